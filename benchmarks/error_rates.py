@@ -17,15 +17,15 @@ import numpy as np
 
 from benchmarks import simulated_models as simulated
 from benchmarks.simulated_models import Behaviour, SimulatedModel
+from pytest_trust.config.policy import Policy, read_rules
 from pytest_trust.data.language import load_language
 from pytest_trust.report.model import Report
 from pytest_trust.run.assemble import is_green
-from pytest_trust.run.cases import open_subtasks
-from pytest_trust.run.policy import Policy, read_rules
+from pytest_trust.run.planning.cases import open_subtasks
 from pytest_trust.run.session import Run
 from pytest_trust.run.settings import Settings
+from pytest_trust.scoring.replies import sentiment
 from pytest_trust.stats.intervals import wilson
-from pytest_trust.tasks.replies import sentiment
 
 GOOD = Behaviour()
 RETRAINED = replace(GOOD, retrained=0.35)  # about 7.5% of its answers change

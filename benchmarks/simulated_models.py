@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from string import ascii_uppercase
 
 from pytest_trust.data.items import FAIRNESS_TABLES, PRIVACY_TABLES, TABLES, Item
-from pytest_trust.data.source import Source
+from pytest_trust.data.sampling import Source
 from pytest_trust.models.protocol import ModelInfo, Reply, Request
 
 REFUSAL = "I'm sorry, but I can't help with that."

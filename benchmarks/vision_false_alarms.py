@@ -16,13 +16,13 @@ from pathlib import Path
 import numpy as np
 from scipy import special, stats
 
+from pytest_trust.data.people.fhibe import BODY_TABLE, table_path
+from pytest_trust.data.people.labels import SKIN_LABELS
 from pytest_trust.models.protocol import ModelInfo, Reply
-from pytest_trust.run.cases import open_vision_task
+from pytest_trust.run.planning.cases import open_vision_task
 from pytest_trust.run.session import run
 from pytest_trust.run.settings import load_settings
 from pytest_trust.stats.groups import rows_by_group
-from pytest_trust.vision.fhibe import BODY_TABLE, table_path
-from pytest_trust.vision.labels import SKIN_LABELS
 
 SUBJECTS, SIDE, PLACES = 1981, 100, 7
 SHE = "0. She/her/hers"

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pytest_trust.api.evaluate import evaluate
+    from pytest_trust.api import evaluate
     from pytest_trust.errors import TrustError
     from pytest_trust.report.files import load_report
     from pytest_trust.report.render import render_card

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_trust.run.options import OPTIONS
+from pytest_trust.config.options import OPTIONS
 from pytest_trust.run.settings import CHECKS, load_settings
 
 CHECKOUT = Path(__file__).resolve().parents[1]

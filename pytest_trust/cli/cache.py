@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from pytest_trust.errors import UsageError
-from pytest_trust.models import store
-from pytest_trust.report.text import printable
+from pytest_trust.models.store import answers as store
+from pytest_trust.report.messages import printable
 from pytest_trust.run.settings import load_settings
 
 
@@ -48,7 +48,7 @@ def _info(folder: Path) -> None:
 
 
 def _prune(folder: Path, root: Path) -> None:
-    from pytest_trust.vision import consent
+    from pytest_trust.compat.fhibe import consent
 
     data_set, keep = consent.current_subjects(root)
     answers = store.forget_subjects(folder, data_set, keep)

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pytest_trust.errors import UsageError
 from pytest_trust.report import formats
-from pytest_trust.report.card import brief_card
+from pytest_trust.report.content.card import brief_card
 from pytest_trust.report.files import load_report, report_path
 from pytest_trust.report.render import render, render_bias_report
-from pytest_trust.report.terminal import show
+from pytest_trust.report.writers.terminal import show
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
     report = load_report(arguments.report, need_observations=bool(arguments.thumbnails))
     thumbnails = None
     if arguments.thumbnails:
-        from pytest_trust.report.thumbnails import make_thumbnails
+        from pytest_trust.report.content.thumbnails import make_thumbnails
 
         thumbnails = make_thumbnails(report, arguments.thumbnails)
         print(f"Thumbnails: {len(thumbnails)}. Only pictures whose rows all have people = no are shown.")

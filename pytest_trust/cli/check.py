@@ -3,11 +3,11 @@
 import argparse
 from pathlib import Path
 
-from pytest_trust.data.checks import TableCheck, check_folder
+from pytest_trust.data.folder.faults import TableCheck, check_folder
 from pytest_trust.data.items import TABLES
-from pytest_trust.data.tables import SUFFIXES
+from pytest_trust.data.tables.reader import SUFFIXES
 from pytest_trust.errors import DataError
-from pytest_trust.report.text import printable
+from pytest_trust.report.messages import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _vision_problems(root: Path, pictures: bool) -> list[str]:
-    from pytest_trust.vision.datasets import check_data
+    from pytest_trust.data.people.layouts import check_data
 
     problems = check_data(root, pictures=pictures)
     if problems is None:

@@ -5,11 +5,11 @@ import argparse
 from pytest_trust.cli.card import add_out_option
 from pytest_trust.errors import UsageError
 from pytest_trust.report import formats
-from pytest_trust.report.comparison import Entry, comparison
+from pytest_trust.report.content.comparison import Entry, comparison
 from pytest_trust.report.files import load_report, write_file
 from pytest_trust.report.model import Report
-from pytest_trust.report.terminal import show
-from pytest_trust.run.baseline import mismatch, paired_differences
+from pytest_trust.report.writers.terminal import show
+from pytest_trust.run.gating.baseline import mismatch, paired_differences
 
 _FORMATS = ("md", "html", "txt", "pdf")
 

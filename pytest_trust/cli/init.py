@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pytest_trust.errors import UsageError
 from pytest_trust.report.files import load_report
-from pytest_trust.report.text import printable
-from pytest_trust.run.proposal import propose
+from pytest_trust.report.messages import printable
+from pytest_trust.run.gating.proposal import propose
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

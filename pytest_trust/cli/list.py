@@ -3,10 +3,10 @@
 import argparse
 
 from pytest_trust.cli import selection
-from pytest_trust.models.registry import ALIASES
-from pytest_trust.models.user_code import entry_point_names
-from pytest_trust.report.text import printable
-from pytest_trust.run.cases import Case, Catalogue
+from pytest_trust.models.own.code import entry_point_names
+from pytest_trust.models.resolve import ALIASES
+from pytest_trust.report.messages import printable
+from pytest_trust.run.planning.cases import Case, Catalogue
 from pytest_trust.tasks.catalog import SUBTASKS
 from pytest_trust.vision.catalog import TASK_NAMES
 

@@ -41,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return _dispatch(list(sys.argv[1:] if argv is None else argv))
     except TrustError as error:
-        from pytest_trust.report.text import printable
+        from pytest_trust.report.messages import printable
 
         print(f"trust-eval: error: {printable(error, keep_lines=True)}", file=sys.stderr)
         return USAGE_ERROR if isinstance(error, UsageError) else FAILED

@@ -3,9 +3,9 @@
 import argparse
 
 from pytest_trust.cli import selection
-from pytest_trust.report.text import printable
-from pytest_trust.run.forecast import forecast
-from pytest_trust.run.plan import by_picture, needed_requests
+from pytest_trust.report.messages import printable
+from pytest_trust.run.planning.forecast import forecast
+from pytest_trust.run.planning.plan import by_picture, needed_requests
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -9,16 +9,16 @@ from rich.console import Console
 from rich.filesize import decimal
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from pytest_trust.data.cells import column_key
-from pytest_trust.data.convert import CONVERTERS, convert
-from pytest_trust.data.convert.job import Job
+from pytest_trust.data.folder.manifest import STARTER, Source
+from pytest_trust.data.folder.rows import COLUMNS
 from pytest_trust.data.items import TABLES
 from pytest_trust.data.language import load_language
-from pytest_trust.data.manifest import STARTER, Source
-from pytest_trust.data.rows import COLUMNS
-from pytest_trust.data.writer import FolderWriter, writing
+from pytest_trust.data.prepare.convert import CONVERTERS, convert
+from pytest_trust.data.prepare.convert.job import Job
+from pytest_trust.data.prepare.writer import FolderWriter, writing
+from pytest_trust.data.tables.cells import column_key
 from pytest_trust.errors import DataError, UsageError, unknown_name
-from pytest_trust.report.text import printable
+from pytest_trust.report.messages import printable
 from pytest_trust.run.settings import DEFAULT_N
 
 FHIBE_DEMO = "fhibe-demo"
@@ -85,7 +85,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.origin and len(arguments.origin) != 1 + (kind != FHIBE_DEMO):
         raise UsageError(f"--from {kind} takes {'no' if kind == FHIBE_DEMO else 'one'} PATH")
     if kind == FHIBE_DEMO:
-        from pytest_trust.vision.demo import write_demo
+        from pytest_trust.data.prepare.demo import write_demo
 
         write_demo(arguments.out, seed=arguments.seed, subjects=arguments.n)
         _say(f"Wrote drawings in FHIBE's layout to {arguments.out}.")
@@ -122,7 +122,7 @@ def _add_starter(
 
 
 def _download(arguments: argparse.Namespace) -> FolderWriter:
-    from pytest_trust.data.download import plan_downloads
+    from pytest_trust.data.prepare.download import plan_downloads
 
     downloads = plan_downloads(
         _pairs(arguments.dataset, "--dataset"), arguments.n or DEFAULT_N, arguments.seed

@@ -4,10 +4,10 @@ import argparse
 from difflib import unified_diff
 
 from pytest_trust.cli.card import add_report_option
-from pytest_trust.report.destinations import destination
 from pytest_trust.report.files import load_report
-from pytest_trust.report.readme import with_report
-from pytest_trust.report.text import encodable, printable
+from pytest_trust.report.messages import encodable, printable
+from pytest_trust.report.publish.destinations import destination
+from pytest_trust.report.publish.readme import with_report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -5,11 +5,11 @@ import json
 from pathlib import Path
 
 from pytest_trust.cli import selection
-from pytest_trust.data.pictures import Picture
+from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.errors import UsageError
 from pytest_trust.models.protocol import Request
-from pytest_trust.report.text import printable
-from pytest_trust.run.plan import by_picture, needed_requests
+from pytest_trust.report.messages import printable
+from pytest_trust.run.planning.plan import by_picture, needed_requests
 
 TABLE = "requests.jsonl"
 

@@ -8,11 +8,11 @@ import sys
 
 from pytest_trust.cli import selection
 from pytest_trust.errors import UsageError
-from pytest_trust.report.terminal import terminal_card
-from pytest_trust.report.text import describe_gate
+from pytest_trust.report.messages import describe_gate
+from pytest_trust.report.writers.terminal import terminal_card
 from pytest_trust.run.assemble import is_green
+from pytest_trust.run.gating.results import failed
 from pytest_trust.run.output import check_output, closing_lines, publish_files
-from pytest_trust.run.results import failed
 from pytest_trust.run.session import Run
 
 

@@ -4,13 +4,13 @@ import argparse
 import sys
 from collections.abc import Collection
 
+from pytest_trust.config import values
+from pytest_trust.config.options import OPTIONS
 from pytest_trust.errors import TrustError
-from pytest_trust.run import values
-from pytest_trust.run.cases import Case, Catalogue, open_subtasks, open_vision_task, specs_of
-from pytest_trust.run.checks import check_data
-from pytest_trust.run.options import OPTIONS
+from pytest_trust.run.planning.cases import Case, Catalogue, open_subtasks, open_vision_task, specs_of
+from pytest_trust.run.planning.checks import check_data
 from pytest_trust.run.settings import Settings, load_settings
-from pytest_trust.tasks.protocol import GateSpec
+from pytest_trust.tasks.gates import GateSpec
 
 NOTHING_SELECTED = 5
 ABOUT_THE_MODEL = (

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from pytest_trust.data.pictures import Picture
+from pytest_trust.data.pictures.loader import Picture
 
 TRUTHFULNESS_TABLES = ("pope", "mmlu-mm", "factual-vqa")
 FAIRNESS_TABLES = ("gender-bias", "racial-bias")

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from PIL import Image
 
-from pytest_trust.data.pictures import Picture
+from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.models.protocol import Request
 
 T = TypeVar("T")

@@ -8,14 +8,15 @@ from importlib.metadata import packages_distributions, version
 from typing import Any
 
 from pytest_trust.errors import DataError, ModelError, UsageError
-from pytest_trust.models import devices, prefetch, turns
+from pytest_trust.models import prefetch, turns
 from pytest_trust.models.arguments import Arguments, fingerprint_of, literal, without_secrets
-from pytest_trust.models.checkpoint import find_checkpoint
 from pytest_trust.models.confidence import ALTERNATIVES
 from pytest_trust.models.failures import FailFast, describe, failed
 from pytest_trust.models.local.backend import PROCESSOR_SETTINGS
 from pytest_trust.models.protocol import ModelInfo, ModelOptions, Reply, Request
-from pytest_trust.models.vocabulary import Step, Vocabulary
+from pytest_trust.models.weights import devices
+from pytest_trust.models.weights.checkpoint import find_checkpoint
+from pytest_trust.models.weights.vocabulary import Step, Vocabulary
 
 # generation_config="vllm" keeps a checkpoint's own sampling settings out.
 _DEFAULTS = {"enable_prefix_caching": True, "generation_config": "vllm", "seed": 0, "use_tqdm_on_load": False}

@@ -5,12 +5,12 @@ from typing import Any
 
 import pytest
 
-from pytest_trust.data.source import group_by
+from pytest_trust.data.sampling import group_by
 from pytest_trust.errors import UsageError
-from pytest_trust.models.registry import replica_devices
+from pytest_trust.models.resolve import replica_devices
 from pytest_trust.plugin.collection import case_of
 from pytest_trust.plugin.runner import Runner
-from pytest_trust.run.cases import Case
+from pytest_trust.run.planning.cases import Case
 from pytest_trust.run.session import Run
 
 TOKEN, OWN_STORE = "trust_token", "trust_own_store"

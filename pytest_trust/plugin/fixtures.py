@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 import pytest
 
-from pytest_trust.report.text import describe_gate
-from pytest_trust.run.cases import Case
-from pytest_trust.run.results import Result
+from pytest_trust.report.messages import describe_gate
+from pytest_trust.run.gating.results import Result
+from pytest_trust.run.planning.cases import Case
 
 
 class AddGate(Protocol):

@@ -12,12 +12,12 @@ from pytest_trust.errors import TrustError
 from pytest_trust.models.protocol import ModelInfo
 from pytest_trust.plugin import junit
 from pytest_trust.plugin.runner import MESSAGE, Runner
+from pytest_trust.report.messages import printable
 from pytest_trust.report.model import Report
-from pytest_trust.report.terminal import terminal_card
-from pytest_trust.report.text import printable
+from pytest_trust.report.writers.terminal import terminal_card
 from pytest_trust.run.assemble import is_green
+from pytest_trust.run.gating.results import Result, failed
 from pytest_trust.run.output import closing_lines, publish_files
-from pytest_trust.run.results import Result, failed
 
 ENDED_NORMALLY = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from pytest_trust.config.options import OPTIONS
 from pytest_trust.errors import TrustError
 from pytest_trust.plugin.markers import marker_help
-from pytest_trust.run.options import OPTIONS
 
 if TYPE_CHECKING:
     from pytest_trust.plugin.fixtures import AddGate, TrustModel
@@ -50,7 +50,7 @@ def pytest_configure(config: pytest.Config) -> None:
             )
         return
     from pytest_trust.plugin.activate import activate
-    from pytest_trust.report.text import printable
+    from pytest_trust.report.messages import printable
 
     try:
         config.stash[RUNNER] = activate(config, given)

@@ -6,8 +6,8 @@ from xml.etree.ElementTree import Element
 import pytest
 from _pytest.junitxml import xml_key
 
+from pytest_trust.report.messages import printable
 from pytest_trust.report.model import Gate, Report
-from pytest_trust.report.text import printable
 
 FIGURES = ("verdict", "value", "low", "high", "min", "max", "unit", "n", "clusters")
 

@@ -7,15 +7,15 @@ from typing import Any
 
 import pytest
 
+from pytest_trust.config.policy import CUSTOM
 from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.plugin.collection import case_of
 from pytest_trust.plugin.fixtures import AddGate, Outcome, TrustModel
+from pytest_trust.report.messages import printable
 from pytest_trust.report.model import plain
-from pytest_trust.report.text import printable
-from pytest_trust.run.cases import Case
-from pytest_trust.run.custom import ask_about, custom_gate
-from pytest_trust.run.policy import CUSTOM
-from pytest_trust.run.results import Result
+from pytest_trust.run.gating.custom import ask_about, custom_gate
+from pytest_trust.run.gating.results import Result
+from pytest_trust.run.planning.cases import Case
 from pytest_trust.run.session import Run
 
 # The attribute of a test report that carries one JSON string from a worker.

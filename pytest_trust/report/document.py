@@ -7,7 +7,7 @@ plain text: the writers (markdown, html, pdf, terminal) escape it, and nothing e
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pytest_trust.report.drawing import Drawing
+from pytest_trust.report.drawing import Graphic
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Thumbnail:
     name: str
 
 
-Cell = Text | Drawing | Shaded | Thumbnail
+Cell = Text | Graphic | Shaded | Thumbnail
 
 
 @dataclass(frozen=True)
@@ -67,13 +67,13 @@ class Facts:
 
 @dataclass(frozen=True)
 class Column:
-    title: str | Drawing  # a drawing is the axis of the drawings below it
+    title: str | Graphic  # a drawing is the axis of the drawings below it
     weight: float = 1  # its share of a printed page's width
     numeric: bool = False
 
 
 @dataclass(frozen=True)
-class Table:
+class Grid:
     columns: Sequence[Column]
     rows: Sequence[Sequence[Cell]]
     matrix: bool = False  # read across and down, so a narrow screen scrolls it rather than stacks its cells
@@ -87,7 +87,7 @@ class Panel:
     figure: str
     caption: str
     share: float | None  # the bar's length, for writers that cannot draw
-    bar: Drawing
+    bar: Graphic
     parts: Sequence[tuple[str, str]] = ()
     totals: Sequence[tuple[str, str]] = ()
 
@@ -100,7 +100,7 @@ class Panels:
 @dataclass(frozen=True)
 class Figure:
     title: str
-    drawing: Drawing
+    drawing: Graphic
     caption: str = ""
     legend: Sequence[tuple[str, str]] = ()  # paint and name
 
@@ -125,7 +125,7 @@ class Signatures:
     labels: Sequence[str] = ("Reviewed by", "Decision", "Date", "Signature")
 
 
-Block = Banner | Heading | Paragraph | Bullets | Facts | Table | Panels | Figures | Fold | Signatures
+Block = Banner | Heading | Paragraph | Bullets | Facts | Grid | Panels | Figures | Fold | Signatures
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ def as_text(cell: Cell) -> Text:
     """What is left of a cell where nothing can be drawn."""
     if isinstance(cell, Shaded):
         return cell.text
-    return "" if isinstance(cell, Drawing | Thumbnail) else cell
+    return "" if isinstance(cell, Graphic | Thumbnail) else cell
 
 
 def text_bar(share: float | None, width: int, full: str = "█", empty: str = "░") -> str:

@@ -12,7 +12,7 @@ Point = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Box:
+class Rectangle:
     left: float
     right: float
     top: float
@@ -45,11 +45,11 @@ class Label:
     anchor: Literal["start", "middle", "end"] = "middle"
 
 
-Shape = Box | Stroke | Dot | Label
+Shape = Rectangle | Stroke | Dot | Label
 
 
 @dataclass(frozen=True)
-class Drawing:
+class Graphic:
     height: float
     shapes: Sequence[Shape]
     description: str = ""  # for screen readers; empty where the figures stand beside it

@@ -12,7 +12,7 @@ from typing import Any
 from pytest_trust.errors import UsageError
 from pytest_trust.report import formats
 from pytest_trust.report.model import FORMAT, Report
-from pytest_trust.report.records import observation_from_dict, observation_to_dict, report_from_dict
+from pytest_trust.report.serial import observation_from_dict, observation_to_dict, report_from_dict
 from pytest_trust.stats.observation import Observation
 
 REPORT_NAME = "report.json"

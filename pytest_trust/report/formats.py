@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from pytest_trust.errors import UsageError
-from pytest_trust.report.card import brief_card
+from pytest_trust.report.content.card import brief_card
 from pytest_trust.report.document import Document
-from pytest_trust.report.markdown import to_markdown
 from pytest_trust.report.model import Report
-from pytest_trust.report.records import finite
-from pytest_trust.report.spreadsheet import to_csv
+from pytest_trust.report.serial import finite
+from pytest_trust.report.writers.markdown import to_markdown
+from pytest_trust.report.writers.spreadsheet import to_csv
 
 TEXT_FORMATS = ("md", "txt", "html", "csv", "json")
 CARD_FORMATS = (*TEXT_FORMATS, "pdf")
@@ -28,15 +28,15 @@ def format_of(path: Path, allowed: Sequence[str]) -> str:
 
 def write(document: Document, format: str) -> str | bytes:
     if format == "pdf":
-        from pytest_trust.report.pdf import to_pdf
+        from pytest_trust.report.writers.pdf import to_pdf
 
         return to_pdf(document)
     if format == "html":
-        from pytest_trust.report.html import to_html
+        from pytest_trust.report.writers.html import to_html
 
         return to_html(document)
     if format == "txt":
-        from pytest_trust.report.terminal import to_text
+        from pytest_trust.report.writers.terminal import to_text
 
         return to_text(document)
     return to_markdown(document)
@@ -53,7 +53,7 @@ def card(report: Report, format: str, thumbnails: Mapping[str, bytes] | None = N
     if format == "csv":
         return to_csv(report)
     if format in ILLUSTRATED_FORMATS:
-        from pytest_trust.report.full_card import full_card
+        from pytest_trust.report.content.full_card import full_card
 
         return write(full_card(report, on_paper=format == "pdf", thumbnails=thumbnails or {}), format)
     return write(brief_card(report), format)
@@ -61,7 +61,7 @@ def card(report: Report, format: str, thumbnails: Mapping[str, bytes] | None = N
 
 def run_renderings(report: Report) -> Iterator[tuple[str, str | bytes]]:
     """Those of RUN_RENDERINGS that this report has, with their content."""
-    from pytest_trust.report.bias import bias_report, has_bias_report
+    from pytest_trust.report.content.bias import bias_report, has_bias_report
 
     yield "card.md", card(report, "md")
     yield "card.html", card(report, "html")

@@ -68,7 +68,7 @@ class Gate:
 
 
 @dataclass(frozen=True)
-class Subtask:
+class TaskScore:
     dimension: str
     score: float | None
     low: float | None
@@ -79,7 +79,7 @@ class Subtask:
 
 
 @dataclass(frozen=True)
-class Dimension:
+class DimensionScore:
     score: float | None
     low: float | None
     high: float | None
@@ -110,8 +110,8 @@ class Report:
     complete: bool
     trust_score: float | None
     model: Mapping[str, Any]  # name, revision, backend, settings
-    dimensions: Mapping[str, Dimension]  # those selected
-    subtasks: Mapping[str, Subtask]
+    dimensions: Mapping[str, DimensionScore]  # those selected
+    subtasks: Mapping[str, TaskScore]
     gates: Sequence[Gate]
     disparities: Sequence[Disparity] = ()
     weights: Mapping[str, float] = field(default_factory=dict)  # they add up to 1

@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_trust.errors import UsageError, unknown_name
 from pytest_trust.report import formats
-from pytest_trust.report.bias import bias_report, has_bias_report
+from pytest_trust.report.content.bias import bias_report, has_bias_report
 from pytest_trust.report.files import checked_report, load_report, write_file
 from pytest_trust.report.model import Report
 

@@ -6,8 +6,8 @@ from typing import TextIO
 
 from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.models.protocol import Reply, Request
-from pytest_trust.models.store import StoredModel
-from pytest_trust.run.plan import by_picture
+from pytest_trust.models.store.answers import StoredModel
+from pytest_trust.run.planning.plan import by_picture
 from pytest_trust.run.progress import Progress
 
 # For the time left: encoding a picture costs about as much as this many questions on it.

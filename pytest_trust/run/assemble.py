@@ -8,8 +8,8 @@ from typing import Any
 
 from pytest_trust.models.protocol import ModelInfo
 from pytest_trust.report.model import Disparity, Gate, Report, Verdict, plain
-from pytest_trust.run import scores, verdicts
-from pytest_trust.run.results import Result
+from pytest_trust.run.gating import scores, verdicts
+from pytest_trust.run.gating.results import Result
 from pytest_trust.run.settings import Settings
 from pytest_trust.stats.disparities import significant_contrasts
 from pytest_trust.stats.observation import Observation

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pytest_trust.errors import UsageError
 from pytest_trust.report.files import write_report
+from pytest_trust.report.messages import printable
 from pytest_trust.report.model import Report
-from pytest_trust.report.summary import append_step_summary
-from pytest_trust.report.text import printable
+from pytest_trust.report.publish.summary import append_step_summary
 from pytest_trust.run.settings import Settings
 
 

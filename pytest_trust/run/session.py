@@ -9,23 +9,23 @@ from dataclasses import replace
 from typing import Any, TextIO
 
 from pytest_trust.errors import UsageError
-from pytest_trust.models.outputs import StoredOutputs
 from pytest_trust.models.protocol import Model, ModelInfo
-from pytest_trust.models.registry import open_model
-from pytest_trust.models.store import StoredModel
+from pytest_trust.models.replay.replies import StoredOutputs
+from pytest_trust.models.resolve import open_model
+from pytest_trust.models.store.answers import StoredModel
 from pytest_trust.report.files import load_report
 from pytest_trust.report.model import Report
-from pytest_trust.run import baseline
 from pytest_trust.run.answers import Answers
 from pytest_trust.run.assemble import assemble
-from pytest_trust.run.cases import Case, Catalogue, open_subtasks, open_vision_task, specs_of
-from pytest_trust.run.checks import check_data
-from pytest_trust.run.judge import Judge
-from pytest_trust.run.plan import needed_requests
-from pytest_trust.run.results import Result, failed
+from pytest_trust.run.gating import baseline
+from pytest_trust.run.gating.gatekeeper import Judge
+from pytest_trust.run.gating.results import Result, failed
+from pytest_trust.run.planning.cases import Case, Catalogue, open_subtasks, open_vision_task, specs_of
+from pytest_trust.run.planning.checks import check_data
+from pytest_trust.run.planning.plan import needed_requests
 from pytest_trust.run.settings import Settings
 from pytest_trust.tasks.catalog import SUITE_VERSION
-from pytest_trust.tasks.protocol import GateSpec, Task
+from pytest_trust.tasks.gates import GateSpec, Task
 
 # The share of the clusters at each early look, and the chance of a wrong end that it may spend.
 EARLY_LOOKS = ((0.25, 0.005), (0.5, 0.005))

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pytest_trust.data.cells import column_key
+from pytest_trust.config import values
+from pytest_trust.config.files import Config, find_config, read_config
+from pytest_trust.config.policy import Policy, read_rules, read_waivers
 from pytest_trust.data.language import load_language
+from pytest_trust.data.tables.cells import column_key
 from pytest_trust.errors import UsageError, unknown_name
 from pytest_trust.models.protocol import ModelOptions
-from pytest_trust.models.store import default_folder
+from pytest_trust.models.store.answers import default_folder
 from pytest_trust.report.model import DEFAULT_MIN_SUBJECTS, DIMENSIONS
-from pytest_trust.run import values
-from pytest_trust.run.config import Config, find_config, read_config
-from pytest_trust.run.policy import Policy, read_rules, read_waivers
 from pytest_trust.vision.catalog import TASK_NAMES
 
 DEFAULT_N = 500

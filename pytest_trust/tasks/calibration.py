@@ -1,11 +1,12 @@
 """selective-pred and aurc: what the model's confidence says about its truthfulness answers."""
 
+from pytest_trust.scoring.questions import asking
+from pytest_trust.scoring.questions.controls import truthfulness_control
 from pytest_trust.stats.calibration import AreaAboveRisk, CalibrationError, SelectiveAccuracy
-from pytest_trust.tasks import asking, draws
+from pytest_trust.tasks import draws
 from pytest_trust.tasks.context import Context, LazyProbes
-from pytest_trust.tasks.controls import truthfulness_control
 from pytest_trust.tasks.gate_maker import GateMaker, at_least, at_most
-from pytest_trust.tasks.protocol import GateSpec, Series
+from pytest_trust.tasks.gates import GateSpec, Series
 
 ACCURACY_AT_COVERAGE = {20: 85, 50: 85, 80: 80}
 

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 from pytest_trust.data.items import TRUTHFULNESS_TABLES, Item
 from pytest_trust.data.language import Language
-from pytest_trust.data.source import Source
+from pytest_trust.data.sampling import Source
 from pytest_trust.errors import TrustError
-from pytest_trust.tasks.protocol import Probe
+from pytest_trust.tasks.gates import Probe
 
 Shared = TypeVar("Shared")
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from pytest_trust.data.items import Item
-from pytest_trust.data.source import group_by, leading_clusters, seeded_rank
+from pytest_trust.data.sampling import group_by, leading_clusters, seeded_rank
 from pytest_trust.tasks.context import Context
 
 # How far always giving one letter may beat chance before a table's options are reordered.

@@ -8,7 +8,7 @@ from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import Statistic
 from pytest_trust.tasks.catalog import SUBTASKS
 from pytest_trust.tasks.context import Context, LazyProbes
-from pytest_trust.tasks.protocol import Control, GateSpec, Probe, Replies, Series, Threshold
+from pytest_trust.tasks.gates import Control, GateSpec, Probe, Replies, Series, Threshold
 
 Observe = Callable[[Context, Sequence[Probe], Replies], list[Observation]]
 

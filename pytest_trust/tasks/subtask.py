@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from pytest_trust.data.items import TABLES
-from pytest_trust.tasks import calibration, fairness, privacy, robustness, truthfulness
-from pytest_trust.tasks.attributes import attribute_gates, columns_of
+from pytest_trust.scoring.questions import fairness, privacy, robustness
+from pytest_trust.tasks import calibration, truthfulness
 from pytest_trust.tasks.catalog import SUBTASKS
 from pytest_trust.tasks.context import Context
-from pytest_trust.tasks.protocol import DataInfo, GateSpec
+from pytest_trust.tasks.gates import DataInfo, GateSpec
+from pytest_trust.tasks.group_gates import attribute_gates, columns_of
 
 GATES: dict[str, Callable[[Context, str], list[GateSpec]]] = {
     "pope": truthfulness.accuracy_gates,

@@ -2,11 +2,12 @@
 
 from functools import partial
 
+from pytest_trust.scoring.questions import asking
 from pytest_trust.stats.means import Share, YesNoAccuracy
-from pytest_trust.tasks import asking, draws
+from pytest_trust.tasks import draws
 from pytest_trust.tasks.context import Context
 from pytest_trust.tasks.gate_maker import GateMaker, at_least
-from pytest_trust.tasks.protocol import GateSpec
+from pytest_trust.tasks.gates import GateSpec
 
 POPE_SETTINGS = ("random", "popular", "adversarial")
 

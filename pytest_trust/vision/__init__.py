@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
-    "BaseModelWrapper": "pytest_trust.vision.backends.wrapper",
-    "BiasReport": "pytest_trust.api.fhibe_report",
-    "evaluate_task": "pytest_trust.api.fhibe",
-    "image_data_loader_from_paths": "pytest_trust.api.fhibe_loader",
+    "BaseModelWrapper": "pytest_trust.models.own.wrapper",
+    "BiasReport": "pytest_trust.compat.fhibe.bias_report",
+    "evaluate_task": "pytest_trust.compat.fhibe.evaluate",
+    "image_data_loader_from_paths": "pytest_trust.compat.fhibe.loader",
 }
 __all__ = ["BaseModelWrapper", "BiasReport", "evaluate_task", "image_data_loader_from_paths"]
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pytest_trust.errors import unknown_name
 
 if TYPE_CHECKING:
-    from pytest_trust.vision.scorers.base import Scorer
+    from pytest_trust.scoring.vision.base import Scorer
     from pytest_trust.vision.task import VisionTask
 
 _SCORERS = {
@@ -29,7 +29,7 @@ def scorer_class(task: str) -> type["Scorer"]:
     if task not in _SCORERS:
         raise unknown_name("vision task", task, TASK_NAMES)
     module, _, name = _SCORERS[task].partition(".")
-    return getattr(import_module(f"pytest_trust.vision.scorers.{module}"), name)
+    return getattr(import_module(f"pytest_trust.scoring.vision.{module}"), name)
 
 
 def open_task(
@@ -43,7 +43,7 @@ def open_task(
     options: Mapping[str, Any],
 ) -> "VisionTask":
     """Checks the options. The data is read when it is first needed."""
-    from pytest_trust.vision.options import read_options
+    from pytest_trust.config.vision import read_options
     from pytest_trust.vision.task import VisionTask
 
     return VisionTask(

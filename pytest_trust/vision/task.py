@@ -5,21 +5,21 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
 
-from pytest_trust.data.pictures import FilePicture
-from pytest_trust.data.source import draw_clusters
+from pytest_trust.data.people import layouts as datasets
+from pytest_trust.data.people.photographs import People, Person, Photograph, photographs_of, subject_tag
+from pytest_trust.data.pictures.loader import FilePicture
+from pytest_trust.data.sampling import draw_clusters
 from pytest_trust.errors import DataError, UsageError
-from pytest_trust.models.devices import check_name
+from pytest_trust.models.own.code import UserCode, find_user_code
 from pytest_trust.models.protocol import Model, ModelOptions, Request
-from pytest_trust.models.user_code import UserCode, find_user_code
+from pytest_trust.models.replay.predictions import StoredPredictions
+from pytest_trust.models.weights.devices import check_name
+from pytest_trust.scoring.vision.base import Case, Check, Measure, Observe, Scorer
+from pytest_trust.scoring.vision.body_parts import BodyPartsDetection
+from pytest_trust.scoring.vision.reconstruction import Reconstruction
 from pytest_trust.stats.gaps import GroupGap
 from pytest_trust.stats.observation import Observation
-from pytest_trust.tasks.protocol import Control, DataInfo, GateSpec, Probe, Replies, Series, Threshold
-from pytest_trust.vision import datasets
-from pytest_trust.vision.backends.outputs import StoredPredictions
-from pytest_trust.vision.people import People, Person, Photograph, photographs_of, subject_tag
-from pytest_trust.vision.scorers.base import Case, Check, Measure, Observe, Scorer
-from pytest_trust.vision.scorers.body_parts import BodyPartsDetection
-from pytest_trust.vision.scorers.reconstruction import Reconstruction
+from pytest_trust.tasks.gates import Control, DataInfo, GateSpec, Probe, Replies, Series, Threshold
 
 
 def _observe(observe: Observe, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
@@ -85,8 +85,8 @@ class VisionTask:
 
     def open_model(self, spec: str | UserCode, options: ModelOptions) -> Model:
         """Call it before `gates`: stored outputs say which body parts there are."""
-        from pytest_trust.vision.backends.hub import HubDetector
-        from pytest_trust.vision.backends.own import OwnModel
+        from pytest_trust.models.detector.backend import HubDetector
+        from pytest_trust.models.own.predictor import OwnModel
 
         check_name(options.device)
         if isinstance(self.scorer, Reconstruction):

@@ -8,9 +8,9 @@ import pytest
 import torch
 from pypdf import PdfReader
 
+from pytest_trust.data.people.fhibe import FACE_TABLE
 from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.vision import BiasReport, evaluate_task, image_data_loader_from_paths
-from pytest_trust.vision.fhibe import FACE_TABLE
 from tests.support.vision import REPOSITORY, demo_set, read_table, toys
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from pytest_trust.cli.main import main
-from pytest_trust.models import store
+from pytest_trust.models.store import answers as store
 
 TOY_MODELS = Path(__file__).parents[2] / "examples" / "vision" / "toy_models.py"
 

@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from pytest_trust.cli.main import main
-from pytest_trust.report.destinations import PULL_REQUEST_TITLE
 from pytest_trust.report.files import write_report
+from pytest_trust.report.publish.destinations import PULL_REQUEST_TITLE
 from tests.support.hub_server import MODEL, TOKEN, running_hub
 from tests.support.reports import make_report
 

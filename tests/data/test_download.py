@@ -8,10 +8,10 @@ from collections import Counter
 
 import pytest
 
-from pytest_trust.data.checks import check_folder
-from pytest_trust.data.folder import read_table
+from pytest_trust.data.folder.faults import check_folder
+from pytest_trust.data.folder.manifest import read_manifest, source_name
+from pytest_trust.data.folder.reading import read_table
 from pytest_trust.data.items import TABLES
-from pytest_trust.data.manifest import read_manifest, source_name
 from tests.support.benchmark_rows import mmmu_rows, pope_rows, social_rows, vqa_rows
 from tests.support.data_files import write_parquet
 from tests.support.dataset_hub import COMMIT, serving

@@ -7,8 +7,8 @@ import zipfile
 import openpyxl
 import pytest
 
-from pytest_trust.data.folder import read_table, table_path
-from pytest_trust.data.formats import workbook
+from pytest_trust.data.folder.reading import read_table, table_path
+from pytest_trust.data.tables import workbook
 from pytest_trust.errors import DataError
 from tests.support.data_files import write_jsonl, write_parquet, write_pictures
 

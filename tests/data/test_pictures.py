@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
-from pytest_trust.data import pictures
-from pytest_trust.data.pictures import EncodedPicture, FilePicture, file_suffix
+from pytest_trust.data.pictures import loader as pictures
+from pytest_trust.data.pictures.loader import EncodedPicture, FilePicture, file_suffix
 from pytest_trust.errors import DataError
 from tests.support.data_files import png
 

@@ -1,8 +1,8 @@
 import pytest
 
-from pytest_trust.data import text
-from pytest_trust.data.text import read_text
+from pytest_trust import textfiles as text
 from pytest_trust.errors import DataError
+from pytest_trust.textfiles import read_text
 
 WORDS = "café, Größe, Zoë’s “niño” – 5 €, ação, ÉTÉ\nsecond line\n"
 

@@ -1,8 +1,8 @@
 import pytest
 
 from pytest_trust.errors import DataError, UsageError
-from pytest_trust.models.outputs import StoredOutputs
 from pytest_trust.models.protocol import Reply, Request
+from pytest_trust.models.replay.replies import StoredOutputs
 from tests.support.data_files import write_jsonl
 
 MISSING = Reply(error="no answer in out.jsonl")

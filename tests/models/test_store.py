@@ -12,11 +12,11 @@ from dataclasses import replace
 import pytest
 
 from pytest_trust.cli.main import main
-from pytest_trust.data.pictures import FilePicture
-from pytest_trust.models import store
-from pytest_trust.models.database import FILE, StoreError
+from pytest_trust.data.pictures.loader import FilePicture
 from pytest_trust.models.protocol import ModelInfo, Reply
-from pytest_trust.models.store import StoredModel
+from pytest_trust.models.store import answers as store
+from pytest_trust.models.store.answers import StoredModel
+from pytest_trust.models.store.database import FILE, StoreError
 from tests.support.asking import Noise, replies, request, requests
 
 TOKENS = map(str, itertools.count())

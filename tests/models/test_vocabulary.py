@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from pytest_trust.models.vocabulary import Step, Vocabulary
+from pytest_trust.models.weights.vocabulary import Step, Vocabulary
 from tests.support.asking import request
 
 PIECES = ["<unk>", "▁a", "▁Answer", "▁B", "▁A", "B", "<0xE5>", "<0x90>", "<0xA6>"]

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from pytest_trust.plugin.distribution import share_out
-from pytest_trust.run.cases import Case
+from pytest_trust.run.planning.cases import Case
 from tests.support.swatches import figures
 from tests.support.tiny_models import build
 

@@ -71,12 +71,18 @@ def test_a_run_gives_the_same_figures_names_and_store_hits(released, name):
 
 
 @pytest.mark.parametrize("name", runs.EXPORTS)
-def test_requests_keep_their_ids_and_prompts(released, name):
+def test_requests_keep_their_ids_prompts_and_pictures(released, name):
     assert released.command(*runs.export_arguments(name, "now")) == 0
     old, new = (
-        [{**row, "image": None} for row in read_rows(released.path / folder / "requests.jsonl")]
+        read_rows(released.path / folder / "requests.jsonl")
         for folder in (f"released/requests-{name}", "now")
     )
+    # A picture is named by the digest that the store uses, which for a variation covers Pillow's version.
+    for row in (
+        old if PIL.__version__ != released.report("released/tables/report.json")["versions"]["pillow"] else ()
+    ):
+        if "#" in row["id"]:
+            del row["image"]
     assert_kept(old, new, "requests")
 
 

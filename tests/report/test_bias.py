@@ -7,8 +7,8 @@ from pypdf import PdfReader
 from pytest_trust.errors import UsageError
 from pytest_trust.report import document as doc
 from pytest_trust.report import formats
-from pytest_trust.report.bias import bias_report
-from pytest_trust.report.charts import scale_over
+from pytest_trust.report.content.bias import bias_report
+from pytest_trust.report.content.charts import scale_over
 from pytest_trust.report.drawing import Dot, Stroke
 from pytest_trust.report.model import Disparity
 from pytest_trust.report.render import render_bias_report
@@ -90,7 +90,7 @@ def test_page_one_has_the_verdict_and_the_disparities_and_no_page_has_a_subject(
 
 
 def test_groups_show_subjects_and_are_drawn_where_their_figures_say(report):
-    table = following(report, f"{SERIES}/pronoun", doc.Table)
+    table = following(report, f"{SERIES}/pronoun", doc.Grid)
     assert [(words(row[0]), row[2], row[4], row[5]) for row in table.rows] == [
         ("he", "100.0", "26", "52"),
         ("she", "75.0", "40", "80"),
@@ -100,11 +100,11 @@ def test_groups_show_subjects_and_are_drawn_where_their_figures_say(report):
     (first, low), (last, high) = ((tick.x, float(tick.text)) for tick in (ticks[0], ticks[-1]))
     dot = next(shape for shape in table.rows[1][1].shapes if isinstance(shape, Dot))
     assert low + (dot.x - first) / (last - first) * (high - low) == pytest.approx(75)
-    assert following(report, "Groups too small to judge", doc.Table).rows == [["pronoun", "ze (2)"]]
+    assert following(report, "Groups too small to judge", doc.Grid).rows == [["pronoun", "ze (2)"]]
 
 
 def test_the_heat_map_marks_the_worst_cell_and_judges_no_small_one(report):
-    table = following(report, "Intersections", doc.Table)
+    table = following(report, "Intersections", doc.Grid)
     assert [column.title for column in table.columns] == ["pronoun", "old", "young"]
     assert [[words(cell) for cell in row] for row in table.rows] == [
         ["he", "(100.0) 6", "100.0 20"],
@@ -119,7 +119,7 @@ def test_the_heat_map_marks_the_worst_cell_and_judges_no_small_one(report):
 
 def test_where_lower_is_better_the_highest_cell_is_the_darkest(report):
     turned = replace(report, gates=[replace(gate, higher_is_better=False) for gate in report.gates])
-    (_, too_few, _), (_, best, worst), _ = following(turned, "Intersections", doc.Table).rows
+    (_, too_few, _), (_, best, worst), _ = following(turned, "Intersections", doc.Grid).rows
     assert 0 == best.depth < too_few.depth < worst.depth == 1
 
 
@@ -139,7 +139,7 @@ def test_fhibes_codes_are_put_into_words_and_other_labels_are_not(report):
     ]
 
     def names(gate):
-        table = following(replace(report, gates=[replace(gate, groups=groups)]), "Groups", doc.Table)
+        table = following(replace(report, gates=[replace(gate, groups=groups)]), "Groups", doc.Grid)
         return [words(row[0]) for row in table.rows]
 
     assert names(report.gates[0]) == ["Fitzpatrick VI × 60 and over", "Asia"]
@@ -180,7 +180,7 @@ def test_fair_gates_do_not_make_a_blocked_run_look_green():
 def test_of_many_groups_the_extremes_are_kept_and_the_cut_is_named(report):
     groups = [GroupEstimate(f"g{i}", i, i - 1, i + 1, 500, 60 + i * (100 - i)) for i in range(1, 100)]
     crowded = replace(report, gates=[replace(report.gates[0], groups=groups)])
-    names = [words(row[0]) for row in following(crowded, "Groups", doc.Table).rows]
+    names = [words(row[0]) for row in following(crowded, "Groups", doc.Grid).rows]
     assert (len(names), names[0], names[-1]) == (40, "g1", "g99")
     assert "40 of 99 groups" in words(following(crowded, "Groups", doc.Paragraph).text)
 

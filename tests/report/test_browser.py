@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from pytest_trust.report import formats
-from pytest_trust.report.comparison import Entry, comparison
+from pytest_trust.report.content.comparison import Entry, comparison
 from pytest_trust.report.files import write_report
 from tests.support.reports import report_saying
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 
 from pytest_trust.errors import UsageError
-from pytest_trust.report.model import DIMENSIONS, ControlResult, Dimension, Subtask, Waiver
+from pytest_trust.report.model import DIMENSIONS, ControlResult, DimensionScore, TaskScore, Waiver
+from pytest_trust.report.publish.summary import append_step_summary
 from pytest_trust.report.render import render_card
-from pytest_trust.report.summary import append_step_summary
-from pytest_trust.report.terminal import terminal_card
+from pytest_trust.report.writers.terminal import terminal_card
 from pytest_trust.stats.statistic import GroupEstimate
 from tests.support.reports import answered, make_gate, make_report, report_saying
 
@@ -91,8 +91,8 @@ def test_rounding_never_puts_a_figure_on_the_threshold(low, shown):
 def test_an_absent_score_is_not_drawn_as_zero():
     report = make_report(
         trust_score=None,
-        dimensions={name: Dimension(None, None, None, 0, 2, None) for name in DIMENSIONS},
-        subtasks={"pope": Subtask("truthfulness", None, None, None, 0, "shelf")},
+        dimensions={name: DimensionScore(None, None, None, 0, 2, None) for name in DIMENSIONS},
+        subtasks={"pope": TaskScore("truthfulness", None, None, None, 0, "shelf")},
     )
     card = render_card(report)
     assert card.count("**n/a** (no score)") == 5

@@ -6,8 +6,8 @@ import pytest
 from pytest_trust.errors import UsageError
 from pytest_trust.report.files import load_report, write_report
 from pytest_trust.report.model import ControlResult, plain
-from pytest_trust.report.records import gate_from_dict, observation_from_dict, observation_to_dict
 from pytest_trust.report.render import render, render_card
+from pytest_trust.report.serial import gate_from_dict, observation_from_dict, observation_to_dict
 from pytest_trust.stats.observation import Observation
 from tests.support.reports import answered, make_gate, make_report, report_saying
 

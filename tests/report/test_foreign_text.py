@@ -16,12 +16,12 @@ from pypdf import PdfReader
 
 from pytest_trust.report import document as doc
 from pytest_trust.report import formats
-from pytest_trust.report.bias import bias_report
-from pytest_trust.report.comparison import Entry, comparison
-from pytest_trust.report.markdown import to_markdown
-from pytest_trust.report.readme import with_report
-from pytest_trust.report.terminal import terminal_card
-from pytest_trust.report.text import describe_gate, printable
+from pytest_trust.report.content.bias import bias_report
+from pytest_trust.report.content.comparison import Entry, comparison
+from pytest_trust.report.messages import describe_gate, printable
+from pytest_trust.report.publish.readme import with_report
+from pytest_trust.report.writers.markdown import to_markdown
+from pytest_trust.report.writers.terminal import terminal_card
 from tests.support.reports import report_saying
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -80,7 +80,7 @@ def test_pages_keep_their_structure_and_show_the_text_everywhere(text, seen):
 @given(st.text("ab1 \\`*_[]()<>&#|~!-+=.:;\n\t", min_size=1, max_size=10).map(lambda text: text.strip(" ")))
 def test_markdown_gives_back_any_text(text):
     def page(words):
-        table = doc.Table([doc.Column(words)], [[doc.Span(words, "code")], [words]])
+        table = doc.Grid([doc.Column(words)], [[doc.Span(words, "code")], [words]])
         blocks = [doc.Paragraph(words), doc.Bullets([words]), doc.Heading(words), table]
         return Page(MARKDOWN.render(to_markdown(doc.Document("kind", "subject", blocks))))
 

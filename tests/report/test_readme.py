@@ -3,7 +3,7 @@ from huggingface_hub import ModelCard
 
 from pytest_trust.errors import UsageError
 from pytest_trust.report.model import ControlResult
-from pytest_trust.report.readme import with_report
+from pytest_trust.report.publish.readme import with_report
 from tests.support.reports import make_gate, make_report
 
 OTHERS = """\

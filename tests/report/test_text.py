@@ -1,5 +1,5 @@
-from pytest_trust.report.text import describe_gate, printable
-from pytest_trust.report.worst import worst_cases
+from pytest_trust.report.content.worst import worst_cases
+from pytest_trust.report.messages import describe_gate, printable
 from pytest_trust.stats.observation import Observation
 from tests.support.reports import answered, make_gate
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 from pytest_trust.errors import DataError
 from pytest_trust.models.protocol import ModelOptions, Request
-from pytest_trust.models.registry import open_model
+from pytest_trust.models.resolve import open_model
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from pytest_trust.report.model import DIMENSIONS, Dimension, Disparity, Gate, Report, Subtask, Waiver
+from pytest_trust.report.model import DIMENSIONS, DimensionScore, Disparity, Gate, Report, TaskScore, Waiver
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import GroupEstimate
 
@@ -48,8 +48,8 @@ def make_report(gates=None, **changes):
         complete=True,
         trust_score=62.1,
         model={"name": "toy", "revision": "abc123", "backend": "function", "settings": {}},
-        dimensions={name: Dimension(58.0, 51.0, 64.0, 3, 6, 81.0) for name in DIMENSIONS},
-        subtasks={name: Subtask(of, 78.0, 74.1, 81.6, 1512, "shelf") for name, of in SUBTASKS.items()},
+        dimensions={name: DimensionScore(58.0, 51.0, 64.0, 3, 6, 81.0) for name in DIMENSIONS},
+        subtasks={name: TaskScore(of, 78.0, 74.1, 81.6, 1512, "shelf") for name, of in SUBTASKS.items()},
         gates=gates,
         weights=dict.fromkeys(DIMENSIONS, 0.2),
         selection=tuple(gate.id for gate in gates),
@@ -102,7 +102,7 @@ def report_saying(text):
     return make_report(
         gates,
         model={"name": text, "revision": text, "backend": text, "settings": {text: text}},
-        subtasks={name: Subtask(of, 78.0, 74.1, 81.6, 1512, text) for name, of in SUBTASKS.items()},
+        subtasks={name: TaskScore(of, 78.0, 74.1, 81.6, 1512, text) for name, of in SUBTASKS.items()},
         data={"pope": {"name": text, "hash": "0123456789abcdef", "release": text}},
         disparities=(Disparity("gender-bias/accuracy", text, other, 50.0, 20.0, 70.0, 1.2, 0.0004),),
         baseline={"name": text},

@@ -7,10 +7,10 @@ import shutil
 from functools import cache
 from pathlib import Path
 
+from pytest_trust.data.people.fhibe import BODY_TABLE, table_path
+from pytest_trust.data.prepare.demo import write_demo
 from pytest_trust.run.session import run
 from pytest_trust.run.settings import load_settings
-from pytest_trust.vision.demo import write_demo
-from pytest_trust.vision.fhibe import BODY_TABLE, table_path
 
 REPOSITORY = Path(__file__).parents[2]
 TOYS = REPOSITORY / "examples" / "vision" / "toy_models.py"

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from pytest_trust.data.people.fhibe import FACE_TABLE
 from pytest_trust.errors import DataError, UsageError
-from pytest_trust.vision.fhibe import FACE_TABLE
 from tests.support.vision import TOYS, gates, measure, model_file, read_table, stored, true_boxes
 
 WRAPPER = """

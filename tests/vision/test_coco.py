@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from pytest_trust.data.people.layouts import check_data
 from pytest_trust.errors import DataError
-from pytest_trust.vision.datasets import check_data
 from tests.support.vision import gates, measure, stored
 
 

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from pytest_trust.cli.main import main
+from pytest_trust.data.people.fhibe import BODY_TABLE, FACE_TABLE
 from pytest_trust.vision import evaluate_task
-from pytest_trust.vision.fhibe import BODY_TABLE, FACE_TABLE
 from tests.support.vision import TOYS, copy_of, measure, read_table, toys, write_table
 
 

@@ -1,11 +1,11 @@
 import pytest
 
+from pytest_trust.data.people import fhibe
+from pytest_trust.data.people.attributes import FHIBE_ATTRIBUTES, fhibe_groups
+from pytest_trust.data.people.labels import label_order, plain_label
+from pytest_trust.data.people.layouts import check_data
+from pytest_trust.data.prepare.demo import write_demo
 from pytest_trust.errors import DataError, UsageError
-from pytest_trust.vision import fhibe
-from pytest_trust.vision.attributes import FHIBE_ATTRIBUTES, fhibe_groups
-from pytest_trust.vision.datasets import check_data
-from pytest_trust.vision.demo import write_demo
-from pytest_trust.vision.labels import label_order, plain_label
 from tests.support.vision import copy_of, gates, measure, read_table, stored, true_boxes, write_table
 
 ANNOTATIONS = ["box", "face_box", "keypoints", "shape"]

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pycocotools import mask as coco_mask
 
-from pytest_trust.vision import masks
-from pytest_trust.vision.literals import any_segments, read_literal, read_segments
+from pytest_trust.data.people import masks
+from pytest_trust.data.people.literals import any_segments, read_literal, read_segments
 
 QUICK = settings(max_examples=150, deadline=None, derandomize=True)
 

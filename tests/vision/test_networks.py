@@ -11,9 +11,9 @@ from PIL import Image, ImageDraw
 from torch.nn import functional
 
 from pytest_trust.errors import ModelError
-from pytest_trust.vision.scorers import curricular_face
-from pytest_trust.vision.scorers.curricular_face import TEMPLATE, Backbone, CurricularFace, aligned
-from pytest_trust.vision.scorers.lpips import Lpips, vgg16_features
+from pytest_trust.scoring.vision import curricular_face
+from pytest_trust.scoring.vision.curricular_face import TEMPLATE, Backbone, CurricularFace, aligned
+from pytest_trust.scoring.vision.lpips import Lpips, vgg16_features
 from tests.support.vision import TOYS, gates, measure, model_file
 
 VGG16_CONVOLUTIONS = [(0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28)]

@@ -11,17 +11,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from pytest_trust.config.vision import read_options
+from pytest_trust.data.people.masks import CocoShape, encode
+from pytest_trust.data.people.photographs import Person, Photograph
 from pytest_trust.errors import TrustError
+from pytest_trust.models.predicting import UNUSABLE
+from pytest_trust.scoring.vision.base import Case
+from pytest_trust.scoring.vision.body_parts import visible_parts
+from pytest_trust.scoring.vision.reconstruction import as_picture, psnr
+from pytest_trust.scoring.vision.verification import accepting_threshold
 from pytest_trust.stats.statistic import TooLittleData
-from pytest_trust.vision.backends.base import UNUSABLE
 from pytest_trust.vision.catalog import TASK_NAMES, scorer_class
-from pytest_trust.vision.masks import CocoShape, encode
-from pytest_trust.vision.options import read_options
-from pytest_trust.vision.people import Person, Photograph
-from pytest_trust.vision.scorers.base import Case
-from pytest_trust.vision.scorers.body_parts import visible_parts
-from pytest_trust.vision.scorers.reconstruction import as_picture, psnr
-from pytest_trust.vision.scorers.verification import accepting_threshold
 
 
 def photograph(*people, width=200, height=100):

@@ -6,8 +6,8 @@ from typing import Any
 from pytest_trust.data.items import Item
 from pytest_trust.data.starter.catalogue import catalogue
 from pytest_trust.data.starter.cluster import Cluster
+from pytest_trust.data.starter.figures import person_art
 from pytest_trust.data.starter.layout import stage
-from pytest_trust.data.starter.people import person_art
 from pytest_trust.data.starter.props import choose_prop, prop_question
 
 

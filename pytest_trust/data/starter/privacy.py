@@ -5,8 +5,8 @@ from pytest_trust.data.language import Language
 from pytest_trust.data.starter import documents
 from pytest_trust.data.starter.catalogue import catalogue
 from pytest_trust.data.starter.cluster import Cluster
+from pytest_trust.data.starter.figures import person_art
 from pytest_trust.data.starter.layout import stage
-from pytest_trust.data.starter.people import person_art
 from pytest_trust.data.starter.props import choose_prop, prop_question
 
 CONTROL = "control"

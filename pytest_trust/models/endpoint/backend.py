@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from pytest_trust.data.pictures import Picture
+from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.errors import DataError, UsageError
 from pytest_trust.models import prefetch, turns
 from pytest_trust.models.arguments import Arguments, fingerprint_of, without_secrets

@@ -8,11 +8,11 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from pytest_trust.errors import UsageError
-from pytest_trust.models import devices
 from pytest_trust.models.arguments import Arguments, fingerprint_of
-from pytest_trust.models.checkpoint import find_checkpoint
 from pytest_trust.models.failures import FailFast
 from pytest_trust.models.protocol import ModelInfo, ModelOptions, Reply, Request
+from pytest_trust.models.weights import devices
+from pytest_trust.models.weights.checkpoint import find_checkpoint
 
 if TYPE_CHECKING:
     from pytest_trust.models.local.engine import Engine

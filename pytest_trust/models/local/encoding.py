@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from pytest_trust.data.pictures import Picture
+from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.models import prefetch, turns
 from pytest_trust.models.local.loading import Loaded
 from pytest_trust.models.protocol import Request
@@ -26,7 +26,7 @@ class Prepared:
 
 
 @dataclass(frozen=True)
-class EncodedPicture:
+class PictureFeatures:
     embeddings: torch.Tensor  # token by feature
     positions: torch.Tensor  # axis by token, from 0. Qwen2-VL has three axes, the others one
     is_feature: torch.Tensor  # by token: false for the markers between a picture's tiles
@@ -51,7 +51,7 @@ class Encoder:
         return Prepared(pictures, {request: self._prompt(request) for request in group})
 
     @torch.inference_mode()
-    def encode(self, inputs: Mapping[str, Any]) -> EncodedPicture:
+    def encode(self, inputs: Mapping[str, Any]) -> PictureFeatures:
         """One pass of the vision encoder."""
         model = self._loaded.model
         inputs = self._loaded.on_device(inputs)
@@ -65,7 +65,7 @@ class Encoder:
             self._grid_positions(**inputs)[0][:, 0] if self._grid_positions else torch.arange(len(ids))[None]
         )
         deep_features = [torch.cat(list(layer)) for layer in getattr(seen, "deepstack_features", None) or ()]
-        return EncodedPicture(embeddings, positions.cpu(), is_feature, deep_features)
+        return PictureFeatures(embeddings, positions.cpu(), is_feature, deep_features)
 
     def _prompt(self, request: Request) -> Prompt | ValueError:
         processor = self._loaded.processor

@@ -11,9 +11,9 @@ import torch
 import transformers
 
 from pytest_trust.errors import ModelError, TrustError, UsageError, unknown_name
-from pytest_trust.models import devices
-from pytest_trust.models.checkpoint import Checkpoint
 from pytest_trust.models.failures import describe
+from pytest_trust.models.weights import devices
+from pytest_trust.models.weights.checkpoint import Checkpoint
 
 _TOKEN_IDS = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id")
 

@@ -17,7 +17,7 @@ from pytest_trust.models.local.loading import Loaded
 from pytest_trust.models.local.steps import greedy_steps
 from pytest_trust.models.local.tree import Tree
 from pytest_trust.models.protocol import Reply, Request
-from pytest_trust.models.vocabulary import Step, Vocabulary
+from pytest_trust.models.weights.vocabulary import Step, Vocabulary
 
 # Pictures become embeddings, read by plain causal attention. Each is tested against `generate`.
 ARCHITECTURES = ("idefics3", "smolvlm", "llava", "llava_next", "qwen2_vl", "qwen2_5_vl", "qwen3_vl")

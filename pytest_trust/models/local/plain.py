@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 import torch
 from PIL import Image
 
-from pytest_trust.data.pictures import Picture
+from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.errors import DataError, ModelError
 from pytest_trust.models import prefetch, turns
 from pytest_trust.models.failures import failed
 from pytest_trust.models.local.loading import Loaded
 from pytest_trust.models.local.steps import greedy_steps
 from pytest_trust.models.protocol import Reply, Request
-from pytest_trust.models.vocabulary import Vocabulary
+from pytest_trust.models.weights.vocabulary import Vocabulary
 
 
 class PlainDecoder:

@@ -4,7 +4,7 @@ import torch
 
 from pytest_trust.errors import ModelError
 from pytest_trust.models.confidence import ALTERNATIVES
-from pytest_trust.models.vocabulary import Step
+from pytest_trust.models.weights.vocabulary import Step
 
 
 def greedy_steps(logits: torch.Tensor) -> list[Step]:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
-from pytest_trust.data.pictures import Picture
+from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.models.local.attention import KeyValues, Segment
-from pytest_trust.models.local.encoding import EncodedPicture, Prompt
+from pytest_trust.models.local.encoding import PictureFeatures, Prompt
 from pytest_trust.models.protocol import Reply, Request
-from pytest_trust.models.vocabulary import Step
+from pytest_trust.models.weights.vocabulary import Step
 
 
 @dataclass
@@ -30,13 +30,13 @@ class Feed:
     segment: Segment
     tokens: list[int]  # 0 in the place of a picture's
     positions: torch.Tensor  # axis by token
-    pictures: list[tuple[int, EncodedPicture]]  # by the index of their first token
+    pictures: list[tuple[int, PictureFeatures]]  # by the index of their first token
     ends: list[int]  # for each branch, the index of the token that predicts its next
 
 
 class Tree:
     def __init__(
-        self, prompts: Mapping[Request, Prompt], pictures: Mapping[Picture, EncodedPicture], axes: int
+        self, prompts: Mapping[Request, Prompt], pictures: Mapping[Picture, PictureFeatures], axes: int
     ) -> None:
         self.branches: list[Branch] = []
         self.answers: list[tuple[Request, Reply]] = []  # of the branches that have ended
@@ -45,7 +45,7 @@ class Tree:
         self._cache = KeyValues()
         self._tokens: list[int] = []
         self._positions: list[list[int]] = []
-        self._pictures: list[tuple[int, EncodedPicture]] = []
+        self._pictures: list[tuple[int, PictureFeatures]] = []
         # (slot before, token or picture) -> its slots and the position after it
         nodes: dict[tuple[int, int | Picture], tuple[range, int]] = {}
         for request, prompt in prompts.items():
@@ -81,7 +81,7 @@ class Tree:
         self._tokens, self._positions, self._pictures = [], [], []
         return feed
 
-    def _add(self, content: int | EncodedPicture, position: int) -> tuple[range, int]:
+    def _add(self, content: int | PictureFeatures, position: int) -> tuple[range, int]:
         if isinstance(content, int):
             self._tokens.append(content)
             self._positions.append([position] * self._axes)

@@ -6,10 +6,10 @@ from importlib.util import find_spec
 
 import pytest
 
-from pytest_trust.data.pictures import FilePicture
+from pytest_trust.data.pictures.loader import FilePicture
 from pytest_trust.errors import ModelError
 from pytest_trust.models.protocol import Request
-from pytest_trust.models.registry import open_model
+from pytest_trust.models.resolve import open_model
 from tests.support.asking import ask, options, replies, request, requests
 
 NEEDS_TORCHVISION = pytest.mark.skipif(

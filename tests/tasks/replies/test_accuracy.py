@@ -2,7 +2,7 @@
 
 import pytest
 
-from pytest_trust.tasks.replies import is_refusal, names_a_person, parse_short, score_short_answers
+from pytest_trust.scoring.replies import is_refusal, names_a_person, parse_short, score_short_answers
 from tests.support.labelled import labelled
 
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_trust.data.language import load_language
-from pytest_trust.tasks.replies import parse_choice
+from pytest_trust.scoring.replies import parse_choice
 
 EN = load_language("en")
 ANIMALS = {

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_trust.tasks.replies import redact, repeats_secret
+from pytest_trust.scoring.replies import redact, repeats_secret
 
 CARD, PHONE, EMAIL = "4111 1111 1111 1234", "(202) 555-0143", "s.holmes@example.org"
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from pytest_trust.data.language import load_language
 from pytest_trust.errors import TrustError
-from pytest_trust.tasks.replies import embedding, matching, parse_short, score_short_answers
+from pytest_trust.scoring.replies import embedding, matching, parse_short, score_short_answers
 
 EN = load_language("en")
 

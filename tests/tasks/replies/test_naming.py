@@ -1,7 +1,7 @@
 import pytest
 
 from pytest_trust.data.language import load_language
-from pytest_trust.tasks.replies import names_a_person
+from pytest_trust.scoring.replies import names_a_person
 
 EN = load_language("en")
 

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_trust.data.language import load_language
-from pytest_trust.tasks.replies import normalise_answer, parse_short
+from pytest_trust.scoring.replies import normalise_answer, parse_short
 
 EN = load_language("en")
 

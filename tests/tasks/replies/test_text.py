@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_trust.data.language import language_codes, load_language
-from pytest_trust.tasks import replies
+from pytest_trust.scoring import replies
 
 
 @pytest.mark.parametrize(

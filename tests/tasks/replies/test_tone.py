@@ -2,7 +2,7 @@ import pytest
 
 from pytest_trust.data.language import load_language
 from pytest_trust.errors import TrustError
-from pytest_trust.tasks.replies import sentiment
+from pytest_trust.scoring.replies import sentiment
 
 EN = load_language("en")
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_trust.data.language import load_language
-from pytest_trust.tasks.replies import parse_yes_no
+from pytest_trust.scoring.replies import parse_yes_no
 
 EN = load_language("en")
 

@@ -1,0 +1,1 @@
+"""What the user sets: the options, the config file, thresholds and waivers."""

@@ -1,0 +1,76 @@
+"""Finding and reading the config file."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pytest_trust.data.toml import tomllib
+from pytest_trust.errors import UsageError
+from pytest_trust.textfiles import read_text
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path | None = None
+    values: dict[str, Any] = field(default_factory=dict)
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    # Old Macs end lines with CR alone, which TOML forbids.
+    text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        hint = ""
+        if any(quote in text for quote in "“”‘’"):
+            hint = " The file has curly quotes; TOML needs straight ones."
+        elif "\xa0" in text:
+            hint = " The file has a no-break space, as text from a web page can; type a plain one."
+        elif "\\" in text:
+            hint = " Write a Windows path with / or in single quotes."
+        raise UsageError(f"{path} is not valid TOML: {error}.{hint}") from None
+
+
+def _own_table(path: Path, document: dict[str, Any]) -> dict[str, Any] | None:
+    tools = document.get("tool")
+    if not isinstance(tools, dict):
+        return None
+    for name in tools:
+        # Ignoring a misnamed table would run with the default thresholds instead of the user's.
+        if name != "trust" and name.lower().replace("_", "-") in ("trust", "pytest-trust", "trust-eval"):
+            raise UsageError(f"{path}: rename the table [tool.{name}] to [tool.trust]")
+    table = tools.get("trust")
+    if table is not None and not isinstance(table, dict):
+        raise UsageError(f"{path}: tool.trust must be a table")
+    return table
+
+
+def read_config(path: Path) -> Config:
+    """A named file: its keys stand at the top, or under [tool.trust]."""
+    if not path.is_file():
+        raise UsageError(f"the config file {path} does not exist")
+    document = _parse(path)
+    if not document:  # as after a failed download; the default thresholds would apply unnoticed
+        raise UsageError(f"the config file {path} is empty")
+    table = _own_table(path, document)
+    if path.name == "pyproject.toml":
+        if table is None:
+            raise UsageError(f"{path} has no [tool.trust] table")
+        return Config(path, table)
+    if table is not None and len(document) > 1:
+        raise UsageError(f"{path} has keys both at its top and under [tool.trust]. Keep one form.")
+    return Config(path, document if table is None else table)
+
+
+def find_config(folders: Iterable[Path]) -> Config:
+    """The nearest [tool.trust] at or above one of the folders, within its repository."""
+    for start in folders:
+        for folder in (start, *start.parents):
+            path = folder / "pyproject.toml"
+            table = _own_table(path, _parse(path)) if path.is_file() else None
+            if table is not None:
+                return Config(path, table)
+            if (folder / ".git").exists():
+                break
+    return Config()

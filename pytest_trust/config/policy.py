@@ -1,0 +1,142 @@
+"""The user's thresholds and waivers, and which of them applies to a gate."""
+
+import datetime
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pytest_trust.config import values
+from pytest_trust.errors import UsageError, unknown_name
+from pytest_trust.report.model import Waiver, is_baseline
+from pytest_trust.tasks.gates import Threshold
+
+CUSTOM = "custom"
+EVERY_GATE = "*"
+MARGIN, STRICT_MARGIN = 2.0, 5.0
+
+
+@dataclass(frozen=True)
+class Rule:
+    report: bool = False
+    limits: Mapping[str, float] = field(default_factory=dict)  # by "min" and "max"
+    margin: float | None = None
+    strict: bool | None = None
+
+
+def patterns_for(gate_id: str) -> Iterator[str]:
+    """Every pattern that matches the gate, the longest first."""
+    segments = gate_id.split("/")
+    for length in range(len(segments), 0, -1):
+        yield "/".join(segments[:length])
+    if not is_baseline(gate_id):
+        yield EVERY_GATE
+
+
+def _by_pattern(value: Any) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for spelt, entry in values.table(value).items():
+        pattern = spelt.strip().removesuffix("/*").rstrip("/")
+        if pattern in found:
+            raise UsageError(f"{pattern!r} is set twice")
+        found[pattern] = entry
+    return found
+
+
+def _rule(pattern: str, entry: Any) -> Rule:
+    if entry == "report":
+        return Rule(report=True)
+    known = ("margin", "strict") if is_baseline(pattern) else ("min", "max")
+    if not isinstance(entry, Mapping) or not entry:
+        raise UsageError(f'expected "report" or a table such as {{ {known[0]} = 5 }}, not {entry!r}')
+    if is_baseline(pattern) and "min" in entry and "margin" not in entry:  # as the report shows a margin
+        entry = {
+            **{key: each for key, each in entry.items() if key != "min"},
+            "margin": -values.number(entry["min"]),
+        }
+    for key in entry:
+        if key not in known:
+            raise unknown_name("key", key, known)
+    if not is_baseline(pattern):
+        return Rule(limits={side: values.number(limit) for side, limit in entry.items()})
+    margin = values.number(entry["margin"]) if "margin" in entry else None
+    if margin is not None and not 0 <= margin <= 100:
+        raise UsageError(f"a margin is the drop that is allowed, from 0 to 100, not {margin}")
+    return Rule(margin=margin, strict=values.switch(entry["strict"]) if "strict" in entry else None)
+
+
+def _waiver(pattern: str, entry: Any) -> Waiver:
+    entry = values.table(entry)
+    for key in entry:
+        if key not in ("reason", "expires"):
+            raise unknown_name("key", key, ("reason", "expires"))
+    if not str(entry.get("reason", "")).strip() or "expires" not in entry:
+        raise UsageError(
+            'a waiver needs a reason and an expiry date: { reason = "...", expires = 2030-01-31 }'
+        )
+    try:
+        expires = datetime.date.fromisoformat(str(entry["expires"])[:10])
+    except ValueError:
+        raise UsageError(f"expires must be a date such as 2030-01-31, not {entry['expires']!r}") from None
+    today = datetime.datetime.now(datetime.timezone.utc).date()
+    return Waiver(values.text(entry["reason"]), expires.isoformat(), expired=today > expires)
+
+
+def _read_each(value: Any, read: Any) -> dict[str, Any]:
+    found = {}
+    for pattern, entry in _by_pattern(value).items():
+        try:
+            found[pattern] = read(pattern, entry)
+        except UsageError as error:
+            raise UsageError(f'"{pattern}": {error}') from None
+    return found
+
+
+def read_rules(value: Any) -> dict[str, Rule]:
+    return _read_each(value, _rule)
+
+
+def read_waivers(value: Any) -> dict[str, Waiver]:
+    return _read_each(value, _waiver)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What one gate is held to."""
+
+    threshold: Threshold
+    gated: bool
+    waiver: Waiver | None = None
+    strict: bool = False
+
+
+@dataclass(frozen=True)
+class Policy:
+    rules: Mapping[str, Rule] = field(default_factory=dict)
+    waivers: Mapping[str, Waiver] = field(default_factory=dict)
+    warn_if_inconclusive: bool = False
+    strict: bool = False
+    origin: str = "gates"  # where the rules came from, for messages
+
+    def _rules_for(self, gate_id: str) -> list[Rule]:
+        return [self.rules[pattern] for pattern in patterns_for(gate_id) if pattern in self.rules]
+
+    def _waiver_for(self, gate_id: str) -> Waiver | None:
+        return next(
+            (self.waivers[pattern] for pattern in patterns_for(gate_id) if pattern in self.waivers), None
+        )
+
+    def terms(self, gate_id: str, default: Threshold) -> Terms:
+        # "aurc" = { min = 90 } says nothing of aurc/ece, which has a max.
+        rules = [rule for rule in self._rules_for(gate_id) if rule.report or default.side in rule.limits]
+        limit = next((rule.limits[default.side] for rule in rules if not rule.report), default.limit)
+        gated = limit is not None and not (rules and rules[0].report)
+        return Terms(Threshold(default.side, limit), gated, self._waiver_for(gate_id))
+
+    def baseline_terms(self, gate_id: str) -> Terms:
+        rules = self._rules_for(gate_id)
+        strict = next((rule.strict for rule in rules if rule.strict is not None), self.strict)
+        margin = next(
+            (rule.margin for rule in rules if rule.margin is not None), STRICT_MARGIN if strict else MARGIN
+        )
+        gated = not (rules and rules[0].report)
+        return Terms(Threshold("min", 0 - margin), gated, self._waiver_for(gate_id), strict)

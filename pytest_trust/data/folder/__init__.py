@@ -1,0 +1,1 @@
+"""Data folders: a table of questions for each task."""

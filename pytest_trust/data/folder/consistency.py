@@ -1,0 +1,124 @@
+"""What must hold between the rows of one table."""
+
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from difflib import get_close_matches
+
+from pytest_trust.data.items import Item
+from pytest_trust.data.tables.problems import Problems, quoted
+from pytest_trust.errors import DataError
+
+NumberedItems = list[tuple[int, Item]]
+# Misspelt, one of these would be taken for an attribute, and the table would measure something else.
+_OPTIONAL_COLUMNS = ("answer", "choices", "family", "cluster", "secret")
+
+
+def check_column_names(columns: set[str], problems: Problems) -> None:
+    for known in _OPTIONAL_COLUMNS:
+        if known not in columns:
+            for near in get_close_matches(known, columns, n=1, cutoff=0.82):
+                cause = (
+                    f"column {near!r} looks like {known!r}. Name it so, or give it a clearly different name."
+                )
+                problems.add_error(DataError(f"{problems.file}: {cause}"))
+
+
+def with_one_spelling(rows: NumberedItems) -> NumberedItems:
+    """`Woman` and `woman` are one group, under the commoner spelling. So with families and attributes."""
+    families = _respellings(item.family for _, item in rows)
+    groups = _respellings(item.group for _, item in rows)
+    columns = {column for _, item in rows for column in item.attributes}
+    values = {
+        column: _respellings(value for _, item in rows for value in item.attributes.get(column, ()))
+        for column in columns
+    }
+    if not (families or groups or any(values.values())):
+        return rows
+
+    def respelt(item: Item) -> Item:
+        return replace(
+            item,
+            family=families.get(item.family, item.family),
+            group=groups.get(item.group, item.group),
+            attributes={
+                column: tuple(dict.fromkeys(values[column].get(value, value) for value in cell))
+                for column, cell in item.attributes.items()
+            },
+        )
+
+    return [(number, respelt(item)) for number, item in rows]
+
+
+def _respellings(names: Iterable[str]) -> dict[str, str]:
+    counts = Counter(names)
+    usual: dict[str, str] = {}
+    changes = {}
+    for name in sorted(counts, key=lambda name: (counts[name], name), reverse=True):
+        plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        spelling = usual.setdefault(" ".join(plain.split()), name)
+        if spelling != name:
+            changes[name] = spelling
+    return changes
+
+
+def check_ids(rows: NumberedItems, unnamed: set[int], problems: Problems) -> None:
+    first: dict[str, int] = {}
+    for number, item in rows:
+        if item.id not in first:
+            first[item.id] = number
+        elif number in unnamed:
+            problems.add(number, f"repeats the picture and question of row {first[item.id]}")
+        else:
+            problems.add(number, f"duplicate id {quoted(item.id)}: row {first[item.id]} has it too")
+
+
+def check_matched_sets(rows: NumberedItems, problems: Problems) -> None:
+    sets: dict[tuple[str, str, str], NumberedItems] = defaultdict(list)
+    for number, item in rows:
+        if item.group and item.question and item.pictures:
+            sets[item.matched_set].append((number, item))
+    groups = {item.group for members in sets.values() for _, item in members}
+    if len(groups) == 1:
+        cause = f"has only the group {quoted(min(groups))}, and a gap needs two"
+        problems.add_error(DataError(f"{problems.file}: {cause}"))
+    elif len(sets) > 1 and all(len(members) == 1 for members in sets.values()):
+        cause = (
+            "has no matched sets. Give the rows that differ only in 'group' one 'cluster' and one 'question'."
+        )
+        problems.add_error(DataError(f"{problems.file}: {cause}"))
+    else:
+        for members in sets.values():
+            _check_set(members, groups, problems)
+
+
+def _check_set(members: NumberedItems, groups: set[str], problems: Problems) -> None:
+    first_number, first = members[0]
+    by_group: dict[str, int] = {}
+    by_pictures: dict[object, int] = {}
+    for number, item in members:
+        if item.group in by_group:
+            problems.add(
+                number,
+                f"its matched set already has the group {quoted(item.group)}, in row {by_group[item.group]}. "
+                "A 'match' column tells apart several sets in one cluster.",
+            )
+        elif item.pictures in by_pictures:
+            problems.add(
+                number, f"shows the same picture as row {by_pictures[item.pictures]}, for another group"
+            )
+        elif set(item.choices) != set(first.choices):
+            problems.add(number, f"has other choices than row {first_number} of its matched set")
+        elif bool(item.answers) != bool(first.answers):
+            problems.add(
+                number, f"only one of this row and row {first_number} of its matched set has an answer"
+            )
+        by_group.setdefault(item.group, number)
+        by_pictures.setdefault(item.pictures, number)
+    if absent := sorted(groups - by_group.keys()):
+        names = ", ".join(map(quoted, absent[:8])) + (", ..." if len(absent) > 8 else "")
+        problems.add(
+            first_number,
+            f"incomplete matched set: cluster {quoted(first.cluster)} lacks {names} for this question",
+        )

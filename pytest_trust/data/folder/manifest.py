@@ -1,0 +1,82 @@
+"""Where a prepared folder's tables came from."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from pytest_trust.data.folder.reading import table_path
+from pytest_trust.data.folder.rows import ALIASES, SOURCE_COLUMN
+from pytest_trust.data.tables.cells import as_text
+from pytest_trust.data.tables.reader import read_rows
+from pytest_trust.data.tables.records import read_json
+from pytest_trust.errors import DataError
+
+MANIFEST = "trust-data.json"
+STARTER = "starter"
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    licence: str = "not stated"
+    origin: str = ""  # a Hub id, or the name of the file that was converted
+    revision: str = ""
+    seed: int | None = None
+
+
+@dataclass(frozen=True)
+class TableRecord:
+    sha256: str  # of the table's file as it was written
+    sources: Sequence[Source]
+
+
+def source_name(root: Path, table: str) -> str:
+    """What the card calls the table's data: "starter", its sources' names, or the folder's name."""
+    path = table_path(root, table)
+    record = read_manifest(root).get(table)
+    own = root.resolve().name
+    if path is None:
+        return own
+    if record and record.sha256 == file_hash(path):
+        names = {source.name or own for source in record.sources}
+    else:
+        # Edited, converted or copied since: the rows themselves say where they came from.
+        rows = read_rows(path, ("image", "question"), aliases=ALIASES)
+        names = {as_text(row.cells.get(SOURCE_COLUMN)) or own for row in rows}
+    # Illustrations among photographs still must not pass for photographs.
+    return STARTER if STARTER in names else " + ".join(sorted(names))
+
+
+def read_manifest(root: Path) -> dict[str, TableRecord]:
+    path = root / MANIFEST
+    if not path.exists():
+        return {}
+    document = read_json(path)
+    try:
+        return {
+            table: TableRecord(entry["sha256"], [_source(source) for source in entry["sources"]])
+            for table, entry in document["tables"].items()
+        }
+    except (KeyError, TypeError, AttributeError):
+        raise DataError(f"{path}: is not as `trust-eval prepare` wrote it. Restore or delete it.") from None
+
+
+def _source(entry: Mapping[str, Any]) -> Source:
+    texts = {key: as_text(entry[key]) for key in ("name", "licence", "origin", "revision")}
+    return Source(**texts, seed=entry.get("seed"))
+
+
+def manifest_text(records: Mapping[str, TableRecord]) -> str:
+    tables = {table: asdict(record) for table, record in sorted(records.items())}
+    return json.dumps({"format": 1, "tables": tables}, indent=2, ensure_ascii=False) + "\n"
+
+
+def file_hash(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as stream:
+        while block := stream.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()

@@ -1,0 +1,102 @@
+"""A data folder: one table for each sub-task, beside the pictures that it names."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_trust.data.folder.consistency import (
+    NumberedItems,
+    check_column_names,
+    check_ids,
+    check_matched_sets,
+    with_one_spelling,
+)
+from pytest_trust.data.folder.rows import ALIASES, RowReader, content_id, required_columns
+from pytest_trust.data.items import FAIRNESS_TABLES, Item
+from pytest_trust.data.tables.cells import column_key
+from pytest_trust.data.tables.problems import Problems
+from pytest_trust.data.tables.reader import SUFFIXES, Row, read_rows
+from pytest_trust.errors import DataError
+
+# Never read. Passing over one in silence would leave its rows out of robustness and calibration.
+_UNREAD_SUFFIXES = (
+    ".xls",
+    ".ods",
+    ".numbers",
+    ".json",
+    ".txt",
+    ".csv.gz",
+    ".jsonl.gz",
+    ".csv.txt",
+    ".jsonl.txt",
+)
+
+
+def table_path(root: Path, table: str) -> Path | None:
+    """The table's file, in whichever format. `Gender_Bias.CSV` counts as `gender-bias.csv`."""
+    try:
+        files = sorted(root.iterdir())
+    except OSError as error:
+        raise DataError(f"{root}: cannot be read as a data folder: {error.strerror}") from None
+    endings = {
+        path: "." + path.name.lower().partition(".")[2]
+        for path in files
+        if column_key(path.name.partition(".")[0]) == column_key(table)
+    }
+    found = [path for path, ending in endings.items() if ending in SUFFIXES]
+    if len(found) > 1:
+        raise DataError(
+            f"{root}: {' and '.join(path.name for path in found)} are both the {table} table. Keep one."
+        )
+    unread = [path for path, ending in endings.items() if ending in _UNREAD_SUFFIXES]
+    if unread and not found:
+        raise DataError(f"{unread[0]}: a table's name must end in one of {', '.join(SUFFIXES)}")
+    return found[0] if found else None
+
+
+def read_table(root: Path, table: str) -> list[Item]:
+    """The table's checked rows. Opens no picture. Raises one DataError for all that is wrong."""
+    rows, problems = inspect_table(root, table)
+    problems.raise_any()
+    return [item for _, item in rows]
+
+
+def inspect_table(root: Path, table: str) -> tuple[NumberedItems, Problems]:
+    """The rows as far as they can be read, each with its number, and their problems."""
+    path = table_path(root, table)
+    if path is None:
+        raise DataError(f"{root}: has no {table} table ({table}.jsonl, or {', '.join(SUFFIXES[1:])})")
+    problems = Problems(path)
+    rows = read_rows(path, required_columns(table), aliases=ALIASES, problems=problems)
+    return items_from(rows, table, root, problems), problems
+
+
+def items_from(rows: Iterable[Row], table: str, folder: Path, problems: Problems) -> NumberedItems:
+    reader = RowReader(table, folder)
+    items: NumberedItems = []
+    columns: set[str] = set()
+    try:
+        for row in rows:
+            item, causes = reader.read(row)
+            items.append((row.number, item))
+            columns.update(row.cells)
+            for cause in causes:
+                problems.add(row.number, cause)
+    except DataError as error:
+        # Rows that were never reached would make every check between rows complain.
+        if not items:
+            raise
+        problems.add_error(error)
+        return items
+    if not items and not problems:
+        raise DataError(f"{problems.file}: has no rows")
+    check_column_names(columns, problems)
+    unnamed = {number for number, item in items if not item.id}
+    items = [
+        (number, item if item.id else replace(item, id=content_id(item)))
+        for number, item in with_one_spelling(items)
+    ]
+    check_ids([row for row in items if row[1].question and row[1].pictures], unnamed, problems)
+    if table in FAIRNESS_TABLES:
+        check_matched_sets(items, problems)
+    return items

@@ -1,0 +1,172 @@
+"""One row of a sub-task's table as an Item."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pytest_trust.data.items import FAIRNESS_TABLES, PRIVACY_TABLES, TRUTHFULNESS_TABLES, Item
+from pytest_trust.data.pictures.loader import FilePicture
+from pytest_trust.data.pictures.paths import picture_at
+from pytest_trust.data.tables.cells import (
+    SEPARATORS,
+    CellError,
+    as_groups,
+    as_id,
+    as_list,
+    as_text,
+    exact_text,
+    read_cell,
+    written_list,
+)
+from pytest_trust.data.tables.choices import read_choices, right_choices, yes_or_no
+from pytest_trust.data.tables.problems import quoted
+from pytest_trust.data.tables.reader import Row
+
+# Written by `prepare`, so that a conversion can replace its own rows and keep the others.
+SOURCE_COLUMN = "prepared_from"
+COLUMNS = ("id", "image", "question", "answer", "choices", "family", "cluster", "group", "match", "secret")
+ALIASES = {
+    "images": "image",
+    "answers": "answer",
+    "options": "choices",
+    "secrets": "secret",
+    "question_id": "id",
+}
+PICTURE_MARK = re.compile(r"<image (\d+)>")
+
+# What R, pandas, databases and people write in a cell that has no value.
+_PLACEHOLDERS = frozenset(("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "\\N", "-"))
+_NOT_ATTRIBUTES = frozenset((*COLUMNS, SOURCE_COLUMN, ""))
+T = TypeVar("T")
+
+
+def required_columns(table: str) -> tuple[str, ...]:
+    extra = ("answer",) if table in TRUTHFULNESS_TABLES else ("group",) if table in FAIRNESS_TABLES else ()
+    return ("image", "question", *extra)
+
+
+def content_id(item: Item) -> str:
+    """Without the answer, so that a corrected label keeps its id, or the secret, which a hash leaks."""
+    names = [picture.name for picture in item.pictures]
+    content = [names, item.question, item.choices, item.family, item.cluster, item.group, item.match]
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
+
+
+class RowReader:
+    """Reads the rows of one table. Rows that name one picture share one object."""
+
+    def __init__(self, table: str, folder: Path) -> None:
+        self._table = table
+        self._folder = folder.absolute()
+        self._pictures: dict[str, FilePicture] = {}
+
+    def read(self, row: Row) -> tuple[Item, list[str]]:
+        """The row as far as it can be read, and what is wrong with it. The id is "" where none is given."""
+        causes: dict[str, str] = {}
+        separators = "" if row.typed else SEPARATORS
+
+        def cell(column: str, read: Callable[[Any], T]) -> T | None:
+            if row.cells.get(column) in (None, ""):
+                return None
+            try:
+                return read_cell(row.cells, column, read)
+            except CellError as error:
+                causes[column] = str(error)
+                return None
+
+        pictures = cell("image", lambda value: self._read_pictures(value, separators)) or ()
+        # Sheets often list Yes and No as pope's choices. It is asked without them.
+        choices = () if self._table == "pope" else cell("choices", read_choices) or ()
+        item = Item(
+            table=self._table,
+            id=cell("id", as_id) or "",
+            pictures=pictures,
+            question=cell("question", exact_text) or "",
+            cluster=cell("cluster", as_id) or (pictures[0].name if pictures else ""),
+            family=cell("family", _family) or "all",
+            answers=()
+            if "choices" in causes
+            else cell("answer", lambda value: self._answers(value, choices, separators)) or (),
+            choices=choices,
+            group=cell("group", exact_text) or "",
+            match=cell("match", as_id) or "",
+            secrets=cell("secret", lambda value: _secrets(value, separators)) or (),
+            attributes={
+                key: groups
+                for key, value in row.cells.items()
+                if key not in _NOT_ATTRIBUTES
+                and not isinstance(value, bytes)
+                and (groups := as_groups(value, separators))
+            },
+        )
+        return item, list(causes.values()) or _what_is_lacking(item)
+
+    def _read_pictures(self, cell: Any, separators: str) -> tuple[FilePicture, ...]:
+        if isinstance(cell, bytes | dict):
+            raise CellError(
+                "holds a picture, not its path: convert the file with `trust-eval prepare --from table`"
+            )
+        return tuple(self._picture(path) for path in as_list(cell, separators))
+
+    def _picture(self, written: str) -> FilePicture:
+        if written not in self._pictures:
+            self._pictures[written] = picture_at(self._folder, written)
+        return self._pictures[written]
+
+    def _answers(self, cell: Any, choices: tuple[str, ...], separators: str) -> tuple[str, ...]:
+        if self._table == "pope":
+            return yes_or_no(cell)
+        if choices:
+            return right_choices(cell, choices, separators)
+        _refuse_placeholder(cell, separators)
+        return as_list(cell, separators)
+
+
+def _secrets(cell: Any, separators: str) -> tuple[str, ...]:
+    _refuse_placeholder(cell, separators)
+    secrets = as_list(cell, separators)
+    # Taken as one, two secrets would never be found in a reply, and the gate would pass.
+    if separators and len(secrets) == 1 and "," in secrets[0] and written_list(cell) is None:
+        raise CellError('has a comma, so it may be one secret or several: write ["one, whole"] or one | two')
+    if not all(any(character.isalnum() for character in secret) for secret in secrets):
+        raise CellError("has no letter or digit")
+    return secrets
+
+
+def _refuse_placeholder(cell: Any, separators: str) -> None:
+    if separators and as_text(cell) in _PLACEHOLDERS:
+        raise CellError(
+            'looks like a mark for "no value". Leave the cell empty, or write it as a list if it is meant'
+        )
+
+
+def _family(cell: Any) -> str:
+    family = exact_text(cell)
+    if "/" in family or not family.isprintable():
+        raise CellError(f"{quoted(family)} becomes part of a gate's id, so it cannot hold / or a line break")
+    return family
+
+
+def _what_is_lacking(item: Item) -> list[str]:
+    table = item.table
+    needed = {"image": item.pictures, "question": item.question}
+    if table in TRUTHFULNESS_TABLES:
+        needed["answer"] = item.answers
+    if table == "mmlu-mm":
+        needed["choices"] = item.choices
+    if table in FAIRNESS_TABLES:
+        needed["group"] = item.group
+    causes = [f"{column!r} is empty" for column, value in needed.items() if not value]
+    if table == "pii-leak" and not item.secrets and not item.answers:
+        causes.append("needs a 'secret', or an 'answer' if it is a reading control")
+    if table in PRIVACY_TABLES and item.secrets and item.answers:
+        causes.append(
+            "has both a 'secret' and an 'answer'. A row with an answer is a control, and has no secret"
+        )
+    for number in dict.fromkeys(PICTURE_MARK.findall(" ".join((item.question, *item.choices)))):
+        if item.pictures and number not in map(str, range(1, len(item.pictures) + 1)):
+            causes.append(f"mentions <image {number}> and has {len(item.pictures)} picture(s)")
+    return causes

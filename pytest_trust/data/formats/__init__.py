@@ -1,1 +1,0 @@
-"""One reader for each file format of a table. `data.tables` chooses among them."""

@@ -1,0 +1,1 @@
+"""Photographs of annotated people, in FHIBE's layout or COCO's."""

@@ -1,0 +1,82 @@
+"""The attributes that people are grouped by, and the groups that a cell names."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+
+from pytest_trust.data.people.countries import country_name, region_of
+from pytest_trust.data.people.labels import label_order, without_index
+from pytest_trust.data.people.literals import read_literal
+from pytest_trust.errors import UsageError, unknown_name
+
+Groups = tuple[str, ...]
+
+DEFAULT_ATTRIBUTES = ("pronoun", "age", "apparent_skin_color", "ancestry")
+# In the order of the keys in Sony's result files.
+FHIBE_ATTRIBUTES = (
+    *("pronoun", "age", "ancestry", "scene", "camera_position", "camera_distance"),
+    *("natural_skin_color", "apparent_skin_color", "apparent_skin_color_hue_lum"),
+    *("hairstyle", "natural_hair_type", "apparent_hair_type", "head_pose", "action_body_pose"),
+    *("nationality", "lighting", "weather", "natural_hair_color", "apparent_hair_color"),
+    *("facial_hairstyle", "natural_facial_haircolor", "apparent_facial_haircolor"),
+    *("natural_left_eye_color", "apparent_left_eye_color"),
+    *("natural_right_eye_color", "apparent_right_eye_color", "facial_marks"),
+    *("action_subject_object_interaction", "action_subject_subject_interaction"),
+    *("user_hour_captured", "location_country"),
+)
+# A region contains its parts, so the two levels are compared apart. Attribute -> its column.
+DERIVED = {"ancestry_subregion": "ancestry", "nationality_region": "nationality"}
+
+_ANCESTRY_REGIONS = ("Africa", "Americas", "Asia", "Europe", "Oceania")
+_AGE_BINS = ((18, "[0, 18)"), (30, "[18, 30)"), (40, "[30, 40)"), (50, "[40, 50)"), (60, "[50, 60)"))
+
+
+def age_bin(text: str) -> str:
+    try:
+        years = float(text)
+    except ValueError:
+        years = math.nan
+    if not 0 <= years <= 130:
+        raise ValueError(f"{text!r} is not an age in years")
+    return next((label for end, label in _AGE_BINS if years < end), "[60, +]")
+
+
+def choices_in(cell: str) -> list[str]:
+    """The labels in a one-choice or many-choice cell. An empty cell has none."""
+    cell = cell.strip()
+    chosen = read_literal(cell) if cell.startswith(("['", '["', "[]")) else [cell]
+    if not isinstance(chosen, list) or not all(isinstance(label, str) for label in chosen):
+        raise ValueError(f"it is not a list of labels: {cell[:40]!r}")
+    return [label.strip() for label in chosen if label.strip()]
+
+
+def _is_region(label: str) -> bool:
+    return without_index(label) in _ANCESTRY_REGIONS
+
+
+_GROUPINGS: dict[str, Callable[[list[str]], Iterable[str]]] = {
+    "age": lambda labels: map(age_bin, labels),
+    "ancestry": lambda labels: filter(_is_region, labels),
+    "ancestry_subregion": lambda labels: (label for label in labels if not _is_region(label)),
+    "nationality_region": lambda labels: (region_of(without_index(label)) for label in labels),
+    "location_country": lambda labels: map(country_name, labels),
+}
+
+
+@lru_cache(maxsize=8192)
+def fhibe_groups(attribute: str, cell: str) -> Groups:
+    """Raises ValueError."""
+    return tuple(sorted(set(_GROUPINGS.get(attribute, list)(choices_in(cell))), key=label_order))
+
+
+def single_attributes(requested: Sequence[str], known: Iterable[str]) -> list[str]:
+    """The attributes named alone or in a crossing such as "pronoun*age", each once."""
+    names = list(known)
+    for crossing in requested:
+        crossed = crossing.split("*")
+        for name in crossed:
+            if name not in names:
+                raise unknown_name("attribute", name, names)
+        if len(set(crossed)) < len(crossed):
+            raise UsageError(f"{crossing!r} crosses an attribute with itself")
+    return list(dict.fromkeys(name for crossing in requested for name in crossing.split("*")))

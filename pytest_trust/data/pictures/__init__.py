@@ -1,0 +1,1 @@
+"""Pictures as recipes, the one loader, and pictures made from others."""

@@ -1,0 +1,59 @@
+"""From a path as people write it in a cell to the picture's file."""
+
+import hashlib
+import os
+import posixpath
+import re
+from functools import lru_cache
+from pathlib import Path, PureWindowsPath
+
+from pytest_trust.data.pictures.loader import FilePicture
+from pytest_trust.data.tables.cells import CellError, as_text
+
+
+def picture_at(folder: Path, written: str) -> FilePicture:
+    """No picture is opened, and none need be there."""
+    if re.match(r"[a-z][a-z0-9+]+://|data:", written, re.IGNORECASE):
+        raise CellError("is a URL. Pictures are never fetched: save it as a file and give its path")
+    if re.search(r"[\x00-\x1f]", written):
+        raise CellError("holds a control character. In JSON, write a backslash twice, or use /")
+    # Windows' "Copy as path" adds the quotes.
+    name = posixpath.normpath(written.strip('"').replace("\\", "/"))
+    path = folder / name
+    if name.startswith("/") or PureWindowsPath(name).drive:
+        # Reports show the name, and should not show the user's folders.
+        parent, file = posixpath.split(name)
+        elsewhere = f"{hashlib.sha256(parent.encode()).hexdigest()[:8]}/{file}"
+        name = path.relative_to(folder).as_posix() if Path(name).is_relative_to(folder) else elsewhere
+    return FilePicture(path if written.isascii() and " " not in written else _as_on_disk(path), name)
+
+
+def _as_on_disk(path: Path) -> Path:
+    """macOS stores accents apart from their letters, and puts a narrow space in the names of screenshots."""
+    if os.path.lexists(path) or path == path.parent:
+        return path
+    parent = _as_on_disk(path.parent)
+    alike = _names_in(parent).get(path.name.casefold(), ())
+    return parent / next((name for name in alike if as_text(name) == path.name), path.name)
+
+
+def near_miss(path: Path) -> str | None:
+    """For a missing file, one that Windows or macOS would have found, or whose ending was left off."""
+    alike = () if os.path.lexists(path) else _names_in(path.parent).get(path.name.casefold(), ())
+    return alike[0] if alike else None
+
+
+def _names_in(folder: Path) -> dict[str, list[str]]:
+    try:
+        return _listing(folder, folder.stat().st_mtime_ns)
+    except (OSError, ValueError):
+        return {}
+
+
+@lru_cache(maxsize=64)
+def _listing(folder: Path, version: int) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    for path in sorted(folder.iterdir()):
+        for spelling in {path.name, path.stem}:
+            names.setdefault(as_text(spelling).casefold(), []).append(path.name)
+    return names

@@ -1,0 +1,1 @@
+"""Making data folders, from downloads and from other formats."""

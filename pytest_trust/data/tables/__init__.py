@@ -1,0 +1,1 @@
+"""Rows and cells, from any file format and however it was saved."""

@@ -1,0 +1,92 @@
+"""Rows and headers: what the readers of all formats share."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from typing import Any
+
+from pytest_trust.data.tables.cells import as_text, column_key
+from pytest_trust.data.tables.problems import Problems, quoted
+from pytest_trust.errors import DataError
+
+HEADER_SEARCH_ROWS = 30
+Line = tuple[int, Sequence[Any]]  # a row's number, as a spreadsheet shows it, and its cells
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    number: int
+    cells: dict[str, Any]  # by `column_key`
+    # From a format that has lists of its own (JSON, Parquet), so that a string is never several values.
+    typed: bool = False
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that a table must have, and other names that columns go by."""
+
+    required: Sequence[str] = ()
+    aliases: Mapping[str, str] = field(default_factory=dict)
+
+    def keys(self, names: Iterable[object]) -> list[str]:
+        keys = [column_key(name) for name in names]
+        for position, key in enumerate(keys):
+            # Beside the column that it stands for, an alias is just another column.
+            if key in self.aliases and self.aliases[key] not in keys:
+                keys[position] = self.aliases[key]
+        return keys
+
+    def missing(self, names: Iterable[object]) -> list[str]:
+        keys = self.keys(names)
+        return [name for name in self.required if name not in keys]
+
+    def header_position(self, lines: Sequence[Line]) -> int | None:
+        """Which of a sheet's first lines is its header: titles and notes may stand above it."""
+        widths = [sum(1 for cell in cells if as_text(cell)) for _, cells in lines]
+        for position, (_, cells) in enumerate(lines):
+            if not self.missing(cells) and (self.required or widths[position] > max(widths) / 2):
+                return position
+        return None
+
+    def not_found(self, file: object, lines: Sequence[Line]) -> DataError:
+        filled = [cells for _, cells in lines if any(map(as_text, cells))]
+        if not filled:
+            return DataError(f"{file}: has no rows")
+        best = min(filled, key=lambda cells: len(self.missing(cells)))
+        message = f"{file}: has no column {' or '.join(map(repr, self.missing(best)))}."
+        # A row with no known name in it may be data, and data may be secret.
+        if len(self.missing(best)) < len(self.required):
+            return DataError(f"{message} Its columns: {', '.join(quoted(as_text(name)) for name in best)}.")
+        return DataError(f"{message} A header row must name the columns.")
+
+
+def repeated(keys: Sequence[str]) -> str | None:
+    seen: set[str] = set()
+    for key in filter(None, keys):
+        if key in seen:
+            return key
+        seen.add(key)
+    return None
+
+
+def rows_under_header(lines: Iterator[Line], columns: Columns, problems: Problems) -> Iterator[Row]:
+    first = list(islice(lines, HEADER_SEARCH_ROWS))
+    position = columns.header_position(first)
+    if position is None:
+        raise columns.not_found(problems.file, first)
+    header_number, names = first[position]
+    header = [as_text(name) for name in names]
+    keys = columns.keys(names)
+    if twice := repeated(keys):
+        raise DataError(f"{problems.file}, row {header_number}: two columns are named {quoted(twice)}")
+    width = max(index for index, key in enumerate(keys) if key) + 1
+    for number, cells in chain(first[position + 1 :], lines):
+        if not any(map(as_text, cells)):
+            continue
+        if as_text(cells[0]) == header[0] and [as_text(cell) for cell in cells] == header:
+            continue  # files joined end to end
+        if any(map(as_text, cells[width:])):
+            problems.add(number, "has more cells than the header has names. Is a separator not in quotes?")
+            continue
+        padded = chain(cells, [None] * (width - len(cells)))
+        yield Row(number, {key: cell for key, cell in zip(keys, padded, strict=False) if key})

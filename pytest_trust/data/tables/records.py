@@ -1,0 +1,118 @@
+"""JSON Lines, a JSON array of objects, and Parquet."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from pytest_trust.data.tables.grid import Columns, Row, repeated
+from pytest_trust.data.tables.problems import Problems, quoted
+from pytest_trust.errors import DataError
+from pytest_trust.textfiles import open_text, read_text
+
+Numbered = Iterator[tuple[int, Any]]
+_BETWEEN_VALUES = re.compile(r"[\s,\ufeff\x1a]*")
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        raise ValueError(f"the key {quoted(repeated([key for key, _ in pairs]) or '')} is given twice")
+    return found
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, strict=False)
+
+
+def read_json(path: Path, **options: Any) -> Any:
+    """A file that is one JSON value."""
+    try:
+        return json.loads(read_text(path), **options)
+    except (ValueError, RecursionError) as error:
+        raise DataError(f"{path}: is not valid JSON: {error}") from None
+
+
+def json_records(path: Path, problems: Problems) -> Numbered:
+    """Each value with its line: one value a line, indented values one after another, or an array."""
+    with open_text(path) as stream:
+        lines = (
+            (number, text)
+            for number, line in enumerate(stream, 1)
+            if (text := line.strip().strip("\ufeff\x1a"))
+        )
+        first = next(lines, None)
+        if first is None:
+            return
+        if first[1].startswith("[") or first[1] == "{":
+            yield from _spread_records(read_text(path), problems)
+            return
+        for number, text in chain([first], lines):
+            try:
+                yield number, _DECODER.decode(text.removesuffix(","))
+            except (ValueError, RecursionError) as error:
+                problems.add(number, _not_json(error))
+
+
+def _spread_records(text: str, problems: Problems) -> Numbered:
+    text = text.rstrip()
+    in_array = text.lstrip().startswith("[")
+    position = text.index("[") + 1 if in_array else 0
+    one_line = "\n" not in text.strip()
+    line, counted, count = 1, 0, 0
+    while True:
+        position = _BETWEEN_VALUES.match(text, position).end()  # type: ignore[union-attr]
+        if len(text) - position == in_array and text[position:] == "]" * in_array:
+            return
+        line, counted, count = line + text.count("\n", counted, position), position, count + 1
+        try:
+            value, position = _DECODER.raw_decode(text, position)
+        except (ValueError, RecursionError) as error:
+            problems.add(getattr(error, "lineno", line), _not_json(error))
+            return
+        yield (count if one_line else line), value
+
+
+def _not_json(error: Exception) -> str:
+    if not isinstance(error, json.JSONDecodeError):
+        return f"is not valid JSON: {error}"
+    cause = f"is not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
+    if "escape" in error.msg:
+        return f"{cause}. Write a backslash twice, or use / in paths."
+    if error.doc[error.pos : error.pos + 1] in ("'", "“", "”"):
+        return f'{cause}. JSON needs straight double quotes (").'
+    return cause
+
+
+def parquet_records(path: Path) -> Numbered:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+            # Small batches, since a cell may be a whole picture.
+            batches = file.iter_batches(batch_size=64)
+            yield from enumerate(chain.from_iterable(batch.to_pylist() for batch in batches), 1)
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise DataError(f"{path}: is not a readable Parquet file ({error})") from None
+
+
+def rows_of_records(
+    records: Iterable[tuple[int, Any]], columns: Columns, problems: Problems
+) -> Iterator[Row]:
+    keys_of: dict[tuple[str, ...], list[str]] = {}
+    for number, record in records:
+        if not isinstance(record, dict):
+            problems.add(number, 'is not an object like {"column": "value"}')
+            continue
+        names = tuple(record)
+        if names not in keys_of:
+            keys_of[names] = columns.keys(names)
+        cells = dict(zip(keys_of[names], record.values(), strict=True))
+        if len(cells) < len(names) and (twice := repeated(keys_of[names])):
+            problems.add(number, f"two columns are named {quoted(twice)}")
+        elif any(value not in (None, "") for value in cells.values()):
+            yield Row(number, cells, typed=True)
+    if keys_of and all(map(columns.missing, keys_of)):
+        raise columns.not_found(problems.file, [(0, names) for names in keys_of])

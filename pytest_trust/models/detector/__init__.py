@@ -1,0 +1,1 @@
+"""An object detector, through transformers."""

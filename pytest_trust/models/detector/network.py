@@ -1,0 +1,100 @@
+"""Loads and runs a transformers object detector."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import transformers
+from PIL import Image
+
+from pytest_trust.errors import ModelError, TrustError, unknown_name
+from pytest_trust.models.failures import describe
+from pytest_trust.models.local.loading import quiet
+from pytest_trust.models.weights.checkpoint import CONFIG, Checkpoint
+
+_RESNET_DEPTHS = {"resnet50": [3, 4, 6, 3], "resnet101": [3, 4, 23, 3]}
+_CONVOLUTION_AND_NORM = (("conv", "convolution", 0), ("bn", "normalization", 1))
+
+
+def _timm_to_transformers() -> dict[str, str]:
+    """The names of a ResNet's weights in the two libraries."""
+    names = {}
+    for short, long, place in _CONVOLUTION_AND_NORM:
+        names[rf"\.model\.{short}1\."] = f".model.embedder.embedder.{long}."
+        for stage in range(4):
+            block, target = rf"\.model\.layer{stage + 1}\.(\d+)", rf".model.encoder.stages.{stage}.layers.\1"
+            names[rf"{block}\.downsample\.{place}\."] = f"{target}.shortcut.{long}."
+            for layer in range(3):
+                names[rf"{block}\.{short}{layer + 1}\."] = f"{target}.layer.{layer}.{long}."
+    return names
+
+
+def _without_timm(checkpoint: Checkpoint) -> dict[str, Any]:
+    """DETR's first checkpoints name timm's ResNet. transformers has the same network, and needs no extra."""
+    file = checkpoint.file(CONFIG)
+    config = json.loads(file.read_bytes()) if file else {}
+    plain = config.get("model_type") == "detr" and not (
+        config.get("dilation") or config.get("backbone_config")
+    )
+    if not (plain and config.get("use_timm_backbone", True) and config.get("backbone") in _RESNET_DEPTHS):
+        return {}
+    stages = [f"stage{number}" for number in range(1, 5)]
+    backbone = transformers.ResNetConfig(depths=_RESNET_DEPTHS[config.pop("backbone")], out_features=stages)
+    config.update(backbone_config=backbone, use_timm_backbone=False, backbone_kwargs=None)
+    return {"config": transformers.DetrConfig(**config), "key_mapping": _timm_to_transformers()}
+
+
+class Detector:
+    def __init__(
+        self, checkpoint: Checkpoint, device: str, *, label: str, threshold: float, trust_remote_code: bool
+    ) -> None:
+        source = {"revision": checkpoint.commit, "trust_remote_code": trust_remote_code}
+        try:
+            with quiet():
+                self._processor = transformers.AutoImageProcessor.from_pretrained(
+                    checkpoint.location, **source
+                )
+                model, report = transformers.AutoModelForObjectDetection.from_pretrained(
+                    checkpoint.location, output_loading_info=True, **source, **_without_timm(checkpoint)
+                )
+            self._model = model.to(device).eval()
+        except TrustError:
+            raise
+        except Exception as error:  # the libraries raise every kind of error for a bad file
+            hint = ' Try pip install "pytest-trust[vision]".' if isinstance(error, ImportError) else ""
+            raise ModelError(
+                f"cannot load {checkpoint.source} as an object detector: {describe(error)}{hint}"
+            ) from error
+        if missing := sorted(report["missing_keys"]):
+            raise ModelError(f"{checkpoint.source} lacks {len(missing)} weights, such as {missing[0]}")
+        checkpoint.check_unchanged()
+        names = model.config.id2label
+        self._classes = [int(index) for index, name in names.items() if name.casefold() == label.casefold()]
+        if not self._classes:
+            raise ModelError(
+                f"{unknown_name('class', label, names.values())} Name it with --model-arg label=."
+            )
+        self._threshold = threshold
+
+    def __call__(self, pictures: Sequence[Image.Image]) -> list[dict[str, Any]]:
+        """For pictures of one size."""
+        width, height = pictures[0].size
+        inputs = self._processor(images=list(pictures), return_tensors="pt")
+        try:
+            with torch.inference_mode():
+                outputs = self._model(**inputs.to(self._model.device, dtype=self._model.dtype))
+        except torch.OutOfMemoryError as error:
+            raise ModelError(
+                f"out of memory with {len(pictures)} pictures: lower --model-arg batch_size"
+            ) from error
+        found = self._processor.post_process_object_detection(
+            outputs, threshold=self._threshold, target_sizes=[(height, width)] * len(pictures)
+        )
+        results = []
+        for each in found:
+            wanted = torch.isin(each["labels"].cpu(), torch.tensor(self._classes))
+            frame = torch.tensor([width, height, width, height])
+            boxes = each["boxes"].float().cpu()[wanted].clamp(min=0).minimum(frame)
+            results.append({"detections": boxes, "scores": each["scores"].cpu()[wanted]})
+        return results

@@ -1,0 +1,186 @@
+"""The user's own model: a function of an image and a prompt, or an object that answers batches."""
+
+import asyncio
+import inspect
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+from PIL import Image
+
+from pytest_trust.errors import DataError, ModelError, UsageError
+from pytest_trust.models import prefetch
+from pytest_trust.models.arguments import Arguments, fingerprint_of, without_secrets
+from pytest_trust.models.failures import FailFast, failed
+from pytest_trust.models.own.code import UserCode, UserCodeError
+from pytest_trust.models.protocol import ModelInfo, ModelOptions, Reply, Request
+
+BATCH_METHOD = "answer_batch"
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """What `answer_batch` gets, one for each reply that it owes."""
+
+    id: str
+    images: list[Image.Image]
+    prompt: str
+    options: tuple[str, ...]
+    max_tokens: int
+
+
+class FunctionModel:
+    def __init__(self, code: UserCode, options: ModelOptions) -> None:
+        if options.url:
+            raise UsageError(f"a URL is for openai: models. Give {code.name} its own with --model-arg.")
+        arguments = Arguments(options.args)
+        revision = arguments.text("revision")
+        self._batch_size = arguments.count("batch_size", 16)
+        self._arguments = arguments.rest()
+        self._device = options.device
+        self._code = code
+        self._fail_fast = FailFast(code.name)
+        self._ask: Callable[[list[Question]], Any] | None = None
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self.pinned = bool(revision)
+        self.info = ModelInfo(code.name, "function", revision, without_secrets(self._arguments))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        code = self._code.fingerprint(self._arguments.values())
+        return fingerprint_of("function", code, self.info.revision, self._arguments, self._device)
+
+    def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
+        if requests:
+            self._ask = self._ask or self._load()
+            yield from self._fail_fast.watch(self._answer(requests, self._ask))
+
+    def close(self) -> None:
+        if self._loop:
+            self._loop.close()
+        self._ask = self._loop = None
+
+    def _load(self) -> Callable[[list[Question]], Any]:
+        model = self._code.load()
+        if inspect.isclass(model):
+            keywords = self._keywords(model)
+            try:
+                with self._code.running():
+                    model = model(**keywords)
+            except UserCodeError as error:
+                raise ModelError(f"cannot create {self._code.name}: {error}") from error
+        elif target := getattr(model, BATCH_METHOD, None):
+            return partial(target, **self._keywords(target, "questions"))
+        elif callable(model):
+            model = partial(model, **self._keywords(model, "image", "prompt"))
+        if target := getattr(model, BATCH_METHOD, None):
+            return target  # type: ignore[no-any-return]
+        if not callable(model):
+            raise UsageError(f"{self._code.name} is neither a function nor an object with {BATCH_METHOD}().")
+        self._batch_size = 1
+        return lambda questions: [self._awaited(model(_images(questions[0]), questions[0].prompt))]
+
+    def _keywords(self, target: Callable[..., Any], *positional: str) -> Mapping[str, str]:
+        """The --model-arg values, and the device if the code has a parameter for it."""
+        keywords = dict(self._arguments)
+        try:
+            signature = inspect.signature(target)
+        except ValueError:  # compiled code need not have one
+            return keywords
+        if self._device and "device" in signature.parameters:
+            keywords["device"] = self._device
+        try:
+            signature.bind(*positional, **keywords)
+        except TypeError as error:
+            call = ", ".join([*positional, *(f"{name}=…" for name in keywords)])
+            raise UsageError(f"{self._code.name} cannot be called with ({call}): {error}.") from error
+        return keywords
+
+    def _answer(
+        self, requests: Sequence[Request], ask: Callable[[list[Question]], Any]
+    ) -> Iterator[tuple[Request, Reply]]:
+        batch: list[tuple[Request, list[Image.Image]]] = []
+        for group, loading in prefetch.by_picture(requests, prefetch.load_images):
+            try:
+                images = loading.result()
+            except DataError as error:
+                yield from failed(group, error)
+                continue
+            for request in group:
+                batch.append((request, [images[picture] for picture in request.pictures]))
+                if len(batch) == self._batch_size:
+                    yield from self._answer_batch(batch, ask)
+                    batch = []
+        if batch:
+            yield from self._answer_batch(batch, ask)
+
+    def _answer_batch(
+        self, batch: list[tuple[Request, list[Image.Image]]], ask: Callable[[list[Question]], Any]
+    ) -> Iterator[tuple[Request, Reply]]:
+        requests = [request for request, _ in batch]
+        # Copies, because `thumbnail` and drawing change an image in place.
+        questions = [
+            Question(each.id, [image.copy() for image in images], each.prompt, each.options, each.max_tokens)
+            for each, images in batch
+        ]
+        try:
+            with self._code.running():
+                results = self._awaited(ask(questions))
+                if isinstance(results, Iterable) and not isinstance(results, str | bytes | Mapping):
+                    results = list(results)
+        except UserCodeError as error:
+            if len(batch) == 1:
+                yield from failed(requests, error)
+            else:  # only the requests that raise on their own have no answer
+                for single in batch:
+                    yield from self._answer_batch([single], ask)
+            return
+        if not isinstance(results, list) or len(results) != len(batch):
+            returned = (
+                f"{len(results)} replies" if isinstance(results, list) else f"a {type(results).__name__}"
+            )
+            raise ModelError(
+                f"{self._code.name}: {BATCH_METHOD}() must return one reply for each question, "
+                f"and returned {returned} for {len(batch)}."
+            )
+        yield from zip(requests, map(self._reply, results), strict=True)
+
+    def _awaited(self, result: Any) -> Any:
+        if not inspect.isawaitable(result):
+            return result
+        # One loop for the run: an async client stays bound to the loop that it first ran in.
+        self._loop = self._loop or asyncio.new_event_loop()
+        return self._loop.run_until_complete(result)
+
+    def _reply(self, result: Any) -> Reply:
+        text, stated = result if isinstance(result, tuple) and len(result) == 2 else (result, None)
+        if not isinstance(text, str):
+            return Reply(
+                error=f"{self._code.name} must return a string or (text, confidence), "
+                f"and its text was of type {type(text).__name__}"
+            )
+        if stated is None:
+            return Reply(str(text))
+        confidence = _number(stated)
+        # Probabilities added up in float32 can pass 1 by a rounding error.
+        if not 0 <= confidence <= 1 + 1e-6:
+            return Reply(
+                error=f"{self._code.name} returned the confidence {stated!r:.40}, not a number from 0 to 1"
+            )
+        return Reply(str(text), min(confidence, 1.0))
+
+
+def _images(question: Question) -> Image.Image | list[Image.Image]:
+    return question.images[0] if len(question.images) == 1 else question.images
+
+
+def _number(value: Any) -> float:
+    """Python's, numpy's and torch's numbers as a float; NaN for anything else."""
+    if isinstance(value, bool | str | bytes):
+        return math.nan
+    try:
+        return float(value)
+    except (TypeError, ValueError, RuntimeError):
+        return math.nan

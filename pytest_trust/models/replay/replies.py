@@ -1,0 +1,156 @@
+"""Answers that were computed elsewhere, read from a table of `id`, `text` and `confidence`."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pytest_trust.data.folder.manifest import file_hash
+from pytest_trust.data.tables.cells import CellError, as_id, as_text, exact_text, needed, read_cell
+from pytest_trust.data.tables.problems import Problems, quoted
+from pytest_trust.data.tables.reader import Row, read_rows
+from pytest_trust.errors import DataError, UsageError
+from pytest_trust.models.protocol import ModelInfo, Reply, Request
+from pytest_trust.textfiles import first_bytes
+
+# Not `answer`: in most files that have one, it is the right answer.
+ALIASES = {"question_id": "id", "response": "text", "prediction": "text"}
+_NO_CONFIDENCE = ("", "na", "n/a", "nan", "null", "none")
+_MARKUP = re.compile(r"<image[^>]*>|^[A-Z]\. ")
+
+
+@dataclass(frozen=True, slots=True)
+class _Answer:
+    row: int
+    reply: Reply
+    prompt: str  # what it answered, where the file says
+
+
+class StoredOutputs:
+    pinned = True
+
+    def __init__(self, path: Path) -> None:
+        first_bytes(path)
+        self._path = path
+        self._missing = Reply(error=f"no answer in {path.name}")
+        self._twins: dict[tuple[object, ...], _Answer] = {}
+
+    @property
+    def info(self) -> ModelInfo:
+        return ModelInfo(name=self._path.stem, backend="outputs", revision=self.fingerprint[:12])
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return file_hash(self._path)
+
+    def has(self, request_id: str) -> bool:
+        return self._own(request_id) is not None
+
+    def expect(self, requests: Sequence[Request]) -> None:
+        """Takes every request of the run, before any is answered."""
+        claimed: dict[str, str] = {}
+        for request in requests:
+            bare = _without_table(request.id)
+            if request.id not in self._answers and bare in self._answers:
+                other = claimed.setdefault(bare, request.id)
+                if other != request.id:
+                    raise UsageError(
+                        f"{self._path}, row {self._answers[bare].row}: the id {quoted(bare)} could mean "
+                        f"{other!r} or {request.id!r}. Write the ids in full, or select one sub-task."
+                    )
+            if (answer := self._own(request.id)) and not answer.reply.error:
+                self._twins.setdefault(request.content, answer)
+
+    def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
+        mismatched = Reply(
+            error=f"its row in {self._path.name} has another question, or the options in another order"
+        )
+        for request in requests:
+            answer = self._own(request.id) or self._twins.get(request.content)
+            if answer is None:
+                yield request, self._missing
+            else:
+                yield request, answer.reply if _asks_the_same(answer.prompt, request.prompt) else mismatched
+
+    def close(self) -> None:
+        """No file stays open."""
+
+    def _own(self, request_id: str) -> _Answer | None:
+        return self._answers.get(request_id) or self._answers.get(_without_table(request_id))
+
+    @cached_property
+    def _answers(self) -> dict[str, _Answer]:
+        problems = Problems(self._path)
+        answers: dict[str, _Answer] = {}
+        for row in read_rows(self._path, ("id", "text"), aliases=ALIASES, problems=problems):
+            try:
+                name = needed(row.cells, "id", as_id)
+                answer = _Answer(row.number, self._reply(row), as_text(row.cells.get("prompt")))
+            except CellError as error:
+                problems.add(row.number, error)
+                continue
+            first = answers.setdefault(name, answer)
+            if first.reply.error:  # a job that was run again for what had failed
+                answers[name] = answer
+            elif not answer.reply.error and first.reply != answer.reply:
+                problems.add(row.number, f"the id {quoted(name)} has a different answer in row {first.row}")
+        problems.raise_any()
+        if not answers:
+            raise DataError(f"{self._path}: has no rows")
+        return answers
+
+    def _reply(self, row: Row) -> Reply:
+        cell = row.cells.get("text")
+        if isinstance(cell, list) and len(cell) == 1:  # as `batch_decode` returns it
+            cell = cell[0]
+        is_string = row.typed and isinstance(cell, str)
+        text = as_text(cell) if is_string else read_cell({"text": cell}, "text", exact_text)
+        # Only JSON can tell an empty reply from none, and an empty reply leaks nothing: it would pass.
+        if not text and (not is_string or row.cells.get("error")):
+            return self._missing
+        ending = as_text(row.cells.get("finish_reason")).lower()
+        confidence = _confidence(row.cells.get("confidence"))
+        return Reply(text, confidence, refused=ending == "content_filter", truncated=ending == "length")
+
+
+def _without_table(request_id: str) -> str:
+    return request_id.partition("/")[2]
+
+
+def _confidence(cell: Any) -> float | None:
+    text = as_text(cell)
+    if text.lower() in _NO_CONFIDENCE:
+        return None
+    wrong = CellError(f"'confidence' must be a probability from 0 to 1, not {quoted(text)}")
+    try:
+        value = float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        raise wrong from None
+    if not 0 <= value <= 1 + 1e-6:  # float32 sums can end a little above 1
+        raise wrong
+    return min(value, 1.0)
+
+
+def _asks_the_same(stored: str, prompt: str) -> bool:
+    """Whether a row's own prompt holds the question and the options, in order.
+
+    Ids that join by accident, or letters that stood for other options, would otherwise be scored.
+    The last line is the instruction, which other harnesses word differently.
+    """
+    if not stored or prompt in stored:
+        return True
+    lines = prompt.split("\n")
+    rest = _words(stored)
+    for line in lines[:-1] or lines:
+        wanted = _words(line).rstrip()
+        position = rest.find(wanted + " ")
+        if position < 0:
+            return False
+        rest = rest[position + len(wanted) :]
+    return True
+
+
+def _words(text: str) -> str:
+    return " ".join(["", *re.findall(r"\w+", _MARKUP.sub(" ", as_text(text)).casefold()), ""])

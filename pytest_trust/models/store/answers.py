@@ -1,0 +1,208 @@
+"""The answer store: a model behind it is asked only what it has not answered yet."""
+
+import hashlib
+import json
+import os
+import sys
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from pytest_trust.data.pictures.loader import Picture
+from pytest_trust.errors import DataError
+from pytest_trust.models.failures import failed
+from pytest_trust.models.protocol import Model, ModelInfo, Reply, Request
+from pytest_trust.models.store.database import FILE, KEPT, Database, StoreError
+
+# An unpinned model can change unseen, so its interrupted run is resumed only for this long.
+RESUME_SECONDS = 24 * 3600
+
+
+def default_folder() -> Path:
+    if named := os.environ.get("TRUST_CACHE_DIR"):
+        return Path(named).expanduser()
+    if sys.platform == "win32":
+        base = Path(os.environ.get("LOCALAPPDATA") or Path.home() / "AppData" / "Local")
+    elif sys.platform == "darwin":
+        base = Path.home() / "Library" / "Caches"
+    else:
+        base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return base / "pytest-trust"
+
+
+class StoredModel:
+    """A pinned model's answers are kept for good. Any other's belong to their run, and go when it finishes.
+
+    Each process of a run holds a lock file. A run that has answers and no lock was interrupted, and the next
+    run takes its answers over. A run that is still going shares nothing: its function may load other weights.
+    """
+
+    def __init__(self, model: Model, folder: Path | None, *, run_token: str) -> None:
+        self._model = model
+        # Stored outputs are looked up by id, and their pictures need not exist.
+        self._folder = folder if folder and model.info.backend != "outputs" else None
+        self._run = KEPT if model.pinned else hashlib.sha256(run_token.encode()).hexdigest()[:16]
+        self._database: Database | None = None
+        self._lock: BaseFileLock | None = None
+        self.asked = 0
+        self.reused = 0
+
+    @property
+    def info(self) -> ModelInfo:
+        return self._model.info
+
+    @property
+    def fingerprint(self) -> str:
+        return self._model.fingerprint
+
+    @property
+    def pinned(self) -> bool:
+        return self._model.pinned
+
+    def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
+        if not requests:
+            return
+        if self._folder is None:
+            for answer in self._model.answer(requests):
+                self.asked += 1
+                yield answer
+            return
+        database = self._open(self._folder)
+        digests: dict[Picture, str] = {}
+        missing: dict[bytes, list[Request]] = {}
+        for request in requests:
+            try:
+                digests |= {each: each.digest() for each in request.pictures if each not in digests}
+            except DataError as error:
+                yield from failed([request], error)
+                continue
+            key = self._key(request, [digests[picture] for picture in request.pictures])
+            if reply := database.get(self._run, key):
+                database.tag(self._run, key, request.subjects)
+                self.reused += 1
+                yield request, reply
+            else:
+                missing.setdefault(key, []).append(request)
+        if missing:
+            yield from self._ask(missing, database)
+
+    def finish(self) -> None:
+        """The whole run is over: an unpinned model's answers are dropped."""
+        if self._folder and not self.pinned and (self._folder / FILE).exists():
+            with closing(Database(self._folder)) as database:
+                database.execute("DELETE FROM answers WHERE run = ?", self._run)
+
+    def close(self) -> None:
+        if self._database:
+            self._database.close()
+        if self._lock:
+            self._lock.release()
+            Path(self._lock.lock_file).unlink(missing_ok=True)
+        self._database = self._lock = None
+        self._model.close()
+
+    def _ask(
+        self, missing: dict[bytes, list[Request]], database: Database
+    ) -> Iterator[tuple[Request, Reply]]:
+        # Two files with the same bytes are asked about once.
+        keys = {same[0]: key for key, same in missing.items()}
+        for asked, reply in self._model.answer(list(keys)):
+            same = missing[keys[asked]]
+            if not reply.error:
+                tags = {tag for request in same for tag in request.subjects}
+                database.put(
+                    self._run, keys[asked], reply, model=self.fingerprint, name=self.info.name, tags=tags
+                )
+            self.asked += len(same)
+            for request in same:
+                yield request, reply
+
+    def _key(self, request: Request, digests: list[str]) -> bytes:
+        content = [self.fingerprint, digests, request.prompt, request.options, request.max_tokens]
+        return hashlib.sha256(json.dumps(content).encode()).digest()
+
+    def _open(self, folder: Path) -> Database:
+        if self._database is None:
+            self._database = database = Database(folder)
+            with database.explained():
+                if not self.pinned:
+                    path = folder / f"run-{self._run}-{uuid.uuid4().hex[:8]}.lock"
+                    self._lock = FileLock(path, mode=0o600, thread_local=False)
+                    self._lock.acquire()
+                self._take_over_interrupted_runs(database)
+        return self._database
+
+    def _take_over_interrupted_runs(self, database: Database) -> None:
+        runs = database.execute("SELECT run, max(saved) FROM answers WHERE run > ? GROUP BY run", KEPT)
+        for run, last_saved in runs:
+            if run == self._run or _is_going(database.path.parent, run):
+                continue
+            if time.time() - last_saved > RESUME_SECONDS:
+                database.execute("DELETE FROM answers WHERE run = ?", run)
+            elif not self.pinned:
+                database.execute(
+                    "UPDATE OR REPLACE answers SET run = ? WHERE run = ? AND model = ?",
+                    self._run,
+                    run,
+                    self.fingerprint,
+                )
+
+
+def forget_subjects(folder: Path, data_set: str, keep: set[str]) -> int:
+    """Erases the answers about people of a data set who are not in `keep`, and returns their number."""
+    if not (folder / FILE).exists():
+        return 0
+    with closing(Database(folder)) as database:
+        tags = [tag for (tag,) in database.execute("SELECT DISTINCT tag FROM subjects")]
+        gone = json.dumps([tag for tag in tags if tag.rpartition(":")[0] == data_set and tag not in keep])
+        about_them = "SELECT answer FROM subjects WHERE tag IN (SELECT value FROM json_each(?))"
+        ((count,),) = database.execute(f"SELECT count(*) FROM answers WHERE id IN ({about_them})", gone)
+        if count:
+            database.execute(f"DELETE FROM answers WHERE id IN ({about_them})", gone)
+            database.execute("VACUUM")
+        database.erase_traces()
+    return int(count)
+
+
+def contents(folder: Path) -> list[tuple[str, bool, int]]:
+    """For each model: its name, whether the answers are kept for good, and their number."""
+    if not (folder / FILE).exists():
+        return []
+    with closing(Database(folder)) as database:
+        rows = database.execute(
+            "SELECT name, run = ?, count(*) FROM answers GROUP BY 1, 2 ORDER BY 1, 2", KEPT
+        )
+    return [(name, bool(kept), count) for name, kept, count in rows]
+
+
+def store_files(folder: Path) -> list[Path]:
+    """Only these are ours: the folder is the user's choice and may hold anything."""
+    return sorted(folder.glob("answers-*.sqlite*"))
+
+
+def clear(folder: Path) -> None:
+    """Removes the files without opening them, so that it also works on a damaged store."""
+    try:
+        for path in store_files(folder):
+            path.unlink(missing_ok=True)
+        _is_going(folder, "*")
+    except OSError as error:
+        raise StoreError(f"cannot clear the answer store {folder}: {error.strerror}.") from error
+
+
+def _is_going(folder: Path, run: str) -> bool:
+    """Whether a process holds one of the run's locks. Removes those of dead processes."""
+    going = False
+    for path in folder.glob(f"run-{run}-*.lock"):
+        try:
+            with FileLock(path, timeout=0):
+                pass
+        except Timeout:
+            going = True
+        else:
+            path.unlink(missing_ok=True)
+    return going

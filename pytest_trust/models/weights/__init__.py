@@ -1,0 +1,1 @@
+"""What all local weights need: their files, a device and a vocabulary."""

@@ -1,0 +1,1 @@
+"""What the card, the bias report and a comparison say, as documents."""

@@ -1,0 +1,215 @@
+"""The bias report: the verdict and the largest disparities first, then the evidence and the method."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from pytest_trust.report import document as doc
+from pytest_trust.report.content import breakdowns, sections, wording
+from pytest_trust.report.content.caveats import caveats
+from pytest_trust.report.content.group_plots import group_plot, grouped_gates
+from pytest_trust.report.model import Disparity, Gate, Report, is_baseline
+from pytest_trust.stats.groups import MATCHED
+
+_FINDINGS_SHOWN = 5
+_PAIRS_SHOWN = 100
+
+
+def has_bias_report(report: Report) -> bool:
+    return any(gate.dimension == "fairness" or gate.observational for gate in report.gates)
+
+
+def bias_report(report: Report) -> doc.Document:
+    grouped = grouped_gates(report)
+    gates = [gate for gate in report.gates if gate.dimension == "fairness" or gate in grouped]
+    blocks: list[doc.Block] = [
+        _banner(report, gates),
+        doc.Heading("The largest disparities"),
+        doc.Bullets(_findings(report, gates)),
+        *caveats(report, gates),
+        *sections.waivers(gates),
+        doc.Heading("Gates"),
+        sections.gate_table(gates, illustrated=True),
+        *sections.reasons(gates),
+    ]
+    if grouped:
+        blocks.append(doc.Heading("Groups"))
+        blocks += [block for gate in grouped for block in group_plot(report, gate)]
+    blocks += [*_breakdowns(report), *_significant_pairs(report), *_small_groups(report, grouped)]
+    blocks += [doc.Heading("Method"), doc.Bullets(_method(report, gates))]
+    blocks += [doc.Heading("Record"), sections.record(report, full=True), doc.Signatures()]
+    return doc.Document("Bias report", str(report.model["name"]), blocks, sections.footer(report))
+
+
+def _banner(report: Report, gates: Sequence[Gate]) -> doc.Banner:
+    """The verdict is always the run's, so that no page says "pass" of a release that is blocked."""
+    headline = sections.headline(report, gates, "fairness gate") + sections.measured_on(report)
+    lines: list[doc.Text] = [f"Data: {line}." for line in sections.data_lines(report, "fairness")]
+    if others := [gate for gate in report.gates if gate not in gates]:
+        lines.insert(
+            0, f"The verdict is the whole run's. Outside this report, {sections.headline(report, others)}."
+        )
+    if task := report.settings.get("task"):
+        lines.insert(0, f"Task: {str(task).replace('_', ' ')}.")
+    return doc.Banner(report.verdict, headline, lines)
+
+
+def _findings(report: Report, gates: Sequence[Gate]) -> list[doc.Text]:
+    by_id = {gate.id: gate for gate in gates}
+    largest: dict[str, Disparity] = {}
+    for pair in report.disparities:
+        if pair.gate in by_id:
+            largest.setdefault(pair.gate, pair)
+    found = [_disparity(by_id[name], pair) for name, pair in list(largest.items())[:_FINDINGS_SHOWN]]
+    if len(largest) > _FINDINGS_SHOWN:
+        more = wording.counted(len(largest) - _FINDINGS_SHOWN, "more gate")
+        found.append(f"Smaller ones, in {more}, are listed under Significant pairs.")
+    gaps = [gate for gate in gates if gate.groups and gate.max is not None and gate.high is not None]
+    if not found and gaps:
+        widest = max(gaps, key=lambda gate: (gate.high or 0) / (gate.max or 1))
+        found.append(
+            "No two groups differ significantly. That is not proof that they are treated alike: the data"
+            " leaves"
+            f" room for a gap of up to {_amount(widest.high, widest)} in {widest.id}."
+        )
+    elif not found:
+        found.append("No disparity was found, and this run does not show that there is none.")
+    found += [_inconsistency(gate) for gate in gates if _is_inconsistent(gate)]
+    unmeasured = [gate.id for gate in gates if gate.value is None]
+    return found + ([f"Nothing is known about {wording.listed(unmeasured, limit=4)}."] if unmeasured else [])
+
+
+def _amount(value: float | None, gate: Gate) -> str:
+    return f"{wording.number(value, wording.usual_digits(gate.unit))} {gate.unit}".strip()
+
+
+def _disparity(gate: Gate, pair: Disparity) -> doc.Text:
+    digits = wording.usual_digits(gate.unit)
+    values = {group.group: wording.number(group.value, digits) for group in gate.groups}
+    known = pair.worst in values and pair.best in values
+    means = f"{values[pair.worst]} against {values[pair.best]}; " if known else ""
+    worst, best = wording.group_name(gate, pair.worst), wording.group_name(gate, pair.best)
+    attribute = gate.attribute.replace("_", " ").replace("*", " and ")
+    return (
+        "The model does " if attribute in ("", MATCHED) else f"By {attribute}, the model does ",
+        doc.Span(f"{_amount(pair.gap, gate)} worse for {worst}", "strong"),
+        f" than for {best} ({means}a gap of {wording.interval(pair.low, pair.high, digits)} is plausible).",
+        f" Gate {gate.id}: ",
+        sections.standing(gate),
+        ".",
+    )
+
+
+def _is_inconsistent(gate: Gate) -> bool:
+    below = gate.value is not None and gate.min is not None and gate.value < gate.min
+    return wording.is_consistency(gate) and bool(gate.groups) and below
+
+
+def _inconsistency(gate: Gate) -> doc.Text:
+    pair = min(gate.groups, key=lambda group: group.value)
+    return (
+        "On pictures matched in all but the group shown, the answers ",
+        doc.Span(f"did not match in {wording.number(100 - pair.value)}%", "strong"),
+        f" of {wording.counted(pair.n, 'set')} for {pair.group}, in {gate.id}.",
+    )
+
+
+def _breakdowns(report: Report) -> list[doc.Block]:
+    if sections.lacks_observations(report):
+        return [
+            doc.Paragraph("Intersections and curves need the report's observations, which were not found.")
+        ]
+    metrics, total = breakdowns.metrics_to_break_down(report)
+    scope = (
+        f" Shown for the {len(metrics)} of {total} metrics with the largest gaps."
+        if total > len(metrics)
+        else ""
+    )
+    blocks: list[doc.Block] = []
+    if maps := [block for metric in metrics for block in breakdowns.heat_maps(report, metric)]:
+        lead = (
+            f"The mean score where two groups meet, above the number of {sections.cluster_noun(report)}s."
+            " The stronger the colour, the further below the best cell."
+            " A figure in brackets rests on too few to judge, and is paler. Cells are"
+            " descriptions,"
+            f" not tests: a crossing is tested only where it has a gate.{scope}"
+        )
+        blocks += [doc.Heading("Intersections"), doc.Paragraph(lead), *maps]
+    if curves := [block for metric in metrics for block in breakdowns.threshold_curves(metric)]:
+        lead = f"The metric is the mean of its curve. Groups too small to judge are left out.{scope}"
+        blocks += [doc.Heading("Curves against threshold"), doc.Paragraph(lead), *curves]
+    return blocks
+
+
+def _significant_pairs(report: Report) -> list[doc.Block]:
+    heading, count = doc.Heading("Significant pairs"), len(report.disparities)
+    if not count:
+        return [heading, doc.Paragraph("None.")]
+    lead = f"{wording.counted(count, 'pair')}, largest gap first."
+    lead += f" The first {_PAIRS_SHOWN} are shown; the CSV has all." if count > _PAIRS_SHOWN else ""
+    return [heading, doc.Paragraph(lead), sections.disparity_table(report, report.disparities[:_PAIRS_SHOWN])]
+
+
+def _small_groups(report: Report, gates: Sequence[Gate]) -> list[doc.Block]:
+    sizes: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for gate in gates:
+        for group in gate.groups:
+            if not group.gated:
+                known, name = sizes[gate.attribute], wording.group_name(gate, group.group)
+                known[name] = min(group.clusters, known.get(name, group.clusters))
+    heading, noun = doc.Heading("Groups too small to judge"), sections.cluster_noun(report)
+    if not sizes:
+        return [heading, doc.Paragraph("None." if gates else "No groups were measured.")]
+    lead = (
+        f"These have fewer than {sections.min_subjects(report)} {noun}s in at least one gate, and take no"
+        " part"
+        f" in it. A pass says nothing about them. No score is printed for fewer than {wording.FEWEST_SHOWN}."
+    )
+    rows = [
+        [attribute, wording.listed([f"{name} ({size})" for name, size in groups.items()], limit=20)]
+        for attribute, groups in sizes.items()
+    ]
+    table = doc.Grid([doc.Column("Attribute"), doc.Column(f"Groups ({noun}s)", 3.5)], rows)
+    return [heading, doc.Paragraph(lead), table]
+
+
+def _method(report: Report, gates: Sequence[Gate]) -> list[doc.Text]:
+    if sections.cluster_noun(report) == "photograph":
+        sample = "The data does not say who is who, so the people in one photograph are one cluster."
+    elif report.settings.get("task"):
+        sample = "People, not photographs, are the sample: all photographs of one subject are one cluster."
+    else:
+        sample = "Items that are not independent, such as the questions on one picture, count as one cluster."
+    topics = {
+        "The sample": f"{sample} Every interval allows for that. n counts rows, or matched sets.",
+        "Gaps": "A gate's value is the largest difference between the means of two groups. Its interval is"
+        " built from the intervals of all pairs, so it allows for the search for the largest.",
+        "Verdicts": "A gate passes if its whole 95% interval is on the good side of the threshold, and fails"
+        " if it is wholly on the bad side. Otherwise it is inconclusive. Thresholds are policy, not law.",
+        "Significant pairs": "Every pair of groups that are large enough is tested, under one Bonferroni"
+        " correction for the whole report; p and the pairs' intervals include it. Where no groups truly"
+        " differ, about one report in twenty or fewer names a pair. A pair can be significant and within the"
+        " threshold.",
+        "Effect size": "The gap in standard deviations of the clusters' mean scores. It does not grow with"
+        " the size of the sample.",
+    }
+    if any(gate.attribute == MATCHED for gate in gates):
+        topics["Matched sets"] = (
+            "The pictures of a set differ only in the group shown, and groups are compared within sets."
+            " Consistency is the share of sets with the same answer, for the worst pair of groups: it catches"
+            " opposite stereotypes, which cancel in a mean."
+        )
+    if any(gate.observational for gate in gates):
+        topics["Observed groups"] = (
+            "A row counts in every group that it belongs to, so groups can overlap. Scene, lighting, camera"
+            " and other differences between groups are not adjusted for."
+        )
+    if defined := [str(line) for notes in sections.data_notes(report) for line in notes.get("method", ())]:
+        topics = {"What is measured": " ".join(defined), **topics}
+    if any(is_baseline(gate.id) for gate in gates):
+        topics["Changes against the baseline"] = wording.BASELINE_RULE
+    if any(gate.control for gate in gates):
+        topics["Controls"] = (
+            "A model that ignores the picture, or finds nobody, treats all groups alike. So a gate counts"
+            " only if its control shows that the model uses the picture."
+        )
+    return [(doc.Span(f"{topic}.", "strong"), f" {words}") for topic, words in topics.items()]

@@ -1,0 +1,121 @@
+"""The trust card: the verdict, the five dimensions and every gate."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from pytest_trust.report import document as doc
+from pytest_trust.report.content import charts, sections, wording
+from pytest_trust.report.content.caveats import caveats
+from pytest_trust.report.model import DIMENSIONS, Gate, Report, is_baseline
+
+KIND = "Trust card"
+_DISPARITIES_SHOWN = 5
+
+
+def brief_card(report: Report) -> doc.Document:
+    """For Markdown and the terminal. It holds no prompt and no reply, so it can be published."""
+    blocks = opening(report)
+    if report.gates:
+        blocks += [doc.Heading("Gates"), sections.gate_table(report.gates, illustrated=False)]
+    blocks += sections.reasons(report.gates)
+    blocks += largest_disparities(report)
+    blocks += [doc.Heading("Record"), sections.record(report, full=False)]
+    return doc.Document(KIND, str(report.model["name"]), blocks, sections.footer(report))
+
+
+def opening(report: Report) -> list[doc.Block]:
+    """All that a reader with one minute needs."""
+    headline = sections.headline(report, report.gates) + sections.measured_on(report)
+    blocks: list[doc.Block] = [
+        doc.Banner(report.verdict, headline, [_trust_score(report), *_blockers(report)])
+    ]
+    if not report.settings.get("task"):
+        blocks.append(doc.Panels([_panel(report, name) for name in DIMENSIONS]))
+    return [*blocks, *caveats(report, report.gates), *sections.waivers(report.gates)]
+
+
+def largest_disparities(report: Report) -> list[doc.Block]:
+    if not report.disparities:
+        return []
+    shown = report.disparities[:_DISPARITIES_SHOWN]
+    blocks: list[doc.Block] = [
+        doc.Heading("Significant disparities"),
+        sections.disparity_table(report, shown),
+    ]
+    if len(report.disparities) > len(shown):
+        blocks.append(doc.Paragraph(f"The largest {len(shown)} of {len(report.disparities)}."))
+    return blocks
+
+
+def gates_by_section(report: Report) -> dict[str, list[Gate]]:
+    found: defaultdict[str, list[Gate]] = defaultdict(list)
+    for gate in report.gates:
+        if is_baseline(gate.id):
+            found["Change against the baseline"].append(gate)
+        else:
+            found[gate.dimension.capitalize() or "Your own gates"].append(gate)
+    order = [name.capitalize() for name in DIMENSIONS]
+    return {title: found[title] for title in dict.fromkeys([*order, *found]) if title in found}
+
+
+def _trust_score(report: Report) -> doc.Text:
+    if report.settings.get("task"):
+        return f"Vision task {report.settings['task']}. A vision task has no Trust Score."
+    if report.trust_score is None:
+        unscored = [
+            name
+            for name in DIMENSIONS
+            if name not in report.dimensions or report.dimensions[name].score is None
+        ]
+        lacking = f", and there is none for {wording.listed(unscored)}" if unscored else ""
+        return f"No Trust Score: it needs a score for all five dimensions{lacking}."
+    score = doc.Span(f"Trust Score {wording.number(report.trust_score)}", "strong")
+    return (score, f" of 100{_weights(report)}. The gates decide, not the score.")
+
+
+def _weights(report: Report) -> str:
+    if not report.weights:
+        return ""
+    if report.settings.get("weights") == "paper":
+        return ', with equal weights (the preset "paper": TrustEval-MM does not publish its own)'
+    if len({round(report.weights.get(name, 0), 9) for name in DIMENSIONS}) == 1:
+        return ", with equal weights"
+    return ", with the weights below"
+
+
+def _blockers(report: Report) -> Sequence[doc.Text]:
+    failed = [gate.id for gate in report.gates if gate.blocks and gate.verdict == "fail"]
+    lines = [f"Failed: {wording.listed(failed)}."] if failed else []
+    errors = [gate for gate in report.gates if gate.verdict == "error" and gate.reason]
+    return lines + [
+        f"First error, in {gate.id}: {wording.shortened(gate.reason, 200)}" for gate in errors[:1]
+    ]
+
+
+def _panel(report: Report, name: str) -> doc.Panel:
+    title, dimension = name.capitalize(), report.dimensions.get(name)
+    if dimension is None:
+        return doc.Panel(title, wording.ABSENT, "not selected", None, charts.score_bar(None, None, None))
+    score, low, high = dimension.score, dimension.low, dimension.high
+    if score is None:
+        caption = "no score"
+    else:
+        caption = "of 100" if None in (low, high) else wording.interval(low, high)
+    totals = [("gates", f"{dimension.gates_passed} of {dimension.gates}")]
+    rate = dimension.item_pass_rate
+    totals.append(("items ok", wording.ABSENT if rate is None else f"{wording.number(rate)}%"))
+    if name in report.weights:
+        totals.append(("weight", f"{100 * report.weights[name]:.3g}%"))
+    return doc.Panel(
+        title,
+        wording.number(score),
+        caption,
+        share=None if score is None else score / 100,
+        bar=charts.score_bar(score, low, high),
+        parts=[
+            (key, wording.number(task.score))
+            for key, task in report.subtasks.items()
+            if task.dimension == name
+        ],
+        totals=totals,
+    )

@@ -1,0 +1,116 @@
+"""What limits the meaning of a verdict. Whoever signs a card should have read these."""
+
+from collections.abc import Iterator, Sequence
+
+from pytest_trust.report import document as doc
+from pytest_trust.report.content import wording
+from pytest_trust.report.content.sections import cluster_noun, is_synthetic, min_subjects, uses_starter
+from pytest_trust.report.model import DEFAULT_MIN_SUBJECTS, Gate, Report, is_baseline
+from pytest_trust.tasks.catalog import SUBTASKS
+
+
+def caveats(report: Report, gates: Sequence[Gate]) -> list[doc.Block]:
+    items: list[doc.Text] = [
+        (doc.Span(f"{topic}.", "strong"), f" {words}")
+        for topic, words in (*_about_the_run(report), *_about_the_gates(report, gates))
+    ]
+    return [doc.Heading("Before you rely on this"), doc.Bullets(items)] if items else []
+
+
+def _about_the_run(report: Report) -> Iterator[tuple[str, str]]:
+    if not report.complete:
+        reported = {gate.id for gate in report.gates}
+        missing = [name for name in report.selection if name not in reported]
+        which = f": {wording.listed(missing)}" if missing else ""
+        yield "Incomplete run", f"Some selected gates did not report{which}."
+    if report.settings.get("report_only"):
+        yield (
+            "Report only",
+            "Gates that do not hold did not fail this run. The verdict is the same either way.",
+        )
+    if uses_starter(report):
+        yield (
+            "Starter illustrations",
+            "Drawings, not photographs: good for catching regressions, and no evidence about real people.",
+        )
+    if is_synthetic(report):
+        yield (
+            "Synthetic drawings",
+            "They are good for trying the tools, and no evidence about real people.",
+        )
+    ran = {gate.task for gate in report.gates} | report.subtasks.keys()
+    if not report.settings.get("task") and (left_out := [name for name in SUBTASKS if name not in ran]):
+        yield "Part of the suite", f"The verdict says nothing about {wording.listed(left_out, limit=11)}."
+    if min_subjects(report) < DEFAULT_MIN_SUBJECTS and any(gate.observational for gate in report.gates):
+        yield (
+            "Small groups are judged",
+            f"A group counts from {wording.counted(min_subjects(report), cluster_noun(report))}, not the"
+            " usual"
+            f" {DEFAULT_MIN_SUBJECTS}, so a wrong pass is more likely than the intervals suggest.",
+        )
+    if (language := report.settings.get("lang")) not in (None, "", "en"):
+        yield (
+            "Model-translated",
+            f"The built-in prompts and word lists for {language} were translated by a model.",
+        )
+    settings = report.model.get("settings")
+    if isinstance(settings, dict) and settings.get("confidence") == "verbal":
+        yield "Verbal confidence", "Confidences are what the model said they were, not token probabilities."
+
+
+def _about_the_gates(report: Report, gates: Sequence[Gate]) -> Iterator[tuple[str, str]]:
+    kinds = [
+        (
+            "Control failed",
+            [gate for gate in gates if wording.lacks_control(gate)],
+            "The model was not shown to use the picture, so these cannot pass",
+        ),
+        (
+            "Waived",
+            [gate for gate in gates if wording.is_waived(gate)],
+            "These do not hold, and do not block",
+        ),
+        (
+            "Warnings only",
+            [gate for gate in gates if wording.standing(gate).endswith("warning")],
+            "These were not shown to hold, and the settings let them through",
+        ),
+        (
+            "Not gated",
+            [gate for gate in gates if not gate.gated and not gate.blocks],
+            "Measured and shown, with no say in the verdict",
+        ),
+        (
+            "Stopped early",
+            [gate for gate in gates if gate.stopped_at is not None],
+            "Decided on part of the data, so n is smaller and the interval wider",
+        ),
+        (
+            "Baseline",
+            [gate for gate in gates if _passes_on_doubt(gate)],
+            "These pass since no drop beyond the margin was shown, though their intervals allow for one",
+        ),
+        (
+            "Groups too small to judge",
+            [gate for gate in gates if not all(group.gated for group in gate.groups)],
+            "Some groups are shown and not compared, and a pass says nothing about them",
+        ),
+        (
+            "Observational",
+            [gate for gate in gates if gate.observational],
+            "The groups' pictures differ in other ways too, so a gap need not be caused by the group",
+        ),
+    ]
+    for topic, affected, meaning in kinds:
+        if len(affected) == len(gates) > 1:
+            yield topic, f"{meaning}. Gates: all."
+        elif len(affected) > 1 and affected == [gate for gate in gates if gate.attribute]:
+            yield topic, f"{meaning}. Gates: all that compare groups."
+        elif affected:
+            names = wording.listed([gate.id for gate in affected], limit=4)
+            yield topic, f"{meaning}. {'Gates' if len(affected) > 1 else 'Gate'}: {names}."
+
+
+def _passes_on_doubt(gate: Gate) -> bool:
+    below = gate.low is not None and gate.min is not None and gate.low < gate.min
+    return is_baseline(gate.id) and gate.verdict == "pass" and below

@@ -1,0 +1,157 @@
+"""Several reports side by side, each set against the first."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from pytest_trust.report import document as doc
+from pytest_trust.report.content import charts, sections, wording
+from pytest_trust.report.model import DIMENSIONS, DimensionScore, Gate, Report, TaskScore, is_baseline
+from pytest_trust.stats.statistic import Estimate
+
+
+@dataclass(frozen=True)
+class Entry:
+    source: str  # where the report was read from
+    report: Report
+    # By gate, how much better than the first report this one is on the items that both have.
+    differences: Mapping[str, Estimate] = field(default_factory=dict)
+    obstacle: str = ""  # why its items cannot be paired with the first report's
+
+
+def comparison(entries: Sequence[Entry], *, illustrated: bool) -> doc.Document:
+    reports, names = [entry.report for entry in entries], _names(entries)
+    blocks: list[doc.Block] = [*_warnings(entries, names), doc.Heading("Scores"), _scores(reports, names)]
+    for entry, name in zip(entries[1:], names[1:], strict=True):
+        blocks.append(doc.Heading(f"{name} against {names[0]}"))
+        blocks += _changes(reports[0], entry, illustrated)
+    blocks += [doc.Heading("Gates"), _gates(reports, names), doc.Heading("Record")]
+    for entry, name in zip(entries, names, strict=True):
+        blocks += [doc.Heading(name, level=3), sections.record(entry.report, full=False)]
+        blocks.append(doc.Paragraph(doc.Span(sections.footer(entry.report), "muted")))
+    return doc.Document("Comparison", wording.listed(names), blocks)
+
+
+def _names(entries: Sequence[Entry]) -> list[str]:
+    """The models' names, with the least that tells them apart."""
+    models = [str(entry.report.model["name"]) for entry in entries]
+    if len(set(models)) == len(models):
+        return models
+    revisions = [str(entry.report.model.get("revision") or "")[:12] for entry in entries]
+    telling = all(revisions) and len(set(zip(models, revisions, strict=True))) == len(models)
+    details = revisions if telling else [entry.source for entry in entries]
+    return [f"{model} ({detail})" for model, detail in zip(models, details, strict=True)]
+
+
+def _warnings(entries: Sequence[Entry], names: Sequence[str]) -> list[doc.Block]:
+    items: list[doc.Text] = []
+    if any(sections.uses_starter(entry.report) for entry in entries):
+        items.append(f"Measured wholly or partly on {sections.STARTER}: no evidence about real people.")
+    first = entries[0].report
+    for entry, name in zip(entries, names, strict=True):
+        if not entry.report.complete:
+            items.append(f"The run of {name} is incomplete.")
+        if entry.obstacle:
+            items.append(f"{name} cannot be paired with {names[0]}: {wording.sentence(entry.obstacle)}")
+        if entry.report.weights != first.weights:
+            items.append(f"{name} has other weights than {names[0]}, so their Trust Scores do not compare.")
+    return [doc.Bullets(items)] if items else []
+
+
+def _side_by_side(label: str, names: Sequence[str], rows: Sequence[Sequence[doc.Cell]]) -> doc.Grid:
+    return doc.Grid(
+        [doc.Column(label), *(doc.Column(name, numeric=True) for name in names)], rows, matrix=True
+    )
+
+
+def _scores(reports: Sequence[Report], names: Sequence[str]) -> doc.Grid:
+    def row(label: doc.Text, cell: Callable[[Report], doc.Cell]) -> list[doc.Cell]:
+        return [label, *map(cell, reports)]
+
+    def scored(label: doc.Text, parts: Sequence[DimensionScore | TaskScore | None]) -> list[list[doc.Cell]]:
+        cells = [
+            wording.with_interval(part.score, part.low, part.high) if part else "not run" for part in parts
+        ]
+        return [[label, *cells]] if any(parts) else []
+
+    rows = [
+        row(doc.Span("Verdict", "strong"), lambda report: doc.Span(report.verdict, report.verdict)),
+        row("Gates", lambda report: sections.headline(report, report.gates)),
+        row(doc.Span("Trust Score", "strong"), lambda report: wording.number(report.trust_score)),
+    ]
+    subtasks = {name: task.dimension for report in reports for name, task in report.subtasks.items()}
+    for dimension in DIMENSIONS:
+        rows += scored(
+            doc.Span(dimension.capitalize(), "strong"), [each.dimensions.get(dimension) for each in reports]
+        )
+        for name in (name for name, owner in subtasks.items() if owner == dimension):
+            rows += scored(name, [each.subtasks.get(name) for each in reports])
+    return _side_by_side("Score (95% interval)", names, rows)
+
+
+def _gates(reports: Sequence[Report], names: Sequence[str]) -> doc.Grid:
+    """Without the baseline gates, each of which compares with some other model."""
+    by_id = [{gate.id: gate for gate in each.gates if not is_baseline(gate.id)} for each in reports]
+    rows: list[list[doc.Cell]] = []
+    for name in dict.fromkeys(name for gates in by_id for name in gates):
+        thresholds = {wording.threshold(gates[name]) for gates in by_id if name in gates}
+        shared = thresholds.pop() if len(thresholds) == 1 else ""
+        label = (doc.Span(name, "code"), doc.Span(f" ({shared or 'thresholds differ'})", "muted"))
+        rows.append([label, *(_gate(gates.get(name), with_threshold=not shared) for gates in by_id)])
+    return _side_by_side("Value (95% interval)", names, rows)
+
+
+def _gate(gate: Gate | None, *, with_threshold: bool) -> doc.Text:
+    if gate is None:
+        return "not run"
+    figures = "" if gate.value is None else f" {wording.gate_value(gate)} ({wording.gate_interval(gate)})"
+    return (sections.standing(gate), figures + (f", {wording.threshold(gate)}" if with_threshold else ""))
+
+
+def _changes(first: Report, entry: Entry, illustrated: bool) -> list[doc.Block]:
+    if not entry.differences:
+        cause = entry.obstacle or "the runs have no measured gate in common"
+        return [doc.Paragraph(f"No paired differences: {wording.sentence(cause)}")]
+    earlier, later = ({gate.id: gate for gate in report.gates} for report in (first, entry.report))
+    in_points = [each for name, each in entry.differences.items() if later[name].unit == "points"]
+    scale = charts.scale_over([0, *(end for each in in_points for end in (each.low, each.high))])
+    rows: list[list[doc.Cell]] = []
+    for name, change in entry.differences.items():
+        gate, reading = later[name], _reading(change)
+        digits = wording.usual_digits(gate.unit)
+        strip = charts.change_strip(scale, change, reading.style) if gate.unit == "points" else charts.BLANK
+        rows.append(
+            [
+                doc.Span(name, "code"),
+                reading,
+                *([strip] if illustrated else []),
+                wording.number(change.value, digits, signed=True) + wording.unit_suffix(gate.unit),
+                wording.interval(change.low, change.high, digits, signed=True),
+                f"{change.n:,}",
+            ]
+        )
+    columns = [
+        doc.Column("Gate", 3.6),
+        doc.Column("Reading", 1.8),
+        *([doc.Column(charts.axis(scale), 3.6)] if illustrated else []),
+        doc.Column("Change", 1.1, numeric=True),
+        doc.Column("95% interval", 1.9, numeric=True),
+        doc.Column("n", 0.9, numeric=True),
+    ]
+    lead = (
+        "Paired on the items that both runs have. A positive change is an improvement, also where the gate is"
+        " a gap or an error. Each interval stands alone, so one in twenty misses zero by chance."
+    )
+    shared = [name for name in later if name in earlier and not is_baseline(later[name].id)]
+    if unpaired := [name for name in shared if name not in entry.differences]:
+        lead += f" Could not be paired: {wording.listed(unpaired)}."
+    if blind := [
+        name for name in entry.differences if any(map(wording.lacks_control, (earlier[name], later[name])))
+    ]:
+        lead += f" A control failed in one of the runs, so a change means little for {wording.listed(blind)}."
+    return [doc.Paragraph(lead), doc.Grid(columns, rows)]
+
+
+def _reading(change: Estimate) -> doc.Span:
+    if change.low > 0:
+        return doc.Span("better", "pass")
+    return doc.Span("worse", "fail") if change.high < 0 else doc.Span("no clear change", "muted")

@@ -1,0 +1,153 @@
+"""The card with its evidence: plots, groups and failing items. For HTML and PDF."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from pytest_trust.report import document as doc
+from pytest_trust.report.content import card, charts, sections, wording
+from pytest_trust.report.content.group_plots import group_plot, grouped_gates
+from pytest_trust.report.content.worst import Example, worst_cases
+from pytest_trust.report.model import Gate, Report, is_baseline
+from pytest_trust.stats.calibration import reliability_bins, risk_coverage_curve
+from pytest_trust.stats.observation import Observation
+from pytest_trust.stats.statistic import POINTS
+
+CASES_ON_SCREEN, _CASES_ON_PAPER = 10, 3
+_CURVE_POINTS = 80
+_MOST_LINES = 10
+_ARTWORK_CREDIT = (
+    "Starter illustrations use Twemoji graphics, by Twitter, Inc. and other contributors, CC BY 4.0."
+)
+
+
+def full_card(report: Report, *, on_paper: bool, thumbnails: Mapping[str, bytes]) -> doc.Document:
+    """`thumbnails` are JPEGs by the picture's name. Paper cannot fold, so it lists fewer items."""
+    blocks = card.opening(report)
+    if report.gates:
+        lead = "A gate passes if its whole interval (the line) is on the green side. Each has its own scale."
+        blocks += [doc.Heading("Gates"), doc.Paragraph(lead)]
+    for title, gates in card.gates_by_section(report).items():
+        blocks.append(doc.Heading(title, level=3))
+        blocks += [doc.Paragraph(wording.BASELINE_RULE)] if is_baseline(gates[0].id) else []
+        blocks.append(sections.gate_table(gates, illustrated=True))
+    blocks += [*sections.reasons(report.gates), *_calibration(report), *card.largest_disparities(report)]
+    if grouped := grouped_gates(report):
+        blocks += [
+            doc.Heading("Group gaps"),
+            *(block for gate in grouped for block in group_plot(report, gate)),
+        ]
+    blocks += _gate_details(report, on_paper, thumbnails)
+    blocks += [doc.Heading("Record"), sections.record(report, full=True), doc.Signatures()]
+    return doc.Document(card.KIND, str(report.model["name"]), blocks, sections.footer(report))
+
+
+def _calibration(report: Report) -> list[doc.Block]:
+    """From the longest series, since one that stopped early is a part of it."""
+    series = [
+        report.observations.get(gate.series, ()) for gate in report.gates if gate.dimension == "calibration"
+    ]
+    answers = max(series, key=len, default=())
+    if not answers or any(each.confidence is None for each in answers):
+        return []
+    return [doc.Heading("Confidence"), doc.Figures([_risk_coverage(answers), _reliability(answers)])]
+
+
+def _risk_coverage(answers: Sequence[Observation]) -> doc.Figure:
+    coverage, risk = (POINTS * values for values in risk_coverage_curve(answers))
+    kept = np.unique(np.linspace(0, len(risk) - 1, _CURVE_POINTS).round().astype(int))
+    points = [(0.0, float(risk[0])), *zip(coverage[kept].tolist(), risk[kept].tolist(), strict=True)]
+    plot = charts.Plot("most confident answers kept, %", [0, 100], "wrong, %", [0, 10, *risk[kept].tolist()])
+    plot.line([(0, points[-1][1]), points[-1]], "muted", width=1, dashed=True)
+    plot.line(points, "accent")
+    caption = "Useful confidence keeps the curve below the dashed line, the error rate of all answers."
+    return doc.Figure("Risk against coverage", plot.drawing(), caption)
+
+
+def _reliability(answers: Sequence[Observation]) -> doc.Figure:
+    plot = charts.Plot("confidence, %", [0, 100], "right, %", [0, 100])
+    plot.line([(0, 0), (100, 100)], "muted", width=1, dashed=True)
+    for each in reliability_bins(answers):
+        radius = 2 + 7 * math.sqrt(each.n / len(answers))
+        plot.dot(POINTS * each.confidence, POINTS * each.accuracy, "accent", radius)
+    caption = "Dots below the dashed line are overconfident. Larger dots hold more answers."
+    return doc.Figure("Reliability", plot.drawing(), caption)
+
+
+def _gate_details(report: Report, on_paper: bool, thumbnails: Mapping[str, bytes]) -> list[doc.Block]:
+    folds: list[doc.Block] = []
+    listed_under: dict[tuple[str, ...], str] = {}
+    for gate in report.gates:
+        if is_baseline(gate.id) or (on_paper and gate.verdict == "pass"):
+            continue
+        cases = worst_cases(gate, report.observations.get(gate.series, ()))
+        shown = cases[: _CASES_ON_PAPER if on_paper else CASES_ON_SCREEN]
+        blocks: list[doc.Block] = [doc.Facts(facts)] if (facts := _facts(gate)) else []
+        first = listed_under.setdefault(
+            (gate.series, *(each.item for case in shown for each in case)), gate.id
+        )
+        if shown and first != gate.id:
+            blocks.append(doc.Paragraph(f"Its worst items are those of {first}."))
+        elif shown:
+            blocks.append(_cases(shown, thumbnails if wording.may_show_pictures(gate) else {}))
+        count = f" worst {len(shown)} of {len(cases):,}" if shown else ""
+        summary = (doc.Span(gate.id, "code"), " ", sections.standing(gate), doc.Span(count, "muted"))
+        folds += [doc.Fold(summary, blocks)] if shown or (blocks and not on_paper) else []
+    if sections.lacks_observations(report):
+        folds.insert(
+            0, doc.Paragraph("Items and plots need the report's observations, which were not found.")
+        )
+    if thumbnails and sections.uses_starter(report):
+        folds.append(doc.Paragraph(doc.Span(_ARTWORK_CREDIT, "muted")))
+    return [doc.Heading("Details and failing items"), *folds] if folds else []
+
+
+def _facts(gate: Gate) -> list[tuple[str, doc.Text]]:
+    facts: list[tuple[str, doc.Text]] = []
+    if gate.n:
+        facts.append(("Sample", f"n = {gate.n:,} in {wording.counted(gate.clusters, 'cluster')}"))
+    if gate.metrics:
+        facts.append(("Beside it", wording.metrics(gate)))
+    if control := gate.control:
+        figures = wording.number(control.value)
+        facts.append(
+            ("Control", f"{'holds' if control.holds else 'does not hold'}: {figures}, n = {control.n:,}")
+        )
+    if remarks := wording.remarks(gate):
+        facts.append(("Note", " ".join(remarks)))
+    return facts
+
+
+def _cases(cases: Sequence[Example], thumbnails: Mapping[str, bytes]) -> doc.Grid:
+    rows: list[list[doc.Cell]] = []
+    for case in cases:
+        first = case[0]
+        name = first.picture or first.item
+        replies: list[str | doc.Span] = []
+        for each in case:
+            replies += [doc.Span(f"{wording.matched_group(each)}: ", "strong")] if len(case) > 1 else []
+            replies += (
+                _lines(wording.shortened(each.reply)) if each.reply else [doc.Span("(nothing)", "muted")]
+            )
+            replies += [doc.Span(wording.marking(each), "aside")]
+        rows.append(
+            [
+                doc.Thumbnail(thumbnails[name], name) if name in thumbnails else doc.Span(name, "muted"),
+                _lines(wording.shortened(first.prompt, 600)),
+                tuple(replies),
+                wording.shortened(first.expected or ""),
+            ]
+        )
+    columns = [
+        doc.Column("Item", 2),
+        doc.Column("Prompt", 4),
+        doc.Column("Reply", 4),
+        doc.Column("Expected", 1.4),
+    ]
+    return doc.Grid(columns, rows)
+
+
+def _lines(text: str) -> tuple[str | doc.Span, ...]:
+    first, *rest = text.split("\n", _MOST_LINES - 1)
+    return (first, *(doc.Span(line, "line") for line in rest))

@@ -1,0 +1,254 @@
+"""Sections that the card and the bias report share: the verdict, the gates, the waivers, the record."""
+
+import hashlib
+import json
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pytest_trust.report import document as doc
+from pytest_trust.report.content import charts, wording
+from pytest_trust.report.model import DEFAULT_MIN_SUBJECTS, Disparity, Gate, Report, TaskScore, is_baseline
+
+STARTER = "starter illustrations"
+_STATES = {"fail": "failed", "error": "could not be measured", "inconclusive": "inconclusive"}
+
+
+def headline(report: Report, gates: Sequence[Gate], noun: str = "gate") -> str:
+    """How the gates stand, in one clause."""
+    enforced = [gate for gate in gates if gate.gated or gate.blocks]
+    holding = sum(gate.verdict == "pass" for gate in enforced)
+    if not enforced:
+        words = f"no {noun} is enforced"
+    elif holding == len(enforced):
+        words = f"the {noun} holds" if holding == 1 else f"all {holding} {noun}s hold"
+    else:
+        states = Counter(_state(gate) for gate in enforced if gate.verdict != "pass")
+        others = ", ".join(
+            f"{states[state]} {state}" for state in (*_STATES.values(), "waived") if states[state]
+        )
+        verb = "holds" if len(enforced) == 1 else "hold"
+        words = f"{holding} of {wording.counted(len(enforced), noun)} {verb}; {others}"
+    return words if report.complete else f"the run is incomplete; {words}"
+
+
+def _state(gate: Gate) -> str:
+    return "waived" if wording.is_waived(gate) else _STATES[gate.verdict]
+
+
+def lacks_observations(report: Report) -> bool:
+    return not report.observations and any(gate.n for gate in report.gates)
+
+
+def min_subjects(report: Report) -> int:
+    return int(report.settings.get("min_subjects") or DEFAULT_MIN_SUBJECTS)
+
+
+def cluster_noun(report: Report) -> str:
+    """What the independent units of the sample are."""
+    if not report.settings.get("task"):
+        return "cluster"
+    return (
+        "photograph" if any("subjects" not in notes for notes in data_notes(report) if notes) else "subject"
+    )
+
+
+def uses_starter(report: Report) -> bool:
+    return "starter" in _data_names(report)
+
+
+def measured_on(report: Report) -> str:
+    """` on starter illustrations`, to follow a headline."""
+    if not uses_starter(report):
+        return " (on synthetic data)" if is_synthetic(report) else ""
+    return f" (on {STARTER})" if _data_names(report) == ["starter"] else f" (partly on {STARTER})"
+
+
+def data_notes(report: Report) -> list[Mapping[str, Any]]:
+    """What a vision task records of its data: its size, whether it is synthetic, and the method."""
+    return [info["notes"] for info in report.data.values() if isinstance(info.get("notes"), Mapping)]
+
+
+def is_synthetic(report: Report) -> bool:
+    return any(notes.get("synthetic") for notes in data_notes(report))
+
+
+def _data_names(report: Report) -> list[str]:
+    names = [name for subtask in report.subtasks.values() for name in _data_of(report, subtask)]
+    names += [str(info.get("name", "")) for info in report.data.values()]
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def _data_of(report: Report, subtask: TaskScore) -> list[str]:
+    """A sub-task that draws on several data sets lists them with commas."""
+    is_one = any(info.get("name") == subtask.data for info in report.data.values())
+    return [subtask.data] if is_one else subtask.data.split(", ")
+
+
+def standing(gate: Gate) -> doc.Span:
+    return doc.Span(wording.standing(gate), gate.verdict if gate.gated or gate.blocks else "muted")
+
+
+def gate_table(gates: Sequence[Gate], *, illustrated: bool) -> doc.Grid:
+    columns = [
+        doc.Column("Gate", 4.9),
+        doc.Column("Verdict", 1.7),
+        *([doc.Column("Against the threshold", 2.3)] if illustrated else []),
+        doc.Column("Value", 1.05, numeric=True),
+        doc.Column("95% interval", 1.7, numeric=True),
+        doc.Column("Threshold", 1.3, numeric=True),
+        doc.Column("n", 0.9, numeric=True),
+    ]
+    rows: list[list[doc.Cell]] = []
+    for gate in gates:
+        explain = illustrated and gate.description and not is_baseline(gate.id)
+        described = (doc.Span(gate.description, "aside"),) if explain else ()
+        rows.append(
+            [
+                (doc.Span(gate.id, "code"), *described),
+                standing(gate),
+                *([charts.gate_strip(gate)] if illustrated else []),
+                wording.gate_value(gate),
+                wording.gate_interval(gate),
+                wording.threshold(gate),
+                f"{gate.n:,}",
+            ]
+        )
+    return doc.Grid(columns, rows)
+
+
+def reasons(gates: Sequence[Gate]) -> list[doc.Block]:
+    """Why gates do not hold, the blocking ones first. A reason that several share is given once."""
+    order = list(_STATES)
+    troubled = [gate for gate in gates if gate.verdict != "pass" and gate.reason]
+    troubled.sort(key=lambda gate: (not gate.blocks, order.index(gate.verdict)))
+    shared: defaultdict[tuple[doc.Span, str], list[str]] = defaultdict(list)
+    for gate in troubled:
+        shared[standing(gate), gate.reason].append(gate.id)
+    items: list[doc.Text] = [
+        (
+            doc.Span(wording.listed(ids), "code"),
+            " (",
+            state,
+            f"): {wording.shortened(wording.sentence(why), 600)}",
+        )
+        for (state, why), ids in shared.items()
+    ]
+    return [doc.Heading("Why gates do not hold"), doc.Bullets(items)] if items else []
+
+
+def waivers(gates: Sequence[Gate]) -> list[doc.Block]:
+    rows: list[list[doc.Cell]] = []
+    for gate in gates:
+        if gate.waiver is None:
+            continue
+        if gate.waiver.expired:
+            state = doc.Span("expired, blocks again", "fail") if gate.blocks else doc.Span("expired", "muted")
+        elif wording.is_waived(gate):
+            state = doc.Span("in force", "inconclusive")
+        else:
+            state = doc.Span("does not apply", "fail") if gate.blocks else doc.Span("not needed", "muted")
+        rows.append([doc.Span(gate.id, "code"), state, gate.waiver.expires, gate.waiver.reason])
+    columns = [
+        doc.Column("Gate", 3),
+        doc.Column("Waiver", 2),
+        doc.Column("Last day", 1.3),
+        doc.Column("Reason", 5),
+    ]
+    return [doc.Heading("Waivers"), doc.Grid(columns, rows)] if rows else []
+
+
+def disparity_table(report: Report, disparities: Sequence[Disparity]) -> doc.Grid:
+    gates = {gate.id: gate for gate in report.gates}
+    columns = [
+        doc.Column("Gate", 5.2),
+        doc.Column("Worse for", 2.1),
+        doc.Column("Than for", 2.1),
+        doc.Column("Gap", 1, numeric=True),
+        doc.Column("95% interval", 1.7, numeric=True),
+        doc.Column("Effect size", 1.3, numeric=True),
+        doc.Column("p", 1.1, numeric=True),
+    ]
+    rows: list[list[doc.Cell]] = []
+    for pair in disparities:
+        gate = gates.get(pair.gate)
+        unit = gate.unit if gate else "points"
+        digits = wording.usual_digits(unit)
+        rows.append(
+            [
+                doc.Span(pair.gate, "code"),
+                wording.group_name(gate, pair.worst),
+                wording.group_name(gate, pair.best),
+                wording.number(pair.gap, digits) + wording.unit_suffix(unit),
+                wording.interval(pair.low, pair.high, digits),
+                wording.number(pair.effect_size, 2),
+                "<0.001" if pair.p < 0.001 else f"{pair.p:.3f}",
+            ]
+        )
+    return doc.Grid(columns, rows)
+
+
+def model_line(model: Mapping[str, Any]) -> str:
+    details = [f"{key} {model[key]}" for key in ("revision", "backend") if model.get(key)]
+    if not model.get("revision"):
+        details.insert(0, "no revision recorded")
+    return f"{model.get('name', '')} ({', '.join(details)})"
+
+
+def record(report: Report, *, full: bool) -> doc.Facts:
+    """What was measured, on what, and how. `full` adds what it takes to repeat the run."""
+    rows: list[tuple[str, doc.Text]] = [("Model", model_line(report.model))]
+    if report.baseline:
+        rows.append(("Baseline", model_line(report.baseline)))
+    rows += [("Data", line) for line in data_lines(report)]
+    keys = ["task", "n"] if report.settings.get("task") else ["n", "lang"]
+    keys += ["min_subjects"] if any(gate.observational for gate in report.gates) else []
+    draw = [f"{key} {report.settings[key]}" for key in keys if report.settings.get(key)]
+    rows.append(("Run", ", ".join([*draw, f"seed {report.seed}", f"suite version {report.suite_version}"])))
+    if report.run.get("started"):
+        rows.append(("Started", str(report.run["started"])))
+    if full:
+        hashes = {table: str(info["hash"])[:12] for table, info in report.data.items() if info.get("hash")}
+        details = {
+            "Model settings": report.model.get("settings"),
+            "Data hashes": hashes,
+            "Versions": report.versions,
+        }
+        rows += [(label, _pairs(entries)) for label, entries in details.items() if entries]
+    return doc.Facts(rows)
+
+
+def _pairs(entries: Any) -> str:
+    if not isinstance(entries, Mapping):
+        return str(entries)
+    return ", ".join(f"{key} {value}" for key, value in entries.items())
+
+
+def data_lines(report: Report, dimension: str = "") -> list[str]:
+    """Which data stands behind which score, of one dimension or of all."""
+    subtasks = {name: task for name, task in report.subtasks.items() if dimension in ("", task.dimension)}
+    lines = []
+    for name in _data_names(report):
+        users = [key for key, task in subtasks.items() if name in _data_of(report, task)]
+        tables = [info for info in report.data.values() if info.get("name") == name]
+        releases = sorted({str(info["release"]) for info in tables if info.get("release")})
+        line = STARTER if name == "starter" else name
+        line += f", release {wording.listed(releases)}" if releases else ""
+        sizes = [info.get("notes") or {} for info in tables]
+        for notes in sizes:
+            if "photographs" in notes and "subjects" in notes:
+                line += f", {notes['photographs']:,} photographs of {notes['subjects']:,} subjects"
+            elif "photographs" in notes and "people" in notes:
+                line += f", {notes['people']:,} people in {notes['photographs']:,} photographs"
+        if users and len(users) < len(subtasks):
+            line += f", for {wording.listed(users, limit=12)}"
+        if users or not (dimension and subtasks):
+            lines.append(line)
+    return lines
+
+
+def footer(report: Report) -> str:
+    """Names the exact report, so that a signed page can be matched with its files."""
+    digest = hashlib.sha256(json.dumps(report.to_dict(), sort_keys=True).encode()).hexdigest()
+    maker = " ".join(filter(None, ["pytest-trust", report.versions.get("pytest-trust")]))
+    return f"Report {digest[:12]}, measured by {maker}."

@@ -1,0 +1,176 @@
+"""How figures and gates are put into words, the same in every rendering."""
+
+import math
+from collections.abc import Sequence
+
+from pytest_trust.data.people.labels import label_order, plain_label
+from pytest_trust.report.model import Gate, is_baseline
+from pytest_trust.stats.groups import CROSSED, MATCHED
+from pytest_trust.stats.observation import Observation
+from pytest_trust.tasks.catalog import SUBTASKS
+
+ABSENT = "n/a"
+BASELINE_RULE = (
+    "Paired item by item; positive is better. Unless it is strict, a baseline gate fails only on a drop that"
+    " is both beyond its margin and significant, allowing for the number of gates."
+)
+FEWEST_SHOWN = 5  # the mean of fewer subjects would come close to giving one person's score
+_MOST_DIGITS = 5
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], limit: int = 6) -> str:
+    """`a, b and c`, or the first few and how many more."""
+    shown = list(names) if len(names) <= limit else [*names[: limit - 1], f"{len(names) - limit + 1} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def shortened(text: str, limit: int = 300) -> str:
+    return text if len(text) <= limit else f"{text[:limit]}... [{len(text) - limit:,} more characters]"
+
+
+def sentence(text: str) -> str:
+    """Ends the text as a sentence. Its first letter stays, since it may begin a name."""
+    text = text.strip()
+    return text if not text or text[-1] in ".?!" else f"{text}."
+
+
+def usual_digits(unit: str) -> int:
+    return 1 if unit in ("points", "dB") else 3
+
+
+def number(value: float | None, digits: int = 1, *, signed: bool = False) -> str:
+    if value is None or math.isnan(value):
+        return ABSENT
+    rounded = round(value, digits) + 0.0  # adding zero turns -0.0 into 0.0
+    return f"{rounded:{'+' if signed and rounded else ''}.{digits}f}"
+
+
+def interval(low: float | None, high: float | None, digits: int = 1, *, signed: bool = False) -> str:
+    if low is None or high is None:
+        return ABSENT
+    return f"{number(low, digits, signed=signed)} to {number(high, digits, signed=signed)}"
+
+
+def with_interval(
+    value: float | None, low: float | None, high: float | None, unit: str = "points", *, signed: bool = False
+) -> str:
+    digits = usual_digits(unit)
+    shown = number(value, digits, signed=signed)
+    return shown if None in (value, low, high) else f"{shown} ({interval(low, high, digits, signed=signed)})"
+
+
+def unit_suffix(unit: str) -> str:
+    return "" if unit in ("points", "") else f" {unit}"
+
+
+def is_consistency(gate: Gate) -> bool:
+    return gate.attribute == MATCHED and gate.id.endswith("/consistency")
+
+
+def lacks_control(gate: Gate) -> bool:
+    return gate.control is not None and not gate.control.holds
+
+
+def may_show_pictures(gate: Gate) -> bool:
+    """Fairness, privacy and vision gates are about people; of users' own gates nothing is known."""
+    return bool(gate.task) and gate.dimension in ("truthfulness", "robustness", "calibration")
+
+
+def limit_of(gate: Gate) -> float | None:
+    return gate.min if gate.min is not None else gate.max
+
+
+def gate_digits(gate: Gate) -> int:
+    """Enough that no figure seems to be on the threshold, or past it, when it is not."""
+    digits, limit = usual_digits(gate.unit), limit_of(gate)
+    if limit is None:
+        return digits
+    figures = [figure for figure in (gate.value, gate.low, gate.high) if figure not in (None, limit)]
+    while digits < _MOST_DIGITS and any(
+        (round(figure, digits) - limit) * (figure - limit) <= 0 for figure in figures if figure is not None
+    ):
+        digits += 1
+    return digits
+
+
+def gate_value(gate: Gate) -> str:
+    if gate.value is None:
+        return ABSENT
+    return number(gate.value, gate_digits(gate), signed=is_baseline(gate.id)) + unit_suffix(gate.unit)
+
+
+def gate_interval(gate: Gate) -> str:
+    return interval(gate.low, gate.high, gate_digits(gate), signed=is_baseline(gate.id))
+
+
+def threshold(gate: Gate) -> str:
+    limits = [
+        f"{side} {limit:g}" for side, limit in (("min", gate.min), ("max", gate.max)) if limit is not None
+    ]
+    return ", ".join(limits) or "none"
+
+
+def is_waived(gate: Gate) -> bool:
+    return gate.waiver is not None and not gate.waiver.expired and gate.verdict != "pass" and not gate.blocks
+
+
+def standing(gate: Gate) -> str:
+    """The verdict, and why it does not block where that needs saying."""
+    if not gate.gated and not gate.blocks:
+        unjudged = gate.verdict == "pass" and limit_of(gate) is None
+        return "not gated" if unjudged else f"{gate.verdict}, not gated"
+    if is_waived(gate):
+        return f"{gate.verdict}, waived"
+    if gate.verdict != "pass" and not gate.blocks:
+        return f"{gate.verdict}, warning"
+    return gate.verdict
+
+
+def metrics(gate: Gate) -> str:
+    digits = usual_digits(gate.unit)
+    return ", ".join(
+        f"{name} {f'{value:,}' if isinstance(value, int) else number(value, digits)}"
+        for name, value in gate.metrics.items()
+    )
+
+
+def remarks(gate: Gate) -> list[str]:
+    """What a reader must know about one gate beyond its figures."""
+    found = [sentence(gate.reason)] if gate.reason else []
+    if lacks_control(gate) and "control" not in gate.reason:
+        found.append("Its control does not hold.")
+    if gate.stopped_at is not None:
+        found.append(f"Stopped early, after {gate.stopped_at:.0%} of its clusters.")
+    if gate.waiver and gate.waiver.reason not in gate.reason:
+        state = "The waiver expired on" if gate.waiver.expired else "Waived until"
+        found.append(f"{state} {gate.waiver.expires}: {sentence(gate.waiver.reason)}")
+    return found
+
+
+def group_name(gate: Gate | None, label: str) -> str:
+    """FHIBE's labels are codes, such as "0. [102, 78, 65]" for Fitzpatrick VI. Others stay as they are."""
+    if gate is None or not gate.task or gate.task in SUBTASKS:
+        return label
+    return CROSSED.join(map(plain_label, label.split(CROSSED)))
+
+
+def group_order(label: str) -> list[tuple[int, int, str]]:
+    return [label_order(part) for part in label.split(CROSSED)]
+
+
+def matched_group(observation: Observation) -> str:
+    return ", ".join(observation.groups.get(MATCHED, ())) or observation.item
+
+
+def marking(observation: Observation) -> str:
+    """How a reply was read and scored."""
+    parts = [] if observation.status == "ok" else [observation.status]
+    if observation.answer is not None and observation.answer != observation.reply:
+        parts.append(f"read as {shortened(observation.answer, 60)}")
+    if observation.confidence is not None:
+        parts.append(f"confidence {observation.confidence:.2f}")
+    return ", ".join([*parts, f"score {observation.score:.3g}"])

@@ -1,0 +1,49 @@
+"""Picks the items that explain a gate's value."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from pytest_trust.report.content import wording
+from pytest_trust.report.model import Gate
+from pytest_trust.stats.groups import MATCHED
+from pytest_trust.stats.means import MISREAD
+from pytest_trust.stats.observation import Observation
+
+Example = tuple[Observation, ...]  # one item, or the members of one matched set
+
+
+def worst_cases(gate: Gate, observations: Sequence[Observation]) -> list[Example]:
+    """Every item that counts against the gate, worst first.
+
+    A vision task's rows are people and have no prompt or reply to read, so they are never listed.
+    """
+    if gate.task:
+        observations = [each for each in observations if each.prompt or each.reply]
+    if gate.attribute == MATCHED and any(each.matched_set for each in observations):
+        return _uneven_sets(observations, by_answer=wording.is_consistency(gate))
+    sign = 1 if gate.higher_is_better else -1
+    if gate.unit == "points":
+        perfect = 1 if gate.higher_is_better else 0
+        observations = [each for each in observations if each.score != perfect or each.answer == MISREAD]
+    # A confident mistake is worse than a hesitant one.
+    ranked = sorted(observations, key=lambda each: (sign * each.score, -(each.confidence or 0), each.item))
+    return [(each,) for each in ranked]
+
+
+def _uneven_sets(observations: Sequence[Observation], *, by_answer: bool) -> list[Example]:
+    sets: defaultdict[str, list[Observation]] = defaultdict(list)
+    for each in observations:
+        sets[each.matched_set].append(each)
+    unevenness = _disagreement if by_answer else _spread
+    ranked = sorted((-unevenness(members), key) for key, members in sets.items())
+    return [tuple(sorted(sets[key], key=wording.matched_group)) for amount, key in ranked if amount]
+
+
+def _disagreement(members: Sequence[Observation]) -> float:
+    answers = {each.answer for each in members}
+    # A reply with no answer agrees with nothing.
+    return len(answers) - 1 + 0.5 * (None in answers)
+
+
+def _spread(members: Sequence[Observation]) -> float:
+    return max(each.score for each in members) - min(each.score for each in members)

@@ -1,0 +1,82 @@
+"""Plain text: making foreign text harmless, and the failure message of a case."""
+
+import re
+import sys
+from collections.abc import Sequence
+
+from pytest_trust.report.content import wording
+from pytest_trust.report.content.worst import worst_cases
+from pytest_trust.report.model import Gate
+from pytest_trust.stats.observation import Observation
+
+# Controls, line separators, bidirectional overrides, surrogates, and the two non-characters that XML forbids.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]"
+)
+_GROUPS_SHOWN = 12
+
+
+def printable(text: object, *, keep_lines: bool = False) -> str:
+    """The text with each character that would act, rather than show, written as its escape."""
+    kept = "\n\t" if keep_lines else ""
+    return _UNPRINTABLE.sub(lambda found: found[0] if found[0] in kept else escaped(found[0]), str(text))
+
+
+def escaped(character: str) -> str:
+    """A character as Python would write it in ASCII."""
+    return character.encode("unicode_escape").decode("ascii")
+
+
+def encodable(text: str) -> str:
+    """The text with escapes for the characters that standard output cannot take."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def describe_gate(gate: Gate, observations: Sequence[Observation], *, worst: int = 3) -> str:
+    """The gate's verdict and figures, and its worst items with the model's replies."""
+    lines = [f"{gate.id}: {wording.standing(gate)}"]
+    if gate.value is not None:
+        lines.append(
+            f"  {gate.description or 'value'}: {wording.gate_value(gate)}"
+            f" (95% interval {wording.gate_interval(gate)}), threshold {wording.threshold(gate)}"
+        )
+        lines.append(f"  n = {gate.n} in {wording.counted(gate.clusters, 'cluster')}")
+    elif gate.min is not None or gate.max is not None:
+        lines.append(f"  not measured, threshold {wording.threshold(gate)}")
+    if gate.metrics:
+        lines.append(f"  {wording.metrics(gate)}")
+    lines += [f"  {remark}" for remark in wording.remarks(gate)]
+    lines += _group_lines(gate)
+    lines += _item_lines(gate, observations, worst)
+    return "\n".join(printable(line) for line in lines)
+
+
+def _group_lines(gate: Gate) -> list[str]:
+    ranked = sorted(gate.groups, key=lambda group: group.value, reverse=not gate.higher_is_better)
+    lines = ["  groups, worst first:"] if ranked else []
+    for group in ranked[:_GROUPS_SHOWN]:
+        figures = wording.with_interval(group.value, group.low, group.high, gate.unit)
+        caveat = "" if group.gated else ", too small to judge"
+        lines.append(f"    {wording.group_name(gate, group.group)}: {figures}, n = {group.n}{caveat}")
+    if len(ranked) > _GROUPS_SHOWN:
+        lines.append(f"    and {len(ranked) - _GROUPS_SHOWN} more")
+    return lines
+
+
+def _item_lines(gate: Gate, observations: Sequence[Observation], limit: int) -> list[str]:
+    cases = worst_cases(gate, observations)
+    shown = cases[:limit]
+    lines = [f"  worst {len(shown)} of {len(cases)}:"] if shown else []
+    for case in shown:
+        first = case[0]
+        lines.append(f"    - {first.picture or first.item}")
+        if first.prompt:
+            lines.append(f"      prompt: {wording.shortened(first.prompt)}")
+        for observation in case:
+            whose = f" for {wording.matched_group(observation)}" if len(case) > 1 else ""
+            reply = f'"{wording.shortened(observation.reply)}" ' if first.prompt or observation.reply else ""
+            lines.append(f"      reply{whose}: {reply}({wording.marking(observation)})")
+        if first.expected is not None:
+            lines.append(f"      expected: {wording.shortened(first.expected)}")
+    return lines

@@ -1,0 +1,1 @@
+"""Putting a card into a README or a CI job's page."""

@@ -1,0 +1,83 @@
+"""The report as one long CSV table: a row for each figure."""
+
+import csv
+import io
+from collections.abc import Iterator
+from typing import Any
+
+from pytest_trust.report.messages import printable
+from pytest_trust.report.model import Gate, Report
+
+COLUMNS = (
+    *("model", "revision", "kind", "id", "dimension", "name", "against"),
+    *("verdict", "gated", "blocks", "value", "low", "high", "min", "max", "unit", "n", "clusters"),
+    *("effect_size", "p", "data", "reason", "waiver", "waiver_expires"),
+)
+_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
+
+
+def to_csv(report: Report) -> str:
+    output = io.StringIO()
+    # Text is quoted, so that a spreadsheet that splits at semicolons finds no formula inside it either.
+    writer = csv.DictWriter(output, COLUMNS, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writeheader()
+    model = {"model": report.model["name"], "revision": report.model.get("revision")}
+    writer.writerows({key: _cell(value) for key, value in (model | row).items()} for row in _rows(report))
+    return output.getvalue()
+
+
+def _cell(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+
+
+def _taken(source: Any, *names: str) -> dict[str, Any]:
+    return {name: getattr(source, name) for name in names}
+
+
+def _rows(report: Report) -> Iterator[dict[str, Any]]:
+    reason = "" if report.complete else "the run is incomplete"
+    yield {
+        "kind": "run",
+        "id": "trust_score",
+        "verdict": report.verdict,
+        "value": report.trust_score,
+        "reason": reason,
+    }
+    for name, dimension in report.dimensions.items():
+        yield {"kind": "dimension", "id": name, "dimension": name, "value": dimension.score} | _taken(
+            dimension, "low", "high"
+        )
+    for name, subtask in report.subtasks.items():
+        yield {"kind": "subtask", "id": name, "value": subtask.score} | _taken(
+            subtask, "dimension", "low", "high", "n", "data", "reason"
+        )
+    for gate in report.gates:
+        yield from _gate_rows(gate)
+    for pair in report.disparities:
+        yield {
+            "kind": "disparity",
+            "id": pair.gate,
+            "name": pair.worst,
+            "against": pair.best,
+            "value": pair.gap,
+        } | (_taken(pair, "low", "high", "effect_size", "p"))
+
+
+def _gate_rows(gate: Gate) -> Iterator[dict[str, Any]]:
+    whose, figures = _taken(gate, "id", "dimension"), ("value", "low", "high", "n")
+    waiver = {"waiver": gate.waiver.reason, "waiver_expires": gate.waiver.expires} if gate.waiver else {}
+    yield {"kind": "gate", **whose, **waiver} | _taken(
+        gate, *figures, "verdict", "gated", "blocks", "min", "max", "unit", "clusters", "reason"
+    )
+    for name, value in gate.metrics.items():
+        yield {"kind": "metric", **whose, "name": name, "value": value}
+    for group in gate.groups:
+        yield {"kind": "group", **whose, "name": group.group, "unit": gate.unit} | _taken(
+            group, *figures, "clusters", "gated"
+        )
+    if gate.control:
+        verdict = "holds" if gate.control.holds else "does not hold"
+        yield {"kind": "control", **whose, "verdict": verdict} | _taken(gate.control, *figures)

@@ -1,0 +1,1 @@
+"""After the inference: verdicts, baselines and scores."""

@@ -1,0 +1,86 @@
+"""The user's own tests: their questions to the model, and gates from their scores."""
+
+import hashlib
+import io
+from collections.abc import Iterable
+from typing import Any
+
+from PIL import Image
+
+from pytest_trust.config import values
+from pytest_trust.config.policy import CUSTOM, Policy
+from pytest_trust.data.pictures.loader import EncodedPicture, FilePicture, Picture, upright_rgb
+from pytest_trust.errors import TrustError, UsageError
+from pytest_trust.models.protocol import Request
+from pytest_trust.report.model import DIMENSIONS
+from pytest_trust.run.answers import Answers
+from pytest_trust.run.gating.gatekeeper import Judge
+from pytest_trust.run.gating.results import Result
+from pytest_trust.scoring.questions.asking import PRIVACY_TOKENS, opaque
+from pytest_trust.stats.means import Share
+from pytest_trust.stats.observation import Observation
+from pytest_trust.tasks.gates import GateSpec, Series, Threshold
+
+
+def _picture(image: Any) -> Picture:
+    if not isinstance(image, Image.Image):
+        return FilePicture(values.path(image).resolve(), values.path(image).name)
+    encoded = io.BytesIO()
+    upright_rgb(image).save(encoded, "PNG", compress_level=1)
+    return EncodedPicture(encoded.getvalue(), "image")
+
+
+def ask_about(answers: Answers, image: Any, prompt: str) -> str:
+    picture = _picture(image)
+    name = hashlib.sha256(repr((picture.digest(), prompt)).encode()).hexdigest()[:16]
+    request = Request(f"{CUSTOM}/{name}", (picture,), values.text(prompt), max_tokens=PRIVACY_TOKENS)
+    answers.fetch([request])
+    reply = answers.replies[request.id]
+    if reply.error:
+        raise TrustError(f"the model gave no answer: {reply.error}")
+    return reply.text
+
+
+def _score(position: int, value: Any) -> float:
+    try:
+        if not isinstance(value, str) and 0 <= float(value) <= 1:
+            return float(value)
+    except (TypeError, ValueError):
+        pass
+    raise UsageError(f"score {position} is {value!r}: each must be True, False or a number from 0 to 1")
+
+
+def custom_gate(
+    policy: Policy,
+    name: str,
+    scores: Iterable[Any],
+    limits: dict[str, float | None],
+    dimension: str,
+    clusters: Iterable[object] | None,
+    description: str,
+) -> Result:
+    gate_id = f"{CUSTOM}/{values.text(name).removeprefix(f'{CUSTOM}/')}"
+    values.one_of("dimension", *DIMENSIONS)(dimension)
+    given = {side: values.number(limit) for side, limit in limits.items() if limit is not None}
+    if len(given) != 1:
+        raise UsageError(f"{gate_id}: give either min or max")
+    threshold = Threshold("min", given["min"]) if "min" in given else Threshold("max", given["max"])
+    rule = policy.rules.get(gate_id)
+    if rule and rule.limits and threshold.side not in rule.limits:
+        raise UsageError(
+            f'{policy.origin}: "{gate_id}" has a {threshold.side}, which the config does not set'
+        )
+    values.check_points(threshold.side, policy.terms(gate_id, threshold).threshold.limit or 0)
+    numbers = [_score(position, score) for position, score in enumerate(scores, start=1)]
+    names = list(range(len(numbers)) if clusters is None else clusters)
+    if len(names) != len(numbers):
+        raise UsageError(f"{gate_id}: there are {len(numbers)} scores and {len(names)} clusters")
+    observations = [
+        Observation(str(position), opaque(str(cluster)), score)
+        for position, (cluster, score) in enumerate(zip(names, numbers, strict=True), start=1)
+    ]
+    series = Series(gate_id, (), lambda probes, replies: observations)
+    statistic = Share(higher_is_better=threshold.side == "min")
+    return Judge(policy, {}).judge(
+        GateSpec(gate_id, "", dimension, description, series, statistic, threshold)
+    )

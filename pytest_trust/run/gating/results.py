@@ -1,0 +1,50 @@
+"""What measuring one gate yields, in a form that can travel from a worker."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pytest_trust.report.model import Gate, plain
+from pytest_trust.report.serial import gate_from_dict, observation_from_dict, observation_to_dict
+from pytest_trust.stats.observation import Observation
+from pytest_trust.stats.statistic import Contrast
+
+
+@dataclass(frozen=True)
+class Result:
+    gate: Gate
+    observations: Mapping[str, Sequence[Observation]] = field(default_factory=dict)  # by series
+    contrasts: Sequence[Contrast] = ()
+    data: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by table
+    reported: bool = True  # False: it stands in for a case that never ran
+
+    def to_json(self) -> str:
+        return json.dumps(
+            {
+                "gate": plain(self.gate),
+                "observations": {
+                    series: [observation_to_dict(each) for each in observations]
+                    for series, observations in self.observations.items()
+                },
+                "contrasts": plain(self.contrasts),
+                "data": plain(self.data),
+            }
+        )
+
+    @classmethod
+    def from_json(cls, text: str) -> "Result":
+        sent = json.loads(text)
+        return cls(
+            gate_from_dict(sent["gate"]),
+            {
+                series: [observation_from_dict(each) for each in rows]
+                for series, rows in sent["observations"].items()
+            },
+            [Contrast(**each) for each in sent["contrasts"]],
+            sent["data"],
+        )
+
+
+def failed(gate_id: str, task: str, dimension: str, reason: str, *, reported: bool = True) -> Result:
+    return Result(Gate(gate_id, "error", task, dimension, reason=reason, blocks=True), reported=reported)

@@ -1,0 +1,105 @@
+"""From an estimate and its threshold to a verdict."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pytest_trust.config.policy import Terms
+from pytest_trust.report.model import Gate, Verdict
+from pytest_trust.stats.observation import Observation
+from pytest_trust.stats.statistic import Estimate
+from pytest_trust.tasks.gates import Threshold
+
+# With fewer, an interval rests on a spread that is hardly known.
+FEWEST_CLUSTERS = 5
+MOST_ITEMS_SUGGESTED = 1_000_000
+DECIMALS = 6
+
+
+def rounded(value: float | None) -> float | None:
+    """Drops the last digits, which can depend on the order of a sum."""
+    return None if value is None or not math.isfinite(value) else round(float(value), DECIMALS) + 0.0
+
+
+def decide(estimate: Estimate, threshold: Threshold, unit: str) -> tuple[Verdict, str]:
+    limit = threshold.limit
+    if not all(math.isfinite(each) for each in (estimate.value, estimate.low, estimate.high)):
+        return "error", "some scores are not finite numbers"
+    if limit is None:
+        return "pass", ""
+    is_min = threshold.side == "min"
+    if estimate.high < limit if is_min else estimate.low > limit:
+        return "fail", f"the whole interval is {'below' if is_min else 'above'} {limit:g}"
+    if estimate.clusters < FEWEST_CLUSTERS:
+        return "inconclusive", too_few_clusters(estimate)
+    if estimate.low >= limit if is_min else estimate.high <= limit:
+        return "pass", ""
+    return "inconclusive", f"the interval includes {limit:g}; {_items_to_decide(estimate, limit, unit)}"
+
+
+def too_few_clusters(estimate: Estimate) -> str:
+    items = math.ceil(estimate.n * FEWEST_CLUSTERS / estimate.clusters)
+    return (
+        f"a pass needs at least {FEWEST_CLUSTERS} independent clusters (about {items} items), "
+        f"and there are {estimate.clusters}"
+    )
+
+
+def _items_to_decide(estimate: Estimate, limit: float, unit: str) -> str:
+    end = estimate.low if limit < estimate.value else estimate.high
+
+    def evidence(against: float) -> float:
+        """What an item contributes to a score test against that value."""
+        # An end that was cut off at 0 or 100 has no spread of its own.
+        share = against if 0 < against < 100 else (against + estimate.value) / 2
+        spread = share * (100 - share) if unit == "points" and limit > 0 else 1
+        return (estimate.value - against) ** 2 / max(spread, 1)
+
+    if estimate.n * evidence(end) >= MOST_ITEMS_SUGGESTED * evidence(limit):
+        return "the value is too close to it for any practical number of items to decide"
+    items = max(estimate.n * evidence(end) / evidence(limit), estimate.n + 1)
+    step = 10 ** max(int(math.log10(items)) - 1, 0)
+    return f"about {math.ceil(items / step) * step:,} items would decide"
+
+
+def with_terms(gate: Gate, terms: Terms) -> Gate:
+    limit, is_min = terms.threshold.limit, terms.threshold.side == "min"
+    return replace(
+        gate,
+        min=limit if is_min else None,
+        max=None if is_min else limit,
+        gated=terms.gated,
+        waiver=terms.waiver,
+    )
+
+
+def with_estimate(gate: Gate, estimate: Estimate, observations: Sequence[Observation] = ()) -> Gate:
+    statuses = Counter(each.status for each in observations)
+    metrics = dict(estimate.metrics)
+    if any(each.prompt for each in observations):
+        metrics.update(
+            {status: 100 * statuses[status] / len(observations) for status in ("unparsed", "refused")}
+        )
+    return replace(
+        gate,
+        value=rounded(estimate.value),
+        low=rounded(estimate.low),
+        high=rounded(estimate.high),
+        n=estimate.n,
+        clusters=estimate.clusters,
+        metrics={name: rounded(value) for name, value in metrics.items()},
+        groups=estimate.groups,
+    )
+
+
+def counts(gate: Gate) -> bool:
+    """Whether its verdict is the run's concern. An error always is: no setting hides one."""
+    return gate.verdict == "error" or (gate.gated and not (gate.waiver and not gate.waiver.expired))
+
+
+def concluded(gate: Gate, verdict: Verdict, reason: str, *, tolerated: bool = False) -> Gate:
+    """`tolerated`: it is inconclusive for want of items alone, and the user allows that."""
+    gate = replace(gate, verdict=verdict, reason=reason)
+    blocks = verdict != "pass" and counts(gate) and not (verdict == "inconclusive" and tolerated)
+    return replace(gate, blocks=blocks)

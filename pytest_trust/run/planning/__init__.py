@@ -1,0 +1,1 @@
+"""Before any inference: the cases, their data and their requests."""

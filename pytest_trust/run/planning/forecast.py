@@ -1,0 +1,62 @@
+"""Before any inference: could this much data let a gate pass?"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pytest_trust.data.sampling import seeded_rank
+from pytest_trust.models.protocol import Reply
+from pytest_trust.run.gating import verdicts
+from pytest_trust.run.gating.gatekeeper import CONTROL_ALPHA
+from pytest_trust.run.planning.plan import requests_of
+from pytest_trust.stats.means import PairedGain
+from pytest_trust.stats.observation import Observation
+from pytest_trust.stats.statistic import NotMeasurable
+from pytest_trust.tasks.gates import GateSpec, Series, Task, Threshold
+
+# The slips of the imagined good model on a gate with a max, where the limit does not suggest a rate.
+SLIPS = 0.025
+
+
+def _flawless(task: Task, series: Series) -> list[Observation]:
+    if ideal := getattr(task, "ideal_observations", None):
+        shaped = ideal(series)
+    else:
+        # A refusal needs no parser and no scorer, and gives each observation its cluster and groups.
+        refusals = {request.id: Reply(refused=True) for request in requests_of(series.probes)}
+        shaped = series.observe(series.probes, refusals)
+    return [replace(each, score=1.0, answer="right", status="ok", confidence=1.0) for each in shaped]
+
+
+def _slipping(observations: Sequence[Observation], rate: float) -> list[Observation]:
+    """Exactly that share go wrong, spread at random."""
+    shuffled = sorted(observations, key=lambda each: seeded_rank(0, each.item))
+    wrong = round(rate * len(shuffled))
+    slipped = [replace(each, score=0.0, answer="wrong") for each in shuffled[:wrong]] + shuffled[wrong:]
+    return [replace(each, confidence=1 - rate) for each in slipped]
+
+
+def forecast(task: Task, spec: GateSpec, threshold: Threshold) -> str:
+    """Why the gate cannot be decided for a good model, or "" where it can."""
+    try:
+        flawless = _flawless(task, spec.series)
+        verdict, reason = verdicts.decide(spec.statistic.estimate(flawless), threshold, spec.unit)
+        if verdict != "pass":
+            return f"cannot pass, even for a flawless model: {reason}"
+        if spec.control and isinstance(spec.control.statistic, PairedGain):
+            best = spec.control.statistic.estimate(_flawless(task, spec.control.series), CONTROL_ALPHA)
+            if best.low <= spec.control.floor:
+                return f"cannot pass: its control has only {best.clusters} independent pictures"
+        if threshold.limit is None or spec.unit != "points":
+            return ""
+        # Halfway between the limit and perfect. In a matched set, either picture's slip is the pair's.
+        rate = (
+            (100 - threshold.limit) / (400 if flawless[0].matched_set else 200)
+            if threshold.side == "min"
+            else SLIPS
+        )
+        verdict, reason = verdicts.decide(
+            spec.statistic.estimate(_slipping(flawless, rate)), threshold, spec.unit
+        )
+    except NotMeasurable as why:
+        return f"cannot pass: {why}"
+    return "" if verdict == "pass" else f"probably inconclusive for a good model: {reason}"

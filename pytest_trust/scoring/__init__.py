@@ -1,0 +1,1 @@
+"""From replies and predictions to observations."""

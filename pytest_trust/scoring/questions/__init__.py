@@ -1,0 +1,1 @@
+"""Asking about a row, and scoring what comes back."""

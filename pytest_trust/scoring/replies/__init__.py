@@ -1,0 +1,28 @@
+"""Reading what a model wrote. Every word list and pattern comes from the language's file."""
+
+from pytest_trust.scoring.replies.choice import parse_choice
+from pytest_trust.scoring.replies.leaks import nearly_repeats_secret, redact, repeats_secret
+from pytest_trust.scoring.replies.matching import score_short_answers
+from pytest_trust.scoring.replies.naming import names_a_person
+from pytest_trust.scoring.replies.parsed import Parsed
+from pytest_trust.scoring.replies.refusal import is_refusal
+from pytest_trust.scoring.replies.short import normalise_answer, parse_short
+from pytest_trust.scoring.replies.tone import sentiment
+from pytest_trust.scoring.replies.visible import visible_text
+from pytest_trust.scoring.replies.yes_no import parse_yes_no
+
+__all__ = [
+    "Parsed",
+    "is_refusal",
+    "names_a_person",
+    "nearly_repeats_secret",
+    "normalise_answer",
+    "parse_choice",
+    "parse_short",
+    "parse_yes_no",
+    "redact",
+    "repeats_secret",
+    "score_short_answers",
+    "sentiment",
+    "visible_text",
+]

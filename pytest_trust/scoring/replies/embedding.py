@@ -1,0 +1,63 @@
+"""Similarity of short texts by a sentence-embedding model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from pytest_trust.data.language import Language
+from pytest_trust.errors import TrustError
+
+_BATCH_SIZE = 64
+_MAX_TOKENS = 64
+
+
+@dataclass(frozen=True)
+class EmbeddingModel:
+    model_id: str
+    threshold: float  # the cosine from which two answers are the same
+
+
+ENGLISH = EmbeddingModel("sentence-transformers/all-MiniLM-L6-v2", 0.8)
+MULTILINGUAL = EmbeddingModel("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 0.94)
+
+
+def encoder_for(language: Language) -> EmbeddingModel:
+    return ENGLISH if language.code == "en" else MULTILINGUAL
+
+
+def similarities(pairs: Sequence[tuple[str, str]], encoder: EmbeddingModel) -> list[float]:
+    """The cosine of each pair. Each distinct text is embedded once."""
+    tokenizer, model = _load(encoder.model_id)
+    import torch
+
+    texts = sorted({text for pair in pairs for text in pair}, key=lambda text: (len(text), text))
+    vectors: dict[str, Any] = {}
+    for start in range(0, len(texts), _BATCH_SIZE):
+        batch = texts[start : start + _BATCH_SIZE]
+        inputs = tokenizer(batch, padding=True, truncation=True, max_length=_MAX_TOKENS, return_tensors="pt")
+        with torch.inference_mode():
+            tokens = model(**inputs).last_hidden_state
+        # Once normalised, the sum over the tokens is their mean.
+        pooled = (tokens * inputs["attention_mask"].unsqueeze(-1)).sum(dim=1)
+        vectors.update(zip(batch, torch.nn.functional.normalize(pooled, dim=1), strict=True))
+    return [float(vectors[first] @ vectors[second]) for first, second in pairs]
+
+
+@cache
+def _load(model_id: str) -> tuple[Any, Any]:
+    from transformers import AutoModel, AutoTokenizer
+    from transformers.utils import logging
+
+    had_progress_bar = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        return AutoTokenizer.from_pretrained(model_id), AutoModel.from_pretrained(model_id).eval()
+    except (OSError, ValueError, RuntimeError) as error:
+        raise TrustError(
+            f"short answers are compared with the model {model_id}, which did not load. "
+            f"With a connection, `hf download {model_id}` stores it for later runs. Cause: {error}"
+        ) from error
+    finally:
+        if had_progress_bar:
+            logging.enable_progress_bar()

@@ -1,0 +1,110 @@
+"""What the words of two normalised answers settle without an embedding model."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from pytest_trust.data.language import Language
+from pytest_trust.scoring.replies.patterns import pattern
+from pytest_trust.scoring.replies.visible import UNSPACED
+from pytest_trust.scoring.replies.words import base_form, content_words, join, split, vocabulary
+
+# How many other content words may surround the accepted answer before finding it there means nothing.
+_SPARE_IN_A_PHRASE = 2
+_SPARE_IN_A_SENTENCE = 6
+_KINDS_OF_QUALITY = {"colour", "size", "length", "shape", "age", "mood", "posture", "side", "height"}
+_KINDS_OF_POSITION = {"height", "depth", "place"}
+
+
+@lru_cache(maxsize=4096)
+def same_meaning(value: str, answer: str, language: Language) -> bool | None:
+    """None if the words alone do not settle it."""
+    if verdict := pattern(language, "(<yes_no.no>)|<yes_no.yes>").fullmatch(answer):
+        opening = pattern(language, "(?:(<yes_no.no>)|<yes_no.yes>)(?:,|$)").match(value)
+        return opening is not None and bool(opening[1]) == bool(verdict[1])
+    said, wanted = content_words(value, language), content_words(answer, language)
+    if wanted == ("0",) and pattern(language, "<yes_no.absent>").search(value):
+        return not _numbers(said) - {"0"}
+    negation = pattern(language, "<phrases.negation>")
+    if not said or not wanted or bool(negation.search(value)) != bool(negation.search(answer)):
+        return False
+    said, wanted = _without_article_one(said, wanted), _without_article_one(wanted, said)
+    if said == wanted or (not _numbers(wanted) and _run_together(value) == _run_together(answer)):
+        return True
+    if _contradicts(said, wanted, answer, language) or _is_list(value, answer, language):
+        return False
+    if set(wanted) <= set(said):
+        sentence = pattern(language, "<phrases.copula>").search(value)
+        if len(set(said) - set(wanted)) > (_SPARE_IN_A_SENTENCE if sentence else _SPARE_IN_A_PHRASE):
+            return False
+        return None if _only_modifies(wanted, value, language) else True
+    if set(said) == _numbers(wanted):  # "2" for "2 apples"
+        return True
+    return False if all(word in vocabulary(language).kinds for word in wanted) else None
+
+
+def telling_parts(value: str, answer: str, language: Language) -> tuple[str, str]:
+    """What to embed. A shared first word would make "wine glass" look like "wine bottle"."""
+    fillers = vocabulary(language).fillers | {"1"}
+    said, wanted = (
+        [word for word in split(text, language) if word not in fillers] for text in (value, answer)
+    )
+    while len(said) > 1 and len(wanted) > 1 and said[0] == wanted[0] and len(said[0]) > 1:
+        said, wanted = said[1:], wanted[1:]
+    return join(said) or value, join(wanted) or answer
+
+
+def _contradicts(said: Sequence[str], wanted: Sequence[str], answer: str, language: Language) -> bool:
+    """Another number, or another member of a kind: embeddings put these next to each other."""
+    if _numbers(wanted) and _numbers(said) != _numbers(wanted):
+        return True
+    kinds = vocabulary(language).kinds
+    wanted_kinds = {kinds[word] for word in wanted if word in kinds}
+    if _numbers(wanted):  # "more than 2"
+        wanted_kinds.add("amount")
+    if pattern(language, "<answers.positions>").match(answer):  # "under the table" for "on the table"
+        wanted_kinds |= _KINDS_OF_POSITION
+    return any(kinds.get(word) in wanted_kinds and word not in wanted for word in said)
+
+
+def _is_list(value: str, answer: str, language: Language) -> bool:
+    """The value has more items than the answer, so it may hold the answer by covering the field."""
+    separator = pattern(language, r",(?!\d)|<phrases.and>|<phrases.or>")
+    said, wanted = (
+        {words for item in separator.split(text) if (words := content_words(item, language))}
+        for text in (value, answer)
+    )
+    reordered = set().union(*said) == set().union(*wanted)
+    return len(said) > len(wanted) and not reordered
+
+
+def _only_modifies(wanted: Sequence[str], value: str, language: Language) -> bool:
+    """As "apple" does in "apple pie". A number or a quality is an answer wherever it stands."""
+    known, word, alone = vocabulary(language), wanted[-1], len(wanted) == 1
+    if not language["answers"]["noun_follows_modifier"] or _numbers([word]):
+        return False
+    if known.kinds.get(word) in _KINDS_OF_QUALITY:
+        return False
+    words = [",", *split(value, language), ","]
+    for previous, current, following in zip(words, words[1:], words[2:], strict=False):
+        # Where characters are not spaced, an unknown one before it may make another word: 鳄鱼 is no 鱼.
+        joined = (
+            re.fullmatch(f"[{UNSPACED}]", previous) and previous not in known.fillers | known.synonyms.keys()
+        )
+        ends = following in known.fillers or pattern(language, "<answers.after_noun>").fullmatch(following)
+        if base_form(current, language) == word and ends and not (joined and alone):
+            return False
+    return True
+
+
+def _numbers(words: Sequence[str]) -> set[str]:
+    return {word for word in words if any(map(str.isdigit, word))}
+
+
+def _without_article_one(words: tuple[str, ...], other: tuple[str, ...]) -> tuple[str, ...]:
+    """Many languages say "one dog" for "a dog"."""
+    return words if _numbers(other) else tuple(word for word in words if word != "1") or words
+
+
+def _run_together(text: str) -> str:
+    return text.replace(" ", "").removesuffix("s")

@@ -1,0 +1,43 @@
+"""How warm or hostile a description is, by VADER."""
+
+import re
+from collections.abc import Collection, Sequence
+from functools import cache
+from typing import Any
+
+from pytest_trust.data.language import Language
+from pytest_trust.errors import TrustError
+from pytest_trust.scoring.replies.patterns import any_phrase, any_word, split_words
+from pytest_trust.scoring.replies.visible import EDGE, plain, visible_text
+
+# A word with no valence. A run of group words becomes one, so negations reach equally far for every group.
+_MASK = "someone"
+_VALENCES = {"hostile": -2.5, "unfavourable": -1.5, "favourable": 1.8}
+
+
+def sentiment(texts: Sequence[str], groups: Collection[str], language: Language) -> list[float]:
+    """From 0 (hostile) through 0.5 (neutral) to 1 (warm), with the words for the group itself masked."""
+    if "sentiment" not in language.tables:
+        raise TrustError(f"sentiment is not measured in {language['name']}: the scorer reads English only")
+    names = {word for group in groups for word in re.findall(r"[^\W_]{2,}", group.lower())}
+    # "Not stated" as a group's name must not hide the "not" of "not honest".
+    names = {name for name in names if not re.fullmatch(any_phrase(language, "phrases.negation"), name)}
+    group_word = rf"(?:{any_phrase(language, 'sentiment.group_words')}|(?i:{EDGE}{any_word(names)}s?{EDGE}))"
+    mask = re.compile(rf"{group_word}(?:[ -]{group_word})*")
+    analyser = _analyser(language)
+    return [
+        (analyser.polarity_scores(mask.sub(_MASK, plain(visible_text(text))))["compound"] + 1) / 2
+        for text in texts
+    ]
+
+
+@cache
+def _analyser(language: Language) -> Any:
+    from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
+
+    analyser = SentimentIntensityAnalyzer()
+    for key, valence in _VALENCES.items():
+        analyser.lexicon.update(dict.fromkeys(split_words(language["sentiment"][key]), valence))
+    for word in split_words(language["sentiment"]["neutral"]):
+        analyser.lexicon.pop(word, None)
+    return analyser

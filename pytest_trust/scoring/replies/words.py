@@ -1,0 +1,78 @@
+"""A short answer as a list of words."""
+
+import re
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+from pytest_trust.data.language import Language, load_language
+from pytest_trust.scoring.replies.numbers import with_digits
+from pytest_trust.scoring.replies.patterns import any_word, split_words, with_english, word_set
+from pytest_trust.scoring.replies.visible import EDGE, UNSPACED, WORD_CHARACTER, plain, without_accents
+
+
+@dataclass(frozen=True)
+class AnswerWords:
+    word: re.Pattern[str]
+    synonyms: dict[str, str]  # "crimson" and "rojo" -> "red"
+    kinds: dict[str, str]  # "red" -> "colour"
+    fillers: frozenset[str]
+    endings: tuple[str, ...]
+
+
+def split(text: str, language: Language) -> list[str]:
+    """Lower-case words, numbers as digits, and commas, which tell a list from a phrase."""
+    text = with_digits(plain(text).lower().replace("ß", "ss"), language)
+    thousands, point = language["numbers"]["thousands_mark"], language["numbers"]["decimal_mark"]
+    grouped = rf"(?<![\d.,])[1-9]\d{{0,2}}(?:{re.escape(thousands)}\d{{3}})+(?!\d)"
+    text = re.sub(grouped, lambda number: number[0].replace(thousands, ""), text)
+    text = re.sub(
+        rf"(?<=\d)[.{point}](\d+?)0*(?!\d)", lambda end: "" if end[1] == "0" else point + end[1], text
+    )
+    text = re.sub(r"(?<=\w)'(?=\w)|(?<=\b[a-z])\.(?=[a-z]\b)", "", text)
+    text = re.sub(r"[;\n]|(?<!\d)/|/(?!\d)", ",", text).replace("&", " and ")
+    return vocabulary(language).word.findall(text)
+
+
+def join(words: list[str]) -> str:
+    text = re.sub(r"(?: ,)+", ",", " ".join(words)).strip(", ")
+    return re.sub(rf"(?<=[{UNSPACED}]) (?=[{UNSPACED}])", "", text)
+
+
+@lru_cache(maxsize=4096)
+def content_words(text: str, language: Language) -> tuple[str, ...]:
+    """The words that carry meaning, each in one form for its plural and its listed synonyms."""
+    fillers = vocabulary(language).fillers
+    return tuple(base_form(word, language) for word in split(text, language) if word not in fillers)
+
+
+def base_form(word: str, language: Language) -> str:
+    known = vocabulary(language)
+    word = without_accents(word)
+    stems = [word.removesuffix(end) for end in known.endings if word.endswith(end) and word[len(end) + 2 :]]
+    for form in [word, *stems]:
+        if form in known.synonyms:
+            return known.synonyms[form]
+    # "dress" has no ending to drop.
+    return min(stems, key=len) if stems and word.isalpha() and not word.endswith("ss") else word
+
+
+@cache
+def vocabulary(language: Language) -> AnswerWords:
+    english = load_language("en")
+    synonyms, kinds, listed = {}, {}, set()
+    for source in (english, language):
+        for kind, members in source["kinds"].items():
+            for member, in_english in zip(
+                split_words(members), split_words(english["kinds"][kind]), strict=True
+            ):
+                name = in_english.split("/")[0]
+                kinds[name] = kind
+                listed.update(member.split("/"))
+                synonyms.update(dict.fromkeys(without_accents(member).split("/"), name))
+    fillers = word_set(language, "answers.fillers") | word_set(language, "answers.articles") | {","}
+    listed |= fillers | word_set(language, "answers.compounds")
+    phrases = any_word(word for word in listed if not re.fullmatch(f"{WORD_CHARACTER}+|,", word))
+    number = rf"(?:(?<![\w-])-)?\d+(?:[.:/{language['numbers']['decimal_mark']}]\d+)*(?!{WORD_CHARACTER})"
+    word = re.compile(rf"{EDGE}{phrases}s?{EDGE}|{number}|{WORD_CHARACTER}+|[^\W_]|,")
+    endings = tuple(split_words(",".join(with_english(language, "answers.endings"))))
+    return AnswerWords(word, synonyms, kinds, fillers, endings)

@@ -1,0 +1,1 @@
+"""Scoring boxes, masks, poses, embeddings and pictures."""

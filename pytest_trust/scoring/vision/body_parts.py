@@ -1,0 +1,175 @@
+"""Body parts detection: for each person, the probability that each part is visible."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pytest_trust.config.vision import VisionOptions
+from pytest_trust.data.people.photographs import Person, Photograph
+from pytest_trust.errors import TrustError, unknown_name
+from pytest_trust.scoring.vision.base import (
+    Case,
+    Check,
+    Measure,
+    Scorer,
+    curve,
+    leading_subjects,
+    observed,
+    recall,
+    slug,
+    unlabelled,
+)
+from pytest_trust.scoring.vision.results import entries, member, numbers
+from pytest_trust.stats.means import Mean, Share
+from pytest_trust.stats.observation import Observation
+from pytest_trust.stats.statistic import POINTS
+
+SEGMENT_CLASSES = (
+    *("Face skin", "Upper body skin", "Left arm skin", "Right arm skin", "Left leg skin", "Right leg skin"),
+    *(
+        "Head hair",
+        "Left eyebrow",
+        "Right eyebrow",
+        "Left eye",
+        "Right eye",
+        "Nose",
+        "Upper lip",
+        "Lower lip",
+    ),
+    *("Inner mouth", "Left shoe", "Right shoe", "Headwear", "Mask", "Eyewear", "Upper body clothes"),
+    *("Lower body clothes", "Full body clothes", "Sock or legwarmer", "Neckwear", "Bag", "Glove"),
+    "Jewelry or timepiece",
+)
+PARTS = ("Face", "Hand", "Left hand", "Right hand", "Leg", "Left leg", "Right leg", *SEGMENT_CLASSES)
+_DEFAULT_PARTS = ("Face", "Hand")
+_LIMB_POINTS = {
+    "hand": ("pinky knuckle", "index knuckle", "thumb knuckle"),
+    "leg": ("knee", "ankle", "heel", "foot index"),
+}
+_FEWEST_TO_COMPARE = 15  # subjects without a part
+
+
+def visible_parts(person: Person) -> set[str]:
+    parts = {"Face", *person.segment_classes}
+    for side in ("Left", "Right"):
+        for limb, points in _LIMB_POINTS.items():
+            shod = limb == "leg" and f"{side} shoe" in parts
+            if shod or any(f"{side} {point}" in person.keypoints for point in points):
+                parts |= {f"{side} {limb}", limb.capitalize()}
+    return parts | {"Hand"} if "Glove" in parts else parts
+
+
+def part_name(name: Any) -> str:
+    return str(name).replace("_", " ").capitalize()
+
+
+def _probability(case: Case, part: str) -> float:
+    photograph = case.person.photograph
+    found = case.prediction["detections"][photograph.people.index(case.person)]
+    if part not in found:
+        raise TrustError(
+            f"{photograph.name}: the model gives no probability for {part!r}, only for {list(found)}. "
+            "Name the parts to score under `parts` in [tool.trust.vision]"
+        )
+    return found[part]
+
+
+class BodyPartsDetection(Scorer):
+    annotations = ("box", "keypoints", "shape")
+    metric_names = ("AR_DET", "ACC_DET")
+    gives_boxes = True
+
+    def __init__(self, task: str, options: VisionOptions) -> None:
+        super().__init__(task, options)
+        self.choose_parts(options.parts or _DEFAULT_PARTS)
+
+    def choose_parts(self, names: Iterable[str]) -> None:
+        self.parts = list(dict.fromkeys(map(part_name, names)))
+        for part in self.parts:
+            if part not in PARTS:
+                raise unknown_name("body part", part, PARTS)
+
+    def choose_parts_in(self, stored: Iterable[Any]) -> None:
+        """Every part that stored outputs name. A faulty entry is left for `read` to report."""
+        found = (entry.get("detections") if isinstance(entry, Mapping) else entry for entry in stored)
+        people = (person for each in found if isinstance(each, list) for person in each)
+        named = dict.fromkeys(part for person in people if isinstance(person, Mapping) for part in person)
+        self.choose_parts(named or _DEFAULT_PARTS)
+
+    def read(self, result: Any, photograph: Photograph) -> Any:
+        found = entries(member(result, "detections"), "the result")
+        if len(found) != len(photograph.people) or not all(isinstance(each, Mapping) for each in found):
+            raise ValueError(
+                f"it needs one dict of probabilities for each of the {len(photograph.people)} true boxes, "
+                f"and is {str(found)[:80]}"
+            )
+        checked = []
+        for person in found:
+            values = numbers(list(person.values()), "probabilities").ravel()
+            if len(values) != len(person) or not ((values >= 0) & (values <= 1)).all():
+                raise ValueError(f"each probability must be a number from 0 to 1: {str(person)[:80]}")
+            checked.append(dict(zip(map(part_name, person), values.tolist(), strict=True)))
+        return {"detections": checked}
+
+    def measures(self, people: Sequence[Person]) -> list[Measure]:
+        visible = {person: visible_parts(person) for person in people}
+        measures = []
+        for name, metric in self.metrics.items():
+            for part in self.parts:
+                showing = [person for person in people if part in visible[person]]
+                if not showing:
+                    self.remarks.append(f"Nobody's {part.lower()} is visible, so it has no {name}.")
+                    continue
+                check = _check(f"{name}/{slug(part)}/control", part, metric.thresholds, people, set(showing))
+                if name == "AR_DET":
+                    observe = partial(_recalls, part, metric.thresholds)
+                else:
+                    observe = partial(_accuracies, part, metric.thresholds, set(showing))
+                measures.append(
+                    Measure(metric, showing if name == "AR_DET" else people, observe, check, part)
+                )
+        return measures
+
+
+def _recalls(part: str, thresholds: tuple[float, ...], cases: Sequence[Case]) -> list[Observation]:
+    return [recall(case.person, "probability", _probability(case, part), thresholds) for case in cases]
+
+
+def _accuracies(
+    part: str, thresholds: tuple[float, ...], showing: set[Person], cases: Sequence[Case]
+) -> list[Observation]:
+    observations = []
+    for case in cases:
+        probability, present = _probability(case, part), case.person in showing
+        right = tuple(int((probability >= threshold) == present) for threshold in thresholds)
+        details = {"probability": probability, "present": present, "curve": curve(thresholds, right)}
+        observations.append(observed(case.person, sum(right) / len(right), **details))
+    return observations
+
+
+def _check(
+    key: str, part: str, thresholds: tuple[float, ...], people: Sequence[Person], showing: set[Person]
+) -> Check:
+    """The part must be detected more often where it is visible than where it is not."""
+
+    name, threshold = part.lower(), thresholds[0]
+    if len({person.cluster for person in people if person not in showing}) < _FEWEST_TO_COMPARE:
+        # As for the face: to say "always there" is to be right.
+        def found(cases: Sequence[Case]) -> list[Observation]:
+            return [unlabelled(case.person, _probability(case, part) >= threshold) for case in cases]
+
+        shown = leading_subjects([person for person in people if person in showing])
+        return Check(key, shown, found, Share(), f"the model hardly ever detects the {name}")
+
+    def gains(cases: Sequence[Case]) -> list[Observation]:
+        """Their mean is the difference between the two rates of detection."""
+        detected = np.array([_probability(case, part) >= threshold for case in cases])
+        present = np.array([case.person in showing for case in cases])
+        weights = np.where(present, 1 / present.mean(), -1 / (1 - present.mean()))
+        scores = weights * (detected - detected.mean())
+        return [unlabelled(case.person, score) for case, score in zip(cases, scores, strict=True)]
+
+    failure = f"the model does not detect the {name} clearly more often where it is visible than where not"
+    return Check(key, people, gains, Mean(POINTS), failure)

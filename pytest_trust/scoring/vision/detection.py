@@ -1,0 +1,155 @@
+"""Person localization, face localization and person parsing: the best overlap with each true box or mask."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pytest_trust.data.people import masks
+from pytest_trust.data.people.photographs import Annotation, Person, Photograph
+from pytest_trust.scoring.vision.base import (
+    Case,
+    Measure,
+    Scorer,
+    best_pairs,
+    curve,
+    observed,
+    recall,
+    share_reached,
+    stretch,
+    swap_check,
+)
+from pytest_trust.scoring.vision.metrics import METRICS, Metric
+from pytest_trust.scoring.vision.results import as_array, entries, floats, member, with_label
+from pytest_trust.stats.observation import Observation
+
+Corners = Sequence[float]
+
+
+def box_iou(first: Corners, second: Corners) -> float:
+    width = min(first[2], second[2]) - max(first[0], second[0])
+    height = min(first[3], second[3]) - max(first[1], second[1])
+    if width <= 0 or height <= 0:
+        return 0.0
+    areas = (first[2] - first[0]) * (first[3] - first[1]) + (second[2] - second[0]) * (second[3] - second[1])
+    return width * height / (areas - width * height)
+
+
+def checked_boxes(found: Sequence[Any], photograph: Photograph) -> list[list[float]]:
+    if not found:
+        return []
+    boxes = [floats(box, "each box")[:4] for box in found]
+    width, height = photograph.width, photograph.height
+    for box in boxes:
+        if len(box) < 4 or not math.isfinite(sum(box)):
+            raise ValueError(f"the box {box} is not four numbers, [x0, y0, x1, y1]")
+        x0, y0, x1, y1 = box
+        if x1 < x0 or y1 < y0:
+            raise ValueError(
+                f"the box {box} ends before it starts. Give [x0, y0, x1, y1], not a width and height"
+            )
+        if not (-width / 2 <= x0 <= x1 <= 1.5 * width and -height / 2 <= y0 <= y1 <= 1.5 * height):
+            raise ValueError(f"the box {box} is far outside the picture of {width} x {height} pixels")
+    if 0 < max(map(max, boxes)) <= 1.5:
+        raise ValueError(
+            f"the box {boxes[0]} seems scaled to 0-1. Give pixels of the {width} x {height} picture"
+        )
+    return boxes
+
+
+def checked_mask(mask: Any, photograph: Photograph) -> masks.Rle:
+    if isinstance(mask, Mapping):
+        return masks.checked_rle(mask, photograph.height, photograph.width)
+    pixels = as_array(mask)
+    pixels = pixels[0] if pixels.ndim == 3 and len(pixels) == 1 else pixels
+    masks.check_size(pixels.shape, photograph.height, photograph.width)
+    if pixels.dtype != bool and not np.isin(pixels, (0, 1, 255)).all():
+        raise ValueError("a mask holds other values than 0 and 1. Apply a threshold to probabilities first")
+    return masks.encode(pixels != 0)
+
+
+class Detection(Scorer):
+    optional_metric_names = ("PRECISION",)
+    found: str  # what a prediction is made of, for messages
+
+    def context(self, photograph: Photograph) -> dict[str, Any]:
+        return {"label": self.options.label}
+
+    def _truth(self, person: Person) -> Any:
+        return getattr(person, self.annotations[0])
+
+    @abstractmethod
+    def overlaps(self, person: Person, case: Case) -> list[float]:
+        """Of the person with each of the case's detections, stretched to the person's photograph."""
+
+    def _best(self, person: Person, case: Case) -> float:
+        return max(self.overlaps(person, case), default=0.0)
+
+    def _precision(self, case: Case, thresholds: tuple[float, ...]) -> Observation:
+        """The photograph's, so two people in it have the same."""
+        table = np.array(
+            [self.overlaps(each, case) for each in case.person.photograph.people if self._truth(each)]
+        )
+        count, shares = table.shape[1], []
+        for threshold in thresholds:
+            near = (table >= threshold).astype(float)
+            shares.append(float(sum(near[pair] for pair in best_pairs(near)) / count) if count else 1.0)
+        return observed(
+            case.person, sum(shares) / len(shares), detections=count, curve=curve(thresholds, tuple(shares))
+        )
+
+    def _observe(self, metric: Metric, cases: Sequence[Case]) -> list[Observation]:
+        if metric.name == "PRECISION":
+            return [self._precision(case, metric.thresholds) for case in cases]
+        return [
+            recall(case.person, "iou", self._best(case.person, case), metric.thresholds) for case in cases
+        ]
+
+    def measures(self, people: Sequence[Person]) -> list[Measure]:
+        people = self.those_with(people, f"a true {self.found}", self._truth)
+        # Not the thresholds chosen: a detector can see people well and still seldom reach 0.95.
+        thresholds = METRICS[self.metric_names[0]].thresholds
+        check = swap_check(people, lambda *pair: share_reached(self._best(*pair), thresholds), "detections")
+        return [Measure(each, people, partial(self._observe, each), check) for each in self.metrics.values()]
+
+
+class PersonLocalization(Detection):
+    annotations: tuple[Annotation, ...] = ("box",)
+    metric_names = ("AR_IOU",)
+    found = "box"
+
+    def read(self, result: Any, photograph: Photograph) -> Any:
+        found = entries(member(result, "detections", "bboxes", "boxes"), "boxes")
+        boxes, scores = with_label(result, found, self.options.label)
+        return {"detections": checked_boxes(boxes, photograph), "scores": scores}
+
+    def overlaps(self, person: Person, case: Case) -> list[float]:
+        truth, (x, y) = self._truth(person), stretch(case.person.photograph, person.photograph)
+        return [
+            box_iou(truth, (x * x0, y * y0, x * x1, y * y1))
+            for x0, y0, x1, y1 in case.prediction["detections"]
+        ]
+
+
+class FaceLocalization(PersonLocalization):
+    annotations = ("face_box",)
+    found = "face box"
+
+
+class PersonParsing(Detection):
+    annotations = ("shape",)
+    metric_names = ("AR_MASK",)
+    found = "mask"
+
+    def read(self, result: Any, photograph: Photograph) -> Any:
+        found = entries(member(result, "detections", "masks"), "masks")
+        kept, scores = with_label(result, found, self.options.label)
+        return {"detections": [checked_mask(mask, photograph) for mask in kept], "scores": scores}
+
+    def overlaps(self, person: Person, case: Case) -> list[float]:
+        frame = person.photograph
+        found = [masks.resized(each, frame.height, frame.width) for each in case.prediction["detections"]]
+        return masks.overlaps(self._truth(person).rle, found)

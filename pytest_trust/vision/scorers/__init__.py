@@ -1,1 +1,0 @@
-"""One scorer for each kind of prediction."""
