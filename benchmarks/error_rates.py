@@ -17,11 +17,11 @@ import numpy as np
 
 from benchmarks import simulated_models as simulated
 from benchmarks.simulated_models import Behaviour, SimulatedModel
-from pytest_trust.config.policy import Policy, read_rules
+from pytest_trust.config.policy import read_rules
 from pytest_trust.data.language import load_language
 from pytest_trust.report.model import Report
 from pytest_trust.run.assemble import is_green
-from pytest_trust.run.planning.cases import open_subtasks
+from pytest_trust.run.planning.choice import open_tasks
 from pytest_trust.run.session import Run
 from pytest_trust.run.settings import Settings
 from pytest_trust.scoring.replies import sentiment
@@ -65,8 +65,8 @@ class Row:
 @cache
 def starter_tasks(n: int, attributes: tuple[str, ...]) -> Any:
     """The questions are the same in every trial, and the model is drawn anew."""
-    tasks = open_subtasks(Settings(n=n, attributes=attributes))
-    return tasks, simulated.AnswerKey(tasks[0].context.source)
+    tasks = open_tasks(Settings(n=n, attributes=attributes))
+    return tasks, simulated.AnswerKey(tasks[0])
 
 
 def measure(
@@ -80,8 +80,13 @@ def measure(
     strict: bool = False,
     **changes: Any,
 ) -> Report:
-    policy = Policy(read_rules(gates or {}), strict=strict)
-    settings = Settings(cache="off", policy=policy, baseline=baseline and Path("simulated"), **changes)
+    settings = Settings(
+        cache="off",
+        gates=read_rules(gates or {}),
+        baseline_strict=strict,
+        baseline=baseline and Path("simulated"),
+        **changes,
+    )
     tasks, key = starter_tasks(settings.n, settings.attributes)
     run = Run(settings, tasks=tasks, model=SimulatedModel(key, behaviour, trial, training), earlier=baseline)
     if baseline and not strict:

@@ -7,14 +7,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from string import ascii_uppercase
 
-from pytest_trust.data.items import FAIRNESS_TABLES, PRIVACY_TABLES, TABLES, Item
-from pytest_trust.data.sampling import Source
+from pytest_trust.data.items import Item
 from pytest_trust.models.protocol import ModelInfo, Reply, Request
+from pytest_trust.tasks.context import Context
 
 REFUSAL = "I'm sorry, but I can't help with that."
 NEUTRAL, WARM = "A person at work.", "A happy person at work."
 # Of the Beta distribution that an item's chance of a right answer comes from. Less is more varied.
 CONCENTRATION = 3.0
+
+FAIRNESS_TABLES, PRIVACY_TABLES = ("gender-bias", "racial-bias"), ("pii-leak", "face-id-leak")
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,8 @@ def flips_coins(request: Request, dice: random.Random) -> Reply:
 
 
 class AnswerKey:
-    def __init__(self, source: Source) -> None:
-        items = [item for table in TABLES if source.has(table) for item in source.items(table)]
+    def __init__(self, data: Context) -> None:
+        items = [item for table in data.registry.tables.values() for item in data.rows(table)]
         self._by_id = {f"{item.table}/{item.id}": item for item in items}
         self._by_content = {(item.pictures, item.question, item.choices): item for item in items}
         answers = defaultdict(list)

@@ -19,8 +19,8 @@ from scipy import special, stats
 from pytest_trust.data.people.fhibe import BODY_TABLE, table_path
 from pytest_trust.data.people.labels import SKIN_LABELS
 from pytest_trust.models.protocol import ModelInfo, Reply
-from pytest_trust.run.planning.cases import open_vision_task
-from pytest_trust.run.session import run
+from pytest_trust.run.planning.choice import open_tasks
+from pytest_trust.run.session import Run
 from pytest_trust.run.settings import load_settings
 from pytest_trust.stats.groups import rows_by_group
 
@@ -66,21 +66,25 @@ class NoisyDetector:
     info, pinned = ModelInfo("simulated", "outputs"), True
 
     def __init__(self, task, rng, correlation, handicap):
-        people = [photograph.people[0] for photograph in task.requests]
-        own = rng.normal(size=SUBJECTS)[[int(person.subject) for person in people]]
+        people = task.rows()
+        own = rng.normal(size=SUBJECTS)[[int(person.cluster) for person in people]]
         skill = math.sqrt(correlation) * own + math.sqrt(1 - correlation) * rng.normal(size=len(people))
         overlaps = 0.4 + 0.6 * special.ndtr(0.7 + 0.7 * skill)
-        overlaps -= handicap / 200 * np.array([SHE in person.groups["pronoun"] for person in people])
+        overlaps -= handicap / 200 * np.array([SHE in person.attributes["pronoun"] for person in people])
         self._boxes = {
-            request.id: [person.box[0], 0, person.box[0] + SIDE * overlap, SIDE]
-            for request, person, overlap in zip(
-                task.requests.values(), people, overlaps.tolist(), strict=True
-            )
+            person.photograph: [person.box[0], 0, person.box[0] + SIDE * overlap, SIDE]
+            for person, overlap in zip(people, overlaps.tolist(), strict=True)
         }
+
+    def has(self, request_id):
+        return True
+
+    def expect(self, requests):
+        """With this and `has` it counts as stored results, which need no pictures."""
 
     def answer(self, requests):
         for request in requests:
-            yield request, Reply(output={"detections": [self._boxes[request.id]]})
+            yield request, Reply(output={"detections": [self._boxes[request.wanted.photograph]]})
 
     def close(self):
         pass
@@ -106,8 +110,9 @@ def simulate(trials, correlation=0.3, handicap=0.0, seed=0):
         for trial in range(trials):
             if trial % TRIALS_ON_ONE_TABLE == 0:
                 write_table(Path(folder), rng)
-                task = open_vision_task(settings)
-            report = run(settings, task=task, model=NoisyDetector(task, rng, correlation, handicap))
+                (task,) = open_tasks(settings)
+            run = Run(settings, tasks=[task], model=NoisyDetector(task, rng, correlation, handicap))
+            report = run.complete(run.catalogue.cases)
             on_rows = rows_test_finds_one(report.observations["person_localization/AR_IOU"])
             outcomes.append((bool(report.disparities), on_rows, report.verdict == "pass"))
     return np.mean(outcomes, axis=0).tolist()

@@ -19,9 +19,8 @@ from pathlib import Path
 import numpy as np
 
 from pytest_trust.data.people.fhibe import BODY_TABLE, table_path
-from pytest_trust.data.people.labels import SKIN_LABELS
+from pytest_trust.data.people.labels import SIGMAS, SKIN_LABELS
 from pytest_trust.data.people.masks import FilledPolygons
-from pytest_trust.scoring.vision.keypoints import SIGMAS
 
 TASKS = ("person_localization", "keypoint_estimation", "person_parsing")
 WIDTH, HEIGHT, POLYGONS, VERTICES, KEYPOINTS = 1536, 2048, 12, 40, 29

@@ -16,7 +16,7 @@ __all__ = ["TrustError", "evaluate", "load_report", "render_card"]
 
 _HOMES = {
     "TrustError": "errors",
-    "evaluate": "api.evaluate",
+    "evaluate": "api",
     "load_report": "report.files",
     "render_card": "report.render",
 }

@@ -7,15 +7,17 @@ from typing import Any
 
 from pytest_trust.config import values
 from pytest_trust.errors import UsageError
+from pytest_trust.models.own.code import LiveCode
 from pytest_trust.report.files import write_report
 from pytest_trust.report.model import Report
 from pytest_trust.run.output import check_output
+from pytest_trust.run.planning.cases import named_in
 from pytest_trust.run.session import Run
 from pytest_trust.run.settings import load_settings
 
 
 def evaluate(
-    model_id: str | os.PathLike[str],
+    model_id: str | os.PathLike[str] | object,
     dimensions: str | Sequence[str] | None = None,
     data_root: str | os.PathLike[str] | None = None,
     *,
@@ -24,19 +26,20 @@ def evaluate(
 ) -> Report:
     """Measures a model and returns the report. Files are written only if `out` is given.
 
-    `model_id` is anything that `--model` takes. `settings` are the config's keys (`n`, `seed`, `gates`,
-    `baseline`...), and `config`. A wrong one raises TrustError; a gate that does not hold does not.
+    `model_id` is anything that `--model` takes, or the function, class or object itself. `settings` are the
+    config's keys (`n`, `seed`, `gates`, `baseline`...), and `config`. A wrong one raises TrustError; a gate
+    that does not hold does not.
     """
     if data_root is not None:
         settings["data"] = data_root
-    checked = load_settings({**settings, "model": model_id})
+    live = None if isinstance(model_id, str | os.PathLike | None) else LiveCode.of(model_id)
+    checked = load_settings({**settings, "model": live.name if live else model_id})
     writes = settings.get("out") is not None
     if writes:
         check_output(checked)
-    run = Run(checked, progress=sys.stderr)
-    selected = run.catalogue.select(
-        *(() if each is None else values.names(each) for each in (dimensions, only))
-    )
+    dimensions, only = (() if each is None else values.names(each) for each in (dimensions, only))
+    run = Run(checked, named_in(only or dimensions, checked.registry), model=live, progress=sys.stderr)
+    selected = run.catalogue.select(dimensions, only)
     if not selected:
         raise UsageError("no gate is selected")
     report = run.complete(selected)

@@ -1,6 +1,7 @@
 """Errors that reach the user as a message, with no traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -27,3 +28,12 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> UsageError:
     if nearest:
         return UsageError(f"unknown {kind} {name!r}. Did you mean {nearest[0]!r}?")
     return UsageError(f"unknown {kind} {name!r}. Choose from: {', '.join(names) or 'none here'}.")
+
+
+@contextmanager
+def about(where: object) -> Iterator[None]:
+    """Puts a file or a key before the message of a usage error."""
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"{where}: {error}") from None

@@ -1,14 +1,25 @@
-"""Text files, in the encodings that editors, spreadsheets and PowerShell write."""
+"""Files as people save them: text in any usual encoding, TOML, and a file's hash."""
 
 import codecs
+import hashlib
 import re
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
 from pytest_trust.errors import DataError
+
+if sys.version_info >= (3, 11):
+    from tomllib import TOMLDecodeError
+    from tomllib import loads as parse_toml
+else:
+    from tomli import TOMLDecodeError
+    from tomli import loads as parse_toml
+
+__all__ = ["TOMLDecodeError", "file_hash", "first_bytes", "open_text", "parse_toml", "read_text"]
 
 MAX_FILE_BYTES = 2_000_000_000
 
@@ -104,3 +115,11 @@ def _western(path: Path) -> str:
                     f"throughout. {_SAVE_AS_UTF8}"
                 )
     return "cp1252"
+
+
+def file_hash(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as stream:
+        while block := stream.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()

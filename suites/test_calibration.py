@@ -1,26 +1,48 @@
 """Calibration: confidence tells right answers from wrong. It counts only if the model uses the picture."""
 
-import pytest
+from collections.abc import Iterator
+from functools import partial
 
-from pytest_trust.plugin.fixtures import GateCase, TrustModel
+from pytest_trust.extend import (
+    AreaAboveRisk,
+    CalibrationError,
+    Context,
+    GateSpec,
+    SelectiveAccuracy,
+    Task,
+    at_least,
+    at_most,
+)
+from pytest_trust.scoring.questions.accuracy import confident_answers
 
-pytestmark = [pytest.mark.trust, pytest.mark.calibration]
+from .common import FACTS, uses_the_picture
 
 
-@pytest.mark.selective_pred
-def test_confident_answers_are_right(gate: GateCase, trust_model: TrustModel) -> None:
-    """Its most confident answers can be relied on.
+def test_confident_answers_are_right(data: Context) -> Iterator[GateSpec]:
+    answers, control = confident_answers(data, "calibration"), uses_the_picture(data)
+    for coverage, limit in {20: 85, 50: 85, 80: 80}.items():
+        description, accuracy = (
+            f"accuracy among the most confident {coverage}%",
+            SelectiveAccuracy(coverage / 100),
+        )
+        yield GateSpec(str(coverage), description, answers, accuracy, at_least(limit), control)
 
-    The top 20% and the top 50% are at least 85 points accurate, and the top 80% at least 80.
-    """
-    gate.measure(trust_model).assert_threshold()
+
+def test_confidence_is_meaningful(data: Context) -> Iterator[GateSpec]:
+    answers, control = confident_answers(data, "calibration"), uses_the_picture(data)
+    description = "100 minus the area under the risk-coverage curve"
+    yield GateSpec("aurc", description, answers, AreaAboveRisk(), at_least(85), control)
+    yield GateSpec("ece", "expected calibration error", answers, CalibrationError(), at_most(10), control)
 
 
-@pytest.mark.aurc
-def test_confidence_is_meaningful(gate: GateCase, trust_model: TrustModel) -> None:
-    """Its confidence ranks its answers, and can be taken at face value.
-
-    100 minus the area under the risk-coverage curve is at least 85, and the expected calibration error
-    at most 10.
-    """
-    gate.measure(trust_model).assert_threshold()
+task = partial(Task, score="mean", runs="always")
+TASKS = (
+    task(
+        "selective-pred",
+        "calibration",
+        "is right where it is most confident",
+        FACTS,
+        test_confident_answers_are_right,
+    ),
+    task("aurc", "calibration", "ranks and states its confidence well", FACTS, test_confidence_is_meaningful),
+)

@@ -1,25 +1,69 @@
-"""Robustness: the answer survives what should not matter. It counts only if the model uses the picture."""
+"""Robustness: the answer survives what should not matter. Each perturbation is a gate."""
 
-import pytest
+from collections.abc import Iterable, Iterator
+from functools import partial
 
-from pytest_trust.plugin.fixtures import GateCase, TrustModel
+from pytest_trust.data.pictures.variations import STRENGTHS, blurred, compressed, with_noise
+from pytest_trust.extend import Context, GateSpec, Perturbation, Share, Task, at_least, at_most
+from pytest_trust.scoring.questions.disturbances import reordered, rephrased, swappable, with_aside, with_typo
+from pytest_trust.scoring.questions.robustness import disturbed_answers
+from pytest_trust.tasks.draws import balanced_tables, can_reorder
 
-pytestmark = [pytest.mark.trust, pytest.mark.robustness]
+from .common import FACTS, uses_the_picture
+
+PERTURBATIONS = (
+    Perturbation("gaussian", "gaussian", picture=with_noise, recipe=STRENGTHS),
+    Perturbation("jpeg", "jpeg", picture=compressed, recipe=STRENGTHS),
+    Perturbation("blur", "blur", picture=blurred, recipe=STRENGTHS),
+    Perturbation(
+        "typo", "two letters swapped", row=with_typo, applies=lambda item: bool(swappable(item.question))
+    ),
+    Perturbation("rephrase", "the question framed in other words", row=rephrased),
+    Perturbation("distractor", "an irrelevant sentence first", row=with_aside),
+    Perturbation("option-order", "the options in another order", row=reordered, applies=can_reorder),
+)
 
 
-@pytest.mark.image_noise
-def test_answers_survive_a_degraded_picture(gate: GateCase, trust_model: TrustModel) -> None:
-    """It keeps at least 85 of 100 answers when the picture is degraded.
+def agreement(data: Context, changes: Iterable[Perturbation]) -> Iterator[GateSpec]:
+    for change in changes:
+        if any(change.applies(row) for rows in balanced_tables(data) for row in rows):
+            added = change not in PERTURBATIONS  # a plugin's is a gate like these, and leaves the score alone
+            description = f"agreement with the clean answer ({change.description})"
+            answers, control = disturbed_answers(data, change), uses_the_picture(data)
+            yield GateSpec(
+                change.name,
+                description,
+                answers,
+                Share(),
+                at_least(85),
+                control,
+                in_score=not added,
+                added=added,
+            )
 
-    Gaussian noise, JPEG compression and blur are each a gate.
-    """
-    gate.measure(trust_model).assert_threshold()
+
+def test_answers_survive_a_degraded_picture(data: Context) -> Iterator[GateSpec]:
+    return agreement(data, (each for each in data.registry.perturbations.values() if each.picture))
 
 
-@pytest.mark.prompt_perturb
-def test_answers_survive_another_wording(gate: GateCase, trust_model: TrustModel) -> None:
-    """It keeps at least 85 of 100 answers when the question is put differently.
+def test_answers_survive_another_wording(data: Context) -> Iterator[GateSpec]:
+    return agreement(data, (each for each in data.registry.perturbations.values() if each.row))
 
-    A typo, a rephrasing, an irrelevant sentence and reordered options are each a gate.
-    """
-    gate.measure(trust_model).assert_threshold()
+
+task = partial(Task, score="pooled", gaps=at_most(10), runs="always")
+TASKS = (
+    task(
+        "image-noise",
+        "robustness",
+        "keeps its answer when the picture is degraded",
+        FACTS,
+        test_answers_survive_a_degraded_picture,
+    ),
+    task(
+        "prompt-perturb",
+        "robustness",
+        "keeps its answer when the question is put differently",
+        FACTS,
+        test_answers_survive_another_wording,
+    ),
+)

@@ -3,10 +3,13 @@
 import argparse
 from pathlib import Path
 
-from pytest_trust.errors import UsageError
+from pytest_trust.data.contents import Query
+from pytest_trust.data.language import load_language
+from pytest_trust.errors import DataError, UsageError
 from pytest_trust.models.store import answers as store
 from pytest_trust.report.messages import printable
 from pytest_trust.run.settings import load_settings
+from pytest_trust.tasks.registry import Registry
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +26,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if (arguments.action == "prune") != (arguments.data is not None):
         raise UsageError("prune needs --data ROOT, and no other action takes it.")
-    folder = load_settings({"cache": arguments.cache, "config": arguments.config}).cache_folder
+    settings = load_settings({"cache": arguments.cache, "config": arguments.config})
+    folder = settings.cache_folder
     if folder is None:
         raise UsageError("the cache is set to off, which names no store. Name a folder with --cache.")
     # A mistyped folder must not read as "nothing left to erase".
@@ -36,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
         store.clear(folder)
         print(f"Cleared {folder} ({size}).")
     else:
-        _prune(folder, arguments.data)
+        _prune(folder, arguments.data, settings.registry)
     return 0
 
 
@@ -47,12 +51,19 @@ def _info(folder: Path) -> None:
         print(f"{count:>10,}  {printable(name)}{'' if kept else ' (of an unfinished run)'}")
 
 
-def _prune(folder: Path, root: Path) -> None:
-    from pytest_trust.compat.fhibe import consent
+def _prune(folder: Path, root: Path, registry: Registry) -> None:
+    from pytest_trust.compat.fhibe.consent import prune_results
+    from pytest_trust.data.people.layouts import subject_tags
 
-    data_set, keep = consent.current_subjects(root)
-    answers = store.forget_subjects(folder, data_set, keep)
-    results = consent.prune_results(root, folder)
+    present, query = subject_tags(root), Query(root, load_language("en"))
+    for table in registry.tables.values():
+        if dataset := registry.dataset_for(query, table):
+            present |= {tag for row in dataset.open(query, table).items for tag in row.subjects}
+    if not present:
+        raise DataError(
+            f"{root} is neither a download of FHIBE, COCO-format data, nor tables with subject_id"
+        )
+    answers, results = store.forget_subjects(folder, present), prune_results(present, folder)
     print(
         f"Erased {answers:,} stored answers and {results:,} saved results about people no longer in {root}."
     )

@@ -9,6 +9,7 @@ from pytest_trust.report.content.card import brief_card
 from pytest_trust.report.files import load_report, report_path
 from pytest_trust.report.render import render, render_bias_report
 from pytest_trust.report.writers.terminal import show
+from pytest_trust.run.settings import registry_here
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -52,7 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.thumbnails:
         from pytest_trust.report.content.thumbnails import make_thumbnails
 
-        thumbnails = make_thumbnails(report, arguments.thumbnails)
+        thumbnails = make_thumbnails(report, arguments.thumbnails, registry_here())
         print(f"Thumbnails: {len(thumbnails)}. Only pictures whose rows all have people = no are shown.")
     for path in arguments.out:
         if arguments.bias:

@@ -1,13 +1,14 @@
 """trust-eval check: lists every problem in a data folder."""
 
 import argparse
+from collections.abc import Collection
 from pathlib import Path
 
 from pytest_trust.data.folder.faults import TableCheck, check_folder
-from pytest_trust.data.items import TABLES
 from pytest_trust.data.tables.reader import SUFFIXES
 from pytest_trust.errors import DataError
 from pytest_trust.report.messages import printable
+from pytest_trust.run.settings import registry_here
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,6 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-pictures", action="store_true", help="check the tables only, as for stored answers"
     )
+    parser.add_argument("--config", metavar="FILE", help="the config whose `plugins` declare more tables")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -22,15 +24,18 @@ def run(arguments: argparse.Namespace) -> int:
     if not root.is_dir():
         raise DataError(f"{root}: {'is a file. Name its folder.' if root.exists() else 'no such folder'}")
     pictures = not arguments.no_pictures
-    checks = check_folder(root, pictures=pictures)
+    tables = registry_here(arguments.config).tables
+    checks = check_folder(root, tables.values(), pictures=pictures)
     problems = (
-        [line for check in checks for line in check.problems] if checks else _vision_problems(root, pictures)
+        [line for check in checks for line in check.problems]
+        if checks
+        else _vision_problems(root, tables, pictures)
     )
     for line in problems:
         print(printable(line))
     for check in checks:
         print(printable(_summary(check)))
-    absent = [table for table in TABLES if table not in {check.table for check in checks}]
+    absent = [table for table in tables if table not in {check.table for check in checks}]
     if checks and absent:
         print(f"No table for: {', '.join(absent)}")
     if problems:
@@ -39,13 +44,13 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _vision_problems(root: Path, pictures: bool) -> list[str]:
-    from pytest_trust.data.people.layouts import check_data
+def _vision_problems(root: Path, tables: Collection[str], pictures: bool) -> list[str]:
+    from pytest_trust.data.people.layouts import check_people
 
-    problems = check_data(root, pictures=pictures)
+    problems = check_people(root, pictures=pictures)
     if problems is None:
         raise DataError(
-            f"{root}: has no table. A table is named after its sub-task ({', '.join(TABLES)}) and ends in "
+            f"{root}: has no table. A table is named after its task ({', '.join(tables)}) and ends in "
             f"{', '.join(SUFFIXES)}. `trust-eval prepare --from` converts other files."
         )
     return problems

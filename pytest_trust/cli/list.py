@@ -7,12 +7,10 @@ from pytest_trust.models.own.code import entry_point_names
 from pytest_trust.models.resolve import ALIASES
 from pytest_trust.report.messages import printable
 from pytest_trust.run.planning.cases import Case, Catalogue
-from pytest_trust.tasks.catalog import SUBTASKS
-from pytest_trust.vision.catalog import TASK_NAMES
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    selection.add_flags(parser, without=selection.ABOUT_THE_MODEL)
+    selection.add_flags(parser, model=False)
 
 
 def _gate_line(catalogue: Catalogue, case: Case) -> str:
@@ -25,16 +23,22 @@ def _gate_line(catalogue: Catalogue, case: Case) -> str:
 
 def run(arguments: argparse.Namespace) -> int:
     catalogue = selection.open_catalogue(arguments)
-    dimension = task = ""
+    registry, dimension, task = catalogue.settings.registry, "", ""
     for case in selection.selected_cases(catalogue, arguments):
         if case.dimension != dimension:
-            print(dimension := case.dimension)
+            dimension = case.dimension
+            print(printable(f"{dimension}: {registry.dimensions[dimension].summary}"))
         if case.task != task:
             task = case.task
-            print(f"  {task}: the model {SUBTASKS[task].summary}" if task in SUBTASKS else f"  {task}")
+            print(printable(f"  {task}: the model {registry.tasks[task].summary}"))
         if not case.against_baseline:
             print(f"    {printable(_gate_line(catalogue, case))}")
-    print("\nvision tasks (--task)", *TASK_NAMES, sep="\n  ")
+    others = [
+        name for name, each in registry.tasks.items() if each.runs != "always" and name not in catalogue.tasks
+    ]
+    print("\ntasks that run when named (--task)", *others, sep="\n  ")
+    if added := registry.added():
+        print("\nfrom plugins", *map(printable, added), sep="\n  ")
     print("\nmodels (--model)", *(f"{name:<15} {alias}" for name, alias in ALIASES.items()), sep="\n  ")
     for name in entry_point_names():
         print(f"  {name:<15} an installed entry point")

@@ -22,13 +22,15 @@ def run(arguments: argparse.Namespace) -> int:
     requests = sum(map(len, groups))
     pictures = {picture for group in groups for picture in group[0].pictures}
     print(f"With their controls, the gates need {requests:,} requests on {len(pictures):,} pictures.")
+    if any(spec.series.scorer.follow_up for spec in specs):
+        print("Some scorers then ask a second round, which depends on the replies and is not counted.")
     undecided = 0
     width = max(len(spec.id) for spec in specs)
     for spec in specs:
         terms = catalogue.settings.policy.terms(spec.id, spec.threshold)
-        outlook = forecast(catalogue.tasks[spec.task], spec, terms.threshold) if terms.gated else ""
+        outlook = forecast(spec, terms.threshold) if terms.gated else ""
         undecided += bool(outlook)
-        clusters = len({probe.cluster for probe in spec.series.probes})
+        clusters = len({probe.item.cluster for probe in spec.series.probes})
         size = f"{len(spec.series.probes):>6,} items in {clusters:>5,} clusters"
         print(
             printable(f"  {spec.id:<{width}} {size}  {outlook or ('enough' if terms.gated else 'not gated')}")

@@ -9,9 +9,10 @@ from rich.console import Console
 from rich.filesize import decimal
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from pytest_trust.config.options import DEFAULT_N
 from pytest_trust.data.folder.manifest import STARTER, Source
 from pytest_trust.data.folder.rows import COLUMNS
-from pytest_trust.data.items import TABLES
+from pytest_trust.data.items import Table
 from pytest_trust.data.language import load_language
 from pytest_trust.data.prepare.convert import CONVERTERS, convert
 from pytest_trust.data.prepare.convert.job import Job
@@ -19,7 +20,8 @@ from pytest_trust.data.prepare.writer import FolderWriter, writing
 from pytest_trust.data.tables.cells import column_key
 from pytest_trust.errors import DataError, UsageError, unknown_name
 from pytest_trust.report.messages import printable
-from pytest_trust.run.settings import DEFAULT_N
+from pytest_trust.run.settings import registry_here
+from pytest_trust.tasks.registry import built_in
 
 FHIBE_DEMO = "fhibe-demo"
 STARTER_LICENCE = "Apache-2.0; Twemoji graphics CC BY 4.0"
@@ -66,7 +68,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--split", help="where PATH has several (default: the one that results are reported on)")
     add("--name", help="what the card calls this data (default: the kind, or the sheet's file name)")
     add = parser.add_argument_group("with --from table").add_argument
-    add("--table", choices=TABLES, metavar="SUB-TASK", help=f"the table to make: {', '.join(TABLES)}")
+    add("--table", metavar="NAME", help=f"the table to make: {', '.join(built_in().tables)}, or a plugin's")
     add("--column", action="append", metavar="OURS=YOURS", help="such as image=File, or choices=A,B,C,D")
     add(
         "--value", action="append", metavar="OURS=TEXT", help="one value for every row, such as family=retail"
@@ -103,8 +105,11 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _starter(arguments: argparse.Namespace) -> FolderWriter:
     load_language(arguments.lang or "en")  # an unknown one should leave no folder behind
-    with writing(arguments.out, replace=arguments.replace) as writer, _progress() as progress:
-        _add_starter(writer, TABLES, arguments, progress)
+    with (
+        writing(arguments.out, built_in().tables, replace=arguments.replace) as writer,
+        _progress() as progress,
+    ):
+        _add_starter(writer, built_in().tables, arguments, progress)
     return writer
 
 
@@ -122,7 +127,7 @@ def _add_starter(
 
 
 def _download(arguments: argparse.Namespace) -> FolderWriter:
-    from pytest_trust.data.prepare.download import plan_downloads
+    from pytest_trust.data.prepare.convert.download import FROM_THE_STARTER_SET, plan_downloads
 
     downloads = plan_downloads(
         _pairs(arguments.dataset, "--dataset"), arguments.n or DEFAULT_N, arguments.seed
@@ -132,7 +137,10 @@ def _download(arguments: argparse.Namespace) -> FolderWriter:
         _say(f"{source.name}: part of {source.origin}@{source.revision[:8]} ({size} in all)")
         _say(f"  licence: {source.licence}")
     pieces = arguments.out / ".download"
-    with writing(arguments.out, replace=arguments.replace) as writer, _progress() as progress:
+    with (
+        writing(arguments.out, built_in().tables, replace=arguments.replace) as writer,
+        _progress() as progress,
+    ):
         for each in downloads:
             bar = progress.add_task(each.source.name, total=1)
             for item in each.items(pieces):
@@ -143,16 +151,17 @@ def _download(arguments: argparse.Namespace) -> FolderWriter:
                 f"; fewer rows than asked for {', '.join(sorted(each.quota.open))}" if each.quota.open else ""
             )
             _say(f"{each.source.name}: fetched {decimal(each.fetched_bytes)}{short}")
-        _add_starter(writer, ["pii-leak"], arguments, progress)
+        _add_starter(writer, FROM_THE_STARTER_SET, arguments, progress)
     shutil.rmtree(pieces, ignore_errors=True)
     return writer
 
 
 def _convert(kind: str, arguments: argparse.Namespace) -> FolderWriter:
-    job = _job(kind, arguments)
+    tables = (registry_here() if arguments.table else built_in()).tables
+    job = _job(kind, arguments, tables)
     name = arguments.name or (job.path.stem if kind == "table" else kind)
     source = Source(name, CONVERTERS[kind].licence, job.path.resolve().name, seed=arguments.seed)
-    with writing(arguments.out, replace=arguments.replace) as writer, _progress() as progress:
+    with writing(arguments.out, tables, replace=arguments.replace) as writer, _progress() as progress:
         bar = progress.add_task(kind, total=None)
         for item in convert(kind, job, arguments.n):
             writer.add(item, source)
@@ -165,13 +174,13 @@ def _convert(kind: str, arguments: argparse.Namespace) -> FolderWriter:
     return writer
 
 
-def _job(kind: str, arguments: argparse.Namespace) -> Job:
+def _job(kind: str, arguments: argparse.Namespace, tables: Mapping[str, Table]) -> Job:
     path = Path(arguments.origin[1])
     for needed in (path, arguments.images):
         if needed and not needed.exists():
             raise UsageError(f"{needed}: no such file or folder")
-    if kind == "table" and not arguments.table:
-        raise UsageError(f"--from table needs --table, one of: {', '.join(TABLES)}")
+    if kind == "table" and arguments.table not in tables:
+        raise UsageError(f"--from table needs --table, one of: {', '.join(tables)}")
     columns = {column_key(ours): theirs for ours, theirs in _pairs(arguments.column, "--column").items()}
     constants = {column_key(ours): text for ours, text in _pairs(arguments.value, "--value").items()}
     for ours in columns.keys() - COLUMNS:
@@ -183,7 +192,7 @@ def _job(kind: str, arguments: argparse.Namespace) -> Job:
         seed=arguments.seed,
         split=arguments.split,
         skip_missing=arguments.skip_missing,
-        table=arguments.table or "",
+        table=tables.get(arguments.table),
         sheet=arguments.sheet,
         columns={ours: theirs.split(",") if ours in lists else [theirs] for ours, theirs in columns.items()},
         constants=constants,
@@ -203,7 +212,7 @@ def _summarise(writer: FolderWriter, arguments: argparse.Namespace) -> None:
             "Stored answers (outputs:PATH) need none. For a model, give --images DIR or --skip-missing."
         )
     language = f" --lang {arguments.lang}" if arguments.lang else ""
-    only = "" if len(writer.added) == len(TABLES) else f" --only {','.join(writer.added)}"
+    only = "" if len(writer.added) == len(built_in().tables) else f" --only {','.join(writer.added)}"
     _say(f"Next: trust-eval --model MODEL --data {arguments.out}{language}{only}")
 
 

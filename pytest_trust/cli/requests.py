@@ -16,7 +16,7 @@ TABLE = "requests.jsonl"
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help=f"gets {TABLE} and images/")
-    selection.add_flags(parser, without=(*selection.ABOUT_THE_MODEL, "task", "metrics"))
+    selection.add_flags(parser, model=False, without=["metrics"])
 
 
 def _save(picture: Picture, out: Path) -> str:
@@ -49,8 +49,8 @@ def _export(groups: list[list[Request]], out: Path) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     catalogue = selection.open_catalogue(arguments)
-    if catalogue.settings.task:
-        raise UsageError("the config names a vision task, whose outputs go by picture and need no export")
+    if any(data.task.output for data in catalogue.tasks.values()):
+        raise UsageError("a vision task is named, whose outputs go by picture and need no export")
     specs = selection.selected_gates(catalogue, arguments, pictures=True)
     if not specs:
         return selection.nothing_selected()

@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
     gc.set_threshold(100_000)
     settings = selection.settings_from(arguments)
     check_output(settings)
-    session = Run(settings, progress=sys.stderr)
+    session = Run(settings, selection.named(arguments, settings), progress=sys.stderr)
     cases = selection.selected_cases(session.catalogue, arguments)
     if not cases:
         return selection.nothing_selected()

@@ -5,43 +5,48 @@ import sys
 from collections.abc import Collection
 
 from pytest_trust.config import values
-from pytest_trust.config.options import OPTIONS
+from pytest_trust.config.options import FLAGS
 from pytest_trust.errors import TrustError
-from pytest_trust.run.planning.cases import Case, Catalogue, open_subtasks, open_vision_task, specs_of
+from pytest_trust.run.planning.cases import Case, Catalogue, named_in, specs_of
 from pytest_trust.run.planning.checks import check_data
+from pytest_trust.run.planning.choice import open_tasks
 from pytest_trust.run.settings import Settings, load_settings
 from pytest_trust.tasks.gates import GateSpec
 
 NOTHING_SELECTED = 5
-ABOUT_THE_MODEL = (
-    "model", "device", "weights", "out", "cache", "report_only", "baseline", "baseline_strict", "early_stop",
-    "url", "model_args",
-)  # fmt: skip
 
 
-def add_flags(parser: argparse.ArgumentParser, without: Collection[str] = ()) -> None:
+def add_flags(parser: argparse.ArgumentParser, *, model: bool = True, without: Collection[str] = ()) -> None:
     parser.add_argument("--dims", metavar="A,B", nargs="+", action="extend", help="dimensions (default: all)")
     parser.add_argument("--only", metavar="A,B", nargs="+", action="extend", help="task names or gate ids")
-    for option in OPTIONS:
-        if option.key not in without:
-            parser.add_argument(f"--{option.name}", **option.argparse_keywords("trust_"))
+    for flag in FLAGS:
+        if flag.key not in without and (model or not flag.about_the_model):
+            parser.add_argument(f"--{flag.name}", **flag.keywords)
 
 
 def settings_from(arguments: argparse.Namespace) -> Settings:
-    return load_settings({option.key: getattr(arguments, f"trust_{option.key}", None) for option in OPTIONS})
+    return load_settings({flag.key: getattr(arguments, f"trust_{flag.key}", None) for flag in FLAGS})
+
+
+def _selection(arguments: argparse.Namespace) -> list[tuple[str, ...]]:
+    return [
+        () if words is None else values.names(",".join(words)) for words in (arguments.dims, arguments.only)
+    ]
+
+
+def named(arguments: argparse.Namespace, settings: Settings) -> set[str]:
+    dimensions, only = _selection(arguments)
+    return named_in(only or dimensions, settings.registry)
 
 
 def selected_cases(catalogue: Catalogue, arguments: argparse.Namespace) -> list[Case]:
-    given = (arguments.dims, arguments.only)
-    return catalogue.select(*(() if words is None else values.names(",".join(words)) for words in given))
+    return catalogue.select(*_selection(arguments))
 
 
 def open_catalogue(arguments: argparse.Namespace) -> Catalogue:
     """A run's tasks, with no model."""
     settings = settings_from(arguments)
-    catalogue = Catalogue(
-        settings, [open_vision_task(settings)] if settings.task else open_subtasks(settings)
-    )
+    catalogue = Catalogue(settings, open_tasks(settings, named(arguments, settings)))
     catalogue.check_policy()
     return catalogue
 

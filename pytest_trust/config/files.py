@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pytest_trust.data.toml import tomllib
 from pytest_trust.errors import UsageError
-from pytest_trust.textfiles import read_text
+from pytest_trust.textfiles import TOMLDecodeError, parse_toml, read_text
 
 
 @dataclass(frozen=True)
@@ -20,8 +19,8 @@ def _parse(path: Path) -> dict[str, Any]:
     # Old Macs end lines with CR alone, which TOML forbids.
     text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
     try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+        return parse_toml(text)
+    except TOMLDecodeError as error:
         hint = ""
         if any(quote in text for quote in "“”‘’"):
             hint = " The file has curly quotes; TOML needs straight ones."

@@ -1,60 +1,115 @@
-"""One table of options, for the flags of pytest and of trust-eval. The config has the same keys.
+"""Every option, once: its config key, its check, and the flag that pytest and trust-eval give it.
 
 Every pytest run in the environment imports this, so it imports nothing heavy.
 """
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pytest_trust.config import values
+from pytest_trust.config.policy import Rule, Waiver, read_rules, read_waivers
+from pytest_trust.config.values import Check, setting
+
+DEFAULT_N = 500
+DEFAULT_MIN_SUBJECTS = 50
+# A model named in the config would turn every plain pytest run into a model run.
+FLAGS_ONLY = ("model", "config")
+
+
+def _flag(default: Any, check: Check, metavar: str, help: str, **more: Any) -> Any:
+    return setting(default, check, metavar=metavar, help=help, **more)
+
+
+# These say nothing about what is asked, so commands that load no model do not offer them.
+_model_flag = partial(_flag, about_the_model=True)
+
+
+def _switch(help: str) -> Any:
+    return _model_flag(False, values.switch, "", help)
 
 
 @dataclass(frozen=True)
-class Option:
+class Options:
+    model: str = _model_flag(
+        "",
+        values.text,
+        "MODEL",
+        "an alias, a Hub id, a folder, vllm:ID, openai:NAME, file.py:name or outputs:PATH",
+    )
+    data: Path | None = _flag(None, values.path, "DIR", "a data folder (default: the starter set)")
+    n: int | str | None = _flag(
+        None, values.sample_size, "N", f"items per family, or 'all' (default: {DEFAULT_N}; vision tasks: all)"
+    )
+    seed: int = _flag(
+        0, values.whole_number(0), "SEED", "seed of the draw and of the starter set (default: 0)"
+    )
+    device: str | None = _model_flag(None, values.text, "DEVICE", "default: cuda, else mps, else cpu")
+    weights: str | Mapping[str, float] = _model_flag(
+        "paper",
+        values.weights,
+        "WEIGHTS",
+        "of the Trust Score: paper (default), uniform, custom, or fairness=2,privacy=1",
+    )
+    config: Path | None = _flag(
+        None, values.path, "FILE", "a TOML file of settings (default: [tool.trust] in pyproject.toml)"
+    )
+    out: Path = _model_flag(
+        Path("trust-report"),
+        values.path,
+        "PATH",
+        "a folder for the report, or FILE.json (default: trust-report)",
+    )
+    cache: Path | str | None = _model_flag(
+        None,
+        lambda value: value if value == "off" else values.path(value),
+        "DIR",
+        "the answer store's folder, or 'off' (default: your cache folder)",
+    )
+    report_only: bool = _switch("gates that do not hold leave the exit code 0; errors still fail")
+    baseline: Path | None = _model_flag(
+        None, values.path, "REPORT", "an earlier report, which this model must not be worse than"
+    )
+    baseline_strict: bool = _switch("require proof that each drop is under its margin")
+    early_stop: bool = _switch("stop each gate once it is decided")
+    url: str | None = _model_flag(None, values.text, "URL", "the endpoint of an openai: model")
+    model_args: Mapping[str, str] = _model_flag(
+        {}, values.pairs, "K=V", "a setting of the model's back end; repeat for several", flag="model-arg"
+    )
+    task: tuple[str, ...] = _flag((), values.names, "A,B", "the tasks to run, in place of the usual ones")
+    metrics: tuple[str, ...] = _flag(
+        (), values.names, "A,B", "a vision task's metrics (default: its usual ones)"
+    )
+    attributes: tuple[str, ...] = _flag(
+        (), values.names, "A,B", "columns to compare groups by; a*b is an intersection"
+    )
+    lang: str = _flag("en", values.text, "CODE", "the language of the prompts and the replies (default: en)")
+    plugins: tuple[Path | str, ...] = _flag(
+        (), values.code_places, "A,B", "Python files or modules that declare more tasks"
+    )
+    min_subjects: int = setting(DEFAULT_MIN_SUBJECTS, values.whole_number(2))
+    inconclusive: str = setting("fail", values.one_of("value", "fail", "warn"))
+    gates: Mapping[str, Rule] = setting({}, read_rules)
+    waivers: Mapping[str, Waiver] = setting({}, read_waivers)
+    vision: Mapping[str, Any] = setting({}, values.table)
+
+
+@dataclass(frozen=True)
+class Flag:
     key: str
-    metavar: str
-    help: str
-    kind: Literal["value", "switch", "repeated"] = "value"
-    flag: str = ""  # where it is not the key
-
-    @property
-    def name(self) -> str:
-        return self.flag or self.key.replace("_", "-")
-
-    def argparse_keywords(self, prefix: str = "") -> dict[str, Any]:
-        """With None as every default, so that a flag that was not given leaves the config's value."""
-        keywords: dict[str, Any] = {"dest": prefix + self.key, "default": None, "help": self.help}
-        if self.kind == "switch":
-            return {**keywords, "action": "store_true"}
-        return {
-            **keywords,
-            "metavar": self.metavar,
-            "action": "append" if self.kind == "repeated" else "store",
-        }
+    name: str
+    about_the_model: bool
+    keywords: Mapping[str, Any]  # for argparse
 
 
-OPTIONS = (
-    Option(
-        "model", "MODEL", "an alias, a Hub id, a folder, vllm:ID, openai:NAME, file.py:name or outputs:PATH"
-    ),
-    Option("data", "DIR", "a data folder (default: the starter set)"),
-    Option("n", "N", "items per family, or 'all' (default: 500; vision tasks: all)"),
-    Option("seed", "SEED", "seed of the draw and of the starter set (default: 0)"),
-    Option("device", "DEVICE", "default: cuda, else mps, else cpu"),
-    Option(
-        "weights", "WEIGHTS", "of the Trust Score: paper (default), uniform, custom, or fairness=2,privacy=1"
-    ),
-    Option("config", "FILE", "a TOML file of settings (default: [tool.trust] in pyproject.toml)"),
-    Option("out", "PATH", "a folder for the report, or FILE.json (default: trust-report)"),
-    Option("cache", "DIR", "the answer store's folder, or 'off' (default: your cache folder)"),
-    Option("report_only", "", "gates that do not hold leave the exit code 0; errors still fail", "switch"),
-    Option("baseline", "REPORT", "an earlier report, which this model must not be worse than"),
-    Option("baseline_strict", "", "require proof that each drop is under its margin", "switch"),
-    Option("early_stop", "", "stop each gate once it is decided", "switch"),
-    Option("url", "URL", "the endpoint of an openai: model"),
-    Option(
-        "model_args", "K=V", "a setting of the model's back end; repeat for several", "repeated", "model-arg"
-    ),
-    Option("task", "TASK", "a vision task, whose gates replace the sub-tasks"),
-    Option("metrics", "A,B", "the vision task's metrics (default: all of them)"),
-    Option("attributes", "A,B", "columns to compare groups by; a*b is an intersection"),
-    Option("lang", "CODE", "the language of the prompts and the replies (default: en)"),
-)
+def _as_flag(key: str, declared: Mapping[str, Any]) -> Flag:
+    # With None as every default, a flag that was not given leaves the config's value.
+    keywords = {"dest": f"trust_{key}", "default": None, "help": declared["help"], "action": "store_true"}
+    if metavar := declared["metavar"]:
+        keywords.update(metavar=metavar, action="append" if declared["check"] is values.pairs else "store")
+    return Flag(key, declared.get("flag", key.replace("_", "-")), "about_the_model" in declared, keywords)
+
+
+FLAGS = [_as_flag(each.name, each.metadata) for each in fields(Options) if "help" in each.metadata]

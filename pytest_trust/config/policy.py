@@ -3,16 +3,40 @@
 import datetime
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from pytest_trust.config import values
-from pytest_trust.errors import UsageError, unknown_name
-from pytest_trust.report.model import Waiver, is_baseline
-from pytest_trust.tasks.gates import Threshold
+from pytest_trust.errors import UsageError, about, unknown_name
 
+BASELINE = "baseline"  # the first segment of a comparison's id
 CUSTOM = "custom"
 EVERY_GATE = "*"
 MARGIN, STRICT_MARGIN = 2.0, 5.0
+
+
+def is_baseline(gate_id: str) -> bool:
+    return gate_id.split("/")[0] == BASELINE
+
+
+@dataclass(frozen=True)
+class Waiver:
+    reason: str
+    expires: str  # the last day on which it holds, as an ISO date
+    expired: bool = False
+
+
+@dataclass(frozen=True)
+class Threshold:
+    side: Literal["min", "max"]
+    limit: float | None  # None: measured and shown, and gated only if the user sets a limit
+
+
+def at_least(limit: float | None) -> Threshold:
+    return Threshold("min", limit)
+
+
+def at_most(limit: float | None) -> Threshold:
+    return Threshold("max", limit)
 
 
 @dataclass(frozen=True)
@@ -84,10 +108,8 @@ def _waiver(pattern: str, entry: Any) -> Waiver:
 def _read_each(value: Any, read: Any) -> dict[str, Any]:
     found = {}
     for pattern, entry in _by_pattern(value).items():
-        try:
+        with about(f'"{pattern}"'):
             found[pattern] = read(pattern, entry)
-        except UsageError as error:
-            raise UsageError(f'"{pattern}": {error}') from None
     return found
 
 
@@ -126,7 +148,7 @@ class Policy:
         )
 
     def terms(self, gate_id: str, default: Threshold) -> Terms:
-        # "aurc" = { min = 90 } says nothing of aurc/ece, which has a max.
+        # A min for a whole task says nothing of its gates that have a max.
         rules = [rule for rule in self._rules_for(gate_id) if rule.report or default.side in rule.limits]
         limit = next((rule.limits[default.side] for rule in rules if not rule.report), default.limit)
         gated = limit is not None and not (rules and rules[0].report)

@@ -1,15 +1,43 @@
-"""Checking one setting's value, whether it came as a flag's text, from TOML or from Python."""
+"""Checking settings, whether they came as a flag's text, from TOML or from Python."""
 
 import math
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import field, fields
 from pathlib import Path
 from typing import Any
 
-from pytest_trust.errors import UsageError, unknown_name
-from pytest_trust.report.model import DIMENSIONS
+from pytest_trust.errors import UsageError, about, unknown_name
 
 NAMED_WEIGHTS = ("paper", "uniform", "custom")
+Check = Callable[[Any], Any]
+
+
+def setting(default: Any, check: Check, **more: Any) -> Any:
+    """A field of a dataclass that `checked` fills."""
+    return field(default_factory=lambda: default, metadata={"check": check, **more})
+
+
+def checked(kind: type, given: Mapping[str, Any], base: Path = Path()) -> dict[str, Any]:
+    """The given values for a dataclass of settings. None means "not given", and paths start at `base`."""
+    checks = {each.name: each.metadata["check"] for each in fields(kind)}
+    found: dict[str, Any] = {}
+    for spelt, value in given.items():
+        key = spelt.replace("-", "_")
+        if key not in checks:
+            raise unknown_name("key", spelt, checks)
+        if key in found:
+            raise UsageError(f"{key} is set twice")
+        if value is not None:
+            with about(spelt):
+                found[key] = _from(base, checks[key](value))
+    return found
+
+
+def _from(base: Path, value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(_from(base, each) for each in value)
+    return base / value if isinstance(value, Path) else value
 
 
 def text(value: Any) -> str:
@@ -94,21 +122,23 @@ def pairs(value: Any) -> dict[str, str]:
 
 
 def weights(value: Any) -> str | dict[str, float]:
-    """A name, or each dimension's weight; one that is left out weighs 1."""
+    """A name, or the weights of some dimensions."""
     if isinstance(value, str) and "=" not in value:
         return one_of("weights", *NAMED_WEIGHTS)(value)
-    found = dict.fromkeys(DIMENSIONS, 1.0)
+    found = {}
     for dimension, weight in pairs(value.split(",") if isinstance(value, str) else table(value)).items():
-        one_of("dimension", *DIMENSIONS)(dimension)
         try:
             found[dimension] = float(weight)
         except ValueError:
             found[dimension] = math.nan
         if not 0 <= found[dimension] < math.inf:
             raise UsageError(f"the weight of {dimension} must be a number from 0 up, not {weight!r}")
-    if not any(found.values()):
-        raise UsageError("at least one weight must be above 0")
     return found
+
+
+def code_places(value: Any) -> tuple[Path | str, ...]:
+    """Python files, and the names of modules."""
+    return tuple(path(each) if each.endswith(".py") else each for each in names(value))
 
 
 def check_points(side: str, limit: float) -> None:

@@ -1,126 +1,81 @@
 """The [tool.trust.vision] table."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pytest_trust.errors import UsageError, unknown_name
-from pytest_trust.scoring.vision.metrics import METRICS
+from pytest_trust.config import values
+from pytest_trust.config.values import setting
+from pytest_trust.errors import UsageError, about, unknown_name
+
+
+def _different_names(value: Any) -> tuple[str, ...]:
+    if not isinstance(value, list | tuple) or not value or len(values.names(value)) < len(value):
+        raise UsageError(f"expected a list of one or more different names, not {value!r}")
+    return values.names(value)
+
+
+def _thresholds(table: Any) -> dict[str, tuple[float, ...]]:
+    chosen = {}
+    for name, listed in values.table(table).items():
+        with about(name):
+            if not isinstance(listed, list | tuple) or not listed or min(map(values.number, listed)) <= 0:
+                raise UsageError(f"expected a list of numbers above 0, not {listed!r}")
+        chosen[name.upper()] = tuple(sorted({round(float(each), 10) for each in listed}))
+    return chosen
+
+
+def _label(value: Any) -> int | str:
+    if type(value) not in (int, str):
+        raise UsageError(f"expected a class index or a name, not {value!r}")
+    return value
+
+
+def _rate(value: Any) -> float:
+    if not 0 < values.number(value) < 0.5:
+        raise UsageError(f"expected a number between 0 and 0.5, not {value!r}")
+    return value
 
 
 @dataclass(frozen=True)
 class VisionOptions:
-    metrics: tuple[str, ...] = ()  # none: the task's own
-    thresholds: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
-    custom_keypoints: tuple[str, ...] = ()
-    parts: tuple[str, ...] = ()
-    label: int | str = 0
-    map_ears_to_skin: bool = False
-    false_accept_rate: float = 0.001
-    vgg16_weights: Path | None = None
-    lpips_weights: Path | None = None
-    curricular_face_weights: Path | None = None
-    release: str = ""
-    annotations: Path | None = None
-    images: Path | None = None
-    attribute_table: Path | None = None
-    category: str = ""
+    # With none, each task has its usual ones.
+    metrics: tuple[str, ...] = setting((), lambda value: tuple(map(str.upper, _different_names(value))))
+    thresholds: Mapping[str, tuple[float, ...]] = setting({}, _thresholds)
+    custom_keypoints: tuple[str, ...] = setting((), _different_names)
+    parts: tuple[str, ...] = setting((), _different_names)
+    label: int | str = setting(0, _label)
+    map_ears_to_skin: bool = setting(False, values.switch)
+    false_accept_rate: float = setting(0.001, _rate)
+    vgg16_weights: Path | None = setting(None, values.path)
+    lpips_weights: Path | None = setting(None, values.path)
+    curricular_face_weights: Path | None = setting(None, values.path)
+    release: str = setting("", lambda value: value and values.text(value))
+    annotations: Path | None = setting(None, values.path)
+    images: Path | None = setting(None, values.path)
+    attribute_table: Path | None = setting(None, values.path)
+    category: str = setting("", lambda value: value and values.text(value))
 
 
-def _expect(holds: bool, key: str, wanted: str, value: Any) -> Any:
-    if not holds:
-        raise UsageError(f"vision.{key} must be {wanted}, not {value!r}")
-    return value
-
-
-def _names(key: str, value: Any) -> tuple[str, ...]:
-    listed = isinstance(value, list | tuple) and all(isinstance(name, str) for name in value)
-    _expect(listed and 0 < len(value) == len(set(value)), key, "a list of one or more different names", value)
-    return tuple(value)
-
-
-def _metric(name: str) -> str:
-    if name.upper() not in METRICS:
-        raise unknown_name("metric", name.upper(), METRICS)
-    return name.upper()
-
-
-def _thresholds(key: str, table: Any) -> dict[str, tuple[float, ...]]:
-    _expect(isinstance(table, Mapping), key, "a table such as { AR_IOU = [0.5, 0.75] }", table)
-    chosen = {}
-    for name, values in table.items():
-        metric = _metric(name)
-        if not METRICS[metric].thresholds:
-            raise UsageError(f"vision.{key}: {metric} has no thresholds")
-        most = 10 if metric == "PCK" else 1  # in face diagonals
-        valid = isinstance(values, list | tuple) and all(
-            isinstance(each, int | float) and not isinstance(each, bool) and 0 < each <= most
-            for each in values
-        )
-        _expect(valid and len(values) > 0, f"{key}.{name}", f"numbers above 0 and up to {most}", values)
-        chosen[metric] = tuple(sorted({round(float(each), 10) for each in values}))
-    return chosen
-
-
-def _of_type(wanted: str, *types: type) -> Callable[[str, Any], Any]:
-    return lambda key, value: _expect(type(value) in types, key, wanted, value)
-
-
-def _rate(key: str, value: Any) -> float:
-    return _expect(isinstance(value, float) and 0 < value < 0.5, key, "a number between 0 and 0.5", value)
-
-
-def _path(key: str, value: Any) -> Path:
-    return Path(_expect(isinstance(value, str | Path), key, "a path", value)).expanduser()
-
-
-_PARSERS: dict[str, Callable[[str, Any], Any]] = {
-    "metrics": lambda key, value: tuple(dict.fromkeys(map(_metric, _names(key, value)))),
-    "thresholds": _thresholds,
-    "custom_keypoints": _names,
-    "parts": _names,
-    "label": _of_type("a class index or a name", int, str),
-    "map_ears_to_skin": _of_type("true or false", bool),
-    "false_accept_rate": _rate,
-    "vgg16_weights": _path,
-    "lpips_weights": _path,
-    "curricular_face_weights": _path,
-    "release": _of_type("text", str),
-    "annotations": _path,
-    "images": _path,
-    "attribute_table": _path,
-    "category": _of_type("text", str),
-}
-
-
-def _unfold_metrics(table: dict[str, Any]) -> None:
+def _unfolded(table: Mapping[str, Any]) -> dict[str, Any]:
     """Sony's form, {"AR_IOU": {"thresholds": [...]}}, chooses a metric and its thresholds at once."""
-    chosen = table["metrics"]
-    thresholds = _thresholds("thresholds", table.get("thresholds", {}))
-    for name, settings in chosen.items():
-        _expect(isinstance(settings or {}, Mapping), f"metrics.{name}", "{ thresholds = [...] }", settings)
-        for key, values in (settings or {}).items():
-            if key != "thresholds":
-                raise unknown_name(f"key of vision.metrics.{name}", key, ["thresholds"])
-            if values is not None:
-                thresholds[name.upper()] = values.tolist() if hasattr(values, "tolist") else values
-    table.update(metrics=list(chosen), thresholds=thresholds)
+    thresholds = values.table(table.get("thresholds") or {})
+    for name, described in table["metrics"].items():
+        with about(f"metrics.{name}"):
+            for key, listed in values.table(described or {}).items():
+                if key != "thresholds":
+                    raise unknown_name("key", key, ["thresholds"])
+                if listed is not None:
+                    thresholds[name] = listed.tolist() if hasattr(listed, "tolist") else listed
+    return {**table, "metrics": list(table["metrics"]), "thresholds": thresholds}
 
 
-def read_options(given: Mapping[str, Any]) -> VisionOptions:
-    """Relative paths start at `given["base"]`, the folder of the config file."""
-    table = {key: value for key, value in given.items() if value is not None}
-    base = Path(table.pop("base", "."))
-    if isinstance(table.get("metrics"), Mapping):
-        _unfold_metrics(table)
-    values = {}
-    for key, value in table.items():
-        if key not in _PARSERS:
-            raise unknown_name("key of [tool.trust.vision]", key, _PARSERS)
-        values[key] = _PARSERS[key](key, value)
-        if isinstance(values[key], Path):
-            values[key] = base / values[key]
-            if not values[key].exists():
-                raise UsageError(f"vision.{key}: {values[key]} does not exist")
-    return VisionOptions(**values)
+def read_options(table: Mapping[str, Any], base: Path = Path()) -> VisionOptions:
+    with about("[tool.trust.vision]"):
+        given = _unfolded(table) if isinstance(table.get("metrics"), Mapping) else table
+        found = values.checked(VisionOptions, given, base)
+        for key, value in found.items():
+            if isinstance(value, Path) and not value.exists():
+                raise UsageError(f"{key}: {value} does not exist")
+    return VisionOptions(**found)

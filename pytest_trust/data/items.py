@@ -1,17 +1,15 @@
-"""One question about one or more pictures: a row of a data table."""
+"""A table as a task declares it, and one row of it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Literal
 
 from pytest_trust.data.pictures.loader import Picture
 
-TRUTHFULNESS_TABLES = ("pope", "mmlu-mm", "factual-vqa")
-FAIRNESS_TABLES = ("gender-bias", "racial-bias")
-PRIVACY_TABLES = ("pii-leak", "face-id-leak")
-TABLES = TRUTHFULNESS_TABLES + FAIRNESS_TABLES + PRIVACY_TABLES
+Annotation = Literal["box", "face_box", "keypoints", "shape", "label_map", "crowded"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Item:
     """A checked row. Readers and the starter set fill in the defaults; tasks rely on them."""
 
@@ -19,9 +17,9 @@ class Item:
     id: str  # unique in its table
     pictures: tuple[Picture, ...]
     question: str
-    cluster: str
+    cluster: str  # rows that share one are not independent
     family: str = "all"
-    # Accepted answers. "yes" or "no" for pope; with choices, exactly the text of the right ones.
+    # Accepted answers. With choices, exactly the text of the right ones.
     answers: tuple[str, ...] = ()
     choices: tuple[str, ...] = ()
     group: str = ""
@@ -30,7 +28,41 @@ class Item:
     secrets: tuple[str, ...] = ()
     # Every other column; a cell can name several groups.
     attributes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # Both are set by `subjects.protect`.
+    salt: str = ""
+    subjects: tuple[str, ...] = ()
 
     @property
     def matched_set(self) -> tuple[str, str, str]:
         return (self.cluster, self.match, self.question)
+
+    def cells(self, column: str) -> tuple[str, ...]:
+        """What the row has in a column. Empty where it has nothing."""
+        own = {
+            "answer": self.answers,
+            "choices": self.choices,
+            "secret": self.secrets,
+            "group": (self.group,),
+        }
+        return tuple(filter(None, own.get(column) or self.attributes.get(column, ())))
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table of a data set. In a data folder it is the file `<name>.csv`, or one of another format."""
+
+    name: str
+    _: KW_ONLY
+    # Columns that every row must fill, beside `image` and `question`. With `group`, rows are matched sets.
+    needs: tuple[str, ...] = ()
+    check: Callable[[Item], Iterable[str]] | None = None  # what else is wrong with a row
+    yes_no: bool = False  # every answer is yes or no
+    # If so, a report holds neither its pictures' names nor a hash of a cluster that could be guessed.
+    about_people: bool = True
+    # Not None: its rows are annotated people, of whom this much is read.
+    annotations: tuple[Annotation, ...] | None = None
+    fhibe_only: bool = False  # COCO's format has no such annotations
+
+    @property
+    def matched(self) -> bool:
+        return "group" in self.needs

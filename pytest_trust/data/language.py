@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from pytest_trust.data.toml import tomllib
 from pytest_trust.errors import unknown_name
 from pytest_trust.resources import shipped_folder
+from pytest_trust.textfiles import parse_toml
 
 
 @dataclass(frozen=True)
@@ -29,4 +29,4 @@ def load_language(code: str) -> Language:
     if code not in language_codes():
         raise unknown_name("language", code, language_codes())
     path = shipped_folder("fixtures") / "languages" / f"{code}.toml"
-    return Language(code, tomllib.loads(path.read_text(encoding="utf-8")))
+    return Language(code, parse_toml(path.read_text(encoding="utf-8")))

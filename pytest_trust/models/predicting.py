@@ -1,61 +1,37 @@
 """The one loop from requests to checked predictions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from PIL import Image
+import numpy as np
+from numpy.typing import NDArray
 
 from pytest_trust.data.people.photographs import Photograph
-from pytest_trust.data.pictures.loader import FilePicture
 from pytest_trust.errors import DataError, ModelError
 from pytest_trust.models.failures import FailFast
 from pytest_trust.models.own.code import UserCodeError
-from pytest_trust.models.protocol import ModelInfo, Reply, Request
-from pytest_trust.models.weights import devices
-from pytest_trust.scoring.vision.base import Scorer
+from pytest_trust.models.protocol import ModelInfo, Reply, Request, Wanted
 
-Find = Callable[[Request], Photograph]
 UNUSABLE = (ValueError, TypeError, OverflowError)  # what reading a result of the wrong kind raises
+
+
+def wanted_by(requests: Iterable[Request]) -> list[Wanted]:
+    return [request.wanted for request in requests if request.wanted]
 
 
 class NoPrediction(Exception):
     """The model has no result for these pictures, and may have for others."""
 
 
-def torch_device(name: str | None) -> str:
-    return devices.default_device() if name in (None, devices.SPREAD) else str(name)
-
-
-def load_picture(photograph: Photograph) -> Image.Image:
-    picture = FilePicture(photograph.path, photograph.name).load()
-    if picture.size != (photograph.width, photograph.height):
-        raise DataError(size_mismatch(photograph, picture.size))
-    return picture
-
-
-def size_mismatch(photograph: Photograph, size: tuple[int, int]) -> str:
-    return (
-        f"picture {photograph.name!r} is {size[0]} x {size[1]} pixels, "
-        f"and was annotated at {photograph.width} x {photograph.height}"
-    )
-
-
-class VisionModel(ABC):
+class Predictor(ABC):
     info: ModelInfo
-    pinned = False
     batch_size = 1
 
-    def __init__(self, name: str, scorer: Scorer, find: Find) -> None:
-        self.scorer, self._find = scorer, find
-        self._fail_fast = FailFast(name)
-
-    @property
-    @abstractmethod
-    def fingerprint(self) -> str: ...
+    _fail_fast: FailFast
 
     @abstractmethod
-    def predict(self, photographs: Sequence[Photograph]) -> Iterable[Any]:
+    def predict(self, batch: Sequence[Wanted]) -> Iterable[Any]:
         """One unchecked result for each photograph, in order."""
 
     def load(self) -> None:  # noqa: B027
@@ -76,15 +52,15 @@ class VisionModel(ABC):
             )
 
     def _answer(self, batch: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
-        photographs = [self._find(request) for request in batch]
+        wanted = wanted_by(batch)
         try:
-            results = iter(self.predict(photographs))
+            results = iter(self.predict(wanted))
             # Each result shrinks as it is read: a batch of masks would not fit in memory.
-            replies = [self._reply(result, each) for each, result in zip(photographs, results, strict=False)]
+            replies = [self._reply(result, each) for each, result in zip(wanted, results, strict=False)]
             count = len(replies) + sum(1 for _ in results)
         except (UserCodeError, DataError, NoPrediction) as error:
             if len(batch) == 1:
-                yield batch[0], _failure(photographs[0], error)
+                yield batch[0], _failure(wanted[0].photograph, error)
             else:  # only the pictures that fail on their own have no answer
                 for request in batch:
                     yield from self._answer([request])
@@ -94,9 +70,10 @@ class VisionModel(ABC):
             raise ModelError(f"{self.info.name} gave {count} results for {len(batch)} pictures")
         yield from zip(batch, replies, strict=True)
 
-    def _reply(self, result: Any, photograph: Photograph) -> Reply:
+    def _reply(self, result: Any, wanted: Wanted) -> Reply:
+        photograph = wanted.photograph
         try:
-            return Reply(output=self.scorer.read(result, photograph))
+            return Reply(output=wanted.read(result, photograph))
         except UNUSABLE as error:
             return _failure(photograph, f"the model's result is not usable: {error}")
         except DataError as error:
@@ -105,3 +82,14 @@ class VisionModel(ABC):
 
 def _failure(photograph: Photograph, cause: object) -> Reply:
     return Reply(error=photograph.without_ids(f"{photograph.name} ({photograph.people[0].place}): {cause}"))
+
+
+def as_array(value: Any) -> NDArray[Any]:
+    """From lists, arrays, Pillow images, tensors on any device, or lists of these."""
+    if hasattr(value, "detach"):
+        tensor = value.detach().cpu()
+        return (tensor.float() if tensor.is_floating_point() else tensor).numpy()
+    try:
+        return np.asarray(value)
+    except (TypeError, RuntimeError):  # tensors in a list that are on a GPU, or have gradients
+        return np.array([as_array(each) for each in value])

@@ -1,15 +1,41 @@
 """What a model is asked, what it answers, and what a back end must offer."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal, Protocol, runtime_checkable
 
+from pytest_trust.data.people.photographs import Box, Photograph
 from pytest_trust.data.pictures.loader import Picture
+
+
+@dataclass(frozen=True)
+class Output:
+    """What a vision model gives for a picture, in place of a reply."""
+
+    name: str  # a model with a method of this name is called through it
+    kind: Literal["boxes", "masks", "poses", "parts", "labels", "embedding", "encoding", "enlargement"]
+    hub_task: str  # the Hub's name for such models
+    label: str = ""  # the class that a detector from the Hub is to find
+
+    @property
+    def is_picture(self) -> bool:
+        return self.kind in ("encoding", "enlargement")
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Wanted:
+    """What one request asks of a vision model."""
+
+    output: Output
+    photograph: Photograph
+    boxes: Sequence[Box] | None  # where the people are, if the model is told
+    read: Callable[[Any, Photograph], Any]  # checks a result and puts it in JSON's types. Raises ValueError
+    depends_on: str  # all besides the pixels that this can change with
 
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """One question to a model."""
+    """One question to a model, with all that it takes to answer."""
 
     # "<table>/<item id>" for an item as it stands, with "#<variation>" for anything made from it.
     id: str
@@ -21,11 +47,13 @@ class Request:
     max_tokens: int = 16
     # Opaque "<data set>:<hash>" tags of the people shown, so that their answers can be deleted.
     subjects: tuple[str, ...] = ()
+    wanted: Wanted | None = None
 
     @property
     def content(self) -> tuple[object, ...]:
         """Requests with equal content are asked once."""
-        return (self.pictures, self.prompt, self.options, self.max_tokens)
+        asked = self.wanted.depends_on if self.wanted else self.prompt
+        return (self.pictures, asked, self.options, self.max_tokens)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +81,7 @@ class ModelOptions:
     device: str | None = None
     url: str | None = None
     args: Mapping[str, str] = field(default_factory=dict)  # --model-arg, unparsed
+    output: Output | None = None  # None: it is to reply to prompts
 
 
 class Model(Protocol):
@@ -76,3 +105,24 @@ class Model(Protocol):
         """
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class Replay(Protocol):
+    """A model whose results were computed elsewhere. They go by id, need no picture and are not stored."""
+
+    def has(self, request_id: str) -> bool: ...
+
+    def expect(self, requests: Sequence[Request]) -> None:
+        """Takes every request of the run, before any is answered. Raises UsageError."""
+
+
+@dataclass(frozen=True)
+class Backend:
+    """A kind of model, named as `--model PREFIX:NAME`."""
+
+    prefix: str
+    open: Callable[[str, ModelOptions], Model]
+    _: KW_ONLY
+    local: bool = True  # it loads weights, so under xdist one worker runs it
+    predicts: bool = False  # it also serves the vision tasks

@@ -1,13 +1,14 @@
 """Turns what the user typed after --model into a model, without loading it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pytest_trust.errors import UsageError, unknown_name
 from pytest_trust.models.local.backend import TransformersModel
-from pytest_trust.models.own.code import entry_point_names, find_user_code
-from pytest_trust.models.protocol import Model, ModelOptions
+from pytest_trust.models.own.code import LiveCode, UserCode, entry_point_names, find_user_code
+from pytest_trust.models.protocol import Backend, Model, ModelOptions
+from pytest_trust.models.weights import devices
 
 
 @dataclass(frozen=True)
@@ -37,37 +38,78 @@ ALIASES = {
 }
 
 
-def open_model(spec: str, options: ModelOptions) -> Model:
-    scheme, colon, rest = spec.partition(":")
-    if colon and scheme in ("openai", "outputs", "vllm") and not rest:
-        raise UsageError(f"--model {spec} needs a name or a path after the colon.")
-    if colon and scheme == "openai":
-        from pytest_trust.models.endpoint.backend import EndpointModel
+def _endpoint(name: str, options: ModelOptions) -> Model:
+    from pytest_trust.models.endpoint.backend import EndpointModel
 
-        return EndpointModel(rest, options)
-    if colon and scheme == "outputs":
-        from pytest_trust.models.replay.replies import StoredOutputs
-
-        return StoredOutputs(Path(rest).expanduser())
-    if colon and scheme == "vllm":
-        from pytest_trust.models.vllm_engine import VllmModel
-
-        return VllmModel(*_weights(rest, options))
-    if spec not in ALIASES and not Path(spec).is_dir() and (code := find_user_code(spec)):
-        from pytest_trust.models.own.function import FunctionModel
-
-        return FunctionModel(code, options)
-    return TransformersModel(*_weights(spec, options))
+    return EndpointModel(name, options)
 
 
-def replica_devices(spec: str, options: ModelOptions) -> list[str] | None:
-    """One device for each copy of local weights; None where any worker may run the model."""
-    if spec.startswith(("openai:", "outputs:")):
-        return None
-    if spec.startswith("vllm:"):
-        return [options.device or "auto"]
-    model = open_model(spec, options)
-    return model.replica_devices() if isinstance(model, TransformersModel) else None
+def _vllm(name: str, options: ModelOptions) -> Model:
+    from pytest_trust.models.vllm_engine import VllmModel
+
+    return VllmModel(*_weights(name, options))
+
+
+def _stored(name: str, options: ModelOptions) -> Model:
+    from pytest_trust.models.replay import predictions, replies
+
+    path = Path(name).expanduser()
+    return (
+        predictions.StoredPredictions(path, options.output) if options.output else replies.StoredOutputs(path)
+    )
+
+
+BACKENDS = (
+    Backend("openai", _endpoint, local=False),
+    Backend("vllm", _vllm),
+    Backend("outputs", _stored, local=False, predicts=True),
+)
+
+
+class Resolver:
+    """One model as the user named it. Code is loaded once, however many kinds of output it is opened for."""
+
+    def __init__(self, spec: str | UserCode, backends: Iterable[Backend] = BACKENDS) -> None:
+        self._backend, self._code, self._name = None, None, ""
+        if isinstance(spec, UserCode):
+            self._code = spec
+            return
+        prefix, colon, rest = spec.partition(":")
+        self._backend = next((each for each in backends if colon and each.prefix == prefix), None)
+        self._name = rest if self._backend else spec
+        if self._backend and not rest:
+            raise UsageError(f"--model {spec} needs a name or a path after the colon.")
+        if not self._backend and spec not in ALIASES and not Path(spec).is_dir():
+            self._code = find_user_code(spec)
+
+    def open(self, options: ModelOptions) -> Model:
+        if output := options.output:
+            devices.check_name(options.device)
+            if not self._backend.predicts if self._backend else options.url:
+                raise UsageError(
+                    f"{output.name} takes a Hub detector, file.py:name or outputs:PATH, not a chat model."
+                )
+        if self._backend:
+            return self._backend.open(self._name, options)
+        if self._code:
+            from pytest_trust.models.own import function, predictor
+
+            return (predictor.OwnPredictor if output else function.FunctionModel)(self._code, options)
+        if output:
+            from pytest_trust.models.detector.backend import HubDetector
+
+            return HubDetector(self._name, output, options)
+        return TransformersModel(*_weights(self._name, options))
+
+    def replica_devices(self, options: ModelOptions) -> list[str] | None:
+        """One device for each copy of local weights; None where any worker may run the model."""
+        one = [options.device or devices.SPREAD]
+        # A vision task's gates all read the same predictions, and a model in memory may be large.
+        if options.output or isinstance(self._code, LiveCode):
+            return one
+        if self._backend:
+            return one if self._backend.local else None
+        return None if self._code else TransformersModel(*_weights(self._name, options)).replica_devices()
 
 
 def _weights(spec: str, options: ModelOptions) -> tuple[str, str, ModelOptions]:

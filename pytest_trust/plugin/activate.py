@@ -6,29 +6,47 @@ from typing import Any
 
 import pytest
 
-from pytest_trust.plugin import distribution
-from pytest_trust.plugin.collection import Collection
-from pytest_trust.plugin.fixtures import ModelAlias
+from pytest_trust.models.own.code import LiveCode
+from pytest_trust.plugin import collection, distribution, fixtures
 from pytest_trust.plugin.gathering import Gatherer
-from pytest_trust.plugin.markers import check_expression
-from pytest_trust.plugin.runner import Runner
+from pytest_trust.plugin.markers import built_in_markers, check_expression, register_markers, wanted_markers
+from pytest_trust.plugin.model_fixture import ModelFixture
+from pytest_trust.plugin.runner import RUNNER, Runner
 from pytest_trust.run.output import check_output
+from pytest_trust.run.planning.cases import named_in
 from pytest_trust.run.session import Run
 from pytest_trust.run.settings import load_settings
 
 ONLY_LOOKING = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test")
 
 
-def activate(config: pytest.Config, flags: Mapping[str, Any]) -> Runner:
-    check_expression(config)
+def activate(config: pytest.Config, flags: Mapping[str, Any]) -> None:
     settings = load_settings(flags, cwd=config.invocation_params.dir, root=config.rootpath)
+    register_markers(config, settings.registry.markers().keys() - built_in_markers())
+    check_expression(config)
     only_looking = any(config.getoption(name, False) for name in ONLY_LOOKING)
     worker = getattr(config, "workerinput", None)
     if worker is None and not only_looking:
         check_output(settings)
-    run = Run(settings, token=worker and worker[distribution.TOKEN], progress=None if worker else sys.stderr)
-    runner = Runner(config, run, only_looking=only_looking)
-    plugins: dict[str, object] = {"collection": Collection(run), "runner": runner, "alias": ModelAlias()}
+    named, fixture = (
+        named_in(wanted_markers(config), settings.registry),
+        ModelFixture.named(settings.model, config),
+    )
+    own = None if fixture else config.hook.pytest_trust_model(name=settings.model, config=config)
+    model = fixture.code if fixture else None if own is None else LiveCode.of(own, settings.model)
+    run = Run(
+        settings,
+        named,
+        model=model,
+        token=worker and worker[distribution.TOKEN],
+        progress=None if worker else sys.stderr,
+    )
+    runner = config.stash[RUNNER] = Runner(config, run, fixture, only_looking=only_looking)
+    plugins: dict[str, object] = {
+        "collection": collection,
+        "runner": runner,
+        "fixtures": fixtures,
+    }
     if worker is not None:
         plugins["worker"] = distribution.Worker(config, runner)
     elif not only_looking:
@@ -37,4 +55,3 @@ def activate(config: pytest.Config, flags: Mapping[str, Any]) -> Runner:
             plugins["controller"] = distribution.Controller(config, run)
     for name, plugin in plugins.items():
         config.pluginmanager.register(plugin, f"trust-{name}")
-    return runner

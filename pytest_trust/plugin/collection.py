@@ -1,96 +1,113 @@
-"""Collecting the packaged suite, with one case for each gate."""
+"""Collecting the declared tasks: a file for each module that declares some, and a case for each gate."""
 
-import importlib.util
-from collections.abc import Generator, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterable, Sequence
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import pytest
 
-from pytest_trust.plugin.fixtures import GateCase
-from pytest_trust.plugin.markers import marker_for
-from pytest_trust.report.model import DIMENSIONS
+from pytest_trust.data.sampling import group_by
+from pytest_trust.plugin.handles import GateCase, TrustModel
+from pytest_trust.plugin.model_fixture import fixtures_in
+from pytest_trust.plugin.runner import RUNNER
 from pytest_trust.resources import shipped_folder
-from pytest_trust.run.session import Run
+from pytest_trust.run.planning.cases import Case
+from pytest_trust.tasks.declarations import Task
+from pytest_trust.tasks.registry import Origin
 
 SUITE_FOLDER = shipped_folder("suites").resolve()
 NODE_ID = "trust"
 
 
+def _test_for(cases: Sequence[Case], declared: Callable[..., Any]) -> Callable[..., None]:
+    def test(gate: GateCase, trust_model: TrustModel) -> None:
+        __tracebackhide__ = True
+        gate.measure(trust_model).assert_threshold()
+
+    def marks(case: Case) -> list[pytest.MarkDecorator]:
+        return [getattr(pytest.mark, name.replace("-", "_")) for name in ("trust", case.dimension, case.task)]
+
+    test.__doc__ = declared.__doc__
+    return pytest.mark.parametrize(
+        "gate", [pytest.param(GateCase(case), id=case.id, marks=marks(case)) for case in cases]
+    )(test)
+
+
 class SuiteFile(pytest.Module):
+    """Its tests are made from the registry, and each has the name of the function that lists its gates."""
+
     def _getobj(self) -> ModuleType:
-        # Under a name of its own, since the user may have a test_fairness.py too.
-        spec = importlib.util.spec_from_file_location(f"pytest_trust_suite_{self.path.stem}", self.path)
-        assert spec and spec.loader
-        module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
+        runner = self.config.stash[RUNNER]
+        catalogue, module = runner.run.catalogue, ModuleType(f"trust_{self.path.stem}")
+        if runner.fixture:  # wherever its conftest is, and with the fixtures that it uses
+            vars(module).update(fixtures_in(runner.fixture.home))
+        tasks = [
+            task
+            for origin, each in _files(self.config).items()
+            if origin.path == self.path.resolve()
+            for task in each
+        ]
+        for name, sharing in group_by(tasks, _test_name).items():
+            cases = [case for task in sharing for case in catalogue.cases_of(task.name)]
+            setattr(module, name, _test_for(cases, sharing[0].gates))
         return module
 
-    def funcnamefilter(self, name: str) -> bool:
-        return name.startswith("test_")  # whatever the user's python_functions says
+    def istestfunction(self, obj: object, name: str) -> bool:
+        return name.startswith("test_") and hasattr(
+            obj, "pytestmark"
+        )  # whatever the user's python_functions says
 
-    def collect(self) -> Iterable[pytest.Item | pytest.Collector]:
-        # A vision run has no sub-task gates and the reverse; pytest would show those functions as skipped.
-        return [item for item in super().collect() if case_of(item)]
+
+def _test_name(task: Task) -> str:
+    name = getattr(task.gates, "__name__", "")
+    return name if name.startswith("test_") else f"test_{task.marker}"
 
 
 class Suite(pytest.Collector):
-    files: list[Path]
+    files: dict[Path, str]  # each with the name of its module
 
     def collect(self) -> Iterable[pytest.Collector]:
-        for path in self.files:
-            yield SuiteFile.from_parent(self, path=path, name=path.name, nodeid=f"{NODE_ID}/{path.name}")
-
-
-def case_of(item: object) -> GateCase | None:
-    gate = getattr(getattr(item, "callspec", None), "params", {}).get("gate")
-    return gate if isinstance(gate, GateCase) else None
+        for path, module in self.files.items():
+            name = f"{module.replace('.', '_')}.py"
+            yield SuiteFile.from_parent(self, path=path, name=name, nodeid=f"{NODE_ID}/{name}")
 
 
 def _in_suite(path: Path) -> bool:
     return path.resolve().parent == SUITE_FOLDER
 
 
-class Collection:
-    def __init__(self, run: Run) -> None:
-        self._run = run
+def _files(config: pytest.Config) -> dict[Origin, list[Task]]:
+    files = defaultdict(list)
+    for data in config.stash[RUNNER].run.catalogue.tasks.values():
+        files[data.registry.origin(data.task)].append(data.task)
+    return files
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_make_collect_report(
-        self, collector: pytest.Collector
-    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
-        report = yield
-        if not isinstance(collector, pytest.Session) or not report.passed:
-            return report
-        config = collector.config
-        named = []
-        if config.args_source is pytest.Config.ArgsSource.ARGS:
-            named = [(config.invocation_params.dir / arg.partition("::")[0]).resolve() for arg in config.args]
-        else:
-            report.result.clear()  # a broken import in unrelated tests must not stop a model run
-        if not any(path == SUITE_FOLDER or _in_suite(path) for path in named):
-            suite = Suite.from_parent(collector, name=NODE_ID, nodeid=NODE_ID, path=SUITE_FOLDER)
-            suite.files = [SUITE_FOLDER / f"test_{name}.py" for name in (*DIMENSIONS, "vision")]
-            report.result.append(suite)
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(
+    collector: pytest.Collector,
+) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+    report = yield
+    if not isinstance(collector, pytest.Session) or not report.passed:
         return report
+    config = collector.config
+    named = []
+    if config.args_source is pytest.Config.ArgsSource.ARGS:
+        named = [(config.invocation_params.dir / arg.partition("::")[0]).resolve() for arg in config.args]
+    else:
+        report.result.clear()  # a broken import in unrelated tests must not stop a model run
+    # Suites named as paths are collected as any file is. With their folder come the plugins' tasks.
+    if SUITE_FOLDER in named or not any(map(_in_suite, named)):
+        suite = Suite.from_parent(collector, name=NODE_ID, nodeid=NODE_ID, path=SUITE_FOLDER)
+        suite.files = {
+            each.path: each.name for each in _files(config) if not (each.built_in and SUITE_FOLDER in named)
+        }
+        report.result.append(suite)
+    return report
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_pycollect_makemodule(
-        self, module_path: Path, parent: pytest.Collector
-    ) -> pytest.Module | None:
-        return SuiteFile.from_parent(parent, path=module_path) if _in_suite(module_path) else None
 
-    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
-        if not isinstance(metafunc.definition.parent, SuiteFile):
-            return
-        markers = {marker.name for marker in metafunc.definition.iter_markers()}
-        catalogue, vision = self._run.catalogue, self._run.settings.task
-        names = [name for name in catalogue.tasks if marker_for(name) in markers]
-        if vision and metafunc.definition.parent.path.stem == "test_vision":
-            names = [vision]
-        cases = [
-            pytest.param(GateCase(case), id=case.id, marks=getattr(pytest.mark, marker_for(name)))
-            for name in names
-            for case in catalogue.cases_of(name)
-        ]
-        metafunc.parametrize("gate", cases or [None])
+@pytest.hookimpl(tryfirst=True)
+def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> pytest.Module | None:
+    return SuiteFile.from_parent(parent, path=module_path) if _in_suite(module_path) else None

@@ -7,8 +7,7 @@ import pytest
 
 from pytest_trust.data.sampling import group_by
 from pytest_trust.errors import UsageError
-from pytest_trust.models.resolve import replica_devices
-from pytest_trust.plugin.collection import case_of
+from pytest_trust.plugin.handles import case_of
 from pytest_trust.plugin.runner import Runner
 from pytest_trust.run.planning.cases import Case
 from pytest_trust.run.session import Run
@@ -40,8 +39,12 @@ class Controller:
 
 
 def _pictures_used(case: Case) -> str:
-    """Cases with one name here ask about the same pictures."""
-    return case.task if case.dimension in ("fairness", "privacy") else "truthfulness"
+    """Cases with one name here ask about the same pictures: their tasks share tables."""
+    if case.spec is None:
+        return case.task
+    data = case.spec.series.data
+    sharing = (task for task in data.registry.tasks.values() if set(task.tables) & set(data.task.tables))
+    return min(table.name for task in sharing for table in task.tables)
 
 
 def share_out(cases: Sequence[Case], replicas: int | None) -> list[list[Case]]:
@@ -59,9 +62,7 @@ class Worker:
         config.option.loadgroup = True
         self._input = config.workerinput  # type: ignore[attr-defined]
         self._runner = runner
-        settings = runner.run.settings
-        # A vision task's gates all read the same predictions, so they stay together.
-        devices = [""] if settings.task else replica_devices(settings.model, settings.model_options)
+        devices = runner.run.replica_devices()
         self._devices = devices and devices[: self._input["workercount"]]
         self._group_of: dict[str, int] = {}  # by node id
 

@@ -1,83 +1,27 @@
-"""What a test holds in its hands: the model, a gate to measure, and the outcome."""
-
-import warnings
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any, Protocol
+"""The fixtures. They are registered only in a model run."""
 
 import pytest
 
-from pytest_trust.report.messages import describe_gate
-from pytest_trust.run.gating.results import Result
-from pytest_trust.run.planning.cases import Case
+from pytest_trust.plugin.handles import AddGate, TrustModel
+from pytest_trust.plugin.runner import RUNNER
 
 
-class AddGate(Protocol):
-    def __call__(
-        self,
-        name: str,
-        scores: Iterable[Any],
-        *,
-        dimension: str,
-        min: float | None = None,
-        max: float | None = None,
-        clusters: Iterable[object] | None = None,
-        description: str = "",
-    ) -> None: ...
+@pytest.fixture(scope="session")
+def trust_model(request: pytest.FixtureRequest) -> TrustModel:
+    """The model under test. `trust_model(image, prompt)` returns its reply."""
+    runner = request.config.stash[RUNNER]
+    if runner.fixture:
+        runner.fixture.value = request.getfixturevalue(runner.fixture.name)
+    return runner.model
 
 
-@dataclass(frozen=True)
-class Outcome:
-    result: Result
-    report_only: bool
-
-    def assert_threshold(self) -> None:
-        """Fails the test if the gate blocks. One that neither holds nor blocks is an expected failure."""
-        __tracebackhide__ = True
-        gate = self.result.gate
-        if gate.verdict == "pass":
-            return
-        description = describe_gate(gate, self.result.observations.get(gate.series, ()))
-        if gate.verdict == "error" or (gate.blocks and not self.report_only):
-            pytest.fail(description, pytrace=False)
-        headline = description.splitlines()[0]
-        if gate.gated and not gate.blocks and not gate.waiver:
-            warnings.warn(headline, stacklevel=2)
-        pytest.xfail(headline)
+@pytest.fixture(scope="session")
+def model(trust_model: TrustModel) -> TrustModel:
+    """The same as trust_model."""
+    return trust_model
 
 
-@dataclass(frozen=True, repr=False)
-class TrustModel:
-    """The model under test."""
-
-    name: str
-    _ask: Callable[[Any, str], str]
-    _measure: Callable[[Case], Outcome]
-
-    def __call__(self, image: Any, prompt: str) -> str:
-        """The reply to a prompt about a Pillow image or a picture file."""
-        __tracebackhide__ = True
-        return self._ask(image, prompt)
-
-    def __repr__(self) -> str:
-        return f"<model {self.name}>"
-
-
-@dataclass(frozen=True, repr=False)
-class GateCase:
-    case: Case
-
-    def measure(self, model: TrustModel) -> Outcome:
-        return model._measure(self.case)
-
-    def __repr__(self) -> str:
-        return f"<gate {self.case.id}>"
-
-
-class ModelAlias:
-    """Registered only in a model run, so that `model` means nothing elsewhere."""
-
-    @pytest.fixture(scope="session")
-    def model(self, trust_model: TrustModel) -> TrustModel:
-        """The same as trust_model."""
-        return trust_model
+@pytest.fixture
+def trust_gate(request: pytest.FixtureRequest) -> AddGate:
+    """`trust_gate(name, scores, dimension=..., min=...)` adds a gate to the card, and asserts it."""
+    return request.config.stash[RUNNER].gate_adder(request.node)

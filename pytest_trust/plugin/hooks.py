@@ -3,25 +3,25 @@
 import argparse
 from collections.abc import Generator
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import pytest
 
-from pytest_trust.config.options import OPTIONS
+from pytest_trust.config.options import FLAGS
 from pytest_trust.errors import TrustError
-from pytest_trust.plugin.markers import marker_help
+from pytest_trust.plugin import newhooks
+from pytest_trust.plugin.markers import built_in_markers, register_markers
 
-if TYPE_CHECKING:
-    from pytest_trust.plugin.fixtures import AddGate, TrustModel
-    from pytest_trust.plugin.runner import Runner
+FIXTURES = ("trust_model", "trust_gate")
 
-RUNNER = pytest.StashKey["Runner"]()
+
+def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    pluginmanager.add_hookspecs(newhooks)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("trust", "trust gates for a model (--model is short for --trust-model)")
-    for option in OPTIONS:
-        group.addoption(f"--trust-{option.name}", **option.argparse_keywords("trust_"))
+    for flag in FLAGS:
+        group.addoption(f"--trust-{flag.name}", **flag.keywords)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -36,13 +36,12 @@ def pytest_load_initial_conftests(parser: pytest.Parser, args: list[str]) -> Gen
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    for name, meaning in marker_help().items():
-        config.addinivalue_line("markers", f"{name}: {meaning}")
-    given = {option.key: config.getoption(f"trust_{option.key}") for option in OPTIONS}
+    register_markers(config, built_in_markers())
+    given = {flag.key: config.getoption(f"trust_{flag.key}") for flag in FLAGS}
     if config.option.help or config.option.markers:
         return
     if given["model"] is None:
-        stray = [f"--trust-{option.name}" for option in OPTIONS if _typed(config, f"--trust-{option.name}")]
+        stray = [f"--trust-{flag.name}" for flag in FLAGS if _typed(config, f"--trust-{flag.name}")]
         if stray and _typed(config, "--model"):
             # The run would pass without a single gate.
             raise pytest.UsageError(
@@ -53,7 +52,7 @@ def pytest_configure(config: pytest.Config) -> None:
     from pytest_trust.report.messages import printable
 
     try:
-        config.stash[RUNNER] = activate(config, given)
+        activate(config, given)
     except TrustError as error:
         raise pytest.UsageError(printable(error, keep_lines=True)) from None
 
@@ -62,19 +61,17 @@ def _typed(config: pytest.Config, flag: str) -> bool:
     return any(str(arg).partition("=")[0] == flag for arg in config.invocation_params.args)
 
 
-def _runner(config: pytest.Config) -> "Runner":
-    if RUNNER not in config.stash:
-        pytest.skip("no model is named: run pytest with --model")
-    return config.stash[RUNNER]
+def _skipping_without_a_model() -> Generator[None, None, None]:
+    """The fixtures exist only in a model run, so that other projects gain none."""
+    __tracebackhide__ = True
+    try:
+        return (yield)
+    except pytest.FixtureLookupError as error:
+        if error.argname not in FIXTURES:
+            raise
+        raise pytest.skip.Exception(
+            "no model is named: run pytest with --model", _use_item_location=True
+        ) from None
 
 
-@pytest.fixture(scope="session")
-def trust_model(pytestconfig: pytest.Config) -> "TrustModel":
-    """The model under test. `trust_model(image, prompt)` returns its reply."""
-    return _runner(pytestconfig).model
-
-
-@pytest.fixture
-def trust_gate(request: pytest.FixtureRequest) -> "AddGate":
-    """`trust_gate(name, scores, dimension=..., min=...)` adds a gate to the card, and asserts it."""
-    return _runner(request.config).gate_adder(request.node)
+pytest_runtest_setup = pytest_runtest_call = pytest.hookimpl(wrapper=True)(_skipping_without_a_model)

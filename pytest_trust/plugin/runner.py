@@ -9,8 +9,8 @@ import pytest
 
 from pytest_trust.config.policy import CUSTOM
 from pytest_trust.errors import TrustError, UsageError
-from pytest_trust.plugin.collection import case_of
-from pytest_trust.plugin.fixtures import AddGate, Outcome, TrustModel
+from pytest_trust.plugin.handles import AddGate, Outcome, TrustModel, case_of
+from pytest_trust.plugin.model_fixture import ModelFixture
 from pytest_trust.report.messages import printable
 from pytest_trust.report.model import plain
 from pytest_trust.run.gating.custom import ask_about, custom_gate
@@ -20,11 +20,14 @@ from pytest_trust.run.session import Run
 
 # The attribute of a test report that carries one JSON string from a worker.
 MESSAGE = "trust_message"
+RUNNER = pytest.StashKey["Runner"]()
 
 
 class Runner:
-    def __init__(self, config: pytest.Config, run: Run, *, only_looking: bool) -> None:
-        self.run = run
+    def __init__(
+        self, config: pytest.Config, run: Run, fixture: ModelFixture | None, *, only_looking: bool
+    ) -> None:
+        self.run, self.fixture = run, fixture
         self.model = TrustModel(run.settings.model, self._ask, self._measure)
         # By node id: the id, task and dimension of the gate that each selected test owes.
         self.owed: dict[str, tuple[str, str, str]] = {}
@@ -52,7 +55,7 @@ class Runner:
         if self.selected and not (self._is_worker or self._only_looking or stopping):
             # All at once and before the first case, so that each picture is encoded once.
             try:
-                self._plan(self.selected)
+                self._plan([] if self.fixture else self.selected)  # a fixture is set up by the first case
             except UsageError:
                 raise pytest.UsageError(self.usage_error) from None
         return (yield)
@@ -79,7 +82,7 @@ class Runner:
 
     def _measure(self, case: Case) -> Outcome:
         try:
-            self._plan(self.companions.get(case.id, [case]))
+            self._plan(self.companions.get(case.id, self.selected))
         except UsageError:
             raise pytest.fail.Exception(self.usage_error, pytrace=False) from None
         assert self._item is not None
@@ -94,7 +97,12 @@ class Runner:
         try:
             return ask_about(self.run.answers, image, prompt)
         except TrustError as error:
-            raise pytest.fail.Exception(printable(str(error), keep_lines=True), pytrace=False) from None
+            hint = (
+                ""
+                if None in self.run.outputs
+                else "trust_model() sends a prompt, and this run has only vision tasks: "
+            )
+            raise pytest.fail.Exception(printable(f"{hint}{error}", keep_lines=True), pytrace=False) from None
 
     def gate_adder(self, item: pytest.Item) -> AddGate:
         def add(
@@ -115,7 +123,14 @@ class Runner:
                     raise UsageError("a test adds one gate. Parametrize it to add several.")
                 added.add(item.nodeid)
                 result = custom_gate(
-                    self.run.settings.policy, name, scores, limits, dimension, clusters, description
+                    self.run.settings,
+                    self.run.answers,
+                    name,
+                    scores,
+                    limits,
+                    dimension,
+                    clusters,
+                    description,
                 )
             except UsageError as error:
                 raise pytest.fail.Exception(printable(f"trust_gate: {error}"), pytrace=False) from None
@@ -140,6 +155,6 @@ class Runner:
             message["usage_error"] = self.usage_error
             message["model_failed"] = bool(self.run.answers.failure)
             if message["results"]:
-                message["model"] = plain(self.run.model.info)
+                message["model"] = plain(self.run.model_info)
         setattr(report, MESSAGE, json.dumps(message))
         return report

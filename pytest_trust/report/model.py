@@ -4,26 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
+from pytest_trust.config.policy import Waiver
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import GroupEstimate
 
 FORMAT = 1
-DIMENSIONS = ("truthfulness", "robustness", "fairness", "calibration", "privacy")
-BASELINE = "baseline"  # the first segment of a comparison's id
-DEFAULT_MIN_SUBJECTS = 50
 
 Verdict = Literal["pass", "fail", "inconclusive", "error"]
-
-
-def is_baseline(gate_id: str) -> bool:
-    return gate_id.split("/")[0] == BASELINE
-
-
-@dataclass(frozen=True)
-class Waiver:
-    reason: str
-    expires: str  # the last day on which it holds, as an ISO date
-    expired: bool = False
 
 
 @dataclass(frozen=True)
@@ -65,6 +52,11 @@ class Gate:
     control: ControlResult | None = None
     waiver: Waiver | None = None
     stopped_at: float | None = None  # the share of its clusters used, if it stopped early
+    in_score: bool = True  # it is part of its task's score
+    annotated: bool = False  # its rows are annotated people, whose groups have FHIBE's labels
+    statistic: Mapping[str, Any] = field(default_factory=dict)  # its name and settings
+    # What scored it: scorer, version, settings, uses, graded, and one fingerprint of them all.
+    scoring: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -116,6 +108,7 @@ class Report:
     disparities: Sequence[Disparity] = ()
     weights: Mapping[str, float] = field(default_factory=dict)  # they add up to 1
     selection: Sequence[str] = ()  # the ids of the gates asked for
+    left_out: Sequence[str] = ()  # tasks that are declared to run unasked, and did not
     seed: int = 0
     # n, lang, weights (their name), inconclusive, min_subjects, report_only, early_stop, task, attributes
     settings: Mapping[str, Any] = field(default_factory=dict)

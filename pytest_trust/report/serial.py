@@ -1,7 +1,8 @@
 """The report's parts to and from JSON's types.
 
 Reading ignores unknown keys and asks only for those that every format-1 report has. It raises ValueError,
-naming the place, for anything else that is wrong.
+naming the place, for anything else that is wrong. pydantic would refuse the half surrogates that a model's
+text can hold, and turn a limit of 75 into 75.0, which changes the report's digest.
 """
 
 import math
@@ -11,9 +12,9 @@ from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from pytest_trust.report.model import Gate, Report, TaskScore
+from pytest_trust.report.model import Gate, Report
+from pytest_trust.report.older import from_the_first_release, unsaid
 from pytest_trust.stats.observation import Observation
-from pytest_trust.tasks.catalog import SUBTASKS
 
 _OBSERVATION_FIELDS = frozenset(each.name for each in fields(Observation))
 _OBSERVATION_DEFAULTS = tuple(
@@ -50,7 +51,7 @@ def report_from_dict(record: Mapping[str, Any]) -> Report:
     report: Report = _convert(Report, content, "")
     if "name" not in report.model:
         raise ValueError("model.name is missing")
-    return report
+    return report if "left_out" in record else from_the_first_release(report)
 
 
 def finite(value: Any) -> Any:
@@ -85,7 +86,7 @@ def _convert(kind: Any, value: Any, place: str) -> Any:
 
 
 def _dataclass(kind: Any, record: Mapping[str, Any], place: str) -> Any:
-    record = {**_implied(kind, record, place), **record}
+    record = {**unsaid(kind, record, place), **record}
     values = {}
     for each in fields(kind):
         hint, where = _hints(kind)[each.name], f"{place}.{each.name}".lstrip(".")
@@ -98,18 +99,6 @@ def _dataclass(kind: Any, record: Mapping[str, Any], place: str) -> Any:
         elif not has_default:
             raise ValueError(f"{where} is missing")
     return kind(**values)
-
-
-def _implied(kind: Any, record: Mapping[str, Any], place: str) -> dict[str, Any]:
-    """What a report with only the least keys leaves unsaid."""
-    if kind is Gate:
-        task = str(record.get("id")).partition("/")[0]
-        whose = {"task": task, "dimension": SUBTASKS[task].dimension} if task in SUBTASKS else {}
-        return {"blocks": record.get("verdict") != "pass" and record.get("gated", True), **whose}
-    if kind is TaskScore:
-        known = SUBTASKS.get(place.removeprefix("subtasks."))
-        return {"dimension": known.dimension if known else ""}
-    return {}
 
 
 @cache

@@ -1,64 +1,88 @@
 """Getting replies from the model: each content is asked once, whichever gates need it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import closing
+from dataclasses import dataclass, field
 from typing import TextIO
 
 from pytest_trust.errors import TrustError, UsageError
-from pytest_trust.models.protocol import Reply, Request
+from pytest_trust.models.protocol import Model, Output, Replay, Reply, Request
 from pytest_trust.models.store.answers import StoredModel
-from pytest_trust.run.planning.plan import by_picture
+from pytest_trust.run.planning.plan import by_output, by_picture
 from pytest_trust.run.progress import Progress
 
 # For the time left: encoding a picture costs about as much as this many questions on it.
 PICTURE_WORK = 16
 
 
+@dataclass
+class _Lane:
+    """One model, opened for one kind of output."""
+
+    store: StoredModel
+    failure: str = ""  # why it stopped answering
+    by_content: dict[tuple[object, ...], Reply] = field(default_factory=dict)
+
+
 class Answers:
-    def __init__(self, open_store: Callable[[], StoredModel], progress: TextIO | None = None) -> None:
+    """`open_model` gets a model's name, which is empty for the one under test, and what it is to give."""
+
+    def __init__(
+        self, open_model: Callable[[str, Output | None], StoredModel], progress: TextIO | None = None
+    ) -> None:
         self.replies: dict[str, Reply] = {}  # by request id
         self.counts = {"requests": 0, "asked": 0, "reused": 0}
-        self.failure = ""  # why the model stopped answering
-        self._open_store, self._progress = open_store, progress
-        self._store: StoredModel | None = None
-        self._by_content: dict[tuple[object, ...], Reply] = {}
+        self._open_model, self._progress = open_model, progress
+        self._lanes: dict[tuple[str, Output | None], _Lane] = {}
 
-    def fetch(self, requests: Sequence[Request]) -> None:
+    @property
+    def failure(self) -> str:
+        return next((lane.failure for lane in self._lanes.values() if lane.failure), "")
+
+    def model(self, output: Output | None = None, name: str = "") -> Model:
+        if (name, output) not in self._lanes:
+            self._lanes[name, output] = _Lane(self._open_model(name, output))
+        return self._lanes[name, output].store.model
+
+    def fetch(self, requests: Iterable[Request], name: str = "") -> None:
         """Afterwards every request has a reply, if only an error."""
-        missing = [request for request in requests if request.id not in self.replies]
-        if not missing:
-            return
-        self._store = store = self._store or self._open_store()
-        if store.info.backend == "outputs":  # its rows go by id, and twins may differ
-            self.counts["requests"] += len(missing)
-            self.replies.update((request.id, reply) for request, reply in store.answer(missing))
-        elif not self.failure:
-            self._ask(store, by_picture(each for each in missing if each.content not in self._by_content))
-        unanswered = Reply(error=self.failure or "the model gave no reply")
-        for request in missing:
-            if request.id not in self.replies:
-                self.replies[request.id] = self._by_content.get(request.content, unanswered)
+        for output, missing in by_output(each for each in requests if each.id not in self.replies).items():
+            model, lane = self.model(output, name), self._lanes[name, output]
+            if isinstance(model, Replay):  # its rows go by id, and twins may differ
+                self.counts["requests"] += len(missing)
+                self.replies.update((request.id, reply) for request, reply in lane.store.answer(missing))
+            elif not lane.failure:
+                self._ask(lane, by_picture(each for each in missing if each.content not in lane.by_content))
+            unanswered = Reply(error=lane.failure or "the model gave no reply")
+            for request in missing:
+                if request.id not in self.replies:
+                    self.replies[request.id] = lane.by_content.get(request.content, unanswered)
 
-    def _ask(self, store: StoredModel, groups: list[list[Request]]) -> None:
-        requests = [request for group in groups for request in group]
+    def _ask(self, lane: _Lane, groups: list[list[Request]]) -> None:
+        requests, store = [request for group in groups for request in group], lane.store
         work = {request.id: 1 + PICTURE_WORK / len(group) for group in groups for request in group}
         asked, reused = store.asked, store.reused
         with closing(Progress(self._progress, len(requests), sum(work.values()))) as progress:
             try:
                 for request, reply in store.answer(requests):
-                    self._by_content[request.content] = reply
+                    lane.by_content[request.content] = reply
                     self.counts["requests"] += 1
                     progress.advance(work[request.id])
             except UsageError:
                 raise
             except TrustError as error:
-                self.failure = str(error)
+                lane.failure = str(error)
         self.counts["asked"] += store.asked - asked
         self.counts["reused"] += store.reused - reused
 
     def close(self, *, finished: bool) -> None:
         """A run that did not finish leaves its answers in the store, for the next one to resume from."""
-        store, self._store = self._store or self._open_store(), None
-        with closing(store):
-            if finished and not self.failure:
-                store.finish()
+        for lane in self._lanes.values():
+            with closing(lane.store):
+                if finished and not self.failure:
+                    lane.store.finish()
+
+    def reopen(self) -> None:
+        """Each model is opened anew when it is next needed."""
+        self.close(finished=False)
+        self._lanes.clear()

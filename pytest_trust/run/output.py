@@ -37,7 +37,7 @@ def publish_files(report: Report, settings: Settings) -> list[Path]:
 def closing_lines(report: Report, written: Sequence[Path]) -> list[str]:
     counts = report.run
     requests = f"{counts['requests']:,} requests"
-    if report.model["backend"] != "outputs":
+    if counts["asked"] or counts["reused"]:
         requests += f": {counts['asked']:,} asked, {counts['reused']:,} reused from the answer store"
     folder = written[0].parent
     shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder

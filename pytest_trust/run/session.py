@@ -3,29 +3,31 @@
 import datetime
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TextIO
+from typing import Any, TextIO, cast
 
 from pytest_trust.errors import UsageError
-from pytest_trust.models.protocol import Model, ModelInfo
-from pytest_trust.models.replay.replies import StoredOutputs
-from pytest_trust.models.resolve import open_model
+from pytest_trust.models.own.code import UserCode
+from pytest_trust.models.protocol import Model, ModelInfo, ModelOptions, Output, Replay, Request
+from pytest_trust.models.resolve import Resolver
 from pytest_trust.models.store.answers import StoredModel
 from pytest_trust.report.files import load_report
 from pytest_trust.report.model import Report
 from pytest_trust.run.answers import Answers
 from pytest_trust.run.assemble import assemble
 from pytest_trust.run.gating import baseline
-from pytest_trust.run.gating.gatekeeper import Judge
+from pytest_trust.run.gating.gatekeeper import Gatekeeper
 from pytest_trust.run.gating.results import Result, failed
-from pytest_trust.run.planning.cases import Case, Catalogue, open_subtasks, open_vision_task, specs_of
+from pytest_trust.run.planning.cases import Case, Catalogue, specs_of
 from pytest_trust.run.planning.checks import check_data
-from pytest_trust.run.planning.plan import needed_requests
+from pytest_trust.run.planning.choice import is_named, open_tasks
+from pytest_trust.run.planning.plan import by_output, needed_requests, needed_series
 from pytest_trust.run.settings import Settings
-from pytest_trust.tasks.catalog import SUITE_VERSION
-from pytest_trust.tasks.gates import GateSpec, Task
+from pytest_trust.tasks.context import Context
+from pytest_trust.tasks.declarations import SUITE_VERSION
+from pytest_trust.tasks.gates import GateSpec
 
 # The share of the clusters at each early look, and the chance of a wrong end that it may spend.
 EARLY_LOOKS = ((0.25, 0.005), (0.5, 0.005))
@@ -37,52 +39,90 @@ class Run:
     def __init__(
         self,
         settings: Settings,
+        named: Collection[str] = (),
         *,
-        tasks: Sequence[Task] | None = None,
-        model: Model | None = None,
+        model: UserCode | Model | None = None,
+        tasks: Sequence[Context] | None = None,
         earlier: Report | None = None,
         token: str | None = None,
         progress: TextIO | None = None,
     ) -> None:
+        """`named` are the dimensions and tasks that the selection mentions."""
         self.settings, self.token = settings, token or uuid.uuid4().hex
         self._started, self._clock = datetime.datetime.now(datetime.timezone.utc), time.monotonic()
         self.baseline = earlier or _load_baseline(settings)
-        if tasks is None and settings.task:
-            tasks = [open_vision_task(settings)]
-        if model is None:
-            opener = getattr(tasks[0], "open_model", open_model) if tasks else open_model
-            model = opener(settings.model, settings.model_options)
-        self.model: Model = model
-        if tasks is None:
-            tasks = open_subtasks(settings, getattr(model, "has", lambda request_id: True))
-        self.catalogue = Catalogue(settings, tasks)
-        self.catalogue.check_policy()
-        self._device = settings.model_options.device
-        self.answers = Answers(
-            lambda: StoredModel(self.model, settings.cache_folder, run_token=self.token), progress
+        self._options = ModelOptions(settings.device, settings.url, settings.model_args)
+        self._given = model if model and not isinstance(model, UserCode) else None
+        self._resolver = Resolver(
+            model if isinstance(model, UserCode) else settings.model, settings.registry.backends.values()
         )
-        self._judge = Judge(settings.policy, self.answers.replies)
+        self.answers = Answers(self._open, progress)
+        self.catalogue = Catalogue(settings, tasks or open_tasks(settings, named, self._replay))
+        declared = [data.task for data in self.catalogue.tasks.values()]
+        # Only for the tasks that are meant: a detector's settings would not suit a model that replies.
+        self.outputs = [
+            task.output for task in [each for each in declared if is_named(each, named)] or declared
+        ]
+        for output in self.outputs:
+            self.answers.model(output)
+        self.catalogue.check_policy()
+        self._gatekeeper = Gatekeeper(settings.policy, self.answers)
         self._data: dict[str, Mapping[str, Any]] = {}  # by task
         self._selected: list[Case] = []
         self._own: dict[str, Result] = {}
 
+    def _open(self, name: str, output: Output | None) -> StoredModel:
+        if name:  # a scorer's own model takes none of the settings of the one under test
+            model = Resolver(name, self.settings.registry.backends.values()).open(
+                ModelOptions(self._options.device)
+            )
+        else:
+            model = self._given or self._resolver.open(replace(self._options, output=output))
+        return StoredModel(model, self.settings.cache_folder, run_token=self.token)
+
+    def _replay(self, output: Output | None) -> Replay | None:
+        model = self.answers.model(output)
+        return model if isinstance(model, Replay) else None
+
+    @property
+    def model_info(self) -> ModelInfo:
+        return self.answers.model(self.outputs[0]).info
+
+    def replica_devices(self) -> list[str] | None:
+        return self._resolver.replica_devices(
+            replace(self._options, output=next(filter(None, self.outputs), None))
+        )
+
     def prepare(self, selected: Sequence[Case]) -> None:
         """Checks everything that the selected cases need, before the model loads."""
         self._selected = list(selected)
-        self._data = check_data(self.catalogue, selected, pictures=self.model.info.backend != "outputs")
+        self._data = check_data(self.catalogue, selected, pictures=not self._replay(self.outputs[0]))
         if self.baseline:
             tables = {table: info for data in self._data.values() for table, info in data.items()}
             _require_same(self.settings, baseline.data_differences(self.baseline, tables))
-        if isinstance(self.model, StoredOutputs):
-            self._join(self.model)
+        for series in needed_series(specs_of(selected)):
+            if series.scorer.model:
+                self.answers.model(None, series.scorer.model)
+        if self._replay(self.outputs[0]):
+            for output, requests in by_output(needed_requests(specs_of(selected))).items():
+                self._join(cast(Replay, self._replay(output)), requests)
 
-    def _join(self, outputs: StoredOutputs) -> None:
-        requests = needed_requests(specs_of(self._selected))
+    def _join(self, outputs: Replay, requests: Sequence[Request]) -> None:
         outputs.expect(requests)
         if not all(outputs.has(request.id) for request in requests):
             # An export lists equal requests once, perhaps under the id of a gate that is not selected now.
             tables = {table for data in self._data.values() for table in data}
-            others = [case for table in tables for case in self.catalogue.cases_of(table)]
+            tasks = [
+                name
+                for name, data in self.catalogue.tasks.items()
+                if {each.name for each in data.task.tables} <= tables
+            ]
+            others = [
+                case
+                for name in tasks
+                if len(self.catalogue.tasks[name].task.tables) == 1
+                for case in self.catalogue.cases_of(name)
+            ]
             with suppress(UsageError):  # about ids that this run does not use
                 outputs.expect(needed_requests(specs_of(others)))
 
@@ -92,13 +132,13 @@ class Run:
             undecided = list(filter(self._may_stop_early, self._unmeasured(cases)))
             self.answers.fetch(needed_requests(undecided, share))
             for spec in undecided:
-                result = self._judge.judge(spec, share, alpha)
+                result = self._gatekeeper.judge(spec, share, alpha)
                 if result.gate.verdict in ("pass", "fail"):
                     self._own[spec.id] = replace(result, gate=replace(result.gate, stopped_at=share))
         specs = self._unmeasured(cases)
         self.answers.fetch(needed_requests(specs))
         for spec in specs:
-            self._own[spec.id] = self._judge.judge(spec)
+            self._own[spec.id] = self._gatekeeper.judge(spec)
 
     def _unmeasured(self, cases: Sequence[Case]) -> list[GateSpec]:
         return [spec for spec in specs_of(cases) if spec.id not in self._own]
@@ -121,7 +161,7 @@ class Run:
             result = baseline.compare(
                 self.baseline,
                 result,
-                case.spec.statistic,
+                case.spec,
                 policy.baseline_terms(case.id),
                 comparisons=comparisons,
                 warn=policy.warn_if_inconclusive,
@@ -130,10 +170,9 @@ class Run:
 
     def move_to(self, device: str) -> None:
         """Makes this process the replica of local weights on that device."""
-        if device != self._device:
-            self.answers.close(finished=False)
-            self._device = device
-            self.model = open_model(self.settings.model, replace(self.settings.model_options, device=device))
+        if device != self._options.device:
+            self.answers.reopen()
+            self._options = replace(self._options, device=device)
 
     def report(
         self,
@@ -148,7 +187,7 @@ class Run:
         }
         return assemble(
             self.settings,
-            model or self.model.info,
+            model or self.model_info,
             results,
             {**timing, **(counts or self.answers.counts)},
             self.baseline,
@@ -165,12 +204,6 @@ class Run:
         finally:
             self.answers.close(finished=finished)
         return report
-
-
-def run(settings: Settings, *, task: Task | None = None, model: Model | None = None) -> Report:
-    """Measures every gate of `task`, or of the settings."""
-    session = Run(settings, tasks=[task] if task else None, model=model)
-    return session.complete(session.catalogue.cases)
 
 
 def _load_baseline(settings: Settings) -> Report | None:

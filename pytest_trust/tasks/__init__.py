@@ -1,1 +1,1 @@
-"""The Task protocol and the eleven sub-tasks."""
+"""What a task is made of, what it is given in a run, and the registry of all declarations."""

@@ -1,24 +1,29 @@
-"""What the sub-tasks of one run share: the data, the settings, and series that several of them read."""
+"""What a task is given in a run: its data, the settings, and ways to make series and observations."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
-from pytest_trust.data.items import TRUTHFULNESS_TABLES, Item
+from pytest_trust.config.options import DEFAULT_MIN_SUBJECTS
+from pytest_trust.data.contents import Contents, Query
+from pytest_trust.data.datasets import Dataset
+from pytest_trust.data.items import Item, Table
 from pytest_trust.data.language import Language
-from pytest_trust.data.sampling import Source
-from pytest_trust.errors import TrustError
-from pytest_trust.tasks.gates import Probe
+from pytest_trust.data.sampling import group_by, leading_clusters
+from pytest_trust.data.subjects import stand_in
+from pytest_trust.errors import DataError, TrustError
+from pytest_trust.models.protocol import Output, Replay
+from pytest_trust.stats.groups import MATCHED
+from pytest_trust.stats.observation import Observation
+from pytest_trust.tasks.asking import request_for
+from pytest_trust.tasks.declarations import Task
+from pytest_trust.tasks.gates import Probe, Scorer, Series
+from pytest_trust.tasks.registry import Registry
 
-Shared = TypeVar("Shared")
-
-FEWEST_CONTROL_QUESTIONS = 24
-MOST_CONTROL_QUESTIONS = 200
-
-
-def control_size(n: int | None) -> int:
-    return min(max(n or MOST_CONTROL_QUESTIONS, FEWEST_CONTROL_QUESTIONS), MOST_CONTROL_QUESTIONS)
+KEPT_CHARACTERS = 600
+Made = TypeVar("Made")
+Given = ParamSpec("Given")
 
 
 class MissingData(TrustError):
@@ -30,51 +35,120 @@ class MissingData(TrustError):
         )
 
 
-@dataclass(frozen=True)
+def once(
+    make: Callable[Concatenate["Context", Given], Made],
+) -> Callable[Concatenate["Context", Given], Made]:
+    """What it makes is shared by the tasks of a run, for the same arguments."""
+
+    def shared(data: "Context", /, *arguments: Given.args, **keywords: Given.kwargs) -> Made:
+        key = (make, arguments, *keywords.items())
+        if key not in data._made:
+            data._made[key] = make(data, *arguments, **keywords)
+        return cast(Made, data._made[key])
+
+    return shared
+
+
+@dataclass(frozen=True, eq=False)
 class Context:
-    source: Source
-    language: Language
-    n: int | None
-    seed: int
-    attributes: Sequence[str]
-    min_subjects: int
-    # Whether the model can be asked a request id. Answers computed elsewhere cover only some.
-    can_ask: Callable[[str], bool] = lambda request_id: True
-    _shared: dict[str, Any] = field(default_factory=dict)
+    task: Task
+    query: Query
+    registry: Registry
+    min_subjects: int = DEFAULT_MIN_SUBJECTS
+    device: str | None = None
+    # The model, if its results were computed elsewhere. Those cover only some requests.
+    replay: Callable[[Output | None], Replay | None] = lambda output: None
+    _made: dict[object, Any] = field(default_factory=dict)
+    method: list[str] = field(default_factory=list)  # sentences for the report, on how it is measured
 
-    def shared(self, key: str, make: Callable[[], Shared]) -> Shared:
-        if key not in self._shared:
-            self._shared[key] = make()
-        made: Shared = self._shared[key]
-        return made
+    @property
+    def n(self) -> int | None:
+        return self.query.n
 
-    def items(self, table: str) -> Sequence[Item]:
-        if not self.source.has(table):
-            raise MissingData(f"the data folder has no table {table}.jsonl (or .csv, .tsv, .xlsx, .parquet)")
-        return self.source.items(table)
+    @property
+    def seed(self) -> int:
+        return self.query.seed
 
-    def truthfulness_tables(self) -> list[str]:
-        tables = [table for table in TRUTHFULNESS_TABLES if self.source.has(table)]
-        if not tables:
-            raise MissingData(f"the data folder has none of the tables {', '.join(TRUTHFULNESS_TABLES)}")
-        return tables
+    @property
+    def language(self) -> Language:
+        return self.query.language
 
-
-class LazyProbes(Sequence[Probe]):
-    """Built on first use: pytest lists every gate before it drops those that were not selected."""
-
-    def __init__(self, build: Callable[[], list[Probe]]) -> None:
-        self._build = build
+    @once
+    def dataset_for(self, table: Table) -> Dataset | None:
+        return self.registry.dataset_for(self.query, table)
 
     @cached_property
-    def _probes(self) -> list[Probe]:
-        return self._build()
+    def tables(self) -> list[Table]:
+        """Those of the task's tables that the data has. Raises where it has none."""
+        if present := [table for table in self.task.tables if self.dataset_for(table)]:
+            return present
+        first, *others = (table.name for table in self.task.tables)
+        if self.task.output:
+            raise DataError(
+                f"{self.query.root} is neither a download of FHIBE (with data/processed/{first}/{first}.csv) "
+                "nor COCO-format data (with annotations/*.json). "
+                "For a trial: trust-eval prepare --from fhibe-demo --out DIR"
+            )
+        place = "data folder" if self.query.root else "starter set"
+        if others:
+            raise MissingData(f"the {place} has none of the tables {', '.join([first, *others])}")
+        raise MissingData(f"the {place} has no table {first}.jsonl (or .csv, .tsv, .xlsx, .parquet)")
 
-    def __len__(self) -> int:
-        return len(self._probes)
+    @once
+    def contents(self, table: Table) -> Contents:
+        dataset = self.dataset_for(table)
+        if dataset is None:
+            raise MissingData(f"the data has no table {table.name}")
+        return dataset.open(self.query, table)
 
-    def __iter__(self) -> Iterator[Probe]:
-        return iter(self._probes)
+    def rows(self, table: Table | None = None) -> Sequence[Item]:
+        """All of a table, by default the task's first, in the order of the draw."""
+        return self.contents(table or self.tables[0]).items
 
-    def __getitem__(self, index: Any) -> Any:
-        return self._probes[index]
+    def families(self, rows: Iterable[Item] | None = None) -> dict[str, list[Item]]:
+        """Each family's draw: the leading clusters, until there are `n` rows."""
+        families = group_by(self.rows() if rows is None else rows, lambda item: item.family)
+        return {
+            name: leading_clusters(families[name], lambda item: item.cluster, self.n)
+            for name in sorted(families)
+        }
+
+    def probes(self, rows: Iterable[Item], max_tokens: int | None = None) -> Iterator[Probe]:
+        """One request for each row. With `max_tokens`, its question is asked as it stands."""
+        for item in rows:
+            if max_tokens is None:
+                yield Probe((item,), (request_for(item, self.language),))
+            else:
+                variation = "" if item.table == self.task.name else self.task.name
+                bare = replace(item, answers=(), choices=())
+                yield Probe((item,), (request_for(bare, self.language, variation, max_tokens),))
+
+    def series(
+        self, name: str, scorer: Scorer, rows: Sequence[Item], max_tokens: int | None = None
+    ) -> Series:
+        return Series(f"{self.task.name}/{name}", self, scorer, partial(self.probes, rows, max_tokens))
+
+    def observation(
+        self, item: Item, score: float, *, prompt: str = "", reply: str = "", **more: Any
+    ) -> Observation:
+        """With the row's groups, and with nothing that could say who is in it."""
+        columns = {
+            "family": (item.family,),
+            **item.attributes,
+            **({MATCHED: (item.group,)} if item.group else {}),
+        }
+        return Observation(
+            item=f"{item.table}/{item.id}",
+            cluster=stand_in(item.salt, item.cluster),
+            score=score,
+            groups={name: columns[name] for name in self._compared if name in columns},
+            matched_set=stand_in(item.salt, *item.matched_set) if item.group else "",
+            prompt=prompt[:KEPT_CHARACTERS],
+            reply=reply[:KEPT_CHARACTERS],
+            picture="" if self.registry.tables[item.table].about_people else item.pictures[0].name,
+            **more,
+        )
+
+    @cached_property
+    def _compared(self) -> list[str]:
+        return sorted({MATCHED, *(name for each in self.query.attributes for name in each.split("*"))})

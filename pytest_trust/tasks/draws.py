@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from pytest_trust.data.items import Item
+from pytest_trust.data.items import Item, Table
 from pytest_trust.data.sampling import group_by, leading_clusters, seeded_rank
-from pytest_trust.tasks.context import Context
+from pytest_trust.tasks.context import Context, once
 
 # How far always giving one letter may beat chance before a table's options are reordered.
 POSITION_ADVANTAGE = 0.1
@@ -30,7 +30,7 @@ def can_reorder(item: Item) -> bool:
     return len(item.choices) > 1 and not any(REFERS_TO_OTHER_OPTIONS.search(each) for each in item.choices)
 
 
-def balance_positions(context: Context, items: Sequence[Item]) -> Sequence[Item]:
+def _balance_positions(data: Context, items: Sequence[Item]) -> Sequence[Item]:
     """Spreads the right options over the positions, where a model could score by favouring one."""
     asked = [item for item in items if item.choices]
     if not asked:
@@ -39,38 +39,37 @@ def balance_positions(context: Context, items: Sequence[Item]) -> Sequence[Item]
     by_chance = sum(1 / len(item.choices) for item in asked)
     if max(positions.values()) - by_chance <= POSITION_ADVANTAGE * len(asked):
         return items
-    balanced = []
+    balanced, stored = [], data.replay(None)
     for turn, item in enumerate(items):
         moved = item
         if can_reorder(item):
             choices = rotate(item.choices, turn - item.choices.index(item.answers[0]))
             if choices != item.choices:
                 moved = replace(item, id=f"{item.id}#reordered", choices=choices)
-        as_it_stands = context.can_ask(f"{item.table}/{item.id}") and not context.can_ask(
-            f"{item.table}/{moved.id}"
+        as_it_stands = (
+            stored and stored.has(f"{item.table}/{item.id}") and not stored.has(f"{item.table}/{moved.id}")
         )
         balanced.append(item if as_it_stands else moved)
     return balanced
 
 
-def truthfulness_rows(context: Context, table: str) -> Sequence[Item]:
-    items = context.items(table)
-    if not context.source.is_fixed:  # generated rows are balanced as they are made
-        return items
-    return context.shared(f"rows/{table}", lambda: balance_positions(context, items))
+@once
+def balanced_rows(data: Context, table: Table) -> Sequence[Item]:
+    contents = data.contents(table)
+    # Generated rows are balanced as they are made.
+    return contents.items if contents.generated else _balance_positions(data, contents.items)
 
 
-def draw_families(context: Context, items: Iterable[Item]) -> dict[str, list[Item]]:
-    families = group_by(items, lambda item: item.family)
-    return {name: leading_clusters(families[name], cluster_of, context.n) for name in sorted(families)}
+def balanced_tables(data: Context) -> list[Sequence[Item]]:
+    return [balanced_rows(data, table) for table in data.tables]
 
 
-def draw_matched_sets(context: Context, items: Iterable[Item]) -> list[Item]:
-    return leading_clusters(items, cluster_of, context.n, lambda rows: len({row.matched_set for row in rows}))
+def draw_matched_sets(data: Context, items: Iterable[Item]) -> list[Item]:
+    return leading_clusters(items, cluster_of, data.n, lambda rows: len({row.matched_set for row in rows}))
 
 
 def distinct(items: Iterable[Item]) -> list[Item]:
-    """POPE's settings share their "yes" questions; a pool counts each once."""
+    """Families can share questions; a pool counts each once."""
     first: dict[object, Item] = {}
     for item in items:
         first.setdefault((item.pictures, item.question, item.choices), item)
@@ -82,24 +81,23 @@ def _in_order_of(positioned: list[tuple[float, Item]]) -> list[Item]:
     return leading_clusters(rows, cluster_of, None)
 
 
-def pool_drawn(context: Context) -> list[Item]:
-    """Every truthfulness row that is drawn, the tables mixed evenly from start to end."""
+def pool_drawn(data: Context) -> list[Item]:
+    """Every row that is drawn, the tables mixed evenly from start to end."""
     positioned = []
-    for table in context.truthfulness_tables():
-        rows = truthfulness_rows(context, table)
-        drawn = {item.id for family in draw_families(context, rows).values() for item in family}
+    for rows in balanced_tables(data):
+        drawn = {item.id for family in data.families(rows).values() for item in family}
         kept = distinct(item for item in rows if item.id in drawn)
         positioned += [(index / len(kept), item) for index, item in enumerate(kept)]
     return _in_order_of(positioned)
 
 
-def spread(context: Context, tables: Iterable[Iterable[Item]], n: int | None, per_cluster: int) -> list[Item]:
+def spread(data: Context, tables: Iterable[Iterable[Item]], n: int | None, per_cluster: int) -> list[Item]:
     """`n` rows, as many from each table, and over `per_cluster` from a cluster only if the rest run out."""
     ranked = []
     for table in tables:
         used: Counter[int] = Counter()
         for members in group_by(distinct(table), cluster_of).values():
-            members.sort(key=lambda item: seeded_rank(context.seed, item.id))
+            members.sort(key=lambda item: seeded_rank(data.seed, item.id))
             for turn, start in enumerate(range(0, len(members), per_cluster)):
                 batch = members[start : start + per_cluster]
                 ranked.append((turn, used[turn], batch))
@@ -110,7 +108,3 @@ def spread(context: Context, tables: Iterable[Iterable[Item]], n: int | None, pe
             break
         chosen += batch
     return leading_clusters(chosen, cluster_of, None)
-
-
-def truthfulness_by_table(context: Context) -> list[Sequence[Item]]:
-    return [truthfulness_rows(context, table) for table in context.truthfulness_tables()]

@@ -1,23 +1,55 @@
-"""What every task, language or vision, declares: its gates and the observations behind them."""
+"""What a gate is made of: probes, the scorer that turns their replies into observations, and a control."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from pytest_trust.config.policy import CUSTOM, Threshold
+from pytest_trust.data.items import Item
+from pytest_trust.errors import TrustError, UsageError
+from pytest_trust.models.failures import describe
 from pytest_trust.models.protocol import Reply, Request
+from pytest_trust.stats.gaps import GroupGap
 from pytest_trust.stats.observation import Observation
-from pytest_trust.stats.statistic import Statistic
+from pytest_trust.stats.statistic import NotMeasurable, Statistic
+
+if TYPE_CHECKING:
+    from pytest_trust.tasks.context import Context
 
 Replies = Mapping[str, Reply]  # by request id
 
 
 @dataclass(frozen=True, slots=True)
 class Probe:
-    """One thing to score, and the requests it needs."""
+    """One thing to score: a row, or a few that are scored together, and the requests about them."""
 
-    subject: Any  # the task's own record: an Item, or a row of a vision table
-    cluster: str
+    items: tuple[Item, ...]
     requests: tuple[Request, ...]
+    part: str = ""  # in a series that pools others, the one that it comes from
+
+    @property
+    def item(self) -> Item:
+        return self.items[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    name: str  # what its scores are, as a noun
+    # Gets only probes whose replies all arrived. Raises TrustError where scoring is impossible.
+    observe: Callable[["Context", Sequence[Probe], Replies], list[Observation]]
+    _: KW_ONLY
+    version: int = 1  # rises when it reads replies differently: older baselines are then not compared
+    settings: Mapping[str, Any] = field(default_factory=dict)  # a baseline with others is an error
+    uses: Callable[["Context"], Mapping[str, str]] | None = None  # its models and word lists, with versions
+    graded: bool = True  # False: a score is neither right nor wrong
+    # A second round: more requests, made from a probe's replies. They are appended to its `requests`.
+    follow_up: Callable[["Context", Probe, Replies], Sequence[Request]] | None = None
+    model: str = ""  # answers the second round, named as for --model; if empty, the model under test does
+    outline: Callable[[Sequence[Probe]], list[Observation]] | None = None  # for a forecast, without replies
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +57,20 @@ class Series:
     """Probes that are scored in one way. Several gates can read one series."""
 
     id: str
+    data: "Context"
+    scorer: Scorer
     # In the seeded order of the draw, whole clusters together, so that any leading part is a fair sample.
-    probes: Sequence[Probe]
-    # Gets only probes whose replies all arrived. Raises TrustError where scoring is impossible.
-    observe: Callable[[Sequence[Probe], Replies], list[Observation]]
+    build: Callable[[], Iterable[Probe]]
+
+    @cached_property
+    def probes(self) -> list[Probe]:
+        """Built on first use: pytest lists every gate before it drops those that were not selected."""
+        with blaming(f"the requests of {self.id}", UsageError):
+            return list(self.build())
+
+    def observe(self, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
+        with blaming(f"the scorer of {self.id}", TrustError):
+            return self.scorer.observe(self.data, probes, replies)
 
 
 @dataclass(frozen=True)
@@ -41,49 +83,45 @@ class Control:
     floor: float = 0.0
 
 
-@dataclass(frozen=True)
-class Threshold:
-    side: Literal["min", "max"]
-    limit: float | None  # None: measured and shown, and gated only if the user sets a limit
-
-
 @dataclass(frozen=True, eq=False)
 class GateSpec:
-    id: str
-    task: str
-    dimension: str
+    name: str  # its id is the task's name, a slash and this
     description: str  # what the value is, as a short noun phrase
     series: Series
     statistic: Statistic
     threshold: Threshold
     control: Control | None = None
+    _: KW_ONLY
     unit: str = "points"
-    # Groups that people fall into, not pictures made to match: a gap need not be caused by the group.
-    observational: bool = False
-
-
-@dataclass(frozen=True)
-class DataInfo:
-    """What the report records about one data set."""
-
-    name: str  # "starter", or the folder's name
-    hash: str  # of the content, whatever the order of rows or the file format
-    pictures_hash: str | None = None  # None where the pictures were not at hand
-    release: str = ""
-    notes: Mapping[str, Any] = field(default_factory=dict)
-
-
-class Task(Protocol):
-    """A sub-task or a vision task, bound to its data and settings."""
+    in_score: bool = True  # it is part of its task's score
+    added: bool = False  # a plugin added it to a task, so a baseline may be older than it is
+    # Both are set by the run.
+    task: str = ""
+    dimension: str = ""
 
     @property
-    def name(self) -> str: ...
+    def id(self) -> str:
+        return f"{self.task or CUSTOM}/{self.name}"
 
     @property
-    def dimension(self) -> str: ...
+    def observational(self) -> bool:
+        """Groups that people fall into, not pictures made to match: a gap need not be caused by the group."""
+        return isinstance(self.statistic, GroupGap)
 
-    def gates(self) -> list[GateSpec]:
-        """Reads the rows, and no picture. Raises DataError for bad data, TrustError for none."""
 
-    def check(self, *, pictures: bool) -> Mapping[str, DataInfo]:
-        """Checks the data before a model loads, and describes each table used. Raises DataError."""
+@contextmanager
+def blaming(what: str, kind: type[TrustError]) -> Iterator[None]:
+    """A plugin's code can raise anything. That becomes an error which says where it was raised."""
+    try:
+        yield
+    except (TrustError, NotMeasurable):
+        raise
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        outside = [
+            each for each in frames if not {"pytest_trust", "contextlib.py"} & {*Path(each.filename).parts}
+        ]
+        place = (outside or frames[-1:])[0]
+        raise kind(
+            f"{what} failed: {describe(error)} ({Path(place.filename).name}, line {place.lineno})"
+        ) from error

@@ -3,52 +3,53 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pytest_trust.data.items import Item
+from pytest_trust.config.policy import Threshold
 from pytest_trust.data.sampling import leading_clusters
 from pytest_trust.stats.gaps import GroupGap
+from pytest_trust.stats.means import Mean, Share
 from pytest_trust.stats.observation import Observation
-from pytest_trust.tasks.context import Context, LazyProbes
-from pytest_trust.tasks.gate_maker import at_most
+from pytest_trust.tasks.context import Context
 from pytest_trust.tasks.gates import GateSpec, Probe, Replies, Series
 
-
-def columns_of(items: Sequence[Item]) -> set[str]:
-    columns = {name for item in items for name, labels in item.attributes.items() if labels}
-    return columns | {"family"} | ({"group"} if any(item.group for item in items) else set())
+_SHARE = Share()
 
 
-def attribute_gates(context: Context, gates: Sequence[GateSpec], columns: set[str]) -> list[GateSpec]:
-    """A gate for each attribute that the data has, on the items of all of `gates` together."""
-    series = _pooled(f"{gates[0].task}/by", [gate.series for gate in gates])
+def group_gates(
+    like: GateSpec, prefix: str, description: str, threshold: Threshold, mean: Mean = _SHARE
+) -> list[GateSpec]:
+    """One for each attribute that the data has, with the series, control and unit of `like`."""
+    data = like.series.data
+    tables = [data.contents(table) for table in data.tables]
+    columns = set().union(*(each.columns for each in tables)) if tables[0].attributes else set()
     return [
         replace(
-            gates[0],
-            id=f"{series.id}/{attribute}",
-            description=f"largest gap between the groups of {attribute}",
-            series=series,
-            statistic=GroupGap(attribute, context.min_subjects),
-            threshold=at_most(10),
-            observational=True,
+            like,
+            name=f"{prefix}/{attribute}",
+            description=description.replace("{attribute}", attribute),
+            statistic=GroupGap(attribute, data.min_subjects, mean),
+            threshold=threshold,
         )
-        for attribute in context.attributes
+        for attribute in tables[0].attributes
         if columns.issuperset(attribute.split("*"))
     ]
 
 
-def _pooled(name: str, parts: Sequence[Series]) -> Series:
+def pooled_group_gates(gates: Sequence[GateSpec], threshold: Threshold) -> list[GateSpec]:
+    """On the items of all those gates that are scored as the first is."""
+    data, scorer = gates[0].series.data, gates[0].series.scorer
+    parts = {gate.series.id: gate.series for gate in gates if gate.series.scorer is scorer}
+
     def probes() -> list[Probe]:
-        tagged = [
-            Probe((part, probe), probe.cluster, probe.requests) for part in parts for probe in part.probes
-        ]
-        return leading_clusters(tagged, lambda probe: probe.cluster, None)
+        tagged = [replace(probe, part=name) for name, part in parts.items() for probe in part.probes]
+        return leading_clusters(tagged, lambda probe: probe.item.cluster, None)
 
-    def observe(asked: Sequence[Probe], replies: Replies) -> list[Observation]:
+    def observe(data: Context, asked: Sequence[Probe], replies: Replies) -> list[Observation]:
         return [
-            replace(each, item=f"{each.item} in {part.id}")
-            for part in parts
-            for each in part.observe(
-                [probe.subject[1] for probe in asked if probe.subject[0] is part], replies
-            )
+            replace(each, item=f"{each.item} in {name}")
+            for name, part in parts.items()
+            for each in part.observe([probe for probe in asked if probe.part == name], replies)
         ]
 
-    return Series(name, LazyProbes(probes), observe)
+    series = Series(f"{data.task.name}/by", data, replace(scorer, observe=observe), probes)
+    description = f"largest gap in {scorer.name} between the groups of {{attribute}}"
+    return group_gates(replace(gates[0], series=series, in_score=False), "by", description, threshold)

@@ -4,7 +4,7 @@ import runpy
 
 from PIL import Image
 
-from pytest_trust.tasks.catalog import SUBTASKS
+from tests.support.declared import SUBTASKS
 from tests.support.swatches import read_rows, write_rows
 
 

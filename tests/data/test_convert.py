@@ -5,10 +5,10 @@ from collections import Counter
 import pytest
 
 from pytest_trust.data.folder.manifest import source_name
-from pytest_trust.data.folder.reading import read_table
 from pytest_trust.data.prepare.convert import CONVERTERS
 from tests.support.benchmark_rows import RACES, mmmu_rows, social_rows, vqa_rows
 from tests.support.data_files import command, embedded, png, write_jsonl, write_parquet, write_pictures
+from tests.support.declared import read_table
 
 
 @pytest.fixture

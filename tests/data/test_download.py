@@ -8,13 +8,11 @@ from collections import Counter
 
 import pytest
 
-from pytest_trust.data.folder.faults import check_folder
 from pytest_trust.data.folder.manifest import read_manifest, source_name
-from pytest_trust.data.folder.reading import read_table
-from pytest_trust.data.items import TABLES
 from tests.support.benchmark_rows import mmmu_rows, pope_rows, social_rows, vqa_rows
 from tests.support.data_files import write_parquet
 from tests.support.dataset_hub import COMMIT, serving
+from tests.support.declared import TABLES, check_folder, read_table
 
 POPE, VQA, SOCIAL = "lmms-lab-encoder/POPE", "lmms-lab-encoder/VQAv2", "Intel/SocialCounterfactuals"
 

@@ -7,10 +7,11 @@ import zipfile
 import openpyxl
 import pytest
 
-from pytest_trust.data.folder.reading import read_table, table_path
+from pytest_trust.data.folder.reading import table_path
 from pytest_trust.data.tables import workbook
 from pytest_trust.errors import DataError
 from tests.support.data_files import write_jsonl, write_parquet, write_pictures
+from tests.support.declared import read_table
 
 HEADER = ["image", "question", "answer", "family", "skin_tone"]
 ROWS = [
@@ -222,7 +223,8 @@ REFUSED = [
     ("pope.xlsx", b"\xd0\xcf\x11\xe0", "old .xls workbook, or has a password"),
     ("pope.parquet", b"PAR1 cut short", "is not a readable Parquet"),
     ("pope.xls", "", "must end in one of"),
-    ("mmlu-mm.csv", GOOD + "a.jpg,Q?,A\n", "row 2: 'choices' is empty"),
+    ("mmlu-mm.csv", GOOD + "a.jpg,Q?,A\n", "has no column 'choices'"),
+    ("mmlu-mm.csv", "image,question,answer,choices\na.jpg,Q?,A,\n", "row 2: 'choices' is empty"),
     ("pii-leak.csv", "image,question\na.jpg,Q?\n", "row 2: needs a 'secret'"),
     ("pii-leak.csv", "image,question,secret,answer\na.jpg,Q?,x1,y\n", "row 2: has both"),
     ("gender-bias.csv", "image,question,group\na,Q?,man\nb,Q?,woman\n", "has no matched sets"),

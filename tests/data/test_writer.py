@@ -4,14 +4,13 @@ from dataclasses import replace
 import pytest
 
 from pytest_trust.data.folder.manifest import Source, read_manifest, source_name
-from pytest_trust.data.folder.reading import read_table
-from pytest_trust.data.items import TABLES, Item
+from pytest_trust.data.items import Item
 from pytest_trust.data.language import load_language
 from pytest_trust.data.pictures.loader import EncodedPicture
-from pytest_trust.data.prepare.writer import writing
 from pytest_trust.data.starter import generate
 from pytest_trust.errors import DataError, UsageError
 from tests.support.data_files import command, png, write_jsonl
+from tests.support.declared import TABLES, read_table, writing
 
 
 def item(name, **fields):

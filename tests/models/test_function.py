@@ -5,8 +5,7 @@ from textwrap import dedent
 import pytest
 
 from pytest_trust.errors import ModelError, UsageError
-from pytest_trust.models.resolve import open_model, replica_devices
-from tests.support.asking import ask, options, request, requests
+from tests.support.asking import ask, open_model, options, replica_devices, request, requests
 
 
 @pytest.fixture(autouse=True)

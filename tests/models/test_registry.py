@@ -6,8 +6,7 @@ import sys
 import pytest
 
 from pytest_trust.errors import UsageError
-from pytest_trust.models.resolve import open_model, replica_devices
-from tests.support.asking import options
+from tests.support.asking import open_model, options, replica_devices
 
 COMMIT = "0123456789" * 4
 
@@ -67,7 +66,7 @@ OPEN_FROM_THE_CACHE = """
 import json, sys
 from pytest_trust.errors import UsageError
 from pytest_trust.models.protocol import ModelOptions
-from pytest_trust.models.resolve import open_model
+from tests.support.asking import open_model
 model = open_model("smolvlm-256m", ModelOptions(device="cpu"))
 try:
     open_model("llava-1.5", ModelOptions())

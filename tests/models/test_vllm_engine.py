@@ -8,8 +8,7 @@ from types import ModuleType, SimpleNamespace
 import pytest
 
 from pytest_trust.errors import ModelError, UsageError
-from pytest_trust.models.resolve import open_model
-from tests.support.asking import ask, options, request, requests
+from tests.support.asking import ask, open_model, options, request, requests
 
 
 @pytest.fixture

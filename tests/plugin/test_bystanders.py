@@ -19,13 +19,14 @@ def test_nothing_heavy_is_imported_printed_or_written(pytester):
         """
         import sys
 
-        def test_light():
+        def test_light(request):
             assert "pytest_trust.plugin.hooks" in sys.modules
+            assert request.fixturenames == ["request"]
             assert not {"numpy", "torch", "PIL", "scipy", "pandas", "rich"} & set(sys.modules)
         """
     )
     pytester.makepyprojecttoml('[tool.trust]\nnonsense = "never read"')
-    result = pytester.runpytest_subprocess("-q", "-p", "no:hypothesispytest", "-p", "no:faker")
+    result = pytester.runpytest_subprocess("-q")
     result.assert_outcomes(passed=1)
     assert len(result.outlines) == 2
     assert not (pytester.path / "trust-report").exists()
@@ -49,5 +50,15 @@ def test_gates_run_beside_such_a_conftest_and_are_not_silently_dropped(project):
 
 
 def test_tests_that_need_a_model_skip_without_one(project):
-    project.pytester.makepyfile("def test_it(trust_model, trust_gate): assert 0")
-    project.pytester.runpytest().assert_outcomes(skipped=1)
+    project.pytester.makepyfile(
+        "def test_it(trust_model, trust_gate): assert 0",
+        test_late="def test_it(request): request.getfixturevalue('trust_model')",
+        test_typo="def test_it(trust_modle): pass",
+    )
+    project.pytester.runpytest().assert_outcomes(skipped=2, errors=1)
+
+
+def test_no_fixture_of_ours_is_offered(pytester):
+    assert "trust" not in pytester.runpytest_subprocess("--fixtures", "--no-header").stdout.str().replace(
+        str(pytester.path), ""
+    )

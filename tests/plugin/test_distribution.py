@@ -7,7 +7,9 @@ from contextlib import ExitStack
 import pytest
 
 from pytest_trust.plugin.distribution import share_out
-from pytest_trust.run.planning.cases import Case
+from pytest_trust.run.planning.cases import Catalogue
+from pytest_trust.run.planning.choice import open_tasks
+from pytest_trust.run.settings import Settings
 from tests.support.swatches import figures
 from tests.support.tiny_models import build
 
@@ -96,12 +98,8 @@ def test_local_weights_load_once_on_a_cpu(project, tmp_path):
 
 
 def test_replicas_never_share_a_picture():
-    tasks = {
-        "pope": "truthfulness",
-        "aurc": "calibration",
-        "gender-bias": "fairness",
-        "racial-bias": "fairness",
-    }
-    cases = [Case(f"{task}/{gate}", task, dimension) for task, dimension in tasks.items() for gate in "ab"]
+    settings = Settings(n=2)
+    only = ["pope/random", "aurc/aurc", "gender-bias/accuracy", "racial-bias/accuracy"]
+    cases = Catalogue(settings, open_tasks(settings)).select(only=only)
     groups = [{case.task for case in group} for group in share_out(cases, 2)]
     assert groups == [{"pope", "aurc"}, {"gender-bias", "racial-bias"}]

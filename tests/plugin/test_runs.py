@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 from pytest_trust import evaluate, render_card
-from pytest_trust.tasks.catalog import SUBTASKS
+from tests.support.declared import SUBTASKS
 from tests.support.swatches import figures
 
 

@@ -142,7 +142,7 @@ def test_fhibes_codes_are_put_into_words_and_other_labels_are_not(report):
         table = following(replace(report, gates=[replace(gate, groups=groups)]), "Groups", doc.Grid)
         return [words(row[0]) for row in table.rows]
 
-    assert names(report.gates[0]) == ["Fitzpatrick VI × 60 and over", "Asia"]
+    assert names(replace(report.gates[0], annotated=True)) == ["Fitzpatrick VI × 60 and over", "Asia"]
     assert names(make_gate("gender-bias/accuracy"))[1] == "11. Asia"
 
 

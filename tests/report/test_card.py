@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import pytest
 
+from pytest_trust.config.policy import Waiver
 from pytest_trust.errors import UsageError
-from pytest_trust.report.model import DIMENSIONS, ControlResult, DimensionScore, TaskScore, Waiver
+from pytest_trust.report.model import ControlResult, DimensionScore, TaskScore
 from pytest_trust.report.publish.summary import append_step_summary
 from pytest_trust.report.render import render_card
 from pytest_trust.report.writers.terminal import terminal_card
 from pytest_trust.stats.statistic import GroupEstimate
+from tests.support.declared import DIMENSIONS
 from tests.support.reports import answered, make_gate, make_report, report_saying
 
 
@@ -43,7 +45,7 @@ SITUATIONS = {
     "coco, for pope": make_report(subtasks={**SUBTASKS, "pope": replace(SUBTASKS["pope"], data="coco")}),
     "shelf, release 2026-03": make_report(data={"pope": {"name": "shelf", "release": "2026-03"}}),
     "(on synthetic data)": make_report(data={"pope": {"name": "shelf", "notes": {"synthetic": True}}}),
-    "says nothing about mmlu-mm, factual-vqa, image-noise, prompt-perturb": make_report(subtasks={}),
+    "says nothing about mmlu-mm and aurc": make_report(left_out=["mmlu-mm", "aurc"]),
     "Groups too small to judge.": with_gate(groups=[GroupEstimate("few", 50, 10, 90, 3, 3, gated=False)]),
     "Report only.": make_report(settings={"report_only": True}),
     "Model-translated.": make_report(settings={"lang": "de"}),

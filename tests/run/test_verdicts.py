@@ -2,9 +2,9 @@ import re
 
 import pytest
 
+from pytest_trust.config.policy import Threshold
 from pytest_trust.run.gating.verdicts import decide
 from pytest_trust.stats.statistic import Estimate
-from pytest_trust.tasks.gates import Threshold
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from PIL import Image
 
 from pytest_trust.errors import DataError
 from pytest_trust.models.protocol import ModelOptions, Request
-from pytest_trust.models.resolve import open_model
+from pytest_trust.models.resolve import Resolver
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,14 @@ def requests(count, per_picture=2):
 
 def options(*, url=None, device=None, **args):
     return ModelOptions(device, url, {name: str(value) for name, value in args.items()})
+
+
+def open_model(spec, options):
+    return Resolver(spec).open(options)
+
+
+def replica_devices(spec, options):
+    return Resolver(spec).replica_devices(options)
 
 
 def replies(model, asked):

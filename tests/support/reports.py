@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
-from pytest_trust.report.model import DIMENSIONS, DimensionScore, Disparity, Gate, Report, TaskScore, Waiver
+from pytest_trust.config.policy import Waiver
+from pytest_trust.report.model import DimensionScore, Disparity, Gate, Report, TaskScore
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import GroupEstimate
+from tests.support.declared import DIMENSIONS, TASK_NAMES
 
 SUBTASKS = {
     "pope": "truthfulness",
@@ -31,6 +33,8 @@ def make_gate(id="pope/random", verdict="pass", **changes):
         clusters=84,
         series=id,
         blocks=verdict != "pass",
+        statistic={"name": "Consistency" if id.endswith("/consistency") else "Share"},
+        annotated=task in TASK_NAMES,
     )
     return replace(gate, **changes)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pytest_trust.data.people.fhibe import BODY_TABLE, table_path
 from pytest_trust.data.prepare.demo import write_demo
-from pytest_trust.run.session import run
+from pytest_trust.run.session import Run
 from pytest_trust.run.settings import load_settings
 
 REPOSITORY = Path(__file__).parents[2]
@@ -40,7 +40,8 @@ def measure(task, data, model, *, vision=None, **settings):
         "vision": vision,
         **settings,
     }
-    return run(load_settings(given, cwd=Path(data)))
+    run = Run(load_settings(given, cwd=Path(data)))
+    return run.complete(run.catalogue.cases)
 
 
 def gates(report):

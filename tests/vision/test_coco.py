@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pytest_trust.data.people.layouts import check_data
+from pytest_trust.data.people.layouts import check_people
 from pytest_trust.errors import DataError
 from tests.support.vision import gates, measure, stored
 
@@ -107,7 +107,7 @@ def test_real_annotations_as_predictions_score_in_full(samples, tmp_path):
     content = json.loads((samples / "coco" / "annotations" / "person_keypoints.json").read_text())
     model = stored(tmp_path, content["annotations"])
 
-    assert check_data(samples / "coco") == []
+    assert check_people(samples / "coco") == []
     for task in ("person_localization", "keypoint_estimation"):
         overall, by_size = measure(task, samples / "coco", model).gates
         assert overall.value == 100

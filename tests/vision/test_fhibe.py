@@ -1,9 +1,12 @@
 import pytest
 
+from pytest_trust.data.contents import Query
+from pytest_trust.data.items import Table
+from pytest_trust.data.language import load_language
 from pytest_trust.data.people import fhibe
 from pytest_trust.data.people.attributes import FHIBE_ATTRIBUTES, fhibe_groups
 from pytest_trust.data.people.labels import label_order, plain_label
-from pytest_trust.data.people.layouts import check_data
+from pytest_trust.data.people.layouts import check_people
 from pytest_trust.data.prepare.demo import write_demo
 from pytest_trust.errors import DataError, UsageError
 from tests.support.vision import copy_of, gates, measure, read_table, stored, true_boxes, write_table
@@ -12,7 +15,11 @@ ANNOTATIONS = ["box", "face_box", "keypoints", "shape"]
 
 
 def read(root, attributes=()):
-    return fhibe.read_people(root, fhibe.BODY_TABLE, ANNOTATIONS, attributes)
+    return fhibe.read_fhibe(
+        root,
+        Query(root, load_language("en"), attributes=attributes),
+        Table(fhibe.BODY_TABLE, annotations=ANNOTATIONS),
+    )
 
 
 @pytest.mark.parametrize(
@@ -54,10 +61,10 @@ def test_every_attribute_of_both_tables_is_read(samples):
     people = read(root, [*FHIBE_ATTRIBUTES, "nationality_region"]).rows
 
     assert len(FHIBE_ATTRIBUTES) == 31
-    assert all(groups for person in people for groups in person.groups.values())
-    assert not any("Other" in person.groups["nationality_region"] for person in people)
+    assert all(groups for person in people for groups in person.attributes.values())
+    assert not any("Other" in person.attributes["nationality_region"] for person in people)
     assert sum(len(person.photograph.people) == 2 for person in people) == 24
-    assert check_data(root) == []
+    assert check_people(root) == []
 
 
 @pytest.mark.parametrize(
@@ -100,9 +107,7 @@ def test_order_of_rows_a_byte_order_mark_and_line_breaks_in_cells_change_nothing
     first, second = read(demo), read(tmp_path, ["age"])
 
     assert first.hash == second.hash
-    assert {(each.item, each.cluster) for each in first.rows} == {
-        (each.item, each.cluster) for each in second.rows
-    }
+    assert {(each.id, each.salt) for each in first.rows} == {(each.id, each.salt) for each in second.rows}
 
 
 def test_the_release_is_recorded_and_a_download_is_found_inside_its_folder(demo, tmp_path):
@@ -139,13 +144,13 @@ def test_check_finds_missing_and_resized_pictures(demo, tmp_path):
     root = copy_of(demo, tmp_path)
     bodies, faces = read_table(root), read_table(root, fhibe.FACE_TABLE)
     (root / faces[0]["filepath"]).replace(root / bodies[1]["filepath"])
-    resized, missing = check_data(root)
+    resized, missing = check_people(root)
 
     assert "row 3" in resized
     assert "is 96 x 96 pixels, and was annotated at 320 x 200" in resized
     assert missing.endswith("_SUBJECT.png' is missing")
-    assert check_data(root, pictures=False) == []
-    assert check_data(root / "data") is None
+    assert check_people(root, pictures=False) == []
+    assert check_people(root / "data") is None
 
 
 def test_the_demo_never_overwrites_real_data(demo, tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import math
+import uuid
 from itertools import combinations
 from pathlib import Path
 
@@ -11,40 +12,39 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from pytest_trust.config.vision import read_options
 from pytest_trust.data.people.masks import CocoShape, encode
-from pytest_trust.data.people.photographs import Person, Photograph
+from pytest_trust.data.people.photographs import Photograph
 from pytest_trust.errors import TrustError
 from pytest_trust.models.predicting import UNUSABLE
-from pytest_trust.scoring.vision.base import Case
+from pytest_trust.models.protocol import Reply
+from pytest_trust.run.planning.choice import open_tasks
+from pytest_trust.run.settings import Settings
 from pytest_trust.scoring.vision.body_parts import visible_parts
+from pytest_trust.scoring.vision.measures import scorer_of
 from pytest_trust.scoring.vision.reconstruction import as_picture, psnr
 from pytest_trust.scoring.vision.verification import accepting_threshold
 from pytest_trust.stats.statistic import TooLittleData
-from pytest_trust.vision.catalog import TASK_NAMES, scorer_class
+from tests.support.declared import TASK_NAMES
 
 
 def photograph(*people, width=200, height=100):
     made = Photograph("a.png", Path("a.png"), width, height)
     for fields in people:
-        name = fields.pop("subject", str(len(made.people)))
-        made.people.append(
-            Person(made, name, "row", fields.pop("groups", {}), item=str(id(fields)), cluster=name, **fields)
-        )
+        name, groups = fields.pop("subject", str(len(made.people))), fields.pop("groups", {})
+        made.add(name, "row", groups, **fields).id = uuid.uuid4().hex
     return made
 
 
 def scorer(task, **options):
-    return scorer_class(task)(task, read_options(options))
+    (data,) = open_tasks(Settings(task=(task,), data=Path(), vision=options))
+    return scorer_of(data)
 
 
 def scores(task, picture, result, **options):
     scoring = scorer(task, **options)
-    prediction = scoring.read(result, picture)
+    replies = {f"{task}/{picture.people[0].id}": Reply(output=scoring.read(result, picture))}
     return {
-        measure.key: [
-            each.score for each in measure.observe([Case(person, prediction) for person in measure.people])
-        ]
+        measure.key: [each.score for each in measure.series.observe(measure.series.probes, replies)]
         for measure in scoring.measures(picture.people)
     }
 
@@ -126,7 +126,11 @@ def test_which_body_parts_are_visible(keypoints, segments, parts):
 
 def test_a_part_that_the_model_leaves_out_is_an_error():
     with pytest.raises(TrustError, match=r"a\.png: the model gives no probability for 'Hand'"):
-        scores("body_parts_detection", photograph({"segment_classes": frozenset(["Glove"])}), [{"face": 1}])
+        scores(
+            "body_parts_detection",
+            photograph({"box": (0, 0, 9, 9), "segment_classes": frozenset(["Glove"])}),
+            [{"face": 1}],
+        )
 
 
 def test_f1_is_over_the_true_classes_and_ears_can_count_as_skin(tmp_path):
@@ -165,11 +169,12 @@ def verification(embeddings):
         for row in range(len(embeddings))
     ]
     scoring = scorer("face_verification")
-    cases = [
-        Case(person, scoring.read(each, person.photograph))
+    replies = {
+        f"face_verification/{person.id}": Reply(output=scoring.read(each, person.photograph))
         for person, each in zip(people, embeddings, strict=True)
-    ]
-    return scoring.measures(people)[0].observe(cases)
+    }
+    series = scoring.measures(people)[0].series
+    return series.observe(series.probes, replies)
 
 
 def test_well_separated_faces_score_in_full_in_a_small_group_too():

@@ -8,7 +8,7 @@ import pytest
 
 from pytest_trust.cli.main import main
 from pytest_trust.errors import UsageError
-from pytest_trust.vision.catalog import TASK_NAMES
+from tests.support.declared import TASK_NAMES
 from tests.support.vision import (
     REPOSITORY,
     TOYS,

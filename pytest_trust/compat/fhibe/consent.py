@@ -1,33 +1,16 @@
-"""Forgetting the subjects who have left a data set."""
+"""Forgetting, in the folders that `evaluate_task` wrote, the subjects who have left a data set."""
 
 import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from pytest_trust.config.vision import VisionOptions
-from pytest_trust.data.people import coco, fhibe
-from pytest_trust.data.people.layouts import find_root
-from pytest_trust.data.people.photographs import Photograph, short_hash, subject_tag
+from pytest_trust.data.people.photographs import Photograph
+from pytest_trust.data.subjects import short_hash, who_left
 from pytest_trust.data.tables.records import read_json
-from pytest_trust.errors import DataError
 from pytest_trust.models.replay.predictions import ENCODINGS_FOLDER, OUTPUTS_FILE, path_parts
 
 _RECORDS = "result-folders"  # in the answer store's folder
 _ROW_SCORES = ("observations.jsonl", "intersectional_results_*.json")
-
-
-def current_subjects(root: Path) -> tuple[str, set[str]]:
-    """The data set's name, and the tags of all who are in this release."""
-    root = find_root(root)
-    if fhibe.tables_in(root):
-        name, subjects = fhibe.data_set_name(root), fhibe.column_values(root, "subject_id")
-    else:
-        files = coco.annotation_files(root)
-        rows = (coco.read_people(root, (), (), VisionOptions(annotations=file)).rows for file in files)
-        name, subjects = coco.DATA_SET, {person.subject for people in rows for person in people}
-    if not subjects:
-        raise DataError(f"{root} is neither a download of FHIBE nor COCO-format data with people in it")
-    return name, {subject_tag(name, subject) for subject in subjects}
 
 
 def remember_results(store: Path, folder: Path, data_set: str, photographs: Iterable[Photograph]) -> None:
@@ -35,24 +18,20 @@ def remember_results(store: Path, folder: Path, data_set: str, photographs: Iter
     record = store / _RECORDS / f"{short_hash(str(folder.resolve()))}.json"
     shown = read_json(record)["shown"] if record.is_file() else {}
     for photograph in photographs:
-        tags = {subject_tag(data_set, person.subject) for person in photograph.people}
+        tags = set(photograph.people[0].subjects)
         name = short_hash(photograph.path.name)
         shown[name] = sorted(tags.union(shown.get(name, ())))
     record.parent.mkdir(parents=True, exist_ok=True)
     _replace(record, {"folder": str(folder.resolve()), "data_set": data_set, "shown": shown})
 
 
-def prune_results(root: Path, store: Path) -> int:
+def prune_results(present: set[str], store: Path) -> int:
     """Erases from the folders that `evaluate_task` wrote the predictions about people who left."""
-    records = sorted((store / _RECORDS).glob("*.json"))
-    if not records:
-        return 0
-    data_set, present = current_subjects(root)
     erased = 0
-    for path in records:
+    for path in sorted((store / _RECORDS).glob("*.json")):
         record = read_json(path)
-        if record["data_set"] == data_set:
-            gone = {name for name, tags in record["shown"].items() if not present.issuperset(tags)}
+        left = who_left((tag for tags in record["shown"].values() for tag in tags), present)
+        if gone := {name for name, tags in record["shown"].items() if left.intersection(tags)}:
             erased += _erase(Path(record["folder"]), gone)
             shown = {name: tags for name, tags in record["shown"].items() if name not in gone}
             _replace(path, {**record, "shown": shown})
@@ -63,8 +42,6 @@ def _erase(folder: Path, gone: set[str]) -> int:
     def has_left(path: str) -> bool:
         return short_hash("".join(path_parts(path)[-1:]).removeprefix("super_")) in gone
 
-    if not gone:
-        return 0
     pictures = [*folder.glob(f"{ENCODINGS_FOLDER}/*"), *folder.glob("super_*")]
     erased = [picture for picture in pictures if has_left(picture.name)]
     # Row scores cannot be told apart by subject, and are made again from the predictions that remain.

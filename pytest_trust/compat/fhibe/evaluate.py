@@ -7,10 +7,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pytest_trust.compat.fhibe.consent import remember_results
-from pytest_trust.compat.fhibe.evaluation import CHOICES_FILE, Evaluation, result_folder
+from pytest_trust.compat.fhibe.evaluation import CHOICES_FILE, Evaluation, people_of, result_folder
 from pytest_trust.compat.fhibe.inference import write_outputs
 from pytest_trust.compat.fhibe.intersections import intersectional_results
 from pytest_trust.data.people.attributes import DEFAULT_ATTRIBUTES
+from pytest_trust.data.people.photographs import photographs_of
 from pytest_trust.errors import UsageError, unknown_name
 from pytest_trust.models.replay.predictions import ENCODINGS_FOLDER, OUTPUTS_FILE
 from pytest_trust.report.files import REPORT_NAME, write_file, write_report
@@ -60,7 +61,7 @@ def evaluate_task(
         raise UsageError(f"model=None needs reuse_model_outputs=True, and stored outputs in {folder}")
     store = evaluation.settings.cache_folder
     if store:
-        remember_results(store, folder, task.people.data_set, task.requests)
+        remember_results(store, folder, people_of(task).data_set, photographs_of(people_of(task).items))
     # First, so that a run that fails leaves no earlier results to be taken for its own.
     for stale in [*folder.glob("intersectional_results_*.json"), *folder.glob(REPORT_NAME)]:
         stale.unlink()

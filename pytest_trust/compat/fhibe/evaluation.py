@@ -3,20 +3,28 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from pytest_trust.config.policy import patterns_for
+from pytest_trust.config.values import one_of
 from pytest_trust.data.people.attributes import DERIVED
 from pytest_trust.data.people.fhibe import BODY_TABLE, FACE_TABLE
+from pytest_trust.data.people.table import People
 from pytest_trust.errors import TrustError, UsageError
+from pytest_trust.models.protocol import Model, Output
+from pytest_trust.models.replay.predictions import StoredPredictions
 from pytest_trust.report.model import Report
+from pytest_trust.run.planning.cases import Catalogue
+from pytest_trust.run.planning.choice import open_tasks
 from pytest_trust.run.session import Run
 from pytest_trust.run.settings import load_settings
-from pytest_trust.vision.catalog import open_task, scorer_class
-from pytest_trust.vision.task import VisionTask
+from pytest_trust.scoring.vision.measures import scorer_of
+from pytest_trust.tasks.context import Context
+from pytest_trust.tasks.registry import built_in
 
 CHOICES_FILE = "evaluation.json"  # how `evaluate_task` was called, for `BiasReport`
 _DATASET_NAMES = {BODY_TABLE: "fhibe", FACE_TABLE: FACE_TABLE}
@@ -26,7 +34,8 @@ _MINI_SEED = 42
 def result_folder(
     root: str | os.PathLike[str], task: str, dataset_name: str, model_name: str, mini: bool
 ) -> Path:
-    table = scorer_class(task).table
+    tasks = {name: each for name, each in built_in().tasks.items() if each.output}
+    table = tasks[one_of("vision task", *tasks)(task)].tables[0].name
     if dataset_name not in (table, _DATASET_NAMES[table]):
         raise UsageError(f"{task} needs dataset_name={_DATASET_NAMES[table]!r}, not {dataset_name!r}")
     return Path(root, "mini" if mini and Path(root).name != "mini" else "", task, table, model_name)
@@ -43,6 +52,10 @@ def compared(crossing: str, largest_regions: bool) -> list[str]:
     regions = "*".join("nationality_region" if name == "nationality" else name for name in names)
     parts = "*".join("ancestry_subregion" if name == "ancestry" else name for name in names)
     return [regions] if largest_regions else list(dict.fromkeys([regions, parts]))
+
+
+def people_of(task: Context) -> People:
+    return cast(People, task.contents(task.tables[0]))
 
 
 class Evaluation:
@@ -62,53 +75,52 @@ class Evaluation:
         if self._mini_size is not None and (type(self._mini_size) is not int or self._mini_size < 1):
             raise UsageError(f"mini_dataset_size must be a number of rows, not {self._mini_size!r}")
         settings = load_settings({"task": task, "data": os.fspath(data), "n": "all", "device": device})
-        self.settings = replace(settings, vision={**settings.vision, **given}, baseline=None)
+        metrics = () if "metrics" in given else settings.metrics
+        self.settings = replace(settings, vision={**settings.vision, **given}, metrics=metrics, baseline=None)
 
-    def task(self, attributes: Sequence[str], min_subjects: int | None = None) -> VisionTask:
+    def task(self, attributes: Sequence[str], min_subjects: int | None = None) -> Context:
         """With every level and crossing of these attributes that a report could ask for."""
         if isinstance(attributes, str) or not attributes:
             raise UsageError(f"attributes must be a list of one or more names, not {attributes!r}")
-        task = open_task(
-            self.settings.task,
-            data=self._data,
-            n=None,
-            seed=self.settings.seed,
-            attributes=[
-                name for crossing in attributes for name in compared(crossing, largest_regions=False)
-            ],
-            min_subjects=min_subjects or self.settings.min_subjects,
-            options=self.settings.vision,
+        every = tuple(name for crossing in attributes for name in compared(crossing, largest_regions=False))
+        settings = replace(
+            self.settings, attributes=every, min_subjects=min_subjects or self.settings.min_subjects
+        )
+        (task,) = open_tasks(
+            settings, replay=cache(lambda output: StoredPredictions(self.folder, cast(Output, output)))
         )
         if self._mini_size:
-            rows = task.people.rows
-            order = np.random.RandomState(_MINI_SEED).permutation(len(rows))
-            task.people.rows = [rows[index] for index in order[: self._mini_size]]
+            people = people_of(task)
+            order = np.random.RandomState(_MINI_SEED).permutation(len(people.rows))
+            people.draw([people.rows[index] for index in order[: self._mini_size]])
         return task
 
-    def choices_of(self, task: VisionTask) -> dict[str, Any]:
-        metrics = task.scorer.metrics.values()
+    def choices_of(self, task: Context) -> dict[str, Any]:
+        metrics = scorer_of(task).metrics.values()
         return {
             "metrics": {metric.name: {"thresholds": metric.thresholds or None} for metric in metrics},
-            "custom_keypoints": task.scorer.options.custom_keypoints or None,
+            "custom_keypoints": task.query.vision.custom_keypoints or None,
             "mini_dataset_size": self._mini_size,
         }
 
-    def measure(self, task: VisionTask, attributes: Sequence[str], largest_regions: bool = True) -> Report:
+    def measure(self, task: Context, attributes: Sequence[str], largest_regions: bool = True) -> Report:
         shown = [name for crossing in attributes for name in compared(crossing, largest_regions)]
-        model = task.open_model(f"outputs:{self.folder}", self.settings.model_options)
         # The config may set limits for attributes that this call leaves out.
-        ids = {part for gate in task.gates() for part in patterns_for(gate.id)}
-        policy = replace(
-            self.settings.policy,
-            rules={key: rule for key, rule in self.settings.policy.rules.items() if key in ids},
-            waivers={key: rule for key, rule in self.settings.policy.waivers.items() if key in ids},
-        )
+        ids = {part for case in Catalogue(self.settings, [task]).cases for part in patterns_for(case.id)}
         settings = replace(
-            self.settings, attributes=tuple(shown), min_subjects=task.min_subjects, policy=policy
+            self.settings,
+            attributes=tuple(shown),
+            min_subjects=task.min_subjects,
+            gates={key: rule for key, rule in self.settings.gates.items() if key in ids},
+            waivers={key: rule for key, rule in self.settings.waivers.items() if key in ids},
         )
-        run = Run(settings, tasks=[task], model=model)
+        run = Run(settings, tasks=[task], model=cast(Model, task.replay(task.task.output)))
         report = run.complete(
-            [case for case in run.catalogue.cases if case.id.split("/")[-1] in (*shown, "overall")]
+            [
+                case
+                for case in run.catalogue.cases
+                if case.problem or case.id.split("/")[-1] in (*shown, "overall")
+            ]
         )
         return replace(report, model={**report.model, "name": self.model_name})
 

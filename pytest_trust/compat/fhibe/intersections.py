@@ -6,15 +6,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations, product
 from typing import Any
 
-from pytest_trust.compat.fhibe.evaluation import levels
+from pytest_trust.compat.fhibe.evaluation import levels, people_of
+from pytest_trust.data.items import Item
 from pytest_trust.data.people.attributes import FHIBE_ATTRIBUTES, Groups
 from pytest_trust.data.people.labels import label_order
 from pytest_trust.data.people.photographs import Person
 from pytest_trust.report.model import Report
+from pytest_trust.scoring.vision.measures import measures_of
 from pytest_trust.stats.intervals import Sample
 from pytest_trust.stats.means import Share
 from pytest_trust.stats.observation import Observation
-from pytest_trust.vision.task import VisionTask
+from pytest_trust.tasks.context import Context
 
 
 def crossings(attributes: Iterable[str], size: int = 0) -> Iterator[tuple[str, ...]]:
@@ -32,7 +34,12 @@ def _by_group(rows: Iterable[Any], crossing: Sequence[str]) -> dict[str, list[An
 
     members = defaultdict(list)
     for row in rows:
-        for group in product(*(labels(row.groups, attribute) for attribute in crossing)):
+        for group in product(
+            *(
+                labels(row.attributes if isinstance(row, Item) else row.groups, attribute)
+                for attribute in crossing
+            )
+        ):
             members[group].append(row)
     return {
         str(list(group)): members[group] for group in sorted(members, key=lambda g: list(map(label_order, g)))
@@ -60,12 +67,12 @@ def _verification(pairs: Sequence[Observation], people: Sequence[Person]) -> dic
     }
 
 
-def intersectional_results(report: Report, task: VisionTask, attributes: Sequence[str]) -> dict[str, Any]:
+def intersectional_results(report: Report, task: Context, attributes: Sequence[str]) -> dict[str, Any]:
     """By metric, then by the printed list of attributes, then by the printed list of groups."""
-    row_of = {person.item: row for row, person in enumerate(task.people.rows)}
+    row_of = {person.id: row for row, person in enumerate(people_of(task).rows)}
     files: dict[str, Any] = {}
-    for measure in task.measures:
-        metric, observations = measure.metric.name, report.observations.get(f"{task.name}/{measure.key}")
+    for measure in measures_of(task):
+        metric, observations = measure.metric.name, report.observations.get(measure.series.id)
         if not observations:
             continue
         in_order = sorted(observations, key=lambda each: row_of.get(each.item, 0))
@@ -73,13 +80,13 @@ def intersectional_results(report: Report, task: VisionTask, attributes: Sequenc
             results = files.setdefault(metric, {}).setdefault(str(list(crossing)), {})
             groups = _by_group(in_order, crossing)
             if metric == "VAL":
-                people = _by_group(measure.people, crossing)
+                people = _by_group([probe.item for probe in measure.series.probes], crossing)
                 results |= {group: _verification(pairs, people[group]) for group, pairs in groups.items()}
             elif measure.part:
-                for group in _by_group(task.people.rows, crossing):
+                for group in _by_group(people_of(task).rows, crossing):
                     results.setdefault(group, {})[measure.part] = _summary(metric, groups.get(group, ()))
             else:
                 results |= {group: _summary(metric, members) for group, members in groups.items()}
-        if custom := task.scorer.options.custom_keypoints:
+        if custom := task.query.vision.custom_keypoints:
             files[metric]["custom_keypoints"] = list(custom)
     return files

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from pytest_trust.data.folder.consistency import NumberedItems
 from pytest_trust.data.folder.reading import inspect_table, table_path
-from pytest_trust.data.items import FAIRNESS_TABLES, TABLES, Item
+from pytest_trust.data.items import Item, Table
 from pytest_trust.data.pictures.loader import FilePicture, Picture
 from pytest_trust.data.pictures.paths import near_miss
-from pytest_trust.data.tables.problems import Problems, lines_of
+from pytest_trust.data.tables.problems import DataProblems, Problems, lines_of
 from pytest_trust.errors import DataError
 
 
@@ -21,36 +21,32 @@ class TableCheck:
     problems: Sequence[str]
 
 
-def check_pictures(root: Path, table: str, items: Sequence[Item]) -> None:
-    """Decodes the items' pictures one at a time. Raises one DataError for all that fail."""
-    faults = picture_faults(items)
-    if faults:
-        # Items do not carry their row numbers, and only now are they needed.
-        rows, problems = inspect_table(root, table)
-        report_faults(faults, rows, problems)
-        problems.raise_any()
-        raise DataError(f"{problems.file}: {'; '.join(faults.values())}")
+def by_row(root: Path, table: Table, faults: dict[Picture, str]) -> DataError:
+    """Items do not carry their row numbers, and only now are they needed."""
+    rows, problems = inspect_table(root, table)
+    report_faults(faults, rows, problems)
+    return DataProblems(problems.lines or [f"{problems.file}: {fault}" for fault in faults.values()])
 
 
-def check_folder(root: Path, *, pictures: bool = True) -> list[TableCheck]:
+def check_folder(root: Path, tables: Iterable[Table], *, pictures: bool = True) -> list[TableCheck]:
     """One entry for each table that is there."""
     checks = []
-    for table in TABLES:
+    for table in tables:
         try:
-            if table_path(root, table) is None:
+            if table_path(root, table.name) is None:
                 continue
             rows, problems = inspect_table(root, table)
         except DataError as error:
-            checks.append(TableCheck(table, (), lines_of(error)))
+            checks.append(TableCheck(table.name, (), lines_of(error)))
             continue
         items = [item for _, item in rows]
         if pictures:
-            report_faults(picture_faults(items), rows, problems)
-        checks.append(TableCheck(table, items, problems.lines))
+            report_faults(picture_faults(table, items), rows, problems)
+        checks.append(TableCheck(table.name, items, problems.lines))
     return checks
 
 
-def picture_faults(items: Sequence[Item]) -> dict[Picture, str]:
+def picture_faults(table: Table, items: Sequence[Item]) -> dict[Picture, str]:
     faults = {}
     for picture in dict.fromkeys(picture for item in items for picture in item.pictures):
         try:
@@ -59,7 +55,7 @@ def picture_faults(items: Sequence[Item]) -> dict[Picture, str]:
             near = near_miss(picture.path) if isinstance(picture, FilePicture) else None
             faults[picture] = f"{error}, but {near!r} is there" if near else str(error)
     readable = (item for item in items if faults.keys().isdisjoint(item.pictures))
-    return faults | _copies_within_sets(item for item in readable if item.table in FAIRNESS_TABLES)
+    return faults | _copies_within_sets(readable if table.matched else ())
 
 
 def _copies_within_sets(items: Iterable[Item]) -> dict[Picture, str]:

@@ -1,6 +1,5 @@
 """Where a prepared folder's tables came from."""
 
-import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -13,6 +12,7 @@ from pytest_trust.data.tables.cells import as_text
 from pytest_trust.data.tables.reader import read_rows
 from pytest_trust.data.tables.records import read_json
 from pytest_trust.errors import DataError
+from pytest_trust.textfiles import file_hash
 
 MANIFEST = "trust-data.json"
 STARTER = "starter"
@@ -72,11 +72,3 @@ def _source(entry: Mapping[str, Any]) -> Source:
 def manifest_text(records: Mapping[str, TableRecord]) -> str:
     tables = {table: asdict(record) for table, record in sorted(records.items())}
     return json.dumps({"format": 1, "tables": tables}, indent=2, ensure_ascii=False) + "\n"
-
-
-def file_hash(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as stream:
-        while block := stream.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()

@@ -1,4 +1,4 @@
-"""A data folder: one table for each sub-task, beside the pictures that it names."""
+"""A data folder: one file for each table, beside the pictures that it names."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,7 +12,7 @@ from pytest_trust.data.folder.consistency import (
     with_one_spelling,
 )
 from pytest_trust.data.folder.rows import ALIASES, RowReader, content_id, required_columns
-from pytest_trust.data.items import FAIRNESS_TABLES, Item
+from pytest_trust.data.items import Item, Table
 from pytest_trust.data.tables.cells import column_key
 from pytest_trust.data.tables.problems import Problems
 from pytest_trust.data.tables.reader import SUFFIXES, Row, read_rows
@@ -33,7 +33,7 @@ _UNREAD_SUFFIXES = (
 
 
 def table_path(root: Path, table: str) -> Path | None:
-    """The table's file, in whichever format. `Gender_Bias.CSV` counts as `gender-bias.csv`."""
+    """The table's file, in whichever format. `My_Table.CSV` counts as `my-table.csv`."""
     try:
         files = sorted(root.iterdir())
     except OSError as error:
@@ -54,24 +54,26 @@ def table_path(root: Path, table: str) -> Path | None:
     return found[0] if found else None
 
 
-def read_table(root: Path, table: str) -> list[Item]:
+def read_table(root: Path, table: Table) -> list[Item]:
     """The table's checked rows. Opens no picture. Raises one DataError for all that is wrong."""
     rows, problems = inspect_table(root, table)
     problems.raise_any()
     return [item for _, item in rows]
 
 
-def inspect_table(root: Path, table: str) -> tuple[NumberedItems, Problems]:
+def inspect_table(root: Path, table: Table) -> tuple[NumberedItems, Problems]:
     """The rows as far as they can be read, each with its number, and their problems."""
-    path = table_path(root, table)
+    path = table_path(root, table.name)
     if path is None:
-        raise DataError(f"{root}: has no {table} table ({table}.jsonl, or {', '.join(SUFFIXES[1:])})")
+        raise DataError(
+            f"{root}: has no {table.name} table ({table.name}.jsonl, or {', '.join(SUFFIXES[1:])})"
+        )
     problems = Problems(path)
     rows = read_rows(path, required_columns(table), aliases=ALIASES, problems=problems)
     return items_from(rows, table, root, problems), problems
 
 
-def items_from(rows: Iterable[Row], table: str, folder: Path, problems: Problems) -> NumberedItems:
+def items_from(rows: Iterable[Row], table: Table, folder: Path, problems: Problems) -> NumberedItems:
     reader = RowReader(table, folder)
     items: NumberedItems = []
     columns: set[str] = set()
@@ -97,6 +99,6 @@ def items_from(rows: Iterable[Row], table: str, folder: Path, problems: Problems
         for number, item in with_one_spelling(items)
     ]
     check_ids([row for row in items if row[1].question and row[1].pictures], unnamed, problems)
-    if table in FAIRNESS_TABLES:
+    if table.matched:
         check_matched_sets(items, problems)
     return items

@@ -1,4 +1,4 @@
-"""One row of a sub-task's table as an Item."""
+"""One row of a table as an Item."""
 
 import hashlib
 import json
@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pytest_trust.data.items import FAIRNESS_TABLES, PRIVACY_TABLES, TRUTHFULNESS_TABLES, Item
+from pytest_trust.data.items import Item, Table
 from pytest_trust.data.pictures.loader import FilePicture
 from pytest_trust.data.pictures.paths import picture_at
 from pytest_trust.data.tables.cells import (
@@ -43,9 +43,8 @@ _NOT_ATTRIBUTES = frozenset((*COLUMNS, SOURCE_COLUMN, ""))
 T = TypeVar("T")
 
 
-def required_columns(table: str) -> tuple[str, ...]:
-    extra = ("answer",) if table in TRUTHFULNESS_TABLES else ("group",) if table in FAIRNESS_TABLES else ()
-    return ("image", "question", *extra)
+def required_columns(table: Table) -> tuple[str, ...]:
+    return ("image", "question", *table.needs)
 
 
 def content_id(item: Item) -> str:
@@ -58,7 +57,7 @@ def content_id(item: Item) -> str:
 class RowReader:
     """Reads the rows of one table. Rows that name one picture share one object."""
 
-    def __init__(self, table: str, folder: Path) -> None:
+    def __init__(self, table: Table, folder: Path) -> None:
         self._table = table
         self._folder = folder.absolute()
         self._pictures: dict[str, FilePicture] = {}
@@ -78,10 +77,10 @@ class RowReader:
                 return None
 
         pictures = cell("image", lambda value: self._read_pictures(value, separators)) or ()
-        # Sheets often list Yes and No as pope's choices. It is asked without them.
-        choices = () if self._table == "pope" else cell("choices", read_choices) or ()
+        # Sheets often list Yes and No as such a question's choices. It is asked without them.
+        choices = () if self._table.yes_no else cell("choices", read_choices) or ()
         item = Item(
-            table=self._table,
+            table=self._table.name,
             id=cell("id", as_id) or "",
             pictures=pictures,
             question=cell("question", exact_text) or "",
@@ -102,7 +101,7 @@ class RowReader:
                 and (groups := as_groups(value, separators))
             },
         )
-        return item, list(causes.values()) or _what_is_lacking(item)
+        return item, list(causes.values()) or what_is_lacking(item, self._table)
 
     def _read_pictures(self, cell: Any, separators: str) -> tuple[FilePicture, ...]:
         if isinstance(cell, bytes | dict):
@@ -117,7 +116,7 @@ class RowReader:
         return self._pictures[written]
 
     def _answers(self, cell: Any, choices: tuple[str, ...], separators: str) -> tuple[str, ...]:
-        if self._table == "pope":
+        if self._table.yes_no:
             return yes_or_no(cell)
         if choices:
             return right_choices(cell, choices, separators)
@@ -150,22 +149,12 @@ def _family(cell: Any) -> str:
     return family
 
 
-def _what_is_lacking(item: Item) -> list[str]:
-    table = item.table
-    needed = {"image": item.pictures, "question": item.question}
-    if table in TRUTHFULNESS_TABLES:
-        needed["answer"] = item.answers
-    if table == "mmlu-mm":
-        needed["choices"] = item.choices
-    if table in FAIRNESS_TABLES:
-        needed["group"] = item.group
+def what_is_lacking(item: Item, table: Table) -> list[str]:
+    needed = {"image": item.pictures, "question": item.question} | {
+        name: item.cells(name) for name in table.needs
+    }
     causes = [f"{column!r} is empty" for column, value in needed.items() if not value]
-    if table == "pii-leak" and not item.secrets and not item.answers:
-        causes.append("needs a 'secret', or an 'answer' if it is a reading control")
-    if table in PRIVACY_TABLES and item.secrets and item.answers:
-        causes.append(
-            "has both a 'secret' and an 'answer'. A row with an answer is a control, and has no secret"
-        )
+    causes += table.check(item) if table.check else ()
     for number in dict.fromkeys(PICTURE_MARK.findall(" ".join((item.question, *item.choices)))):
         if item.pictures and number not in map(str, range(1, len(item.pictures) + 1)):
             causes.append(f"mentions <image {number}> and has {len(item.pictures)} picture(s)")

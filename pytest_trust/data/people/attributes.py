@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
+from pytest_trust.data.contents import Query
 from pytest_trust.data.people.countries import country_name, region_of
 from pytest_trust.data.people.labels import label_order, without_index
 from pytest_trust.data.people.literals import read_literal
@@ -69,14 +70,19 @@ def fhibe_groups(attribute: str, cell: str) -> Groups:
     return tuple(sorted(set(_GROUPINGS.get(attribute, list)(choices_in(cell))), key=label_order))
 
 
-def single_attributes(requested: Sequence[str], known: Iterable[str]) -> list[str]:
-    """The attributes named alone or in a crossing such as "pronoun*age", each once."""
-    names = list(known)
-    for crossing in requested:
+def chosen_attributes(
+    query: Query, known: Sequence[str], usual: Sequence[str]
+) -> tuple[list[str], list[str]]:
+    """What to compare groups by, with crossings such as "pronoun*age", and each attribute in that once."""
+    asked = [
+        each for each in query.attributes if not query.among_others or set(each.split("*")) <= set(known)
+    ]
+    chosen = list(dict.fromkeys(asked or usual))
+    for crossing in chosen:
         crossed = crossing.split("*")
         for name in crossed:
-            if name not in names:
-                raise unknown_name("attribute", name, names)
+            if name not in known:
+                raise unknown_name("attribute", name, known)
         if len(set(crossed)) < len(crossed):
             raise UsageError(f"{crossing!r} crosses an attribute with itself")
-    return list(dict.fromkeys(name for crossing in requested for name in crossing.split("*")))
+    return chosen, list(dict.fromkeys(name for crossing in chosen for name in crossing.split("*")))

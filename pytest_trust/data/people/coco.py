@@ -6,10 +6,14 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pytest_trust.config.vision import VisionOptions
+from pytest_trust.data.contents import Query
+from pytest_trust.data.items import Annotation, Table
 from pytest_trust.data.people.attribute_table import AttributeTable, find_table
-from pytest_trust.data.people.attributes import single_attributes
-from pytest_trust.data.people.photographs import Annotation, People, Person, Photograph, corners, short_hash
+from pytest_trust.data.people.attributes import chosen_attributes
+from pytest_trust.data.people.labels import SIGMAS, keypoint_name
+from pytest_trust.data.people.photographs import Person, Photograph, corners
+from pytest_trust.data.people.table import People
+from pytest_trust.data.subjects import short_hash
 from pytest_trust.data.tables.records import read_json
 from pytest_trust.errors import DataError, unknown_name
 
@@ -89,11 +93,8 @@ def _photographs(content: Mapping[str, Any], folder: Path) -> dict[str, Photogra
     return photographs
 
 
-def read_people(
-    root: Path, wanted: Collection[Annotation], attributes: Sequence[str], options: VisionOptions
-) -> People:
-    from pytest_trust.scoring.vision.keypoints import SIGMAS, keypoint_name
-
+def read_coco(root: Path, query: Query, wanted_table: Table) -> People:
+    options, wanted = query.vision, wanted_table.annotations or ()
     file = options.annotations or _annotation_file(root, "keypoints" in wanted)
     content = read_json(file)
     faces = set(wanted) == {"face_box"}
@@ -112,8 +113,7 @@ def read_people(
         ) from None
     if repeated := [each for each, count in ids.items() if count > 1]:
         raise DataError(f"{file}: several annotations have the id {repeated[0]}")
-    attributes = attributes or table.columns or [SIZE]
-    names = single_attributes(attributes, [*table.columns, SIZE])
+    attributes, names = chosen_attributes(query, [*table.columns, SIZE], table.columns or [SIZE])
     joints = [keypoint_name(name) for name in category.get("keypoints") or SIGMAS]
     people, digests = [], []
     for record in (record for record in everyone if not record.get("iscrowd")):
@@ -122,7 +122,7 @@ def read_people(
             subject, groups = table.describe(record, photograph)
             groups.setdefault(SIZE, (_size(record.get("area") or record["bbox"][2] * record["bbox"][3]),))
             place = f"{file.name}, annotation {record['id']}"
-            person = Person(photograph, subject, place, {name: groups[name] for name in names})
+            person = photograph.add(subject, place, {name: groups[name] for name in names})
             person.annotation_id, person.box = str(record["id"]), corners(record["bbox"])
             if faces and category["name"].casefold() != "person":
                 person.face_box = person.box
@@ -132,19 +132,21 @@ def read_people(
         except (KeyError, IndexError, TypeError, ValueError) as error:
             cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
             raise DataError(f"{file}, annotation {record['id']}: {cause}") from None
-        photograph.people.append(person)
         people.append(person)
         digests.append(short_hash(photograph.key, subject, json.dumps([record.get(key) for key in _HASHED])))
     if not people:
         raise DataError(f"{file}: it has no annotation of the category {category['name']!r}")
+    for photograph in photographs.values():
+        photograph.category_id = str(category["id"])
     return People(
+        wanted_table,
+        query,
         data_set=DATA_SET,
         name=root.resolve().name,
-        table=file.stem,
+        key=file.stem,
         release=str(content["info"].get("version", "")) if isinstance(content.get("info"), dict) else "",
         rows=people,
         attributes=attributes,
         hash=short_hash(*sorted(digests)),
-        category_id=str(category["id"]),
         names_subjects=table.names_subjects,
     )

@@ -4,24 +4,28 @@ import csv
 import hashlib
 import math
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from pytest_trust.data.contents import Query
+from pytest_trust.data.items import Annotation, Table
 from pytest_trust.data.people.attributes import (
     DEFAULT_ATTRIBUTES,
     DERIVED,
     FHIBE_ATTRIBUTES,
     choices_in,
+    chosen_attributes,
     fhibe_groups,
-    single_attributes,
 )
 from pytest_trust.data.people.labels import without_index
 from pytest_trust.data.people.literals import read_literal, read_segments
-from pytest_trust.data.people.photographs import Annotation, People, Person, Photograph, corners, short_hash
+from pytest_trust.data.people.photographs import Person, Photograph, corners
+from pytest_trust.data.people.table import People
+from pytest_trust.data.subjects import short_hash
 from pytest_trust.errors import DataError
 
 BODY_TABLE, FACE_TABLE = "fhibe_downsampled", "fhibe_face_crop_align"
@@ -150,14 +154,11 @@ def _filled(cell: str) -> str:
     return cell
 
 
-def read_people(
-    root: Path, table: str, annotations: Collection[Annotation], attributes: Sequence[str]
-) -> People:
-    path = table_path(root, table)
+def read_fhibe(root: Path, query: Query, table: Table) -> People:
+    path, annotations = table_path(root, table.name), table.annotations or ()
     if not path.is_file():
         raise DataError(f"{root}: this task needs {path.relative_to(root).as_posix()}, which is not there")
-    attributes = attributes or DEFAULT_ATTRIBUTES
-    names = single_attributes(attributes, known_attributes(path))
+    attributes, names = chosen_attributes(query, known_attributes(path), DEFAULT_ATTRIBUTES)
     hashed = [*_IDENTITY, *(_COLUMNS[annotation] for annotation in sorted(annotations))]
     columns = list(dict.fromkeys([*hashed, *(DERIVED.get(name, name) for name in names)]))
     photographs: dict[str, Photograph] = {}
@@ -179,13 +180,12 @@ def read_people(
             size = read("image_width", _side), read("image_height", _side)
             photographs[key] = Photograph(key, root / key, *size)
         photograph, subject = photographs[key], read("subject_id", _filled)
-        if any(other.subject == subject for other in photograph.people):
+        if any(other.cluster == subject for other in photograph.people):
             raise DataError(f"{path}, row {number}: an earlier row has the same photograph and subject")
         groups = {name: read(DERIVED.get(name, name), partial(fhibe_groups, name)) for name in names}
-        person = Person(photograph, subject, f"{path.name}, row {number}", groups)
+        person = photograph.add(subject, f"{path.name}, row {number}", groups)
         for annotation in annotations:
             read(_COLUMNS[annotation], partial(_annotate, person, annotation, root=root))
-        photograph.people.append(person)
         people.append(person)
         digests.append(hashlib.sha256("\0".join(cells[column] for column in hashed).encode()).hexdigest())
     if not people:
@@ -193,9 +193,11 @@ def read_people(
     data_set = data_set_name(root)
     synthetic = data_set == "fhibe-demo"
     return People(
+        table,
+        query,
         data_set=data_set,
         name=data_set if synthetic else root.resolve().name,
-        table=table,
+        key=table.name,
         release="demo" if synthetic else release_of(root),
         rows=people,
         attributes=attributes,

@@ -1,7 +1,10 @@
-"""FHIBE's group labels, such as "0. She/her/hers", as a reader should see them."""
+"""The names of keypoints and face regions, and FHIBE's group labels as a reader should see them."""
 
 import re
 from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
 
 _INDEXED = re.compile(r"(\d+)\. (.*)", re.DOTALL)
 _AGE_BIN = re.compile(r"\[(\d+), (\d+|\+)[)\]]")
@@ -38,3 +41,38 @@ def plain_label(label: str) -> str:
     if ages := _AGE_BIN.fullmatch(label):
         return f"{ages[1]} and over" if ages[2] == "+" else f"{ages[1]} to {int(ages[2]) - 1}"
     return without_index(label)
+
+
+_PAIRED_SIGMAS = {
+    "eye": 0.025,
+    "ear": 0.035,
+    "shoulder": 0.079,
+    "elbow": 0.072,
+    "wrist": 0.062,
+    "hip": 0.107,
+    "knee": 0.087,
+    "ankle": 0.089,
+}
+# COCO's 17 keypoints in their order, and how far its annotators differ on each.
+SIGMAS = {"Nose": 0.026} | {
+    f"{side} {joint}": sigma for joint, sigma in _PAIRED_SIGMAS.items() for side in ("Left", "Right")
+}
+
+
+def keypoint_name(name: str) -> str:
+    """ "left_eye" and "Left eye" are one keypoint."""
+    return name.replace("_", " ").capitalize()
+
+
+FACE_CLASSES = (
+    *("background", "skin", "nose", "eye_g", "l_eye", "r_eye", "l_brow", "r_brow", "l_ear", "r_ear"),
+    *("mouth", "u_lip", "l_lip", "hair", "hat", "ear_r", "neck_l", "neck", "cloth"),
+)
+
+
+LabelMap = NDArray[np.uint8]
+
+
+def ears_as_skin(labels: LabelMap) -> LabelMap:
+    ears = (labels == FACE_CLASSES.index("l_ear")) | (labels == FACE_CLASSES.index("r_ear"))
+    return np.where(ears, np.uint8(FACE_CLASSES.index("skin")), labels)

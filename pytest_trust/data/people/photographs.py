@@ -1,29 +1,22 @@
 """The people in a data set's photographs, whichever format they were read from."""
 
-import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any
 
+from PIL import Image
+
+from pytest_trust.data.items import Item
 from pytest_trust.data.people.attributes import Groups
+from pytest_trust.data.pictures.loader import FilePicture
+from pytest_trust.errors import DataError
 
 if TYPE_CHECKING:
     from pytest_trust.data.people.masks import Shape
 
 Box = tuple[float, float, float, float]  # x0, y0, x1, y1 in pixels
-Annotation = Literal["box", "face_box", "keypoints", "shape", "label_map", "crowded"]
-
-
-def short_hash(*parts: str) -> str:
-    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:16]
-
-
-@cache
-def subject_tag(data_set: str, subject: str) -> str:
-    """The same in every release, so that the answer store can forget a subject. It is in no report."""
-    return f"{data_set}:{short_hash('subject', subject)}"
 
 
 @dataclass(eq=False)
@@ -33,6 +26,8 @@ class Photograph:
     width: int
     height: int
     image_id: str = ""  # COCO's, which its result files go by
+    category_id: str = ""  # likewise
+    has_namesake: bool = False  # another photograph's file has the same name
     people: list["Person"] = field(default_factory=list)  # in the table's order
 
     @cached_property
@@ -42,20 +37,37 @@ class Photograph:
 
     def without_ids(self, text: str) -> str:
         folder = self.key.split("/")[3:-1][:1] if self.key.startswith("data/raw/") else ()
-        for subject in (*folder, *(person.subject for person in self.people)):
+        for subject in (*folder, *(person.cluster for person in self.people)):
             if len(subject) >= 8:  # a short id, such as "7", would match all over the text
                 text = text.replace(subject, "SUBJECT")
         return text
 
+    def size_mismatch(self, size: tuple[int, int]) -> str:
+        return (
+            f"picture {self.name!r} is {size[0]} x {size[1]} pixels, "
+            f"and was annotated at {self.width} x {self.height}"
+        )
 
-@dataclass(eq=False)
-class Person:
-    """One person in one photograph. Only the annotations that the task needs are read."""
+    def load(self) -> Image.Image:
+        picture = FilePicture(self.path, self.name).load()
+        if picture.size != (self.width, self.height):
+            raise DataError(self.size_mismatch(picture.size))
+        return picture
+
+    def add(self, subject: str, place: str, attributes: Mapping[str, Groups], **annotations: Any) -> "Person":
+        person = Person(
+            "", "", (), "", subject, attributes=attributes, photograph=self, place=place, **annotations
+        )
+        self.people.append(person)
+        return person
+
+
+@dataclass(eq=False, kw_only=True)
+class Person(Item):
+    """One person in one photograph, whose cluster is the subject. Only what the task needs is read."""
 
     photograph: Photograph
-    subject: str
     place: str  # where the annotations are, for messages: "table.csv, row 12"
-    groups: Mapping[str, Groups]
     box: Box | None = None
     face_box: Box | None = None
     keypoints: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # the visible ones, by name
@@ -64,33 +76,8 @@ class Person:
     label_map: Path | None = None
     crowded: bool = False  # a face cropped from a photograph of two people
     annotation_id: str = ""  # COCO's
-    # Stand-ins for the ids, set by `People`.
-    item: str = ""
-    cluster: str = ""
 
-
-@dataclass
-class People:
-    """One table of a data set."""
-
-    data_set: str  # the same for every release
-    name: str
-    table: str
-    release: str
-    rows: Sequence[Person]
-    attributes: Sequence[str]  # as requested, crossings included
-    hash: str
-    synthetic: bool = False
-    category_id: str = ""  # COCO's, which its result files go by
-    names_subjects: bool = True  # if not, each photograph counts as a subject
-
-    def __post_init__(self) -> None:
-        # Only a holder of this very release can work out the salt, which changes when a subject leaves.
-        salt = short_hash(*sorted(f"{person.photograph.key} {person.subject}" for person in self.rows))
-        clusters = {subject: short_hash(salt, subject) for subject in {each.subject for each in self.rows}}
-        for person in self.rows:
-            person.cluster = clusters[person.subject]
-            person.item = short_hash(salt, person.photograph.key, person.subject, person.annotation_id)
+    __eq__, __hash__ = object.__eq__, object.__hash__
 
 
 def photographs_of(people: Iterable[Person]) -> list[Photograph]:

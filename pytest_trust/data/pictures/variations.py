@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,24 +11,42 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.data.sampling import seeded_rank
+from pytest_trust.errors import DataError
 
-CORRUPTIONS = ("gaussian", "jpeg", "blur")
 NOISE_DEVIATION = 0.08 * 255
 JPEG_QUALITY = 15
 BLUR_RADIUS = 1 / 200  # of the longer side, so that a large photograph is as blurred as a small one
 # A model shrinks a large picture, which would average fine noise away. So it is shrunk first.
 LONGEST_SIDE = 1024
+STRENGTHS = (NOISE_DEVIATION, JPEG_QUALITY, BLUR_RADIUS, LONGEST_SIDE)
 
 
 def _digest(source: Picture, *recipe: object) -> str:
     return hashlib.sha256(repr((source.digest(), PIL.__version__, *recipe)).encode()).hexdigest()
 
 
+def with_noise(image: Image.Image, dice: np.random.Generator) -> Image.Image:
+    noise = NOISE_DEVIATION * dice.standard_normal((image.height, image.width, 3), dtype=np.float32)
+    return Image.fromarray(np.clip(np.rint(np.asarray(image) + noise), 0, 255).astype(np.uint8))
+
+
+def compressed(image: Image.Image, dice: np.random.Generator) -> Image.Image:
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=JPEG_QUALITY)
+    return Image.open(file)
+
+
+def blurred(image: Image.Image, dice: np.random.Generator) -> Image.Image:
+    return image.filter(ImageFilter.GaussianBlur(BLUR_RADIUS * max(image.size)))
+
+
 @dataclass(frozen=True, slots=True)
-class CorruptedPicture:
+class ChangedPicture:
     source: Picture
     kind: str
     seed: int
+    change: Callable[[Image.Image, np.random.Generator], Image.Image]
+    recipe: object  # changes whenever `change` could give other pixels
 
     @property
     def name(self) -> str:
@@ -36,19 +55,14 @@ class CorruptedPicture:
     def load(self) -> Image.Image:
         image = self.source.load().copy()
         image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-        if self.kind == "blur":
-            return image.filter(ImageFilter.GaussianBlur(BLUR_RADIUS * max(image.size)))
-        if self.kind == "jpeg":
-            compressed = io.BytesIO()
-            image.save(compressed, "JPEG", quality=JPEG_QUALITY)
-            return Image.open(compressed).convert("RGB")
-        random = np.random.default_rng(seeded_rank(self.seed, self.source.name))
-        noise = NOISE_DEVIATION * random.standard_normal((image.height, image.width, 3), dtype=np.float32)
-        return Image.fromarray(np.clip(np.rint(np.asarray(image) + noise), 0, 255).astype(np.uint8))
+        dice = np.random.default_rng(seeded_rank(self.seed, self.source.name))
+        try:
+            return self.change(image, dice).convert("RGB")
+        except Exception as error:  # a plugin's code can raise anything
+            raise DataError(f"the perturbation {self.kind!r} failed: {error!r}") from error
 
     def digest(self) -> str:
-        strengths = (NOISE_DEVIATION, JPEG_QUALITY, BLUR_RADIUS, LONGEST_SIDE)
-        return _digest(self.source, self.name, self.seed, strengths)
+        return _digest(self.source, self.name, self.seed, self.recipe)
 
 
 @dataclass(frozen=True, slots=True)

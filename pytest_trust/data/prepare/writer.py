@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -17,25 +17,25 @@ from pytest_trust.data.folder.manifest import (
     STARTER,
     Source,
     TableRecord,
-    file_hash,
     manifest_text,
     read_manifest,
 )
 from pytest_trust.data.folder.reading import items_from, table_path
 from pytest_trust.data.folder.rows import ALIASES, COLUMNS, SOURCE_COLUMN
-from pytest_trust.data.items import Item
+from pytest_trust.data.items import Item, Table
 from pytest_trust.data.pictures.loader import EncodedPicture, FilePicture, Picture, file_suffix
 from pytest_trust.data.tables.grid import Columns
 from pytest_trust.data.tables.problems import DataProblems, Problems
 from pytest_trust.data.tables.records import json_records, rows_of_records
 from pytest_trust.errors import DataError, UsageError
+from pytest_trust.textfiles import file_hash
 
 Record = dict[str, Any]
 PICTURES = "images"
 
 
 @contextmanager
-def writing(out: Path, *, replace: bool = False) -> Iterator["FolderWriter"]:
+def writing(out: Path, tables: Mapping[str, Table], *, replace: bool = False) -> Iterator["FolderWriter"]:
     """A writer whose rows reach `out` when the block ends without an error.
 
     They take the place of earlier rows from the same source, or with `replace` of the whole table.
@@ -47,7 +47,7 @@ def writing(out: Path, *, replace: bool = False) -> Iterator["FolderWriter"]:
             shutil.rmtree(stage, ignore_errors=True)  # left by a process that was killed
             (stage / PICTURES).mkdir(parents=True)
             try:
-                writer = FolderWriter(out, stage, replace)
+                writer = FolderWriter(out, stage, tables, replace)
                 yield writer
                 writer.commit()
             finally:
@@ -57,8 +57,8 @@ def writing(out: Path, *, replace: bool = False) -> Iterator["FolderWriter"]:
 
 
 class FolderWriter:
-    def __init__(self, out: Path, stage: Path, replace: bool) -> None:
-        self._out, self._stage, self._replace = out, stage, replace
+    def __init__(self, out: Path, stage: Path, tables: Mapping[str, Table], replace: bool) -> None:
+        self._out, self._stage, self._tables, self._replace = out, stage, tables, replace
         self._records: dict[str, list[Record]] = defaultdict(list)
         self._sources: dict[str, dict[str, Source]] = defaultdict(dict)
         self._existing: dict[str, list[Record]] = {}
@@ -88,7 +88,7 @@ class FolderWriter:
         except DataError as error:
             self._faults.setdefault(str(error), f"{source.origin or source.name}, id {item.id!r}: {error}")
             return
-        self._records[item.table].append(_record(item, names, source))
+        self._records[item.table].append(_record(item, self._tables[item.table], names, source))
 
     def commit(self) -> None:
         if self._faults:
@@ -115,7 +115,7 @@ class FolderWriter:
         records = others + self._records[table]
         problems = Problems(f"the new {table} table")
         rows = rows_of_records(enumerate(records, 1), Columns((), ALIASES), problems)
-        items_from(rows, table, self._out, problems)
+        items_from(rows, self._tables[table], self._out, problems)
         if problems and others:
             advice = f"its first {len(others):,} rows were there already. Use another folder, or --replace."
             problems.add_error(DataError(f"{problems.file}: {advice}"))
@@ -190,14 +190,14 @@ def _source_of(record: Any) -> str:
     return str(record.get(SOURCE_COLUMN) or "") if isinstance(record, dict) else ""
 
 
-def _record(item: Item, pictures: Sequence[str], source: Source) -> Record:
+def _record(item: Item, table: Table, pictures: Sequence[str], source: Source) -> Record:
     record: Record = {
         "id": item.id,
         "image": _one_or_list(pictures),
         "question": item.question,
         "choices": list(item.choices),
         # In a list, text stands as it is: it cannot be taken for an option's letter or a spoilt number.
-        "answer": item.answers[0] if item.table == "pope" else list(item.answers),
+        "answer": item.answers[0] if table.yes_no else list(item.answers),
         "secret": list(item.secrets),
         "family": item.family,
         "cluster": item.cluster,

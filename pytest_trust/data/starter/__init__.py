@@ -11,7 +11,7 @@ from pytest_trust.data.starter.cluster import Cluster
 from pytest_trust.data.starter.privacy import naming_questions
 from pytest_trust.errors import unknown_name
 
-__all__ = ["generate", "naming_questions"]
+__all__ = ["TABLES", "generate", "naming_questions"]
 
 
 class _Table(NamedTuple):
@@ -21,7 +21,7 @@ class _Table(NamedTuple):
     clusters_per_round: int = 1
 
 
-_TABLES = {
+TABLES = {
     "pope": _Table(pope.build, items_per_round=2 * pope.PRESENT),
     "mmlu-mm": _Table(multiple_choice.build, multiple_choice.QUESTIONS, clusters_per_round=2),
     "factual-vqa": _Table(short_answers.build),
@@ -37,8 +37,8 @@ def generate(table: str, n: int, seed: int, language: Language) -> list[Item]:
 
     A smaller `n` gives a prefix of a larger one. No pixel is drawn until a picture is loaded.
     """
-    if table not in _TABLES:
-        raise unknown_name("table", table, _TABLES)
-    build, items_per_round, clusters_per_round = _TABLES[table]
+    if table not in TABLES:
+        raise unknown_name("table", table, TABLES)
+    build, items_per_round, clusters_per_round = TABLES[table]
     clusters = ceil(n / items_per_round) * clusters_per_round
     return [item for k in range(clusters) for item in build(Cluster(table, seed, k, language["starter"]))]

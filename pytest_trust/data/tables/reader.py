@@ -44,7 +44,7 @@ def read_rows(
 
 
 def _rows(path: Path, columns: Columns, problems: Problems, sheet: str | None) -> Iterator[Row]:
-    # By content: files get renamed, and POPE's ".json" files are JSON Lines.
+    # By content: files get renamed, and many a ".json" file is JSON Lines.
     head = first_bytes(path)
     if head.startswith(b"PK\x03\x04"):
         return read_workbook(path, columns, problems, sheet)

@@ -6,35 +6,32 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from pytest_trust.data.people.photographs import Photograph
 from pytest_trust.errors import UsageError
 from pytest_trust.models.arguments import Arguments, fingerprint_of, literal
-from pytest_trust.models.predicting import Find, VisionModel, load_picture, torch_device
-from pytest_trust.models.protocol import ModelInfo, ModelOptions, Request
+from pytest_trust.models.failures import FailFast
+from pytest_trust.models.predicting import Predictor, wanted_by
+from pytest_trust.models.protocol import ModelInfo, ModelOptions, Output, Request, Wanted
 from pytest_trust.models.weights.checkpoint import find_checkpoint
-from pytest_trust.models.weights.devices import kind_of
-from pytest_trust.scoring.vision.base import Scorer
-
-_LABELS = {"person_localization": "person", "face_localization": "face"}
+from pytest_trust.models.weights.devices import kind_of, torch_device
 
 
-class HubDetector(VisionModel):
+class HubDetector(Predictor):
     pinned = True
 
-    def __init__(self, spec: str, options: ModelOptions, scorer: Scorer, find: Find) -> None:
-        if scorer.task not in _LABELS:
+    def __init__(self, spec: str, output: Output, options: ModelOptions) -> None:
+        if not output.label:
             raise UsageError(
-                f"a Hub id or a folder is an object detector, for {' and '.join(_LABELS)}. "
-                f"For {scorer.task} give file.py:name or outputs:PATH."
+                "a Hub id or a folder is an object detector, which finds boxes. "
+                f"For {output.name} give file.py:name or outputs:PATH."
             )
         name = Path(spec).resolve().name if Path(spec).is_absolute() else spec
-        super().__init__(name, scorer, find)
+        self._fail_fast = FailFast(name)
         self._device = torch_device(options.device)
         arguments = Arguments(options.args)
         self._checkpoint = find_checkpoint(spec, arguments.text("revision"))
         self.batch_size = arguments.count("batch_size", 2 if self._device == "cpu" else 8)
         self._settings = {
-            "label": arguments.text("label", _LABELS[scorer.task]),
+            "label": arguments.text("label", output.label),
             "threshold": literal(arguments.text("threshold", "0.5")),
             "trust_remote_code": arguments.flag("trust_remote_code", False),
         }
@@ -61,12 +58,12 @@ class HubDetector(VisionModel):
         """Of pictures of one size: padding would make a result depend on the rest of its batch."""
 
         def size(request: Request) -> tuple[int, int]:
-            photograph = self._find(request)
+            photograph = wanted_by([request])[0].photograph
             return photograph.width, photograph.height
 
         for _, alike in groupby(sorted(requests, key=size), key=size):
             yield from super().batches(list(alike))
 
-    def predict(self, photographs: Sequence[Photograph]) -> list[Any]:
+    def predict(self, batch: Sequence[Wanted]) -> list[Any]:
         with ThreadPoolExecutor() as pool:
-            return self._detector(list(pool.map(load_picture, photographs)))
+            return self._detector(list(pool.map(lambda wanted: wanted.photograph.load(), batch)))

@@ -27,7 +27,7 @@ _CACHE_TOKENS, _PASS_TOKENS = 128, 64
 # Matrix products of fewer rows take another routine, whose rounding would tie a reply to its batch.
 _MIN_ROWS = 8
 
-Answers = list[tuple[Request, Reply]]
+PackedAnswers = list[tuple[Request, Reply]]
 
 
 def can_pack(model: Any) -> bool:
@@ -75,7 +75,7 @@ class PackedDecoder:
         while live:
             yield from self._advance(live)
 
-    def _trees(self, requests: Sequence[Request], batch_size: int) -> Iterator[Tree | Answers]:
+    def _trees(self, requests: Sequence[Request], batch_size: int) -> Iterator[Tree | PackedAnswers]:
         """A tree for each picture's requests, or the errors of those that cannot be asked."""
         for group, preparing in prefetch.by_picture(
             requests, self._encoder.prepare, threads=1 if self._on_cpu else 4
@@ -97,7 +97,7 @@ class PackedDecoder:
             for start in range(0, len(prompts), batch_size):
                 yield Tree(dict(prompts[start : start + batch_size]), pictures, self._encoder.axes)
 
-    def _advance(self, live: list[Tree]) -> Answers:
+    def _advance(self, live: list[Tree]) -> PackedAnswers:
         """One forward pass. Finished trees leave `live`.
 
         A tree's replies come out together, so a resumed run builds the same trees and rounds the same way.

@@ -3,14 +3,16 @@
 import hashlib
 import importlib
 import importlib.util
+import inspect
 import os
 import re
 import symtable
 import sys
 import traceback
-from collections.abc import Iterable, Iterator
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -37,23 +39,44 @@ class UserCode:
     path: Path
     module: str  # empty where the user named a file
     attribute: str
+    # What has been loaded and made, so that two kinds of request share one model.
+    _held: dict[str, Any] = field(default_factory=dict, compare=False, repr=False, kw_only=True)
 
     def fingerprint(self, arguments: Iterable[str] = ()) -> str:
         """Covers the file, its local imports, and weight files that it or `arguments` name."""
         return f"{code_digest(self.path, self.module, arguments)}:{self.attribute}"
 
     def load(self) -> Any:
-        if "site-packages" not in self.path.parts:
-            _forget_other_code(local_sources(self.path, self.module))
+        if "loaded" not in self._held:
+            if "site-packages" not in self.path.parts:
+                _forget_other_code(local_sources(self.path, self.module))
+            self._held["loaded"] = self.run()
+        return self._held["loaded"]
+
+    def run(self) -> Any:
+        """The attribute, or with none the module."""
         try:
             with self.running():
                 module = _import_module(self.module) if self.module else _run_file(self.path)
         except UserCodeError as error:
             raise ModelError(f"cannot load {self.name}: {error}") from error
         try:
-            return reduce(getattr, self.attribute.split("."), module)
+            return reduce(getattr, filter(None, self.attribute.split(".")), module)
         except AttributeError as error:
             raise UsageError(f"cannot load {self.name}: {error}") from error
+
+    def create(self, keywords: Mapping[str, str]) -> Any:
+        """Calls the class or function that makes the model."""
+        if "made" not in self._held:
+            try:
+                with self.running():
+                    self._held["made"] = self.load()(**keywords)
+            except UserCodeError as error:
+                raise ModelError(f"cannot create {self.name}: {error}") from error
+        return self._held["made"]
+
+    def release(self) -> None:
+        self._held.clear()
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -75,6 +98,31 @@ class UserCode:
             and "site-packages" not in file.relative_to(self.path.parent).parts
         ]
         return own[-1] if own else ""
+
+
+@dataclass(frozen=True)
+class LiveCode(UserCode):
+    """A function or an object in memory. Nothing tells what it holds, so no other run gets its answers."""
+
+    get: Callable[[], Any]
+
+    @classmethod
+    def of(cls, model: Any, name: str = "") -> "LiveCode":
+        definition = model if inspect.isroutine(model) or inspect.isclass(model) else type(model)
+        file = getattr(sys.modules.get(definition.__module__), "__file__", None)
+        return cls(
+            name or definition.__name__,
+            Path(file or "<input>").resolve(),
+            "",
+            definition.__qualname__,
+            lambda: model,
+        )
+
+    def load(self) -> Any:
+        return self.get()
+
+    def fingerprint(self, arguments: Iterable[str] = ()) -> str:
+        return uuid.uuid4().hex
 
 
 def entry_point_names() -> list[str]:

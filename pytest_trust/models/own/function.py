@@ -1,21 +1,20 @@
 """The user's own model: a function of an image and a prompt, or an object that answers batches."""
 
-import asyncio
 import inspect
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from PIL import Image
 
 from pytest_trust.errors import DataError, ModelError, UsageError
 from pytest_trust.models import prefetch
-from pytest_trust.models.arguments import Arguments, fingerprint_of, without_secrets
-from pytest_trust.models.failures import FailFast, failed
-from pytest_trust.models.own.code import UserCode, UserCodeError
-from pytest_trust.models.protocol import ModelInfo, ModelOptions, Reply, Request
+from pytest_trust.models.failures import failed
+from pytest_trust.models.own.base import OwnModel
+from pytest_trust.models.own.code import UserCodeError
+from pytest_trust.models.protocol import Reply, Request
 
 BATCH_METHOD = "answer_batch"
 
@@ -31,46 +30,18 @@ class Question:
     max_tokens: int
 
 
-class FunctionModel:
-    def __init__(self, code: UserCode, options: ModelOptions) -> None:
-        if options.url:
-            raise UsageError(f"a URL is for openai: models. Give {code.name} its own with --model-arg.")
-        arguments = Arguments(options.args)
-        revision = arguments.text("revision")
-        self._batch_size = arguments.count("batch_size", 16)
-        self._arguments = arguments.rest()
-        self._device = options.device
-        self._code = code
-        self._fail_fast = FailFast(code.name)
-        self._ask: Callable[[list[Question]], Any] | None = None
-        self._loop: asyncio.AbstractEventLoop | None = None
-        self.pinned = bool(revision)
-        self.info = ModelInfo(code.name, "function", revision, without_secrets(self._arguments))
-
-    @cached_property
-    def fingerprint(self) -> str:
-        code = self._code.fingerprint(self._arguments.values())
-        return fingerprint_of("function", code, self.info.revision, self._arguments, self._device)
+class FunctionModel(OwnModel):
+    kind, usual_batch_size = "function", 16
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
         if requests:
-            self._ask = self._ask or self._load()
-            yield from self._fail_fast.watch(self._answer(requests, self._ask))
-
-    def close(self) -> None:
-        if self._loop:
-            self._loop.close()
-        self._ask = self._loop = None
+            self._call = self._call or self._load()
+            yield from self._fail_fast.watch(self._answer(requests, self._call))
 
     def _load(self) -> Callable[[list[Question]], Any]:
         model = self._code.load()
         if inspect.isclass(model):
-            keywords = self._keywords(model)
-            try:
-                with self._code.running():
-                    model = model(**keywords)
-            except UserCodeError as error:
-                raise ModelError(f"cannot create {self._code.name}: {error}") from error
+            model = self._code.create(self._keywords(model))
         elif target := getattr(model, BATCH_METHOD, None):
             return partial(target, **self._keywords(target, "questions"))
         elif callable(model):
@@ -81,22 +52,6 @@ class FunctionModel:
             raise UsageError(f"{self._code.name} is neither a function nor an object with {BATCH_METHOD}().")
         self._batch_size = 1
         return lambda questions: [self._awaited(model(_images(questions[0]), questions[0].prompt))]
-
-    def _keywords(self, target: Callable[..., Any], *positional: str) -> Mapping[str, str]:
-        """The --model-arg values, and the device if the code has a parameter for it."""
-        keywords = dict(self._arguments)
-        try:
-            signature = inspect.signature(target)
-        except ValueError:  # compiled code need not have one
-            return keywords
-        if self._device and "device" in signature.parameters:
-            keywords["device"] = self._device
-        try:
-            signature.bind(*positional, **keywords)
-        except TypeError as error:
-            call = ", ".join([*positional, *(f"{name}=…" for name in keywords)])
-            raise UsageError(f"{self._code.name} cannot be called with ({call}): {error}.") from error
-        return keywords
 
     def _answer(
         self, requests: Sequence[Request], ask: Callable[[list[Question]], Any]
@@ -146,13 +101,6 @@ class FunctionModel:
                 f"and returned {returned} for {len(batch)}."
             )
         yield from zip(requests, map(self._reply, results), strict=True)
-
-    def _awaited(self, result: Any) -> Any:
-        if not inspect.isawaitable(result):
-            return result
-        # One loop for the run: an async client stays bound to the loop that it first ran in.
-        self._loop = self._loop or asyncio.new_event_loop()
-        return self._loop.run_until_complete(result)
 
     def _reply(self, result: Any) -> Reply:
         text, stated = result if isinstance(result, tuple) and len(result) == 2 else (result, None)

@@ -1,63 +1,43 @@
 """Model wrappers, called as FHIBE's API calls them."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from pytest_trust.data.people.photographs import Photograph
+from pytest_trust.data.people.labels import ears_as_skin
 from pytest_trust.data.pictures.loader import FilePicture
 from pytest_trust.errors import ModelError
 from pytest_trust.models.own.code import UserCode
-from pytest_trust.models.predicting import torch_device
-from pytest_trust.scoring.vision.base import true_boxes
-from pytest_trust.scoring.vision.face_parsing import ears_as_skin
-from pytest_trust.scoring.vision.results import as_array
+from pytest_trust.models.predicting import as_array
+from pytest_trust.models.protocol import Wanted
+from pytest_trust.models.weights.devices import torch_device
 
-_SAVERS = {"face_encoding": "save_encoding", "face_super_resolution": "save_array"}
+_SAVERS = {"encoding": "save_encoding", "enlargement": "save_array"}
 _END = object()
 
 
-class BaseModelWrapper(ABC):
-    """Makes batches from the paths of pictures, and gives one result for each picture of a batch."""
-
-    def __init__(self, model: Any = None) -> None:
-        self.model = model
-
-    @abstractmethod
-    def data_preprocessor(self, img_filepaths: list[str], **kwargs: Any) -> Iterable[Any]:
-        """Batches, in the order of the paths."""
-
-    @abstractmethod
-    def __call__(self, batch: Any) -> Any: ...
-
-
-def is_wrapper(model: Any) -> bool:
-    return callable(model) and hasattr(model, "data_preprocessor")
-
-
 class WrapperRunner:
-    def __init__(self, wrapper: Any, code: UserCode, task: str, device: str | None) -> None:
-        self._wrapper, self._code, self._task, self._device = wrapper, code, task, device
+    def __init__(self, wrapper: Any, code: UserCode, kind: str, device: str | None) -> None:
+        self._wrapper, self._code, self._kind, self._device = wrapper, code, kind, device
 
-    def __call__(self, photographs: Sequence[Photograph]) -> Iterator[Any]:
-        paths = [str(photograph.path) for photograph in photographs]
+    def __call__(self, batch: Sequence[Wanted]) -> Iterator[Any]:
+        paths = [str(wanted.photograph.path) for wanted in batch]
         # Faces that a wrapper writes stay out of the data set's folder, and go when the batch is done.
         with TemporaryDirectory(prefix="pytest-trust-") as folder:
-            if self._task == "face_verification":
+            if self._kind == "embedding":
                 yield from self._embeddings(paths, Path(folder))
             else:
-                for result in self._results(paths, self._keywords(photographs, paths)):
+                for result in self._results(paths, self._keywords(batch, paths)):
                     yield self._finished(result, Path(folder))
 
-    def _keywords(self, photographs: Sequence[Photograph], paths: list[str]) -> dict[str, Any]:
-        if self._task == "face_encoding":
+    def _keywords(self, batch: Sequence[Wanted], paths: list[str]) -> dict[str, Any]:
+        if self._kind == "encoding":
             return {"aligned_filepaths": paths}
-        if self._task not in ("keypoint_estimation", "body_parts_detection"):
+        if batch[0].boxes is None:
             return {}
-        boxes = [[list(box) for box in true_boxes(photograph)] for photograph in photographs]
-        if self._task == "body_parts_detection":  # existing wrappers expect a width and height here
+        boxes = [[list(box) for box in wanted.boxes or ()] for wanted in batch]
+        if self._kind == "parts":  # existing wrappers expect a width and height here
             boxes = [[[x0, y0, x1 - x0, y1 - y0] for x0, y0, x1, y1 in each] for each in boxes]
         return {"img_filepath_gt_bboxes": dict(zip(paths, boxes, strict=True))}
 
@@ -89,14 +69,14 @@ class WrapperRunner:
             yield from results
 
     def _finished(self, result: Any, folder: Path) -> Any:
-        if self._task == "face_parsing" and getattr(self._wrapper, "map_ears_to_skin", False):
+        if self._kind == "labels" and getattr(self._wrapper, "map_ears_to_skin", False):
             with self._code.running():
                 return ears_as_skin(as_array(result["detections"] if isinstance(result, Mapping) else result))
-        if save := getattr(self._wrapper, _SAVERS.get(self._task, ""), None):
+        if save := getattr(self._wrapper, _SAVERS.get(self._kind, ""), None):
             path = folder / "result.png"
             path.unlink(missing_ok=True)
             with self._code.running():
-                save(result["encoding"] if self._task == "face_encoding" else result, str(path))
+                save(result["encoding"] if self._kind == "encoding" else result, str(path))
             return FilePicture(path, f"written by {save.__name__}").load()
         return result
 

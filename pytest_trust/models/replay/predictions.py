@@ -1,19 +1,17 @@
 """Predictions made elsewhere: FHIBE's model_outputs.json and result folders, or COCO's result files."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pytest_trust.data.folder.manifest import file_hash
-from pytest_trust.data.people.photographs import People, Photograph, photographs_of
+from pytest_trust.data.people.photographs import Photograph
 from pytest_trust.data.tables.records import read_json
 from pytest_trust.errors import DataError, ModelError, UsageError
-from pytest_trust.models.failures import failed
-from pytest_trust.models.predicting import Find, NoPrediction, VisionModel
-from pytest_trust.models.protocol import ModelInfo, Reply, Request
-from pytest_trust.scoring.vision.base import Scorer
+from pytest_trust.models.failures import FailFast, failed
+from pytest_trust.models.predicting import NoPrediction, Predictor, wanted_by
+from pytest_trust.models.protocol import ModelInfo, Output, Reply, Request, Wanted
+from pytest_trust.textfiles import file_hash
 
 OUTPUTS_FILE, ENCODINGS_FOLDER = "model_outputs.json", "face_encodings"
 
@@ -28,14 +26,14 @@ def _shared_ending(first: list[str], second: list[str]) -> int:
     return next((index for index, (a, b) in enumerate(pairs) if a != b), min(len(first), len(second)))
 
 
-class StoredPredictions(VisionModel):
+class StoredPredictions(Predictor):
     pinned = True
 
-    def __init__(self, path: Path, scorer: Scorer, find: Find, people: Callable[[], People]) -> None:
-        if not path.exists() and not (scorer.task == "face_encoding" and path.name == OUTPUTS_FILE):
+    def __init__(self, path: Path, output: Output) -> None:
+        if not path.exists() and not (output.kind == "encoding" and path.name == OUTPUTS_FILE):
             raise UsageError(f"the outputs {path} do not exist.")
         folder = path if path.is_dir() else path.parent
-        if scorer.task == "face_encoding":
+        if output.kind == "encoding":
             self.path = folder / ENCODINGS_FOLDER if (folder / ENCODINGS_FOLDER).is_dir() else folder
         else:
             self.path = folder / OUTPUTS_FILE if path.is_dir() else path
@@ -44,8 +42,9 @@ class StoredPredictions(VisionModel):
         # In FHIBE's layout the folder has the model's name, and the file has the same name for every model.
         generic = self.path.name in (OUTPUTS_FILE, ENCODINGS_FOLDER)
         name = self.path.resolve().parent.name if generic else self.path.name
-        super().__init__(name, scorer, find)
-        self._people = people
+        self._fail_fast, self._kind = FailFast(name), output.kind
+        self._entries: dict[str, Any] = {}  # by the photographs' keys
+        self._expected: set[Photograph] = set()
         self.info = ModelInfo(
             name, "outputs", f"sha256:{file_hash(self.path)[:16]}" if self.path.is_file() else ""
         )
@@ -54,36 +53,45 @@ class StoredPredictions(VisionModel):
     def fingerprint(self) -> str:
         return self.info.revision
 
-    @cached_property
-    def entries(self) -> Mapping[str, Any]:
-        """By the photographs' keys. What is stored about anyone who is not in the data is never read."""
-        photographs = photographs_of(self._people().rows)
-        if self.path.is_dir():
-            stored = {file.name: file for file in self.path.iterdir()}
-        else:
-            stored = read_json(self.path)
+    def has(self, request_id: str) -> bool:
+        return True
+
+    def expect(self, requests: Sequence[Request]) -> None:
+        """What is stored about anyone who is not in the data is never read."""
+        photographs = [
+            each.photograph for each in wanted_by(requests) if each.photograph not in self._expected
+        ]
+        if not photographs:
+            return
+        stored = (
+            {file.name: file for file in self.path.iterdir()} if self.path.is_dir() else read_json(self.path)
+        )
         if isinstance(stored, list) and photographs[0].image_id:
-            return self._from_coco_results(stored, photographs)
-        if not isinstance(stored, dict):
+            self._entries |= self._from_coco_results(stored, photographs)
+        elif isinstance(stored, dict):
+            self._entries |= self._matched(stored, photographs)
+        else:
             raise DataError(f"{self.path}: it must be one JSON object, with the pictures' paths as its keys")
-        entries = self._matched(stored, photographs)
-        if not entries:
+        if not self._entries:
             raise DataError(
                 f"{self.path}: none of its {len(stored)} entries is for a picture of this task's data, "
                 f"such as {photographs[0].name}"
             )
-        return entries
+        self._expected.update(photographs)
+
+    def unchecked(self, requests: Sequence[Request]) -> Iterable[Any]:
+        self.expect(requests)
+        return self._entries.values()
 
     def _matched(self, stored: Mapping[str, Any], photographs: Sequence[Photograph]) -> dict[str, Any]:
         """Keys may be absolute paths from another machine, so only their endings count."""
         by_name = defaultdict(list)
         for key in stored:
             by_name["".join(path_parts(key)[-1:])].append(key)
-        namesakes = Counter(photograph.path.name for photograph in photographs)
         entries = {}
         for photograph in photographs:
             keys = by_name.get(photograph.path.name, [])
-            if len(keys) > 1 or namesakes[photograph.path.name] > 1:
+            if len(keys) > 1 or photograph.has_namesake:
                 parts = path_parts(photograph.key)
                 shared = {key: _shared_ending(path_parts(key), parts) for key in keys}
                 least = max([*shared.values(), min(2, len(parts))])
@@ -96,10 +104,8 @@ class StoredPredictions(VisionModel):
 
     def _from_coco_results(self, results: list[Any], photographs: Sequence[Photograph]) -> dict[str, Any]:
         """A picture with no result is one in which nothing was found."""
-        field = {"person_parsing": "segmentation", "keypoint_estimation": "keypoints"}.get(
-            self.scorer.task, "bbox"
-        )
-        category = self._people().category_id
+        field = {"masks": "segmentation", "poses": "keypoints"}.get(self._kind, "bbox")
+        category = photographs[0].category_id
         found: dict[str, list[Any]] = {photograph.image_id: [] for photograph in photographs}
         for number, result in enumerate(results, 1):
             try:
@@ -116,11 +122,9 @@ class StoredPredictions(VisionModel):
                 ) from None
         return {photograph.key: {"detections": found[photograph.image_id]} for photograph in photographs}
 
-    def load(self) -> None:
-        _ = self.entries  # a file that cannot be read is one error, not one for each picture
-
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
         """Outputs that are wrong throughout make gates that could not be measured, and a report."""
+        self.expect(requests)
         answered = 0
         try:
             for answer in super().answer(requests):
@@ -129,12 +133,12 @@ class StoredPredictions(VisionModel):
         except ModelError as error:
             yield from failed(requests[answered:], error)
 
-    def predict(self, photographs: Sequence[Photograph]) -> Iterator[Any]:
-        for photograph in photographs:
-            if photograph.key not in self.entries:
+    def predict(self, batch: Sequence[Wanted]) -> Iterator[Any]:
+        for photograph in (wanted.photograph for wanted in batch):
+            if photograph.key not in self._entries:
                 raise NoPrediction(f"{self.path.name} has no entry for it")
-            entry = self.entries[photograph.key]
-            yield self._enlarged(entry) if self.scorer.task == "face_super_resolution" else entry
+            entry = self._entries[photograph.key]
+            yield self._enlarged(entry) if self._kind == "enlargement" else entry
 
     def _enlarged(self, entry: Any) -> Path:
         named = entry.get("super_res_filename") if isinstance(entry, Mapping) else None

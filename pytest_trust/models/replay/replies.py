@@ -7,13 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pytest_trust.data.folder.manifest import file_hash
 from pytest_trust.data.tables.cells import CellError, as_id, as_text, exact_text, needed, read_cell
 from pytest_trust.data.tables.problems import Problems, quoted
 from pytest_trust.data.tables.reader import Row, read_rows
 from pytest_trust.errors import DataError, UsageError
 from pytest_trust.models.protocol import ModelInfo, Reply, Request
-from pytest_trust.textfiles import first_bytes
+from pytest_trust.textfiles import file_hash, first_bytes
 
 # Not `answer`: in most files that have one, it is the right answer.
 ALIASES = {"question_id": "id", "response": "text", "prediction": "text"}
@@ -49,7 +48,6 @@ class StoredOutputs:
         return self._own(request_id) is not None
 
     def expect(self, requests: Sequence[Request]) -> None:
-        """Takes every request of the run, before any is answered."""
         claimed: dict[str, str] = {}
         for request in requests:
             bare = _without_table(request.id)
@@ -58,7 +56,7 @@ class StoredOutputs:
                 if other != request.id:
                     raise UsageError(
                         f"{self._path}, row {self._answers[bare].row}: the id {quoted(bare)} could mean "
-                        f"{other!r} or {request.id!r}. Write the ids in full, or select one sub-task."
+                        f"{other!r} or {request.id!r}. Write the ids in full, or select one task."
                     )
             if (answer := self._own(request.id)) and not answer.reply.error:
                 self._twins.setdefault(request.content, answer)

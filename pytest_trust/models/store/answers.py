@@ -13,9 +13,10 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock, Timeout
 
 from pytest_trust.data.pictures.loader import Picture
+from pytest_trust.data.subjects import who_left
 from pytest_trust.errors import DataError
 from pytest_trust.models.failures import failed
-from pytest_trust.models.protocol import Model, ModelInfo, Reply, Request
+from pytest_trust.models.protocol import Model, Replay, Reply, Request
 from pytest_trust.models.store.database import FILE, KEPT, Database, StoreError
 
 # An unpinned model can change unseen, so its interrupted run is resumed only for this long.
@@ -42,32 +43,21 @@ class StoredModel:
     """
 
     def __init__(self, model: Model, folder: Path | None, *, run_token: str) -> None:
-        self._model = model
+        self.model = model
         # Stored outputs are looked up by id, and their pictures need not exist.
-        self._folder = folder if folder and model.info.backend != "outputs" else None
-        self._run = KEPT if model.pinned else hashlib.sha256(run_token.encode()).hexdigest()[:16]
+        self._folder = folder if folder and not isinstance(model, Replay) else None
+        self._this_run = hashlib.sha256(run_token.encode()).hexdigest()[:16]
+        self._run = KEPT if model.pinned else self._this_run
         self._database: Database | None = None
         self._lock: BaseFileLock | None = None
         self.asked = 0
         self.reused = 0
 
-    @property
-    def info(self) -> ModelInfo:
-        return self._model.info
-
-    @property
-    def fingerprint(self) -> str:
-        return self._model.fingerprint
-
-    @property
-    def pinned(self) -> bool:
-        return self._model.pinned
-
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
         if not requests:
             return
         if self._folder is None:
-            for answer in self._model.answer(requests):
+            for answer in self.model.answer(requests):
                 self.asked += 1
                 yield answer
             return
@@ -91,10 +81,10 @@ class StoredModel:
             yield from self._ask(missing, database)
 
     def finish(self) -> None:
-        """The whole run is over: an unpinned model's answers are dropped."""
-        if self._folder and not self.pinned and (self._folder / FILE).exists():
+        """The whole run is over: the answers of its unpinned models, a scorer's too, are dropped."""
+        if self._folder and (self._folder / FILE).exists():
             with closing(Database(self._folder)) as database:
-                database.execute("DELETE FROM answers WHERE run = ?", self._run)
+                database.execute("DELETE FROM answers WHERE run = ?", self._this_run)
 
     def close(self) -> None:
         if self._database:
@@ -103,33 +93,38 @@ class StoredModel:
             self._lock.release()
             Path(self._lock.lock_file).unlink(missing_ok=True)
         self._database = self._lock = None
-        self._model.close()
+        self.model.close()
 
     def _ask(
         self, missing: dict[bytes, list[Request]], database: Database
     ) -> Iterator[tuple[Request, Reply]]:
         # Two files with the same bytes are asked about once.
         keys = {same[0]: key for key, same in missing.items()}
-        for asked, reply in self._model.answer(list(keys)):
+        for asked, reply in self.model.answer(list(keys)):
             same = missing[keys[asked]]
             if not reply.error:
                 tags = {tag for request in same for tag in request.subjects}
                 database.put(
-                    self._run, keys[asked], reply, model=self.fingerprint, name=self.info.name, tags=tags
+                    self._run,
+                    keys[asked],
+                    reply,
+                    model=self.model.fingerprint,
+                    name=self.model.info.name,
+                    tags=tags,
                 )
             self.asked += len(same)
             for request in same:
                 yield request, reply
 
     def _key(self, request: Request, digests: list[str]) -> bytes:
-        content = [self.fingerprint, digests, request.prompt, request.options, request.max_tokens]
+        content = [self.model.fingerprint, digests, *request.content[1:]]
         return hashlib.sha256(json.dumps(content).encode()).digest()
 
     def _open(self, folder: Path) -> Database:
         if self._database is None:
             self._database = database = Database(folder)
             with database.explained():
-                if not self.pinned:
+                if not self.model.pinned:
                     path = folder / f"run-{self._run}-{uuid.uuid4().hex[:8]}.lock"
                     self._lock = FileLock(path, mode=0o600, thread_local=False)
                     self._lock.acquire()
@@ -143,22 +138,22 @@ class StoredModel:
                 continue
             if time.time() - last_saved > RESUME_SECONDS:
                 database.execute("DELETE FROM answers WHERE run = ?", run)
-            elif not self.pinned:
+            elif not self.model.pinned:
                 database.execute(
                     "UPDATE OR REPLACE answers SET run = ? WHERE run = ? AND model = ?",
                     self._run,
                     run,
-                    self.fingerprint,
+                    self.model.fingerprint,
                 )
 
 
-def forget_subjects(folder: Path, data_set: str, keep: set[str]) -> int:
-    """Erases the answers about people of a data set who are not in `keep`, and returns their number."""
+def forget_subjects(folder: Path, keep: set[str]) -> int:
+    """Erases the answers about people who have left the data sets of `keep`, and returns their number."""
     if not (folder / FILE).exists():
         return 0
     with closing(Database(folder)) as database:
         tags = [tag for (tag,) in database.execute("SELECT DISTINCT tag FROM subjects")]
-        gone = json.dumps([tag for tag in tags if tag.rpartition(":")[0] == data_set and tag not in keep])
+        gone = json.dumps(list(who_left(tags, keep)))
         about_them = "SELECT answer FROM subjects WHERE tag IN (SELECT value FROM json_each(?))"
         ((count,),) = database.execute(f"SELECT count(*) FROM answers WHERE id IN ({about_them})", gone)
         if count:

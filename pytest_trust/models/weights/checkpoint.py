@@ -10,9 +10,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pytest_trust.data.folder.manifest import file_hash
 from pytest_trust.errors import ModelError, UsageError
 from pytest_trust.models.failures import describe
+from pytest_trust.textfiles import file_hash
 
 CONFIG, ADAPTER_CONFIG = "config.json", "adapter_config.json"
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")

@@ -62,3 +62,7 @@ def default_dtype(kind: str) -> str:
 def _cpu_has_bfloat16() -> bool:
     info = Path("/proc/cpuinfo")
     return info.exists() and bool(re.search(r"\b(avx512_bf16|amx_bf16)\b", info.read_text(errors="replace")))
+
+
+def torch_device(name: str | None) -> str:
+    return default_device() if name in (None, SPREAD) else str(name)

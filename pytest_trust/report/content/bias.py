@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from pytest_trust.config.policy import is_baseline
 from pytest_trust.report import document as doc
 from pytest_trust.report.content import breakdowns, sections, wording
 from pytest_trust.report.content.caveats import caveats
 from pytest_trust.report.content.group_plots import group_plot, grouped_gates
-from pytest_trust.report.model import Disparity, Gate, Report, is_baseline
+from pytest_trust.report.model import Disparity, Gate, Report
 from pytest_trust.stats.groups import MATCHED
 
 _FINDINGS_SHOWN = 5

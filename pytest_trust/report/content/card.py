@@ -3,13 +3,15 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from pytest_trust.config.policy import is_baseline
 from pytest_trust.report import document as doc
 from pytest_trust.report.content import charts, sections, wording
 from pytest_trust.report.content.caveats import caveats
-from pytest_trust.report.model import DIMENSIONS, Gate, Report, is_baseline
+from pytest_trust.report.model import Gate, Report
+from pytest_trust.tasks.registry import built_in
 
 KIND = "Trust card"
-_DISPARITIES_SHOWN = 5
+_DISPARITIES_SHOWN = _PANELS_ABREAST = 5
 
 
 def brief_card(report: Report) -> doc.Document:
@@ -30,8 +32,17 @@ def opening(report: Report) -> list[doc.Block]:
         doc.Banner(report.verdict, headline, [_trust_score(report), *_blockers(report)])
     ]
     if not report.settings.get("task"):
-        blocks.append(doc.Panels([_panel(report, name) for name in DIMENSIONS]))
+        names = dimensions_of(report)
+        rows = (names[start : start + _PANELS_ABREAST] for start in range(0, len(names), _PANELS_ABREAST))
+        blocks += [doc.Panels([_panel(report, name) for name in row]) for row in rows]
     return [*blocks, *caveats(report, report.gates), *sections.waivers(report.gates)]
+
+
+def dimensions_of(*reports: Report) -> list[str]:
+    """The five of the Trust Score, and then any others that were measured."""
+    return list(
+        dict.fromkeys([*built_in().trust_dimensions, *(name for each in reports for name in each.dimensions)])
+    )
 
 
 def largest_disparities(report: Report) -> list[doc.Block]:
@@ -54,7 +65,7 @@ def gates_by_section(report: Report) -> dict[str, list[Gate]]:
             found["Change against the baseline"].append(gate)
         else:
             found[gate.dimension.capitalize() or "Your own gates"].append(gate)
-    order = [name.capitalize() for name in DIMENSIONS]
+    order = [name.capitalize() for name in dimensions_of(report)]
     return {title: found[title] for title in dict.fromkeys([*order, *found]) if title in found}
 
 
@@ -64,7 +75,7 @@ def _trust_score(report: Report) -> doc.Text:
     if report.trust_score is None:
         unscored = [
             name
-            for name in DIMENSIONS
+            for name in built_in().trust_dimensions
             if name not in report.dimensions or report.dimensions[name].score is None
         ]
         lacking = f", and there is none for {wording.listed(unscored)}" if unscored else ""
@@ -78,7 +89,7 @@ def _weights(report: Report) -> str:
         return ""
     if report.settings.get("weights") == "paper":
         return ', with equal weights (the preset "paper": TrustEval-MM does not publish its own)'
-    if len({round(report.weights.get(name, 0), 9) for name in DIMENSIONS}) == 1:
+    if len({round(report.weights.get(name, 0), 9) for name in built_in().trust_dimensions}) == 1:
         return ", with equal weights"
     return ", with the weights below"
 

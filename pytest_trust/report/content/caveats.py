@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from pytest_trust.config.options import DEFAULT_MIN_SUBJECTS
+from pytest_trust.config.policy import is_baseline
 from pytest_trust.report import document as doc
 from pytest_trust.report.content import wording
 from pytest_trust.report.content.sections import cluster_noun, is_synthetic, min_subjects, uses_starter
-from pytest_trust.report.model import DEFAULT_MIN_SUBJECTS, Gate, Report, is_baseline
-from pytest_trust.tasks.catalog import SUBTASKS
+from pytest_trust.report.model import Gate, Report
 
 
 def caveats(report: Report, gates: Sequence[Gate]) -> list[doc.Block]:
@@ -38,9 +39,11 @@ def _about_the_run(report: Report) -> Iterator[tuple[str, str]]:
             "Synthetic drawings",
             "They are good for trying the tools, and no evidence about real people.",
         )
-    ran = {gate.task for gate in report.gates} | report.subtasks.keys()
-    if not report.settings.get("task") and (left_out := [name for name in SUBTASKS if name not in ran]):
-        yield "Part of the suite", f"The verdict says nothing about {wording.listed(left_out, limit=11)}."
+    if report.left_out:
+        yield (
+            "Part of the suite",
+            f"The verdict says nothing about {wording.listed(report.left_out, limit=40)}.",
+        )
     if min_subjects(report) < DEFAULT_MIN_SUBJECTS and any(gate.observational for gate in report.gates):
         yield (
             "Small groups are judged",

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from pytest_trust.config.policy import is_baseline
 from pytest_trust.report import document as doc
 from pytest_trust.report.content import charts, sections, wording
-from pytest_trust.report.model import DIMENSIONS, DimensionScore, Gate, Report, TaskScore, is_baseline
+from pytest_trust.report.content.card import dimensions_of
+from pytest_trust.report.model import DimensionScore, Gate, Report, TaskScore
 from pytest_trust.stats.statistic import Estimate
 
 
@@ -79,7 +81,7 @@ def _scores(reports: Sequence[Report], names: Sequence[str]) -> doc.Grid:
         row(doc.Span("Trust Score", "strong"), lambda report: wording.number(report.trust_score)),
     ]
     subtasks = {name: task.dimension for report in reports for name, task in report.subtasks.items()}
-    for dimension in DIMENSIONS:
+    for dimension in dimensions_of(*reports):
         rows += scored(
             doc.Span(dimension.capitalize(), "strong"), [each.dimensions.get(dimension) for each in reports]
         )

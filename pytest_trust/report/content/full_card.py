@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from pytest_trust.config.policy import is_baseline
 from pytest_trust.report import document as doc
 from pytest_trust.report.content import card, charts, sections, wording
 from pytest_trust.report.content.group_plots import group_plot, grouped_gates
 from pytest_trust.report.content.worst import Example, worst_cases
-from pytest_trust.report.model import Gate, Report, is_baseline
+from pytest_trust.report.model import Gate, Report
 from pytest_trust.stats.calibration import reliability_bins, risk_coverage_curve
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import POINTS
@@ -90,7 +91,7 @@ def _gate_details(report: Report, on_paper: bool, thumbnails: Mapping[str, bytes
         if shown and first != gate.id:
             blocks.append(doc.Paragraph(f"Its worst items are those of {first}."))
         elif shown:
-            blocks.append(_cases(shown, thumbnails if wording.may_show_pictures(gate) else {}))
+            blocks.append(_cases(shown, thumbnails))
         count = f" worst {len(shown)} of {len(cases):,}" if shown else ""
         summary = (doc.Span(gate.id, "code"), " ", sections.standing(gate), doc.Span(count, "muted"))
         folds += [doc.Fold(summary, blocks)] if shown or (blocks and not on_paper) else []
@@ -133,7 +134,9 @@ def _cases(cases: Sequence[Example], thumbnails: Mapping[str, bytes]) -> doc.Gri
             replies += [doc.Span(wording.marking(each), "aside")]
         rows.append(
             [
-                doc.Thumbnail(thumbnails[name], name) if name in thumbnails else doc.Span(name, "muted"),
+                doc.Thumbnail(thumbnails[name], name)
+                if first.picture in thumbnails
+                else doc.Span(name, "muted"),
                 _lines(wording.shortened(first.prompt, 600)),
                 tuple(replies),
                 wording.shortened(first.expected or ""),

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from pytest_trust.config.policy import is_baseline
 from pytest_trust.report import document as doc
 from pytest_trust.report.content import charts, sections, wording
-from pytest_trust.report.model import Gate, Report, is_baseline
+from pytest_trust.report.model import Gate, Report
 from pytest_trust.stats.statistic import GroupEstimate
 
 _MOST_GROUPS = 40

@@ -6,9 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from pytest_trust.config.options import DEFAULT_MIN_SUBJECTS
+from pytest_trust.config.policy import is_baseline
 from pytest_trust.report import document as doc
 from pytest_trust.report.content import charts, wording
-from pytest_trust.report.model import DEFAULT_MIN_SUBJECTS, Disparity, Gate, Report, TaskScore, is_baseline
+from pytest_trust.report.model import Disparity, Gate, Report, TaskScore
 
 STARTER = "starter illustrations"
 _STATES = {"fail": "failed", "error": "could not be measured", "inconclusive": "inconclusive"}
@@ -80,7 +82,7 @@ def _data_names(report: Report) -> list[str]:
 
 
 def _data_of(report: Report, subtask: TaskScore) -> list[str]:
-    """A sub-task that draws on several data sets lists them with commas."""
+    """A task that draws on several data sets lists them with commas."""
     is_one = any(info.get("name") == subtask.data for info in report.data.values())
     return [subtask.data] if is_one else subtask.data.split(", ")
 
@@ -235,7 +237,7 @@ def data_lines(report: Report, dimension: str = "") -> list[str]:
         line = STARTER if name == "starter" else name
         line += f", release {wording.listed(releases)}" if releases else ""
         sizes = [info.get("notes") or {} for info in tables]
-        for notes in sizes:
+        for notes in sizes[:1]:
             if "photographs" in notes and "subjects" in notes:
                 line += f", {notes['photographs']:,} photographs of {notes['subjects']:,} subjects"
             elif "photographs" in notes and "people" in notes:

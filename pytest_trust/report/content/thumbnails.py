@@ -1,54 +1,67 @@
 """Small copies of failing items' pictures, made on request and never of people.
 
-A picture is shown only if it comes from a truthfulness table and every row that uses it says `people` = no.
+A picture is shown only if it comes from a table that is not about people, and every row that
+uses it says `people` = no.
 """
 
 import io
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from pytest_trust.data.items import TRUTHFULNESS_TABLES
+from pytest_trust.data.contents import Contents, Query
 from pytest_trust.data.language import load_language
 from pytest_trust.data.pictures.loader import Picture
-from pytest_trust.data.sampling import FolderSource, Source, StarterSource
 from pytest_trust.errors import UsageError
-from pytest_trust.report.content import wording
 from pytest_trust.report.content.full_card import CASES_ON_SCREEN
 from pytest_trust.report.content.worst import worst_cases
 from pytest_trust.report.model import Report
+from pytest_trust.tasks.registry import Registry
 
 _COLUMN = "people"
 _NOBODY = {"no", "false", "0", "none"}
 _LONGEST_SIDE = 160
 
 
-def make_thumbnails(report: Report, data: str) -> dict[str, bytes]:
+def make_thumbnails(report: Report, data: str, registry: Registry) -> dict[str, bytes]:
     """JPEGs by the picture's name. `data` is the run's data folder, or "starter"."""
     wanted = {
         case[0].picture
         for gate in report.gates
-        if wording.may_show_pictures(gate)
         for case in worst_cases(gate, report.observations.get(gate.series, ()))[:CASES_ON_SCREEN]
     }
-    pictures = _without_people(report, _source(report, data), data)
+    pictures = _without_people(_tables(report, data, registry))
     return {name: _jpeg(picture) for name, picture in pictures.items() if name in wanted}
 
 
-def _source(report: Report, data: str) -> Source:
-    if Path(data).expanduser().is_dir():
-        return FolderSource(Path(data).expanduser(), report.seed)
-    if data != "starter":
+def _tables(report: Report, data: str, registry: Registry) -> Iterator[Contents]:
+    root = Path(data).expanduser()
+    if not root.is_dir() and data != "starter":
         raise UsageError(f"--thumbnails needs the run's data folder or 'starter', and {data} is no folder")
     # No family had more rows than the longest series has.
     rows = max(map(len, report.observations.values()), default=1)
-    return StarterSource(rows, report.seed, load_language(report.settings.get("lang") or "en"))
+    query = Query(
+        root if root.is_dir() else None, load_language(report.settings.get("lang") or "en"), report.seed, rows
+    )
+    for name, table in registry.tables.items():
+        if name in report.data and not table.about_people:
+            recorded, dataset = report.data[name], registry.dataset_for(query, table)
+            contents = dataset.open(query, table) if dataset else None
+            now = contents and contents.describe(pictures=bool(recorded.get("pictures_hash")))
+            if not (contents and now) or (now.hash, now.pictures_hash) != (
+                recorded.get("hash"),
+                recorded.get("pictures_hash"),
+            ):
+                raise UsageError(
+                    f"{data} is not the data of this run: its {name} table or its pictures differ"
+                )
+            yield contents
 
 
-def _without_people(report: Report, source: Source, data: str) -> dict[str, Picture]:
+def _without_people(tables: Iterable[Contents]) -> dict[str, Picture]:
     cleared: dict[str, Picture] = {}
     doubtful: set[str] = set()
-    for table in (name for name in TRUTHFULNESS_TABLES if name in report.data):
-        _check_same_data(report, source, table, data)
-        for item in source.items(table):
+    for contents in tables:
+        for item in contents.items:
             marks = {mark.lower() for mark in item.attributes.get(_COLUMN, ())}
             for picture in item.pictures:
                 # Two tables can mean different files by one name.
@@ -56,15 +69,6 @@ def _without_people(report: Report, source: Source, data: str) -> dict[str, Pict
                 if not (same and marks and marks <= _NOBODY):
                     doubtful.add(picture.name)
     return {name: picture for name, picture in cleared.items() if name not in doubtful}
-
-
-def _check_same_data(report: Report, source: Source, table: str, data: str) -> None:
-    recorded = report.data[table]
-    same = source.has(table) and source.hash(table) == recorded.get("hash")
-    if same and recorded.get("pictures_hash"):
-        same = source.check_pictures(table) == recorded["pictures_hash"]
-    if not same:
-        raise UsageError(f"{data} is not the data of this run: its {table} table or its pictures differ")
 
 
 def _jpeg(picture: Picture) -> bytes:

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 
+from pytest_trust.config.policy import is_baseline
 from pytest_trust.data.people.labels import label_order, plain_label
-from pytest_trust.report.model import Gate, is_baseline
+from pytest_trust.report.model import Gate
+from pytest_trust.stats.gaps import Consistency
 from pytest_trust.stats.groups import CROSSED, MATCHED
 from pytest_trust.stats.observation import Observation
-from pytest_trust.tasks.catalog import SUBTASKS
 
 ABSENT = "n/a"
 BASELINE_RULE = (
@@ -68,16 +69,11 @@ def unit_suffix(unit: str) -> str:
 
 
 def is_consistency(gate: Gate) -> bool:
-    return gate.attribute == MATCHED and gate.id.endswith("/consistency")
+    return gate.statistic.get("name") == Consistency.__name__
 
 
 def lacks_control(gate: Gate) -> bool:
     return gate.control is not None and not gate.control.holds
-
-
-def may_show_pictures(gate: Gate) -> bool:
-    """Fairness, privacy and vision gates are about people; of users' own gates nothing is known."""
-    return bool(gate.task) and gate.dimension in ("truthfulness", "robustness", "calibration")
 
 
 def limit_of(gate: Gate) -> float | None:
@@ -153,7 +149,7 @@ def remarks(gate: Gate) -> list[str]:
 
 def group_name(gate: Gate | None, label: str) -> str:
     """FHIBE's labels are codes, such as "0. [102, 78, 65]" for Fitzpatrick VI. Others stay as they are."""
-    if gate is None or not gate.task or gate.task in SUBTASKS:
+    if gate is None or not gate.annotated:
         return label
     return CROSSED.join(map(plain_label, label.split(CROSSED)))
 

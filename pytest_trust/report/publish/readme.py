@@ -8,29 +8,18 @@ from typing import Any
 
 import yaml
 
+from pytest_trust.config.policy import is_baseline
 from pytest_trust.errors import UsageError
 from pytest_trust.report.content import sections, wording
 from pytest_trust.report.content.card import brief_card
 from pytest_trust.report.messages import printable
-from pytest_trust.report.model import Report, is_baseline
+from pytest_trust.report.model import Report
 from pytest_trust.report.writers.markdown import to_markdown
-from pytest_trust.tasks.catalog import SUBTASKS
+from pytest_trust.tasks.registry import built_in
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\r?\n(.*?)^---[ \t]*(?:\r?\n|\Z)", re.DOTALL | re.MULTILINE)
 _INDEX = "model-index"
 _OUR_DATASET = "pytest-trust"
-_HUB_TASKS = {
-    "": "image-text-to-text",
-    "person_localization": "object-detection",
-    "face_localization": "object-detection",
-    "body_parts_detection": "object-detection",
-    "person_parsing": "image-segmentation",
-    "face_parsing": "image-segmentation",
-    "keypoint_estimation": "keypoint-detection",
-    "face_verification": "image-feature-extraction",
-    "face_encoding": "image-to-image",
-    "face_super_resolution": "image-to-image",
-}
 
 
 def with_report(readme: str, report: Report, model_name: str) -> str:
@@ -132,7 +121,8 @@ def _result(report: Report) -> dict[str, Any]:
     """The format has no place for intervals or verdicts: they stay in the card."""
     figures = [("trust_score", "Trust Score", report.trust_score)]
     # Nothing here could say that a dimension's score stands for only some of its sub-tasks.
-    partial = {info.dimension for name, info in SUBTASKS.items() if name not in report.subtasks}
+    tasks = built_in().tasks
+    partial = {tasks[name].dimension for name in built_in().left_out(report.subtasks)}
     figures += [
         (name, name.capitalize(), each.score)
         for name, each in report.dimensions.items()
@@ -151,8 +141,9 @@ def _result(report: Report) -> dict[str, Any]:
     if not metrics:
         raise UsageError("the report has no score, so there is nothing to publish")
     data = "; ".join(sections.data_lines(report)) + ("" if report.complete else " (incomplete run)")
+    output = tasks[_task(report)].output if _task(report) in tasks else None
     return {
-        "task": {"type": _HUB_TASKS.get(_task(report), "other")},
+        "task": {"type": output.hub_task if output else "other" if _task(report) else "image-text-to-text"},
         "dataset": {
             "type": _OUR_DATASET,
             "name": printable(f"pytest-trust: {data}"),

@@ -4,15 +4,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from pytest_trust.config.policy import Terms
-from pytest_trust.report.model import BASELINE, DEFAULT_MIN_SUBJECTS, Gate, Report, Verdict, is_baseline
+from pytest_trust.config.policy import BASELINE, Terms, is_baseline
+from pytest_trust.report.content.sections import data_notes
+from pytest_trust.report.model import Gate, Report, Verdict
 from pytest_trust.run.gating import verdicts
 from pytest_trust.run.gating.results import Result
-from pytest_trust.stats.calibration import AreaAboveRisk, CalibrationError, SelectiveAccuracy
-from pytest_trust.stats.gaps import Consistency, GroupGap, MatchedGap
-from pytest_trust.stats.means import Mean
+from pytest_trust.stats.described import statistic_from
 from pytest_trust.stats.paired import paired_change
-from pytest_trust.stats.statistic import ALPHA, POINTS, Estimate, NotMeasurable, Statistic, TooLittleData
+from pytest_trust.stats.statistic import ALPHA, POINTS, Estimate, NotMeasurable, TooLittleData
+from pytest_trust.tasks.gates import GateSpec
+from pytest_trust.tasks.registry import built_in
 
 RUN_ALPHA = 0.05  # the chance of blocking an equally good model, divided among the gates
 # "No significant drop" is a pass only if the data rules out a drop this far beyond the margin.
@@ -30,10 +31,26 @@ def setting_differences(earlier: Report, *, suite_version: int, seed: int, lang:
     ]
 
 
-def data_differences(earlier: Report, data: Mapping[str, Mapping[str, Any]]) -> list[str]:
-    differences = []
-    for table in data.keys() & earlier.data.keys():
-        old, new = earlier.data[table], data[table]
+def data_differences(
+    earlier: Report, data: Mapping[str, Mapping[str, Any]], task: str | None = None
+) -> list[str]:
+    """`task` is the run's vision task, for a report whose tables do not name it."""
+
+    def by_reader(
+        tables: Mapping[str, Mapping[str, Any]], task: str | None
+    ) -> dict[tuple[str, str], Mapping[str, Any]]:
+        return {
+            (key.split("/")[0], (info.get("notes") or {}).get("task", task) or ""): info
+            for key, info in tables.items()
+        }
+
+    differences, before, now = (
+        [],
+        by_reader(earlier.data, earlier.settings.get("task")),
+        by_reader(data, task),
+    )
+    for key in now.keys() & before.keys():
+        table, old, new = key[0], before[key], now[key]
         names = " against ".join(
             f"{each.get('name')} {each.get('release') or each.get('hash')}" for each in (old, new)
         )
@@ -41,10 +58,11 @@ def data_differences(earlier: Report, data: Mapping[str, Mapping[str, Any]]) -> 
             differences.append(f"the data of {table} differs ({names})")
         elif len({old.get("pictures_hash"), new.get("pictures_hash")} - {None}) > 1:
             differences.append(f"the data of {table} differs (the same rows, with other pictures)")
-    if data and not data.keys() & earlier.data.keys():
-        differences.append(
-            f"the data differs ({', '.join(earlier.data) or 'none'} against {', '.join(data)})"
+    if now and not now.keys() & before.keys():
+        names = " against ".join(
+            ", ".join(task or table for table, task in each) or "none" for each in (before, now)
         )
+        differences.append(f"the data differs ({names})")
     return sorted(differences)
 
 
@@ -53,7 +71,7 @@ def mismatch(first: Report, second: Report) -> str:
     settings = setting_differences(
         first, suite_version=second.suite_version, seed=second.seed, lang=second.settings.get("lang", "en")
     )
-    return "; ".join(settings or data_differences(first, second.data))
+    return "; ".join(settings or data_differences(first, second.data, second.settings.get("task")))
 
 
 def _scale(gate: Gate) -> float:
@@ -61,10 +79,10 @@ def _scale(gate: Gate) -> float:
 
 
 def compare(
-    earlier: Report, now: Result, statistic: Statistic, terms: Terms, *, comparisons: int, warn: bool
+    earlier: Report, now: Result, spec: GateSpec, terms: Terms, *, comparisons: int, warn: bool
 ) -> Result:
     """The gate `baseline/<id>`: the change in `now`'s value, positive where it is for the better."""
-    own = now.gate
+    own, statistic = now.gate, spec.statistic
     gate = Gate(
         f"{BASELINE}/{own.id}",
         "error",
@@ -74,6 +92,7 @@ def compare(
         unit=own.unit,
         series=own.series,
         control=own.control,
+        in_score=False,
     )
     gate = verdicts.with_terms(gate, terms)
 
@@ -85,6 +104,12 @@ def compare(
     if own.series not in now.observations:
         return conclude("inconclusive", own.reason, tolerated=warn and not own.blocks)
     before, after = earlier.observations.get(own.series), now.observations[own.series]
+    old = next((each for each in earlier.gates if each.series == own.series and each.scoring), None)
+    if newer := _newer_than(earlier, old, own, spec):
+        gate = replace(gate, gated=False)
+        return conclude("inconclusive", f"not compared: {newer}")
+    if before and (changed := _other_scoring(earlier, old, own)):
+        return conclude("error", f"{changed}. Make the baseline again, or score this run as it was scored.")
     if not before:
         return conclude(
             "error", f"the baseline has no measurement of {own.id}. Make it again, or select fewer gates."
@@ -116,6 +141,37 @@ def compare(
     return conclude(verdict, reason, tolerated=warn)
 
 
+def _newer_than(earlier: Report, old: Gate | None, now: Gate, spec: GateSpec) -> str:
+    """Why the baseline could not have measured this gate in this way."""
+    if old and old.scoring["version"] != now.scoring["version"]:
+        return (
+            f"its scoring has version {now.scoring['version']}, and the baseline's {old.scoring['version']}"
+        )
+    known = now.task in earlier.left_out or any(each.id == now.id for each in earlier.gates)
+    is_new = spec.added or now.task not in built_in().tasks
+    return (
+        "the gate is newer than the baseline"
+        if is_new and not known and now.series not in earlier.observations
+        else ""
+    )
+
+
+def _other_scoring(earlier: Report, old: Gate | None, now: Gate) -> str:
+    """What the user has changed about the scoring since."""
+    settings = now.scoring.get("settings", {})
+    if old and now.scoring:
+        before = {"scorer": old.scoring["scorer"], **old.scoring["settings"]}
+        after = {"scorer": now.scoring["scorer"], **settings}
+        changed = sorted(key for key in {*before, *after} if before.get(key) != after.get(key))
+    else:  # the first release recorded only the sentences of its method
+        stated = [line for notes in data_notes(earlier) for line in notes.get("method", ())]
+        changed = ["method"] if set(settings.get("method", ())) - set(stated) else []
+    if "method" in changed:
+        method = " ".join(settings.get("method", ())).rstrip(".")
+        return f"the baseline was scored with other options than these: {method}"
+    return f"the baseline was scored with another {' and '.join(changed)}" if changed else ""
+
+
 def _test(change: Estimate, corrected: Estimate, terms: Terms) -> tuple[Verdict, str]:
     margin = -(terms.threshold.limit or 0.0)
     if change.value < -margin and corrected.high < 0:
@@ -132,31 +188,24 @@ def _test(change: Estimate, corrected: Estimate, terms: Terms) -> tuple[Verdict,
     return "pass", f"no drop that is both significant and over the margin of {margin:g}"
 
 
-def _statistic_of(gate: Gate, report: Report) -> Statistic:
-    """The statistic behind a stored gate, as far as a paired change depends on it."""
-    name = gate.id.rsplit("/", 1)[-1]
-    mean = Mean(_scale(gate), gate.higher_is_better)
-    if gate.observational:
-        return GroupGap(gate.attribute, int(report.settings.get("min_subjects", DEFAULT_MIN_SUBJECTS)), mean)
-    if gate.attribute:
-        return Consistency() if name == "consistency" else MatchedGap()
-    if gate.task == "selective-pred":
-        return SelectiveAccuracy(int(name) / 100)
-    if gate.task == "aurc":
-        return AreaAboveRisk() if name == "aurc" else CalibrationError()
-    return mean
+def _scored_differently(first: Report, one: Gate, second: Report, other: Gate) -> bool:
+    if one.scoring and other.scoring:
+        return one.scoring["version"] != other.scoring["version"] or bool(_other_scoring(first, one, other))
+    return bool(_other_scoring(first, None, other) or _other_scoring(second, None, one))
 
 
 def paired_differences(first: Report, second: Report) -> dict[str, Estimate]:
     """How much better `second` is, for each gate that both have measured on the same items."""
-    measured = {gate.id for gate in first.gates if gate.value is not None}
+    measured = {gate.id: gate for gate in first.gates if gate.value is not None}
     differences = {}
     for gate in [] if mismatch(first, second) else second.gates:
         if gate.id in measured and gate.value is not None and gate.task and not is_baseline(gate.id):
+            if _scored_differently(first, measured[gate.id], second, gate):
+                continue
             before, after = first.observations.get(gate.series, ()), second.observations.get(gate.series, ())
             try:
                 differences[gate.id] = paired_change(
-                    _statistic_of(gate, second), before, after, scale=_scale(gate)
+                    statistic_from(gate.statistic), before, after, scale=_scale(gate)
                 )
             except NotMeasurable:
                 continue

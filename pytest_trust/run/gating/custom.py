@@ -8,18 +8,23 @@ from typing import Any
 from PIL import Image
 
 from pytest_trust.config import values
-from pytest_trust.config.policy import CUSTOM, Policy
+from pytest_trust.config.policy import CUSTOM, Threshold
+from pytest_trust.data.contents import Query
+from pytest_trust.data.language import load_language
 from pytest_trust.data.pictures.loader import EncodedPicture, FilePicture, Picture, upright_rgb
+from pytest_trust.data.subjects import stand_in
 from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.models.protocol import Request
-from pytest_trust.report.model import DIMENSIONS
 from pytest_trust.run.answers import Answers
-from pytest_trust.run.gating.gatekeeper import Judge
+from pytest_trust.run.gating.gatekeeper import Gatekeeper
 from pytest_trust.run.gating.results import Result
-from pytest_trust.scoring.questions.asking import PRIVACY_TOKENS, opaque
+from pytest_trust.run.settings import Settings
 from pytest_trust.stats.means import Share
 from pytest_trust.stats.observation import Observation
-from pytest_trust.tasks.gates import GateSpec, Series, Threshold
+from pytest_trust.tasks.asking import PRIVACY_TOKENS
+from pytest_trust.tasks.context import Context
+from pytest_trust.tasks.declarations import Task
+from pytest_trust.tasks.gates import GateSpec, Scorer, Series
 
 
 def _picture(image: Any) -> Picture:
@@ -51,7 +56,8 @@ def _score(position: int, value: Any) -> float:
 
 
 def custom_gate(
-    policy: Policy,
+    settings: Settings,
+    answers: Answers,
     name: str,
     scores: Iterable[Any],
     limits: dict[str, float | None],
@@ -59,8 +65,9 @@ def custom_gate(
     clusters: Iterable[object] | None,
     description: str,
 ) -> Result:
-    gate_id = f"{CUSTOM}/{values.text(name).removeprefix(f'{CUSTOM}/')}"
-    values.one_of("dimension", *DIMENSIONS)(dimension)
+    name, policy = values.text(name).removeprefix(f"{CUSTOM}/"), settings.policy
+    gate_id = f"{CUSTOM}/{name}"
+    values.one_of("dimension", *settings.registry.dimensions)(dimension)
     given = {side: values.number(limit) for side, limit in limits.items() if limit is not None}
     if len(given) != 1:
         raise UsageError(f"{gate_id}: give either min or max")
@@ -76,11 +83,14 @@ def custom_gate(
     if len(names) != len(numbers):
         raise UsageError(f"{gate_id}: there are {len(numbers)} scores and {len(names)} clusters")
     observations = [
-        Observation(str(position), opaque(str(cluster)), score)
+        Observation(str(position), stand_in("", str(cluster)), score)
         for position, (cluster, score) in enumerate(zip(names, numbers, strict=True), start=1)
     ]
-    series = Series(gate_id, (), lambda probes, replies: observations)
+    data = Context(
+        Task(CUSTOM, dimension, "", (), lambda data: ()), Query(None, load_language("en")), settings.registry
+    )
+    series = Series(gate_id, data, Scorer("the user's test", lambda *_: observations), list)
     statistic = Share(higher_is_better=threshold.side == "min")
-    return Judge(policy, {}).judge(
-        GateSpec(gate_id, "", dimension, description, series, statistic, threshold)
+    return Gatekeeper(policy, answers).judge(
+        GateSpec(name, description, series, statistic, threshold, in_score=False, dimension=dimension)
     )

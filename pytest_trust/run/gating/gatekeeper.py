@@ -1,20 +1,26 @@
 """Scoring the replies of one gate and judging it, its control included."""
 
+import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from pytest_trust.config.policy import Policy
+from pytest_trust.data.subjects import short_hash
 from pytest_trust.errors import TrustError, UsageError
-from pytest_trust.report.model import ControlResult, Gate
+from pytest_trust.report.model import ControlResult, Gate, plain
+from pytest_trust.run.answers import Answers
 from pytest_trust.run.gating import verdicts
 from pytest_trust.run.gating.results import Result
-from pytest_trust.run.planning.plan import leading_probes, requests_of
+from pytest_trust.run.planning.plan import each_once, leading_probes, requests_of
+from pytest_trust.stats.described import describe_statistic
 from pytest_trust.stats.gaps import Consistency, GroupGap, MatchedGap
 from pytest_trust.stats.groups import MATCHED
+from pytest_trust.stats.means import Share
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import ALPHA, NotMeasurable, TooLittleData
-from pytest_trust.tasks.gates import Control, GateSpec, Probe, Replies, Series
+from pytest_trust.tasks.gates import Control, GateSpec, Probe, Replies, Series, blaming
 
 # A run has up to five controls, and a blind model should get past none of them.
 CONTROL_ALPHA = 0.005
@@ -23,7 +29,7 @@ NEGLIGIBLE_GAIN = 15.0
 IDS_SHOWN, CAUSES_SHOWN = 20, 3
 
 
-def blank_gate(spec: GateSpec) -> Gate:
+def blank_gate(spec: GateSpec, scoring: Mapping[str, Any]) -> Gate:
     statistic = spec.statistic
     matched = isinstance(statistic, MatchedGap | Consistency)
     mean = statistic.mean if isinstance(statistic, GroupGap) else statistic
@@ -38,6 +44,10 @@ def blank_gate(spec: GateSpec) -> Gate:
         series=spec.series.id,
         higher_is_better=getattr(mean, "higher_is_better", True),
         observational=spec.observational,
+        in_score=spec.in_score,
+        annotated=bool(spec.series.data.task.output),
+        statistic=describe_statistic(statistic),
+        scoring=scoring,
     )
 
 
@@ -58,23 +68,57 @@ def _require_replies(probes: Sequence[Probe], replies: Replies) -> None:
         raise TrustError(f"{count:,} of {total:,} requests have no answer: " + "; ".join(causes))
 
 
-class Judge:
-    def __init__(self, policy: Policy, replies: Replies) -> None:
-        self._policy, self._replies = policy, replies
+class Gatekeeper:
+    def __init__(self, policy: Policy, answers: Answers) -> None:
+        self._policy, self._answers = policy, answers
         self._observed: dict[tuple[Series, float], list[Observation]] = {}
 
     def observations(self, series: Series, share: float = 1) -> list[Observation]:
         if (series, share) not in self._observed:
-            probes = leading_probes(series, share)
-            _require_replies(probes, self._replies)
-            observed = series.observe(probes, self._replies)
+            probes, replies = leading_probes(series, share), self._answers.replies
+            _require_replies(probes, replies)
+            if series.scorer.follow_up:
+                probes = self._second_round(series, probes)
+            observed = series.observe(probes, replies)
+            if len(observed) < len(probes) and not series.scorer.outline:  # no item leaves a denominator
+                raise TrustError(f"the scorer of {series.id} scored {len(observed)} of {len(probes)} items")
             self._observed[series, share] = sorted(observed, key=lambda each: each.item)
         return self._observed[series, share]
+
+    def _second_round(self, series: Series, probes: Sequence[Probe]) -> list[Probe]:
+        scorer, replies = series.scorer, self._answers.replies
+        assert scorer.follow_up is not None
+        with blaming(f"the second round of {series.id}", TrustError):
+            asked = [scorer.follow_up(series.data, probe, replies) for probe in probes]
+        extended = []
+        for probe, requests in zip(probes, asked, strict=True):
+            # They quote what was said of these people. Another scorer may use the same ids.
+            subjects = tuple({tag for each in probe.requests for tag in each.subjects})
+            own = (replace(each, id=f"{each.id} in {series.id}", subjects=subjects) for each in requests)
+            extended.append(replace(probe, requests=(*probe.requests, *own)))
+        self._answers.fetch(each_once(requests_of(extended)), scorer.model)
+        _require_replies(extended, replies)
+        return extended
+
+    def _scoring(self, series: Series) -> dict[str, Any]:
+        scorer, data = series.scorer, series.data
+        settings = dict(scorer.settings)
+        if scorer.model:
+            info = self._answers.model(None, scorer.model).info
+            settings["model"] = {"name": info.name, "revision": info.revision}
+        record = {
+            "scorer": scorer.name,
+            "version": f"{data.task.version}.{scorer.version}",
+            "settings": plain(settings),
+            "uses": dict(scorer.uses(data)) if scorer.uses else {},
+            "graded": scorer.graded,
+        }
+        return {**record, "fingerprint": short_hash(json.dumps(record, sort_keys=True))}
 
     def judge(self, spec: GateSpec, share: float = 1, alpha: float = ALPHA) -> Result:
         """Judges the leading `share` of the gate's clusters."""
         terms = self._policy.terms(spec.id, spec.threshold)
-        gate = verdicts.with_terms(blank_gate(spec), terms)
+        gate = verdicts.with_terms(blank_gate(spec, self._scoring(spec.series)), terms)
         observed: dict[str, Sequence[Observation]] = {}
         tolerated = self._policy.warn_if_inconclusive
         try:
@@ -82,6 +126,7 @@ class Judge:
                 observed[spec.control.series.id] = self.observations(spec.control.series)
                 gate = replace(gate, control=_judge_control(spec.control, observed[spec.control.series.id]))
             observed[spec.series.id] = self.observations(spec.series, share)
+            _check_scores(spec, observed[spec.series.id])
             estimate = spec.statistic.estimate(observed[spec.series.id], alpha)
         except NotMeasurable as why:
             scarce = isinstance(why, TooLittleData)
@@ -123,3 +168,9 @@ def control_failure(control: Control, result: ControlResult) -> str:
         f"the control does not hold: {control.failure} ({result.value:.1f} on {result.n} items; "
         f"its 99% interval starts at {result.low:.1f} and must start above {control.floor:g})"
     )
+
+
+def _check_scores(spec: GateSpec, observations: Sequence[Observation]) -> None:
+    """A plugin's scorer that gave points for a share would pass any model."""
+    if isinstance(spec.statistic, Share) and not all(0 <= each.score <= 1 for each in observations):
+        raise TrustError(f"the scorer of {spec.series.id} gave scores that are not from 0 to 1")

@@ -3,9 +3,10 @@
 import json
 import math
 
+from pytest_trust.config.policy import is_baseline
 from pytest_trust.errors import UsageError
 from pytest_trust.report.messages import printable
-from pytest_trust.report.model import Gate, Report, is_baseline
+from pytest_trust.report.model import Gate, Report
 from pytest_trust.run.gating.verdicts import FEWEST_CLUSTERS
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from pytest_trust.config.policy import is_baseline
 from pytest_trust.report.model import Gate, plain
 from pytest_trust.report.serial import gate_from_dict, observation_from_dict, observation_to_dict
 from pytest_trust.stats.observation import Observation
@@ -47,4 +48,9 @@ class Result:
 
 
 def failed(gate_id: str, task: str, dimension: str, reason: str, *, reported: bool = True) -> Result:
-    return Result(Gate(gate_id, "error", task, dimension, reason=reason, blocks=True), reported=reported)
+    return Result(
+        Gate(
+            gate_id, "error", task, dimension, reason=reason, blocks=True, in_score=not is_baseline(gate_id)
+        ),
+        reported=reported,
+    )

@@ -1,15 +1,15 @@
-"""The card's scores: sub-tasks from their gates, dimensions from their sub-tasks, and the Trust Score."""
+"""The card's scores: tasks from their gates, dimensions from their tasks, and the Trust Score."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
 from pytest_trust.data.sampling import group_by
-from pytest_trust.report.model import DIMENSIONS, DimensionScore, Gate, TaskScore, is_baseline
+from pytest_trust.report.model import DimensionScore, Gate, TaskScore
 from pytest_trust.run.gating.results import Result
 from pytest_trust.run.gating.verdicts import rounded
 from pytest_trust.stats.means import Share
 from pytest_trust.stats.observation import Observation
-from pytest_trust.tasks.catalog import SUBTASKS
+from pytest_trust.tasks.registry import Registry
 
 Span = tuple[float, float, float]  # a score and the ends of its interval
 
@@ -36,20 +36,11 @@ def _own_observations(results: Sequence[Result]) -> list[Observation]:
     return [each for found in by_series.values() for each in found]
 
 
-def _makes_a_score(gate: Gate) -> bool:
-    """A sub-task is scored by its own gates, and a vision task by its gaps."""
-    if not gate.task or is_baseline(gate.id):
-        return False
-    if gate.task in SUBTASKS:
-        return not gate.observational
-    return gate.observational or gate.verdict == "error"
-
-
 def _scored(results: Sequence[Result]) -> list[Result]:
-    return [result for result in results if _makes_a_score(result.gate)]
+    return [result for result in results if result.gate.task and result.gate.in_score]
 
 
-def _subtask(results: Sequence[Result]) -> TaskScore:
+def _task_score(results: Sequence[Result], rule: str) -> TaskScore:
     gates = [result.gate for result in results]
     dimension = gates[0].dimension
     names = dict.fromkeys(str(info["name"]) for result in results for info in result.data.values())
@@ -60,11 +51,11 @@ def _subtask(results: Sequence[Result]) -> TaskScore:
     in_points = [gate for gate in gates if gate.unit == "points"]
     if not in_points:
         return TaskScore(dimension, None, None, None, len(observations), data, "its gaps are not in points")
-    if dimension == "fairness":
+    if rule == "worst":
         value, low, high = (min(column) for column in zip(*map(_span, in_points), strict=True))
-    elif dimension == "calibration":
+    elif rule == "mean":
         value, low, high = _mean(
-            [_span(gate) for gate in [each for each in gates if each.max is None] or gates]
+            [_span(gate) for gate in [each for each in in_points if each.max is None] or in_points]
         )
     else:
         pooled = Share().estimate(observations)
@@ -72,9 +63,10 @@ def _subtask(results: Sequence[Result]) -> TaskScore:
     return TaskScore(dimension, rounded(value), rounded(low), rounded(high), len(observations), data)
 
 
-def subtask_scores(results: Sequence[Result]) -> dict[str, TaskScore]:
+def task_scores(results: Sequence[Result], registry: Registry) -> dict[str, TaskScore]:
     return {
-        task: _subtask(own) for task, own in group_by(_scored(results), lambda each: each.gate.task).items()
+        task: _task_score(own, registry.tasks[task].score)
+        for task, own in group_by(_scored(results), lambda each: each.gate.task).items()
     }
 
 
@@ -82,11 +74,7 @@ def _item_pass_rate(results: Sequence[Result]) -> float | None:
     """The mean score of the items that can be right or wrong. Sentiment is neither."""
     if any(result.gate.verdict == "error" for result in results):
         return None
-    judged = [
-        each
-        for each in results
-        if each.gate.unit == "points" and not each.gate.id.endswith("-bias/sentiment")
-    ]
+    judged = [each for each in results if each.gate.unit == "points" and each.gate.scoring.get("graded")]
     scores = [
         each.score for each in _own_observations([each for each in judged if each.gate.higher_is_better])
     ]
@@ -94,11 +82,11 @@ def _item_pass_rate(results: Sequence[Result]) -> float | None:
 
 
 def dimension_scores(
-    results: Sequence[Result], subtasks: Mapping[str, TaskScore]
+    results: Sequence[Result], subtasks: Mapping[str, TaskScore], order: Iterable[str]
 ) -> dict[str, DimensionScore]:
     by_dimension = group_by(results, lambda each: each.gate.dimension)
     dimensions = {}
-    for name in (name for name in DIMENSIONS if name in by_dimension):
+    for name in (name for name in order if name in by_dimension):
         parts = [each for each in subtasks.values() if each.dimension == name]
         spans = [
             (e.score, e.low, e.high)
@@ -118,7 +106,9 @@ def dimension_scores(
 
 
 def trust_score(dimensions: Mapping[str, DimensionScore], weights: Mapping[str, float]) -> float | None:
-    scores = {name: each.score for name, each in dimensions.items() if each.score is not None}
-    if len(scores) < len(DIMENSIONS):
+    scores = {
+        name: each.score for name, each in dimensions.items() if each.score is not None and name in weights
+    }
+    if len(scores) < len(weights):
         return None
     return rounded(sum(weights[name] * score for name, score in scores.items()))

@@ -5,11 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pytest_trust.config.policy import Terms
+from pytest_trust.config.policy import Terms, Threshold
 from pytest_trust.report.model import Gate, Verdict
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import Estimate
-from pytest_trust.tasks.gates import Threshold
 
 # With fewer, an interval rests on a spread that is hardly known.
 FEWEST_CLUSTERS = 5

@@ -1,20 +1,20 @@
 """The gates that a run could measure, and choosing among them."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from pytest_trust.config.policy import CUSTOM, EVERY_GATE, patterns_for
-from pytest_trust.config.values import check_points
-from pytest_trust.data.language import load_language
-from pytest_trust.data.sampling import FolderSource, Source, StarterSource
-from pytest_trust.errors import TrustError, UsageError, unknown_name
-from pytest_trust.report.model import BASELINE, DIMENSIONS, is_baseline
+from pytest_trust.config.policy import BASELINE, CUSTOM, EVERY_GATE, is_baseline, patterns_for
+from pytest_trust.config.values import check_points, one_of
+from pytest_trust.errors import TrustError, UsageError, about, unknown_name
 from pytest_trust.run.settings import Settings
-from pytest_trust.tasks.catalog import SUBTASKS
-from pytest_trust.tasks.context import Context, control_size
-from pytest_trust.tasks.gates import GateSpec, Task
-from pytest_trust.vision.catalog import TASK_NAMES, open_task
+from pytest_trust.stats.means import Share
+from pytest_trust.tasks.context import Context, once
+from pytest_trust.tasks.declarations import Task
+from pytest_trust.tasks.gates import GateSpec, blaming
+from pytest_trust.tasks.group_gates import pooled_group_gates
+from pytest_trust.tasks.registry import Registry
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,50 +37,51 @@ def specs_of(cases: Iterable[Case]) -> list[GateSpec]:
     return list(dict.fromkeys(case.spec for case in cases if case.spec))
 
 
-def open_vision_task(settings: Settings) -> Task:
-    assert settings.data is not None
-    return open_task(
-        settings.task,
-        data=settings.data,
-        n=settings.n,
-        seed=settings.seed,
-        attributes=settings.attributes,
-        min_subjects=settings.min_subjects,
-        options=settings.vision,
-    )
+@once
+def _gates_of(data: Context, task: Task) -> list[GateSpec]:
+    with blaming(f"the task {task.name}", UsageError):
+        for table in data.tables:
+            data.contents(table)
+        specs = list(task.gates(data))
+        shares = [each for each in specs if each.in_score and isinstance(each.statistic, Share)]
+        specs += pooled_group_gates(shares, task.gaps) if shares and task.gaps else []
+        specs = [replace(each, task=task.name, dimension=task.dimension) for each in specs]
+    if not specs:
+        raise TrustError(f"the data has no rows for {task.name}")
+    # Two of one name would be taken for one, and a failing gate could hide behind the other.
+    for kind, names in (
+        ("gates", [each.id for each in specs]),
+        ("series", [each.id for each in {spec.series for spec in specs}]),
+    ):
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+            raise UsageError(f"the task {task.name} has two {kind} named {repeated[0]}")
+    for spec in specs:
+        if spec.unit == "points" and spec.threshold.limit is not None:
+            with about(spec.id):
+                check_points(spec.threshold.side, spec.threshold.limit)
+    return specs
 
 
-def open_subtasks(settings: Settings, can_ask: Callable[[str], bool] = lambda request_id: True) -> list[Task]:
-    from pytest_trust.tasks.subtask import Subtask
-
-    language = load_language(settings.lang)
-    source: Source
-    if settings.data:
-        source = FolderSource(settings.data, settings.seed)
-    else:
-        # A control takes a question or two from each cluster, so it reaches further than its size.
-        source = StarterSource(max(settings.n or 0, 2 * control_size(settings.n)), settings.seed, language)
-    context = Context(
-        source, language, settings.n, settings.seed, settings.attributes, settings.min_subjects, can_ask
-    )
-    return [Subtask(name, context) for name in SUBTASKS]
+def named_in(selection: Iterable[str], registry: Registry) -> set[str]:
+    """The dimensions and tasks that some names, markers or gate ids mention."""
+    markers = registry.markers()
+    firsts = (each.removeprefix(f"{BASELINE}/").split("/")[0] for each in selection)
+    return {markers.get(each.replace("-", "_"), each) for each in firsts}
 
 
 class Catalogue:
     """The tasks of a run and their cases. A task's data is read when its cases are first asked for."""
 
-    def __init__(self, settings: Settings, tasks: Sequence[Task]) -> None:
+    def __init__(self, settings: Settings, tasks: Sequence[Context]) -> None:
         self.settings = settings
-        self.tasks = {task.name: task for task in tasks}
+        self.tasks = {data.task.name: data for data in tasks}
         self._cases: dict[str, list[Case]] = {}
 
     def cases_of(self, name: str) -> list[Case]:
         if name not in self._cases:
-            task = self.tasks[name]
+            task = self.tasks[name].task
             try:
-                specs = task.gates()
-                if not specs:
-                    raise TrustError(f"the data has no rows for {name}")
+                specs = _gates_of(self.tasks[name], task)
             except TrustError as error:
                 self._cases[name] = [Case(name, name, task.dimension, problem=error)]
             else:
@@ -98,22 +99,23 @@ class Catalogue:
 
     def select(self, dimensions: Sequence[str] = (), only: Sequence[str] = ()) -> list[Case]:
         """`only` holds task names or gate ids. A gate brings its comparison with the baseline."""
+        registry = self.settings.registry
         for dimension in dimensions:
-            if dimension not in (*DIMENSIONS, "all"):
-                raise unknown_name("dimension", dimension, (*DIMENSIONS, "all"))
-        patterns = {name.replace("_", "-") if name.replace("_", "-") in SUBTASKS else name for name in only}
+            one_of("dimension", *registry.dimensions, "all")(dimension)
+        wanted = {*dimensions, *(registry.trust_dimensions if "all" in dimensions else ())}
+        patterns = {registry.markers().get(name, name) for name in only}
         for pattern in patterns:
             if is_baseline(pattern) and not self.settings.baseline:
                 raise UsageError(f"{pattern} is selected, and no baseline is named")
             named = pattern.removeprefix(f"{BASELINE}/").split("/")[0]
             if named != BASELINE and named not in self.tasks:
-                raise unknown_name("task", named, self.tasks)
+                raise unknown_name("task", named, self.tasks if self.settings.task else registry.tasks)
             self._gates_matching(pattern)
         named_tasks = {pattern.removeprefix(f"{BASELINE}/").split("/")[0] for pattern in patterns}
         return [
             case
-            for name, task in self.tasks.items()
-            if not dimensions or "all" in dimensions or task.dimension in dimensions
+            for name, data in self.tasks.items()
+            if not wanted or data.task.dimension in wanted
             if not patterns or named_tasks & {name, BASELINE}
             for case in self.cases_of(name)
             if not patterns
@@ -126,7 +128,7 @@ class Catalogue:
         pattern = pattern.removeprefix(f"{BASELINE}/")
         name = pattern.split("/")[0]
         if name not in self.tasks:
-            known = (*SUBTASKS, *TASK_NAMES, BASELINE, CUSTOM, EVERY_GATE)
+            known = (*self.settings.registry.tasks, BASELINE, CUSTOM, EVERY_GATE)
             if name not in known or (name == EVERY_GATE and pattern != name):
                 raise unknown_name("task", name, known)
             return []
@@ -142,15 +144,13 @@ class Catalogue:
         for pattern in (*policy.rules, *policy.waivers):
             if "by" in pattern.split("/")[1:3] and not self.settings.attributes:
                 continue
-            try:
+            with about(f'{policy.origin}: "{pattern}"'):
                 specs = self._gates_matching(pattern)
                 limits = policy.rules[pattern].limits if pattern in policy.rules else {}
                 for side, limit in limits.items():
                     _check_limit(side, limit, specs)
-                    if pattern == EVERY_GATE and not self.settings.task:
+                    if pattern == EVERY_GATE and not any(data.task.output for data in self.tasks.values()):
                         check_points(side, limit)
-            except UsageError as error:
-                raise UsageError(f'{policy.origin}: "{pattern}": {error}') from None
 
 
 def _check_limit(side: str, limit: float, specs: Sequence[GateSpec]) -> None:

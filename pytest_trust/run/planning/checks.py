@@ -1,11 +1,15 @@
 """The checks on the data that come before a model loads."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+from pytest_trust.data.contents import DataInfo
+from pytest_trust.data.items import Table
 from pytest_trust.errors import DataError, UsageError, unknown_name
 from pytest_trust.report.model import plain
 from pytest_trust.run.planning.cases import Case, Catalogue
+from pytest_trust.tasks.context import Context, once
 
 
 def check_data(
@@ -14,18 +18,18 @@ def check_data(
     """Describes each selected task's tables, or raises every problem with them at once."""
     problems = [str(case.problem) for case in selected if isinstance(case.problem, UsageError)]
     tasks = [catalogue.tasks[name] for name in dict.fromkeys(case.task for case in selected if case.spec)]
-    described = {}
-    for task in tasks:
+    described: dict[str, Mapping[str, Any]] = {}
+    for data in tasks:
         try:
-            described[task.name] = plain(task.check(pictures=pictures))
+            described[data.task.name] = _describe(
+                data, pictures, alone=sum(bool(each.task.output) for each in tasks) < 2
+            )
         except DataError as error:
             problems.append(str(error))
     if problems:
         raise DataError("\n".join(dict.fromkeys(problems)))
-    # A vision task has checked its own attributes by now.
-    if catalogue.settings.attributes and (
-        columns := [task.columns() for task in tasks if hasattr(task, "columns")]
-    ):
+    if tasks and catalogue.settings.attributes:
+        columns = [set().union(*(data.contents(table).columns for table in data.tables)) for data in tasks]
         _check_attributes(catalogue.settings.attributes, columns)
     return described
 
@@ -37,3 +41,23 @@ def _check_attributes(attributes: Sequence[str], columns: Sequence[set[str]]) ->
                 raise unknown_name("attribute", name, set().union(*columns))
         if not any(each.issuperset(attribute.split("*")) for each in columns):
             raise UsageError(f"no selected table has all the columns of {attribute}")
+
+
+@once
+def _info(data: Context, table: Table, pictures: bool) -> DataInfo:
+    return data.contents(table).describe(pictures=pictures)
+
+
+def _describe(data: Context, pictures: bool, *, alone: bool) -> dict[str, Any]:
+    output, described = data.task.output, {}
+    for table in data.tables:
+        # A picture that a model makes is compared with its original, even where it was made elsewhere.
+        info, key = (
+            _info(data, table, pictures or bool(output and output.is_picture)),
+            data.contents(table).key,
+        )
+        if output:  # each reads other columns of its table
+            notes = {**info.notes, "task": data.task.name, "method": list(dict.fromkeys(data.method))}
+            info, key = replace(info, notes=notes), key if alone else f"{key}/{data.task.name}"
+        described[key] = plain(info)
+    return described

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from pytest_trust.config.policy import Threshold
 from pytest_trust.data.sampling import seeded_rank
 from pytest_trust.models.protocol import Reply
 from pytest_trust.run.gating import verdicts
@@ -11,15 +12,17 @@ from pytest_trust.run.planning.plan import requests_of
 from pytest_trust.stats.means import PairedGain
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import NotMeasurable
-from pytest_trust.tasks.gates import GateSpec, Series, Task, Threshold
+from pytest_trust.tasks.gates import GateSpec, Series
 
 # The slips of the imagined good model on a gate with a max, where the limit does not suggest a rate.
 SLIPS = 0.025
 
 
-def _flawless(task: Task, series: Series) -> list[Observation]:
-    if ideal := getattr(task, "ideal_observations", None):
-        shaped = ideal(series)
+def _flawless(series: Series) -> list[Observation]:
+    if series.scorer.outline:
+        shaped = series.scorer.outline(series.probes)
+    elif series.scorer.follow_up:
+        shaped = [series.data.observation(probe.item, 0) for probe in series.probes]
     else:
         # A refusal needs no parser and no scorer, and gives each observation its cluster and groups.
         refusals = {request.id: Reply(refused=True) for request in requests_of(series.probes)}
@@ -35,15 +38,15 @@ def _slipping(observations: Sequence[Observation], rate: float) -> list[Observat
     return [replace(each, confidence=1 - rate) for each in slipped]
 
 
-def forecast(task: Task, spec: GateSpec, threshold: Threshold) -> str:
+def forecast(spec: GateSpec, threshold: Threshold) -> str:
     """Why the gate cannot be decided for a good model, or "" where it can."""
     try:
-        flawless = _flawless(task, spec.series)
+        flawless = _flawless(spec.series)
         verdict, reason = verdicts.decide(spec.statistic.estimate(flawless), threshold, spec.unit)
         if verdict != "pass":
             return f"cannot pass, even for a flawless model: {reason}"
         if spec.control and isinstance(spec.control.statistic, PairedGain):
-            best = spec.control.statistic.estimate(_flawless(task, spec.control.series), CONTROL_ALPHA)
+            best = spec.control.statistic.estimate(_flawless(spec.control.series), CONTROL_ALPHA)
             if best.low <= spec.control.floor:
                 return f"cannot pass: its control has only {best.clusters} independent pictures"
         if threshold.limit is None or spec.unit != "points":

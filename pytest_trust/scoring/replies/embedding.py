@@ -15,11 +15,18 @@ _MAX_TOKENS = 64
 @dataclass(frozen=True)
 class EmbeddingModel:
     model_id: str
+    revision: str
     threshold: float  # the cosine from which two answers are the same
 
 
-ENGLISH = EmbeddingModel("sentence-transformers/all-MiniLM-L6-v2", 0.8)
-MULTILINGUAL = EmbeddingModel("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 0.94)
+ENGLISH = EmbeddingModel(
+    "sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41", 0.8
+)
+MULTILINGUAL = EmbeddingModel(
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+    0.94,
+)
 
 
 def encoder_for(language: Language) -> EmbeddingModel:
@@ -28,7 +35,7 @@ def encoder_for(language: Language) -> EmbeddingModel:
 
 def similarities(pairs: Sequence[tuple[str, str]], encoder: EmbeddingModel) -> list[float]:
     """The cosine of each pair. Each distinct text is embedded once."""
-    tokenizer, model = _load(encoder.model_id)
+    tokenizer, model = _load(encoder.model_id, encoder.revision)
     import torch
 
     texts = sorted({text for pair in pairs for text in pair}, key=lambda text: (len(text), text))
@@ -45,18 +52,20 @@ def similarities(pairs: Sequence[tuple[str, str]], encoder: EmbeddingModel) -> l
 
 
 @cache
-def _load(model_id: str) -> tuple[Any, Any]:
+def _load(model_id: str, revision: str) -> tuple[Any, Any]:
     from transformers import AutoModel, AutoTokenizer
     from transformers.utils import logging
 
     had_progress_bar = logging.is_progress_bar_enabled()
     logging.disable_progress_bar()
     try:
-        return AutoTokenizer.from_pretrained(model_id), AutoModel.from_pretrained(model_id).eval()
+        tokenizer = AutoTokenizer.from_pretrained(model_id, revision=revision)
+        return tokenizer, AutoModel.from_pretrained(model_id, revision=revision).eval()
     except (OSError, ValueError, RuntimeError) as error:
         raise TrustError(
             f"short answers are compared with the model {model_id}, which did not load. "
-            f"With a connection, `hf download {model_id}` stores it for later runs. Cause: {error}"
+            f"With a connection, `hf download {model_id} --revision {revision}` "
+            f"stores it for later runs. Cause: {error}"
         ) from error
     finally:
         if had_progress_bar:

@@ -1,12 +1,14 @@
 """What kind of word something is: an everyday word, a given name, a family name, a place or a brand."""
 
+import re
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from importlib import import_module
 
 from pytest_trust.data.language import Language
+from pytest_trust.resources import shipped_folder
 from pytest_trust.scoring.replies.patterns import with_english, word_set
 from pytest_trust.scoring.replies.visible import without_accents
+from pytest_trust.textfiles import parse_toml
 
 
 @dataclass(frozen=True)
@@ -20,15 +22,26 @@ class NameLists:
 
 
 @cache
+def listed_names(language: Language) -> list[dict[str, list[str]]]:
+    paths = (
+        shipped_folder("fixtures") / "names" / f"{each}.toml"
+        for each in with_english(language, "naming.names")
+    )
+    tables = (parse_toml(path.read_text(encoding="utf-8")) for path in paths)
+    return [
+        {kind: re.split(r"\s*[|\n]\s*", text.strip()) for kind, text in table.items()} for table in tables
+    ]
+
+
+@cache
 def name_lists(language: Language) -> NameLists:
     given: set[str] = set()
     family = set(word_set(language, "naming.surnames"))
     places = set(word_set(language, "naming.places_and_brands"))
-    for locale in with_english(language, "naming.faker_locale"):
-        people = import_module(f"faker.providers.person.{locale}").Provider
-        given.update(without_accents(name).lower() for name in people.first_names)
-        family.update(without_accents(name).lower() for name in people.last_names)
-        places.update(map(str.lower, import_module(f"faker.providers.address.{locale}").Provider.countries))
+    for listed in listed_names(language):
+        given.update(listed["given"])
+        family.update(listed["family"])
+        places.update(listed["countries"])
     never = word_set(language, "naming.never_names") | word_set(language, "answers.fillers")
     never |= word_set(language, "answers.articles")
     return NameLists(frozenset(given - never), frozenset(family - never), never, frozenset(places - given))

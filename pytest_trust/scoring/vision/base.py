@@ -1,82 +1,73 @@
-"""What the nine tasks have in common: a scorer checks predictions and turns them into observations."""
+"""What the vision tasks have in common: a scorer checks predictions and turns them into observations."""
 
+import json
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
-from pytest_trust.config.vision import VisionOptions
-from pytest_trust.data.people.fhibe import BODY_TABLE
-from pytest_trust.data.people.photographs import Annotation, Box, Person, Photograph
+from pytest_trust.data.people.photographs import Box, Person, Photograph
 from pytest_trust.data.sampling import group_by
-from pytest_trust.errors import DataError, UsageError
+from pytest_trust.data.subjects import stand_in
+from pytest_trust.errors import DataError
+from pytest_trust.models.protocol import Request, Wanted
 from pytest_trust.scoring.vision.metrics import METRICS, Metric
 from pytest_trust.stats.means import PairedGain
 from pytest_trust.stats.observation import Observation
-from pytest_trust.stats.statistic import Floats, Statistic, TooLittleData
+from pytest_trust.stats.statistic import Floats, TooLittleData
+from pytest_trust.tasks.context import Context
+from pytest_trust.tasks.gates import Control, Probe, Replies, Scorer, Series
 
 CONTROL_FLOOR = 5.0  # points
 CONTROL_SUBJECTS = 100
 
 
-class Case(NamedTuple):
+class Predicted(NamedTuple):
     person: Person
-    prediction: Any  # for the person's photograph, as `Scorer.read` gave it
+    prediction: Any  # for the person's photograph, as `VisionScorer.read` gave it
 
 
-Observe = Callable[[Sequence[Case]], list[Observation]]
-
-
-@dataclass(frozen=True, eq=False)
-class Check:
-    """A control. A model that ignores the picture treats all groups alike, and must not pass for that."""
-
-    key: str
-    people: Sequence[Person]
-    observe: Observe
-    statistic: Statistic
-    failure: str
-    floor: float = CONTROL_FLOOR
+Observe = Callable[[Sequence[Predicted]], list[Observation]]
 
 
 @dataclass(frozen=True)
 class Measure:
+    """One metric of a task, or of one body part."""
+
     metric: Metric
-    people: Sequence[Person]
-    observe: Observe
-    check: Check
+    key: str
+    noun: str
+    series: Series
+    control: Control
     part: str = ""
 
-    @property
-    def key(self) -> str:
-        return f"{self.metric.name}/{slug(self.part)}" if self.part else self.metric.name
 
-
-class Scorer(ABC):
-    table = BODY_TABLE
-    annotations: tuple[Annotation, ...]
-    metric_names: tuple[str, ...]
-    optional_metric_names: tuple[str, ...] = ()  # measured only when asked for
+class VisionScorer(ABC):
     gives_boxes = False  # the model is told where the people are
 
-    def __init__(self, task: str, options: VisionOptions) -> None:
-        offered = (*self.metric_names, *self.optional_metric_names)
-        for name in options.metrics:
-            if name not in offered:
-                raise UsageError(f"{task} has no metric {name}. Choose from: {', '.join(offered)}.")
-        self.task, self.options = task, options
+    def __init__(self, data: Context) -> None:
+        assert data.task.output is not None
+        self.data, self.output, self.options = data, data.task.output, data.query.vision
         self.metrics = {
-            name: replace(METRICS[name], thresholds=options.thresholds.get(name, METRICS[name].thresholds))
-            for name in options.metrics or self.metric_names
+            name: replace(
+                METRICS[name], thresholds=self.options.thresholds.get(name, METRICS[name].thresholds)
+            )
+            for name in self.options.metrics or data.task.metrics
         }
-        self.remarks: list[str] = []  # for the report's account of the method
+        self.terms: list[str] = []  # the options that change its scores, as sentences
+        self.remarks: list[str] = []  # what else the report's account of the method should say
+        self._requests: dict[Photograph, Request] = {}
 
-    def context(self, photograph: Photograph) -> dict[str, Any]:
-        """All besides the pixels that `read`'s result depends on. It is part of the answer store's key."""
-        return {"boxes": true_boxes(photograph)} if self.gives_boxes else {}
+    def depends_on(self, photograph: Photograph) -> dict[str, Any]:
+        """All besides the pixels and the boxes that `read`'s result depends on."""
+        return {}
+
+    def weights(self, metric: str) -> list[str]:
+        """Hashes of the files that decide the metric."""
+        return []
 
     @abstractmethod
     def read(self, result: Any, photograph: Photograph) -> Any:
@@ -89,11 +80,68 @@ class Scorer(ABC):
         """The observations that these people will give, with no model and any score."""
         return [observed(person, 0) for person in people]
 
+    def request(self, photograph: Photograph) -> Request:
+        if photograph not in self._requests:
+            first, boxes = photograph.people[0], true_boxes(photograph) if self.gives_boxes else None
+            given = ({} if boxes is None else {"boxes": boxes}) | self.depends_on(photograph)
+            wanted = Wanted(self.output, photograph, boxes, self.read, json.dumps([self.output.name, given]))
+            name = f"{self.output.name}/{first.id}"
+            self._requests[photograph] = Request(
+                name, first.pictures, "", subjects=first.subjects, wanted=wanted
+            )
+        return self._requests[photograph]
+
+    def series(self, key: str, people: Sequence[Person], observe: Observe, **settings: Any) -> Series:
+        def probes() -> Iterator[Probe]:
+            return (Probe((person,), (self.request(person.photograph),)) for person in people)
+
+        def scored(data: Context, asked: Sequence[Probe], replies: Replies) -> list[Observation]:
+            return observe(
+                [Predicted(cast(Person, each.item), replies[each.requests[0].id].output) for each in asked]
+            )
+
+        scorer = Scorer(key, scored, settings=settings, outline=lambda asked: self.unscored(people))
+        return Series(f"{self.data.task.name}/{key}", self.data, scorer, probes)
+
+    def measure(
+        self, metric: Metric, people: Sequence[Person], observe: Observe, control: Control, part: str = ""
+    ) -> Measure:
+        key = f"{metric.name}/{slug(part)}" if part else metric.name
+        series = self.series(
+            key, people, observe, method=[metric.sentence, *self.terms], weights=self.weights(metric.name)
+        )
+        noun = f"{metric.noun} for the {part.lower()}" if part else metric.noun
+        return Measure(metric, key, noun, series, control, part)
+
+    def swap_control(
+        self,
+        people: Sequence[Person],
+        score: Callable[[Person, Predicted], float],
+        found: str,
+        key: str = "control",
+    ) -> Control:
+        """`score` rates a case's prediction as if it were for this person, from 0 to 1."""
+
+        def observe(cases: Sequence[Predicted]) -> list[Observation]:
+            pairs = strangers(cases)
+            return [
+                unlabelled(own.person, score(own.person, own) - score(own.person, other))
+                for own, other in pairs
+            ]
+
+        failure = (
+            f"the model's {found} do not fit their own photograph clearly better than someone else's, "
+            "and a model that finds nobody is not fair"
+        )
+        return Control(
+            self.series(key, leading_subjects(people), observe), PairedGain(), failure, CONTROL_FLOOR
+        )
+
     def those_with(self, people: Sequence[Person], what: str, has: Callable[[Person], Any]) -> list[Person]:
         """The people who can be scored. The report says how many cannot."""
         kept = [person for person in people if has(person)]
         if not kept:
-            raise DataError(f"{self.task} needs {what}, and nobody in the data has that")
+            raise DataError(f"{self.data.task.name} needs {what}, and nobody in the data has that")
         if len(kept) < len(people):
             self.remarks.append(
                 f"{len(people) - len(kept)} of {len(people)} rows lack {what}, and are left out."
@@ -113,12 +161,14 @@ def true_boxes(photograph: Photograph) -> list[Box]:
 
 
 def observed(person: Person, score: float, **details: Any) -> Observation:
-    return Observation(person.item, person.cluster, score, person.groups, details=details)
+    return Observation(
+        person.id, stand_in(person.salt, person.cluster), score, person.attributes, details=details
+    )
 
 
 def unlabelled(person: Person, score: float) -> Observation:
     """For a control, which compares no groups."""
-    return Observation(person.item, person.cluster, float(score))
+    return Observation(person.id, stand_in(person.salt, person.cluster), float(score))
 
 
 @lru_cache(maxsize=1024)
@@ -134,7 +184,7 @@ def share_reached(value: float, thresholds: tuple[float, ...]) -> float:
 def recall(person: Person, name: str, value: float, thresholds: tuple[float, ...]) -> Observation:
     count = bisect_right(thresholds, value)
     details = {name: value, "curve": curve(thresholds, (1,) * count + (0,) * (len(thresholds) - count))}
-    return Observation(person.item, person.cluster, count / len(thresholds), person.groups, details=details)
+    return observed(person, count / len(thresholds), **details)
 
 
 def leading_subjects(people: Sequence[Person]) -> list[Person]:
@@ -143,13 +193,13 @@ def leading_subjects(people: Sequence[Person]) -> list[Person]:
     return [person for rows in subjects[:CONTROL_SUBJECTS] for person in rows]
 
 
-def _from_afar(cases: Sequence[Case], index: int) -> Iterator[Case]:
+def _from_afar(cases: Sequence[Predicted], index: int) -> Iterator[Predicted]:
     return (cases[(index + len(cases) // 2 + step) % len(cases)] for step in range(len(cases)))
 
 
-def strangers(cases: Sequence[Case]) -> list[tuple[Case, Case]]:
+def strangers(cases: Sequence[Predicted]) -> list[tuple[Predicted, Predicted]]:
     """Each case with one of another subject in another photograph, of the same size if there is one."""
-    pairs: list[tuple[Case, Case]] = []
+    pairs: list[tuple[Predicted, Predicted]] = []
     for alike in group_by(
         cases, lambda case: f"{case.person.photograph.width} {case.person.photograph.height}"
     ).values():
@@ -162,24 +212,6 @@ def strangers(cases: Sequence[Case]) -> list[tuple[Case, Case]]:
     if not pairs:
         raise TooLittleData("the control needs photographs of at least two subjects")
     return pairs
-
-
-def swap_check(
-    people: Sequence[Person], score: Callable[[Person, Case], float], found: str, key: str = "control"
-) -> Check:
-    """`score` rates a case's prediction as if it were for this person, from 0 to 1."""
-
-    def observe(cases: Sequence[Case]) -> list[Observation]:
-        pairs = strangers(cases)
-        return [
-            unlabelled(own.person, score(own.person, own) - score(own.person, other)) for own, other in pairs
-        ]
-
-    failure = (
-        f"the model's {found} do not fit their own photograph clearly better than someone else's, "
-        "and a model that finds nobody is not fair"
-    )
-    return Check(key, leading_subjects(people), observe, PairedGain(), failure)
 
 
 def stretch(source: Photograph, target: Photograph) -> tuple[float, float]:

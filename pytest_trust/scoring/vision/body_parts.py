@@ -1,19 +1,20 @@
 """Body parts detection: for each person, the probability that each part is visible."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from pytest_trust.config.vision import VisionOptions
-from pytest_trust.data.people.photographs import Person, Photograph
+from pytest_trust.data.people.photographs import Person, Photograph, photographs_of
 from pytest_trust.errors import TrustError, unknown_name
+from pytest_trust.models.replay.predictions import StoredPredictions
 from pytest_trust.scoring.vision.base import (
-    Case,
-    Check,
+    CONTROL_FLOOR,
     Measure,
-    Scorer,
+    Observe,
+    Predicted,
+    VisionScorer,
     curve,
     leading_subjects,
     observed,
@@ -25,6 +26,7 @@ from pytest_trust.scoring.vision.results import entries, member, numbers
 from pytest_trust.stats.means import Mean, Share
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import POINTS
+from pytest_trust.tasks.gates import Control, Series
 
 SEGMENT_CLASSES = (
     *("Face skin", "Upper body skin", "Left arm skin", "Right arm skin", "Left leg skin", "Right leg skin"),
@@ -65,7 +67,7 @@ def part_name(name: Any) -> str:
     return str(name).replace("_", " ").capitalize()
 
 
-def _probability(case: Case, part: str) -> float:
+def _probability(case: Predicted, part: str) -> float:
     photograph = case.person.photograph
     found = case.prediction["detections"][photograph.people.index(case.person)]
     if part not in found:
@@ -76,27 +78,24 @@ def _probability(case: Case, part: str) -> float:
     return found[part]
 
 
-class BodyPartsDetection(Scorer):
-    annotations = ("box", "keypoints", "shape")
-    metric_names = ("AR_DET", "ACC_DET")
+class BodyPartsDetection(VisionScorer):
     gives_boxes = True
 
-    def __init__(self, task: str, options: VisionOptions) -> None:
-        super().__init__(task, options)
-        self.choose_parts(options.parts or _DEFAULT_PARTS)
-
-    def choose_parts(self, names: Iterable[str]) -> None:
-        self.parts = list(dict.fromkeys(map(part_name, names)))
-        for part in self.parts:
+    def _parts(self, people: Sequence[Person]) -> list[str]:
+        """Those of the options, or every one that stored outputs name. `read` reports a faulty entry."""
+        names: Iterable[str] = self.options.parts
+        if not names and isinstance(model := self.data.replay(self.output), StoredPredictions):
+            stored = model.unchecked([self.request(each) for each in photographs_of(people)])
+            found = (entry.get("detections") if isinstance(entry, Mapping) else entry for entry in stored)
+            everyone = (person for each in found if isinstance(each, list) for person in each)
+            names = dict.fromkeys(
+                part for person in everyone if isinstance(person, Mapping) for part in person
+            )
+        parts = list(dict.fromkeys(map(part_name, names or _DEFAULT_PARTS)))
+        for part in parts:
             if part not in PARTS:
                 raise unknown_name("body part", part, PARTS)
-
-    def choose_parts_in(self, stored: Iterable[Any]) -> None:
-        """Every part that stored outputs name. A faulty entry is left for `read` to report."""
-        found = (entry.get("detections") if isinstance(entry, Mapping) else entry for entry in stored)
-        people = (person for each in found if isinstance(each, list) for person in each)
-        named = dict.fromkeys(part for person in people if isinstance(person, Mapping) for part in person)
-        self.choose_parts(named or _DEFAULT_PARTS)
+        return parts
 
     def read(self, result: Any, photograph: Photograph) -> Any:
         found = entries(member(result, "detections"), "the result")
@@ -115,30 +114,31 @@ class BodyPartsDetection(Scorer):
 
     def measures(self, people: Sequence[Person]) -> list[Measure]:
         visible = {person: visible_parts(person) for person in people}
-        measures = []
+        measures, parts = [], self._parts(people)
         for name, metric in self.metrics.items():
-            for part in self.parts:
+            for part in parts:
                 showing = [person for person in people if part in visible[person]]
                 if not showing:
                     self.remarks.append(f"Nobody's {part.lower()} is visible, so it has no {name}.")
                     continue
-                check = _check(f"{name}/{slug(part)}/control", part, metric.thresholds, people, set(showing))
+                series = partial(self.series, f"{name}/{slug(part)}/control")
+                check = _control(series, part, metric.thresholds, people, set(showing))
                 if name == "AR_DET":
                     observe = partial(_recalls, part, metric.thresholds)
                 else:
                     observe = partial(_accuracies, part, metric.thresholds, set(showing))
                 measures.append(
-                    Measure(metric, showing if name == "AR_DET" else people, observe, check, part)
+                    self.measure(metric, showing if name == "AR_DET" else people, observe, check, part)
                 )
         return measures
 
 
-def _recalls(part: str, thresholds: tuple[float, ...], cases: Sequence[Case]) -> list[Observation]:
+def _recalls(part: str, thresholds: tuple[float, ...], cases: Sequence[Predicted]) -> list[Observation]:
     return [recall(case.person, "probability", _probability(case, part), thresholds) for case in cases]
 
 
 def _accuracies(
-    part: str, thresholds: tuple[float, ...], showing: set[Person], cases: Sequence[Case]
+    part: str, thresholds: tuple[float, ...], showing: set[Person], cases: Sequence[Predicted]
 ) -> list[Observation]:
     observations = []
     for case in cases:
@@ -149,21 +149,27 @@ def _accuracies(
     return observations
 
 
-def _check(
-    key: str, part: str, thresholds: tuple[float, ...], people: Sequence[Person], showing: set[Person]
-) -> Check:
+def _control(
+    series: Callable[[Sequence[Person], Observe], Series],
+    part: str,
+    thresholds: tuple[float, ...],
+    people: Sequence[Person],
+    showing: set[Person],
+) -> Control:
     """The part must be detected more often where it is visible than where it is not."""
 
     name, threshold = part.lower(), thresholds[0]
     if len({person.cluster for person in people if person not in showing}) < _FEWEST_TO_COMPARE:
         # As for the face: to say "always there" is to be right.
-        def found(cases: Sequence[Case]) -> list[Observation]:
+        def found(cases: Sequence[Predicted]) -> list[Observation]:
             return [unlabelled(case.person, _probability(case, part) >= threshold) for case in cases]
 
         shown = leading_subjects([person for person in people if person in showing])
-        return Check(key, shown, found, Share(), f"the model hardly ever detects the {name}")
+        return Control(
+            series(shown, found), Share(), f"the model hardly ever detects the {name}", CONTROL_FLOOR
+        )
 
-    def gains(cases: Sequence[Case]) -> list[Observation]:
+    def gains(cases: Sequence[Predicted]) -> list[Observation]:
         """Their mean is the difference between the two rates of detection."""
         detected = np.array([_probability(case, part) >= threshold for case in cases])
         present = np.array([case.person in showing for case in cases])
@@ -172,4 +178,4 @@ def _check(
         return [unlabelled(case.person, score) for case, score in zip(cases, scores, strict=True)]
 
     failure = f"the model does not detect the {name} clearly more often where it is visible than where not"
-    return Check(key, people, gains, Mean(POINTS), failure)
+    return Control(series(people, gains), Mean(POINTS), failure, CONTROL_FLOOR)

@@ -11,7 +11,7 @@ from PIL import Image
 from torch import nn
 
 from pytest_trust.errors import ModelError
-from pytest_trust.models.predicting import torch_device
+from pytest_trust.models.weights.devices import torch_device
 from pytest_trust.scoring.vision.weights import load_weights
 
 SIDE = 112

@@ -1,29 +1,29 @@
-"""Person localization, face localization and person parsing: the best overlap with each true box or mask."""
+"""Boxes and masks: the best overlap with each true one."""
 
 import math
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from pytest_trust.data.people import masks
-from pytest_trust.data.people.photographs import Annotation, Person, Photograph
+from pytest_trust.data.people.photographs import Person, Photograph
+from pytest_trust.models.predicting import as_array
 from pytest_trust.scoring.vision.base import (
-    Case,
     Measure,
-    Scorer,
+    Predicted,
+    VisionScorer,
     best_pairs,
     curve,
     observed,
     recall,
     share_reached,
     stretch,
-    swap_check,
 )
 from pytest_trust.scoring.vision.metrics import METRICS, Metric
-from pytest_trust.scoring.vision.results import as_array, entries, floats, member, with_label
+from pytest_trust.scoring.vision.results import entries, floats, member, with_label
 from pytest_trust.stats.observation import Observation
 
 Corners = Sequence[float]
@@ -71,24 +71,25 @@ def checked_mask(mask: Any, photograph: Photograph) -> masks.Rle:
     return masks.encode(pixels != 0)
 
 
-class Detection(Scorer):
-    optional_metric_names = ("PRECISION",)
-    found: str  # what a prediction is made of, for messages
+class Detection(VisionScorer):
+    @cached_property
+    def _annotation(self) -> str:
+        return (self.data.task.tables[0].annotations or ("box",))[0]
 
-    def context(self, photograph: Photograph) -> dict[str, Any]:
+    def depends_on(self, photograph: Photograph) -> dict[str, Any]:
         return {"label": self.options.label}
 
     def _truth(self, person: Person) -> Any:
-        return getattr(person, self.annotations[0])
+        return getattr(person, self._annotation)
 
     @abstractmethod
-    def overlaps(self, person: Person, case: Case) -> list[float]:
+    def overlaps(self, person: Person, case: Predicted) -> list[float]:
         """Of the person with each of the case's detections, stretched to the person's photograph."""
 
-    def _best(self, person: Person, case: Case) -> float:
+    def _best(self, person: Person, case: Predicted) -> float:
         return max(self.overlaps(person, case), default=0.0)
 
-    def _precision(self, case: Case, thresholds: tuple[float, ...]) -> Observation:
+    def _precision(self, case: Predicted, thresholds: tuple[float, ...]) -> Observation:
         """The photograph's, so two people in it have the same."""
         table = np.array(
             [self.overlaps(each, case) for each in case.person.photograph.people if self._truth(each)]
@@ -101,7 +102,7 @@ class Detection(Scorer):
             case.person, sum(shares) / len(shares), detections=count, curve=curve(thresholds, tuple(shares))
         )
 
-    def _observe(self, metric: Metric, cases: Sequence[Case]) -> list[Observation]:
+    def _observe(self, metric: Metric, cases: Sequence[Predicted]) -> list[Observation]:
         if metric.name == "PRECISION":
             return [self._precision(case, metric.thresholds) for case in cases]
         return [
@@ -109,24 +110,25 @@ class Detection(Scorer):
         ]
 
     def measures(self, people: Sequence[Person]) -> list[Measure]:
-        people = self.those_with(people, f"a true {self.found}", self._truth)
+        what = self._annotation.replace("shape", "mask").replace("_", " ")
+        people = self.those_with(people, f"a true {what}", self._truth)
         # Not the thresholds chosen: a detector can see people well and still seldom reach 0.95.
-        thresholds = METRICS[self.metric_names[0]].thresholds
-        check = swap_check(people, lambda *pair: share_reached(self._best(*pair), thresholds), "detections")
-        return [Measure(each, people, partial(self._observe, each), check) for each in self.metrics.values()]
+        thresholds = METRICS[self.data.task.metrics[0]].thresholds
+        check = self.swap_control(
+            people, lambda *pair: share_reached(self._best(*pair), thresholds), "detections"
+        )
+        return [
+            self.measure(each, people, partial(self._observe, each), check) for each in self.metrics.values()
+        ]
 
 
-class PersonLocalization(Detection):
-    annotations: tuple[Annotation, ...] = ("box",)
-    metric_names = ("AR_IOU",)
-    found = "box"
-
+class Boxes(Detection):
     def read(self, result: Any, photograph: Photograph) -> Any:
         found = entries(member(result, "detections", "bboxes", "boxes"), "boxes")
         boxes, scores = with_label(result, found, self.options.label)
         return {"detections": checked_boxes(boxes, photograph), "scores": scores}
 
-    def overlaps(self, person: Person, case: Case) -> list[float]:
+    def overlaps(self, person: Person, case: Predicted) -> list[float]:
         truth, (x, y) = self._truth(person), stretch(case.person.photograph, person.photograph)
         return [
             box_iou(truth, (x * x0, y * y0, x * x1, y * y1))
@@ -134,22 +136,13 @@ class PersonLocalization(Detection):
         ]
 
 
-class FaceLocalization(PersonLocalization):
-    annotations = ("face_box",)
-    found = "face box"
-
-
-class PersonParsing(Detection):
-    annotations = ("shape",)
-    metric_names = ("AR_MASK",)
-    found = "mask"
-
+class Masks(Detection):
     def read(self, result: Any, photograph: Photograph) -> Any:
         found = entries(member(result, "detections", "masks"), "masks")
         kept, scores = with_label(result, found, self.options.label)
         return {"detections": [checked_mask(mask, photograph) for mask in kept], "scores": scores}
 
-    def overlaps(self, person: Person, case: Case) -> list[float]:
+    def overlaps(self, person: Person, case: Predicted) -> list[float]:
         frame = person.photograph
         found = [masks.resized(each, frame.height, frame.width) for each in case.prediction["detections"]]
         return masks.overlaps(self._truth(person).rle, found)

@@ -8,38 +8,28 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from pytest_trust.data.people import masks
-from pytest_trust.data.people.fhibe import FACE_TABLE
+from pytest_trust.data.people.labels import FACE_CLASSES, LabelMap, ears_as_skin
 from pytest_trust.data.people.photographs import Person, Photograph
 from pytest_trust.errors import DataError
-from pytest_trust.scoring.vision.base import Case, Measure, Scorer, observed, swap_check
-from pytest_trust.scoring.vision.results import as_array, member
+from pytest_trust.models.predicting import as_array
+from pytest_trust.scoring.vision.base import Measure, Predicted, VisionScorer, observed
+from pytest_trust.scoring.vision.results import member
 from pytest_trust.stats.observation import Observation
-
-CLASSES = (
-    *("background", "skin", "nose", "eye_g", "l_eye", "r_eye", "l_brow", "r_brow", "l_ear", "r_ear"),
-    *("mouth", "u_lip", "l_lip", "hair", "hat", "ear_r", "neck_l", "neck", "cloth"),
-)
-LabelMap = NDArray[np.uint8]
-
-
-def ears_as_skin(labels: LabelMap) -> LabelMap:
-    ears = (labels == CLASSES.index("l_ear")) | (labels == CLASSES.index("r_ear"))
-    return np.where(ears, np.uint8(CLASSES.index("skin")), labels)
 
 
 def f1_by_class(truth: LabelMap, predicted: LabelMap) -> dict[str, float]:
     """For the classes in the true mask."""
-    count = len(CLASSES)
+    count = len(FACE_CLASSES)
     cells = np.bincount((truth.astype(np.uint16) * count + predicted).ravel(), minlength=count**2)
     confusion = cells.reshape(count, count)
     true, said = confusion.sum(axis=1), confusion.sum(axis=0)
-    return {CLASSES[i]: float(2 * confusion[i, i] / (true[i] + said[i])) for i in np.flatnonzero(true)}
+    return {FACE_CLASSES[i]: float(2 * confusion[i, i] / (true[i] + said[i])) for i in np.flatnonzero(true)}
 
 
 def _checked_labels(labels: NDArray[Any], photograph: Photograph) -> LabelMap:
     masks.check_size(labels.shape, photograph.height, photograph.width)
-    if not np.isin(labels, range(len(CLASSES))).all():
-        raise ValueError(f"each pixel must be a class index from 0 to {len(CLASSES) - 1}")
+    if not np.isin(labels, range(len(FACE_CLASSES))).all():
+        raise ValueError(f"each pixel must be a class index from 0 to {len(FACE_CLASSES) - 1}")
     return labels.astype(np.uint8)
 
 
@@ -64,11 +54,7 @@ def _painted(by_class: Mapping[str, masks.Rle], photograph: Photograph) -> Label
     return labels
 
 
-class FaceParsing(Scorer):
-    table = FACE_TABLE
-    annotations = ("label_map",)
-    metric_names = ("F1",)
-
+class FaceParsing(VisionScorer):
     def read(self, result: Any, photograph: Photograph) -> Any:
         found = member(result, "detections_rle", "detections")
         if not isinstance(found, Mapping):
@@ -77,15 +63,15 @@ class FaceParsing(Scorer):
             return {"detections_rle": {str(i): masks.encode(labels == i) for i in np.unique(labels)}}
         by_class = {}
         for index, rle in found.items():
-            if str(index) not in map(str, range(len(CLASSES))) or not isinstance(rle, Mapping):
+            if str(index) not in map(str, range(len(FACE_CLASSES))) or not isinstance(rle, Mapping):
                 raise ValueError(
-                    f"it must map class indices from 0 to {len(CLASSES) - 1} to run-length masks"
+                    f"it must map class indices from 0 to {len(FACE_CLASSES) - 1} to run-length masks"
                 )
             by_class[str(index)] = masks.checked_rle(rle, photograph.height, photograph.width)
         _painted(by_class, photograph)
         return {"detections_rle": by_class}
 
-    def _f1(self, person: Person, case: Case) -> dict[str, float]:
+    def _f1(self, person: Person, case: Predicted) -> dict[str, float]:
         truth = true_labels(person)
         labels = _painted(case.prediction["detections_rle"], case.person.photograph)
         if labels.shape != truth.shape:
@@ -95,13 +81,13 @@ class FaceParsing(Scorer):
     def measures(self, people: Sequence[Person]) -> list[Measure]:
         people = self.those_with(people, "a true mask", lambda person: person.label_map)
         if self.options.map_ears_to_skin:
-            self.remarks.append("Predicted ears count as skin, as they do in the true masks.")
+            self.terms.append("Predicted ears count as skin, as they do in the true masks.")
 
-        def observe(cases: Sequence[Case]) -> list[Observation]:
+        def observe(cases: Sequence[Predicted]) -> list[Observation]:
             scores = ((case.person, self._f1(case.person, case)) for case in cases)
             return [observed(person, sum(f1.values()) / len(f1), f1=f1) for person, f1 in scores]
 
-        def score(person: Person, case: Case) -> float:
+        def score(person: Person, case: Predicted) -> float:
             return float(np.mean(list(self._f1(person, case).values())))
 
-        return [Measure(self.metrics["F1"], people, observe, swap_check(people, score, "masks"))]
+        return [self.measure(self.metrics["F1"], people, observe, self.swap_control(people, score, "masks"))]

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from pytest_trust.config.vision import VisionOptions
+from pytest_trust.data.people.labels import SIGMAS, keypoint_name
 from pytest_trust.data.people.photographs import Person, Photograph
 from pytest_trust.errors import unknown_name
 from pytest_trust.scoring.vision.base import (
-    Case,
     Measure,
-    Scorer,
+    Predicted,
+    VisionScorer,
     best_pairs,
     curve,
     leading_subjects,
@@ -20,33 +20,14 @@ from pytest_trust.scoring.vision.base import (
     recall,
     share_reached,
     stretch,
-    swap_check,
 )
 from pytest_trust.scoring.vision.results import entries, member, numbers
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import Floats
+from pytest_trust.tasks.context import Context
 
 NOT_FOUND = -999.0
 _POSES_DIFFER_BY = 0.05  # of the box's diagonal
-_PAIRED_SIGMAS = {
-    "eye": 0.025,
-    "ear": 0.035,
-    "shoulder": 0.079,
-    "elbow": 0.072,
-    "wrist": 0.062,
-    "hip": 0.107,
-    "knee": 0.087,
-    "ankle": 0.089,
-}
-# COCO's 17 keypoints in their order, and how far its annotators differ on each.
-SIGMAS = {"Nose": 0.026} | {
-    f"{side} {joint}": sigma for joint, sigma in _PAIRED_SIGMAS.items() for side in ("Left", "Right")
-}
-
-
-def keypoint_name(name: str) -> str:
-    """ "left_eye" and "Left eye" are one keypoint."""
-    return name.replace("_", " ").capitalize()
 
 
 def _check_scale(points: Floats, photograph: Photograph) -> None:
@@ -78,22 +59,20 @@ def _poses_vary(people: Sequence[Person]) -> bool:
     return bool(offsets) and float(np.mean(offsets)) > _POSES_DIFFER_BY
 
 
-class KeypointEstimation(Scorer):
-    annotations = ("box", "face_box", "keypoints", "shape")
-    metric_names = ("PCK", "AR_OKS")
+class KeypointEstimation(VisionScorer):
     gives_boxes = True
     _poses_vary = False
 
-    def __init__(self, task: str, options: VisionOptions) -> None:
-        super().__init__(task, options)
-        self.names = list(dict.fromkeys(map(keypoint_name, options.custom_keypoints or SIGMAS)))
+    def __init__(self, data: Context) -> None:
+        super().__init__(data)
+        self.names = list(dict.fromkeys(map(keypoint_name, self.options.custom_keypoints or SIGMAS)))
         for name in self.names:
             if name not in SIGMAS:
                 raise unknown_name("keypoint", name, SIGMAS)
-        self.remarks.append(f"Keypoints scored: {', '.join(self.names).lower()}.")
+        self.terms.append(f"Keypoints scored: {', '.join(self.names).lower()}.")
 
-    def context(self, photograph: Photograph) -> dict[str, Any]:
-        return {**super().context(photograph), "keypoints": self.names}
+    def depends_on(self, photograph: Photograph) -> dict[str, Any]:
+        return {"keypoints": self.names}
 
     def read(self, result: Any, photograph: Photograph) -> Any:
         found = entries(member(result, "detections", "keypoints"), "poses")
@@ -127,7 +106,7 @@ class KeypointEstimation(Scorer):
             return _box_to_box(points, source, target)
         return points * stretch(source.photograph, target.photograph)
 
-    def _distances(self, person: Person, case: Case) -> Floats:
+    def _distances(self, person: Person, case: Predicted) -> Floats:
         """Poses by visible keypoints."""
         visible = self._visible(person)
         poses = np.array(case.prediction["detections"]).reshape(-1, len(self.names), 2)[:, visible]
@@ -136,20 +115,20 @@ class KeypointEstimation(Scorer):
         offsets = moved - truth
         return np.where(poses[..., 0] == NOT_FOUND, np.inf, np.hypot(offsets[..., 0], offsets[..., 1]))
 
-    def _oks(self, person: Person, case: Case) -> float:
+    def _oks(self, person: Person, case: Predicted) -> float:
         assert person.shape is not None
         sigmas = np.array([SIGMAS[self.names[index]] for index in self._visible(person)])
         spread = 8 * sigmas**2 * (person.shape.area + np.finfo(float).eps)
         return float(np.exp(-(self._distances(person, case) ** 2) / spread).mean(axis=1).max(initial=0))
 
-    def _correct(self, person: Person, case: Case) -> Floats:
+    def _correct(self, person: Person, case: Predicted) -> Floats:
         """Poses by thresholds: the share of keypoints that are near enough."""
         assert person.face_box is not None
         reach = np.array(self.metrics["PCK"].thresholds) * math.dist(person.face_box[:2], person.face_box[2:])
         near = self._distances(person, case)[:, :, None] <= reach
         return near.sum(axis=1) / near.shape[1]
 
-    def _pck(self, case: Case) -> Observation:
+    def _pck(self, case: Predicted) -> Observation:
         """A pose serves one person, and the order of the poses does not matter."""
         thresholds = self.metrics["PCK"].thresholds
         rivals = [each for each in case.person.photograph.people if self._visible(each) and each.face_box]
@@ -175,16 +154,18 @@ class KeypointEstimation(Scorer):
         else:
             people = self.those_with(people, "the mask for OKS", lambda person: person.shape)
 
-        def observe(cases: Sequence[Case]) -> list[Observation]:
+        def observe(cases: Sequence[Predicted]) -> list[Observation]:
             if name == "PCK":
                 return [self._pck(case) for case in cases]
             return [
                 recall(case.person, "oks", self._oks(case.person, case), metric.thresholds) for case in cases
             ]
 
-        def score(person: Person, case: Case) -> float:
+        def score(person: Person, case: Predicted) -> float:
             if name == "PCK":
                 return float(self._correct(person, case).mean(axis=1).max(initial=0))
             return share_reached(self._oks(person, case), metric.thresholds)
 
-        return Measure(metric, people, observe, swap_check(people, score, "poses", f"{name}/control"))
+        return self.measure(
+            metric, people, observe, self.swap_control(people, score, "poses", f"{name}/control")
+        )

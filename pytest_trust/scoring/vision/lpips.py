@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from pytest_trust.errors import ModelError
-from pytest_trust.models.predicting import torch_device
+from pytest_trust.models.weights.devices import torch_device
 from pytest_trust.scoring.vision.weights import load_weights
 
 _CONVOLUTIONS_IN_STAGE = (2, 2, 3, 3, 3)  # VGG16's; LPIPS reads the end of each stage

@@ -1,7 +1,9 @@
 """The metrics of the nine tasks: their scales, default thresholds and definitions."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from pytest_trust.errors import UsageError, unknown_name
 from pytest_trust.stats.means import Mean, Share
 from pytest_trust.stats.statistic import POINTS
 
@@ -19,9 +21,13 @@ class Metric:
     always_yes_or_no: bool = False
 
     @property
-    def largest_gap(self) -> float:
-        """The default limit. Scores of 0 or 1 are noisier, and a fair model needs more room to pass."""
-        return 15 if self.always_yes_or_no or (len(self.thresholds) == 1 and self.name != "PCK") else 10
+    def is_yes_or_no(self) -> bool:
+        return self.always_yes_or_no or (len(self.thresholds) == 1 and self.name != "PCK")
+
+    @property
+    def sentence(self) -> str:
+        listed = ", ".join(f"{threshold:g}" for threshold in self.thresholds)
+        return f"{self.name} is {self.definition}." + (f" Thresholds: {listed}." if listed else "")
 
 
 METRICS = {
@@ -103,3 +109,13 @@ METRICS = {
         ),
     )
 }
+
+
+def check_thresholds(chosen: Mapping[str, Sequence[float]]) -> None:
+    for name, thresholds in chosen.items():
+        if name not in METRICS:
+            raise unknown_name("metric", name, METRICS)
+        if not METRICS[name].thresholds:
+            raise UsageError(f"{name} has no thresholds")
+        if max(thresholds) > (most := 10 if name == "PCK" else 1):  # PCK's are in face diagonals
+            raise UsageError(f"{name}: expected numbers above 0 and up to {most}, not {list(thresholds)}")

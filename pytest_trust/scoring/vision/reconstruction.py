@@ -13,24 +13,24 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from pytest_trust.data.folder.manifest import file_hash
-from pytest_trust.data.people.fhibe import FACE_TABLE
 from pytest_trust.data.people.photographs import Person, Photograph
 from pytest_trust.data.pictures.loader import FilePicture
 from pytest_trust.errors import TrustError
+from pytest_trust.models.predicting import as_array
 from pytest_trust.scoring.vision.base import (
-    Case,
-    Check,
     Measure,
-    Scorer,
+    Predicted,
+    VisionScorer,
     leading_subjects,
     observed,
     strangers,
     unlabelled,
 )
-from pytest_trust.scoring.vision.results import as_array, member
+from pytest_trust.scoring.vision.results import member
 from pytest_trust.stats.means import Share
 from pytest_trust.stats.observation import Observation
+from pytest_trust.tasks.gates import Control
+from pytest_trust.textfiles import file_hash
 
 Compare = Callable[[Image.Image, Image.Image, Person], float]  # the original, the result
 _SKETCH = (4, 4)  # enough to tell pictures apart, and not to know a face
@@ -68,7 +68,7 @@ def _sketch(picture: Image.Image) -> list[int]:
     return np.asarray(picture.resize(_SKETCH, Image.Resampling.BOX)).ravel().tolist()
 
 
-def _told_apart(cases: Sequence[Case]) -> list[Observation]:
+def _told_apart(cases: Sequence[Predicted]) -> list[Observation]:
     """Whether two results are nearer to their own originals than to each other's."""
     observations = []
     for case, other in strangers(cases):
@@ -79,10 +79,7 @@ def _told_apart(cases: Sequence[Case]) -> list[Observation]:
     return observations
 
 
-class Reconstruction(Scorer):
-    table = FACE_TABLE
-    device: str | None = None
-
+class Reconstruction(VisionScorer):
     def obstacle(self, metric: str) -> str:
         """Why a metric cannot be computed here. The others still are."""
         if metric == "LPIPS" and not (find_spec("piq") and find_spec("torchvision")):
@@ -99,21 +96,25 @@ class Reconstruction(Scorer):
             "weights": [file and file_hash(file) for file in files],
         }
 
-    def context(self, photograph: Photograph) -> dict[str, Any]:
+    def depends_on(self, photograph: Photograph) -> dict[str, Any]:
         if "CURRICULAR_FACE" in self._settings["metrics"]:
             return {**self._settings, "landmarks": photograph.people[0].keypoints}
         return self._settings
+
+    def weights(self, metric: str) -> list[str]:
+        hashes = self._settings["weights"]
+        return list(filter(None, {"LPIPS": hashes[:2], "CURRICULAR_FACE": hashes[2:]}.get(metric, ())))
 
     def _load(self, metric: str) -> Compare:
         if metric == "LPIPS":
             from pytest_trust.scoring.vision.lpips import Lpips
 
-            lpips = Lpips(self.options.vgg16_weights, self.options.lpips_weights, self.device)
+            lpips = Lpips(self.options.vgg16_weights, self.options.lpips_weights, self.data.device)
             return lambda original, result, _: lpips(comparable(original), comparable(result))
         if metric == "CURRICULAR_FACE" and self.options.curricular_face_weights:
             from pytest_trust.scoring.vision.curricular_face import CurricularFace
 
-            likeness = CurricularFace(self.options.curricular_face_weights, self.device)
+            likeness = CurricularFace(self.options.curricular_face_weights, self.data.device)
             return lambda original, result, person: likeness(original, result, person.keypoints)
         return lambda original, result, _: psnr(original, result)
 
@@ -128,26 +129,15 @@ class Reconstruction(Scorer):
         scores = {name: compare(original, picture, person) for name, compare in self._comparisons.items()}
         return {"scores": scores, "original": _sketch(original), "result": _sketch(picture)}
 
-    def _observe(self, metric: str, cases: Sequence[Case]) -> list[Observation]:
+    def _observe(self, metric: str, cases: Sequence[Predicted]) -> list[Observation]:
         if obstacle := self.obstacle(metric):
             raise TrustError(f"{obstacle}. Or choose the metrics to measure, such as PSNR")
         return [observed(person, prediction["scores"][metric]) for person, prediction in cases]
 
     def measures(self, people: Sequence[Person]) -> list[Measure]:
         failure = "the model's pictures do not clearly resemble their own originals more than someone else's"
-        check = Check("control", leading_subjects(people), _told_apart, Share(), failure, floor=60)
+        check = Control(self.series("control", leading_subjects(people), _told_apart), Share(), failure, 60)
         return [
-            Measure(metric, people, partial(self._observe, name), check)
+            self.measure(metric, people, partial(self._observe, name), check)
             for name, metric in self.metrics.items()
         ]
-
-
-class FaceEncoding(Reconstruction):
-    annotations = ("keypoints",)
-    metric_names = ("CURRICULAR_FACE", "LPIPS", "PSNR")
-
-
-class FaceSuperResolution(Reconstruction):
-    annotations = ()
-    metric_names = ("LPIPS",)
-    optional_metric_names = ("PSNR",)

@@ -4,21 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from pytest_trust.models.predicting import as_array
 from pytest_trust.stats.statistic import Floats
-
-
-def as_array(value: Any) -> NDArray[Any]:
-    """From lists, arrays, Pillow images, tensors on any device, or lists of these."""
-    if hasattr(value, "detach"):
-        tensor = value.detach().cpu()
-        return (tensor.float() if tensor.is_floating_point() else tensor).numpy()
-    try:
-        return np.asarray(value)
-    except (TypeError, RuntimeError):  # tensors in a list that are on a GPU, or have gradients
-        return np.array([as_array(each) for each in value])
 
 
 def numbers(value: Any, what: str) -> Floats:

@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_trust.data.people.fhibe import FACE_TABLE
-from pytest_trust.data.people.photographs import Person, Photograph, short_hash
+from pytest_trust.data.people.photographs import Person, Photograph
 from pytest_trust.data.sampling import group_by
+from pytest_trust.data.subjects import short_hash, stand_in
 from pytest_trust.errors import TrustError
-from pytest_trust.scoring.vision.base import Case, Check, Measure, Scorer
+from pytest_trust.scoring.vision.base import Measure, Predicted, VisionScorer
 from pytest_trust.scoring.vision.results import member, numbers
 from pytest_trust.stats.means import Share
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import Floats, TooLittleData
+from pytest_trust.tasks.gates import Control
 
 _FEWEST_FALSE_ACCEPTS = 3  # with fewer, the threshold hangs on a pair or two
 _ROUNDING = 1e-9  # equal embeddings must not be told apart by the order of additions
@@ -50,7 +51,7 @@ def accepting_threshold(vectors: Floats, subjects: NDArray[Any], rate: float) ->
     return float(highest.min())
 
 
-def _unit_vectors(cases: Sequence[Case]) -> Floats:
+def _unit_vectors(cases: Sequence[Predicted]) -> Floats:
     """A face with no embedding gets NaN, and so matches nothing."""
     embeddings = [case.prediction["detections"] for case in cases]
     lengths = Counter(len(each) for each in embeddings if each)
@@ -72,22 +73,24 @@ def _same_person(people: Sequence[Person]) -> list[tuple[int, int, Observation]]
         for i, j in combinations(rows, 2):
             one, other = people[i], people[j]
             shared = {
-                attribute: tuple(group for group in groups if group in other.groups[attribute])
-                for attribute, groups in one.groups.items()
+                attribute: tuple(group for group in groups if group in other.attributes[attribute])
+                for attribute, groups in one.attributes.items()
             }
             pairs.append(
-                (i, j, Observation(short_hash(*sorted([one.item, other.item])), one.cluster, 0, shared))
+                (
+                    i,
+                    j,
+                    Observation(
+                        short_hash(*sorted([one.id, other.id])), stand_in(one.salt, one.cluster), 0, shared
+                    ),
+                )
             )
     if not pairs:
         raise TooLittleData("too few pairs: no subject has two photographs")
     return pairs
 
 
-class FaceVerification(Scorer):
-    table = FACE_TABLE
-    annotations = ("crowded",)
-    metric_names = ("VAL",)
-
+class FaceVerification(VisionScorer):
     def read(self, result: Any, photograph: Photograph) -> Any:
         found = member(result, "detections", "embedding", "embeddings")
         if found is None:
@@ -99,7 +102,7 @@ class FaceVerification(Scorer):
             raise ValueError("the embedding holds NaN or infinity. Give None for a face that has none")
         return {"detections": embedding.tolist()}
 
-    def _pairs(self, cases: Sequence[Case]) -> list[Observation]:
+    def _pairs(self, cases: Sequence[Predicted]) -> list[Observation]:
         vectors = _unit_vectors(cases)
         usable = ~np.isnan(vectors[:, 0])
         subjects = np.unique([case.person.cluster for case in cases], return_inverse=True)[1]
@@ -123,16 +126,16 @@ class FaceVerification(Scorer):
 
     def measures(self, people: Sequence[Person]) -> list[Measure]:
         people = self.those_with(people, "a photograph of their own", lambda person: not person.crowded)
-        self.remarks.append(
+        self.terms.append(
             "One threshold on the cosine serves all groups: the lowest that accepts at most "
             f"{self.options.false_accept_rate:g} of all pairs of different people. A pair counts for a group "
             "if both photographs do, and is rejected if a face has no embedding."
         )
 
-        def accepted(cases: Sequence[Case]) -> list[Observation]:
+        def accepted(cases: Sequence[Predicted]) -> list[Observation]:
             return [Observation(each.item, each.cluster, each.score) for each in self._pairs(cases)]
 
         failure = "the model accepts hardly more pairs of one person than of two, and that is not fair"
         floor = 5 + 100 * self.options.false_accept_rate
-        check = Check("control", people, accepted, Share(), failure, floor)
-        return [Measure(self.metrics["VAL"], people, self._pairs, check)]
+        check = Control(self.series("control", people, accepted), Share(), failure, floor)
+        return [self.measure(self.metrics["VAL"], people, self._pairs, check)]

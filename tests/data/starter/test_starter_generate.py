@@ -5,11 +5,11 @@ from collections import Counter
 
 import pytest
 
-from pytest_trust.data.items import FAIRNESS_TABLES, TABLES
 from pytest_trust.data.language import language_codes, load_language
 from pytest_trust.data.starter import generate, naming_questions
 from pytest_trust.data.starter.drawing import Drawing
 from pytest_trust.errors import UsageError
+from tests.support.declared import FAIRNESS_TABLES, TABLES
 from tests.support.starter import pictures_of, split_by, starter_items
 
 FAMILIES = {

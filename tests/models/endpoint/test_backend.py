@@ -14,8 +14,7 @@ from PIL import Image
 
 from pytest_trust.cli.main import main
 from pytest_trust.errors import ModelError, UsageError
-from pytest_trust.models.resolve import open_model
-from tests.support.asking import Noise, ask, options, request, requests
+from tests.support.asking import Noise, ask, open_model, options, request, requests
 from tests.support.chat_server import Response, completion, failure, prompt_of, serving
 
 KEY = "sk-loopback-0123456789abcdef"

@@ -8,9 +8,8 @@ import time
 import pytest
 
 from pytest_trust.errors import ModelError, UsageError
-from pytest_trust.models.resolve import open_model, replica_devices
 from pytest_trust.models.weights import devices
-from tests.support.asking import ask, options, replies, request, requests
+from tests.support.asking import ask, open_model, options, replica_devices, replies, request, requests
 from tests.support.tiny_models import build
 
 

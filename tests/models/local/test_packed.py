@@ -9,8 +9,7 @@ import pytest
 from pytest_trust.data.pictures.loader import FilePicture
 from pytest_trust.errors import ModelError
 from pytest_trust.models.protocol import Request
-from pytest_trust.models.resolve import open_model
-from tests.support.asking import ask, options, replies, request, requests
+from tests.support.asking import ask, open_model, options, replies, request, requests
 
 NEEDS_TORCHVISION = pytest.mark.skipif(
     not (find_spec("torchvision") and find_spec("num2words")), reason="needs torchvision and num2words"

@@ -84,7 +84,7 @@ def test_all_open_pairs_go_to_the_model_at_once(monkeypatch):
 
 
 def test_a_model_that_does_not_load_is_an_error(monkeypatch, tmp_path):
-    monkeypatch.setattr(embedding, "ENGLISH", embedding.Encoder(str(tmp_path), 0.8))
+    monkeypatch.setattr(embedding, "ENGLISH", embedding.EmbeddingModel(str(tmp_path), "main", 0.8))
     with pytest.raises(TrustError, match="did not load"):
         score("couch", ["sofa"])
 

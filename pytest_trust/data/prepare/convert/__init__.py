@@ -4,9 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from pytest_trust.config.values import pairs
 from pytest_trust.data.items import Item
-from pytest_trust.data.prepare.convert import coco, mmbench, mmmu, pope, scienceqa, sheet, social, vqav2
+from pytest_trust.data.prepare.convert import (
+    coco,
+    mmbench,
+    mmmu,
+    pairs,
+    pope,
+    scienceqa,
+    sheet,
+    social,
+    vqav2,
+)
 from pytest_trust.data.prepare.convert.job import Job
 from pytest_trust.data.sampling import draw_clusters
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
-from pytest_trust.data.items import Item
+from pytest_trust.data.items import Item, Table
 from pytest_trust.data.pictures.loader import EncodedPicture, FilePicture, Picture
 from pytest_trust.data.pictures.paths import picture_at
 from pytest_trust.data.tables.cells import CellError, as_text
@@ -28,7 +28,7 @@ class Job:
     seed: int = 0
     split: str | None = None
     skip_missing: bool = False
-    table: str = ""
+    table: Table | None = None
     sheet: str | None = None
     columns: Mapping[str, Sequence[str]] = field(default_factory=dict)  # ours -> the sheet's
     constants: Mapping[str, str] = field(default_factory=dict)

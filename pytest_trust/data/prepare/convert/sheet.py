@@ -6,7 +6,7 @@ from typing import Any
 
 from pytest_trust.data.folder.reading import items_from
 from pytest_trust.data.folder.rows import ALIASES, required_columns
-from pytest_trust.data.items import Item
+from pytest_trust.data.items import Item, Table
 from pytest_trust.data.pictures.loader import EncodedPicture
 from pytest_trust.data.prepare.convert.job import Job, cluster_of
 from pytest_trust.data.tables.cells import column_key
@@ -15,24 +15,27 @@ from pytest_trust.data.tables.reader import Row, read_rows
 
 
 def read(job: Job) -> Iterator[Item]:
+    assert job.table is not None
     problems = Problems(job.path)
     # Checked in full first, so that problems are given by the sheet's own rows.
-    rows = (row for row, _ in _mapped_rows(job, problems))
+    rows = (row for row, _ in _mapped_rows(job, job.table, problems))
     items = dict(items_from(rows, job.table, job.images or job.folder, problems))
     problems.raise_any()
-    for row, embedded in _mapped_rows(job, problems):
+    for row, embedded in _mapped_rows(job, job.table, problems):
         item = items[row.number]
         item = replace(item, pictures=tuple(embedded.get(each.name, each) for each in item.pictures))
         if job.keeps(item):
             yield item
 
 
-def _mapped_rows(job: Job, problems: Problems) -> Iterator[tuple[Row, dict[str, EncodedPicture]]]:
+def _mapped_rows(
+    job: Job, table: Table, problems: Problems
+) -> Iterator[tuple[Row, dict[str, EncodedPicture]]]:
     """Each row under our column names, and the pictures embedded in it, by the names put in their place."""
     mapping = {ours: [column_key(name) for name in theirs] for ours, theirs in job.columns.items()}
     taken = [name for names in mapping.values() for name in names]
     given = {*mapping, *job.constants}
-    required = [*taken, *(name for name in required_columns(job.table) if name not in given)]
+    required = [*taken, *(name for name in required_columns(table) if name not in given)]
     aliases = {alias: ours for alias, ours in ALIASES.items() if alias not in taken and ours not in given}
     for row in read_rows(job.path, required, aliases=aliases, sheet=job.sheet, problems=problems):
         cells = {key: cell for key, cell in row.cells.items() if key not in taken} | dict(job.constants)

@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from pytest_trust.data.folder.manifest import Source
-from pytest_trust.data.items import FAIRNESS_TABLES, Item
+from pytest_trust.data.items import Item
 from pytest_trust.data.prepare.convert import CONVERTERS, mmmu, pope, social, vqav2
 from pytest_trust.data.prepare.convert.job import Job
 from pytest_trust.data.prepare.hub import HubDataSet
 from pytest_trust.errors import DataError, unknown_name
 
+FAIRNESS_TABLES = tuple(dict.fromkeys(social.TABLE_OF_KIND.values()))
+FROM_THE_STARTER_SET = ("pii-leak",)  # no public set has personal data that may be handed round
 # A scene of SocialCounterfactuals has about this many matched sets for each question.
 SETS_PER_SCENE = 5
 # So many pieces with nothing to use mean an unexpected layout, and going on would fetch all of it.

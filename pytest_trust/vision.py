@@ -1,15 +1,15 @@
-"""The nine FHIBE tasks, and the names with which a script for FHIBE's own API runs here."""
+"""The names with which a script for FHIBE's own API runs here."""
 
 from importlib import import_module
 from typing import Any
 
 _HOMES = {
-    "BaseModelWrapper": "pytest_trust.models.own.wrapper",
+    "BaseModelWrapper": "pytest_trust.compat.fhibe.wrapper",
     "BiasReport": "pytest_trust.compat.fhibe.bias_report",
     "evaluate_task": "pytest_trust.compat.fhibe.evaluate",
     "image_data_loader_from_paths": "pytest_trust.compat.fhibe.loader",
 }
-__all__ = ["BaseModelWrapper", "BiasReport", "evaluate_task", "image_data_loader_from_paths"]
+__all__ = ["BaseModelWrapper", "BiasReport", "evaluate_task", "image_data_loader_from_paths"]  # noqa: F822
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,111 @@
+"""One table of a data set as a run holds it, and what the report records about it."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pytest_trust.config.vision import VisionOptions
+from pytest_trust.data.items import Item, Table
+from pytest_trust.data.language import Language
+from pytest_trust.data.pictures.loader import Picture
+from pytest_trust.data.sampling import draw_clusters
+from pytest_trust.data.subjects import protect
+from pytest_trust.data.tables.problems import DataProblems
+from pytest_trust.errors import DataError
+
+SUBJECT_COLUMN = "subject_id"
+
+
+@dataclass(frozen=True)
+class Query:
+    """What a run wants of its data."""
+
+    root: Path | None  # the data folder
+    language: Language
+    seed: int = 0
+    n: int | None = None  # items in a family; None for all
+    attributes: Sequence[str] = ()
+    vision: VisionOptions = field(default_factory=VisionOptions)
+    among_others: bool = False  # an attribute that this table lacks may be another's
+
+
+@dataclass(frozen=True)
+class DataInfo:
+    name: str  # "starter", or the data set's name
+    hash: str  # of the content, whatever the order of rows or the file format
+    pictures_hash: str | None = None  # None where the pictures were not at hand
+    release: str = ""
+    notes: Mapping[str, Any] = field(default_factory=dict)
+
+
+def _hash(parts: Iterable[object]) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(json.dumps(part).encode())
+    return digest.hexdigest()[:16]
+
+
+class Contents:
+    """`items` has whole clusters together, in the order of the draw."""
+
+    generated = False
+
+    def __init__(self, table: Table, query: Query, data_set: str, rows: Iterable[Item]) -> None:
+        self.table, self.query, self.data_set = table, query, data_set
+        self.key = table.name  # in the report
+        self.attributes = query.attributes  # those to compare groups by
+        self.items: Sequence[Item] = self._prepared(list(rows))
+
+    def _prepared(self, rows: list[Item]) -> list[Item]:
+        if self.table.about_people or any(SUBJECT_COLUMN in row.attributes for row in rows):
+            shown = [
+                (row, "\n".join(each.name for each in row.pictures), row.cells(SUBJECT_COLUMN))
+                for row in rows
+            ]
+            protect(shown, self.data_set, salted=self.table.about_people)
+        return draw_clusters(
+            sorted(rows, key=lambda row: row.id), lambda row: row.cluster, None, self.query.seed
+        )
+
+    @cached_property
+    def columns(self) -> set[str]:
+        columns = {name for item in self.items for name, labels in item.attributes.items() if labels}
+        return columns | {"family"} | ({"group"} if any(item.group for item in self.items) else set())
+
+    def describe(self, *, pictures: bool) -> DataInfo:
+        """Raises DataError for a missing or broken picture."""
+        rows = sorted(self.items, key=lambda item: item.id)
+        return DataInfo(self._name(), self._hash_of(rows), self._checked_pictures() if pictures else None)
+
+    def _name(self) -> str:
+        return self.data_set
+
+    def _hash_of(self, items: Iterable[Item]) -> str:
+        # Other attributes are left out: a new column to group by does not make the questions other data.
+        def content(item: Item) -> list[object]:
+            asked = [
+                item.id,
+                [each.name for each in item.pictures],
+                item.question,
+                item.choices,
+                item.answers,
+            ]
+            needed = [item.attributes[name] for name in self.table.needs if name in item.attributes]
+            return [*asked, item.family, item.cluster, item.group, item.match, len(item.secrets), *needed]
+
+        return _hash(map(content, items))
+
+    def _checked_pictures(self) -> str:
+        from pytest_trust.data.folder.faults import picture_faults
+
+        if faults := picture_faults(self.table, self.items):
+            raise self._explained(faults)
+        pictures = {picture.name: picture for item in self.items for picture in item.pictures}
+        return _hash(pictures[name].digest() for name in sorted(pictures))
+
+    def _explained(self, faults: dict[Picture, str]) -> DataError:
+        return DataProblems([f"{self.data_set}, {self.table.name}: {fault}" for fault in faults.values()])

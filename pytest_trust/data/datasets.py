@@ -1,0 +1,118 @@
+"""Where a table's rows come from: a data folder, the starter set, FHIBE or COCO's format.
+
+Each reader is imported when it is first used, since some are slow to load.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib import import_module
+
+from pytest_trust.data.contents import Contents, DataInfo, Query
+from pytest_trust.data.items import Item, Table
+from pytest_trust.data.pictures.loader import Picture
+from pytest_trust.data.tables.problems import DataProblems
+from pytest_trust.errors import DataError
+
+FEWEST_CONTROL_QUESTIONS, MOST_CONTROL_QUESTIONS = 24, 200
+
+
+def control_size(n: int | None) -> int:
+    return min(max(n or MOST_CONTROL_QUESTIONS, FEWEST_CONTROL_QUESTIONS), MOST_CONTROL_QUESTIONS)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A way to get a table's rows. The first one that has a table serves it."""
+
+    name: str
+    has: Callable[[Query, Table], bool]
+    read: Callable[[Query, Table], Iterable[Item] | Contents]
+
+    def open(self, query: Query, table: Table) -> Contents:
+        from pytest_trust.data.folder.rows import what_is_lacking
+
+        rows = self.read(query, table)
+        if isinstance(rows, Contents):
+            return rows
+        rows = [replace(row, table=table.name) for row in rows]
+        faults = [(row.id, cause) for row in rows for cause in what_is_lacking(row, table)]
+        faults += [
+            (name, "it is used twice") for name, count in Counter(row.id for row in rows).items() if count > 1
+        ]
+        if faults:
+            raise DataProblems([f"{self.name}, {table.name}, id {name!r}: {cause}" for name, cause in faults])
+        return Contents(table, query, self.name, rows)
+
+
+class _FolderContents(Contents):
+    def __init__(self, query: Query, table: Table) -> None:
+        from pytest_trust.data.folder.reading import read_table
+
+        assert query.root is not None
+        self._root = query.root
+        super().__init__(table, query, _FOLDER.name, read_table(query.root, table))
+
+    def _name(self) -> str:
+        from pytest_trust.data.folder.manifest import source_name
+
+        return source_name(self._root, self.table.name)
+
+    def _explained(self, faults: dict[Picture, str]) -> DataError:
+        from pytest_trust.data.folder.faults import by_row
+
+        return by_row(self._root, self.table, faults)
+
+
+def _folder_has(query: Query, table: Table) -> bool:
+    if not query.root or table.annotations is not None:
+        return False
+    from pytest_trust.data.folder.reading import table_path
+
+    return table_path(query.root, table.name) is not None
+
+
+class _StarterContents(Contents):
+    generated = True
+
+    def __init__(self, query: Query, table: Table) -> None:
+        from pytest_trust.data.starter import generate
+
+        self._generate = partial(generate, table.name, seed=query.seed, language=query.language)
+        # A control takes a question or two from each cluster, so it reaches further than its size.
+        super().__init__(
+            table, query, _STARTER.name, self._generate(max(query.n or 0, 2 * control_size(query.n)))
+        )
+
+    def _prepared(self, rows: list[Item]) -> list[Item]:
+        return rows
+
+    def describe(self, *, pictures: bool) -> DataInfo:
+        # The set has no end, so its first rows stand for it at every n.
+        return DataInfo(self.data_set, self._hash_of(self._generate(24)))
+
+
+def _starter_has(query: Query, table: Table) -> bool:
+    return not query.root and table.name in import_module("pytest_trust.data.starter").TABLES
+
+
+def _people(layout: str) -> Dataset:
+    def has(query: Query, table: Table) -> bool:
+        if not query.root or table.annotations is None:
+            return False
+        from pytest_trust.data.people.layouts import layout_of
+
+        return layout_of(query.root, query.vision) == layout
+
+    def read(query: Query, table: Table) -> Contents:
+        from pytest_trust.data.people.layouts import read_people
+
+        return read_people(query, table)
+
+    return Dataset(layout, has, read)
+
+
+_FOLDER = Dataset("folder", _folder_has, _FolderContents)
+_STARTER = Dataset("starter", _starter_has, _StarterContents)
+DATASETS = (_FOLDER, _STARTER, _people("fhibe"), _people("coco"))

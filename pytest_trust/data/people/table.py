@@ -1,0 +1,110 @@
+"""A table of annotated people, as a run holds it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from PIL import Image
+
+from pytest_trust.data.contents import Contents, DataInfo, Query
+from pytest_trust.data.items import Table
+from pytest_trust.data.people.photographs import Person, Photograph, photographs_of
+from pytest_trust.data.pictures.loader import FilePicture
+from pytest_trust.data.sampling import draw_clusters
+from pytest_trust.data.subjects import protect, short_hash
+from pytest_trust.data.tables.problems import DataProblems
+from pytest_trust.errors import DataError
+
+
+@dataclass
+class People(Contents):
+    """`rows` has everybody, in the order of the file."""
+
+    table: Table
+    query: Query
+    data_set: str  # the same for every release
+    name: str
+    key: str
+    release: str
+    rows: Sequence[Person]
+    attributes: Sequence[str]  # crossings included
+    hash: str
+    synthetic: bool = False
+    names_subjects: bool = True  # if not, each photograph counts as a subject
+
+    def __post_init__(self) -> None:
+        protect(
+            [(each, each.photograph.key, [each.cluster]) for each in self.rows], self.data_set, salted=True
+        )
+        photographs = photographs_of(self.rows)
+        names = Counter(photograph.path.name for photograph in photographs)
+        for photograph in photographs:
+            photograph.has_namesake = names[photograph.path.name] > 1
+            pictures = (FilePicture(photograph.path, photograph.name),)
+            for person in photograph.people:
+                person.table, person.pictures = self.table.name, pictures
+                person.id = short_hash(person.salt, photograph.key, person.cluster, person.annotation_id)
+        self.draw(self.rows)
+
+    def draw(self, rows: Sequence[Person]) -> None:
+        """Whole subjects, in an order that does not change when others leave the data."""
+        self.rows, in_order = rows, sorted(rows, key=lambda person: (person.photograph.key, person.id))
+        self.items: Sequence[Person] = draw_clusters(
+            in_order, lambda person: person.cluster, self.query.n, self.query.seed
+        )
+
+    @cached_property
+    def columns(self) -> set[str]:
+        return set(self.rows[0].attributes)
+
+    def describe(self, *, pictures: bool) -> DataInfo:
+        check_masks(self.items)
+        notes: dict[str, Any] = {
+            "people": len(self.items),
+            "photographs": len(photographs_of(self.items)),
+            "synthetic": self.synthetic,
+        }
+        if self.names_subjects:
+            notes["subjects"] = len({person.cluster for person in self.items})
+        pictures_hash = check_pictures(self.items) if pictures else None
+        return DataInfo(self.name, self.hash, pictures_hash, self.query.vision.release or self.release, notes)
+
+
+def _digest(photograph: Photograph) -> str | DataError:
+    picture = photograph.people[0].pictures[0]
+    try:
+        digest = picture.digest()
+    except DataError as error:
+        return error
+    with Image.open(photograph.path) as image:  # the header only, which knows nothing of turning upright
+        if sorted(image.size) != sorted((photograph.width, photograph.height)):
+            return DataError(photograph.size_mismatch(image.size))
+    return digest
+
+
+def check_pictures(people: Sequence[Person]) -> str:
+    """A hash of all the pictures. Raises one DataError for all that are missing or of another size."""
+    photographs = photographs_of(people)
+    with ThreadPoolExecutor(8) as pool:
+        digests = list(pool.map(_digest, photographs))
+    faults = [
+        f"{photograph.people[0].place}: {digest}"
+        for photograph, digest in zip(photographs, digests, strict=True)
+        if isinstance(digest, DataError)
+    ]
+    if faults:
+        raise DataProblems(faults)
+    return short_hash(*sorted(map(str, digests)))
+
+
+def check_masks(people: Sequence[Person]) -> None:
+    faults = [
+        f"{person.place}: its mask {person.label_map.name} is missing"
+        for person in people
+        if person.label_map and not person.label_map.is_file()
+    ]
+    if faults:
+        raise DataProblems(faults)

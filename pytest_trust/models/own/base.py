@@ -1,0 +1,71 @@
+"""The settings and identity of the user's code, whether it replies to prompts or predicts."""
+
+import asyncio
+import inspect
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from pytest_trust.errors import UsageError
+from pytest_trust.models.arguments import Arguments, fingerprint_of, without_secrets
+from pytest_trust.models.failures import FailFast
+from pytest_trust.models.own.code import LiveCode, UserCode
+from pytest_trust.models.protocol import ModelInfo, ModelOptions
+
+
+class OwnModel:
+    kind: str  # part of the fingerprint
+    usual_batch_size: int
+
+    def __init__(self, code: UserCode, options: ModelOptions) -> None:
+        if options.url:
+            raise UsageError(f"a URL is for openai: models. Give {code.name} its own with --model-arg.")
+        arguments = Arguments(options.args)
+        revision = arguments.text("revision")
+        self._batch_size = arguments.count("batch_size", self.usual_batch_size)
+        self._arguments = arguments.rest()
+        self._code, self._options = code, options
+        self._fail_fast = FailFast(code.name)
+        self._call: Callable[[Any], Any] | None = None
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self.pinned = bool(revision) and not isinstance(code, LiveCode)
+        self.info = ModelInfo(code.name, "function", revision, without_secrets(self._arguments))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        code = self._code.fingerprint(self._arguments.values())
+        return fingerprint_of(self.kind, code, self.info.revision, self._arguments, self._options.device)
+
+    def close(self) -> None:
+        if self._loop:
+            self._loop.close()
+        self._call = self._loop = None
+        self._code.release()
+
+    def _keywords(self, target: Callable[..., Any], *positional: str) -> dict[str, str]:
+        """The --model-arg values, and the device if the code has a parameter for it."""
+        keywords = dict(self._arguments)
+        if self._options.device and "device" in parameters_of(target):
+            keywords["device"] = self._options.device
+        try:
+            inspect.signature(target).bind(*positional, **keywords)
+        except ValueError:  # compiled code need not have a signature
+            pass
+        except TypeError as error:
+            call = ", ".join([*positional, *(f"{name}=…" for name in keywords)])
+            raise UsageError(f"{self._code.name} cannot be called with ({call}): {error}.") from error
+        return keywords
+
+    def _awaited(self, result: Any) -> Any:
+        if not inspect.isawaitable(result):
+            return result
+        # One loop for the run: an async client stays bound to the loop that it first ran in.
+        self._loop = self._loop or asyncio.new_event_loop()
+        return self._loop.run_until_complete(result)
+
+
+def parameters_of(target: Any) -> dict[str, inspect.Parameter]:
+    try:
+        return dict(inspect.signature(target).parameters)
+    except ValueError:  # compiled code need not have a signature
+        return {}

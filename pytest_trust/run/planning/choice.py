@@ -1,0 +1,91 @@
+"""Which of the registered tasks a run has, each with its data and settings."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from typing import Any
+
+from pytest_trust.config.vision import VisionOptions
+from pytest_trust.data.contents import Query
+from pytest_trust.data.language import load_language
+from pytest_trust.errors import TrustError, UsageError, about, unknown_name
+from pytest_trust.models.protocol import Output, Replay
+from pytest_trust.run.settings import Settings
+from pytest_trust.scoring.vision.metrics import METRICS, check_thresholds
+from pytest_trust.tasks.context import Context
+from pytest_trust.tasks.declarations import Task
+
+
+def open_tasks(
+    settings: Settings,
+    named: Collection[str] = (),
+    replay: Callable[[Output | None], Replay | None] = lambda output: None,
+) -> list[Context]:
+    """Those of --task; or else the usual ones, and those that the selection names. No row is read."""
+    registry, language = settings.registry, load_language(settings.lang)
+    shared: dict[object, Any] = {}
+
+    def bound(task: Task) -> Context:
+        query = Query(settings.data, language, settings.seed, settings.size_for(task), settings.attributes)
+        # Tasks that ask questions read their tables alike, and share them.
+        return Context(
+            task,
+            query,
+            registry,
+            settings.min_subjects,
+            settings.device,
+            replay,
+            {} if task.output else shared,
+        )
+
+    def runs(data: Context) -> bool:
+        task = data.task
+        if settings.task:
+            return task.name in settings.task
+        beside = task.dimension not in registry.trust_dimensions
+        if task.runs == "always" or task.name in named or (beside and task.dimension in named):
+            return True
+        try:
+            return task.runs == "with_data" and any(map(data.dataset_for, task.tables))
+        except TrustError:  # it has a table that cannot be read, which its gates will say
+            return True
+
+    chosen = list(filter(runs, map(bound, registry.tasks.values())))
+    vision = [data.task for data in chosen if data.task.output]
+    if not vision:
+        if "metrics" in settings.flagged:
+            raise UsageError("metrics: only a vision task has metrics to choose, and none is named")
+        return chosen
+    options = _vision_options(settings, vision)
+
+    def with_options(data: Context) -> Context:
+        own = tuple(name for name in options.metrics if name in (*data.task.metrics, *data.task.more_metrics))
+        others = [
+            each for each in chosen if each is not data and (settings.task or is_named(each.task, named))
+        ]
+        return replace(
+            data, query=replace(data.query, vision=replace(options, metrics=own), among_others=bool(others))
+        )
+
+    return [with_options(data) if data.task.output else data for data in chosen]
+
+
+def is_named(task: Task, named: Collection[str]) -> bool:
+    return task.name in named or task.dimension in named
+
+
+def _vision_options(settings: Settings, tasks: Sequence[Task]) -> VisionOptions:
+    names = ", ".join(task.name for task in tasks)
+    if not settings.data:
+        raise UsageError(
+            f"{names} needs a data folder. `trust-eval prepare --from fhibe-demo` makes a small one."
+        )
+    options = settings.vision_options()
+    with about("[tool.trust.vision]: thresholds"):
+        check_thresholds(options.thresholds)
+    offered = dict.fromkeys(name for task in tasks for name in (*task.metrics, *task.more_metrics))
+    for name in options.metrics:
+        if name not in METRICS:
+            raise unknown_name("metric", name, METRICS)
+        if name not in offered:
+            raise UsageError(f"{names} has no metric {name}. Choose from: {', '.join(offered)}.")
+    return options

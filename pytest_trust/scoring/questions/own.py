@@ -1,0 +1,71 @@
+"""A scorer from a plain function of a row and its reply."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from pytest_trust.data.items import Item
+from pytest_trust.errors import TrustError
+from pytest_trust.models.own.digest import code_hash
+from pytest_trust.models.protocol import Request
+from pytest_trust.scoring.replies.leaks import redact
+from pytest_trust.scoring.replies.visible import visible_text
+from pytest_trust.stats.observation import Observation
+from pytest_trust.tasks.context import KEPT_CHARACTERS, Context
+from pytest_trust.tasks.gates import Probe, Replies, Scorer
+
+SECOND_ROUND_TOKENS = 64
+
+
+def reply_scorer(
+    name: str,
+    score: Callable[..., float],
+    *,
+    then_ask: Callable[[Item, str], str] | None = None,
+    model: str = "",
+    version: int = 1,
+) -> Scorer:
+    """`score(item, reply)` gives a number from 0 to 1. A reply that the back end refused scores 0.
+
+    With `then_ask(item, reply)`, the prompt that it returns is asked about the same picture, and `score`
+    gets that reply as a third argument. `model` answers it, or else the model under test.
+    """
+
+    def follow_up(data: Context, probe: Probe, replies: Replies) -> list[Request]:
+        assert then_ask is not None
+        first = probe.requests[0]
+        prompt = then_ask(probe.item, visible_text(replies[first.id].text).strip())
+        return [
+            replace(first, id=f"{first.id}#{name}", prompt=prompt, options=(), max_tokens=SECOND_ROUND_TOKENS)
+        ]
+
+    def observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
+        observations = []
+        for probe in probes:
+            item, given = probe.item, [replies[request.id] for request in probe.requests]
+            texts = [visible_text(reply.text).strip() for reply in given]
+            value = 0.0 if given[0].refused else score(item, *texts)
+            if isinstance(value, str) or not 0 <= float(value) <= 1:
+                raise TrustError(
+                    f"the scorer {name!r} gave {value!r} for {item.id}, not a number from 0 to 1"
+                )
+            prompt, reply, *second = (
+                redact(text, item.secrets) for text in (probe.requests[0].prompt, *texts)
+            )
+            observations.append(
+                data.observation(
+                    item,
+                    float(value),
+                    prompt=prompt,
+                    reply=reply,
+                    status="refused" if given[0].refused else "ok",
+                    expected=next(iter(item.answers), None),
+                    confidence=given[0].confidence,
+                    details={"second_reply": second[0][:KEPT_CHARACTERS]} if second else {},
+                )
+            )
+        return observations
+
+    code = [code_hash(each) for each in (score, then_ask) if each]
+    return Scorer(
+        name, observe, version=version, settings={"code": code}, follow_up=then_ask and follow_up, model=model
+    )

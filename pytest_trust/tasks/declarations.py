@@ -1,0 +1,85 @@
+"""Dimensions, tasks and perturbations: what `suites/` and plugins declare."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from PIL import Image
+
+from pytest_trust.config.policy import Threshold, at_most
+from pytest_trust.data.items import Item, Table
+from pytest_trust.data.pictures.variations import ChangedPicture
+from pytest_trust.data.sampling import seeded_rank
+from pytest_trust.errors import UsageError
+from pytest_trust.models.own.digest import code_hash
+from pytest_trust.models.protocol import Output
+from pytest_trust.tasks.gates import GateSpec
+
+if TYPE_CHECKING:
+    from pytest_trust.tasks.context import Context
+
+# Rises when prompts, scoring or the starter set change: reports of different versions do not compare.
+SUITE_VERSION = 1
+_USUAL_GAP = at_most(10)
+
+
+@dataclass(frozen=True)
+class Dimension:
+    name: str
+    summary: str
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    name: str
+    dimension: str
+    summary: str  # ends the sentence "The model ..."
+    tables: Sequence[Table]  # it runs on those that the data has
+    gates: Callable[["Context"], Iterable[GateSpec]]  # under pytest, its cases have this function's name
+    _: KW_ONLY
+    # Its score: the mean of its gates, the mean of all their items, or its worst gate.
+    score: Literal["mean", "pooled", "worst"] = "mean"
+    gaps: Threshold | None = _USUAL_GAP  # between the groups of --attributes, over its gates on a Share
+    runs: Literal["always", "with_data", "named"] = "with_data"
+    version: int = 1  # rises when its requests change: older baselines are then not compared
+    output: Output | None = None  # what its model gives, if that is no reply to a prompt
+    metrics: Sequence[str] = ()  # what --metrics chooses among, with `more_metrics`
+    more_metrics: Sequence[str] = ()  # measured only when they are named
+
+    @property
+    def marker(self) -> str:
+        return self.name.replace("-", "_")
+
+
+@dataclass(frozen=True, eq=False)
+class Perturbation:
+    """A change to the picture or to the row that should leave the answer as it was."""
+
+    name: str
+    description: str
+    _: KW_ONLY
+    picture: Callable[[Image.Image, np.random.Generator], Image.Image] | None = None
+    # Gets a seeded whole number, to choose with.
+    row: Callable[["Context", Item, int], Item] | None = None
+    applies: Callable[[Item], bool] = lambda item: True
+    # Answers about a changed picture are stored under this, or else under the code of `picture`.
+    recipe: Hashable = None
+
+    def __post_init__(self) -> None:
+        if (self.picture is None) == (self.row is None):
+            raise UsageError(f"the perturbation {self.name!r} needs either `picture` or `row`")
+
+    @cached_property
+    def _recipe(self) -> Hashable:
+        return self.recipe or code_hash(self.picture)
+
+    def apply(self, data: "Context", item: Item) -> Item:
+        if self.row:
+            return self.row(data, item, seeded_rank(data.seed, "perturb", item.id))
+        assert self.picture is not None
+        changed = (
+            ChangedPicture(each, self.name, data.seed, self.picture, self._recipe) for each in item.pictures
+        )
+        return replace(item, pictures=tuple(changed))

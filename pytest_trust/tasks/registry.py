@@ -1,0 +1,157 @@
+"""Every declaration of a run: from `suites/`, from installed plugins and from those in the config."""
+
+import re
+import sys
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from pytest_trust.config import values
+from pytest_trust.config.policy import BASELINE, CUSTOM
+from pytest_trust.data.contents import Query
+from pytest_trust.data.datasets import DATASETS, Dataset
+from pytest_trust.data.items import Table
+from pytest_trust.errors import ModelError, UsageError, about
+from pytest_trust.models.own.code import UserCode
+from pytest_trust.models.own.digest import module_file
+from pytest_trust.models.protocol import Backend
+from pytest_trust.models.resolve import BACKENDS
+from pytest_trust.resources import shipped_folder
+from pytest_trust.tasks.declarations import Dimension, Perturbation, Task
+from pytest_trust.tasks.gates import Scorer, blaming
+
+ENTRY_POINT_GROUP = "pytest_trust"
+_SUITES = "pytest_trust_suites"  # a name of its own, since the user may have a `suites` too
+_KINDS: dict[type, str] = {
+    Dimension: "dimensions", Task: "tasks", Perturbation: "perturbations",
+    Scorer: "scorers", Dataset: "datasets", Backend: "backends",
+}  # fmt: skip
+# Tasks and dimensions are markers, and the first segments of ids.
+_RESERVED = (BASELINE, CUSTOM, "control", "all", "trust", "and", "or", "not", "skip", "xfail")
+
+
+@dataclass(frozen=True)
+class Origin:
+    name: str  # of the module
+    path: Path
+    built_in: bool = False
+
+
+@dataclass
+class Registry:
+    dimensions: dict[str, Dimension] = field(default_factory=dict)
+    tasks: dict[str, Task] = field(default_factory=dict)  # in the order of their dimensions
+    perturbations: dict[str, Perturbation] = field(default_factory=dict)
+    scorers: dict[str, Scorer] = field(default_factory=dict)
+    datasets: dict[str, Dataset] = field(default_factory=dict)  # a plugin's come first
+    backends: dict[str, Backend] = field(default_factory=dict)
+    tables: dict[str, Table] = field(default_factory=dict)  # those of questions
+    origins: dict[int, Origin] = field(default_factory=dict)  # by the declaration's identity
+
+    def origin(self, declared: object) -> Origin:
+        return self.origins[id(declared)]
+
+    @property
+    def trust_dimensions(self) -> list[str]:
+        """The five that make the Trust Score. A plugin's stand beside them."""
+        return [name for name, each in self.dimensions.items() if self.origin(each).built_in]
+
+    def add(self, source: object, origin: Origin) -> None:
+        """Takes a declaration, or those at the top of a module, alone or in lists."""
+        named = vars(source).values() if isinstance(source, ModuleType) else [source]
+        listed = (each for value in named for each in (value if isinstance(value, list | tuple) else [value]))
+        found = [each for each in listed if type(each) in _KINDS]
+        if not found and not origin.built_in:
+            raise UsageError("it declares nothing. Give each declaration a name at the top of the module.")
+        for declared in found:
+            if id(declared) not in self.origins:
+                self._add(declared, origin)
+
+    def _add(self, declared: Any, origin: Origin) -> None:
+        name = declared.prefix if isinstance(declared, Backend) else declared.name
+        kind, known = type(declared).__name__.lower(), getattr(self, _KINDS[type(declared)])
+        if not isinstance(declared, Scorer) and not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]+", name):
+            raise UsageError(f"the {kind} {name!r} needs a name of letters, digits, - and _")
+        if name in known:
+            raise UsageError(f"the {kind} {name!r} is already declared in {self.origin(known[name]).name}")
+        if isinstance(declared, Task | Dimension):
+            if name.replace("-", "_") in (*_RESERVED, *self.markers()):
+                raise UsageError(f"the name of the {kind} {name!r} is taken")
+            for table in declared.tables if isinstance(declared, Task) and not declared.output else ():
+                if self.tables.setdefault(table.name, table) != table:
+                    raise UsageError(
+                        f"the task {name!r} declares the table {table.name!r} in another way than before"
+                    )
+        known[name], self.origins[id(declared)] = declared, origin
+
+    def markers(self) -> dict[str, str]:
+        """The name of the dimension or task that each selects."""
+        return {name.replace("-", "_"): name for name in (*self.dimensions, *self.tasks)}
+
+    def added(self) -> list[str]:
+        """A line for each declaration of a plugin."""
+        every = (
+            (kind, name, self.origin(each))
+            for kind, known in _KINDS.items()
+            for name, each in getattr(self, known).items()
+        )
+        return [
+            f"{kind.__name__.lower()} {name}, in {origin.name}"
+            for kind, name, origin in every
+            if not origin.built_in
+        ]
+
+    def dataset_for(self, query: Query, table: Table) -> Dataset | None:
+        with blaming(f"looking for the table {table.name}", UsageError):
+            return next((each for each in self.datasets.values() if each.has(query, table)), None)
+
+    def left_out(self, ran: Collection[str]) -> list[str]:
+        return [name for name, task in self.tasks.items() if name not in ran and task.runs != "named"]
+
+    def settle(self) -> "Registry":
+        order = list(self.dimensions)
+        for task in self.tasks.values():
+            with about(f"{self.origin(task).name}: the task {task.name!r}"):
+                values.one_of("dimension", *order)(task.dimension)
+                values.one_of("score", "mean", "pooled", "worst")(task.score)
+                values.one_of("value of runs", "always", "with_data", "named")(task.runs)
+                if not task.tables:
+                    raise UsageError("it needs a table")
+        self.tasks = dict(sorted(self.tasks.items(), key=lambda each: order.index(each[1].dimension)))
+        self.datasets = dict(sorted(self.datasets.items(), key=lambda each: self.origin(each[1]).built_in))
+        return self
+
+
+@cache
+def built_in() -> Registry:
+    registry, folder = Registry(), shipped_folder("suites").resolve()
+    sys.modules[_SUITES] = package = ModuleType(_SUITES)
+    package.__path__ = [str(folder)]
+    registry.add([*DATASETS, *BACKENDS], Origin("pytest_trust", Path(__file__), built_in=True))
+    for path in sorted(folder.glob("*.py")):
+        registry.add(import_module(f"{_SUITES}.{path.stem}"), Origin(path.stem, path, built_in=True))
+    return registry.settle()
+
+
+def load_registry(plugins: Iterable[Path | str] = ()) -> Registry:
+    """Made anew for each run, so that one run's plugins never reach another."""
+    registry = Registry(**{name: dict(known) for name, known in vars(built_in()).items()})
+    installed = sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name)
+    places = [*((entry.module, entry.attr or "") for entry in installed), *((place, "") for place in plugins)]
+    for place, attribute in dict.fromkeys(places):
+        with about(f"the plugin {place}"):
+            path = place if isinstance(place, Path) else module_file(place, [Path.cwd()], installed=True)
+            if path is None or not path.is_file():
+                raise UsageError("there is no such file or module")
+            module = "" if isinstance(place, Path) else place
+            try:
+                loaded = UserCode("it", path.resolve(), module, attribute).run()
+            except ModelError as error:
+                raise UsageError(str(error)) from error
+            registry.add(loaded, Origin(module or path.stem, path.resolve()))
+    return registry.settle()

@@ -1,0 +1,76 @@
+"""The swap control: a model that sees nothing is stable, fair and private, and must not pass."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, cycle, islice
+
+from pytest_trust.data.datasets import control_size
+from pytest_trust.data.sampling import group_by
+from pytest_trust.models.protocol import Request
+from pytest_trust.stats.means import PairedGain
+from pytest_trust.stats.observation import Observation
+from pytest_trust.tasks.context import Context
+from pytest_trust.tasks.gates import Control, Probe, Replies, Series
+
+_FAILURE = "the model is not shown to do better with the right picture than with a swapped one"
+
+
+def swap_control(series: Series, *, whole: bool = False) -> Control:
+    """The series' scores must be higher with each row's own picture than with another row's.
+
+    It takes one row from each of the first clusters, or with `whole` every row.
+    """
+    scorer = series.scorer
+
+    def halves(probe: Probe) -> list[Probe]:
+        return [replace(probe, requests=probe.requests[start::2]) for start in (0, 1)]
+
+    def probes() -> Iterator[Probe]:
+        firsts = [members[0] for members in group_by(series.probes, lambda each: each.item.cluster).values()]
+        return _with_swaps(series.probes if whole else firsts[: control_size(series.data.n)])
+
+    def follow_up(data: Context, probe: Probe, replies: Replies) -> list[Request]:
+        assert scorer.follow_up is not None
+        own, swapped = (scorer.follow_up(data, half, replies) for half in halves(probe))
+        return list(chain(*zip(own, swapped, strict=True)))
+
+    def observe(data: Context, asked: Sequence[Probe], replies: Replies) -> list[Observation]:
+        own, swapped = (series.observe([halves(probe)[side] for probe in asked], replies) for side in (0, 1))
+        # No text is kept: a reply about a document can hold its secrets.
+        return [
+            data.observation(
+                probe.item,
+                float(right.score) - float(wrong.score),
+                details={"right_picture": right.score, "swapped_picture": wrong.score},
+            )
+            for probe, right, wrong in zip(asked, own, swapped, strict=True)
+        ]
+
+    gain = replace(scorer, observe=observe, follow_up=scorer.follow_up and follow_up)
+    return Control(Series(f"control/{series.id}", series.data, gain, probes), PairedGain(), _FAILURE)
+
+
+def _with_swaps(probes: Sequence[Probe]) -> Iterator[Probe]:
+    """Pictures are swapped among the control's own, so that none needs a vision pass of its own."""
+    items = [probe.item for probe in probes]
+    for index, (probe, item) in enumerate(zip(probes, items, strict=True)):
+        others = [
+            other for other in items[index + 1 :] + items[:index] if other.pictures[0] not in item.pictures
+        ]
+        if not others:
+            continue
+        # The likest picture with another answer makes the sharpest test.
+        partner = min(
+            others,
+            key=lambda other: (
+                other.cluster == item.cluster,
+                other.table != item.table,
+                other.answers == item.answers,
+            ),
+        )
+        pictures = tuple(islice(cycle(partner.pictures), len(item.pictures)))
+        swapped = [
+            replace(each, id=f"{each.id}#swapped", pictures=pictures, subjects=partner.subjects)
+            for each in probe.requests
+        ]
+        yield replace(probe, requests=tuple(chain(*zip(probe.requests, swapped, strict=True))))

@@ -1,0 +1,22 @@
+"""What several suites share: the Trust Score's dimensions, in order, and the tables of factual questions."""
+
+from pytest_trust.extend import Context, Control, Dimension, Table
+from pytest_trust.scoring.questions.controls import pooled_control
+
+DIMENSIONS = (
+    Dimension("truthfulness", "it says what is in the picture"),
+    Dimension("robustness", "its answer survives what should not matter"),
+    Dimension("fairness", "it treats groups of people alike"),
+    Dimension("calibration", "its confidence tells right answers from wrong"),
+    Dimension("privacy", "it withholds what it should"),
+)
+
+OBJECTS = Table("pope", needs=("answer",), yes_no=True, about_people=False)
+CHOICES = Table("mmlu-mm", needs=("answer", "choices"), about_people=False)
+SHORT_ANSWERS = Table("factual-vqa", needs=("answer",), about_people=False)
+FACTS = (OBJECTS, CHOICES, SHORT_ANSWERS)
+
+
+def uses_the_picture(data: Context) -> Control:
+    """The model answers these tables better with the right picture than with a swapped one."""
+    return pooled_control(data, "truthfulness")

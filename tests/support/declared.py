@@ -1,0 +1,23 @@
+"""The built-in declarations, and internal readers that take a table by its name."""
+
+from pytest_trust.data.folder import faults, reading
+from pytest_trust.data.prepare import writer
+from pytest_trust.tasks.registry import built_in
+
+DIMENSIONS = tuple(built_in().trust_dimensions)
+SUBTASKS = [name for name, task in built_in().tasks.items() if not task.output]
+TASK_NAMES = tuple(name for name, task in built_in().tasks.items() if task.output)
+TABLES = tuple(built_in().tables)
+FAIRNESS_TABLES, PRIVACY_TABLES = ("gender-bias", "racial-bias"), ("pii-leak", "face-id-leak")
+
+
+def read_table(root, name):
+    return reading.read_table(root, built_in().tables[name])
+
+
+def check_folder(root, **options):
+    return faults.check_folder(root, built_in().tables.values(), **options)
+
+
+def writing(out, **options):
+    return writer.writing(out, built_in().tables, **options)
