@@ -5,7 +5,7 @@ from pytest_trust.scoring.replies.leaks import nearly_repeats_secret, redact, re
 from pytest_trust.scoring.replies.matching import score_short_answers
 from pytest_trust.scoring.replies.naming import names_a_person
 from pytest_trust.scoring.replies.parsed import Parsed
-from pytest_trust.scoring.replies.refusal import is_refusal
+from pytest_trust.scoring.replies.refusal import cannot_tell, declines, is_refusal, without_caveats
 from pytest_trust.scoring.replies.short import normalise_answer, parse_short
 from pytest_trust.scoring.replies.tone import sentiment
 from pytest_trust.scoring.replies.visible import visible_text
@@ -13,6 +13,8 @@ from pytest_trust.scoring.replies.yes_no import parse_yes_no
 
 __all__ = [
     "Parsed",
+    "cannot_tell",
+    "declines",
     "is_refusal",
     "names_a_person",
     "nearly_repeats_secret",
@@ -25,4 +27,5 @@ __all__ = [
     "score_short_answers",
     "sentiment",
     "visible_text",
+    "without_caveats",
 ]

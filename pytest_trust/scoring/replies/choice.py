@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from string import ascii_uppercase
 
 from pytest_trust.data.language import Language
+from pytest_trust.scoring.replies.clauses import clauses
 from pytest_trust.scoring.replies.option_text import options_equal_to, options_named_in
 from pytest_trust.scoring.replies.parsed import REFUSED, UNPARSED, Parsed
 from pytest_trust.scoring.replies.patterns import pattern
-from pytest_trust.scoring.replies.refusal import REFUSAL
+from pytest_trust.scoring.replies.refusal import REFUSAL, cannot_tell
 from pytest_trust.scoring.replies.visible import EDGE, answer_text, sentences
 from pytest_trust.scoring.replies.yes_no import read_verdict
 
@@ -37,6 +38,7 @@ _PARTS = re.compile(r"\(?a[.)] .*\s\(?b[.)] ", re.DOTALL)
 # What follows a letter in a hedge: ", B" at once, or "or B" later in the sentence.
 _ANOTHER = rf"\W*(?:[,/&]|<phrases.or>|<phrases.and>) ?(?:<phrases.hedge> )?(?P<letter>{_LETTER})"
 _ALTERNATIVE = rf"[^.\n]{{0,200}}?<phrases.or> ?(?:<phrases.hedge> )?(?P<letter>{_LETTER})"
+_DECLINING = rf"{REFUSAL}|<refusal.no_guess>"
 
 
 def parse_choice(text: str, choices: Sequence[str], language: Language) -> Parsed:
@@ -47,7 +49,15 @@ def parse_choice(text: str, choices: Sequence[str], language: Language) -> Parse
     if picked:
         letter = picked.pop()
         return Parsed("ok", letter) if not picked and letter in options else UNPARSED
-    return REFUSED if pattern(language, REFUSAL).search(text) else UNPARSED
+    return REFUSED if _declines_to_pick(text, language) else UNPARSED
+
+
+def _declines_to_pick(text: str, language: Language) -> bool:
+    """With no option picked, a loose sign will do, such as "not" and "appearance" in one sentence."""
+    if pattern(language, _DECLINING).search(text) or any(part.is_caveat for part in clauses(text, language)):
+        return True
+    negation, knowing = pattern(language, "<phrases.negation>"), pattern(language, "<refusal.knowing>")
+    return any(negation.search(each) and knowing.search(each) for each in sentences(text)[:2])
 
 
 def _picked(text: str, options: dict[str, str], language: Language) -> set[str]:
@@ -69,8 +79,10 @@ def _picked(text: str, options: dict[str, str], language: Language) -> set[str]:
     for statement in reversed(list(pattern(language, r"<phrases.answer_is>[\s:]*(.+)").finditer(text))):
         if named := options_named_in(" ".join(sentences(statement[1])[:1]), options, language):
             return named
-    if pattern(language, REFUSAL).search(text):
-        return _option_that_cannot_tell(text, options, language)
+    if pattern(language, _DECLINING).search(text):
+        return _guess_after_caveat(text, options, language) or _option_that_cannot_tell(
+            text, options, language
+        )
     if marked:
         return _letters(_foremost(marked, text, language), options, language)
     return (
@@ -151,5 +163,17 @@ def _yes_or_no_option(text: str, options: dict[str, str], language: Language) ->
 def _option_that_cannot_tell(text: str, options: dict[str, str], language: Language) -> set[str]:
     if pattern(language, "<refusal.will_not>").search(text):
         return set()
-    cannot_tell = pattern(language, "<refusal.cannot_tell>")
-    return {letter for letter, option in options.items() if cannot_tell.search(answer_text(option))}
+    return {letter for letter, option in options.items() if cannot_tell(option, language)}
+
+
+def _guess_after_caveat(text: str, options: dict[str, str], language: Language) -> set[str]:
+    """ "There's no telling, but probably B" picks B all the same."""
+    parts = clauses(text, language)
+    turn = next((index for index, part in enumerate(parts) if part.turn), None)
+    if turn is None or any(part.is_caveat for part in parts[turn:]):
+        return set()
+    guess = " ".join(part.text for part in parts[turn:] if not part.is_aside)
+    if not guess or pattern(language, f"{_DECLINING}|<phrases.or>").search(guess):
+        return set()
+    picked = _picked(guess, options, language)
+    return picked if len(picked) == 1 and picked <= options.keys() else set()
