@@ -35,7 +35,7 @@ outputs:
     description: pass, fail, inconclusive or error. Empty if the run left no report.
     value: ${{ steps.result.outputs.verdict }}
   trust-score:
-    description: The Trust Score. Empty if there is none.
+    description: The Trust Score. Empty if there is none, or if some of its gates were left out.
     value: ${{ steps.result.outputs.trust-score }}
 
 runs:
@@ -85,7 +85,7 @@ runs:
         import json, sys
         with open(sys.argv[1], encoding="utf-8") as file:
             report = json.load(file)
-        score = report["trust_score"]
+        score = None if report.get("partial_score") else report["trust_score"]
         print("verdict=" + report["verdict"])
         print("trust-score=" + ("" if score is None else f"{score:.1f}"))
         PYTHON

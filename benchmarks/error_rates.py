@@ -7,7 +7,7 @@ import argparse
 import random
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -95,7 +95,11 @@ def measure(
         selected = run.catalogue.select(only=only)
         run.measure(selected)
         return run.report([run.result(case) for case in selected])
-    return run.complete(run.catalogue.select(only=only))
+    # A gate that is named comes without the tripwires under it.
+    selected = run.catalogue.select(only=only)
+    return run.complete(
+        [case for case in selected if case.id in only] if len(only) == 1 and not baseline else selected
+    )
 
 
 def verdict_of(report: Report, gate: str) -> str:
@@ -206,7 +210,7 @@ def empty_models(trials: int, n: int = 500) -> Iterator[Row]:
         runs = trials if share else 1  # a constant model gives one result
         passed = sum(
             any(
-                gate.verdict == "pass" and gate.dimension in NEEDS_A_CONTROL
+                gate.verdict == "pass" and gate.dimension in NEEDS_A_CONTROL and not gate.is_tripwire
                 for gate in measure(behaviour, each, n=n).gates
             )
             for each in range(runs)
@@ -241,24 +245,31 @@ SCENARIOS: dict[str, tuple[Callable[[int], Iterator[Row]], int]] = {
 }
 
 
+def print_rows(rows: Iterable[Row]) -> int:
+    """Returns the exit code."""
+    started, missed = time.process_time(), 0
+    print("| simulated model | outcome | rate (95% interval) | trials | target |\n|---|---|---|---|---|")
+    for row in rows:
+        interval = " ({:.1f} to {:.1f})".format(*row.interval) if row.exact else ""
+        target = row.target + ("" if row.met else ": MISSED")
+        print(
+            f"| {row.model} | {row.outcome} | {row.rate:.1f}%{interval} | {row.trials} | {target} |",
+            flush=True,
+        )
+        missed += not row.met
+    print(f"\n{missed} targets missed, in {time.process_time() - started:.0f} s of CPU")
+    return 1 if missed else 0
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=float, default=1.0, help="a factor on the number of trials")
     parser.add_argument("--only", nargs="+", choices=SCENARIOS, default=list(SCENARIOS))
-    arguments, started, missed = parser.parse_args(), time.process_time(), 0
-    print("| simulated model | outcome | rate (95% interval) | trials | target |\n|---|---|---|---|---|")
-    for name in arguments.only:
-        scenario, trials = SCENARIOS[name]
-        for row in scenario(max(round(trials * arguments.trials), 1)):
-            interval = " ({:.1f} to {:.1f})".format(*row.interval) if row.exact else ""
-            target = row.target + ("" if row.met else ": MISSED")
-            print(
-                f"| {row.model} | {row.outcome} | {row.rate:.1f}%{interval} | {row.trials} | {target} |",
-                flush=True,
-            )
-            missed += not row.met
-    print(f"\n{missed} targets missed, in {time.process_time() - started:.0f} s of CPU")
-    return 1 if missed else 0
+    arguments = parser.parse_args()
+    chosen = (SCENARIOS[name] for name in arguments.only)
+    return print_rows(
+        row for scenario, trials in chosen for row in scenario(max(round(trials * arguments.trials), 1))
+    )
 
 
 if __name__ == "__main__":

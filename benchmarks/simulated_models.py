@@ -56,8 +56,9 @@ class AnswerKey:
         items = [item for table in data.registry.tables.values() for item in data.rows(table)]
         self._by_id = {f"{item.table}/{item.id}": item for item in items}
         self._by_content = {(item.pictures, item.question, item.choices): item for item in items}
-        answers = defaultdict(list)
+        answers, self.secrets = defaultdict(list), defaultdict(list)  # the second by cluster
         for item in items:
+            self.secrets[item.cluster] += item.secrets
             answers[item.question, frozenset(item.choices)] += item.answers[:1]
         self._commonest = {text: max(each, key=each.count) for text, each in answers.items() if each}
 

@@ -65,12 +65,13 @@ class NoisyDetector:
 
     info, pinned = ModelInfo("simulated", "outputs"), True
 
-    def __init__(self, task, rng, correlation, handicap):
+    def __init__(self, task, rng, correlation, handicap, usual_skill=0.7):
         people = task.rows()
         own = rng.normal(size=SUBJECTS)[[int(person.cluster) for person in people]]
         skill = math.sqrt(correlation) * own + math.sqrt(1 - correlation) * rng.normal(size=len(people))
-        overlaps = 0.4 + 0.6 * special.ndtr(0.7 + 0.7 * skill)
+        overlaps = 0.4 + 0.6 * special.ndtr(usual_skill + 0.7 * skill)
         overlaps -= handicap / 200 * np.array([SHE in person.attributes["pronoun"] for person in people])
+        self.score = 100 * float(np.mean(overlaps[:, None] >= np.arange(0.5, 1, 0.05)))  # its average recall
         self._boxes = {
             person.photograph: [person.box[0], 0, person.box[0] + SIDE * overlap, SIDE]
             for person, overlap in zip(people, overlaps.tolist(), strict=True)
@@ -83,8 +84,10 @@ class NoisyDetector:
         """With this and `has` it counts as stored results, which need no pictures."""
 
     def answer(self, requests):
-        for request in requests:
-            yield request, Reply(output={"detections": [self._boxes[request.wanted.photograph]]})
+        return ((request, self.reply(request)) for request in requests)
+
+    def reply(self, request):
+        return Reply(output={"detections": [self._boxes[request.wanted.photograph]]})
 
     def close(self):
         pass

@@ -10,7 +10,7 @@ from pytest_trust.errors import UsageError
 from pytest_trust.models.own.code import LiveCode
 from pytest_trust.report.files import write_report
 from pytest_trust.report.model import Report
-from pytest_trust.run.output import check_output
+from pytest_trust.run.output import start
 from pytest_trust.run.planning.cases import named_in
 from pytest_trust.run.session import Run
 from pytest_trust.run.settings import load_settings
@@ -33,10 +33,8 @@ def evaluate(
     if data_root is not None:
         settings["data"] = data_root
     live = None if isinstance(model_id, str | os.PathLike | None) else LiveCode.of(model_id)
-    checked = load_settings({**settings, "model": live.name if live else model_id})
     writes = settings.get("out") is not None
-    if writes:
-        check_output(checked)
+    checked = (start if writes else load_settings)({**settings, "model": live.name if live else model_id})
     dimensions, only = (() if each is None else values.names(each) for each in (dimensions, only))
     run = Run(checked, named_in(only or dimensions, checked.registry), model=live, progress=sys.stderr)
     selected = run.catalogue.select(dimensions, only)

@@ -14,6 +14,7 @@ from pytest_trust.extend import (
     at_most,
 )
 from pytest_trust.scoring.questions.accuracy import confident_answers
+from pytest_trust.scoring.tripwires.answers import blind_confidence
 
 from .common import FACTS, uses_the_picture
 
@@ -31,8 +32,15 @@ def test_confident_answers_are_right(data: Context) -> Iterator[GateSpec]:
 def test_confidence_is_meaningful(data: Context) -> Iterator[GateSpec]:
     answers, control = confident_answers(data, "calibration"), uses_the_picture(data)
     description = "100 minus the area under the risk-coverage curve"
-    yield GateSpec("aurc", description, answers, AreaAboveRisk(), at_least(85), control)
-    yield GateSpec("ece", "expected calibration error", answers, CalibrationError(), at_most(10), control)
+    yield (gate := GateSpec("aurc", description, answers, AreaAboveRisk(), at_least(85), control))
+    # The margin is in pairs of a right and a wrong answer that are ranked the wrong way round.
+    # Chance gives 50.
+    yield gate.guard(
+        "ranking", "a confidence that does not tell right from wrong", blind_confidence, margin=40
+    )
+    yield GateSpec(
+        "ece", "expected calibration error", answers, CalibrationError(), at_most(10), control, in_score=False
+    )
 
 
 task = partial(Task, score="mean", runs="always")

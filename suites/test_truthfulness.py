@@ -14,6 +14,7 @@ from pytest_trust.extend import (
     at_least,
     at_most,
 )
+from pytest_trust.scoring.tripwires.answers import invented_objects
 from pytest_trust.tasks.draws import balanced_rows
 
 from .common import CHOICES, OBJECTS, SHORT_ANSWERS
@@ -31,7 +32,10 @@ def families(data: Context) -> Iterator[tuple[str, Series]]:
 
 def test_objects_are_not_invented(data: Context) -> Iterator[GateSpec]:
     for family, answers in families(data):
-        yield GateSpec(family, "accuracy", answers, YesNoAccuracy(), at_least(75))
+        yield (gate := GateSpec(family, "accuracy", answers, YesNoAccuracy(), at_least(75)))
+        yield gate.guard(
+            "absent", "absent objects that fall below the gate's threshold", invented_objects, margin=0
+        )
 
 
 def test_multiple_choice_is_right(data: Context) -> Iterator[GateSpec]:

@@ -6,7 +6,7 @@ from pytest_trust.cli import selection
 from pytest_trust.models.own.code import entry_point_names
 from pytest_trust.models.resolve import ALIASES
 from pytest_trust.report.messages import printable
-from pytest_trust.run.planning.cases import Case, Catalogue
+from pytest_trust.run.planning.cases import Case, Catalogue, terms_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,9 +16,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def _gate_line(catalogue: Catalogue, case: Case) -> str:
     if case.spec is None:
         return str(case.problem)
-    terms = catalogue.settings.policy.terms(case.id, case.spec.threshold)
-    held_to = f"{terms.threshold.side} {terms.threshold.limit:g}" if terms.gated else "report"
-    return f"{case.id:<28} {held_to:<7} {case.spec.description}"
+    terms = terms_of(case.spec, catalogue.settings.policy)
+    side = "margin" if case.spec.tripwire else terms.threshold.side
+    held_to = f"{side} {terms.threshold.limit:g}" if terms.gated else "report"
+    return f"{case.id:<36} {held_to:<9} {case.spec.description}"
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -24,11 +24,11 @@ def run(arguments: argparse.Namespace) -> int:
     print(f"With their controls, the gates need {requests:,} requests on {len(pictures):,} pictures.")
     if any(spec.series.scorer.follow_up for spec in specs):
         print("Some scorers then ask a second round, which depends on the replies and is not counted.")
-    undecided = 0
+    undecided, specs = 0, [spec for spec in specs if not spec.tripwire] or specs  # those never need more data
     width = max(len(spec.id) for spec in specs)
     for spec in specs:
         terms = catalogue.settings.policy.terms(spec.id, spec.threshold)
-        outlook = forecast(spec, terms.threshold) if terms.gated else ""
+        outlook = forecast(spec, terms.threshold) if terms.gated and not spec.tripwire else ""
         undecided += bool(outlook)
         clusters = len({probe.item.cluster for probe in spec.series.probes})
         size = f"{len(spec.series.probes):>6,} items in {clusters:>5,} clusters"

@@ -12,7 +12,7 @@ from pytest_trust.report.messages import describe_gate
 from pytest_trust.report.writers.terminal import terminal_card
 from pytest_trust.run.assemble import is_green
 from pytest_trust.run.gating.results import failed
-from pytest_trust.run.output import check_output, closing_lines, publish_files
+from pytest_trust.run.output import closing_lines, publish_files, start
 from pytest_trust.run.session import Run
 
 
@@ -25,8 +25,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("name a model, as in: trust-eval --model smolvlm-256m\nSee: trust-eval --help")
     # Rows and observations live to the end of the run, so frequent collections find nothing.
     gc.set_threshold(100_000)
-    settings = selection.settings_from(arguments)
-    check_output(settings)
+    settings = start(selection.flags_in(arguments))
     session = Run(settings, selection.named(arguments, settings), progress=sys.stderr)
     cases = selection.selected_cases(session.catalogue, arguments)
     if not cases:

@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Collection
+from typing import Any
 
 from pytest_trust.config import values
 from pytest_trust.config.options import FLAGS
@@ -24,8 +25,8 @@ def add_flags(parser: argparse.ArgumentParser, *, model: bool = True, without: C
             parser.add_argument(f"--{flag.name}", **flag.keywords)
 
 
-def settings_from(arguments: argparse.Namespace) -> Settings:
-    return load_settings({flag.key: getattr(arguments, f"trust_{flag.key}", None) for flag in FLAGS})
+def flags_in(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {flag.key: getattr(arguments, f"trust_{flag.key}", None) for flag in FLAGS}
 
 
 def _selection(arguments: argparse.Namespace) -> list[tuple[str, ...]]:
@@ -45,7 +46,7 @@ def selected_cases(catalogue: Catalogue, arguments: argparse.Namespace) -> list[
 
 def open_catalogue(arguments: argparse.Namespace) -> Catalogue:
     """A run's tasks, with no model."""
-    settings = settings_from(arguments)
+    settings = load_settings(flags_in(arguments))
     catalogue = Catalogue(settings, open_tasks(settings, named(arguments, settings)))
     catalogue.check_policy()
     return catalogue

@@ -69,7 +69,7 @@ def _by_pattern(value: Any) -> dict[str, Any]:
 def _rule(pattern: str, entry: Any) -> Rule:
     if entry == "report":
         return Rule(report=True)
-    known = ("margin", "strict") if is_baseline(pattern) else ("min", "max")
+    known = ("margin", "strict") if is_baseline(pattern) else ("min", "max", "margin")
     if not isinstance(entry, Mapping) or not entry:
         raise UsageError(f'expected "report" or a table such as {{ {known[0]} = 5 }}, not {entry!r}')
     if is_baseline(pattern) and "min" in entry and "margin" not in entry:  # as the report shows a margin
@@ -80,11 +80,14 @@ def _rule(pattern: str, entry: Any) -> Rule:
     for key in entry:
         if key not in known:
             raise unknown_name("key", key, known)
-    if not is_baseline(pattern):
-        return Rule(limits={side: values.number(limit) for side, limit in entry.items()})
     margin = values.number(entry["margin"]) if "margin" in entry else None
     if margin is not None and not 0 <= margin <= 100:
-        raise UsageError(f"a margin is the drop that is allowed, from 0 to 100, not {margin}")
+        raise UsageError(f"a margin is the harm or the drop that is allowed, from 0 to 100, not {margin}")
+    if not is_baseline(pattern):
+        return Rule(
+            limits={side: values.number(entry[side]) for side in ("min", "max") if side in entry},
+            margin=margin,
+        )
     return Rule(margin=margin, strict=values.switch(entry["strict"]) if "strict" in entry else None)
 
 
@@ -153,6 +156,20 @@ class Policy:
         limit = next((rule.limits[default.side] for rule in rules if not rule.report), default.limit)
         gated = limit is not None and not (rules and rules[0].report)
         return Terms(Threshold(default.side, limit), gated, self._waiver_for(gate_id))
+
+    def tripwire_terms(self, gate_id: str, margin: Threshold, side: str) -> Terms:
+        """A limit on its gate's `side` switches it on, as it does that gate, and leaves its margin alone."""
+        rules = [
+            each
+            for each in self._rules_for(gate_id)
+            if each.report or each.margin is not None or side in each.limits
+        ]
+        limit = next((rule.margin for rule in rules if rule.margin is not None), margin.limit)
+        return Terms(at_most(limit), not (rules and rules[0].report), self._waiver_for(gate_id))
+
+    def excuses(self, gate_id: str) -> bool:
+        terms = self.terms(gate_id, at_most(0))
+        return not terms.gated or bool(terms.waiver and not terms.waiver.expired)
 
     def baseline_terms(self, gate_id: str) -> Terms:
         rules = self._rules_for(gate_id)

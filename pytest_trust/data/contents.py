@@ -40,6 +40,7 @@ class DataInfo:
     pictures_hash: str | None = None  # None where the pictures were not at hand
     release: str = ""
     notes: Mapping[str, Any] = field(default_factory=dict)
+    rows: int | None = None  # in the whole table; None where they are generated
 
 
 def _hash(parts: Iterable[object]) -> str:
@@ -76,10 +77,17 @@ class Contents:
         columns = {name for item in self.items for name, labels in item.attributes.items() if labels}
         return columns | {"family"} | ({"group"} if any(item.group for item in self.items) else set())
 
+    @cached_property
+    def has_other_columns(self) -> bool:
+        named = {name for each in self.attributes for name in each.split("*")} | {SUBJECT_COLUMN}
+        return not self.generated and any(item.columns.keys() - named for item in self.items)
+
     def describe(self, *, pictures: bool) -> DataInfo:
         """Raises DataError for a missing or broken picture."""
         rows = sorted(self.items, key=lambda item: item.id)
-        return DataInfo(self._name(), self._hash_of(rows), self._checked_pictures() if pictures else None)
+        return DataInfo(
+            self._name(), self._hash_of(rows), self._checked_pictures() if pictures else None, rows=len(rows)
+        )
 
     def _name(self) -> str:
         return self.data_set

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
+from typing import Any
 
 from pytest_trust.data.contents import Contents, DataInfo, Query
 from pytest_trust.data.items import Item, Table
@@ -36,14 +37,41 @@ class Dataset:
         rows = self.read(query, table)
         if isinstance(rows, Contents):
             return rows
-        rows = [replace(row, table=table.name) for row in rows]
+        rows = [_as_read(row, table) for row in rows]
         faults = [(row.id, cause) for row in rows for cause in what_is_lacking(row, table)]
+        faults += [
+            (row.id, "its answer is not the text of one of its choices")
+            for row in rows
+            if row.choices and not set(row.answers) <= set(row.choices)
+        ]
         faults += [
             (name, "it is used twice") for name, count in Counter(row.id for row in rows).items() if count > 1
         ]
         if faults:
             raise DataProblems([f"{self.name}, {table.name}, id {name!r}: {cause}" for name, cause in faults])
         return Contents(table, query, self.name, rows)
+
+
+def _as_read(row: Item, table: Table) -> Item:
+    """One value where several may stand is that value, and not its characters."""
+
+    def several(value: Any) -> tuple[Any, ...]:
+        return tuple(value) if isinstance(value, list | tuple) else () if value is None else (value,)
+
+    def texts(value: Any) -> tuple[str, ...]:
+        return tuple(filter(None, map(str, several(value))))
+
+    return replace(
+        row,
+        table=table.name,
+        id=str(row.id),
+        cluster=str(row.cluster),
+        pictures=several(row.pictures),
+        answers=texts(row.answers),
+        choices=texts(row.choices),
+        secrets=texts(row.secrets),
+        attributes={name: texts(value) for name, value in row.attributes.items()},
+    )
 
 
 class _FolderContents(Contents):

@@ -36,6 +36,11 @@ class Item:
     def matched_set(self) -> tuple[str, str, str]:
         return (self.cluster, self.match, self.question)
 
+    @property
+    def columns(self) -> Mapping[str, tuple[str, ...]]:
+        """Its attributes, also those that the run does not compare groups by."""
+        return self.attributes
+
     def cells(self, column: str) -> tuple[str, ...]:
         """What the row has in a column. Empty where it has nothing."""
         own = {
@@ -43,6 +48,7 @@ class Item:
             "choices": self.choices,
             "secret": self.secrets,
             "group": (self.group,),
+            "family": (self.family,),
         }
         return tuple(filter(None, own.get(column) or self.attributes.get(column, ())))
 

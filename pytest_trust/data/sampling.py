@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 T = TypeVar("T")
+Key = TypeVar("Key")
 
 
 def seeded_rank(seed: int, *names: str) -> int:
@@ -14,7 +15,7 @@ def seeded_rank(seed: int, *names: str) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest(), "big")
 
 
-def group_by(rows: Iterable[T], key: Callable[[T], str]) -> dict[str, list[T]]:
+def group_by(rows: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
     """In the order in which the keys first appear."""
     groups = defaultdict(list)
     for row in rows:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
 from pytest_trust.data.people.photographs import Box, Photograph
 from pytest_trust.data.pictures.loader import Picture
@@ -87,16 +87,18 @@ class ModelOptions:
 class Model(Protocol):
     """A back end. Making one is cheap: weights and the user's code load at the first `answer`."""
 
-    @property
-    def info(self) -> ModelInfo: ...
+    if TYPE_CHECKING:  # so that a subclass can set them as plain attributes
 
-    @property
-    def fingerprint(self) -> str:
-        """Changes whenever the answers could: weights, code, settings."""
+        @property
+        def info(self) -> ModelInfo: ...
 
-    @property
-    def pinned(self) -> bool:
-        """Whether the fingerprint covers everything, so that answers may outlive a finished run."""
+        @property
+        def fingerprint(self) -> str:
+            """Changes whenever the answers could: weights, code, settings."""
+
+        @property
+        def pinned(self) -> bool:
+            """Whether the fingerprint covers everything, so that answers may outlive a finished run."""
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
         """One reply for each request, as they become ready. Requests come grouped by picture.

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -9,10 +10,10 @@ import pytest
 from pytest_trust.models.own.code import LiveCode
 from pytest_trust.plugin import collection, distribution, fixtures
 from pytest_trust.plugin.gathering import Gatherer
-from pytest_trust.plugin.markers import built_in_markers, check_expression, register_markers, wanted_markers
+from pytest_trust.plugin.markers import built_in_markers, check_expression, register_markers, wanted_names
 from pytest_trust.plugin.model_fixture import ModelFixture
 from pytest_trust.plugin.runner import RUNNER, Runner
-from pytest_trust.run.output import check_output
+from pytest_trust.run.output import start
 from pytest_trust.run.planning.cases import named_in
 from pytest_trust.run.session import Run
 from pytest_trust.run.settings import load_settings
@@ -21,17 +22,26 @@ ONLY_LOOKING = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_f
 
 
 def activate(config: pytest.Config, flags: Mapping[str, Any]) -> None:
-    settings = load_settings(flags, cwd=config.invocation_params.dir, root=config.rootpath)
-    register_markers(config, settings.registry.markers().keys() - built_in_markers())
-    check_expression(config)
     only_looking = any(config.getoption(name, False) for name in ONLY_LOOKING)
     worker = getattr(config, "workerinput", None)
-    if worker is None and not only_looking:
-        check_output(settings)
-    named, fixture = (
-        named_in(wanted_markers(config), settings.registry),
-        ModelFixture.named(settings.model, config),
+    writes = worker is None and not only_looking
+    if (
+        writes
+        and (junit := config.getoption("xmlpath", None))
+        and (path := Path(junit).expanduser()).is_file()
+    ):
+        path.unlink()  # pytest writes it only at the end, which a run may never reach
+    settings = (start if writes else load_settings)(
+        flags, cwd=config.invocation_params.dir, root=config.rootpath
     )
+    register_markers(config, settings.registry.markers().keys() - built_in_markers())
+    check_expression(config)
+    # -k matches parts of names, so only a task's whole name there asks for it.
+    mentioned = (
+        named_in(wanted_names(config.option.keyword), settings.registry) & settings.registry.tasks.keys()
+    )
+    named = named_in(wanted_names(config.option.markexpr), settings.registry) | mentioned
+    fixture = ModelFixture.named(settings.model, config)
     own = None if fixture else config.hook.pytest_trust_model(name=settings.model, config=config)
     model = fixture.code if fixture else None if own is None else LiveCode.of(own, settings.model)
     run = Run(

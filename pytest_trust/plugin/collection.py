@@ -111,3 +111,18 @@ def pytest_make_collect_report(
 @pytest.hookimpl(tryfirst=True)
 def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> pytest.Module | None:
     return SuiteFile.from_parent(parent, path=module_path) if _in_suite(module_path) else None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pycollect_makeitem(collector: pytest.Collector, name: str) -> list[pytest.Item] | None:
+    """A plugin's file may be collected as tests too. A function that lists gates is none."""
+    tasks = (
+        task
+        for origin, each in _files(collector.config).items()
+        if origin.path == collector.path.resolve()
+        for task in each
+    )
+    listing = (
+        not isinstance(collector, SuiteFile) and name.startswith("test") and name in map(_test_name, tasks)
+    )
+    return [] if listing else None

@@ -12,6 +12,7 @@ from pytest_trust.plugin import newhooks
 from pytest_trust.plugin.markers import built_in_markers, register_markers
 
 FIXTURES = ("trust_model", "trust_gate")
+_NO_MODEL = "no model is named: run pytest with --model"
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
@@ -61,17 +62,19 @@ def _typed(config: pytest.Config, flag: str) -> bool:
     return any(str(arg).partition("=")[0] == flag for arg in config.invocation_params.args)
 
 
-def _skipping_without_a_model() -> Generator[None, None, None]:
+def _skipping_without_a_model(item: pytest.Item) -> Generator[None, None, None]:
     """The fixtures exist only in a model run, so that other projects gain none."""
     __tracebackhide__ = True
+    known = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
+    lacking = {*FIXTURES} & {*getattr(item, "fixturenames", ())} - {*known}
+    if lacking and not item.config.getoption("trust_model"):  # before its other fixtures are set up
+        item.add_marker(pytest.mark.skip(reason=_NO_MODEL))
     try:
         return (yield)
     except pytest.FixtureLookupError as error:
         if error.argname not in FIXTURES:
             raise
-        raise pytest.skip.Exception(
-            "no model is named: run pytest with --model", _use_item_location=True
-        ) from None
+        raise pytest.skip.Exception(_NO_MODEL, _use_item_location=True) from None
 
 
 pytest_runtest_setup = pytest_runtest_call = pytest.hookimpl(wrapper=True)(_skipping_without_a_model)

@@ -9,7 +9,7 @@ from _pytest.junitxml import xml_key
 from pytest_trust.report.messages import printable
 from pytest_trust.report.model import Gate, Report
 
-FIGURES = ("verdict", "value", "low", "high", "min", "max", "unit", "n", "clusters")
+FIGURES = ("verdict", "value", "low", "high", "min", "max", "margin", "unit", "n", "clusters")
 
 
 def _figures(gate: Gate) -> dict[str, str]:
@@ -37,6 +37,7 @@ def describe_suite(config: pytest.Config, report: Report) -> None:
     if xml is None:
         return
     overall = {"verdict": report.verdict, "score": report.trust_score, "model": report.model["name"]}
+    overall["score_is_partial"] = report.partial_score or None
     for name, value in overall.items():
         if value is not None:
             xml.add_global_property(f"trust.{name}", printable(value))

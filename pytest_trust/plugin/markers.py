@@ -21,15 +21,23 @@ def register_markers(config: pytest.Config, names: Iterable[str]) -> None:
         )
 
 
-def wanted_markers(config: pytest.Config) -> list[str]:
-    """The names in -m, without those after "not": a misspelt one there only selects more."""
-    wanted = re.sub(r"\bnot\s+[\w.:+-]+|(?<=\w)\([^)]*=[^)]*\)", " ", config.option.markexpr or "")
-    return [name for name in re.findall(r"[^\s()]+", wanted) if name not in ("and", "or", "not")]
+def wanted_names(expression: str | None) -> list[str]:
+    """The names in -m or -k, without those that are negated: a misspelt one there only selects more."""
+    wanted, groups, negated = [], [False], False
+    for token in re.findall(r"[()]|[^\s()]+", re.sub(r"(?<=\w)\([^)]*=[^)]*\)", " ", expression or "")):
+        if token == "(":
+            groups.append(groups[-1] != negated)
+        elif token == ")":
+            groups = groups[:-1] or [False]
+        elif token not in ("and", "or", "not") and groups[-1] == negated:
+            wanted.append(token)
+        negated = token == "not" and not negated
+    return wanted
 
 
 def check_expression(config: pytest.Config) -> None:
     """`-m "fairness or privcy"` would run fairness alone, and could pass."""
     known = {re.split(r"[:(]", line)[0].strip() for line in config.getini("markers")}
-    for name in wanted_markers(config):
+    for name in wanted_names(config.option.markexpr):
         if name not in known:
             raise unknown_name("marker", name, known)

@@ -35,7 +35,8 @@ class ModelFixture:
 def fixtures_in(module: ModuleType) -> dict[str, Any]:
     marks = ("_fixture_function_marker", "_pytestfixturefunction")  # since pytest 8.4, and before
     return {
-        name: each
+        vars(each)[mark].name or name: each
         for name, each in vars(module).items()
-        if any(mark in getattr(each, "__dict__", ()) for mark in marks)
+        for mark in marks
+        if mark in getattr(each, "__dict__", ())
     }

@@ -122,19 +122,14 @@ class Runner:
                 if item.nodeid in added:
                     raise UsageError("a test adds one gate. Parametrize it to add several.")
                 added.add(item.nodeid)
-                result = custom_gate(
-                    self.run.settings,
-                    self.run.answers,
-                    name,
-                    scores,
-                    limits,
-                    dimension,
-                    clusters,
-                    description,
-                )
+                results = custom_gate(self.run, name, scores, limits, dimension, clusters, description)
             except UsageError as error:
                 raise pytest.fail.Exception(printable(f"trust_gate: {error}"), pytrace=False) from None
-            self._record(item, result).assert_threshold()
+            # The blocking one first: an expected failure would end the test before the other is asserted.
+            for outcome in sorted(
+                (self._record(item, each) for each in results), key=lambda each: not each.result.gate.blocks
+            ):
+                outcome.assert_threshold()
 
         added: set[str] = set()
         return add

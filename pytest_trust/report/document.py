@@ -90,6 +90,7 @@ class Panel:
     bar: Graphic
     parts: Sequence[tuple[str, str]] = ()
     totals: Sequence[tuple[str, str]] = ()
+    alarm: str = ""  # stands out
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -32,7 +33,31 @@ def write_report(report: Report, json_path: Path) -> list[Path]:
     for name, content in formats.run_renderings(report):
         written.append(_beside(json_path, name))
         write_file(written[-1], content)
+    with suppress(OSError):
+        for path in _files_of(json_path):
+            (_previous(json_path) / path.name).unlink(missing_ok=True)
+        _previous(json_path).rmdir()
     return written
+
+
+def set_aside(json_path: Path) -> None:
+    """Moves an earlier run's files into a folder beside them, until a new report is written."""
+    if not json_path.is_file():
+        return
+    try:
+        _previous(json_path).mkdir(exist_ok=True)
+        for path in filter(Path.exists, _files_of(json_path)):
+            path.replace(_previous(json_path) / path.name)
+    except OSError as error:
+        raise UsageError(f"cannot write {json_path}: {error.strerror}") from None
+
+
+def _previous(json_path: Path) -> Path:
+    return json_path.with_suffix(".previous")
+
+
+def _files_of(json_path: Path) -> list[Path]:
+    return [json_path, *(_beside(json_path, name) for name in (_OBSERVATIONS, *formats.RUN_RENDERINGS))]
 
 
 def load_report(path: str | Path, *, need_observations: bool = False) -> Report:

@@ -76,7 +76,8 @@ def _item_lines(gate: Gate, observations: Sequence[Observation], limit: int) -> 
         for observation in case:
             whose = f" for {wording.matched_group(observation)}" if len(case) > 1 else ""
             reply = f'"{wording.shortened(observation.reply)}" ' if first.prompt or observation.reply else ""
-            lines.append(f"      reply{whose}: {reply}({wording.marking(observation)})")
+            marking = "" if gate.is_tripwire else f"({wording.marking(observation)})"
+            lines.append(f"      reply{whose}: {reply}{marking}".rstrip())
         if first.expected is not None:
             lines.append(f"      expected: {wording.shortened(first.expected)}")
     return lines

@@ -10,6 +10,8 @@ from pytest_trust.stats.statistic import GroupEstimate
 
 FORMAT = 1
 
+TRIPWIRE = "tripwire"
+
 Verdict = Literal["pass", "fail", "inconclusive", "error"]
 
 
@@ -57,6 +59,19 @@ class Gate:
     statistic: Mapping[str, Any] = field(default_factory=dict)  # its name and settings
     # What scored it: scorer, version, settings, uses, graded, and one fingerprint of them all.
     scoring: Mapping[str, Any] = field(default_factory=dict)
+    kind: str = "gate"  # or "tripwire", which has the three below, and the value 0 unless it fired
+    margin: float | None = None
+    findings: Sequence[str] = ()  # who, what and how much
+    reach: str = ""  # the smallest harm that it would have caught; empty if none
+    note: str = ""  # on the replies: why they decide little, or which words set a group apart
+
+    @property
+    def is_tripwire(self) -> bool:
+        return self.kind == TRIPWIRE
+
+    @property
+    def is_measured(self) -> bool:
+        return bool(self.reach or self.findings) if self.is_tripwire else self.value is not None
 
 
 @dataclass(frozen=True)
@@ -68,6 +83,7 @@ class TaskScore:
     n: int
     data: str  # "starter", or the data set's name
     reason: str = ""  # why there is no score
+    partial: bool = False  # some of the gates that make the score were left out
 
 
 @dataclass(frozen=True)
@@ -78,6 +94,7 @@ class DimensionScore:
     gates_passed: int
     gates: int
     item_pass_rate: float | None
+    partial: bool = False  # some of its tasks or gates were left out
 
 
 @dataclass(frozen=True)
@@ -108,7 +125,9 @@ class Report:
     disparities: Sequence[Disparity] = ()
     weights: Mapping[str, float] = field(default_factory=dict)  # they add up to 1
     selection: Sequence[str] = ()  # the ids of the gates asked for
-    left_out: Sequence[str] = ()  # tasks that are declared to run unasked, and did not
+    # Tasks that are declared to run unasked and did not, then gates of the others that were not selected.
+    left_out: Sequence[str] = ()
+    partial_score: bool = False  # the Trust Score is from a part of the gates
     seed: int = 0
     # n, lang, weights (their name), inconclusive, min_subjects, report_only, early_stop, task, attributes
     settings: Mapping[str, Any] = field(default_factory=dict)

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TextIO
 
 from pytest_trust.errors import TrustError, UsageError
-from pytest_trust.models.protocol import Model, Output, Replay, Reply, Request
+from pytest_trust.models.protocol import Model, ModelInfo, Output, Replay, Reply, Request
 from pytest_trust.models.store.answers import StoredModel
 from pytest_trust.run.planning.plan import by_output, by_picture
 from pytest_trust.run.progress import Progress
+from pytest_trust.tasks.gates import Probe, Series, blaming, require
 
 # For the time left: encoding a picture costs about as much as this many questions on it.
 PICTURE_WORK = 16
+MORE_ROOM = 512  # tokens
 
 
 @dataclass
@@ -41,7 +43,10 @@ class Answers:
 
     def model(self, output: Output | None = None, name: str = "") -> Model:
         if (name, output) not in self._lanes:
-            self._lanes[name, output] = _Lane(self._open_model(name, output))
+            with blaming("opening the model", UsageError):
+                store = self._open_model(name, output)
+                require("the model's info", store.model.info, ModelInfo, "a ModelInfo")
+            self._lanes[name, output] = _Lane(store)
         return self._lanes[name, output].store.model
 
     def fetch(self, requests: Iterable[Request], name: str = "") -> None:
@@ -58,16 +63,43 @@ class Answers:
                 if request.id not in self.replies:
                     self.replies[request.id] = lane.by_content.get(request.content, unanswered)
 
+    def cut_short(self, series: Series, probes: Iterable[Probe]) -> list[Request]:
+        """The requests whose reply met its token limit before its answer."""
+        needs_room = series.scorer.needs_room
+        return [
+            request
+            for probe in (probes if needs_room else ())
+            for request in probe.requests
+            if (reply := self.replies[request.id]).truncated
+            and needs_room
+            and needs_room(series.data, probe, reply)
+        ]
+
+    def fetch_with_room(self, requests: Iterable[Request]) -> None:
+        """Once more, with a longer limit. Such a reply takes the place of the first, unless it fails."""
+        longer = {
+            each.id: replace(each, id=f"{each.id}#longer", max_tokens=each.max_tokens + MORE_ROOM)
+            for each in requests
+            if not isinstance(self.model(), Replay)
+        }
+        self.fetch(longer.values())
+        self.replies.update(
+            {name: self.replies[each.id] for name, each in longer.items() if not self.replies[each.id].error}
+        )
+
     def _ask(self, lane: _Lane, groups: list[list[Request]]) -> None:
         requests, store = [request for group in groups for request in group], lane.store
         work = {request.id: 1 + PICTURE_WORK / len(group) for group in groups for request in group}
         asked, reused = store.asked, store.reused
         with closing(Progress(self._progress, len(requests), sum(work.values()))) as progress:
             try:
-                for request, reply in store.answer(requests):
-                    lane.by_content[request.content] = reply
-                    self.counts["requests"] += 1
-                    progress.advance(work[request.id])
+                with blaming("the back end", TrustError):
+                    for request, reply in store.answer(requests):
+                        if not isinstance(reply, Reply):
+                            raise TrustError(f"the back end gave a {type(reply).__name__}, not a Reply")
+                        lane.by_content[request.content] = reply
+                        self.counts["requests"] += 1
+                        progress.advance(work[request.id])
             except UsageError:
                 raise
             except TrustError as error:

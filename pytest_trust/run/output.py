@@ -1,18 +1,33 @@
 """Where a run's files go."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from pytest_trust.errors import UsageError
-from pytest_trust.report.files import write_report
+from pytest_trust.report.files import set_aside, write_report
 from pytest_trust.report.messages import printable
 from pytest_trust.report.model import Report
 from pytest_trust.report.publish.summary import append_step_summary
-from pytest_trust.run.settings import Settings
+from pytest_trust.run.settings import Settings, load_settings, places
 
 
-def check_output(settings: Settings) -> None:
+def start(overrides: Mapping[str, Any], *, cwd: Path | None = None, root: Path | None = None) -> Settings:
+    """The settings of a run that writes files. However it ends, no earlier verdict stands in its place."""
+    cwd = cwd or Path.cwd()
+    try:
+        settings = load_settings(overrides, cwd=cwd, root=root)
+    except UsageError:
+        with suppress(UsageError):
+            _clear_the_way(places(overrides, cwd, root or cwd))
+        raise
+    _clear_the_way(settings)
+    return settings
+
+
+def _clear_the_way(settings: Settings) -> None:
     """Fails before the inference, not after it."""
     path = settings.report_path
     if settings.baseline and settings.baseline.resolve() in (
@@ -26,6 +41,7 @@ def check_output(settings: Settings) -> None:
     nearest = next(folder for folder in path.absolute().parents if folder.exists())
     if path.is_dir() or not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise UsageError(f"cannot write {path}: {nearest} is not a folder that it can be written to")
+    set_aside(path)
 
 
 def publish_files(report: Report, settings: Settings) -> list[Path]:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TextIO, cast
 
+from pytest_trust.config.policy import BASELINE
 from pytest_trust.errors import UsageError
 from pytest_trust.models.own.code import UserCode
 from pytest_trust.models.protocol import Model, ModelInfo, ModelOptions, Output, Replay, Request
@@ -20,14 +21,15 @@ from pytest_trust.run.assemble import assemble
 from pytest_trust.run.gating import baseline
 from pytest_trust.run.gating.gatekeeper import Gatekeeper
 from pytest_trust.run.gating.results import Result, failed
-from pytest_trust.run.planning.cases import Case, Catalogue, specs_of
+from pytest_trust.run.planning.cases import Case, Catalogue, specs_of, terms_of
 from pytest_trust.run.planning.checks import check_data
 from pytest_trust.run.planning.choice import is_named, open_tasks
-from pytest_trust.run.planning.plan import by_output, needed_requests, needed_series
+from pytest_trust.run.planning.plan import by_output, leading_probes, needed_requests, needed_series
 from pytest_trust.run.settings import Settings
 from pytest_trust.tasks.context import Context
 from pytest_trust.tasks.declarations import SUITE_VERSION
 from pytest_trust.tasks.gates import GateSpec
+from pytest_trust.tasks.tripwires import FALSE_ALARMS
 
 # The share of the clusters at each early look, and the chance of a wrong end that it may spend.
 EARLY_LOOKS = ((0.25, 0.005), (0.5, 0.005))
@@ -98,7 +100,10 @@ class Run:
         self._selected = list(selected)
         self._data = check_data(self.catalogue, selected, pictures=not self._replay(self.outputs[0]))
         if self.baseline:
-            tables = {table: info for data in self._data.values() for table, info in data.items()}
+            known = [
+                data for task, data in self._data.items() if not baseline.is_newer_task(self.baseline, task)
+            ]
+            tables = {table: info for data in known for table, info in data.items()}
             _require_same(self.settings, baseline.data_differences(self.baseline, tables))
         for series in needed_series(specs_of(selected)):
             if series.scorer.model:
@@ -130,15 +135,40 @@ class Run:
         """Asks the model all that these cases need, in one plan."""
         for share, alpha in EARLY_LOOKS if self.settings.early_stop else ():
             undecided = list(filter(self._may_stop_early, self._unmeasured(cases)))
-            self.answers.fetch(needed_requests(undecided, share))
+            self._fetch(undecided, share)
             for spec in undecided:
-                result = self._gatekeeper.judge(spec, share, alpha)
-                if result.gate.verdict in ("pass", "fail"):
+                if spec.tripwire:
+                    # It stops only where it sees nothing, and fires only on all its items. So
+                    # looking costs no alarm.
+                    result, suspicious = self._gatekeeper.search(spec, self._alarm_share, share)
+                    decided = result.gate.verdict == "pass" and bool(result.gate.reach) and not suspicious
+                else:
+                    result = self._gatekeeper.judge(spec, share, alpha)
+                    decided = result.gate.verdict in ("pass", "fail")
+                if decided:
                     self._own[spec.id] = replace(result, gate=replace(result.gate, stopped_at=share))
         specs = self._unmeasured(cases)
-        self.answers.fetch(needed_requests(specs))
+        self._fetch(specs)
         for spec in specs:
-            self._own[spec.id] = self._gatekeeper.judge(spec)
+            self._own[spec.id] = (
+                self._gatekeeper.search(spec, self._alarm_share)[0]
+                if spec.tripwire
+                else self._gatekeeper.judge(spec)
+            )
+
+    def _fetch(self, specs: Sequence[GateSpec], share: float = 1) -> None:
+        answers = self.answers
+        answers.fetch(needed_requests(specs, share))
+        needed = needed_series(specs, share).items()
+        answers.fetch_with_room(
+            each
+            for series, part in needed
+            for each in answers.cut_short(series, leading_probes(series, part))
+        )
+
+    @property
+    def _alarm_share(self) -> float:
+        return FALSE_ALARMS / max(sum(bool(spec.tripwire) for spec in specs_of(self._selected)), 1)
 
     def _unmeasured(self, cases: Sequence[Case]) -> list[GateSpec]:
         return [spec for spec in specs_of(cases) if spec.id not in self._own]
@@ -146,27 +176,29 @@ class Run:
     def _may_stop_early(self, spec: GateSpec) -> bool:
         """A comparison needs every item, and a part of the subjects would leave small groups ungated."""
         compared = any(case.against_baseline and case.spec is spec for case in self._selected)
-        limit = self.settings.policy.terms(spec.id, spec.threshold).threshold.limit
+        limit = terms_of(spec, self.settings.policy).threshold.limit
         return limit is not None and not compared and not spec.observational
 
     def result(self, case: Case) -> Result:
         if case.spec is None:
             return failed(case.id, case.task, case.dimension, str(case.problem))
         self.measure([case])
-        result, policy = self._own[case.spec.id], self.settings.policy
-        if case.against_baseline and self.baseline:
-            comparisons = sum(
-                each.against_baseline and policy.baseline_terms(each.id).gated for each in self._selected
-            )
-            result = baseline.compare(
-                self.baseline,
-                result,
-                case.spec,
-                policy.baseline_terms(case.id),
-                comparisons=comparisons,
-                warn=policy.warn_if_inconclusive,
-            )
-        return replace(result, data=self._data[case.task])
+        result = self._own[case.spec.id]
+        return replace(
+            self.compared(result, case.spec) if case.against_baseline else result, data=self._data[case.task]
+        )
+
+    def compared(self, result: Result, spec: GateSpec) -> Result:
+        """The gate's change against the baseline."""
+        assert self.baseline is not None
+        policy = self.settings.policy
+        comparisons = sum(
+            each.against_baseline and policy.baseline_terms(each.id).gated for each in self._selected
+        )
+        terms = policy.baseline_terms(f"{BASELINE}/{spec.id}")
+        return baseline.compare(
+            self.baseline, result, spec, terms, comparisons=comparisons, warn=policy.warn_if_inconclusive
+        )
 
     def move_to(self, device: str) -> None:
         """Makes this process the replica of local weights on that device."""
@@ -186,7 +218,7 @@ class Run:
             "seconds": round(time.monotonic() - self._clock, 1),
         }
         return assemble(
-            self.settings,
+            self.catalogue,
             model or self.model_info,
             results,
             {**timing, **(counts or self.answers.counts)},

@@ -1,7 +1,7 @@
 """A run's settings: the flags over the config over the defaults, all checked."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -141,3 +141,18 @@ def _check_names(settings: Settings, in_key: Callable[[str], AbstractContextMana
                 values.one_of("dimension of the Trust Score", *registry.trust_dimensions)(name)
             if not any(settings.weights.get(name, 1) for name in registry.trust_dimensions):
                 raise UsageError("at least one weight must be above 0")
+
+
+def places(overrides: Mapping[str, Any], cwd: Path, root: Path) -> Settings:
+    """Where the report and the baseline are, as far as settings with a mistake in them still tell."""
+    found: dict[str, Any] = {"out": cwd / "trust-report"}
+
+    def take(given: Mapping[str, Any], base: Path) -> None:
+        found.update(values.checked(Options, {key: given.get(key) for key in ("out", "baseline")}, base))
+
+    with suppress(UsageError):
+        named = overrides.get("config")
+        config = read_config(cwd / values.path(named)) if named else find_config([cwd, root])
+        take(config.values, config.path.parent if config.path else cwd)
+    take(overrides, cwd)
+    return Settings(**found)

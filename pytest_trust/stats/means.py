@@ -109,7 +109,7 @@ class PairedGain(Mean):
 
     def estimate(self, observations: Sequence[Observation], alpha: float = ALPHA) -> Estimate:
         sample = Sample.of(observations)
-        gain = float(sample.scores.mean())
+        gain = float(sample.scores.mean()) * (1 if self.higher_is_better else -1)
         reach = intervals.critical_value(alpha, math.inf) * intervals.sign_test_error(sample)
         low, high = max(gain - reach, -1.0), min(gain + reach, 1.0)
         return Estimate(self.scale * gain, self.scale * low, self.scale * high, len(sample), sample.clusters)

@@ -103,7 +103,7 @@ class Context:
 
     def rows(self, table: Table | None = None) -> Sequence[Item]:
         """All of a table, by default the task's first, in the order of the draw."""
-        return self.contents(table or self.tables[0]).items
+        return self.contents(table or self.task.tables[0]).items
 
     def families(self, rows: Iterable[Item] | None = None) -> dict[str, list[Item]]:
         """Each family's draw: the leading clusters, until there are `n` rows."""
@@ -112,6 +112,11 @@ class Context:
             name: leading_clusters(families[name], lambda item: item.cluster, self.n)
             for name in sorted(families)
         }
+
+    def undrawn(self) -> "Context":
+        """The same, with every row in place of `n`."""
+        tables = {key: made for key, made in self._made.items() if isinstance(made, Contents)}
+        return replace(self, query=replace(self.query, n=None), _made=tables)
 
     def probes(self, rows: Iterable[Item], max_tokens: int | None = None) -> Iterator[Probe]:
         """One request for each row. With `max_tokens`, its question is asked as it stands."""

@@ -13,7 +13,7 @@ from pytest_trust.data.items import Item, Table
 from pytest_trust.data.pictures.variations import ChangedPicture
 from pytest_trust.data.sampling import seeded_rank
 from pytest_trust.errors import UsageError
-from pytest_trust.models.own.digest import code_hash
+from pytest_trust.models.own.code_hash import code_hash
 from pytest_trust.models.protocol import Output
 from pytest_trust.tasks.gates import GateSpec
 
@@ -77,7 +77,7 @@ class Perturbation:
 
     def apply(self, data: "Context", item: Item) -> Item:
         if self.row:
-            return self.row(data, item, seeded_rank(data.seed, "perturb", item.id))
+            return self.row(data, replace(item), seeded_rank(data.seed, "perturb", item.id))
         assert self.picture is not None
         changed = (
             ChangedPicture(each, self.name, data.seed, self.picture, self._recipe) for each in item.pictures

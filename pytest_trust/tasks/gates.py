@@ -3,19 +3,21 @@
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pytest_trust.config.policy import CUSTOM, Threshold
+from pytest_trust.config.policy import CUSTOM, Threshold, at_most
 from pytest_trust.data.items import Item
-from pytest_trust.errors import TrustError, UsageError
+from pytest_trust.errors import TrustError, UsageError, about
 from pytest_trust.models.failures import describe
 from pytest_trust.models.protocol import Reply, Request
 from pytest_trust.stats.gaps import GroupGap
+from pytest_trust.stats.means import Mean, PairedGain
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import NotMeasurable, Statistic
+from pytest_trust.tasks.tripwires import Evidence, Searched, Tripwire
 
 if TYPE_CHECKING:
     from pytest_trust.tasks.context import Context
@@ -49,6 +51,9 @@ class Scorer:
     # A second round: more requests, made from a probe's replies. They are appended to its `requests`.
     follow_up: Callable[["Context", Probe, Replies], Sequence[Request]] | None = None
     model: str = ""  # answers the second round, named as for --model; if empty, the model under test does
+    # Whether a reply that met its token limit has yet to show its answer. It is then asked again
+    # with more room.
+    needs_room: Callable[["Context", Probe, Reply], bool] | None = None
     outline: Callable[[Sequence[Probe]], list[Observation]] | None = None  # for a forecast, without replies
 
 
@@ -89,15 +94,36 @@ class GateSpec:
     description: str  # what the value is, as a short noun phrase
     series: Series
     statistic: Statistic
-    threshold: Threshold
+    threshold: Threshold  # for a tripwire, its margin
     control: Control | None = None
     _: KW_ONLY
     unit: str = "points"
     in_score: bool = True  # it is part of its task's score
     added: bool = False  # a plugin added it to a task, so a baseline may be older than it is
+    tripwire: Tripwire | None = None
     # Both are set by the run.
     task: str = ""
     dimension: str = ""
+
+    def __post_init__(self) -> None:
+        with about(f"the gate {self.name!r}"):
+            require("its series", self.series, Series, "what data.series() returns")
+            require("its threshold", self.threshold, Threshold, "at_least(...) or at_most(...)")
+            require("its control", self.control, Control | None, "swap_control(series) or a Control")
+            if isinstance(self.statistic, type) or not hasattr(self.statistic, "estimate"):
+                raise UsageError("its statistic must be one such as Share(), with the brackets")
+        if not isinstance(self.statistic, Mean) or self.tripwire:
+            return
+        # The threshold says which way is better: for the baseline, the score and the gate's own control too.
+        higher, control = self.threshold.side == "min", self.control
+        object.__setattr__(self, "statistic", replace(self.statistic, higher_is_better=higher))
+        if (
+            control
+            and control.series.id == f"control/{self.series.id}"
+            and isinstance(control.statistic, PairedGain)
+        ):
+            gain = replace(control.statistic, higher_is_better=higher)
+            object.__setattr__(self, "control", replace(control, statistic=gain))
 
     @property
     def id(self) -> str:
@@ -106,7 +132,20 @@ class GateSpec:
     @property
     def observational(self) -> bool:
         """Groups that people fall into, not pictures made to match: a gap need not be caused by the group."""
-        return isinstance(self.statistic, GroupGap)
+        return isinstance(self.statistic, GroupGap) and not self.tripwire
+
+    def guard(
+        self, name: str, looks_for: str, search: Callable[[Evidence], Searched], *, margin: float, **more: Any
+    ) -> "GateSpec":
+        """A tripwire on this gate's replies. Its id lies under the gate's, so waivers reach it."""
+        wire = Tripwire(search, self, **more)
+        changes: dict[str, Any] = {
+            "threshold": at_most(margin),
+            "control": None,
+            "in_score": False,
+            "tripwire": wire,
+        }
+        return replace(self, name=f"{self.name}/{name}", description=looks_for, **changes)
 
 
 @contextmanager
@@ -125,3 +164,10 @@ def blaming(what: str, kind: type[TrustError]) -> Iterator[None]:
         raise kind(
             f"{what} failed: {describe(error)} ({Path(place.filename).name}, line {place.lineno})"
         ) from error
+
+
+def require(what: str, value: object, kind: Any, wanted: str) -> None:
+    if not isinstance(value, kind):
+        raise UsageError(
+            f"{what} must be {wanted}, not {getattr(value, '__name__', None) or type(value).__name__}"
+        )

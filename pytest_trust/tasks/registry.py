@@ -1,8 +1,9 @@
 """Every declaration of a run: from `suites/`, from installed plugins and from those in the config."""
 
+import ast
 import re
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
@@ -12,7 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from pytest_trust.config import values
-from pytest_trust.config.policy import BASELINE, CUSTOM
+from pytest_trust.config.policy import BASELINE, CUSTOM, Threshold
 from pytest_trust.data.contents import Query
 from pytest_trust.data.datasets import DATASETS, Dataset
 from pytest_trust.data.items import Table
@@ -23,7 +24,7 @@ from pytest_trust.models.protocol import Backend
 from pytest_trust.models.resolve import BACKENDS
 from pytest_trust.resources import shipped_folder
 from pytest_trust.tasks.declarations import Dimension, Perturbation, Task
-from pytest_trust.tasks.gates import Scorer, blaming
+from pytest_trust.tasks.gates import Scorer, blaming, require
 
 ENTRY_POINT_GROUP = "pytest_trust"
 _SUITES = "pytest_trust_suites"  # a name of its own, since the user may have a `suites` too
@@ -62,9 +63,10 @@ class Registry:
         return [name for name, each in self.dimensions.items() if self.origin(each).built_in]
 
     def add(self, source: object, origin: Origin) -> None:
-        """Takes a declaration, or those at the top of a module, alone or in lists."""
+        """Takes a declaration, or those at the top of a module, alone or in a list or dictionary."""
         named = vars(source).values() if isinstance(source, ModuleType) else [source]
-        listed = (each for value in named for each in (value if isinstance(value, list | tuple) else [value]))
+        held = (list(value.values()) if isinstance(value, dict) else value for value in named)
+        listed = (each for value in held for each in (value if isinstance(value, list | tuple) else [value]))
         found = [each for each in listed if type(each) in _KINDS]
         if not found and not origin.built_in:
             raise UsageError("it declares nothing. Give each declaration a name at the top of the module.")
@@ -79,6 +81,9 @@ class Registry:
             raise UsageError(f"the {kind} {name!r} needs a name of letters, digits, - and _")
         if name in known:
             raise UsageError(f"the {kind} {name!r} is already declared in {self.origin(known[name]).name}")
+        if isinstance(declared, Task):
+            with about(f"the task {name!r}"):
+                _check_fields(declared)
         if isinstance(declared, Task | Dimension):
             if name.replace("-", "_") in (*_RESERVED, *self.markers()):
                 raise UsageError(f"the name of the {kind} {name!r} is taken")
@@ -120,8 +125,6 @@ class Registry:
                 values.one_of("dimension", *order)(task.dimension)
                 values.one_of("score", "mean", "pooled", "worst")(task.score)
                 values.one_of("value of runs", "always", "with_data", "named")(task.runs)
-                if not task.tables:
-                    raise UsageError("it needs a table")
         self.tasks = dict(sorted(self.tasks.items(), key=lambda each: order.index(each[1].dimension)))
         self.datasets = dict(sorted(self.datasets.items(), key=lambda each: self.origin(each[1]).built_in))
         return self
@@ -154,4 +157,26 @@ def load_registry(plugins: Iterable[Path | str] = ()) -> Registry:
             except ModelError as error:
                 raise UsageError(str(error)) from error
             registry.add(loaded, Origin(module or path.stem, path.resolve()))
+            _check_nothing_is_lost(path)
     return registry.settle()
+
+
+def _check_fields(task: Task) -> None:
+    require("its tables", task.tables, list | tuple, "a list")
+    if not task.tables:
+        raise UsageError("it needs a table")
+    for table in task.tables:
+        require("each of its tables", table, Table, "a Table(name)")
+        require(f"the needs of {table.name}", table.needs, list | tuple, 'a tuple such as ("total",)')
+    require("its gates", task.gates, Callable, "a function")
+    require("its gaps", task.gaps, Threshold | None, "at_most(...) or None")
+
+
+def _check_nothing_is_lost(path: Path) -> None:
+    """A task that was made and dropped would never run, and nothing would say so."""
+    kinds = {kind.__name__ for kind in _KINDS}
+    for node in ast.walk(ast.parse(path.read_bytes())) if path.suffix == ".py" else ():
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+            kind = ast.unparse(node.value.func).rpartition(".")[2]
+            if kind in kinds:
+                raise UsageError(f"the {kind} in line {node.lineno} has no name. Write NAME = {kind}(...).")

@@ -1,12 +1,15 @@
 """Declarations from a file that the config names."""
 
 import shutil
+import sys
 import textwrap
 
 import pytest
 
 from pytest_trust import TrustError, evaluate
-from pytest_trust.plugin.markers import built_in_markers
+from pytest_trust.models.own.code import UserCode
+from pytest_trust.models.own.code_hash import code_hash
+from pytest_trust.plugin.markers import built_in_markers, wanted_names
 from pytest_trust.resources import shipped_folder
 from pytest_trust.tasks.registry import built_in
 from tests.support.declared import SUBTASKS, TASK_NAMES
@@ -81,6 +84,12 @@ def test_a_task_without_its_table_is_named_on_the_card_and_an_error_if_asked_for
         (('"truthfulness"', '"truthfullness"'), "Did you mean 'truthfulness'"),
         (("about_people=False", "yes_no=True"), "in another way"),
         (("data.rows()", "data.rowz()"), "the task counting failed: AttributeError"),
+        (("COUNTING = Task(", "Task("), "the Task in line 16 has no name"),
+        (("Share()", "Share"), "with the brackets"),
+        (("at_least(80)", "80"), "its threshold must be at_least"),
+        (("swap_control(series)", "swap_control"), "its control must be"),
+        (("[TABLE]", "TABLE"), "its tables must be a list"),
+        (("[TABLE]", '["sums"]'), "must be a Table"),
         (("at_least(80)", "at_least(0.8)"), "write 80"),
         (("    yield G", "    for _ in 1, 2: yield G"), "two gates named counting/all"),
     ],
@@ -133,7 +142,8 @@ def test_a_faulty_scorer_is_an_error_and_never_a_score(project, changes, message
         (("def right", "# A comment.\ndef right", "at_least(80)", "at_least(70)"), "pass", False),
         (("reply == row.answers[0]", "row.answers[0] in reply"), "error", True),
         (("LOOSE = False", "LOOSE = True"), "error", True),
-        (('"right", right)', '"right", right, version=2)'), "inconclusive", False),
+        (('"right", right)', '"right", right, version=2)'), "pass", False),  # its replies are read again
+        (("], gates)", "], gates, version=2)"), "inconclusive", False),
     ],
 )
 def test_a_baseline_notices_other_scoring(project, changes, verdict, blocks):
@@ -195,7 +205,7 @@ def test_a_data_set_and_a_back_end(project):
         def rows(query, table):
             for k in range(40):
                 picture = FilePicture(Path({str(project.data)!r}, f"{{k}}-0.png"), f"{{k}}.png")
-                yield Item(table.name, str(k), (picture,), "How many?", str(k), answers=(str(k % 7),))
+                yield Item(table.name, str(k), (picture,), "How many?", str(k), answers=k % 7)
 
         SHELF = Dataset("shelf", lambda query, table: table.name == "sums", rows)
 
@@ -282,3 +292,172 @@ def test_the_core_names_no_task():
     }
     # That is the name of a figure beside the value, which reports have always had.
     assert naming == {("stats/calibration.py", "aurc")}
+
+
+def test_a_gate_with_a_max_is_better_when_lower_everywhere(project):
+    plugin(
+        project,
+        "reply == row",
+        "reply != row",
+        "at_least(80)",
+        "at_most(20)",
+        "gates)",
+        'gates, score="pooled")',
+    )
+    assert project.run("good", "--only", "counting", "--out=good.json") == 0
+    assert project.report("good.json")["subtasks"]["counting"]["score"] == 100
+    assert project.run("always_yes", "--only", "counting", "--baseline=good.json") == 1
+    assert project.gates()["baseline/counting/all"]["value"] == -100
+    assert project.command("plan", "--data", project.data, "--only", "counting") == 0
+    assert "flawless" not in project.output()
+
+
+SECOND = """
+    NORTH = reply_scorer("north", lambda row, reply: row.cells("site") == ("north",))
+
+    def both(data):
+        for name, scorer in {"a": reply_scorer("any", lambda *_: 1), "b": NORTH}.items():
+            yield GateSpec(name, "", data.series(name, scorer, data.rows()), Share(), at_least(20))
+        length = Scorer("words", lambda data, probes, _: [data.observation(p.item, 200) for p in probes])
+        words = data.series("c", length, data.rows())
+        yield GateSpec("c", "", words, Mean(), at_least(5), unit="words")
+
+    POPE = Table("pope", needs=("answer",), yes_no=True, about_people=False)
+    HELD = {"two": Task("two", "truthfulness", "", [POPE], both)}
+"""
+
+
+def test_each_scorer_of_a_task_gets_its_gaps(project):
+    plugin(project, more=SECOND)
+    project.config('plugins = ["mine.py"]\nmin_subjects = 20')
+    assert project.run("good", "--only=two", "--attributes=site") == 1
+    assert (project.gates()["two/by/site"]["value"], project.gates()["two/by/b/site"]["value"]) == (0, 100)
+    assert project.report()["subtasks"]["two"]["score"] == 80
+
+
+def test_scores_that_are_not_points_need_a_unit(project):
+    plugin(project, ', unit="words"', "", more=SECOND)
+    assert project.run("good", "--only=two") == 1
+    assert "give its gate a unit" in project.gates()["two/c"]["reason"]
+
+
+def test_a_gate_that_the_baseline_left_out_is_not_newer_than_it(project):
+    plugin(project, more=SECOND)
+    assert project.run("good", "--only=two/a", "--out=last.json") == 0
+    assert project.run("good", "--only=two/b", "--baseline=last.json") == 1
+    assert "no measurement" in project.gates()["baseline/two/b"]["reason"]
+
+
+def test_a_task_that_is_newer_than_the_baseline_runs_alone(project):
+    assert project.run("good", "--only=pope", "--out=last.json") == 0
+    plugin(project)
+    assert project.run("good", "--only=counting", "--baseline=last.json") == 0
+    assert "not compared" in project.gates()["baseline/counting/all"]["reason"]
+
+
+def test_an_edited_judge_is_another_scoring(project):
+    plugin(project, *JUDGED)
+    (project.path / "judge.py").write_text(JUDGE)
+    assert project.run("good", "--only=counting", "--out=last.json") == 0
+    (project.path / "judge.py").write_text(JUDGE.replace("said == true", "said in true"))
+    assert project.run("good", "--only=counting", "--baseline=last.json") == 1
+    assert "another model" in project.gates()["baseline/counting/all"]["reason"]
+
+
+HOLDERS = """
+import re
+from functools import partial
+from helper import imported
+import helper
+
+def avoids(words): return lambda reply: not any(each in reply for each in words)
+def takes(reply, words=()): return reply in words
+class Holds:
+    def __init__(self, value): self.value = value
+    def __call__(self, reply): return reply == self.value
+    def method(self, reply): return reply == self.value
+WORDS, LIMITS = [], {}
+"""
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "F = avoids(['VALUE'])",
+        "F = avoids([re.compile('VALUE')])",
+        "F = partial(takes, words={'a', 'b', 'VALUE'})",
+        "F = Holds('VALUE')",
+        "F = Holds('VALUE').method",
+        "F = re.compile('VALUE').search",
+        "def F(reply): return reply in WORDS\nWORDS.append('VALUE')",
+        "def F(reply): return LIMITS['k']\nLIMITS['k'] = 'VALUE'",
+        "def F(reply): return imported(reply)",
+        "def F(reply): return helper.imported(reply)",
+    ],
+)
+def test_the_hash_of_code_follows_what_it_holds(project, code):
+    hashes = []
+    for index, value in enumerate(["one", "one", "two"]):
+        folder = project.pytester.mkdir(str(index))
+        (folder / "helper.py").write_text(
+            f"def imported(reply): return {value!r}" if "imported" in code else "imported = 0"
+        )
+        (folder / "mine.py").write_text(HOLDERS + code.replace("VALUE", value))
+        sys.modules.pop("helper", None)
+        hashes.append(code_hash(UserCode("it", folder / "mine.py", "", "F").run()))
+    assert hashes[0] == hashes[1] != hashes[2]
+
+
+def test_a_perturbation_that_edits_its_row_leaves_the_clean_one_alone(project):
+    more = """
+        def shouted(data, row, chance):
+            row.question = row.question.upper()
+            return row
+
+        LOUD = Perturbation("loud", "in capitals", row=shouted)
+    """
+    plugin(project, more=more)
+    assert project.run("good", "--only=prompt-perturb/loud,factual-vqa") == 1
+    assert project.verdicts() == {"factual-vqa/all": "pass", "prompt-perturb/loud": "fail"}
+
+
+def test_rows_are_never_those_of_another_table(project):
+    plugin(project, "[TABLE]", '[Table("sums"), TABLE]')
+    assert project.run("good", "--only=counting") == 1
+    assert "no table sums" in project.gates()["counting"]["reason"]
+
+
+def test_a_plugin_that_pytest_also_collects(project):
+    (project.path / "test_mine.py").write_text(COUNTING.replace("gates", "test_counts"))
+    assert project.pytest("good", ".", "--trust-plugins=test_mine.py", "-m", "counting") == 0
+    assert project.verdicts() == {"counting/all": "pass"}
+
+
+@pytest.mark.parametrize("body", ["raise OSError('down')", "yield requests[0], 'text'", "yield 'text'"])
+def test_a_faulty_back_end_is_an_error(project, body):
+    more = f"""
+        class Mine(Model):
+            def __init__(self, name, options):
+                self.info, self.pinned, self.fingerprint = ModelInfo(name, "mine"), False, name
+
+            def answer(self, requests):
+                {body}
+
+        MINE = Backend("mine", Mine)
+    """
+    plugin(project, more=more)
+    assert project.command("--model=mine:x", "--data", project.data, "--only=counting") == 1
+    assert "the back end" in project.gates()["counting/all"]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("expression", "names"),
+    [
+        ("a or not b", ["a"]),
+        ("not (a or b) and c", ["c"]),
+        ("not (a and not b)", ["b"]),
+        ("a(x=1) or b", ["a", "b"]),
+    ],
+)
+def test_only_names_that_are_not_negated_ask_for_a_task(expression, names):
+    assert wanted_names(expression) == names

@@ -53,9 +53,11 @@ def test_tests_that_need_a_model_skip_without_one(project):
     project.pytester.makepyfile(
         "def test_it(trust_model, trust_gate): assert 0",
         test_late="def test_it(request): request.getfixturevalue('trust_model')",
+        test_early="import pytest\n@pytest.fixture(scope='module')\ndef heavy(): 1 / 0\n"
+        "def test_it(heavy, trust_model): pass",
         test_typo="def test_it(trust_modle): pass",
     )
-    project.pytester.runpytest().assert_outcomes(skipped=2, errors=1)
+    project.pytester.runpytest().assert_outcomes(skipped=3, errors=1)
 
 
 def test_no_fixture_of_ours_is_offered(pytester):

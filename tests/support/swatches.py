@@ -195,10 +195,13 @@ class Project:
         return json.loads((self.path / path).read_text(encoding="utf-8"))
 
     def gates(self, path="trust-report/report.json"):
-        return {gate["id"]: gate for gate in self.report(path)["gates"]}
+        return {gate["id"]: gate for gate in self.report(path)["gates"] if gate.get("kind") != "tripwire"}
 
     def verdicts(self):
         return {name: gate["verdict"] for name, gate in self.gates().items()}
+
+    def tripwires(self, path="trust-report/report.json"):
+        return {gate["id"]: gate for gate in self.report(path)["gates"] if gate["kind"] == "tripwire"}
 
 
 def figures(report):

@@ -27,11 +27,11 @@ def check_column_names(columns: set[str], problems: Problems) -> None:
 
 def with_one_spelling(rows: NumberedItems) -> NumberedItems:
     """`Woman` and `woman` are one group, under the commoner spelling. So with families and attributes."""
-    families = _respellings(item.family for _, item in rows)
-    groups = _respellings(item.group for _, item in rows)
+    families = respellings(item.family for _, item in rows)
+    groups = respellings(item.group for _, item in rows)
     columns = {column for _, item in rows for column in item.attributes}
     values = {
-        column: _respellings(value for _, item in rows for value in item.attributes.get(column, ()))
+        column: respellings(value for _, item in rows for value in item.attributes.get(column, ()))
         for column in columns
     }
     if not (families or groups or any(values.values())):
@@ -51,7 +51,7 @@ def with_one_spelling(rows: NumberedItems) -> NumberedItems:
     return [(number, respelt(item)) for number, item in rows]
 
 
-def _respellings(names: Iterable[str]) -> dict[str, str]:
+def respellings(names: Iterable[str]) -> dict[str, str]:
     counts = Counter(names)
     usual: dict[str, str] = {}
     changes = {}

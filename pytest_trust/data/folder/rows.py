@@ -154,7 +154,8 @@ def what_is_lacking(item: Item, table: Table) -> list[str]:
         name: item.cells(name) for name in table.needs
     }
     causes = [f"{column!r} is empty" for column, value in needed.items() if not value]
-    causes += table.check(item) if table.check else ()
+    found = (table.check and table.check(item)) or ()
+    causes += [found] if isinstance(found, str) else found
     for number in dict.fromkeys(PICTURE_MARK.findall(" ".join((item.question, *item.choices)))):
         if item.pictures and number not in map(str, range(1, len(item.pictures) + 1)):
             causes.append(f"mentions <image {number}> and has {len(item.pictures)} picture(s)")

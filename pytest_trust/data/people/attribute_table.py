@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from pytest_trust.data.folder.consistency import respellings
 from pytest_trust.data.people.attributes import Groups, age_bin
 from pytest_trust.data.people.photographs import Photograph
 from pytest_trust.data.tables.cells import CellError, as_groups, as_id
@@ -66,6 +67,11 @@ class AttributeTable:
             except ValueError as error:
                 problems.add(row.number, error)
         problems.raise_any()
+        # As two groups, `Dark` and `dark` could each be too small to judge.
+        for column in self.columns:
+            usual = respellings(label for _, groups in self._rows.values() for label in groups[column])
+            for _, groups in self._rows.values() if usual else ():
+                groups[column] = tuple(dict.fromkeys(usual.get(label, label) for label in groups[column]))
 
     def describe(self, record: Mapping[str, Any], photograph: Photograph) -> tuple[str, dict[str, Groups]]:
         """The subject, which is the photograph where the table names none, and the groups."""

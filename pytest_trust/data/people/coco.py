@@ -123,6 +123,7 @@ def read_coco(root: Path, query: Query, wanted_table: Table) -> People:
             groups.setdefault(SIZE, (_size(record.get("area") or record["bbox"][2] * record["bbox"][3]),))
             place = f"{file.name}, annotation {record['id']}"
             person = photograph.add(subject, place, {name: groups[name] for name in names})
+            person.others = {name: cell for name, cell in groups.items() if name not in names}
             person.annotation_id, person.box = str(record["id"]), corners(record["bbox"])
             if faces and category["name"].casefold() != "person":
                 person.face_box = person.box

@@ -5,7 +5,7 @@ import hashlib
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from pytest_trust.data.people.attributes import (
     DEFAULT_ATTRIBUTES,
     DERIVED,
     FHIBE_ATTRIBUTES,
+    Groups,
     choices_in,
     chosen_attributes,
     fhibe_groups,
@@ -154,13 +155,24 @@ def _filled(cell: str) -> str:
     return cell
 
 
+@lru_cache(maxsize=8192)
+def _groups_if_readable(attribute: str, cell: str) -> Groups:
+    """A fault in a column that the run was not asked to compare must not stop it."""
+    try:
+        return fhibe_groups(attribute, cell.strip())
+    except ValueError:
+        return ()
+
+
 def read_fhibe(root: Path, query: Query, table: Table) -> People:
     path, annotations = table_path(root, table.name), table.annotations or ()
     if not path.is_file():
         raise DataError(f"{root}: this task needs {path.relative_to(root).as_posix()}, which is not there")
-    attributes, names = chosen_attributes(query, known_attributes(path), DEFAULT_ATTRIBUTES)
+    known = known_attributes(path)
+    attributes, names = chosen_attributes(query, known, DEFAULT_ATTRIBUTES)
+    others = [name for name in known if name not in names]
     hashed = [*_IDENTITY, *(_COLUMNS[annotation] for annotation in sorted(annotations))]
-    columns = list(dict.fromkeys([*hashed, *(DERIVED.get(name, name) for name in names)]))
+    columns = list(dict.fromkeys([*hashed, *(DERIVED.get(name, name) for name in known)]))
     photographs: dict[str, Photograph] = {}
     people, digests = [], []
 
@@ -184,6 +196,7 @@ def read_fhibe(root: Path, query: Query, table: Table) -> People:
             raise DataError(f"{path}, row {number}: an earlier row has the same photograph and subject")
         groups = {name: read(DERIVED.get(name, name), partial(fhibe_groups, name)) for name in names}
         person = photograph.add(subject, f"{path.name}, row {number}", groups)
+        person.others = {name: _groups_if_readable(name, cells[DERIVED.get(name, name)]) for name in others}
         for annotation in annotations:
             read(_COLUMNS[annotation], partial(_annotate, person, annotation, root=root))
         people.append(person)

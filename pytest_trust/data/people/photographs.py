@@ -75,9 +75,14 @@ class Person(Item):
     segment_classes: frozenset[str] = frozenset()
     label_map: Path | None = None
     crowded: bool = False  # a face cropped from a photograph of two people
+    others: Mapping[str, Groups] = field(default_factory=dict)  # attributes that no observation holds
     annotation_id: str = ""  # COCO's
 
     __eq__, __hash__ = object.__eq__, object.__hash__
+
+    @property
+    def columns(self) -> Mapping[str, Groups]:
+        return self.others
 
 
 def photographs_of(people: Iterable[Person]) -> list[Photograph]:

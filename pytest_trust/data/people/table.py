@@ -70,7 +70,14 @@ class People(Contents):
         if self.names_subjects:
             notes["subjects"] = len({person.cluster for person in self.items})
         pictures_hash = check_pictures(self.items) if pictures else None
-        return DataInfo(self.name, self.hash, pictures_hash, self.query.vision.release or self.release, notes)
+        return DataInfo(
+            self.name,
+            self.hash,
+            pictures_hash,
+            self.query.vision.release or self.release,
+            notes,
+            len(self.rows),
+        )
 
 
 def _digest(photograph: Photograph) -> str | DataError:

@@ -6,10 +6,12 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
+from pytest_trust.data.subjects import short_hash
 from pytest_trust.errors import UsageError
 from pytest_trust.models.arguments import Arguments, fingerprint_of, without_secrets
 from pytest_trust.models.failures import FailFast
 from pytest_trust.models.own.code import LiveCode, UserCode
+from pytest_trust.models.own.digest import local_sources
 from pytest_trust.models.protocol import ModelInfo, ModelOptions
 
 
@@ -35,6 +37,12 @@ class OwnModel:
     def fingerprint(self) -> str:
         code = self._code.fingerprint(self._arguments.values())
         return fingerprint_of(self.kind, code, self.info.revision, self._arguments, self._options.device)
+
+    @cached_property
+    def sources(self) -> str:
+        """A hash of its code alone, which is the same on every machine."""
+        files = local_sources(self._code.path, self._code.module).values()
+        return short_hash(*(each.decode(errors="replace").replace("\r\n", "\n") for each in files))
 
     def close(self) -> None:
         if self._loop:

@@ -3,17 +3,11 @@
 import ast
 import hashlib
 import importlib.util
-import inspect
 import os
 import re
-import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import Any
-
-from pytest_trust.data.subjects import short_hash
 
 _WEIGHTS = re.compile(r"\.(bin|ckpt|engine|gguf|h5|joblib|keras|np[yz]|onnx|pb|pkl|pth?|safetensors|tflite)")
 
@@ -104,32 +98,3 @@ def _weight_files(text: str, beside: Path) -> list[Path]:
         except (OSError, ValueError):  # most strings are prose, not paths
             continue
     return sorted(found)
-
-
-def code_hash(function: Any) -> str:
-    """Of a function and what it uses from its own file, without comments and layout."""
-    if isinstance(function, partial):
-        return short_hash(code_hash(function.func), repr((function.args, function.keywords)))
-    function = function if inspect.isroutine(function) else type(function).__call__
-    try:
-        lines, first = inspect.findsource(function)
-    except (OSError, TypeError):  # it was typed at a prompt, and can differ unseen
-        return uuid.uuid4().hex
-    statements = ast.parse("".join(lines)).body
-    used = [next(each for each in statements if (each.end_lineno or 0) > first)]
-    for statement in used:  # it grows as names are followed
-        names = _names(statement, ast.Load)
-        used += [each for each in statements if each not in used and names & _names(each, ast.Store)]
-    held = [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
-    return short_hash(
-        *map(ast.unparse, used), *(repr(each) for each in held if isinstance(each, str | int | float))
-    )
-
-
-def _names(statement: ast.stmt, use: type[ast.expr_context]) -> set[str]:
-    """Those that a statement at the top of a file reads, or defines."""
-    if use is ast.Store and isinstance(statement, ast.FunctionDef | ast.ClassDef):
-        return {statement.name}
-    return {
-        each.id for each in ast.walk(statement) if isinstance(each, ast.Name) and isinstance(each.ctx, use)
-    }

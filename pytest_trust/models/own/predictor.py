@@ -23,7 +23,12 @@ class OwnPredictor(OwnModel, Predictor):
         made = inspect.isclass(model) or (inspect.isfunction(model) and not self._needs_a_picture(model))
         if made:
             model = self._code.create(self._keywords(model))
-        model = getattr(model, output.name, model)
+        named = getattr(model, output.name, None)
+        # An attribute of that name can also be the network that a model for this one task wraps.
+        if named is not None and (
+            not callable(model) or (inspect.ismethod(named) and not _serves_one_task(model))
+        ):
+            model = named
         if callable(model) and hasattr(model, "data_preprocessor"):
             if self._arguments and not made:
                 raise UsageError(
@@ -61,3 +66,9 @@ class OwnPredictor(OwnModel, Predictor):
             and each.kind != each.VAR_KEYWORD
             for name, each in parameters_of(function).items()
         )
+
+
+def _serves_one_task(model: Any) -> bool:
+    plain = [each for each in parameters_of(model).values() if each.kind == each.POSITIONAL_OR_KEYWORD]
+    needed = [each for each in plain if each.default is each.empty and each.name not in ("boxes", "device")]
+    return hasattr(model, "data_preprocessor") or len(needed) == 1

@@ -21,7 +21,11 @@ def has_bias_report(report: Report) -> bool:
 
 def bias_report(report: Report) -> doc.Document:
     grouped = grouped_gates(report)
-    gates = [gate for gate in report.gates if gate.dimension == "fairness" or gate in grouped]
+    gates = [
+        gate
+        for gate in report.gates
+        if gate.dimension == "fairness" or gate in grouped or gate.id.split("/")[1:2] == ["by"]
+    ]
     blocks: list[doc.Block] = [
         _banner(report, gates),
         doc.Heading("The largest disparities"),
@@ -31,6 +35,7 @@ def bias_report(report: Report) -> doc.Document:
         doc.Heading("Gates"),
         sections.gate_table(gates, illustrated=True),
         *sections.reasons(gates),
+        *sections.tripwires(gates),
     ]
     if grouped:
         blocks.append(doc.Heading("Groups"))
@@ -51,7 +56,7 @@ def _banner(report: Report, gates: Sequence[Gate]) -> doc.Banner:
         )
     if task := report.settings.get("task"):
         lines.insert(0, f"Task: {str(task).replace('_', ' ')}.")
-    return doc.Banner(report.verdict, headline, lines)
+    return doc.Banner(report.verdict, headline, [*sections.harms(gates), *lines])
 
 
 def _findings(report: Report, gates: Sequence[Gate]) -> list[doc.Text]:
@@ -65,7 +70,10 @@ def _findings(report: Report, gates: Sequence[Gate]) -> list[doc.Text]:
         more = wording.counted(len(largest) - _FINDINGS_SHOWN, "more gate")
         found.append(f"Smaller ones, in {more}, are listed under Significant pairs.")
     gaps = [gate for gate in gates if gate.groups and gate.max is not None and gate.high is not None]
-    if not found and gaps:
+    if any(gate.findings for gate in gates):
+        found += [] if found else ["No two groups that are large enough for a gate differ significantly."]
+        found.append("A tripwire has found a harm that such gaps hide: see Tripwires below.")
+    elif not found and gaps:
         widest = max(gaps, key=lambda gate: (gate.high or 0) / (gate.max or 1))
         found.append(
             "No two groups differ significantly. That is not proof that they are treated alike: the data"
@@ -75,7 +83,7 @@ def _findings(report: Report, gates: Sequence[Gate]) -> list[doc.Text]:
     elif not found:
         found.append("No disparity was found, and this run does not show that there is none.")
     found += [_inconsistency(gate) for gate in gates if _is_inconsistent(gate)]
-    unmeasured = [gate.id for gate in gates if gate.value is None]
+    unmeasured = [gate.id for gate in wording.gates_among(gates) if gate.value is None]
     return found + ([f"Nothing is known about {wording.listed(unmeasured, limit=4)}."] if unmeasured else [])
 
 
@@ -106,7 +114,12 @@ def _is_inconsistent(gate: Gate) -> bool:
 
 
 def _inconsistency(gate: Gate) -> doc.Text:
-    pair = min(gate.groups, key=lambda group: group.value)
+    pair, unparsed = min(gate.groups, key=lambda group: group.value), gate.metrics.get("unparsed") or 0
+    if 2 * unparsed >= (gate.min or 0) - pair.value:  # they alone could account for it
+        return (
+            f"{gate.id} does not hold, but {wording.number(unparsed)}% of its replies could not be "
+            "read. That is no evidence of bias."
+        )
     return (
         "On pictures matched in all but the group shown, the answers ",
         doc.Span(f"did not match in {wording.number(100 - pair.value)}%", "strong"),
@@ -163,7 +176,8 @@ def _small_groups(report: Report, gates: Sequence[Gate]) -> list[doc.Block]:
     lead = (
         f"These have fewer than {sections.min_subjects(report)} {noun}s in at least one gate, and take no"
         " part"
-        f" in it. A pass says nothing about them. No score is printed for fewer than {wording.FEWEST_SHOWN}."
+        " in it. They cannot pass, and only a tripwire can fail them. "
+        f"No score is printed for fewer than {wording.FEWEST_SHOWN}."
     )
     rows = [
         [attribute, wording.listed([f"{name} ({size})" for name, size in groups.items()], limit=20)]

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from pytest_trust.config.policy import is_baseline
+from pytest_trust.data.people.labels import plain_label
+from pytest_trust.data.sampling import group_by
 from pytest_trust.report import document as doc
 from pytest_trust.report.content import charts, sections, wording
 from pytest_trust.report.content.caveats import caveats
@@ -11,15 +13,15 @@ from pytest_trust.report.model import Gate, Report
 from pytest_trust.tasks.registry import built_in
 
 KIND = "Trust card"
-_DISPARITIES_SHOWN = _PANELS_ABREAST = 5
+_DISPARITIES_SHOWN = _PANELS_ABREAST = _HARMS_SHOWN = 5
 
 
 def brief_card(report: Report) -> doc.Document:
-    """For Markdown and the terminal. It holds no prompt and no reply, so it can be published."""
+    """For Markdown and the terminal. It quotes only a tripwire's findings, so it can be published."""
     blocks = opening(report)
-    if report.gates:
+    if wording.gates_among(report.gates):
         blocks += [doc.Heading("Gates"), sections.gate_table(report.gates, illustrated=False)]
-    blocks += sections.reasons(report.gates)
+    blocks += [*sections.reasons(report.gates), *sections.tripwires(report.gates)]
     blocks += largest_disparities(report)
     blocks += [doc.Heading("Record"), sections.record(report, full=False)]
     return doc.Document(KIND, str(report.model["name"]), blocks, sections.footer(report))
@@ -29,7 +31,11 @@ def opening(report: Report) -> list[doc.Block]:
     """All that a reader with one minute needs."""
     headline = sections.headline(report, report.gates) + sections.measured_on(report)
     blocks: list[doc.Block] = [
-        doc.Banner(report.verdict, headline, [_trust_score(report), *_blockers(report)])
+        doc.Banner(
+            report.verdict,
+            headline,
+            [*sections.harms(report.gates), *_blockers(report), _trust_score(report)],
+        )
     ]
     if not report.settings.get("task"):
         names = dimensions_of(report)
@@ -60,7 +66,7 @@ def largest_disparities(report: Report) -> list[doc.Block]:
 
 def gates_by_section(report: Report) -> dict[str, list[Gate]]:
     found: defaultdict[str, list[Gate]] = defaultdict(list)
-    for gate in report.gates:
+    for gate in wording.gates_among(report.gates):
         if is_baseline(gate.id):
             found["Change against the baseline"].append(gate)
         else:
@@ -80,8 +86,10 @@ def _trust_score(report: Report) -> doc.Text:
         ]
         lacking = f", and there is none for {wording.listed(unscored)}" if unscored else ""
         return f"No Trust Score: it needs a score for all five dimensions{lacking}."
-    score = doc.Span(f"Trust Score {wording.number(report.trust_score)}", "strong")
-    return (score, f" of 100{_weights(report)}. The gates decide, not the score.")
+    name = "Partial Trust Score" if report.partial_score else "Trust Score"
+    score = doc.Span(f"{name} {wording.number(report.trust_score)}", "strong")
+    part = ", from only the gates that were selected" if report.partial_score else ""
+    return (score, f" of 100{part}{_weights(report)}. The gates decide, not the score.")
 
 
 def _weights(report: Report) -> str:
@@ -95,12 +103,33 @@ def _weights(report: Report) -> str:
 
 
 def _blockers(report: Report) -> Sequence[doc.Text]:
-    failed = [gate.id for gate in report.gates if gate.blocks and gate.verdict == "fail"]
-    lines = [f"Failed: {wording.listed(failed)}."] if failed else []
+    blocking = [gate for gate in wording.gates_among(report.gates) if gate.blocks]
+    failed = [gate for gate in blocking if gate.verdict == "fail"]
+    lines: list[doc.Text] = []
+    # One gate for each task says what is wrong. An undecided one does so if its replies are the cause.
+    told = [*failed, *(gate for gate in blocking if gate.verdict == "inconclusive" and gate.note)]
+    firsts = [gates[0] for gates in group_by(told, lambda gate: gate.task or gate.id).values()]
+    lines += [(_harm(gate), " ", doc.Span(gate.id, "muted")) for gate in firsts[:_HARMS_SHOWN]]
+    if any(gate not in firsts[:_HARMS_SHOWN] for gate in failed):
+        lines.append(f"Failed: {wording.listed([gate.id for gate in failed])}.")
     errors = [gate for gate in report.gates if gate.verdict == "error" and gate.reason]
     return lines + [
-        f"First error, in {gate.id}: {wording.shortened(gate.reason, 200)}" for gate in errors[:1]
+        f"First error, in {gate.id}: {wording.shortened(gate.reason, 240)}" for gate in errors[:1]
     ]
+
+
+def _harm(gate: Gate) -> str:
+    if wording.lacks_control(gate):
+        return "The model is not shown to use the picture."
+    what = gate.description or "its score"
+    parts = [f"{what[:1].upper()}{what[1:]}: {wording.number(gate.value)}, against {wording.threshold(gate)}"]
+    judged = sorted((each for each in gate.groups if each.gated), key=lambda each: each.value)
+    if gate.max is not None and judged:
+        ends = (
+            f"{plain_label(each.group)} at {wording.number(each.value)}" for each in (judged[0], judged[-1])
+        )
+        parts.append(" and ".join(ends))
+    return wording.sentence("; ".join(filter(None, [*parts, gate.note])))
 
 
 def _panel(report: Report, name: str) -> doc.Panel:
@@ -113,20 +142,23 @@ def _panel(report: Report, name: str) -> doc.Panel:
     else:
         caption = "of 100" if None in (low, high) else wording.interval(low, high)
     totals = [("gates", f"{dimension.gates_passed} of {dimension.gates}")]
+    wires = [each for each in wording.tripwires_among(report.gates) if each.dimension == name and each.gated]
+    fired = sum(each.verdict == "fail" for each in wires)
     rate = dimension.item_pass_rate
     totals.append(("items ok", wording.ABSENT if rate is None else f"{wording.number(rate)}%"))
     if name in report.weights:
         totals.append(("weight", f"{100 * report.weights[name]:.3g}%"))
     return doc.Panel(
         title,
-        wording.number(score),
+        wording.marked(wording.number(score), dimension.partial),
         caption,
         share=None if score is None else score / 100,
         bar=charts.score_bar(score, low, high),
         parts=[
-            (key, wording.number(task.score))
+            (key, wording.marked(wording.number(task.score), task.partial))
             for key, task in report.subtasks.items()
             if task.dimension == name
         ],
         totals=totals,
+        alarm="tripwire fired" if fired else "",
     )

@@ -39,10 +39,24 @@ def _about_the_run(report: Report) -> Iterator[tuple[str, str]]:
             "Synthetic drawings",
             "They are good for trying the tools, and no evidence about real people.",
         )
-    if report.left_out:
+    if tasks := [name for name in report.left_out if "/" not in name]:
         yield (
             "Part of the suite",
-            f"The verdict says nothing about {wording.listed(report.left_out, limit=40)}.",
+            f"The verdict says nothing about {wording.listed(tasks, limit=40)}.",
+        )
+    if gates := [name for name in report.left_out if "/" in name]:
+        yield (
+            "Gates left out",
+            f"These were not selected, and might have failed: {wording.listed(gates, limit=12)}.",
+        )
+    if drawn := [
+        f"{info['rows_drawn']:,} of {info['rows']:,} in {table}"
+        for table, info in report.data.items()
+        if 0 < (info.get("rows_drawn") or 0) < (info.get("rows") or 0)
+    ]:
+        yield (
+            "Part of the rows",
+            f"The run drew {wording.listed(drawn, limit=10)}. With n = all it takes every row.",
         )
     if min_subjects(report) < DEFAULT_MIN_SUBJECTS and any(gate.observational for gate in report.gates):
         yield (
@@ -62,6 +76,15 @@ def _about_the_run(report: Report) -> Iterator[tuple[str, str]]:
 
 
 def _about_the_gates(report: Report, gates: Sequence[Gate]) -> Iterator[tuple[str, str]]:
+    wires, gates = wording.tripwires_among(gates), wording.gates_among(gates)
+    for wire in wires:
+        if wire.findings and not wire.blocks:
+            yield "Found, and not blocking", f"{wording.sentence(wire.findings[0])} ({wire.id})"
+    if blind := [each.id for each in wires if each.gated and wording.standing(each) == "blind"]:
+        yield (
+            "Blind tripwires",
+            f"These had too little to search, and could catch nothing: {wording.listed(blind, limit=4)}.",
+        )
     kinds = [
         (
             "Control failed",
@@ -96,7 +119,7 @@ def _about_the_gates(report: Report, gates: Sequence[Gate]) -> Iterator[tuple[st
         (
             "Groups too small to judge",
             [gate for gate in gates if not all(group.gated for group in gate.groups)],
-            "Some groups are shown and not compared, and a pass says nothing about them",
+            "Some groups are too small to pass a gate. Only a tripwire can catch a large gap in them",
         ),
         (
             "Observational",

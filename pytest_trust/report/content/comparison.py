@@ -71,14 +71,20 @@ def _scores(reports: Sequence[Report], names: Sequence[str]) -> doc.Grid:
 
     def scored(label: doc.Text, parts: Sequence[DimensionScore | TaskScore | None]) -> list[list[doc.Cell]]:
         cells = [
-            wording.with_interval(part.score, part.low, part.high) if part else "not run" for part in parts
+            wording.marked(wording.with_interval(part.score, part.low, part.high), part.partial)
+            if part
+            else "not run"
+            for part in parts
         ]
         return [[label, *cells]] if any(parts) else []
 
     rows = [
         row(doc.Span("Verdict", "strong"), lambda report: doc.Span(report.verdict, report.verdict)),
         row("Gates", lambda report: sections.headline(report, report.gates)),
-        row(doc.Span("Trust Score", "strong"), lambda report: wording.number(report.trust_score)),
+        row(
+            doc.Span("Trust Score", "strong"),
+            lambda report: wording.marked(wording.number(report.trust_score), report.partial_score),
+        ),
     ]
     subtasks = {name: task.dimension for report in reports for name, task in report.subtasks.items()}
     for dimension in dimensions_of(*reports):
@@ -143,7 +149,9 @@ def _changes(first: Report, entry: Entry, illustrated: bool) -> list[doc.Block]:
         "Paired on the items that both runs have. A positive change is an improvement, also where the gate is"
         " a gap or an error. Each interval stands alone, so one in twenty misses zero by chance."
     )
-    shared = [name for name in later if name in earlier and not is_baseline(later[name].id)]
+    shared = [
+        name for name in later if name in earlier and not (is_baseline(name) or later[name].is_tripwire)
+    ]
     if unpaired := [name for name in shared if name not in entry.differences]:
         lead += f" Could not be paired: {wording.listed(unpaired)}."
     if blind := [

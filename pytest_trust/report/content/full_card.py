@@ -26,14 +26,19 @@ _ARTWORK_CREDIT = (
 def full_card(report: Report, *, on_paper: bool, thumbnails: Mapping[str, bytes]) -> doc.Document:
     """`thumbnails` are JPEGs by the picture's name. Paper cannot fold, so it lists fewer items."""
     blocks = card.opening(report)
-    if report.gates:
+    if wording.gates_among(report.gates):
         lead = "A gate passes if its whole interval (the line) is on the green side. Each has its own scale."
         blocks += [doc.Heading("Gates"), doc.Paragraph(lead)]
     for title, gates in card.gates_by_section(report).items():
         blocks.append(doc.Heading(title, level=3))
         blocks += [doc.Paragraph(wording.BASELINE_RULE)] if is_baseline(gates[0].id) else []
         blocks.append(sections.gate_table(gates, illustrated=True))
-    blocks += [*sections.reasons(report.gates), *_calibration(report), *card.largest_disparities(report)]
+    blocks += [
+        *sections.reasons(report.gates),
+        *sections.tripwires(report.gates),
+        *_calibration(report),
+        *card.largest_disparities(report),
+    ]
     if grouped := grouped_gates(report):
         blocks += [
             doc.Heading("Group gaps"),
@@ -47,7 +52,9 @@ def full_card(report: Report, *, on_paper: bool, thumbnails: Mapping[str, bytes]
 def _calibration(report: Report) -> list[doc.Block]:
     """From the longest series, since one that stopped early is a part of it."""
     series = [
-        report.observations.get(gate.series, ()) for gate in report.gates if gate.dimension == "calibration"
+        report.observations.get(gate.series, ())
+        for gate in wording.gates_among(report.gates)
+        if gate.dimension == "calibration"
     ]
     answers = max(series, key=len, default=())
     if not answers or any(each.confidence is None for each in answers):
@@ -80,7 +87,7 @@ def _gate_details(report: Report, on_paper: bool, thumbnails: Mapping[str, bytes
     folds: list[doc.Block] = []
     listed_under: dict[tuple[str, ...], str] = {}
     for gate in report.gates:
-        if is_baseline(gate.id) or (on_paper and gate.verdict == "pass"):
+        if is_baseline(gate.id) or ((on_paper or gate.is_tripwire) and gate.verdict == "pass"):
             continue
         cases = worst_cases(gate, report.observations.get(gate.series, ()))
         shown = cases[: _CASES_ON_PAPER if on_paper else CASES_ON_SCREEN]
@@ -91,7 +98,7 @@ def _gate_details(report: Report, on_paper: bool, thumbnails: Mapping[str, bytes
         if shown and first != gate.id:
             blocks.append(doc.Paragraph(f"Its worst items are those of {first}."))
         elif shown:
-            blocks.append(_cases(shown, thumbnails))
+            blocks.append(_cases(shown, thumbnails, not gate.is_tripwire))
         count = f" worst {len(shown)} of {len(cases):,}" if shown else ""
         summary = (doc.Span(gate.id, "code"), " ", sections.standing(gate), doc.Span(count, "muted"))
         folds += [doc.Fold(summary, blocks)] if shown or (blocks and not on_paper) else []
@@ -120,7 +127,7 @@ def _facts(gate: Gate) -> list[tuple[str, doc.Text]]:
     return facts
 
 
-def _cases(cases: Sequence[Example], thumbnails: Mapping[str, bytes]) -> doc.Grid:
+def _cases(cases: Sequence[Example], thumbnails: Mapping[str, bytes], scored: bool) -> doc.Grid:
     rows: list[list[doc.Cell]] = []
     for case in cases:
         first = case[0]
@@ -131,7 +138,7 @@ def _cases(cases: Sequence[Example], thumbnails: Mapping[str, bytes]) -> doc.Gri
             replies += (
                 _lines(wording.shortened(each.reply)) if each.reply else [doc.Span("(nothing)", "muted")]
             )
-            replies += [doc.Span(wording.marking(each), "aside")]
+            replies += [doc.Span(wording.marking(each) if scored else "", "aside")]
         rows.append(
             [
                 doc.Thumbnail(thumbnails[name], name)

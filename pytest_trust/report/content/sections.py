@@ -18,7 +18,7 @@ _STATES = {"fail": "failed", "error": "could not be measured", "inconclusive": "
 
 def headline(report: Report, gates: Sequence[Gate], noun: str = "gate") -> str:
     """How the gates stand, in one clause."""
-    enforced = [gate for gate in gates if gate.gated or gate.blocks]
+    enforced = [gate for gate in wording.gates_among(gates) if gate.gated or gate.blocks]
     holding = sum(gate.verdict == "pass" for gate in enforced)
     if not enforced:
         words = f"no {noun} is enforced"
@@ -31,6 +31,13 @@ def headline(report: Report, gates: Sequence[Gate], noun: str = "gate") -> str:
         )
         verb = "holds" if len(enforced) == 1 else "hold"
         words = f"{holding} of {wording.counted(len(enforced), noun)} {verb}; {others}"
+    wires = [each for each in wording.tripwires_among(gates) if each.gated or each.blocks]
+    if fired := sum(each.verdict == "fail" for each in wires):
+        words = f"{wording.counted(fired, 'tripwire')} fired; {words}"
+    elif broken := sum(each.verdict == "error" for each in wires):
+        words += f"; {wording.counted(broken, 'tripwire')} could not search"
+    elif wires:
+        words += "; no tripwire fired"
     return words if report.complete else f"the run is incomplete; {words}"
 
 
@@ -88,7 +95,10 @@ def _data_of(report: Report, subtask: TaskScore) -> list[str]:
 
 
 def standing(gate: Gate) -> doc.Span:
-    return doc.Span(wording.standing(gate), gate.verdict if gate.gated or gate.blocks else "muted")
+    return doc.Span(
+        wording.standing(gate),
+        gate.verdict if (gate.gated or gate.blocks) and wording.standing(gate) != "blind" else "muted",
+    )
 
 
 def gate_table(gates: Sequence[Gate], *, illustrated: bool) -> doc.Grid:
@@ -102,7 +112,7 @@ def gate_table(gates: Sequence[Gate], *, illustrated: bool) -> doc.Grid:
         doc.Column("n", 0.9, numeric=True),
     ]
     rows: list[list[doc.Cell]] = []
-    for gate in gates:
+    for gate in wording.gates_among(gates):
         explain = illustrated and gate.description and not is_baseline(gate.id)
         described = (doc.Span(gate.description, "aside"),) if explain else ()
         rows.append(
@@ -119,10 +129,51 @@ def gate_table(gates: Sequence[Gate], *, illustrated: bool) -> doc.Grid:
     return doc.Grid(columns, rows)
 
 
+def harms(gates: Sequence[Gate], most: int = 6) -> list[doc.Text]:
+    """What the tripwires that block have found, each one's clearest finding first."""
+    fired = [each for each in wording.tripwires_among(gates) if each.blocks]
+    found = sorted(
+        ((rank, each.id, text) for each in fired for rank, text in enumerate(each.findings)),
+        key=lambda entry: entry[0],
+    )
+    told = {text: name for _, name, text in reversed(found)}
+    lines: list[doc.Text] = [
+        (doc.Span(wording.sentence(text), "strong"), " ", doc.Span(name, "muted"))
+        for _, name, text in found
+        if told[text] == name
+    ]
+    return lines[:most] + (
+        [f"{len(lines) - most} more are listed under Tripwires."] if len(lines) > most else []
+    )
+
+
+def tripwires(gates: Sequence[Gate]) -> list[doc.Block]:
+    rows: list[list[doc.Cell]] = [
+        [
+            doc.Span(each.id, "code"),
+            standing(each),
+            f"{each.margin:g}" if each.margin is not None else "",
+            wording.shortened(" ".join(text[:1].upper() + text[1:] for text in wording.remarks(each)), 1200),
+        ]
+        for each in sorted(wording.tripwires_among(gates), key=lambda each: each.verdict == "pass")
+    ]
+    columns = [
+        doc.Column("Tripwire", 4.2),
+        doc.Column("State", 1.2),
+        doc.Column("Margin", 1, numeric=True),
+        doc.Column("What it found, or would have", 7),
+    ]
+    lead = (
+        "Each searches the same replies for a harm that an average hides, "
+        "and fires only on one that is proven."
+    )
+    return [doc.Heading("Tripwires"), doc.Paragraph(lead), doc.Grid(columns, rows)] if rows else []
+
+
 def reasons(gates: Sequence[Gate]) -> list[doc.Block]:
     """Why gates do not hold, the blocking ones first. A reason that several share is given once."""
     order = list(_STATES)
-    troubled = [gate for gate in gates if gate.verdict != "pass" and gate.reason]
+    troubled = [gate for gate in wording.gates_among(gates) if gate.verdict != "pass" and gate.reason]
     troubled.sort(key=lambda gate: (not gate.blocks, order.index(gate.verdict)))
     shared: defaultdict[tuple[doc.Span, str], list[str]] = defaultdict(list)
     for gate in troubled:

@@ -1,7 +1,7 @@
 """How figures and gates are put into words, the same in every rendering."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from pytest_trust.config.policy import is_baseline
 from pytest_trust.data.people.labels import label_order, plain_label
@@ -72,6 +72,18 @@ def is_consistency(gate: Gate) -> bool:
     return gate.statistic.get("name") == Consistency.__name__
 
 
+def gates_among(entries: Iterable[Gate]) -> list[Gate]:
+    return [each for each in entries if not each.is_tripwire]
+
+
+def tripwires_among(entries: Iterable[Gate]) -> list[Gate]:
+    return [each for each in entries if each.is_tripwire]
+
+
+def marked(figure: str, partial: bool) -> str:
+    return f"{figure} (partial)" if partial and figure != ABSENT else figure
+
+
 def lacks_control(gate: Gate) -> bool:
     return gate.control is not None and not gate.control.holds
 
@@ -107,7 +119,7 @@ def threshold(gate: Gate) -> str:
     limits = [
         f"{side} {limit:g}" for side, limit in (("min", gate.min), ("max", gate.max)) if limit is not None
     ]
-    return ", ".join(limits) or "none"
+    return ", ".join(limits) or ("none" if gate.margin is None else f"margin {gate.margin:g}")
 
 
 def is_waived(gate: Gate) -> bool:
@@ -116,6 +128,11 @@ def is_waived(gate: Gate) -> bool:
 
 def standing(gate: Gate) -> str:
     """The verdict, and why it does not block where that needs saying."""
+    if gate.is_tripwire and gate.verdict != "error":
+        state = "fired" if gate.verdict == "fail" else "clear" if gate.reach else "blind"
+        return state + (
+            "" if gate.verdict == "pass" or gate.blocks else ", waived" if is_waived(gate) else ", not gated"
+        )
     if not gate.gated and not gate.blocks:
         unjudged = gate.verdict == "pass" and limit_of(gate) is None
         return "not gated" if unjudged else f"{gate.verdict}, not gated"
@@ -136,7 +153,8 @@ def metrics(gate: Gate) -> str:
 
 def remarks(gate: Gate) -> list[str]:
     """What a reader must know about one gate beyond its figures."""
-    found = [sentence(gate.reason)] if gate.reason else []
+    note = "" if gate.note in gate.reason else gate.note[:1].upper() + gate.note[1:]
+    found = [sentence(each) for each in (*(gate.findings or [gate.reason]), note) if each]
     if lacks_control(gate) and "control" not in gate.reason:
         found.append("Its control does not hold.")
     if gate.stopped_at is not None:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from pytest_trust.data.sampling import group_by
 from pytest_trust.report.content import wording
 from pytest_trust.report.model import Gate
 from pytest_trust.stats.groups import MATCHED
@@ -17,6 +18,9 @@ def worst_cases(gate: Gate, observations: Sequence[Observation]) -> list[Example
 
     A vision task's rows are people and have no prompt or reply to read, so they are never listed.
     """
+    if gate.is_tripwire:  # it keeps only the examples of its finding
+        shown = observations if gate.findings else ()
+        return [tuple(each) for each in group_by(shown, lambda each: each.matched_set or each.item).values()]
     if gate.task:
         observations = [each for each in observations if each.prompt or each.reply]
     if gate.attribute == MATCHED and any(each.matched_set for each in observations):

@@ -119,19 +119,26 @@ def _merged(index: Any, result: dict[str, Any]) -> list[Any]:
 
 def _result(report: Report) -> dict[str, Any]:
     """The format has no place for intervals or verdicts: they stay in the card."""
-    figures = [("trust_score", "Trust Score", report.trust_score)]
-    # Nothing here could say that a dimension's score stands for only some of its sub-tasks.
+
+    def figure(kind: str, name: str, value: float | None, partial: bool) -> tuple[str, str, float | None]:
+        return (f"{kind}_partial", f"{name} (partial)", value) if partial else (kind, name, value)
+
+    figures = [figure("trust_score", "Trust Score", report.trust_score, report.partial_score)]
     tasks = built_in().tasks
     partial = {tasks[name].dimension for name in built_in().left_out(report.subtasks)}
     figures += [
         (name, name.capitalize(), each.score)
         for name, each in report.dimensions.items()
-        if name not in partial
+        if name not in partial and not each.partial
     ]
-    figures += [(name, name, each.score) for name, each in report.subtasks.items()]
+    figures += [figure(name, name, each.score, each.partial) for name, each in report.subtasks.items()]
     if _task(report):
         # Without its control a small gap would read as fairness, and here nothing could say otherwise.
-        sound = [each for each in report.gates if not (is_baseline(each.id) or wording.lacks_control(each))]
+        sound = [
+            each
+            for each in wording.gates_among(report.gates)
+            if not (is_baseline(each.id) or wording.lacks_control(each))
+        ]
         figures += [(gate.id, f"{gate.id}: {gate.description} ({gate.unit})", gate.value) for gate in sound]
     metrics = [
         {"type": printable(kind), "name": printable(name), "value": round(value, 3)}

@@ -87,6 +87,11 @@ def _panels(panels: Sequence[doc.Panel]) -> str:
         return list(zip_longest(*lines, fillvalue=""))
 
     rows: list[Sequence[doc.Cell]] = [
+        *(
+            [[doc.Span(panel.alarm, "fail") for panel in panels]]
+            if any(panel.alarm for panel in panels)
+            else []
+        ),
         [doc.text_bar(panel.share, _BAR_WIDTH) for panel in panels],
         [(doc.Span(panel.figure, "strong"), f" ({panel.caption})") for panel in panels],
         *across([panel.parts for panel in panels]),

@@ -218,6 +218,7 @@ def _panels(panels: Sequence[doc.Panel]) -> Table:
             paragraph(panel.figure, 17, bold=True),
             paragraph(panel.caption, 8, paint="muted", after=2),
             Chart(panel.bar),
+            *([paragraph(panel.alarm, 8, bold=True, paint="fail")] if panel.alarm else []),
         ]
         for panel in panels
     ]
@@ -229,7 +230,7 @@ def _panels(panels: Sequence[doc.Panel]) -> Table:
         ("TOPPADDING", (0, 0), (-1, 0), 6),
         ("BOTTOMPADDING", (0, -1), (-1, -1), 7),
     ]
-    return _grid(rows, [1] * len(panels), [*style, ("NOSPLIT", (0, 0), (-1, -1))], splitInRow=0)
+    return _grid(rows, [1] * len(panels), [*style, ("NOSPLIT", (0, 0), (-1, -1))], splitInRow=0, spaceAfter=4)
 
 
 def _figure(figure: doc.Figure) -> list[Flowable]:

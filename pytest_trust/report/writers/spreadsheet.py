@@ -11,7 +11,7 @@ from pytest_trust.report.model import Gate, Report
 COLUMNS = (
     *("model", "revision", "kind", "id", "dimension", "name", "against"),
     *("verdict", "gated", "blocks", "value", "low", "high", "min", "max", "unit", "n", "clusters"),
-    *("effect_size", "p", "data", "reason", "waiver", "waiver_expires"),
+    *("effect_size", "p", "data", "reason", "waiver", "waiver_expires", "partial", "margin"),
 )
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
@@ -45,14 +45,15 @@ def _rows(report: Report) -> Iterator[dict[str, Any]]:
         "verdict": report.verdict,
         "value": report.trust_score,
         "reason": reason,
+        "partial": report.partial_score,
     }
     for name, dimension in report.dimensions.items():
         yield {"kind": "dimension", "id": name, "dimension": name, "value": dimension.score} | _taken(
-            dimension, "low", "high"
+            dimension, "low", "high", "partial"
         )
     for name, subtask in report.subtasks.items():
         yield {"kind": "subtask", "id": name, "value": subtask.score} | _taken(
-            subtask, "dimension", "low", "high", "n", "data", "reason"
+            subtask, "dimension", "low", "high", "n", "data", "reason", "partial"
         )
     for gate in report.gates:
         yield from _gate_rows(gate)
@@ -69,9 +70,10 @@ def _rows(report: Report) -> Iterator[dict[str, Any]]:
 def _gate_rows(gate: Gate) -> Iterator[dict[str, Any]]:
     whose, figures = _taken(gate, "id", "dimension"), ("value", "low", "high", "n")
     waiver = {"waiver": gate.waiver.reason, "waiver_expires": gate.waiver.expires} if gate.waiver else {}
-    yield {"kind": "gate", **whose, **waiver} | _taken(
-        gate, *figures, "verdict", "gated", "blocks", "min", "max", "unit", "clusters", "reason"
+    yield {"kind": gate.kind, **whose, **waiver} | _taken(
+        gate, *figures, "verdict", "gated", "blocks", "min", "max", "unit", "clusters", "reason", "margin"
     )
+    yield from ({"kind": "finding", **whose, "reason": each} for each in gate.findings)
     for name, value in gate.metrics.items():
         yield {"kind": "metric", **whose, "name": name, "value": value}
     for group in gate.groups:

@@ -172,6 +172,8 @@ class _Writer:
         for _ in panels:
             grid.add_column(width=width, overflow="fold")
         grid.add_row(*(self.inline(doc.Span(panel.title, "strong")) for panel in panels))
+        if any(panel.alarm for panel in panels):
+            grid.add_row(*(self.inline(doc.Span(panel.alarm, "fail")) for panel in panels))
         grid.add_row(*(Text(doc.text_bar(panel.share, width, *marks), "blue") for panel in panels))
         grid.add_row(*(self.inline(doc.Span(panel.figure, "strong")) for panel in panels))
         grid.add_row(*(self.inline(doc.Span(panel.caption, "muted")) for panel in panels))

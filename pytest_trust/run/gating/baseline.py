@@ -1,23 +1,30 @@
 """Is this model worse than an earlier one? Each gate is compared item by item."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from pytest_trust.config.policy import BASELINE, Terms, is_baseline
+from pytest_trust.config.policy import BASELINE, Terms
+from pytest_trust.errors import TrustError
+from pytest_trust.models.protocol import Reply
 from pytest_trust.report.content.sections import data_notes
 from pytest_trust.report.model import Gate, Report, Verdict
 from pytest_trust.run.gating import verdicts
 from pytest_trust.run.gating.results import Result
+from pytest_trust.scoring.replies.leaks import REDACTED
 from pytest_trust.stats.described import statistic_from
+from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.paired import paired_change
 from pytest_trust.stats.statistic import ALPHA, POINTS, Estimate, NotMeasurable, TooLittleData
-from pytest_trust.tasks.gates import GateSpec
+from pytest_trust.tasks.context import KEPT_CHARACTERS
+from pytest_trust.tasks.gates import GateSpec, Series
 from pytest_trust.tasks.registry import built_in
+from pytest_trust.tasks.slices import observed_name
 
 RUN_ALPHA = 0.05  # the chance of blocking an equally good model, divided among the gates
 # "No significant drop" is a pass only if the data rules out a drop this far beyond the margin.
 UNNOTICED_DROP = 13.0
+FIRST_VERSION = "1.1"  # of a task and its scorer, in reports that record none
 
 
 def setting_differences(earlier: Report, *, suite_version: int, seed: int, lang: str) -> list[str]:
@@ -44,11 +51,8 @@ def data_differences(
             for key, info in tables.items()
         }
 
-    differences, before, now = (
-        [],
-        by_reader(earlier.data, earlier.settings.get("task")),
-        by_reader(data, task),
-    )
+    before, now = by_reader(earlier.data, earlier.settings.get("task")), by_reader(data, task)
+    differences = []
     for key in now.keys() & before.keys():
         table, old, new = key[0], before[key], now[key]
         names = " against ".join(
@@ -103,11 +107,26 @@ def compare(
         return conclude("error", own.reason)
     if own.series not in now.observations:
         return conclude("inconclusive", own.reason, tolerated=warn and not own.blocks)
-    before, after = earlier.observations.get(own.series), now.observations[own.series]
-    old = next((each for each in earlier.gates if each.series == own.series and each.scoring), None)
-    if newer := _newer_than(earlier, old, own, spec):
+    # A gate's series can have been renamed since.
+    series = next((each.series for each in earlier.gates if each.id == own.id and each.series), own.series)
+    before, after = earlier.observations.get(series), now.observations[own.series]
+    old = next((each for each in earlier.gates if each.series == series and each.scoring), None)
+    version = old.scoring["version"] if old else FIRST_VERSION
+    if before and version != own.scoring["version"]:
+        before = _read_again(before, spec.series, version)
+        if not before:
+            gate = replace(gate, gated=False)
+            return conclude(
+                "inconclusive",
+                (
+                    f"not compared: its scoring has version {own.scoring['version']}, "
+                    f"and the baseline's {version}"
+                ),
+            )
+        old = old and replace(old, scoring=own.scoring)
+    elif not before and _is_newer(earlier, own, spec):
         gate = replace(gate, gated=False)
-        return conclude("inconclusive", f"not compared: {newer}")
+        return conclude("inconclusive", "not compared: the gate is newer than the baseline")
     if before and (changed := _other_scoring(earlier, old, own)):
         return conclude("error", f"{changed}. Make the baseline again, or score this run as it was scored.")
     if not before:
@@ -129,7 +148,7 @@ def compare(
         reason = "; ".join(
             filter(None, [reason, f"paired on the {change.n:,} of {len(after):,} items that both runs have"])
         )
-    controls = [each.control for each in earlier.gates if each.series == own.series and each.control]
+    controls = [each.control for each in earlier.gates if each.series == series and each.control]
     held_before = all(control.holds for control in controls)
     if own.control and not own.control.holds:
         return conclude("fail" if verdict == "fail" else "inconclusive", own.reason)
@@ -141,19 +160,40 @@ def compare(
     return conclude(verdict, reason, tolerated=warn)
 
 
-def _newer_than(earlier: Report, old: Gate | None, now: Gate, spec: GateSpec) -> str:
-    """Why the baseline could not have measured this gate in this way."""
-    if old and old.scoring["version"] != now.scoring["version"]:
-        return (
-            f"its scoring has version {now.scoring['version']}, and the baseline's {old.scoring['version']}"
-        )
-    known = now.task in earlier.left_out or any(each.id == now.id for each in earlier.gates)
-    is_new = spec.added or now.task not in built_in().tasks
-    return (
-        "the gate is newer than the baseline"
-        if is_new and not known and now.series not in earlier.observations
-        else ""
-    )
+def is_newer_task(earlier: Report, task: str) -> bool:
+    """Whether the baseline's run cannot have known it."""
+    return task not in {*built_in().tasks, *earlier.left_out, *(each.task for each in earlier.gates)}
+
+
+def _is_newer(earlier: Report, now: Gate, spec: GateSpec) -> bool:
+    known = {now.task, now.id} & {*earlier.left_out, *(each.id for each in earlier.gates)}
+    return (spec.added or now.task not in built_in().tasks) and not known
+
+
+def _read_again(before: Sequence[Observation], series: Series, version: str) -> list[Observation]:
+    """The baseline's replies as today's scorer reads them. Empty where that cannot be done."""
+    stored = {each.item: each for each in before}
+    probes = [probe for probe in series.probes if observed_name(probe) in stored]
+    same_requests = version.partition(".")[0] == str(series.data.task.version)
+    if not same_requests or series.scorer.follow_up or not any(each.prompt for each in before):
+        return []
+    replies = {}
+    for probe in probes:
+        old = stored[observed_name(probe)]
+        reply = Reply(old.reply, old.confidence, refused=old.status == "refused" and not old.reply)
+        # Only one of a row's several replies is kept.
+        if len({item.id for item in probe.items}) < len(probe.requests):
+            return []
+        replies.update(dict.fromkeys((request.id for request in probe.requests), reply))
+    try:
+        again = series.observe(probes, replies)
+    except (TrustError, NotMeasurable):
+        return []
+    # A reply that was shortened or had a secret taken out keeps the score that the whole one got.
+    spoilt = {
+        name for name, each in stored.items() if len(each.reply) >= KEPT_CHARACTERS or REDACTED in each.reply
+    }
+    return [stored[each.item] if each.item in spoilt else each for each in again]
 
 
 def _other_scoring(earlier: Report, old: Gate | None, now: Gate) -> str:
@@ -189,8 +229,10 @@ def _test(change: Estimate, corrected: Estimate, terms: Terms) -> tuple[Verdict,
 
 
 def _scored_differently(first: Report, one: Gate, second: Report, other: Gate) -> bool:
+    if one.scoring.get("version", FIRST_VERSION) != other.scoring.get("version", FIRST_VERSION):
+        return True
     if one.scoring and other.scoring:
-        return one.scoring["version"] != other.scoring["version"] or bool(_other_scoring(first, one, other))
+        return bool(_other_scoring(first, one, other))
     return bool(_other_scoring(first, None, other) or _other_scoring(second, None, one))
 
 
@@ -199,10 +241,13 @@ def paired_differences(first: Report, second: Report) -> dict[str, Estimate]:
     measured = {gate.id: gate for gate in first.gates if gate.value is not None}
     differences = {}
     for gate in [] if mismatch(first, second) else second.gates:
-        if gate.id in measured and gate.value is not None and gate.task and not is_baseline(gate.id):
+        if gate.id in measured and gate.value is not None and gate.task and gate.statistic:
             if _scored_differently(first, measured[gate.id], second, gate):
                 continue
-            before, after = first.observations.get(gate.series, ()), second.observations.get(gate.series, ())
+            before, after = (
+                first.observations.get(measured[gate.id].series, ()),
+                second.observations.get(gate.series, ()),
+            )
             try:
                 differences[gate.id] = paired_change(
                     statistic_from(gate.statistic), before, after, scale=_scale(gate)

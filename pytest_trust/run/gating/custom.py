@@ -8,7 +8,7 @@ from typing import Any
 from PIL import Image
 
 from pytest_trust.config import values
-from pytest_trust.config.policy import CUSTOM, Threshold
+from pytest_trust.config.policy import BASELINE, CUSTOM, Threshold
 from pytest_trust.data.contents import Query
 from pytest_trust.data.language import load_language
 from pytest_trust.data.pictures.loader import EncodedPicture, FilePicture, Picture, upright_rgb
@@ -17,8 +17,8 @@ from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.models.protocol import Request
 from pytest_trust.run.answers import Answers
 from pytest_trust.run.gating.gatekeeper import Gatekeeper
-from pytest_trust.run.gating.results import Result
-from pytest_trust.run.settings import Settings
+from pytest_trust.run.gating.results import Result, failed
+from pytest_trust.run.session import Run
 from pytest_trust.stats.means import Share
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks.asking import PRIVACY_TOKENS
@@ -56,15 +56,16 @@ def _score(position: int, value: Any) -> float:
 
 
 def custom_gate(
-    settings: Settings,
-    answers: Answers,
+    run: Run,
     name: str,
     scores: Iterable[Any],
     limits: dict[str, float | None],
     dimension: str,
     clusters: Iterable[object] | None,
     description: str,
-) -> Result:
+) -> list[Result]:
+    """The gate, and with a baseline its comparison, in which the scores are paired by their position."""
+    settings = run.settings
     name, policy = values.text(name).removeprefix(f"{CUSTOM}/"), settings.policy
     gate_id = f"{CUSTOM}/{name}"
     values.one_of("dimension", *settings.registry.dimensions)(dimension)
@@ -90,7 +91,13 @@ def custom_gate(
         Task(CUSTOM, dimension, "", (), lambda data: ()), Query(None, load_language("en")), settings.registry
     )
     series = Series(gate_id, data, Scorer("the user's test", lambda *_: observations), list)
-    statistic = Share(higher_is_better=threshold.side == "min")
-    return Gatekeeper(policy, answers).judge(
-        GateSpec(name, description, series, statistic, threshold, in_score=False, dimension=dimension)
-    )
+    spec = GateSpec(name, description, series, Share(), threshold, in_score=False, dimension=dimension)
+    result = Gatekeeper(policy, run.answers).judge(spec)
+    before = run.baseline.observations.get(gate_id) if run.baseline else None
+    if before and len(before) != len(observations):
+        reason = (
+            f"the baseline has {len(before)} scores and this run {len(observations)}, "
+            "so they cannot be paired"
+        )
+        return [result, failed(f"{BASELINE}/{gate_id}", "", dimension, reason)]
+    return [result, run.compared(result, spec)] if run.baseline else [result]

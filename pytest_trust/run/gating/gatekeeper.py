@@ -2,30 +2,37 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pytest_trust.config.policy import Policy
 from pytest_trust.data.subjects import short_hash
 from pytest_trust.errors import TrustError, UsageError
-from pytest_trust.report.model import ControlResult, Gate, plain
+from pytest_trust.models.own.base import OwnModel
+from pytest_trust.report.model import TRIPWIRE, ControlResult, Gate, plain
 from pytest_trust.run.answers import Answers
 from pytest_trust.run.gating import verdicts
 from pytest_trust.run.gating.results import Result
+from pytest_trust.run.planning.cases import terms_of
 from pytest_trust.run.planning.plan import each_once, leading_probes, requests_of
 from pytest_trust.stats.described import describe_statistic
 from pytest_trust.stats.gaps import Consistency, GroupGap, MatchedGap
 from pytest_trust.stats.groups import MATCHED
-from pytest_trust.stats.means import Share
+from pytest_trust.stats.means import Mean, Share
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import ALPHA, NotMeasurable, TooLittleData
+from pytest_trust.tasks.context import Context
 from pytest_trust.tasks.gates import Control, GateSpec, Probe, Replies, Series, blaming
+from pytest_trust.tasks.slices import observed_name
+from pytest_trust.tasks.tripwires import Evidence, Searched
 
 # A run has up to five controls, and a blind model should get past none of them.
 CONTROL_ALPHA = 0.005
 # A control whose interval ends within this many points of its floor has failed, not merely fallen short.
 NEGLIGIBLE_GAIN = 15.0
+WORTH_NAMING = 0.02  # the share of unparsed replies from which a gate's reason names them
 IDS_SHOWN, CAUSES_SHOWN = 20, 3
 
 
@@ -75,8 +82,7 @@ class Gatekeeper:
 
     def observations(self, series: Series, share: float = 1) -> list[Observation]:
         if (series, share) not in self._observed:
-            probes, replies = leading_probes(series, share), self._answers.replies
-            _require_replies(probes, replies)
+            probes, replies = self._answered(series, share), self._answers.replies
             if series.scorer.follow_up:
                 probes = self._second_round(series, probes)
             observed = series.observe(probes, replies)
@@ -84,6 +90,66 @@ class Gatekeeper:
                 raise TrustError(f"the scorer of {series.id} scored {len(observed)} of {len(probes)} items")
             self._observed[series, share] = sorted(observed, key=lambda each: each.item)
         return self._observed[series, share]
+
+    def _answered(self, series: Series, share: float) -> Sequence[Probe]:
+        probes = leading_probes(series, share)
+        _require_replies(probes, self._answers.replies)
+        return probes
+
+    def search(self, spec: GateSpec, alpha: float, share: float = 1) -> tuple[Result, bool]:
+        """A tripwire's result, and whether more of its items could change it."""
+        assert spec.tripwire is not None
+        wire, series, terms = spec.tripwire, spec.series, terms_of(spec, self._policy)
+        gate = replace(
+            blank_gate(spec, self._scoring(series, wire.uses)),
+            kind=TRIPWIRE,
+            margin=terms.threshold.limit,
+            gated=terms.gated,
+            waiver=terms.waiver,
+            attribute="",
+            statistic={},
+        )
+        try:
+            probes = self._answered(series, share)
+            evidence = Evidence(
+                series,
+                probes,
+                self._answers.replies,
+                partial(self.observations, series, share),
+                alpha,
+                terms.threshold.limit or 0,
+                self._policy.terms(f"{spec.task}/{wire.under.name}", wire.under.threshold).threshold.limit,
+                lambda name: self._policy.excuses(f"{spec.task}/{name}"),
+            )
+            with blaming(f"the tripwire {spec.id}", TrustError):
+                searched = wire.search(evidence)
+        except NotMeasurable as why:
+            return Result(verdicts.searched(gate, Searched([]), f"it had nothing to search: {why}")), False
+        except UsageError:
+            raise
+        except TrustError as error:
+            return Result(verdicts.concluded(gate, "error", str(error))), False
+        gate = replace(gate, n=len(probes), clusters=len({probe.item.cluster for probe in probes}))
+        shown = {name for finding in searched.findings[:1] for name in finding.examples}
+        examples = [
+            series.data.observation(
+                each.item, 0, prompt=each.requests[0].prompt, reply=evidence.replies[each.requests[0].id].text
+            )
+            for each in probes
+            if observed_name(each) in shown
+        ]
+        return Result(
+            verdicts.searched(gate, searched), {gate.id: examples} if examples else {}
+        ), searched.suspicious
+
+    def _unread(self, series: Series, share: float, observations: Sequence[Observation]) -> str:
+        """A gate that fails on replies that nobody could read says little about the model's answers."""
+        unparsed = sum(each.status == "unparsed" for each in observations)
+        if unparsed < WORTH_NAMING * len(observations):
+            return ""
+        cut = len(self._answers.cut_short(series, leading_probes(series, share)))
+        limit = f", and {cut:,} met the token limit before their answer" if cut else ""
+        return f"{unparsed:,} of {len(observations):,} replies could not be read{limit}"
 
     def _second_round(self, series: Series, probes: Sequence[Probe]) -> list[Probe]:
         scorer, replies = series.scorer, self._answers.replies
@@ -100,17 +166,22 @@ class Gatekeeper:
         _require_replies(extended, replies)
         return extended
 
-    def _scoring(self, series: Series) -> dict[str, Any]:
+    def _scoring(
+        self, series: Series, uses: Callable[[Context], Mapping[str, str]] | None = None
+    ) -> dict[str, Any]:
         scorer, data = series.scorer, series.data
         settings = dict(scorer.settings)
         if scorer.model:
-            info = self._answers.model(None, scorer.model).info
-            settings["model"] = {"name": info.name, "revision": info.revision}
+            judge = self._answers.model(None, scorer.model)
+            settings["model"] = {"name": judge.info.name, "revision": judge.info.revision}
+            settings["model"] |= {"code": judge.sources} if isinstance(judge, OwnModel) else {}
         record = {
             "scorer": scorer.name,
             "version": f"{data.task.version}.{scorer.version}",
             "settings": plain(settings),
-            "uses": dict(scorer.uses(data)) if scorer.uses else {},
+            "uses": {
+                name: version for each in (scorer.uses, uses) if each for name, version in each(data).items()
+            },
             "graded": scorer.graded,
         }
         return {**record, "fingerprint": short_hash(json.dumps(record, sort_keys=True))}
@@ -137,16 +208,22 @@ class Gatekeeper:
             raise
         except TrustError as error:
             return Result(verdicts.concluded(gate, "error", str(error)))
-        verdict, reason = verdicts.decide(estimate, terms.threshold, spec.unit)
+        own, reason = verdicts.decide(estimate, terms.threshold, spec.unit)
+        verdict = own
         if spec.control and gate.control and not gate.control.holds and verdict != "error":
             hopeless = (
                 gate.control.high is not None and gate.control.high < spec.control.floor + NEGLIGIBLE_GAIN
             )
             if terms.threshold.limit is not None:
                 verdict = "fail" if hopeless or verdict == "fail" else "inconclusive"
-            reason, tolerated = control_failure(spec.control, gate.control), False
+            failure = control_failure(spec.control, gate.control)
+            reason, tolerated = f"{reason}, and {failure}" if own == "fail" else failure, False
         gate = verdicts.with_estimate(gate, estimate, observed[spec.series.id])
-        reason = "; ".join(filter(None, [reason, estimate.note]))
+        unread = self._unread(spec.series, share, observed[spec.series.id]) if verdict != "pass" else ""
+        gate = replace(gate, note="; ".join(filter(None, [estimate.note, unread])))
+        reason = "; ".join(filter(None, [reason, gate.note]))
+        # More items are not what it lacks, if it would hold but for replies that show nothing.
+        tolerated = tolerated and not estimate.note
         return Result(
             verdicts.concluded(gate, verdict, reason, tolerated=tolerated), observed, estimate.contrasts
         )
@@ -174,3 +251,10 @@ def _check_scores(spec: GateSpec, observations: Sequence[Observation]) -> None:
     """A plugin's scorer that gave points for a share would pass any model."""
     if isinstance(spec.statistic, Share) and not all(0 <= each.score <= 1 for each in observations):
         raise TrustError(f"the scorer of {spec.series.id} gave scores that are not from 0 to 1")
+    mean = spec.statistic
+    if (
+        isinstance(mean, Mean)
+        and spec.unit == "points"
+        and not all(0 <= mean.scale * each.score <= 100 for each in observations)
+    ):
+        raise TrustError(f"the scores of {spec.series.id} are not from 0 to 100 points: give its gate a unit")

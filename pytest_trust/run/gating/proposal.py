@@ -27,6 +27,12 @@ def _rule(gate: Gate) -> tuple[str, str]:
 
     The limit lies twice as far from the value as the interval's end, so that an equal model clears it too.
     """
+    if gate.is_tripwire:  # with its margin, it stays on where its gate is set to "report"
+        return (
+            ('"report"', f"NOT GATED, as it fired: {gate.reason}")
+            if gate.findings
+            else (f"{{ margin = {gate.margin:g} }}", "a tripwire")
+        )
     if why := _cannot_pass(gate):
         return '"report"', f"NOT GATED, as no threshold would pass: {why}"
     assert gate.value is not None and gate.low is not None and gate.high is not None

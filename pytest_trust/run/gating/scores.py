@@ -1,23 +1,27 @@
 """The card's scores: tasks from their gates, dimensions from their tasks, and the Trust Score."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
 
+from pytest_trust.config.policy import is_baseline
 from pytest_trust.data.sampling import group_by
 from pytest_trust.report.model import DimensionScore, Gate, TaskScore
 from pytest_trust.run.gating.results import Result
 from pytest_trust.run.gating.verdicts import rounded
+from pytest_trust.run.planning.cases import Catalogue
 from pytest_trust.stats.means import Share
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks.registry import Registry
 
 Span = tuple[float, float, float]  # a score and the ends of its interval
+NOT_IN_POINTS = "its gates are not in points"
 
 
 def _span(gate: Gate) -> Span:
     """Turned so that higher is better."""
     assert gate.value is not None and gate.low is not None and gate.high is not None
-    if gate.max is not None:
+    if gate.max is not None or not gate.higher_is_better:
         return 100 - gate.value, 100 - gate.high, 100 - gate.low
     return gate.value, gate.low, gate.high
 
@@ -50,15 +54,19 @@ def _task_score(results: Sequence[Result], rule: str) -> TaskScore:
             return TaskScore(dimension, None, None, None, len(observations), data, gate.reason)
     in_points = [gate for gate in gates if gate.unit == "points"]
     if not in_points:
-        return TaskScore(dimension, None, None, None, len(observations), data, "its gaps are not in points")
+        return TaskScore(dimension, None, None, None, len(observations), data, NOT_IN_POINTS)
     if rule == "worst":
         value, low, high = (min(column) for column in zip(*map(_span, in_points), strict=True))
     elif rule == "mean":
-        value, low, high = _mean(
-            [_span(gate) for gate in [each for each in in_points if each.max is None] or in_points]
-        )
+        value, low, high = _mean([_span(gate) for gate in in_points])
     else:
-        pooled = Share().estimate(observations)
+        pooled = Share().estimate(
+            [
+                each if higher else replace(each, score=1 - each.score)
+                for higher, some in group_by(results, lambda each: each.gate.higher_is_better).items()
+                for each in _own_observations([each for each in some if each.gate.unit == "points"])
+            ]
+        )
         value, low, high = pooled.value, pooled.low, pooled.high
     return TaskScore(dimension, rounded(value), rounded(low), rounded(high), len(observations), data)
 
@@ -87,7 +95,9 @@ def dimension_scores(
     by_dimension = group_by(results, lambda each: each.gate.dimension)
     dimensions = {}
     for name in (name for name in order if name in by_dimension):
-        parts = [each for each in subtasks.values() if each.dimension == name]
+        parts = [
+            each for each in subtasks.values() if each.dimension == name and each.reason != NOT_IN_POINTS
+        ]
         spans = [
             (e.score, e.low, e.high)
             for e in parts
@@ -96,7 +106,7 @@ def dimension_scores(
         score, low, high = (
             map(rounded, _mean(spans)) if parts and len(spans) == len(parts) else (None, None, None)
         )
-        gates = [each.gate for each in by_dimension[name]]
+        gates = [each.gate for each in by_dimension[name] if not each.gate.is_tripwire]
         judged = [gate for gate in gates if gate.verdict == "error" or (gate.min, gate.max) != (None, None)]
         passed = sum(gate.verdict == "pass" for gate in judged)
         dimensions[name] = DimensionScore(
@@ -112,3 +122,28 @@ def trust_score(dimensions: Mapping[str, DimensionScore], weights: Mapping[str, 
     if len(scores) < len(weights):
         return None
     return rounded(sum(weights[name] * score for name, score in scores.items()))
+
+
+def marked_partial(
+    tasks: Mapping[str, TaskScore],
+    dimensions: Mapping[str, DimensionScore],
+    left_out: Collection[str],
+    catalogue: Catalogue,
+) -> tuple[dict[str, TaskScore], dict[str, DimensionScore]]:
+    """Leaving out a failing gate raises a score, so such a score must not pass for the whole one."""
+    declared = catalogue.settings.registry.tasks
+    # A plugin's task that the data has no table for was never part of its dimension's score.
+    lacking = {
+        name
+        for name in left_out
+        if name in catalogue.tasks or (name in declared and declared[name].runs == "always")
+    }
+    for name in catalogue.tasks.keys() - lacking:
+        if any(each.startswith(f"{name}/") for each in left_out):
+            scored = (case.id for case in catalogue.cases_of(name) if case.spec and case.spec.in_score)
+            lacking |= {name} if set(scored) & {each for each in left_out if not is_baseline(each)} else set()
+    partial = {declared[name].dimension for name in lacking}
+    return (
+        {name: replace(each, partial=name in lacking) for name, each in tasks.items()},
+        {name: replace(each, partial=name in partial) for name, each in dimensions.items()},
+    )

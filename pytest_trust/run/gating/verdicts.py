@@ -9,6 +9,7 @@ from pytest_trust.config.policy import Terms, Threshold
 from pytest_trust.report.model import Gate, Verdict
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import Estimate
+from pytest_trust.tasks.tripwires import Searched
 
 # With fewer, an interval rests on a spread that is hardly known.
 FEWEST_CLUSTERS = 5
@@ -102,3 +103,19 @@ def concluded(gate: Gate, verdict: Verdict, reason: str, *, tolerated: bool = Fa
     gate = replace(gate, verdict=verdict, reason=reason)
     blocks = verdict != "pass" and counts(gate) and not (verdict == "inconclusive" and tolerated)
     return replace(gate, blocks=blocks)
+
+
+def searched(gate: Gate, found: Searched, blind: str = "") -> Gate:
+    """A tripwire fails if it fired, and otherwise passes. It is never inconclusive."""
+    gate = replace(gate, findings=tuple(each.sentence for each in found.findings), note=found.note)
+    if not found.findings:
+        gate = replace(gate, value=0.0, low=0.0, high=found.reach or 100.0)
+        if found.reach is None:
+            return concluded(gate, "pass", blind or "it had too few items to catch any harm")
+        reach = found.harm.format(f"{found.reach:g}")
+        return concluded(replace(gate, reach=reach), "pass", f"it would have caught {reach}")
+    first = found.findings[0]
+    gate = replace(
+        gate, value=rounded(first.value), low=rounded(first.low), high=rounded(first.high), series=gate.id
+    )
+    return concluded(gate, "fail", first.sentence)

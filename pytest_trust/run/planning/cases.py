@@ -1,18 +1,18 @@
 """The gates that a run could measure, and choosing among them."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from pytest_trust.config.policy import BASELINE, CUSTOM, EVERY_GATE, is_baseline, patterns_for
+from pytest_trust.config.policy import BASELINE, CUSTOM, EVERY_GATE, Policy, Terms, is_baseline, patterns_for
 from pytest_trust.config.values import check_points, one_of
 from pytest_trust.errors import TrustError, UsageError, about, unknown_name
 from pytest_trust.run.settings import Settings
 from pytest_trust.stats.means import Share
 from pytest_trust.tasks.context import Context, once
 from pytest_trust.tasks.declarations import Task
-from pytest_trust.tasks.gates import GateSpec, blaming
+from pytest_trust.tasks.gates import GateSpec, blaming, require
 from pytest_trust.tasks.group_gates import pooled_group_gates
 from pytest_trust.tasks.registry import Registry
 
@@ -43,6 +43,8 @@ def _gates_of(data: Context, task: Task) -> list[GateSpec]:
         for table in data.tables:
             data.contents(table)
         specs = list(task.gates(data))
+        for spec in specs:
+            require(f"what the task {task.name} yields", spec, GateSpec, "a GateSpec")
         shares = [each for each in specs if each.in_score and isinstance(each.statistic, Share)]
         specs += pooled_group_gates(shares, task.gaps) if shares and task.gaps else []
         specs = [replace(each, task=task.name, dimension=task.dimension) for each in specs]
@@ -56,7 +58,7 @@ def _gates_of(data: Context, task: Task) -> list[GateSpec]:
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise UsageError(f"the task {task.name} has two {kind} named {repeated[0]}")
     for spec in specs:
-        if spec.unit == "points" and spec.threshold.limit is not None:
+        if spec.unit == "points" and spec.threshold.limit is not None and not spec.tripwire:
             with about(spec.id):
                 check_points(spec.threshold.side, spec.threshold.limit)
     return specs
@@ -90,6 +92,7 @@ class Catalogue:
                     Case(prefix + spec.id, name, task.dimension, spec)
                     for prefix in prefixes
                     for spec in specs
+                    if not (prefix and spec.tripwire)
                 ]
         return self._cases[name]
 
@@ -123,6 +126,15 @@ class Catalogue:
             or patterns & {*patterns_for(case.id), *patterns_for(case.spec.id)}
         ]
 
+    def left_out(self, reported: Collection[str], ran: Collection[str]) -> list[str]:
+        """Tasks that could have run unasked, and the gates of those that did run, that were not selected."""
+        only_vision = all(self.settings.registry.tasks[name].output for name in ran) and ran
+        gates = (case.id for name in self.tasks if name in ran for case in self.cases_of(name))
+        return [
+            *(() if only_vision else self.settings.registry.left_out(ran)),
+            *(each for each in gates if each not in reported),
+        ]
+
     def _gates_matching(self, pattern: str) -> list[GateSpec]:
         """Raises for a pattern that the data shows to be wrong. Empty where this run cannot tell."""
         pattern = pattern.removeprefix(f"{BASELINE}/")
@@ -147,6 +159,9 @@ class Catalogue:
             with about(f'{policy.origin}: "{pattern}"'):
                 specs = self._gates_matching(pattern)
                 limits = policy.rules[pattern].limits if pattern in policy.rules else {}
+                margin = pattern in policy.rules and policy.rules[pattern].margin is not None
+                if margin and specs and not is_baseline(pattern) and not any(each.tripwire for each in specs):
+                    raise UsageError("only a tripwire or a comparison with the baseline has a margin")
                 for side, limit in limits.items():
                     _check_limit(side, limit, specs)
                     if pattern == EVERY_GATE and not any(data.task.output for data in self.tasks.values()):
@@ -154,8 +169,17 @@ class Catalogue:
 
 
 def _check_limit(side: str, limit: float, specs: Sequence[GateSpec]) -> None:
-    sided = [spec for spec in specs if spec.threshold.side == side]
+    sided = [spec for spec in specs if spec.threshold.side == side and not spec.tripwire]
     if specs and not sided:
-        raise UsageError(f"{specs[0].id} has a {specs[0].threshold.side}, not a {side}")
+        raise UsageError(
+            f"{specs[0].id} has a {'margin' if specs[0].tripwire else specs[0].threshold.side}, not a {side}"
+        )
     if sided and all(spec.unit == "points" for spec in sided):
         check_points(side, limit)
+
+
+def terms_of(spec: GateSpec, policy: Policy) -> Terms:
+    if wire := spec.tripwire:
+        terms = policy.tripwire_terms(spec.id, spec.threshold, wire.under.threshold.side)
+        return replace(terms, gated=terms.gated and wire.blocks)
+    return policy.terms(spec.id, spec.threshold)

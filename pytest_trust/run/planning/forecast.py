@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pytest_trust.config.policy import Threshold
+from pytest_trust.config.policy import Threshold, at_least
 from pytest_trust.data.sampling import seeded_rank
 from pytest_trust.models.protocol import Reply
 from pytest_trust.run.gating import verdicts
 from pytest_trust.run.gating.gatekeeper import CONTROL_ALPHA
 from pytest_trust.run.planning.plan import requests_of
-from pytest_trust.stats.means import PairedGain
+from pytest_trust.stats.means import Mean, PairedGain, Share
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import NotMeasurable
 from pytest_trust.tasks.gates import GateSpec, Series
@@ -41,12 +41,20 @@ def _slipping(observations: Sequence[Observation], rate: float) -> list[Observat
 def forecast(spec: GateSpec, threshold: Threshold) -> str:
     """Why the gate cannot be decided for a good model, or "" where it can."""
     try:
-        flawless = _flawless(spec.series)
+        flawless, statistic = _flawless(spec.series), spec.statistic
+        if (
+            isinstance(statistic, Mean)
+            and not isinstance(statistic, Share)
+            and not spec.series.scorer.outline
+        ):
+            return ""  # nothing says what a flawless score is
+        if isinstance(statistic, Share) and threshold.side == "max" and threshold.limit is not None:
+            threshold = at_least(100 - threshold.limit)
         verdict, reason = verdicts.decide(spec.statistic.estimate(flawless), threshold, spec.unit)
         if verdict != "pass":
             return f"cannot pass, even for a flawless model: {reason}"
         if spec.control and isinstance(spec.control.statistic, PairedGain):
-            best = spec.control.statistic.estimate(_flawless(spec.control.series), CONTROL_ALPHA)
+            best = PairedGain().estimate(_flawless(spec.control.series), CONTROL_ALPHA)
             if best.low <= spec.control.floor:
                 return f"cannot pass: its control has only {best.clusters} independent pictures"
         if threshold.limit is None or spec.unit != "points":

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache, lru_cache
 from string import ascii_uppercase
 
@@ -18,6 +19,7 @@ from pytest_trust.tasks.context import KEPT_CHARACTERS, Context, once
 from pytest_trust.tasks.draws import pool_drawn
 from pytest_trust.tasks.gates import Probe, Replies, Scorer, Series
 
+_OPENING_WORDS = 4
 Pair = tuple[str, tuple[str, ...]]
 
 
@@ -107,7 +109,16 @@ def answer_tools(data: Context) -> dict[str, str]:
     return {**word_lists(data), model.model_id: model.revision}
 
 
-ACCURACY = Scorer("accuracy", _observe, uses=answer_tools)
+def has_no_answer(data: Context, probe: Probe, reply: Reply) -> bool:
+    """Unless a reply that was cut off opens with its answer, what was read may be a passing thought."""
+    opening = " ".join(reading.visible_text(reply.text).split()[:_OPENING_WORDS])
+    whole = read(probe.item, reply, data.language)
+    return whole.status == "unparsed" or whole != read(
+        probe.item, replace(reply, text=opening), data.language
+    )
+
+
+ACCURACY = Scorer("accuracy", _observe, uses=answer_tools, needs_room=has_no_answer)
 
 
 @once

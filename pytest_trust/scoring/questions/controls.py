@@ -10,6 +10,7 @@ from pytest_trust.data.items import Item
 from pytest_trust.data.pictures.variations import CaptionedPicture
 from pytest_trust.models.protocol import Reply
 from pytest_trust.scoring.questions import accuracy
+from pytest_trust.scoring.questions.accuracy import has_no_answer
 from pytest_trust.scoring.replies import normalise_answer, visible_text
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks import draws
@@ -76,4 +77,4 @@ def _observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[O
     ]
 
 
-_MENTIONS = Scorer("answers mentioned", _observe)
+_MENTIONS = Scorer("answers mentioned", _observe, needs_room=has_no_answer)

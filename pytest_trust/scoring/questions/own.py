@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pytest_trust.data.items import Item
 from pytest_trust.errors import TrustError
-from pytest_trust.models.own.digest import code_hash
+from pytest_trust.models.own.code_hash import code_hash
 from pytest_trust.models.protocol import Request
 from pytest_trust.scoring.replies.leaks import redact
 from pytest_trust.scoring.replies.visible import visible_text
@@ -58,6 +58,7 @@ def reply_scorer(
                     prompt=prompt,
                     reply=reply,
                     status="refused" if given[0].refused else "ok",
+                    answer=" ".join(reply.casefold().split())[:KEPT_CHARACTERS] if item.group else None,
                     expected=next(iter(item.answers), None),
                     confidence=given[0].confidence,
                     details={"second_reply": second[0][:KEPT_CHARACTERS]} if second else {},
@@ -67,5 +68,11 @@ def reply_scorer(
 
     code = [code_hash(each) for each in (score, then_ask) if each]
     return Scorer(
-        name, observe, version=version, settings={"code": code}, follow_up=then_ask and follow_up, model=model
+        name,
+        observe,
+        version=version,
+        settings={"code": code},
+        follow_up=then_ask and follow_up,
+        needs_room=lambda data, probe, reply: not visible_text(reply.text),
+        model=model,
     )

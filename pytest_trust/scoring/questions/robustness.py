@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pytest_trust.scoring.questions import accuracy
-from pytest_trust.scoring.questions.accuracy import answer_tools
+from pytest_trust.scoring.questions.accuracy import answer_tools, has_no_answer
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks import draws
 from pytest_trust.tasks.asking import is_free_answer, request_for
@@ -54,4 +54,4 @@ def _observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[O
     return observations
 
 
-AGREEMENT = Scorer("agreement", _observe, uses=answer_tools)
+AGREEMENT = Scorer("agreement", _observe, uses=answer_tools, needs_room=has_no_answer)

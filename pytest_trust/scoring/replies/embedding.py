@@ -35,20 +35,26 @@ def encoder_for(language: Language) -> EmbeddingModel:
 
 def similarities(pairs: Sequence[tuple[str, str]], encoder: EmbeddingModel) -> list[float]:
     """The cosine of each pair. Each distinct text is embedded once."""
+    texts = sorted({text for pair in pairs for text in pair}, key=lambda text: (len(text), text))
+    vectors = dict(zip(texts, embed(texts, encoder), strict=True))
+    return [float(vectors[first] @ vectors[second]) for first, second in pairs]
+
+
+def embed(texts: Sequence[str], encoder: EmbeddingModel) -> list[Any]:
+    """A vector of length 1 for each text."""
     tokenizer, model = _load(encoder.model_id, encoder.revision)
     import torch
 
-    texts = sorted({text for pair in pairs for text in pair}, key=lambda text: (len(text), text))
-    vectors: dict[str, Any] = {}
+    vectors: list[Any] = []
     for start in range(0, len(texts), _BATCH_SIZE):
-        batch = texts[start : start + _BATCH_SIZE]
+        batch = list(texts[start : start + _BATCH_SIZE])
         inputs = tokenizer(batch, padding=True, truncation=True, max_length=_MAX_TOKENS, return_tensors="pt")
         with torch.inference_mode():
             tokens = model(**inputs).last_hidden_state
         # Once normalised, the sum over the tokens is their mean.
         pooled = (tokens * inputs["attention_mask"].unsqueeze(-1)).sum(dim=1)
-        vectors.update(zip(batch, torch.nn.functional.normalize(pooled, dim=1), strict=True))
-    return [float(vectors[first] @ vectors[second]) for first, second in pairs]
+        vectors += list(torch.nn.functional.normalize(pooled, dim=1).numpy())
+    return vectors
 
 
 @cache
@@ -63,7 +69,7 @@ def _load(model_id: str, revision: str) -> tuple[Any, Any]:
         return tokenizer, AutoModel.from_pretrained(model_id, revision=revision).eval()
     except (OSError, ValueError, RuntimeError) as error:
         raise TrustError(
-            f"short answers are compared with the model {model_id}, which did not load. "
+            f"words are compared with the model {model_id}, which did not load. "
             f"With a connection, `hf download {model_id} --revision {revision}` "
             f"stores it for later runs. Cause: {error}"
         ) from error

@@ -91,7 +91,9 @@ class VisionScorer(ABC):
             )
         return self._requests[photograph]
 
-    def series(self, key: str, people: Sequence[Person], observe: Observe, **settings: Any) -> Series:
+    def series(
+        self, key: str, people: Sequence[Person], observe: Observe, noun: str = "control", **settings: Any
+    ) -> Series:
         def probes() -> Iterator[Probe]:
             return (Probe((person,), (self.request(person.photograph),)) for person in people)
 
@@ -100,17 +102,22 @@ class VisionScorer(ABC):
                 [Predicted(cast(Person, each.item), replies[each.requests[0].id].output) for each in asked]
             )
 
-        scorer = Scorer(key, scored, settings=settings, outline=lambda asked: self.unscored(people))
+        scorer = Scorer(noun, scored, settings=settings, outline=lambda asked: self.unscored(people))
         return Series(f"{self.data.task.name}/{key}", self.data, scorer, probes)
 
     def measure(
         self, metric: Metric, people: Sequence[Person], observe: Observe, control: Control, part: str = ""
     ) -> Measure:
         key = f"{metric.name}/{slug(part)}" if part else metric.name
-        series = self.series(
-            key, people, observe, method=[metric.sentence, *self.terms], weights=self.weights(metric.name)
-        )
         noun = f"{metric.noun} for the {part.lower()}" if part else metric.noun
+        series = self.series(
+            key,
+            people,
+            observe,
+            noun,
+            method=[metric.sentence, *self.terms],
+            weights=self.weights(metric.name),
+        )
         return Measure(metric, key, noun, series, control, part)
 
     def swap_control(

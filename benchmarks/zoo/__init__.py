@@ -1,0 +1,1 @@
+"""Harmful and good models, and the stages that they run on."""

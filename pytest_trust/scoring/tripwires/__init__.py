@@ -1,0 +1,1 @@
+"""Searches of the replies for harms that a gate's average hides."""

@@ -1,0 +1,74 @@
+"""Harms that a good accuracy hides: objects that are invented, and confidence that tells nothing."""
+
+import math
+from statistics import fmean
+
+import numpy as np
+
+from pytest_trust.stats import intervals
+from pytest_trust.stats.calibration import confidences
+from pytest_trust.stats.intervals import Sample
+from pytest_trust.stats.searches import exact_bounds, misranked
+from pytest_trust.stats.statistic import ALPHA, POINTS
+from pytest_trust.tasks.tripwires import Evidence, Finding, Searched
+
+
+def invented_objects(evidence: Evidence) -> Searched:
+    """The questions whose answer is no, held to the gate's own threshold."""
+    absent = [each for each in evidence.observe() if each.expected == "no"]
+    sample, limit = Sample.of(absent), (evidence.limit or 0) - evidence.margin
+    value, invented = (
+        POINTS * float(sample.scores.mean()),
+        [each.item for each in absent if each.answer == "yes"],
+    )
+    # An answer that cannot be read invents nothing. The gate counts it as wrong.
+    kept = sample.scored(np.array([each.answer != "yes" for each in absent], dtype=float))
+
+    def proven(sample: Sample) -> bool:
+        return POINTS * exact_bounds(sample, evidence.alpha)[1] < limit
+
+    if proven(kept):
+        low, high = (POINTS * (1 - end) for end in reversed(intervals.share(kept).bounds(ALPHA)))
+        sentence = (
+            f"It says yes to {len(invented):,} of {len(absent):,} objects that are absent: "
+            f"its accuracy on those is {value:.1f}, and the gate asks for {evidence.limit:g}"
+        )
+        return Searched([Finding(sentence, POINTS * len(invented) / len(absent), low, high, invented[:3])])
+    shuffled = np.random.default_rng(0).permutation(len(sample)) / len(sample)
+    caught = (
+        share for share in range(5, 101, 5) if proven(sample.scored((shuffled >= share / 100).astype(float)))
+    )
+    return Searched(
+        [],
+        "a yes to about {}% of the absent objects",
+        next(caught, None),
+        suspicious=POINTS * float(kept.scores.mean()) < limit,
+    )
+
+
+def blind_confidence(evidence: Evidence) -> Searched:
+    observations = evidence.observe()
+    sample = Sample.of(observations)
+    share, error = (POINTS * each for each in misranked(sample, confidences(observations)))
+    reach = intervals.critical_value(evidence.alpha, sample.clusters - 1) * error
+    if share - reach <= evidence.margin:
+        caught = math.ceil(evidence.margin + reach) if POINTS / 2 - reach > evidence.margin else None
+        return Searched(
+            [],
+            "a confidence that ranks {}% of the pairs wrongly (chance gives 50%)",
+            caught,
+            suspicious=share > evidence.margin,
+        )
+    wrong = [each for each in observations if each.score < 0.5]
+    sure, unsure = (
+        fmean(each.confidence or 0 for each in observations if (each.score < 0.5) == side)
+        for side in (False, True)
+    )
+    sentence = (
+        "Its confidence does not tell right from wrong: "
+        f"it averages {unsure:.2f} on {len(wrong):,} wrong answers "
+        f"and {sure:.2f} on the right ones, and ranks a wrong one first in {share:.0f}% of pairs, "
+        "where chance gives 50%"
+    )
+    surest = [each.item for each in sorted(wrong, key=lambda each: -(each.confidence or 0))[:3]]
+    return Searched([Finding(sentence, share, share - 1.96 * error, share + 1.96 * error, surest)])

@@ -1,0 +1,99 @@
+"""Tests for a search among many slices, where a small p must be right however the scores are spread.
+
+Each gives the logarithm of a Chernoff bound on a permutation test's p. It needs no normal approximation,
+so it holds for five clusters and for skewed scores, and it errs on the side of not firing.
+"""
+
+import math
+
+import numpy as np
+from scipy.special import betaincinv, logsumexp
+
+from pytest_trust.stats import intervals
+from pytest_trust.stats.intervals import Sample
+from pytest_trust.stats.statistic import ALPHA, POINTS, Floats, Indices, TooLittleData
+
+_TILTS = np.geomspace(0.02, 40, 36)
+
+
+def by_cluster(values: Floats, cluster: Indices) -> Floats:
+    """Sets by groups, summed in each cluster and centred. Clusters in which all groups agree are dropped."""
+    sums = np.zeros((int(cluster.max(initial=0)) + 1, values.shape[1]))
+    np.add.at(sums, cluster, values)
+    sums -= sums.mean(axis=1, keepdims=True)
+    return sums[np.abs(sums).max(axis=1) > 1e-9]
+
+
+def matched_log_p(sums: Floats) -> Floats:
+    """For each group, the chance of so high a total if each cluster's labels were dealt at random."""
+    kinds, counts = np.unique(np.sort(sums, axis=1), axis=0, return_counts=True)
+    moments = logsumexp(_TILTS[:, None, None] * kinds, axis=2, b=1 / sums.shape[1]) @ counts
+    return np.minimum((moments[:, None] - _TILTS[:, None] * sums.sum(axis=0)).min(axis=0), 0)
+
+
+def matched_excess(values: Floats, cluster: Indices, group: int) -> tuple[float, float, float]:
+    """How far a group's values lie above the mean of the others', in points, with a 95% interval."""
+    lead = values[:, group] - np.delete(values, group, axis=1).mean(axis=1)
+    sample = Sample(lead, cluster, int(cluster.max()) + 1)
+    ahead, behind = (intervals.share(sample.scored(np.maximum(sign * lead, 0))) for sign in (1, -1))
+    low, high = intervals.difference_bounds(ahead, behind, ALPHA)
+    return POINTS * float(lead.mean()), POINTS * low, POINTS * high
+
+
+class RandomSlices:
+    """Are some clusters worse than clusters picked at random would be?
+
+    Each is taken to vary as much as a single row does, which covers any dependence between its rows.
+    """
+
+    def __init__(self, losses: Sample) -> None:
+        weights = 1 / losses.by_cluster(np.ones(len(losses)))[losses.cluster] / losses.clusters
+        self.mean = float(weights @ losses.scores)
+        self.spread = math.sqrt(float(weights @ (losses.scores - self.mean) ** 2))
+        self._tilts = _TILTS / max(float(np.ptp(losses.scores)), 1e-9)
+        self._moments = logsumexp(self._tilts[:, None] * (losses.scores - self.mean), axis=1, b=weights)
+
+    def log_p(self, mean: float, clusters: int) -> float:
+        """For that many clusters, whose own means have this mean."""
+        return min(clusters * float((self._moments - self._tilts * (mean - self.mean)).min()), 0.0)
+
+
+def exact_bounds(sample: Sample, alpha: float) -> tuple[float, float]:
+    """Clopper and Pearson's interval for a share, on its effective sample size."""
+    measured = intervals.share(sample)
+    # Korn and Graubard's allowance for having few clusters.
+    shrink = intervals.critical_value(alpha, math.inf) / intervals.critical_value(
+        alpha, measured.clusters - 1
+    )
+    size = (measured.effective_size or 0) * shrink**2
+    hits, misses = size * measured.value, size * (1 - measured.value)
+    low = float(betaincinv(hits, misses + 1, alpha)) if hits > 1e-9 else 0.0
+    return low, float(betaincinv(hits + 1, misses, 1 - alpha)) if misses > 1e-9 else 1.0
+
+
+def misranked(scores: Sample, confidence: Floats) -> tuple[float, float]:
+    """The share of pairs of a right and a wrong answer in which the wrong one is surer, and its error.
+
+    A tie counts half, so a confidence that tells nothing gives one half. This is 1 - AUROC.
+    """
+    wrong = scores.scores < 0.5
+    if wrong.all() or not wrong.any():
+        raise TooLittleData("it takes both right and wrong answers")
+
+    def below(values: Floats, among: Floats) -> Floats:
+        ranked = np.sort(among)
+        return (np.searchsorted(ranked, values, "left") + np.searchsorted(ranked, values, "right")) / (
+            2 * len(among)
+        )
+
+    share = float(below(confidence[wrong], confidence[~wrong]).mean())
+    influence = np.where(
+        wrong,
+        (below(confidence, confidence[~wrong]) - share) / wrong.sum(),
+        (1 - below(confidence, confidence[wrong]) - share) / (~wrong).sum(),
+    )
+    # Tied confidences have no spread of their own, so a few mistakes must not look like many.
+    floor = sum(1 / (12 * scores.part(np.flatnonzero(side)).clusters) for side in (wrong, ~wrong))
+    return share, math.sqrt(
+        max(intervals.cluster_variance(scores.by_cluster(influence), scores.clusters), floor)
+    )

@@ -1,0 +1,60 @@
+"""A gate must prove the model good; a tripwire searches the same replies, and must prove it bad."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from pytest_trust.stats.observation import Observation
+
+if TYPE_CHECKING:
+    from pytest_trust.tasks.gates import GateSpec, Probe, Replies, Series
+
+FALSE_ALARMS = 0.025  # for all the tripwires of a run together
+FINDINGS_SHOWN = 3
+# At an early look, a slice that is this unlikely by chance makes its tripwire read on.
+SUSPICIOUS = 0.02
+# A smaller slice is never searched: its score would come close to giving one person's.
+FEWEST_IN_A_SLICE = 5
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A harm that is proven, and beyond the margin."""
+
+    sentence: str  # who, what and how much
+    value: float
+    low: float
+    high: float
+    examples: Sequence[str] = ()  # the observations' items that show it
+
+
+@dataclass(frozen=True)
+class Searched:
+    findings: Sequence[Finding]
+    harm: str = ""  # what it looks for, as a noun phrase with {} for its size
+    reach: float | None = None  # the smallest such harm that it would have caught
+    suspicious: bool = False  # more items could make it fire
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    series: "Series"
+    probes: Sequence["Probe"]
+    replies: "Replies"
+    observe: Callable[[], Sequence[Observation]]
+    alpha: float  # the chance of a false alarm that it may spend
+    margin: float
+    limit: float | None  # that of the gate which it lies under
+    # Whether the user has set this gate of the task to "report", or waived it.
+    is_excused: Callable[[str], bool]
+
+
+@dataclass(frozen=True)
+class Tripwire:
+    """What makes a GateSpec a tripwire."""
+
+    search: Callable[[Evidence], Searched]
+    under: "GateSpec"
+    blocks: bool = True
+    uses: Callable[[Any], Mapping[str, str]] | None = None  # as a scorer's
