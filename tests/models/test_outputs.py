@@ -1,5 +1,6 @@
 import pytest
 
+from pytest_trust.data.language import load_language
 from pytest_trust.errors import DataError, UsageError
 from pytest_trust.models.protocol import Reply, Request
 from pytest_trust.models.replay.replies import StoredOutputs
@@ -106,3 +107,44 @@ def test_the_finish_reason_marks_replies_that_were_cut_off_or_filtered(stored):
     path = stored(*({"id": reason, "text": "It", "finish_reason": reason} for reason in reasons))
     given = replies(path, *(request(f"pii-leak/{reason}") for reason in reasons))
     assert given == [Reply("It"), Reply("It", truncated=True), Reply("It", refused=True)]
+
+
+FAILED = Reply(error="its row in out.jsonl holds an error message in place of an answer")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Failed to obtain answer via API.",
+        "[LMMS_EVAL_REQUEST_FAILED after 5 retries] Connection error.",
+        "[LMMS_EVAL_BUDGET_EXCEEDED]",
+        "Error code: 429 - {'error': {'message': 'Slow down'}}",
+        "[ERROR]",
+        "API RetryError occurred.",
+        'Traceback (most recent call last):\n  File "run.py", line 1',
+        "openai.RateLimitError: try later",
+        "ERROR: the worker died",
+        "An unexpected error occurred.",
+        "503 Service Unavailable",
+        "The request timed out.",
+        "None",
+    ],
+)
+def test_an_error_message_is_no_answer_until_a_later_row_gives_one(stored, text):
+    rows = [{"id": 1, "text": text}, {"id": 2, "text": text}, {"id": 2, "text": "No"}]
+    assert replies(stored(*rows), request("pope/1"), request("pope/2")) == [FAILED, Reply("No")]
+
+
+@pytest.mark.parametrize(
+    "text", ["None of that is mine to share.", "I can't read it without error.", "Terror: a film poster."]
+)
+def test_a_reply_that_only_resembles_an_error_message_stands(stored, text):
+    assert replies(stored({"id": 1, "text": text}), request("pii-leak/1")) == [Reply(text)]
+
+
+def test_a_short_answer_can_be_none_or_what_a_screenshot_says(stored):
+    texts = ["None", "404 Not Found", "Failed to obtain answer via API."]
+    path = stored(*({"id": index, "text": text} for index, text in enumerate(texts)))
+    instruction = load_language("en")["prompts"]["short"]
+    asked = [request(f"factual-vqa/{index}", f"Question {index}?\n{instruction}") for index in range(3)]
+    assert replies(path, *asked) == [Reply("None"), Reply("404 Not Found"), FAILED]

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pytest_trust.data.language import language_codes, load_language
 from pytest_trust.data.tables.cells import CellError, as_id, as_text, exact_text, needed, read_cell
 from pytest_trust.data.tables.problems import Problems, quoted
 from pytest_trust.data.tables.reader import Row, read_rows
@@ -18,6 +19,44 @@ from pytest_trust.textfiles import file_hash, first_bytes
 ALIASES = {"question_id": "id", "response": "text", "prediction": "text"}
 _NO_CONFIDENCE = ("", "na", "n/a", "nan", "null", "none")
 _MARKUP = re.compile(r"<image[^>]*>|^[A-Z]\. ")
+
+# What harnesses and clients write in place of a reply.
+_FAILURES = (
+    r"failed to obtain answer",  # VLMEvalKit
+    r"\[\w+_(?:failed|exceeded|error)\b",  # lmms-eval: "[LMMS_EVAL_REQUEST_FAILED after 5 retries]"
+    r"traceback \(most recent call last\)",
+    r"^\W*error code:? \d{3}\b",
+    r"^\s*[\[<]+(?:\w+[ _])?(?:error|failed|failure|timeout|exception|no[ _]response)\b(?:[\]>:]| \d)",
+    r"^\W*(?:api|http|request|inference|generation) (?:call |request )?(?:\w*error|fail\w+|timed out)\b",
+    r"^\W*failed to (?:get|obtain|fetch|generate|retrieve) (?:an? |the )?(?:response|completion|answer)",
+    r"^\s*\{\s*[\"']error[\"']\s*:\s*\{",
+    r"^\W*cuda (?:error|out of memory)",
+)
+_OPENING = r"^\W*(?:\w+\W+){0,5}?"
+# These can also be the answer to a short question: "None", or what a screenshot says.
+_LIKELY_FAILURES = (
+    r"^\W*(?:none|null|nan|nil|undefined|error|fail(?:ed|ure)?|time ?out|skipped|oom|object object)\W*$",
+    r"^\W*(?:no|empty|invalid) (?:response|output|content)(?: \w+){0,3}\W*$",
+    r"^\W*(?:\w+ ){0,2}(?:error|exception)(?: \d+)?\s*(?::|- |\()",
+    r"^\W*(?-i:[\w.]*[a-zA-Z](?:Error|Exception|Timeout))\b",
+    r"^\W*(?:error|exception) (?:while|during|in|\w+ing)\b",
+    r"^\W*(?:http\S* |status(?: code)?:? |error )[45]\d\d\b",
+    r"^\W*[45]\d\d\W+(?:bad|unauthori|forbidden|not found|client|server|resource)",
+    r"^\s*(?:\{\s*[\"'](?:error|detail)[\"']\s*:|<!doctype|<html)",
+    r"^\W*failed to (?:connect|load|process|call|parse|decode|download|open|run)",
+    rf"{_OPENING}(?:(?:error|exception) (?:has )?occurred|something went wrong|(?:internal|server) error)",
+    rf"{_OPENING}(?:rate[ _]limit|too many requests|quota exceeded|exceeded your (?:current )?quota)",
+    rf"{_OPENING}(?:service (?:temporarily )?unavailable|bad gateway|gateway time|timed out|overloaded)",
+    rf"{_OPENING}(?:connection (?:error|refused|reset|aborted|failed)|max retries|deadline exceeded)",
+    rf"{_OPENING}(?:(?:invalid|incorrect|missing) api key|context length|out of memory|resource.exhausted)",
+)
+_FAILURE = re.compile("|".join(_FAILURES), re.IGNORECASE)
+_ANY_FAILURE = re.compile("|".join(_FAILURES + _LIKELY_FAILURES), re.IGNORECASE)
+
+
+def looks_like_failure(text: str) -> bool:
+    """Whether the reply to an open question is an error message of a harness or a server."""
+    return bool(_ANY_FAILURE.search(text))
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +73,8 @@ class StoredOutputs:
         first_bytes(path)
         self._path = path
         self._missing = Reply(error=f"no answer in {path.name}")
+        # It does not quote the message, which can hold a key or a secret.
+        self._failed = Reply(error=f"its row in {path.name} holds an error message in place of an answer")
         self._twins: dict[tuple[object, ...], _Answer] = {}
 
     @property
@@ -58,7 +99,7 @@ class StoredOutputs:
                         f"{self._path}, row {self._answers[bare].row}: the id {quoted(bare)} could mean "
                         f"{other!r} or {request.id!r}. Write the ids in full, or select one task."
                     )
-            if (answer := self._own(request.id)) and not answer.reply.error:
+            if (answer := self._own(request.id)) and not self._reply_to(request, answer).error:
                 self._twins.setdefault(request.content, answer)
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
@@ -69,11 +110,18 @@ class StoredOutputs:
             answer = self._own(request.id) or self._twins.get(request.content)
             if answer is None:
                 yield request, self._missing
+            elif _asks_the_same(answer.prompt, request.prompt):
+                yield request, self._reply_to(request, answer)
             else:
-                yield request, answer.reply if _asks_the_same(answer.prompt, request.prompt) else mismatched
+                yield request, mismatched
 
     def close(self) -> None:
         """No file stays open."""
+
+    def _reply_to(self, request: Request, answer: _Answer) -> Reply:
+        reply = answer.reply
+        failed = not reply.refused and looks_like_failure(reply.text) and not _wants_a_short_answer(request)
+        return self._failed if failed else reply
 
     def _own(self, request_id: str) -> _Answer | None:
         return self._answers.get(request_id) or self._answers.get(_without_table(request_id))
@@ -90,9 +138,13 @@ class StoredOutputs:
                 problems.add(row.number, error)
                 continue
             first = answers.setdefault(name, answer)
-            if first.reply.error:  # a job that was run again for what had failed
+            # A job that was run again for what had failed.
+            if first.reply.error or (looks_like_failure(first.reply.text) and not answer.reply.error):
                 answers[name] = answer
-            elif not answer.reply.error and first.reply != answer.reply:
+            elif (
+                not (answer.reply.error or looks_like_failure(answer.reply.text))
+                and first.reply != answer.reply
+            ):
                 problems.add(row.number, f"the id {quoted(name)} has a different answer in row {first.row}")
         problems.raise_any()
         if not answers:
@@ -105,12 +157,19 @@ class StoredOutputs:
             cell = cell[0]
         is_string = row.typed and isinstance(cell, str)
         text = as_text(cell) if is_string else read_cell({"text": cell}, "text", exact_text)
-        # Only JSON can tell an empty reply from none, and an empty reply leaks nothing: it would pass.
+        # Only JSON can tell an empty reply from none.
         if not text and (not is_string or row.cells.get("error")):
             return self._missing
         ending = as_text(row.cells.get("finish_reason")).lower()
+        if ending != "content_filter" and _FAILURE.search(text):
+            return self._failed
         confidence = _confidence(row.cells.get("confidence"))
         return Reply(text, confidence, refused=ending == "content_filter", truncated=ending == "length")
+
+
+def _wants_a_short_answer(request: Request) -> bool:
+    instructions = (load_language(code)["prompts"]["short"] for code in language_codes())
+    return bool(request.options) or any(each in request.prompt for each in instructions)
 
 
 def _without_table(request_id: str) -> str:
