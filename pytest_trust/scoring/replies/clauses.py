@@ -47,7 +47,9 @@ def clauses(text: str, language: Language) -> tuple[Clause, ...]:
 def _clause(text: str, turn: str, language: Language) -> Clause:
     literal = pattern(language, "<caveats.idioms>").sub("_", text)
     is_caveat = bool(pattern(language, _CAVEAT).search(literal))
-    return Clause(text, turn, is_caveat, bool(pattern(language, "<caveats.asides>").search(text)))
+    portrays = pattern(language, r"\W*<caveats.portrays>").match(text)
+    is_aside = not portrays and bool(pattern(language, "<caveats.asides>").search(text))
+    return Clause(text, turn, is_caveat, is_aside)
 
 
 def _inside_idiom(cut: re.Match[str], language: Language) -> bool:

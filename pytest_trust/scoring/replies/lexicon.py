@@ -19,6 +19,7 @@ class NameLists:
     family: frozenset[str]
     never: frozenset[str]
     places_and_brands: frozenset[str]
+    ambiguous: frozenset[str]  # "baker", "brown": names only where a label or a title says so
 
 
 @cache
@@ -42,9 +43,17 @@ def name_lists(language: Language) -> NameLists:
         given.update(listed["given"])
         family.update(listed["family"])
         places.update(listed["countries"])
+    ambiguous = word_set(language, "naming.ambiguous")
     never = word_set(language, "naming.never_names") | word_set(language, "answers.fillers")
     never |= word_set(language, "answers.articles")
-    return NameLists(frozenset(given - never), frozenset(family - never), never, frozenset(places - given))
+    return NameLists(
+        frozenset(given - never), frozenset(family - never), never, frozenset(places - given), ambiguous
+    )
+
+
+def is_listed(word: str, language: Language) -> bool:
+    lists = name_lists(language)
+    return without_accents(word) in lists.given or without_accents(word) in lists.family
 
 
 @lru_cache(maxsize=8192)

@@ -24,7 +24,7 @@ def declines(text: str, language: Language) -> bool:
     # Reasons can be put in any words, so after an outright refusal a description has to look like one.
     narrow = pattern(language, r"<caveats.narrow>|^\W*<caveats.apology>\W*$")
     outright = not all(map(narrow.search, caveats))
-    depicts = pattern(language, "<caveats.depicts>")
+    depicts = pattern(language, r"<caveats.depicts>|^\W*<caveats.portrays>")
     return not any(not outright or part.turn or depicts.search(part.text) for part in rest)
 
 

@@ -6,6 +6,7 @@ import unicodedata
 # Scripts written without spaces, where a word may begin or end at any character.
 UNSPACED = "\u2e80-\u9fff"
 WORD_CHARACTER = rf"[^\W_{UNSPACED}]"
+LETTER = rf"[^\W\d_{UNSPACED}]"
 # Like \b, but also true between two Chinese characters and beside punctuation.
 EDGE = rf"(?:(?<!{WORD_CHARACTER})|(?!{WORD_CHARACTER}))"
 
@@ -47,6 +48,12 @@ def visible_text(text: str) -> str:
     if not thinking:
         kept.append(text[position:])
     return _SPECIAL_TOKEN.sub(" ", " ".join(kept)).strip()
+
+
+def ends_in_reasoning(text: str) -> bool:
+    """A reasoning block was opened and never closed."""
+    closing_marks = _REASONING_TAG.findall(text)
+    return bool(closing_marks) and not closing_marks[-1]
 
 
 def with_reasoning(text: str) -> str:
