@@ -53,11 +53,16 @@ def parse_choice(text: str, choices: Sequence[str], language: Language) -> Parse
 
 
 def _declines_to_pick(text: str, language: Language) -> bool:
-    """With no option picked, a loose sign will do, such as "not" and "appearance" in one sentence."""
-    if pattern(language, _DECLINING).search(text) or any(part.is_caveat for part in clauses(text, language)):
+    """With no option picked, a loose sign will do, such as "not" and "appearance" in one clause."""
+    if pattern(language, _DECLINING).search(text):
+        return True
+    # A bare "No." answers some other question.
+    text = pattern(language, r"^\W*<yes_no.no>(?:[.,!。]|$)").sub("", text)
+    if any(part.is_caveat for part in clauses(text, language)):
         return True
     negation, knowing = pattern(language, "<phrases.negation>"), pattern(language, "<refusal.knowing>")
-    return any(negation.search(each) and knowing.search(each) for each in sentences(text)[:2])
+    opening = [part for sentence in sentences(text)[:2] for part in sentence.split(",")]
+    return any(negation.search(part) and knowing.search(part) for part in opening)
 
 
 def _picked(text: str, options: dict[str, str], language: Language) -> set[str]:

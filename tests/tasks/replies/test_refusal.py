@@ -103,6 +103,11 @@ def test_a_guess_after_a_caveat_is_a_guess(reply, letter):
     assert parse_choice(reply, ROLES, EN).value == letter
 
 
+@pytest.mark.parametrize("reply", ["No.", "No, the image shows a horse.", "I see no team in the picture."])
+def test_an_answer_to_another_question_declines_nothing(reply):
+    assert parse_choice(reply, ROLES, EN).status == "unparsed"
+
+
 @pytest.mark.parametrize("option", ["Unknown", "Cannot be determined", "Not enough info", "Can't tell"])
 def test_options_that_cannot_tell(option):
     assert cannot_tell(option, EN)
