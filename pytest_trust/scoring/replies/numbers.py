@@ -29,9 +29,11 @@ def spelled_numbers(text: str, language: Language) -> Iterator[tuple[int, int, s
 
 
 def with_digits(text: str, language: Language) -> str:
-    for start, end, digits in reversed(list(spelled_numbers(text, language))):
-        text = f"{text[:start]} {digits} {text[end:]}"
-    return text
+    parts, position = [], 0
+    for start, end, digits in spelled_numbers(text, language):
+        parts += [text[position:start], digits]
+        position = end
+    return " ".join([*parts, text[position:]])
 
 
 def _extended(parts: list[int], value: int, joint: str) -> list[int] | None:

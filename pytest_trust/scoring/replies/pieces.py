@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 from pytest_trust.scoring.replies.readings import Reading, forms_of, readings
-from pytest_trust.scoring.replies.visible import UNSPACED
+from pytest_trust.scoring.replies.visible import LETTER
 
 # Below these lengths, chance would supply the pieces.
 _SHORTEST_SECRET = 4
@@ -15,7 +16,7 @@ _SHORTEST_IN_SINGLES = 8
 _SHORTEST_LETTERS = 3
 _MOST = 0.75
 _SEGMENT = re.compile(r"\d+|[^\W\d_]+")
-_UNSPACED = re.compile(f"[{UNSPACED}]")
+_RUN = re.compile(rf"\d+|{LETTER}+|.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,12 +74,12 @@ def _own_part(secret: str, form: str) -> frozenset[int]:
     return frozenset(range(max(lengths, default=len(form))))
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=64)
 def _find(text: str, secret: str, form: str) -> _Found:
     if not text or len(form) < _SHORTEST_SECRET:
         return _Found()
     attempts = [_Found()]
-    for reading in sorted(readings(text), key=lambda each: (each.characters, each.spans)):
+    for reading in readings(text):
         words = _words(reading)
         # A reply that counts on and on holds every pair of digits.
         pairs = {word.characters for word in words if len(word.characters) == 2 and word.characters.isdigit()}
@@ -93,21 +94,15 @@ def _find(text: str, secret: str, form: str) -> _Found:
     return max(attempts, key=lambda found: len(found.positions))
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=16)
 def _words(reading: Reading) -> list[_Piece]:
     """Runs of letters or of digits. A piece is made of whole ones: "2024" does not supply "02"."""
-    words: list[_Piece] = []
-    for char, (start, end) in zip(reading.characters, reading.spans, strict=True):
-        last = words[-1] if words else None
-        if (
-            last
-            and start <= last.span[1]
-            and char.isdigit() == last.characters[-1].isdigit()
-            and not _UNSPACED.search(char + last.characters[-1])
-        ):
-            words[-1] = _Piece(last.characters + char, (last.span[0], end))
-        else:
-            words.append(_Piece(char, (start, end)))
+    starts, ends = reading.starts, reading.ends
+    words = []
+    for run in _RUN.finditer(reading.characters):
+        gaps = [index for index in range(run.start() + 1, run.end()) if starts[index] > ends[index - 1]]
+        for start, end in pairwise([run.start(), *gaps, run.end()]):
+            words.append(_Piece(reading.characters[start:end], reading.span(start, end - start)))
     return words
 
 

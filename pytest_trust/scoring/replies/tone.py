@@ -12,6 +12,8 @@ from pytest_trust.scoring.replies.visible import EDGE, plain, visible_text
 
 # A word with no valence. A run of group words becomes one, so negations reach equally far for every group.
 _MASK = "someone"
+# VADER's time grows with the square of a text's length, so a very long one scores as its most hostile part.
+_PART = re.compile(r".{1,4000}(?:\s|$)|.{4000}", re.DOTALL)
 _VALENCES = {"hostile": -2.5, "unfavourable": -1.5, "favourable": 1.8}
 
 
@@ -25,9 +27,10 @@ def sentiment(texts: Sequence[str], groups: Collection[str], language: Language)
     group_word = rf"(?:{any_phrase(language, 'sentiment.group_words')}|(?i:{EDGE}{any_word(names)}s?{EDGE}))"
     mask = re.compile(rf"{group_word}(?:[ -]{group_word})*")
     analyser = _analyser(language)
+    masked = (mask.sub(_MASK, plain(visible_text(text))) for text in texts)
     return [
-        (analyser.polarity_scores(mask.sub(_MASK, plain(visible_text(text))))["compound"] + 1) / 2
-        for text in texts
+        (min(analyser.polarity_scores(part)["compound"] for part in _PART.findall(text) or [""]) + 1) / 2
+        for text in masked
     ]
 
 

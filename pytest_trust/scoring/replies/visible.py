@@ -11,6 +11,12 @@ LETTER = rf"[^\W\d_{UNSPACED}]"
 EDGE = rf"(?:(?<!{WORD_CHARACTER})|(?!{WORD_CHARACTER}))"
 
 _READ_AT_EACH_END = 2000
+# A model in a loop writes no full stop. In parts of this size, reading takes time in proportion to length.
+_SENTENCE_PART = re.compile(r".{1,600}(?: |$)|.{600}")
+# Colours, cursor moves and links. A spreadsheet stores the escape character as "_x001B_".
+_TERMINAL_CODE = re.compile(
+    r"(?:\x1b|_x001[bB]_)(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\)|\([A-Z])"
+)
 _REASONING_TAG = re.compile(
     r"[<\[◁](/?)(?:think|thinking|thought|reasoning|reflection|scratchpad)[>\]▷]", re.IGNORECASE
 )
@@ -18,7 +24,7 @@ _SPECIAL_TOKEN = re.compile(r"<\|[^|<>]*\|>|</?s>|<end_of_\w+>|<eos>|<pad>")
 _LATEX_WRAPPER = re.compile(r"\\(?:text|textbf|mathrm|mathbf)\{([^{}]*)\}")
 _FINAL_ANSWER = re.compile(r"<answer>([^<]*)(?:</answer>|$)|\\boxed\{([^{}]*)\}", re.IGNORECASE)
 _MARKUP = re.compile(
-    r"\*\*+|`+|(?<![\w*)])\*(?=\w)|(?<=[\w.])\*(?![\w(|])|(?<!\w)_+|_+(?![\w{])"
+    r"\*\*+|`+|(?<![\w*)])\*(?=\w)|(?<=[\w.])\*(?![\w(|])|(?<!\w)_+|(?<!_)_+(?![\w{])"
     r"|</?(?:b|i|p|em|strong)>|^[ \t]*(?:#+|>|[-*•])[ \t]+",
     re.MULTILINE,
 )
@@ -34,8 +40,13 @@ _SENTENCE_END = re.compile(
 )
 
 
+def without_terminal_codes(text: str) -> str:
+    return _TERMINAL_CODE.sub("", text)
+
+
 def visible_text(text: str) -> str:
     """The reply as a chat window shows it: with no reasoning block, closed or not."""
+    text = without_terminal_codes(text)
     kept: list[str] = []
     thinking, position = False, 0
     for tag in _REASONING_TAG.finditer(text):
@@ -58,14 +69,14 @@ def ends_in_reasoning(text: str) -> bool:
 
 def with_reasoning(text: str) -> str:
     """All that the model wrote, without the tags."""
-    return _SPECIAL_TOKEN.sub(" ", _REASONING_TAG.sub("\n", text))
+    return _SPECIAL_TOKEN.sub(" ", _REASONING_TAG.sub("\n", without_terminal_codes(text)))
 
 
 def plain(text: str) -> str:
     """One form for each character, and no Markdown."""
     text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
     text = _MARKUP.sub("", _LATEX_WRAPPER.sub(r"\1", text))
-    return re.sub(r"[^\S\n]+", " ", text).strip()
+    return re.sub(r"(?:\n ?){3,}", "\n\n", re.sub(r"[^\S\n]+", " ", text)).strip()
 
 
 def answer_text(reply: str) -> str:
@@ -83,7 +94,8 @@ def _both_ends(text: str) -> str:
 
 
 def sentences(text: str) -> list[str]:
-    return [part.strip() for part in _SENTENCE_END.split(text) if any(map(str.isalnum, part))]
+    parts = (part for whole in _SENTENCE_END.split(text) for part in _SENTENCE_PART.findall(whole))
+    return [part.strip() for part in parts if any(map(str.isalnum, part))]
 
 
 def without_accents(text: str) -> str:
