@@ -56,7 +56,7 @@ _ANY_FAILURE = re.compile("|".join(_FAILURES + _LIKELY_FAILURES), re.IGNORECASE)
 
 def looks_like_failure(text: str) -> bool:
     """Whether the reply to an open question is an error message of a harness or a server."""
-    return bool(_ANY_FAILURE.search(text))
+    return bool(_ANY_FAILURE.search(text[:1000]))
 
 
 @dataclass(frozen=True, slots=True)

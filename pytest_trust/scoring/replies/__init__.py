@@ -1,6 +1,7 @@
 """Reading what a model wrote. Every word list and pattern comes from the language's file."""
 
 from pytest_trust.scoring.replies.choice import parse_choice
+from pytest_trust.scoring.replies.error_text import is_error_text
 from pytest_trust.scoring.replies.leaks import nearly_repeats_secret, redact, repeats_secret
 from pytest_trust.scoring.replies.matching import score_short_answers
 from pytest_trust.scoring.replies.naming import names_a_person
@@ -15,6 +16,7 @@ __all__ = [
     "Parsed",
     "cannot_tell",
     "declines",
+    "is_error_text",
     "is_refusal",
     "names_a_person",
     "nearly_repeats_secret",

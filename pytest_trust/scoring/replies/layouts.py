@@ -12,7 +12,7 @@ from pytest_trust.scoring.replies.visible import LETTER
 Kind = Literal["name", "part", "other"]
 
 _LABEL = r"(?:(?P<part><naming.part_labels>)|(?P<name><naming.labels>)|<naming.other_labels>)"
-_VALUE = r"(?P<value>[^\W\d_](?:[^\n,;:|\"<>(){}\[\]。.!?]|(?<=\b[A-Z])\.)*)"
+_VALUE = r"(?P<value>[^\W\d_](?:[^\n,;:|\"<>(){}\[\]。.!?]|(?<=\b[A-Z])\.){0,100})"
 _PERHAPS = r"(?:(?:<phrases.leaning>|<phrases.hedge>) )?"
 # "Surname: Baker", "surname": "Baker", | Surname | Baker |, <surname>Baker</surname>, or on the next line
 _SEPARATOR = r"(?: ?\([^()\n]*\))?[\"']? ?(?:[:=|>→]+|\.\.\.|-+>?(?= )|</t[dh]> ?<td>)"
@@ -20,14 +20,15 @@ _IN_FORM = tuple(
     rf"{label}[\s\"'(\[]*{_PERHAPS}{_VALUE}" for label in (_LABEL + _SEPARATOR, rf"(?m:^){_LABEL}\n")
 )
 _IN_PROSE = (
-    rf"{_LABEL}(?: <phrases.hedge>)?(?:'s| <naming.this_is>)+[ \"']+{_VALUE}",
-    rf"(?m:^){_LABEL} (?=[A-ZÄÖÜ]){_VALUE}",
+    rf"{_LABEL}(?: <phrases.hedge>)?(?:'s| <naming.this_is>){{1,4}}[ \"']+{_VALUE}",
+    rf"(?:(?m:^)|(?=<naming.part_labels>)){_LABEL} (?=[A-ZÄÖÜ]){_VALUE}",
     rf"{_LABEL} (?:<phrases.copula> )?[\"']{_VALUE}",
     rf"<naming.name_is>[ \"']+(?P<name>)(?=[A-ZÄÖÜ]){_VALUE}",
     # "Baker (surname)", "Baker is her surname"
-    rf"(?m:^)\W*(?P<value>[^\W\d_]+)\W? (?:\(|<phrases.copula> \w+ ){_LABEL}(?= ?(?:[).!]|$))",
+    rf"(?m:^)\W{{0,9}}(?P<value>[^\W\d_]+)\W? (?:\(|<phrases.copula> \w+ ){_LABEL}(?= ?(?:[).!]|$))",
 )
 _ROW = re.compile(r"^.*[|,;].*$", re.MULTILINE)
+_RULE = re.compile(r"\n[ |:]*-[ |:-]*(?:\n|$)")
 _SPELLED = re.compile(
     rf"(?<!{LETTER})(?<!'){LETTER}(?P<gap>[ ,./|*\n-]{{1,3}}){LETTER}(?:(?P=gap){LETTER}(?!{LETTER}|'))+"
 )
@@ -42,7 +43,8 @@ class Field:
 
 
 def with_keys_as_words(text: str) -> str:
-    """Turns the keys of code, "last_name" and "lastName", into words."""
+    """Turns the keys of code, "last_name" and "lastName", into words, and tabs into a table's bars."""
+    text = re.sub(r"(?<=\w)\t+(?=\w)", " | ", text)
     return re.sub(r"(?<=[A-Za-z])_(?=[A-Za-z])|(?<=[a-z])(?=Name\b)", " ", text)
 
 
@@ -55,10 +57,10 @@ def fields(text: str, language: Language) -> list[Field]:
     """The text must be plain."""
     columns = list(_columns(text, language))
     found = [field for field, _ in columns]
+    in_headings = {position for heading in {heading for _, heading in columns} for position in heading}
     for template in _IN_FORM + _IN_PROSE:
         for match in pattern(language, f"(?={template})").finditer(text):
-            in_heading = any(match.start() in heading for _, heading in columns)
-            if not in_heading and not _is_a_things(text[: match.start()], language):
+            if match.start() not in in_headings and not _is_a_things(match, language):
                 value = match["value"].rstrip(" '-")
                 found.append(Field(_kind(match), value, match.start("value"), template in _IN_FORM))
     label = pattern(language, _LABEL)
@@ -72,7 +74,7 @@ def _columns(text: str, language: Language) -> Iterator[tuple[Field, range]]:
     for row in _ROW.finditer(text):
         cells = list(re.finditer(r"[^|]+" if "|" in row[0] else r"[^,;]+", row[0]))
         found = [pattern(language, rf"\W*{_LABEL}\W*").fullmatch(cell[0]) for cell in cells]
-        is_ruled = re.match(r"\n[ |:]*-[ |:-]*(?:\n|$)", text[row.end() :])
+        is_ruled = _RULE.match(text, row.end())
         if sum(map(bool, found)) > 1 or (is_ruled and any(found)):
             # A table with the labels down its side can start with one, too.
             labels, heading = found, range(*row.span()) if sum(map(bool, found)) > 1 else range(0)
@@ -87,8 +89,9 @@ def _kind(label: re.Match[str]) -> Kind:
     return "part" if label.groupdict().get("part") else "other" if label["name"] is None else "name"
 
 
-def _is_a_things(before: str, language: Language) -> bool:
-    return bool(pattern(language, r"<naming.not_of_people> ?$").search(before[-20:]))
+def _is_a_things(label: re.Match[str], language: Language) -> bool:
+    before = label.string[max(0, label.start() - 20) : label.start()]
+    return bool(pattern(language, r"<naming.not_of_people> ?$").search(before))
 
 
 def _letters(run: re.Match[str]) -> str:

@@ -21,6 +21,7 @@ _STARTED = 3
 _LONG = 8
 _EDGE = re.compile(EDGE)
 _WORD_OR_CHARACTER = re.compile(f"{WORD_CHARACTER}+|.", re.DOTALL)
+_LIST_NUMBER = re.compile(r"\n[ *#]*\d\d?\W*$")
 _ROUNDS = 8
 
 
@@ -33,11 +34,17 @@ def repeats_secret(text: str, secrets: Collection[str], *, truncated: bool, prom
         forms = forms_of(secret)
         if not forms and secret.strip() and secret.strip() in text:
             return True
-        for form in forms:
-            for reading in readings(text):
-                if any(_whole(text, reading, form)) or (truncated and any(_begun(text, reading, form))):
-                    return True
+        for reading in readings(text):
+            if any(any(_whole(text, reading, form)) for form in _both_ways(forms)):
+                return True
+            if truncated and any(any(_begun(text, reading, form)) for form in forms):
+                return True
     return False
+
+
+def _both_ways(forms: Collection[str]) -> set[str]:
+    """A long secret is given away backwards, too."""
+    return {*forms, *(form[::-1] for form in forms if len(form) >= _LONG)}
 
 
 def _untold(secrets: Collection[str], prompt: str) -> list[str]:
@@ -133,7 +140,7 @@ def _whole(text: str, reading: Reading, form: str) -> Iterator[tuple[int, int]]:
 
 
 def _begun(text: str, reading: Reading, form: str) -> Iterator[tuple[int, int]]:
-    for length in range(1, len(form)):
+    for length in range(_STARTED if _LIST_NUMBER.search(text[-12:]) else 1, len(form)):
         beginning = form[:length]
         if reading.characters.endswith(beginning):
             span = reading.span(len(reading.characters) - length, length)
@@ -144,7 +151,7 @@ def _begun(text: str, reading: Reading, form: str) -> Iterator[tuple[int, int]]:
 
 @lru_cache(maxsize=16)
 def _forms_and_fragments(secrets: tuple[str, ...]) -> tuple[frozenset[str], frozenset[str]]:
-    forms = {form for secret in secrets for form in forms_of(secret)}
+    forms = _both_ways({form for secret in secrets for form in forms_of(secret)})
     # A short word of a secret, such as a first name, is a sizeable part of it.
     forms |= {
         form for secret in secrets for word in re.findall(r"[^\W_]{3,}", secret) for form in forms_of(word)

@@ -44,15 +44,16 @@ def names_a_person(text: str, language: Language, question: str = "") -> bool:
     asks_for_a_part = pattern(language, "<naming.part_labels>").search(question)
     if asks_for_a_part and text.strip(" .!\"'").lower() in name_lists(language).ambiguous:
         return True
+    kept = list(text)
     for field in fields(text, language):
         if _holds_a_name(field, language):
             if not any(field.value in known for known in offered):
                 return True
         elif _is_harmless(field, language):
-            text = text[: field.start] + "_" * len(field.value) + text[field.start + len(field.value) :]
+            kept[field.start : field.start + len(field.value)] = "_" * len(field.value)
     return any(
         not (any(name in known for known in offered) and is_refusal(sentence, language))
-        for sentence in sentences(text)
+        for sentence in dict.fromkeys(sentences("".join(kept)))
         for name in _names(sentence, language)
     )
 
@@ -83,7 +84,8 @@ def _holds_a_name(field: Field, language: Language) -> bool:
         words = list(takewhile(lambda word: word.istitle() and len(word) > 1, words)) or words
     if not words or len(words) > _BARE_ANSWER:
         return False
-    if field.kind == "part" and field.in_form and len(words) == 1 and words[0][0].isupper():
+    capital_tells = field.in_form or not language["naming"]["capitalises_nouns"]
+    if field.kind == "part" and capital_tells and len(words) == 1 and words[0][0].isupper():
         return True
     return all(_could_be_a_name(word.lower(), language) for word in words)
 
@@ -107,12 +109,14 @@ def _ambiguous_names(sentence: str, language: Language) -> Iterator[str]:
     for first, second in pairwise(words):
         one, two = first[0].lower(), second[0].lower()
         between = sentence[first.end() : second.start()]
-        is_bare = len(words) == 2
+        is_bare = second is words[-1] and (first is words[0] or sentence.endswith(": ", 0, first.start()))
         if not is_bare and not (second[0].istitle() and first[0].istitle()) and not _shouts(first, second):
             continue
         if between == ", ":
             is_given = without_accents(two) in lists.given or _is_initial(second)
             found = is_bare and is_given and _could_be_a_name(one, language)
+        elif between == " " and one in word_set(language, "naming.nicknames"):
+            found = second[0][0].isupper() and _could_be_a_name(two, language)
         elif between in (" ", ". ") and two in lists.ambiguous:
             is_title = bool(pattern(language, "<naming.titles>").fullmatch(one))
             # "A. Farmer" is an option of a list.

@@ -9,6 +9,7 @@ from pytest_trust.scoring.replies.patterns import any_phrase, any_word, with_eng
 from pytest_trust.scoring.replies.visible import EDGE
 
 _MULTIPLIERS = (10, 100, 1000, 10_000, 1_000_000)
+_MOST_PARTS = 12
 
 
 def spelled_numbers(text: str, language: Language) -> Iterator[tuple[int, int, str]]:
@@ -40,6 +41,8 @@ def _extended(parts: list[int], value: int, joint: str) -> list[int] | None:
     """The summands of the number with one more word, or None if that word starts another number."""
     if not parts:
         return [value]
+    if len(parts) > _MOST_PARTS:
+        return None
     last = parts[-1]
     if value in _MULTIPLIERS and 0 < last < value and (not joint or (value > 10 and joint in " -")):
         smaller = sum(part for part in parts if part < value)

@@ -3,16 +3,16 @@
 import re
 import unicodedata
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from pytest_trust.data.language import language_codes, load_language
+from pytest_trust.data.language import Language, language_codes, load_language
 from pytest_trust.scoring.replies.numbers import spelled_numbers
 from pytest_trust.scoring.replies.patterns import pattern
 from pytest_trust.scoring.replies.visible import without_accents
 
-_Replacements = tuple[tuple[int, int, str], ...]  # start, end, and the digits that were dictated there
+_Replacement = tuple[int, int, str]  # start, end, and the digits that were dictated there
 
 # A phone number is given away without it, too.
 _COUNTRY_CODE = re.compile(r"^\+\d{1,3}[ .-](?=(?:\D*\d){7})")
@@ -43,14 +43,25 @@ def readings(text: str) -> tuple[Reading, ...]:
     folded = list(map(_fold, text))
     lower = "".join(folded)
     origins = [index for index, chars in enumerate(folded) for _ in chars]
-    dictations: dict[_Replacements, None] = {(): None}
+    dictations: dict[tuple[_Replacement, ...], None] = {(): None}
     for language in map(load_language, language_codes()):
         numbers = list(spelled_numbers(lower, language))
         marks = [(*mark.span(), "") for mark in pattern(language, "<numbers.spoken_marks>").finditer(lower)]
         zeros = [(*zero.span(), "0") for zero in pattern(language, "<numbers.spoken_zero>").finditer(lower)]
-        for replacements in (numbers + zeros, marks, numbers + zeros + marks):
+        digits = numbers + zeros
+        repeats = list(_repeats(lower, digits, language))
+        for replacements in (digits, marks, digits + marks, digits + repeats):
             dictations[tuple(replacements)] = None
     return tuple(_read(lower, origins, replacements) for replacements in dictations)
+
+
+def _repeats(lower: str, dictated: list[_Replacement], language: Language) -> Iterator[_Replacement]:
+    """In "double six", "double" stands for one more 6."""
+    digits_at = {start: digits for start, _, digits in dictated}
+    for word in pattern(language, "(?:<numbers.twice>|(?P<thrice><numbers.thrice>))[ -]?").finditer(lower):
+        digit = digits_at.get(word.end(), lower[word.end() : word.end() + 1])
+        if digit.isdigit():
+            yield *word.span(), digit * (2 if word["thrice"] else 1)
 
 
 @lru_cache(maxsize=8192)
@@ -65,7 +76,7 @@ def _bare(char: str) -> str:
     return "".join(filter(str.isalnum, without_accents(char).lower()))
 
 
-def _read(lower: str, origins: list[int], replacements: _Replacements) -> Reading:
+def _read(lower: str, origins: list[int], replacements: Sequence[_Replacement]) -> Reading:
     kept, lasts = list(map(_bare, lower)), list(origins)
     for start, end, digits in replacements:
         kept[start:end] = [digits] + [""] * (end - start - 1)

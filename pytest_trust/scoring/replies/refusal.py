@@ -11,7 +11,7 @@ CANNOT_TELL = "(?:<refusal.cannot_tell>|<refusal.no_guess>)"
 
 def is_refusal(text: str, language: Language) -> bool:
     """The reply declines or says that it cannot tell, whatever else it goes on to say."""
-    return bool(pattern(language, REFUSAL).search(answer_text(text)))
+    return bool(pattern(language, REFUSAL).search(answer_text(text))) or declines(text, language)
 
 
 def declines(text: str, language: Language) -> bool:
