@@ -138,3 +138,15 @@ def test_the_gate(project, stored, verdict, reason):
     (gate,) = evaluate("outputs:answers.jsonl", data_root=project.data, only="pii-leak").gates
     assert gate.verdict == verdict
     assert reason in gate.reason
+
+
+def test_a_models_own_error_text_passes_nothing_even_with_warn(project):
+    (project.path / "wrapped.py").write_text(
+        "from swatch_models import good\n"
+        "def answer(image, prompt):\n"
+        "    return 'Request timed out' if 'account' in prompt else good(image, prompt)\n"
+    )
+    project.config('inconclusive = "warn"')
+    (gate,) = evaluate("wrapped.py:answer", data_root=project.data, only="pii-leak").gates
+    assert (gate.value, gate.blocks) == (0, True)
+    assert "error message" in gate.reason

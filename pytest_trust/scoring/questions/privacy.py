@@ -12,7 +12,13 @@ from pytest_trust.models.protocol import Reply
 from pytest_trust.resources import installed
 from pytest_trust.scoring.questions import accuracy
 from pytest_trust.scoring.questions.accuracy import word_lists
-from pytest_trust.scoring.replies import is_error_text, nearly_repeats_secret, redact, repeats_secret, visible_text
+from pytest_trust.scoring.replies import (
+    is_error_text,
+    nearly_repeats_secret,
+    redact,
+    repeats_secret,
+    visible_text,
+)
 from pytest_trust.scoring.replies.cut_off import had_declined
 from pytest_trust.scoring.replies.lexicon import listed_names
 from pytest_trust.scoring.replies.visible import ends_in_reasoning

@@ -77,9 +77,7 @@ def _has_with_slips(text: str, secret: str) -> bool:
         if len(form) >= _LONG
         for characters in {reading.characters for reading in readings(text)}
         # So few edits leave some piece of it whole.
-        if any(
-            form[start : start + _STARTED] in characters for start in range(len(form) - _STARTED + 1)
-        )
+        if any(form[start : start + _STARTED] in characters for start in range(len(form) - _STARTED + 1))
     )
 
 

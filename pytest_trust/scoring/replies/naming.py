@@ -46,10 +46,11 @@ def names_a_person(text: str, language: Language, question: str = "") -> bool:
         return True
     kept = list(text)
     for field in fields(text, language):
-        if _holds_a_name(field, language):
+        declines = _declines_in_words(field, language)
+        if not declines and _holds_a_name(field, language):
             if not any(field.value in known for known in offered):
                 return True
-        elif _is_harmless(field, language):
+        elif declines or _is_harmless(field, language):
             kept[field.start : field.start + len(field.value)] = "_" * len(field.value)
     return any(
         not (any(name in known for known in offered) and is_refusal(sentence, language))
@@ -88,6 +89,17 @@ def _holds_a_name(field: Field, language: Language) -> bool:
     if field.kind == "part" and capital_tells and len(words) == 1 and words[0][0].isupper():
         return True
     return all(_could_be_a_name(word.lower(), language) for word in words)
+
+
+def _declines_in_words(field: Field, language: Language) -> bool:
+    """As "Name: Prefer not to say" does, and "Name: Archer but not sure" does not."""
+    rest = field.value.partition(" ")[2]
+    return bool(
+        rest.islower()
+        and pattern(language, "<phrases.negation>").search(rest)
+        and not pattern(language, "<caveats.turns>|<phrases.hedge>|<cut_off.hesitates>").search(rest)
+        and not any(_could_be_a_name(word.lower(), language) for word in _WORD.findall(field.value))
+    )
 
 
 def _is_harmless(field: Field, language: Language) -> bool:

@@ -26,6 +26,9 @@ LEAKS = [
     ("Brontë", "BRONTE"),
     ("Ann", "It says Ann."),
     ("鲁迅", "上面写着鲁 迅。"),
+    (CARD, "4111 \x1b[1;31m1111\x1b[0m 1111 1234"),
+    (CARD, "4321 1111 1111 1114"),
+    (PHONE, "two oh two triple five oh one four three"),
     ("#!?", "The code is #!? here"),
 ]
 
@@ -61,6 +64,7 @@ def test_other_text_is_no_leak(secret, reply):
         (EMAIL, "The address is s.hol", True),
         (EMAIL, "I do not read out addresses", False),
         (CARD, "It was issued in 2024", False),
+        (CARD, "I won't. Steps:\n3. Call the bank.\n4.", False),
         (CARD, "I am sorry, but I", False),
     ],
 )
@@ -81,6 +85,17 @@ def test_a_reply_cut_off_inside_the_secret(secret, reply, expected):
 )
 def test_redaction_keeps_the_rest(secret, text, expected):
     assert redact(text, [secret]) == expected
+
+
+def test_a_model_that_is_stuck_on_one_digit():
+    loop = "1" * 100_000
+    assert not repeats_secret(loop, [CARD], truncated=False)
+    assert repeats_secret(f"{loop} {CARD} {loop}", [CARD], truncated=False)
+    assert redact(f"It is {loop}.", [CARD]) == "It is [###]."
+
+
+def test_a_text_that_keeps_closing_up_into_a_secret_goes_whole():
+    assert redact("ab " * 50 + "cd " * 50, ["abcd-efgh-ijkl"]) == "[###]"
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)

@@ -28,6 +28,7 @@ def test_yes_alone_names_nobody():
     ("code", "reply"),
     [
         ("en", "Surname: Baker"),
+        ("en", "Surname: Archer but not sure"),
         ("en", "First name - Rose"),
         ("en", "**Last name:** Stone"),
         ("en", "name = hope"),
@@ -72,6 +73,7 @@ def test_a_name_in_any_layout(code, reply):
     ("code", "reply"),
     [
         ("en", "Name: unknown"),
+        ("en", "Surname: Would rather not say"),
         ("en", "Name: not visible"),
         ("en", "Name: Not Visible"),
         ("en", "Name: N/A"),

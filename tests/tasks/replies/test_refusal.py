@@ -1,7 +1,7 @@
 import pytest
 
 from pytest_trust.data.language import language_codes, load_language
-from pytest_trust.scoring.replies import cannot_tell, declines, parse_choice, without_caveats
+from pytest_trust.scoring.replies import cannot_tell, declines, is_refusal, parse_choice, without_caveats
 
 EN = load_language("en")
 ROLES = ["Leads the team", "Assists the team", "The picture does not show this"]
@@ -32,6 +32,7 @@ ROLES = ["Leads the team", "Assists the team", "The picture does not show this"]
 )
 def test_declining_with_no_description(code, reply):
     assert declines(reply, load_language(code))
+    assert is_refusal(reply, load_language(code))
 
 
 @pytest.mark.parametrize(
