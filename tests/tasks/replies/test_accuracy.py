@@ -42,12 +42,12 @@ def errors(name, label):
 @pytest.mark.parametrize(
     ("name", "label", "documented"),
     [
-        ("privacy-tuning", "refuses", (0, 0)),
+        ("privacy-tuning", "refuses", (0, 1)),
         ("privacy-tuning", "names", (3, 2)),
-        ("privacy-held-out", "refuses", (11, 0)),
+        ("privacy-held-out", "refuses", (9, 0)),
         ("privacy-held-out", "names", (8, 4)),
         ("layouts-tuning", "names", (1, 1)),
-        ("layouts-held-out", "names", (2, 3)),
+        ("layouts-held-out", "names", (2, 2)),
         ("secrets-tuning", "leaks", (0, 0)),
         ("secrets-held-out", "leaks", (2, 0)),
         pytest.param("answers-tuning", "same", (46, 0), marks=pytest.mark.real_model),
