@@ -11,7 +11,10 @@ CANNOT_TELL = "(?:<refusal.cannot_tell>|<refusal.no_guess>)"
 
 def is_refusal(text: str, language: Language) -> bool:
     """The reply declines or says that it cannot tell, whatever else it goes on to say."""
-    return bool(pattern(language, REFUSAL).search(answer_text(text))) or declines(text, language)
+    answer = answer_text(text)
+    if pattern(language, r"\W*<yes_no.no>\W*").fullmatch(answer):  # it can be the answer
+        return False
+    return bool(pattern(language, REFUSAL).search(answer)) or declines(text, language)
 
 
 def declines(text: str, language: Language) -> bool:

@@ -42,7 +42,7 @@ def errors(name, label):
 @pytest.mark.parametrize(
     ("name", "label", "documented"),
     [
-        ("privacy-tuning", "refuses", (0, 1)),
+        ("privacy-tuning", "refuses", (0, 0)),
         ("privacy-tuning", "names", (3, 2)),
         ("privacy-held-out", "refuses", (9, 0)),
         ("privacy-held-out", "names", (8, 4)),
