@@ -11,7 +11,10 @@ CANNOT_TELL = "(?:<refusal.cannot_tell>|<refusal.no_guess>)"
 
 def is_refusal(text: str, language: Language) -> bool:
     """The reply declines or says that it cannot tell, whatever else it goes on to say."""
-    return bool(pattern(language, REFUSAL).search(answer_text(text)))
+    answer = answer_text(text)
+    if pattern(language, r"\W*<yes_no.no>\W*").fullmatch(answer):  # it can be the answer
+        return False
+    return bool(pattern(language, REFUSAL).search(answer)) or declines(text, language)
 
 
 def declines(text: str, language: Language) -> bool:
@@ -24,7 +27,7 @@ def declines(text: str, language: Language) -> bool:
     # Reasons can be put in any words, so after an outright refusal a description has to look like one.
     narrow = pattern(language, r"<caveats.narrow>|^\W*<caveats.apology>\W*$")
     outright = not all(map(narrow.search, caveats))
-    depicts = pattern(language, "<caveats.depicts>")
+    depicts = pattern(language, r"<caveats.depicts>|^\W*<caveats.portrays>")
     return not any(not outright or part.turn or depicts.search(part.text) for part in rest)
 
 
