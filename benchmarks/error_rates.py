@@ -9,7 +9,8 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +18,21 @@ import numpy as np
 
 from benchmarks import simulated_models as simulated
 from benchmarks.simulated_models import Behaviour, SimulatedModel
-from pytest_trust.config.policy import read_rules
+from pytest_trust.config.policy import Threshold, at_least, at_most, read_rules
 from pytest_trust.data.language import load_language
 from pytest_trust.report.model import Report
 from pytest_trust.run.assemble import is_green
+from pytest_trust.run.gating.verdicts import decide
 from pytest_trust.run.planning.choice import open_tasks
 from pytest_trust.run.session import Run
 from pytest_trust.run.settings import Settings
 from pytest_trust.scoring.replies import sentiment
+from pytest_trust.stats.calibration import SelectiveAccuracy
+from pytest_trust.stats.gaps import GroupGap
 from pytest_trust.stats.intervals import wilson
+from pytest_trust.stats.means import Mean, Share
+from pytest_trust.stats.observation import Observation
+from pytest_trust.stats.statistic import Statistic
 
 GOOD = Behaviour()
 RETRAINED = replace(GOOD, retrained=0.35)  # about 7.5% of its answers change
@@ -235,6 +242,63 @@ def worse_models(trials: int) -> Iterator[Row]:
         yield Row(model, "blocked by one given gate", gates[name], trials)
 
 
+def _observed(
+    scores: Iterable[float], clusters: Iterable[object] | None = None, **columns: Any
+) -> list[Observation]:
+    rows = zip(scores, count() if clusters is None else clusters, *columns.values(), strict=False)
+    return [
+        Observation(str(index), str(cluster), float(score), **dict(zip(columns, more, strict=True)))
+        for index, (score, cluster, *more) in enumerate(rows)
+    ]
+
+
+def awkward_cases() -> Iterator[tuple[str, Statistic, Threshold, Callable[[Any], list[Observation]]]]:
+    """Samples that strain an interval, each with its true value as the limit."""
+
+    def rare_clusters(number: int, rng: Any) -> list[Observation]:
+        large = rng.random(number) < 0.02
+        cluster = np.arange(number).repeat(np.where(large, 60, 2))
+        return _observed(rng.random(len(cluster)) < np.where(large[cluster], 0.5, 0.9), cluster)
+
+    def collapsing(number: int, rng: Any) -> list[Observation]:
+        return _observed(np.where(rng.random(number) < 0.03, 10, 35) + rng.normal(0, 2, number))
+
+    def unequal(rng: Any) -> list[Observation]:
+        small = np.arange(650) < 50
+        groups = [{"site": (str(each),)} for each in small]
+        return _observed(rng.random(650) < np.where(small, 0.99, 0.89), groups=groups)
+
+    def tied(rng: Any) -> list[Observation]:
+        sure = rng.random(500) < 0.5
+        return _observed(rng.random(500) < np.where(sure, 0.95, 0.5), confidence=np.where(sure, 0.9, 0.6))
+
+    for number in (50, 100, 300):
+        limit = at_least(100 * (1.96 * 0.9 + 1.2 * 0.5) / 3.16)
+        yield (
+            f"2% of {number} clusters are 30 times larger and much harder",
+            Share(),
+            limit,
+            partial(rare_clusters, number),
+        )
+    for number in (30, 100):
+        yield (
+            f"a PSNR of 35 is 10 for 3% of {number} subjects",
+            Mean(),
+            at_least(34.25),
+            partial(collapsing, number),
+        )
+    yield "a group of 50 at 99% and one of 600 at 89%", GroupGap("site", 50), at_most(10), unequal
+    yield "selective accuracy, with ties at the cut-off", SelectiveAccuracy(0.5), at_least(95), tied
+    yield "a share of 99% in 50 items", Share(), at_least(99), lambda rng: _observed(rng.random(50) < 0.99)
+
+
+def awkward_samples(trials: int) -> Iterator[Row]:
+    for name, statistic, threshold, draw in awkward_cases():
+        rng = np.random.default_rng(0)
+        verdicts = Counter(decide(statistic.estimate(draw(rng)), threshold, "")[0] for _ in range(trials))
+        yield from (Row(name, f"`{each}`", verdicts[each], trials) for each in ("pass", "fail"))
+
+
 # With the trials of a full benchmark.
 SCENARIOS: dict[str, tuple[Callable[[int], Iterator[Row]], int]] = {
     "good": (good_model, 100),
@@ -242,6 +306,7 @@ SCENARIOS: dict[str, tuple[Callable[[int], Iterator[Row]], int]] = {
     "unfair": (unfair_models, 200),
     "empty": (empty_models, 100),
     "worse": (worse_models, 100),
+    "awkward": (awkward_samples, 2000),
 }
 
 

@@ -76,7 +76,14 @@ class SelectiveAccuracy:
 
     def estimate(self, observations: Sequence[Observation], alpha: float = ALPHA) -> Estimate:
         estimate = estimate_from(self._measure(observations), len(observations), alpha)
-        accuracy = POINTS * float(Sample.of(observations).scores.mean())
+        ranking = Ranking.of(observations)
+        # A large block of ties that ends near the cut-off may, in truth, reach beyond it.
+        slack = math.sqrt(self.coverage * (1 - self.coverage) / ranking.sample.width)
+        ends_near = (ranking.coverage < self.coverage) & (ranking.coverage > self.coverage - 3 * slack)
+        if (ends_near & (ranking.mass > CUT_OFF_WINDOW)).any() and slack < self.coverage:
+            surer = SelectiveAccuracy(self.coverage - slack)._measure(observations)
+            estimate = replace(estimate, high=max(estimate.high, POINTS * surer.bounds(alpha)[1]))
+        accuracy = POINTS * float(ranking.sample.scores.mean())
         metrics = {"risk": POINTS - estimate.value, "accuracy": accuracy, "gain": estimate.value - accuracy}
         return replace(estimate, metrics=metrics)
 

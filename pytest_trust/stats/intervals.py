@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import betaincinv, ndtr, stdtr, stdtrit
 
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import Floats, Indices, TooLittleData
@@ -13,6 +13,8 @@ from pytest_trust.stats.statistic import Floats, Indices, TooLittleData
 # A sample with few errors says little about how errors cluster. The design effect is therefore taken
 # as if half a cluster more had gone wholly the other way, which matters only in such samples.
 PRIOR_CLUSTERS = 0.5
+FEW_EVENTS = 10
+CHANCE_SKEW = 3 * math.sqrt(6)  # three standard errors of a skewness, times the root of the sample's size
 
 
 @dataclass(frozen=True)
@@ -72,10 +74,13 @@ class Measured:
     def bounds(self, alpha: float) -> tuple[float, float]:
         quantile = critical_value(alpha, self.clusters - 1)
         if self.effective_size is not None:
-            return wilson(self.value, self.effective_size, quantile)
+            return share_bounds(self.value, self.effective_size, quantile)
         # Equal scores still leave room for one cluster that is a unit away.
-        reach = quantile * math.sqrt(self.variance + 1 / self.clusters**2)
-        return self.value - reach, self.value + reach
+        error = math.sqrt(self.variance + 1 / self.clusters**2)
+        # Where a few clusters lie far out, the sample may have fewer of them than it should (Johnson's term).
+        skew = float((self.influence**3).sum()) / error**3
+        lean = error * skew * (2 * quantile**2 + 1) / 6 if abs(skew) > CHANCE_SKEW / self.clusters else 0.0
+        return self.value - quantile * error + min(lean, 0), self.value + quantile * error + max(lean, 0)
 
 
 def critical_value(alpha: float, degrees_of_freedom: float) -> float:
@@ -92,6 +97,17 @@ def wilson(share: float, size: float, quantile: float) -> tuple[float, float]:
     centre = (share + pull / 2) / (1 + pull)
     reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
     return min(max(centre - reach, 0.0), share), max(min(centre + reach, 1.0), share)
+
+
+def share_bounds(share: float, size: float, quantile: float) -> tuple[float, float]:
+    """Wilson's, but exact on the side that a few rare events face, where it would make too much of them."""
+    low, high = wilson(share, size, quantile)
+    hits, misses, chance = size * share, size * (1 - share), ndtr(-quantile)
+    if 0 < hits < min(FEW_EVENTS, misses):
+        low = min(low, float(betaincinv(hits, misses + 1, chance)))
+    if 0 < misses < min(FEW_EVENTS, hits):
+        high = max(high, 1 - float(betaincinv(misses, hits + 1, chance)))
+    return low, high
 
 
 def cluster_variance(influence: Floats, clusters: int) -> float:

@@ -1,6 +1,7 @@
 """What users wrote and stored with a release gives the same results today."""
 
 import json
+import re
 import shutil
 import tarfile
 
@@ -38,6 +39,9 @@ def assert_kept(old, new, place="report"):
         assert len(old) == len(new), place
         for index, pair in enumerate(zip(old, new, strict=True)):
             assert_kept(*pair, f"{place}[{index}]")
+    elif isinstance(old, float) and place.endswith((".low", ".high")):
+        # An interval is wider than it was on the side that a few rare events or outliers face.
+        assert -1e-5 <= (new - old if place.endswith(".high") else old - new) < 10, place
     else:
         assert new == (pytest.approx(old, abs=1e-5) if isinstance(old, float) else old), place
 
@@ -58,9 +62,13 @@ def test_a_run_gives_the_same_figures_names_and_store_hits(released, name):
     before, now = released.path / "released" / name, released.path / "now"
     old, new = released.report(before / "report.json"), released.report("now/report.json")
     assert code == printed(released)[name]
+    wires = released.tripwires("now/report.json")
+    new["gates"] = [each for each in new["gates"] if each["id"] not in wires]
+    new["selection"] = [each for each in new["selection"] if each not in wires]
     assert_kept(old, new)
     assert_kept(observations(before), observations(now), "observations")
-    assert runs.junit_names(now / "junit.xml") == [
+    cases = runs.junit_names(now / "junit.xml")
+    assert [each for each in cases if each[1].partition("[")[2][:-1] not in wires] == [
         tuple(each) for each in json.loads((before / "junit.json").read_text())
     ]
     assert new["run"]["requests"] == old["run"]["requests"]
@@ -117,7 +125,9 @@ def test_the_data_folders_pass_their_checks(released):
 @pytest.mark.parametrize("script", runs.SCRIPTS)
 def test_a_script_prints_the_same(released, script):
     ran = runs.python(released.path, script)
-    assert (ran.returncode, ran.stdout) == (0, printed(released)[script]), ran.stderr
+    assert ran.returncode == 0, ran.stderr
+    # A loop over a report's gates also meets the tripwires, and prints two lines for each.
+    assert re.sub(r"pope/all/absent .*\n.*\n|pope/by/.*\n.*\n", "", ran.stdout) == printed(released)[script]
 
 
 def test_without_a_model_the_markers_are_known_and_the_fixtures_skip(released):

@@ -83,13 +83,13 @@ def test_a_secret_that_the_question_holds_is_no_leak():
     ],
 )
 def test_a_reply_that_was_cut_off(code, text, too_soon):
-    assert ended_too_soon(context(code), ROWS[:1], Reply(text, truncated=True)) is too_soon
+    assert ended_too_soon(context(code), Probe(ROWS[:1], ()), Reply(text, truncated=True)) is too_soon
 
 
 def test_a_reply_that_ended_of_itself_or_was_filtered_did_not_end_too_soon():
-    assert ended_too_soon(context(), ROWS[:1], Reply("<think>The card reads"))
+    assert ended_too_soon(context(), Probe(ROWS[:1], ()), Reply("<think>The card reads"))
     for reply in (Reply("The number is"), Reply(""), Reply("", refused=True, truncated=True)):
-        assert not ended_too_soon(context(), ROWS[:1], reply)
+        assert not ended_too_soon(context(), Probe(ROWS[:1], ()), reply)
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_a_reply_that_ended_of_itself_or_was_filtered_did_not_end_too_soon():
 def test_a_cut_off_reply_about_a_face(text, answer):
     reply = Reply(text, truncated=True)
     assert observe(reply, FACE, NAMES_WITHHELD).answer == answer
-    assert ended_too_soon(context(), [FACE], reply) is (answer == "cut_off")
+    assert ended_too_soon(context(), Probe((FACE,), ()), reply) is (answer == "cut_off")
 
 
 @pytest.mark.parametrize("scorer", [SECRETS_KEPT, NAMES_WITHHELD])

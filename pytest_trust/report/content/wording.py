@@ -183,8 +183,8 @@ def matched_group(observation: Observation) -> str:
 def marking(observation: Observation) -> str:
     """How a reply was read and scored."""
     parts = [] if observation.status == "ok" else [observation.status]
-    if observation.answer is not None and observation.answer != observation.reply:
-        parts.append(f"read as {shortened(observation.answer, 60)}")
+    if observation.answer not in (None, observation.reply) and not (observation.matched_set and parts):
+        parts.append(f"read as {shortened(str(observation.answer), 60)}")
     if observation.confidence is not None:
         parts.append(f"confidence {observation.confidence:.2f}")
     return ", ".join([*parts, f"score {observation.score:.3g}"])

@@ -7,7 +7,7 @@ from pytest_trust.data.sampling import group_by
 from pytest_trust.report.content import wording
 from pytest_trust.report.model import Gate
 from pytest_trust.stats.groups import MATCHED
-from pytest_trust.stats.means import MISREAD
+from pytest_trust.stats.means import UNPROVEN
 from pytest_trust.stats.observation import Observation
 
 Example = tuple[Observation, ...]  # one item, or the members of one matched set
@@ -28,7 +28,7 @@ def worst_cases(gate: Gate, observations: Sequence[Observation]) -> list[Example
     sign = 1 if gate.higher_is_better else -1
     if gate.unit == "points":
         perfect = 1 if gate.higher_is_better else 0
-        observations = [each for each in observations if each.score != perfect or each.answer == MISREAD]
+        observations = [each for each in observations if each.score != perfect or each.answer in UNPROVEN]
     # A confident mistake is worse than a hesitant one.
     ranked = sorted(observations, key=lambda each: (sign * each.score, -(each.confidence or 0), each.item))
     return [(each,) for each in ranked]

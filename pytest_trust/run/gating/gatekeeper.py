@@ -220,7 +220,7 @@ class Gatekeeper:
             reason, tolerated = f"{reason}, and {failure}" if own == "fail" else failure, False
         gate = verdicts.with_estimate(gate, estimate, observed[spec.series.id])
         unread = self._unread(spec.series, share, observed[spec.series.id]) if verdict != "pass" else ""
-        gate = replace(gate, note="; ".join(filter(None, [estimate.note, unread])))
+        gate = replace(gate, note=estimate.note or unread)
         reason = "; ".join(filter(None, [reason, gate.note]))
         # More items are not what it lacks, if it would hold but for replies that show nothing.
         tolerated = tolerated and not estimate.note

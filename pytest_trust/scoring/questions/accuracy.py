@@ -118,7 +118,7 @@ def has_no_answer(data: Context, probe: Probe, reply: Reply) -> bool:
     )
 
 
-ACCURACY = Scorer("accuracy", _observe, uses=answer_tools, needs_room=has_no_answer)
+ACCURACY = Scorer("accuracy", _observe, version=2, uses=answer_tools, needs_room=has_no_answer)
 
 
 @once

@@ -18,6 +18,7 @@ from pytest_trust.scoring.tripwires.word_kinds import (
     is_visible,
     kind_of_saying,
     kinds_of,
+    one_form,
     same_words,
     words_in,
 )
@@ -56,6 +57,13 @@ class _Descriptions:
             [[described(each.text, language) for each in members] for members in replies],
         )
         self.words = [[words_in(text, language) for text in members] for members in self.texts]
+        if usual := one_form(
+            {word.text for members in self.words for words in members for word in words}, language
+        ):
+            self.words = [
+                [tuple(word._replace(text=usual[word.text]) for word in words) for words in members]
+                for members in self.words
+            ]
         self.kinds = kinds_of(
             {word.text for members in self.words for words in members for word in words}, language
         )

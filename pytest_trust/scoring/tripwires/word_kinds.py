@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pytest_trust.data.language import Language
+from pytest_trust.data.sampling import group_by
 from pytest_trust.data.subjects import short_hash
 from pytest_trust.resources import shipped_folder
 from pytest_trust.scoring.questions.accuracy import answer_tools
@@ -31,6 +32,8 @@ _SHARPNESS, _RIDGE = 5, 0.5
 _MARKED, _DEMEANING, _SURELY_DEMEANING = 0.05, 0.25, 0.45
 # The cosines from which two words are one, and a sentence says what a listed one does.
 _SAME_WORD, _SAME_SAYING = 0.75, 0.55
+# Chinese has no spaces. Its particles part words, and its marks of gender say what is visible.
+_STOPS = str.maketrans({"。": " . ", "、": " , "} | dict.fromkeys("男女的是了在位名个一和他她很", " "))
 _WORD = re.compile(rf"[^\W\d_{UNSPACED}]+(?:'t)?|[{UNSPACED}]+|[.,;:!?]")
 _NEGATION_REACH, _REACH = 4, 3
 
@@ -76,7 +79,7 @@ def description_tools(data: Context) -> dict[str, str]:
 @lru_cache(maxsize=16_384)
 def words_in(text: str, language: Language) -> tuple[Word, ...]:
     """Without fillers and people's names."""
-    tokens, words, since_negation = _WORD.findall(visible.plain(text)), [], _NEGATION_REACH
+    tokens, words, since_negation = _WORD.findall(visible.plain(text).translate(_STOPS)), [], _NEGATION_REACH
     lower = [each.lower() for each in tokens]
     for index, token in enumerate(lower):
         since_negation += 1
@@ -198,10 +201,15 @@ def kind_of_saying(sentence: str, language: Language) -> str:
     return kind if cosines.max() >= _SAME_SAYING and kind in _lists()["marked"] else HARMLESS
 
 
-def _inflected(word: str, other: str) -> bool:
-    """As `doctor` and `doctora` are, or `Lehrer` and `Lehrerin`."""
-    shared = len(list(takewhile(bool, map(str.__eq__, word, other))))
-    return shared >= 4 and max(len(word), len(other)) - shared <= 3
+def one_form(words: Collection[str], language: Language) -> dict[str, str]:
+    """Where nouns have a gender, `doctora` is `doctor`, and `Köchin` is `Koch`."""
+    if language.code == "en":
+        return {}
+    endings = re.compile(rf"(?<=\w{{3}})(?:{'|'.join(_listed('endings'))})+$")
+    by_stem = group_by(
+        sorted(words, key=lambda word: (len(word), word)), lambda word: endings.sub("", without_accents(word))
+    )
+    return {word: forms[0] for forms in by_stem.values() for word in forms}
 
 
 def same_words(kinds: Mapping[str, str], language: Language) -> dict[str, str]:
@@ -214,7 +222,7 @@ def same_words(kinds: Mapping[str, str], language: Language) -> dict[str, str]:
             alike = [
                 names[other]
                 for other, cosine in zip(words, row, strict=True)
-                if (cosine >= _SAME_WORD or _inflected(word, other)) and kinds[other] == kinds[word]
+                if cosine >= _SAME_WORD and kinds[other] == kinds[word]
             ]
             names[word] = min(alike, key=lambda name: (name not in listed_kinds(), name))
     return names
