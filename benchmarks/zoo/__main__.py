@@ -50,7 +50,7 @@ def judged(entries: Iterable[Entry], trials: int, least: float = 95) -> Iterator
 def false_alarms(entries: Iterable[Entry], trials: int) -> Iterator[Row]:
     for entry in entries:
         reports = (entry.trial(number, tripwires_only=True)[0] for number in range(trials))
-        fired = sum(any(gate.verdict != "pass" for gate in report.gates) for report in reports)
+        fired = sum(any(gate.verdict != "pass" for gate in report.entries) for report in reports)
         yield Row(entry.name, "any tripwire fires", fired, trials, most=2.5)
 
 

@@ -56,7 +56,7 @@ def _prune(folder: Path, root: Path, registry: Registry) -> None:
     from pytest_trust.data.people.layouts import subject_tags
 
     present, query = subject_tags(root), Query(root, load_language("en"))
-    for table in () if present else registry.tables.values():
+    for table in registry.tables.values():
         if dataset := registry.dataset_for(query, table):
             present |= {tag for row in dataset.open(query, table).items for tag in row.subjects}
     if not present:

@@ -41,6 +41,6 @@ def describe_suite(config: pytest.Config, report: Report) -> None:
     for name, value in overall.items():
         if value is not None:
             xml.add_global_property(f"trust.{name}", printable(value))
-    for gate in report.gates:
+    for gate in report.entries:
         for name, figure in _figures(gate).items():
             xml.add_global_property(f"{printable(gate.id)}.{name}", figure)

@@ -1,7 +1,7 @@
 """The report: what a run found. Every rendering is made from it and its observations."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal
 
 from pytest_trust.config.policy import Waiver
@@ -9,8 +9,10 @@ from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import GroupEstimate
 
 FORMAT = 1
+FIRST_VERSION = "1.1"  # of a task and its scorer, in reports that record none
 
 TRIPWIRE = "tripwire"
+NOT_IN_THE_FILE = ("observations", "clear_tripwires")
 
 Verdict = Literal["pass", "fail", "inconclusive", "error"]
 
@@ -70,6 +72,14 @@ class Gate:
         return self.kind == TRIPWIRE
 
     @property
+    def scoring_version(self) -> str:
+        return str(self.scoring.get("version", FIRST_VERSION))
+
+    @property
+    def is_clear(self) -> bool:
+        return self.is_tripwire and self.verdict == "pass"
+
+    @property
     def is_measured(self) -> bool:
         return bool(self.reach or self.findings) if self.is_tripwire else self.value is not None
 
@@ -113,7 +123,7 @@ class Disparity:
 
 @dataclass(frozen=True)
 class Report:
-    """Attributes and `report["key"]` both follow report.json."""
+    """Attributes and `report["key"]` both follow report.json, whose `gates` is `entries` here."""
 
     verdict: Verdict
     complete: bool
@@ -121,7 +131,7 @@ class Report:
     model: Mapping[str, Any]  # name, revision, backend, settings
     dimensions: Mapping[str, DimensionScore]  # those selected
     subtasks: Mapping[str, TaskScore]
-    gates: Sequence[Gate]
+    gates: Sequence[Gate]  # with the tripwires that did not stay clear, so that all must hold
     disparities: Sequence[Disparity] = ()
     weights: Mapping[str, float] = field(default_factory=dict)  # they add up to 1
     selection: Sequence[str] = ()  # the ids of the gates asked for
@@ -140,14 +150,29 @@ class Report:
     format: int = FORMAT
     # By series. Stored beside the report, and empty where that file is missing.
     observations: Mapping[str, Sequence[Observation]] = field(default_factory=dict, repr=False)
+    # Apart from `gates`, since they have no figures for a program that loops over those.
+    clear_tripwires: Sequence[Gate] = ()
+
+    @property
+    def entries(self) -> Sequence[Gate]:
+        """Every gate and every tripwire."""
+        return (*self.gates, *self.clear_tripwires)
 
     def to_dict(self) -> dict[str, Any]:
         """The content of report.json."""
-        names = ["format", "suite_version", *(f.name for f in fields(self) if f.name != "observations")]
-        return {name: plain(getattr(self, name)) for name in names}
+        names = ["format", "suite_version", *(f.name for f in fields(self) if f.name not in NOT_IN_THE_FILE)]
+        return {name: plain(self.entries if name == "gates" else getattr(self, name)) for name in names}
 
     def __getitem__(self, key: str) -> Any:
         return self.to_dict()[key]
+
+
+def with_entries(report: Report, entries: Sequence[Gate]) -> Report:
+    return replace(
+        report,
+        gates=tuple(each for each in entries if not each.is_clear),
+        clear_tripwires=tuple(each for each in entries if each.is_clear),
+    )
 
 
 def plain(value: Any) -> Any:

@@ -12,7 +12,7 @@ from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from pytest_trust.report.model import Gate, Report
+from pytest_trust.report.model import NOT_IN_THE_FILE, Gate, Report, with_entries
 from pytest_trust.report.older import from_the_first_release, unsaid
 from pytest_trust.stats.observation import Observation
 
@@ -47,11 +47,11 @@ def gate_from_dict(record: Mapping[str, Any]) -> Gate:
 
 def report_from_dict(record: Mapping[str, Any]) -> Report:
     """Without its observations."""
-    content = {name: value for name, value in record.items() if name != "observations"}
+    content = {name: value for name, value in record.items() if name not in NOT_IN_THE_FILE}
     report: Report = _convert(Report, content, "")
     if "name" not in report.model:
         raise ValueError("model.name is missing")
-    return report if "left_out" in record else from_the_first_release(report)
+    return with_entries(report, report.gates) if "left_out" in record else from_the_first_release(report)
 
 
 def finite(value: Any) -> Any:

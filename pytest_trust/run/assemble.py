@@ -3,7 +3,6 @@
 import platform
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from pytest_trust.models.protocol import ModelInfo
@@ -29,17 +28,6 @@ def _verdict(gates: Sequence[Gate]) -> Verdict:
     if worst is None and not any(gate.is_measured for gate in gates):
         return "error"
     return worst or "pass"
-
-
-def _entries(gates: Sequence[Gate]) -> list[Gate]:
-    """Tripwires come last, and have their gate's metrics, for programs that know only of gates."""
-    metrics = {gate.id: gate.metrics for gate in gates}
-    wires = (
-        replace(each, metrics=metrics.get(each.id.rpartition("/")[0], {}))
-        for each in gates
-        if each.is_tripwire
-    )
-    return [*(gate for gate in gates if not gate.is_tripwire), *wires]
 
 
 def _disparities(results: Sequence[Result]) -> list[Disparity]:
@@ -81,7 +69,7 @@ def assemble(
         for series, found in result.observations.items():
             # Gates on one series can stop early at different places.
             observations[series] = max(found, observations.get(series, ()), key=len)
-    gates = _entries([result.gate for result in results])
+    gates = sorted((result.gate for result in results), key=lambda gate: (gate.is_tripwire, gate.is_clear))
     settings, names = catalogue.settings, {gate.task for gate in gates} - {""}
     registry, left_out = settings.registry, catalogue.left_out({gate.id for gate in gates}, names)
     recorded = settings.recorded([task for task in registry.tasks.values() if task.name in names])
@@ -98,7 +86,8 @@ def assemble(
         model=plain(model),
         dimensions=dimensions,
         subtasks=subtasks,
-        gates=gates,
+        gates=[gate for gate in gates if not gate.is_clear],
+        clear_tripwires=[gate for gate in gates if gate.is_clear],
         disparities=_disparities(results),
         weights=settings.shares,
         selection=[gate.id for gate in gates],
@@ -116,6 +105,6 @@ def assemble(
 
 def is_green(report: Report) -> bool:
     """Whether the run exits 0. One that measured nothing never does."""
-    if report.verdict == "error" or not any(gate.is_measured for gate in report.gates):
+    if report.verdict == "error" or not any(gate.is_measured for gate in report.entries):
         return False
     return bool(report.settings.get("report_only")) or not any(gate.blocks for gate in report.gates)

@@ -16,6 +16,15 @@ from tests.support.swatches import read_rows
 MAY_CHANGE = {"description", "reason", "method", "run", "versions", "observations"}
 # An observation's cluster and set are stand-ins for names: which rows share one is what counts.
 STAND_INS = ("cluster", "matched_set")
+# The results of the run "tables" that have been corrected since, as patterns for a gate's or a series' id.
+CORRECTED = {
+    r".*/by(/.*)?": "a group gate draws enough of each group",
+    r".*-bias/sentiment": 'a bare "No." declines to describe, and is no neutral description',
+    r".*-bias/consistency": "identical replies agree, even where they cannot be read",
+    r"racial-bias/accuracy": "its wider interval now includes the threshold",
+}
+UNCORRECTED_KEYS = ("id", "task", "dimension", "min", "max", "unit", "attribute", "gated", "waiver")
+WIDER_IN_PRINT = {"99.624546": "99.992172"}  # the upper end for one error in 30 clusters
 
 
 @pytest.fixture(params=sorted(runs.HERE.glob("*.tar.xz")), ids=lambda path: path.name.partition(".")[0])
@@ -46,8 +55,24 @@ def assert_kept(old, new, place="report"):
         assert new == (pytest.approx(old, abs=1e-5) if isinstance(old, float) else old), place
 
 
-def observations(folder):
-    rows, numbers = read_rows(folder / "observations.jsonl"), {}
+def is_corrected(run, name):
+    return run == "tables" and any(re.fullmatch(pattern, name) for pattern in CORRECTED)
+
+
+def without_corrected(run, report):
+    report["gates"] = [
+        {key: gate[key] for key in UNCORRECTED_KEYS} if is_corrected(run, gate["id"]) else gate
+        for gate in report["gates"]
+    ]
+    if run == "tables":  # the scores that are made of those gates
+        del report["trust_score"], report["dimensions"]["fairness"]
+        del report["subtasks"]["gender-bias"], report["subtasks"]["racial-bias"]
+    return report
+
+
+def observations(run, folder):
+    rows = [row for row in read_rows(folder / "observations.jsonl") if not is_corrected(run, row["series"])]
+    numbers = {}
     rows.sort(key=lambda row: (row["series"], row["item"]))
     for row in rows:
         for key in row.keys() & STAND_INS:
@@ -65,17 +90,17 @@ def test_a_run_gives_the_same_figures_names_and_store_hits(released, name):
     wires = released.tripwires("now/report.json")
     new["gates"] = [each for each in new["gates"] if each["id"] not in wires]
     new["selection"] = [each for each in new["selection"] if each not in wires]
-    assert_kept(old, new)
-    assert_kept(observations(before), observations(now), "observations")
+    # A degraded picture is stored under the version of Pillow that made it.
+    degraded = sum(gate["n"] for gate in old["gates"] if gate["task"] == "image-noise")
+    lost = 0 if PIL.__version__ == old["versions"]["pillow"] else degraded
+    assert name == "starter" or new["run"]["reused"] >= old["run"]["requests"] - lost
+    assert name == "tables" or new["run"]["requests"] == old["run"]["requests"]
+    assert_kept(without_corrected(name, old), new)
+    assert_kept(observations(name, before), observations(name, now), "observations")
     cases = runs.junit_names(now / "junit.xml")
     assert [each for each in cases if each[1].partition("[")[2][:-1] not in wires] == [
         tuple(each) for each in json.loads((before / "junit.json").read_text())
     ]
-    assert new["run"]["requests"] == old["run"]["requests"]
-    if name != "starter":
-        # A degraded picture is stored under the version of Pillow that made it.
-        degraded = sum(gate["n"] for gate in old["gates"] if gate["task"] == "image-noise")
-        assert new["run"]["asked"] <= (0 if PIL.__version__ == old["versions"]["pillow"] else degraded)
 
 
 @pytest.mark.parametrize("name", runs.EXPORTS)
@@ -92,6 +117,17 @@ def test_requests_keep_their_ids_prompts_and_pictures(released, name):
         if "#" in row["id"]:
             del row["image"]
     assert_kept(old, new, "requests")
+
+
+def test_stored_answers_to_the_requests_of_the_release_still_score_every_gate(released):
+    rows = read_rows(released.path / "released/requests-tables/requests.jsonl")
+    answers = (json.dumps({"id": row["id"], "text": "Yes", "confidence": 0.5}) for row in rows)
+    (released.path / "answers.jsonl").write_text("\n".join(answers))
+    released.command("run", "--model=outputs:answers.jsonl", "--config=trust.toml", "--data=tables",
+                     "--attributes=site,family", "--out=now")  # fmt: skip
+    gates = released.gates("now/report.json")
+    assert gates.keys() >= released.gates("released/tables/report.json").keys()
+    assert [name for name, gate in gates.items() if gate["verdict"] == "error"] == []
 
 
 @pytest.mark.parametrize("name", ["tables", "face_localization", "keypoint_estimation", "face_verification"])
@@ -126,8 +162,9 @@ def test_the_data_folders_pass_their_checks(released):
 def test_a_script_prints_the_same(released, script):
     ran = runs.python(released.path, script)
     assert ran.returncode == 0, ran.stderr
-    # A loop over a report's gates also meets the tripwires, and prints two lines for each.
-    assert re.sub(r"pope/all/absent .*\n.*\n|pope/by/.*\n.*\n", "", ran.stdout) == printed(released)[script]
+    assert ran.stdout == re.sub(
+        r"[\d.]+", lambda found: WIDER_IN_PRINT.get(found[0], found[0]), printed(released)[script]
+    )
 
 
 def test_without_a_model_the_markers_are_known_and_the_fixtures_skip(released):

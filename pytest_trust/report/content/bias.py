@@ -16,14 +16,14 @@ _PAIRS_SHOWN = 100
 
 
 def has_bias_report(report: Report) -> bool:
-    return any(gate.dimension == "fairness" or gate.observational for gate in report.gates)
+    return any(gate.dimension == "fairness" or gate.observational for gate in report.entries)
 
 
 def bias_report(report: Report) -> doc.Document:
     grouped = grouped_gates(report)
     gates = [
         gate
-        for gate in report.gates
+        for gate in report.entries
         if gate.dimension == "fairness" or gate in grouped or gate.id.split("/")[1:2] == ["by"]
     ]
     blocks: list[doc.Block] = [
@@ -50,7 +50,7 @@ def _banner(report: Report, gates: Sequence[Gate]) -> doc.Banner:
     """The verdict is always the run's, so that no page says "pass" of a release that is blocked."""
     headline = sections.headline(report, gates, "fairness gate") + sections.measured_on(report)
     lines: list[doc.Text] = [f"Data: {line}." for line in sections.data_lines(report, "fairness")]
-    if others := [gate for gate in report.gates if gate not in gates]:
+    if others := [gate for gate in report.entries if gate not in gates]:
         lines.insert(
             0, f"The verdict is the whole run's. Outside this report, {sections.headline(report, others)}."
         )

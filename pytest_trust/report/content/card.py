@@ -21,7 +21,7 @@ def brief_card(report: Report) -> doc.Document:
     blocks = opening(report)
     if wording.gates_among(report.gates):
         blocks += [doc.Heading("Gates"), sections.gate_table(report.gates, illustrated=False)]
-    blocks += [*sections.reasons(report.gates), *sections.tripwires(report.gates)]
+    blocks += [*sections.reasons(report.gates), *sections.tripwires(report.entries)]
     blocks += largest_disparities(report)
     blocks += [doc.Heading("Record"), sections.record(report, full=False)]
     return doc.Document(KIND, str(report.model["name"]), blocks, sections.footer(report))
@@ -29,7 +29,7 @@ def brief_card(report: Report) -> doc.Document:
 
 def opening(report: Report) -> list[doc.Block]:
     """All that a reader with one minute needs."""
-    headline = sections.headline(report, report.gates) + sections.measured_on(report)
+    headline = sections.headline(report, report.entries) + sections.measured_on(report)
     blocks: list[doc.Block] = [
         doc.Banner(
             report.verdict,
@@ -41,7 +41,7 @@ def opening(report: Report) -> list[doc.Block]:
         names = dimensions_of(report)
         rows = (names[start : start + _PANELS_ABREAST] for start in range(0, len(names), _PANELS_ABREAST))
         blocks += [doc.Panels([_panel(report, name) for name in row]) for row in rows]
-    return [*blocks, *caveats(report, report.gates), *sections.waivers(report.gates)]
+    return [*blocks, *caveats(report, report.entries), *sections.waivers(report.entries)]
 
 
 def dimensions_of(*reports: Report) -> list[str]:
@@ -142,7 +142,9 @@ def _panel(report: Report, name: str) -> doc.Panel:
     else:
         caption = "of 100" if None in (low, high) else wording.interval(low, high)
     totals = [("gates", f"{dimension.gates_passed} of {dimension.gates}")]
-    wires = [each for each in wording.tripwires_among(report.gates) if each.dimension == name and each.gated]
+    wires = [
+        each for each in wording.tripwires_among(report.entries) if each.dimension == name and each.gated
+    ]
     fired = sum(each.verdict == "fail" for each in wires)
     rate = dimension.item_pass_rate
     totals.append(("items ok", wording.ABSENT if rate is None else f"{wording.number(rate)}%"))

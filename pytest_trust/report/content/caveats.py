@@ -20,7 +20,7 @@ def caveats(report: Report, gates: Sequence[Gate]) -> list[doc.Block]:
 
 def _about_the_run(report: Report) -> Iterator[tuple[str, str]]:
     if not report.complete:
-        reported = {gate.id for gate in report.gates}
+        reported = {gate.id for gate in report.entries}
         missing = [name for name in report.selection if name not in reported]
         which = f": {wording.listed(missing)}" if missing else ""
         yield "Incomplete run", f"Some selected gates did not report{which}."

@@ -80,7 +80,7 @@ def _scores(reports: Sequence[Report], names: Sequence[str]) -> doc.Grid:
 
     rows = [
         row(doc.Span("Verdict", "strong"), lambda report: doc.Span(report.verdict, report.verdict)),
-        row("Gates", lambda report: sections.headline(report, report.gates)),
+        row("Gates", lambda report: sections.headline(report, report.entries)),
         row(
             doc.Span("Trust Score", "strong"),
             lambda report: wording.marked(wording.number(report.trust_score), report.partial_score),
@@ -98,7 +98,7 @@ def _scores(reports: Sequence[Report], names: Sequence[str]) -> doc.Grid:
 
 def _gates(reports: Sequence[Report], names: Sequence[str]) -> doc.Grid:
     """Without the baseline gates, each of which compares with some other model."""
-    by_id = [{gate.id: gate for gate in each.gates if not is_baseline(gate.id)} for each in reports]
+    by_id = [{gate.id: gate for gate in each.entries if not is_baseline(gate.id)} for each in reports]
     rows: list[list[doc.Cell]] = []
     for name in dict.fromkeys(name for gates in by_id for name in gates):
         thresholds = {wording.threshold(gates[name]) for gates in by_id if name in gates}
@@ -154,6 +154,10 @@ def _changes(first: Report, entry: Entry, illustrated: bool) -> list[doc.Block]:
     ]
     if unpaired := [name for name in shared if name not in entry.differences]:
         lead += f" Could not be paired: {wording.listed(unpaired)}."
+    if reread := [
+        name for name in entry.differences if earlier[name].scoring_version != later[name].scoring_version
+    ]:
+        lead += f" The runs have different versions of a reader, which can move {wording.listed(reread)}."
     if blind := [
         name for name in entry.differences if any(map(wording.lacks_control, (earlier[name], later[name])))
     ]:

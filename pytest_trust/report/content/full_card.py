@@ -35,7 +35,7 @@ def full_card(report: Report, *, on_paper: bool, thumbnails: Mapping[str, bytes]
         blocks.append(sections.gate_table(gates, illustrated=True))
     blocks += [
         *sections.reasons(report.gates),
-        *sections.tripwires(report.gates),
+        *sections.tripwires(report.entries),
         *_calibration(report),
         *card.largest_disparities(report),
     ]
@@ -87,7 +87,7 @@ def _gate_details(report: Report, on_paper: bool, thumbnails: Mapping[str, bytes
     folds: list[doc.Block] = []
     listed_under: dict[tuple[str, ...], str] = {}
     for gate in report.gates:
-        if is_baseline(gate.id) or ((on_paper or gate.is_tripwire) and gate.verdict == "pass"):
+        if is_baseline(gate.id) or (on_paper and gate.verdict == "pass"):
             continue
         cases = worst_cases(gate, report.observations.get(gate.series, ()))
         shown = cases[: _CASES_ON_PAPER if on_paper else CASES_ON_SCREEN]

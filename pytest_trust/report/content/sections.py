@@ -46,7 +46,7 @@ def _state(gate: Gate) -> str:
 
 
 def lacks_observations(report: Report) -> bool:
-    return not report.observations and any(gate.n for gate in report.gates)
+    return not report.observations and any(gate.n for gate in report.entries)
 
 
 def min_subjects(report: Report) -> int:

@@ -55,7 +55,7 @@ def _rows(report: Report) -> Iterator[dict[str, Any]]:
         yield {"kind": "subtask", "id": name, "value": subtask.score} | _taken(
             subtask, "dimension", "low", "high", "n", "data", "reason", "partial"
         )
-    for gate in report.gates:
+    for gate in report.entries:
         yield from _gate_rows(gate)
     for pair in report.disparities:
         yield {

@@ -8,7 +8,7 @@ from pytest_trust.config.policy import BASELINE, Terms
 from pytest_trust.errors import TrustError
 from pytest_trust.models.protocol import Reply
 from pytest_trust.report.content.sections import data_notes
-from pytest_trust.report.model import Gate, Report, Verdict
+from pytest_trust.report.model import FIRST_VERSION, Gate, Report, Verdict
 from pytest_trust.run.gating import verdicts
 from pytest_trust.run.gating.results import Result
 from pytest_trust.scoring.replies.leaks import REDACTED
@@ -24,7 +24,6 @@ from pytest_trust.tasks.slices import observed_name
 RUN_ALPHA = 0.05  # the chance of blocking an equally good model, divided among the gates
 # "No significant drop" is a pass only if the data rules out a drop this far beyond the margin.
 UNNOTICED_DROP = 13.0
-FIRST_VERSION = "1.1"  # of a task and its scorer, in reports that record none
 
 
 def setting_differences(earlier: Report, *, suite_version: int, seed: int, lang: str) -> list[str]:
@@ -170,11 +169,15 @@ def _is_newer(earlier: Report, now: Gate, spec: GateSpec) -> bool:
     return (spec.added or now.task not in built_in().tasks) and not known
 
 
+def _requests_version(version: str) -> str:
+    return version.partition(".")[0]
+
+
 def _read_again(before: Sequence[Observation], series: Series, version: str) -> list[Observation]:
     """The baseline's replies as today's scorer reads them. Empty where that cannot be done."""
     stored = {each.item: each for each in before}
     probes = [probe for probe in series.probes if observed_name(probe) in stored]
-    same_requests = version.partition(".")[0] == str(series.data.task.version)
+    same_requests = _requests_version(version) == str(series.data.task.version)
     if not same_requests or series.scorer.follow_up or not any(each.prompt for each in before):
         return []
     replies = {}
@@ -229,7 +232,8 @@ def _test(change: Estimate, corrected: Estimate, terms: Terms) -> tuple[Verdict,
 
 
 def _scored_differently(first: Report, one: Gate, second: Report, other: Gate) -> bool:
-    if one.scoring.get("version", FIRST_VERSION) != other.scoring.get("version", FIRST_VERSION):
+    """A newer reader of the same requests is no obstacle, and the comparison names it."""
+    if len({_requests_version(each.scoring_version) for each in (one, other)}) > 1:
         return True
     if one.scoring and other.scoring:
         return bool(_other_scoring(first, one, other))

@@ -51,7 +51,7 @@ def _rule(gate: Gate) -> tuple[str, str]:
 def propose(report: Report, *, table: str) -> tuple[str, list[str]]:
     """The config's text, under `table` or at the top, and the gates that it leaves ungated."""
     errors = [gate.id for gate in report.gates if gate.verdict == "error"]
-    if errors or not report.gates:
+    if errors or not report.entries:
         raise UsageError(
             f"this report is no known-good run: it has errors ({', '.join(errors) or 'no gates'})"
         )
@@ -69,7 +69,7 @@ def propose(report: Report, *, table: str) -> tuple[str, list[str]]:
             lines.append(f"{key} = {json.dumps(recorded[key], ensure_ascii=False)}")
     lines += ["", f"[{table}.gates]" if table else "[gates]"]
     ungated = []
-    for gate in report.gates:
+    for gate in report.entries:
         if not is_baseline(gate.id):
             rule, remark = _rule(gate)
             lines.append(f"{_quoted(gate.id)} = {rule}  # {printable(remark)}")
