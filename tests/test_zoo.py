@@ -1,0 +1,14 @@
+"""One seeded trial of every model in the zoo."""
+
+import pytest
+
+from benchmarks.zoo import __main__ as zoo
+from benchmarks.zoo import known
+
+pytestmark = pytest.mark.real_model
+
+
+@pytest.mark.parametrize("entry", [*known.HARMFUL, *known.GOOD], ids=lambda entry: entry.name)
+def test_a_harmful_model_is_blocked_with_its_harm_named_and_a_good_one_is_green(entry):
+    (row,) = zoo.judged([entry], 1)
+    assert row.count == 1
