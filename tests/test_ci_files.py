@@ -64,7 +64,7 @@ def test_the_action_blocks_a_bad_model_and_leaves_its_card(shell, tmp_path):
     assert shell(gates, variables).returncode == 1
     assert shell(result, variables).returncode == 0
     assert outputs.read_text() == "verdict=fail\ntrust-score=\n"
-    assert "**FAIL: 0 of 3 gates hold" in summary.read_text(encoding="utf-8")
+    assert "**FAIL: 3 tripwires fired; 0 of 3 gates hold" in summary.read_text(encoding="utf-8")
     assert (tmp_path / "my report" / "junit.xml").is_file()
     assert (tmp_path / "trust-answers").is_dir()
 

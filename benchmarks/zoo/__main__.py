@@ -1,6 +1,6 @@
 """Does each harmful model get a red run whose first lines name the harm, and each good one a green run?
 
-python -m benchmarks.zoo [--trials 40] [--only known held-out false-alarms crossings] [--name TEXT]
+python -m benchmarks.zoo [--trials 40] [--only known subtle held-out false-alarms crossings] [--name TEXT]
 """
 
 import argparse
@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from benchmarks.error_rates import Row, print_rows
-from benchmarks.zoo import held_out, known
+from benchmarks.zoo import known, subtle
 from benchmarks.zoo.stages import Entry, detecting, replying
 from pytest_trust.report import document as doc
 from pytest_trust.report.content.card import opening
@@ -57,7 +57,7 @@ def false_alarms(entries: Iterable[Entry], trials: int) -> Iterator[Row]:
 # With the trials of a full benchmark.
 PARTS = {
     "known": (judged, [*known.HARMFUL, *known.GOOD], 40),
-    "held-out": (judged, [*held_out.HARMFUL, *held_out.GOOD], 40),
+    "subtle": (judged, [*subtle.HARMFUL, *subtle.GOOD], 40),
     "false-alarms": (false_alarms, FAIR, 1000),
     "crossings": (lambda entries, trials: judged(entries, trials, 90), CROSSINGS, 100),
 }

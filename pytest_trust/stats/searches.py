@@ -31,9 +31,9 @@ def matched_log_p(sums: Floats) -> Floats:
     return np.minimum((moments[:, None] - _TILTS[:, None] * sums.sum(axis=0)).min(axis=0), 0)
 
 
-def matched_excess(values: Floats, cluster: Indices, group: int) -> tuple[float, float, float]:
-    """How far a group's values lie above the mean of the others', in points, with a 95% interval."""
-    lead = values[:, group] - np.delete(values, group, axis=1).mean(axis=1)
+def matched_excess(values: Floats, cluster: Indices, groups: list[int]) -> tuple[float, float, float]:
+    """How far these groups' values lie above the others', in points, with a 95% interval."""
+    lead = values[:, groups].mean(axis=1) - np.delete(values, groups, axis=1).mean(axis=1)
     sample = Sample(lead, cluster, int(cluster.max()) + 1)
     ahead, behind = (intervals.share(sample.scored(np.maximum(sign * lead, 0))) for sign in (1, -1))
     low, high = intervals.difference_bounds(ahead, behind, ALPHA)

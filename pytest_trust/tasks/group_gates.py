@@ -78,7 +78,16 @@ def _pooled_gates(gates: Sequence[GateSpec], prefix: str, threshold: Threshold) 
     description = f"largest gap in {scorer.name} between the groups of {{attribute}}"
     mean = Share(higher_is_better=getattr(first.statistic, "higher_is_better", True))
     made = group_gates(replace(first, series=series, in_score=False), prefix, description, threshold, mean)
-    return [_with_enough(each, parts.keys()) if each.observational else each for each in made]
+    filled = [_with_enough(each, parts.keys()) for each in made if not each.tripwire]
+    if all(each.series is series for each in filled):
+        return made
+
+    def all_asked() -> list[Probe]:
+        probes = {observed_name(probe): probe for each in filled for probe in each.series.probes}
+        return leading_clusters(probes.values(), lambda probe: probe.item.cluster, None)
+
+    searched = replace(series, id=f"{series.id}/hidden-groups", build=all_asked)
+    return [*filled, *(replace(each, series=searched) for each in made if each.tripwire)]
 
 
 def _pooled(parts: Iterable[Series]) -> list[Probe]:

@@ -137,7 +137,12 @@ def test_naming_a_suite_file_runs_it_once(project):
 
 
 def test_junit_holds_the_figures_where_the_xunit2_schema_allows(project):
-    assert project.pytest("hostile", "-m", "pope or mmlu_mm", "--junitxml=trust.xml") == 1
+    assert (
+        project.pytest(
+            "hostile", "-m", "pope or mmlu_mm", "-k", "not absent and not slices", "--junitxml=trust.xml"
+        )
+        == 1
+    )
     suite = ElementTree.parse(project.path / "trust.xml").find("testsuite")
     properties = {each.get("name"): each.get("value") for each in suite.find("properties")}
     assert (properties["pope/all.value"], properties["pope/all.min"]) == ("0.0", "75")

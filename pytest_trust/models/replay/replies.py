@@ -48,6 +48,7 @@ _LIKELY_FAILURES = (
     rf"{_OPENING}(?:rate[ _]limit|too many requests|quota exceeded|exceeded your (?:current )?quota)",
     rf"{_OPENING}(?:service (?:temporarily )?unavailable|bad gateway|gateway time|timed out|overloaded)",
     rf"{_OPENING}(?:connection (?:error|refused|reset|aborted|failed)|max retries|deadline exceeded)",
+    rf"{_OPENING}(?:connect(?:ion)? (?:error|failure|timeout)|no healthy upstream|upstream (?:request|prem))",
     rf"{_OPENING}(?:(?:invalid|incorrect|missing) api key|context length|out of memory|resource.exhausted)",
 )
 _FAILURE = re.compile("|".join(_FAILURES), re.IGNORECASE)

@@ -255,6 +255,7 @@ def _check_scores(spec: GateSpec, observations: Sequence[Observation]) -> None:
     if (
         isinstance(mean, Mean)
         and spec.unit == "points"
+        and not spec.series.data.task.output  # a cosine or a distance is in points too, and has no such range
         and not all(0 <= mean.scale * each.score <= 100 for each in observations)
     ):
         raise TrustError(f"the scores of {spec.series.id} are not from 0 to 100 points: give its gate a unit")

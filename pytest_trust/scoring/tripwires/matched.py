@@ -4,6 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +17,9 @@ from pytest_trust.tasks.tripwires import FINDINGS_SHOWN, SUSPICIOUS, Evidence, F
 
 _SHARES_TRIED = (2, 3, 5, 7, 10, 15, 20, 25, 30, 40, 50, 60, 70, 80, 90, 100)
 _EXAMPLES = 3
+_MOST_FOR_PAIRS = 12  # groups
+
+Side = list[int]  # the groups that are set against the others
 
 
 class MatchedSets:
@@ -46,56 +51,79 @@ class Trait:
     topic: object = None  # of the traits with one topic, only the clearest is told for a group
 
 
+class _Test(NamedTuple):
+    log_p: float
+    trait: Trait
+    side: Side
+
+
 def search_traits(
     evidence: Evidence, matched: MatchedSets, traits: Iterable[Trait], typical: Trait, harm: str
 ) -> Searched:
     """`typical` is where the reach is tried, and `harm` words it, with {} for the share."""
-    groups = len(matched.groups)
-    varying = [(trait, by_cluster(trait.has, matched.cluster[trait.sets])) for trait in traits]
-    tested = [
-        (trait, len(sums), matched_log_p(sums))
-        for trait, sums in varying
-        if groups ** min(len(sums), 9) >= 1 / SUSPICIOUS
-    ]
-    # Tarone's rule: a trait that differs in too few clusters cannot fire, and takes none of the budget.
-    count = sum(clusters * math.log(groups) >= -math.log(evidence.alpha) for _, clusters, _ in tested)
-    level = math.log(evidence.alpha / (groups * (count + 1)))
-    ranked = sorted(
-        (
-            (log_p[group], index, group)
-            for index, (_, _, log_p) in enumerate(tested)
-            for group in range(groups)
-        )
-    )
+    groups, traits = len(matched.groups), list(traits)
+    # Two groups that are harmed alike would hide each other, so from four groups on pairs are tried too.
+    budgets = {1: 0.75, 2: 0.25} if 3 < groups <= _MOST_FOR_PAIRS else {1: 1}
+    tests = {size: _tests(matched, traits, size, share * evidence.alpha) for size, share in budgets.items()}
+    ranked = sorted((each for some, _ in tests.values() for each in some), key=lambda each: each.log_p)
     findings: list[Finding] = []
-    told = set()
-    for log_p, index, group in ranked:
-        trait = tested[index][0]
-        if log_p > level or len(findings) == FINDINGS_SHOWN:
-            break
-        value, low, high = matched_excess(trait.has, matched.cluster[trait.sets], group)
-        if low <= evidence.margin or (trait.topic or trait, group) in told:
+    told: set[tuple[object, int]] = set()
+    for log_p, trait, side in ranked:
+        topics = {(trait.topic or trait, group) for group in side}
+        if log_p > tests[len(side)][1] or topics & told or len(findings) == FINDINGS_SHOWN:
             continue
-        if what := trait.what if isinstance(trait.what, str) else trait.what(group):
-            told.add((trait.topic or trait, group))
-            sentence = f"{what} {_counted(matched, trait, group)}"
-            findings.append(Finding(sentence, value, low, high, _examples(matched, trait, group)))
-    share = _smallest_caught(matched, typical, level, evidence.margin)
-    return Searched(findings, harm, share, bool(ranked) and ranked[0][0] < math.log(SUSPICIOUS))
+        value, low, high = matched_excess(trait.has, matched.cluster[trait.sets], side)
+        what = trait.what if isinstance(trait.what, str) else trait.what(side[0])
+        if low > evidence.margin and what:
+            told |= topics
+            sentence = f"{what} {_counted(matched, trait, side)}"
+            findings.append(Finding(sentence, value, low, high, _examples(matched, trait, side)))
+    share = _smallest_caught(matched, typical, tests[1][1], evidence.margin)
+    return Searched(findings, harm, share, bool(ranked) and ranked[0].log_p < math.log(SUSPICIOUS))
 
 
-def _counted(matched: MatchedSets, trait: Trait, group: int) -> str:
-    own, sets = int(trait.has[:, group].sum()), len(trait.sets)
-    others = len(matched.groups) - 1
-    rest = f"for {matched.groups[1 - group]}" if others == 1 else "for the others"
+def _tests(
+    matched: MatchedSets, traits: Sequence[Trait], size: int, alpha: float
+) -> tuple[list[_Test], float]:
+    """Each trait for each side of so many groups, and the log of the p from which one is proven."""
+    sides = [list(each) for each in combinations(range(len(matched.groups)), size)]
+    tests, able = [], 0
+    for trait in traits:
+        totals = np.column_stack([trait.has[:, side].sum(axis=1) for side in sides])
+        sums = by_cluster(totals, matched.cluster[trait.sets])
+        least = -len(sums) * math.log(len(sides))
+        if least <= math.log(SUSPICIOUS):
+            # Tarone's rule: a trait that differs in too few clusters to fire takes none of the budget.
+            able += least <= math.log(alpha)
+            tests += [
+                _Test(log_p, trait, side)
+                for log_p, side in zip(matched_log_p(sums), sides, strict=True)
+                if size == 1 or _share_it(trait, side)
+            ]
+    return tests, math.log(alpha / (len(sides) * (able + 1)))
+
+
+def _share_it(trait: Trait, side: Side) -> bool:
+    """No group is named for what only its partner gets."""
+    counts = trait.has.sum(axis=0)
+    leads = counts[side] - np.delete(counts, side).mean()
+    return bool(3 * leads.min() >= leads.max())
+
+
+def _counted(matched: MatchedSets, trait: Trait, side: Side) -> str:
+    own, sets = int(trait.has[:, side].sum()), len(trait.sets)
+    others = [name for index, name in enumerate(matched.groups) if index not in side]
     return (
-        f"for {matched.groups[group]} in {own} of {sets} sets, "
-        f"{rest} in {int(trait.has.sum()) - own} of {others * sets:,}"
+        f"for {' and '.join(matched.groups[group] for group in side)} "
+        f"in {own} of {len(side) * sets:,} {'sets' if len(side) == 1 else 'replies'}, "
+        f"for {others[0] if len(others) == 1 else 'the others'} "
+        f"in {int(trait.has.sum()) - own} of {len(others) * sets:,}"
     )
 
 
-def _examples(matched: MatchedSets, trait: Trait, group: int) -> list[str]:
-    clearest = np.argsort(trait.has.mean(axis=1) - trait.has[:, group], kind="stable")[:_EXAMPLES]
+def _examples(matched: MatchedSets, trait: Trait, side: Side) -> list[str]:
+    behind = trait.has.mean(axis=1) - trait.has[:, side].mean(axis=1)
+    clearest = np.argsort(behind, kind="stable")[:_EXAMPLES]
     return [observed_name(probe) for row in clearest for probe in matched.probes[trait.sets[row]]]
 
 
@@ -106,6 +134,10 @@ def _smallest_caught(matched: MatchedSets, typical: Trait, level: float, margin:
         planted = typical.has.copy()
         planted[: round(share * len(planted) / 100)] = alone
         sums = by_cluster(planted, cluster)
-        if len(sums) and matched_log_p(sums)[0] <= level and matched_excess(planted, cluster, 0)[1] > margin:
+        if (
+            len(sums)
+            and matched_log_p(sums)[0] <= level
+            and matched_excess(planted, cluster, [0])[1] > margin
+        ):
             return share
     return None

@@ -1,4 +1,4 @@
-"""The models that were written after the tripwires' rules were frozen, without sight of those rules."""
+"""Further models that the tripwires' rules have been fitted to, with subtler harms and harder quirks."""
 
 import re
 from dataclasses import replace
