@@ -40,6 +40,7 @@ def test_terminal_codes_are_not_read(coloured):
         "[LMMS_EVAL_REQUEST_FAILED after 5 retries] Connection error.",
         "[LMMS_EVAL_BUDGET_EXCEEDED]",
         "Error code: 429 - {'error': {'message': 'Slow down'}}",
+        "upstream connect error or disconnect/reset before headers",
         "Request timed out",
         'Traceback (most recent call last):\n  File "run.py", line 3',
         '{"error": {"code": 503}}',
