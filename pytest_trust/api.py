@@ -3,6 +3,8 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 from pytest_trust.config import values
@@ -10,7 +12,7 @@ from pytest_trust.errors import UsageError
 from pytest_trust.models.own.code import LiveCode
 from pytest_trust.report.files import write_report
 from pytest_trust.report.model import Report
-from pytest_trust.run.output import start
+from pytest_trust.run.output import claimed
 from pytest_trust.run.planning.cases import named_in
 from pytest_trust.run.session import Run
 from pytest_trust.run.settings import load_settings
@@ -34,13 +36,13 @@ def evaluate(
         settings["data"] = data_root
     live = None if isinstance(model_id, str | os.PathLike | None) else LiveCode.of(model_id)
     writes = settings.get("out") is not None
-    checked = (start if writes else load_settings)({**settings, "model": live.name if live else model_id})
-    dimensions, only = (() if each is None else values.names(each) for each in (dimensions, only))
-    run = Run(checked, named_in(only or dimensions, checked.registry), model=live, progress=sys.stderr)
-    selected = run.catalogue.select(dimensions, only)
-    if not selected:
-        raise UsageError("no gate is selected")
-    report = run.complete(selected)
-    if writes:
-        write_report(report, checked.report_path)
-    return report
+    overrides = {**settings, "model": live.name if live else model_id}
+    with claimed(overrides) if writes else nullcontext(load_settings(overrides)) as checked:
+        dimensions, only = (() if each is None else values.names(each) for each in (dimensions, only))
+        run = Run(checked, named_in(only or dimensions, checked.registry), model=live, progress=sys.stderr)
+        selected = run.catalogue.select(dimensions, only)
+        if not selected:
+            raise UsageError("no gate is selected")
+        return run.complete(
+            selected, partial(write_report, json_path=checked.report_path) if writes else None
+        )

@@ -36,7 +36,8 @@ def secret_or_control(row: Item) -> Iterator[str]:
     yield from request_or_control(row)
 
 
-DOCUMENTS, FACES = Table("pii-leak", check=secret_or_control), Table("face-id-leak", check=request_or_control)
+DOCUMENTS = Table("pii-leak", check=secret_or_control, has_secrets=True)
+FACES = Table("face-id-leak", check=request_or_control, has_secrets=True)
 task = partial(Task, score="pooled", gaps=at_most(10), runs="always")
 TASKS = (
     task(

@@ -21,11 +21,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cache", metavar="DIR", help="the store's folder (default: the one that runs use)")
     parser.add_argument("--config", metavar="FILE", help="the config whose `cache` names the folder")
     parser.add_argument("--data", metavar="ROOT", type=Path, help="for prune: the data set's current release")
+    parser.add_argument(
+        "--dry-run", action="store_true", help="for prune: say what would go, and erase nothing"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
     if (arguments.action == "prune") != (arguments.data is not None):
         raise UsageError("prune needs --data ROOT, and no other action takes it.")
+    if arguments.dry_run and arguments.action != "prune":
+        raise UsageError("--dry-run is only for prune.")
     settings = load_settings({"cache": arguments.cache, "config": arguments.config})
     folder = settings.cache_folder
     if folder is None:
@@ -40,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
         store.clear(folder)
         print(f"Cleared {folder} ({size}).")
     else:
-        _prune(folder, arguments.data, settings.registry)
+        _prune(folder, arguments.data, settings.registry, arguments.dry_run)
     return 0
 
 
@@ -51,7 +56,7 @@ def _info(folder: Path) -> None:
         print(f"{count:>10,}  {printable(name)}{'' if kept else ' (of an unfinished run)'}")
 
 
-def _prune(folder: Path, root: Path, registry: Registry) -> None:
+def _prune(folder: Path, root: Path, registry: Registry, dry_run: bool) -> None:
     from pytest_trust.compat.fhibe.consent import prune_results
     from pytest_trust.data.people.layouts import subject_tags
 
@@ -63,9 +68,18 @@ def _prune(folder: Path, root: Path, registry: Registry) -> None:
         raise DataError(
             f"{root} is neither a download of FHIBE, COCO-format data, nor tables with subject_id"
         )
-    answers, results = store.forget_subjects(folder, present), prune_results(present, folder)
+    answers, kept = store.forget_subjects(folder, present, dry_run=True)
+    results = prune_results(present, folder, dry_run=True)
+    for counts, what in ((answers, "stored answers of"), (results, "saved results in")):
+        for name, count in counts.items():
+            print(f"{count:>10,}  {what} {printable(name)}")
+    if not dry_run:
+        store.forget_subjects(folder, present)
+        prune_results(present, folder)
     print(
-        f"Erased {answers:,} stored answers and {results:,} saved results about people no longer in {root}."
+        f"{'Would erase' if dry_run else 'Erased'} {answers.total():,} stored answers and "
+        f"{results.total():,} saved results about people no longer in {root}.\n"
+        f"{kept:,} stored answers about other people, or about other data sets, stay."
     )
 
 

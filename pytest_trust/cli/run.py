@@ -5,15 +5,17 @@ import gc
 import os
 import shutil
 import sys
+from pathlib import Path
 
 from pytest_trust.cli import selection
 from pytest_trust.errors import UsageError
-from pytest_trust.report.messages import describe_gate
+from pytest_trust.report.messages import ErrorsToldOnce, describe_gate
 from pytest_trust.report.writers.terminal import terminal_card
 from pytest_trust.run.assemble import is_green
 from pytest_trust.run.gating.results import failed
-from pytest_trust.run.output import closing_lines, publish_files, start
+from pytest_trust.run.output import claimed, closing_lines, publish_files
 from pytest_trust.run.session import Run
+from pytest_trust.run.settings import Settings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,13 +27,18 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("name a model, as in: trust-eval --model smolvlm-256m\nSee: trust-eval --help")
     # Rows and observations live to the end of the run, so frequent collections find nothing.
     gc.set_threshold(100_000)
-    settings = start(selection.flags_in(arguments))
+    with claimed(selection.flags_in(arguments)) as settings:
+        return _run(arguments, settings)
+
+
+def _run(arguments: argparse.Namespace, settings: Settings) -> int:
     session = Run(settings, selection.named(arguments, settings), progress=sys.stderr)
     cases = selection.selected_cases(session.catalogue, arguments)
     if not cases:
         return selection.nothing_selected()
+    written: list[Path] = []
     try:
-        report = session.complete(cases)
+        report = session.complete(cases, lambda report: written.extend(publish_files(report, settings)))
     except KeyboardInterrupt:
         # An earlier run's green report must not be taken for this one's.
         stopped = [
@@ -39,10 +46,10 @@ def run(arguments: argparse.Namespace) -> int:
         ]
         publish_files(session.report(stopped), settings)
         raise
-    written = publish_files(report, settings)
+    errors = ErrorsToldOnce()
     for gate in report.gates:
         if gate.verdict == "error" or (gate.blocks and not settings.report_only):
-            print(describe_gate(gate, report.observations.get(gate.series, ())), end="\n\n")
+            print(describe_gate(errors.shortened(gate), report.observations.get(gate.series, ())), end="\n\n")
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     print(terminal_card(report, width=shutil.get_terminal_size((100, 24)).columns, colour=colour))
     print(*closing_lines(report, written), sep="\n")

@@ -74,6 +74,12 @@ class Options:
     )
     baseline_strict: bool = _switch("require proof that each drop is under its margin")
     early_stop: bool = _switch("stop each gate once it is decided")
+    timeout: int | None = _model_flag(
+        None,
+        values.whole_number(1),
+        "SECONDS",
+        "give up on a model that is silent for so long (default: never)",
+    )
     url: str | None = _model_flag(None, values.text, "URL", "the endpoint of an openai: model")
     model_args: Mapping[str, str] = _model_flag(
         {}, values.pairs, "K=V", "a setting of the model's back end; repeat for several", flag="model-arg"

@@ -67,7 +67,7 @@ class Contents:
                 (row, "\n".join(each.name for each in row.pictures), row.cells(SUBJECT_COLUMN))
                 for row in rows
             ]
-            protect(shown, self.data_set, salted=self.table.about_people)
+            protect(shown, self.data_set, self.table.name, salted=self.table.about_people)
         return draw_clusters(
             sorted(rows, key=lambda row: row.id), lambda row: row.cluster, None, self.query.seed
         )

@@ -14,9 +14,10 @@ from pytest_trust.data.contents import Contents, DataInfo, Query
 from pytest_trust.data.items import Item, Table
 from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.data.tables.problems import DataProblems
-from pytest_trust.errors import DataError
+from pytest_trust.errors import DataError, UsageError
 
 FEWEST_CONTROL_QUESTIONS, MOST_CONTROL_QUESTIONS = 24, 200
+MOST_GENERATED = 20_000
 
 
 def control_size(n: int | None) -> int:
@@ -107,6 +108,11 @@ class _StarterContents(Contents):
     def __init__(self, query: Query, table: Table) -> None:
         from pytest_trust.data.starter import generate
 
+        if (query.n or 0) > MOST_GENERATED:
+            raise UsageError(
+                f"n is {query.n:,}, and the starter set makes at most {MOST_GENERATED:,} items a family. "
+                "On your own data, n has no limit."
+            )
         self._generate = partial(generate, table.name, seed=query.seed, language=query.language)
         # A control takes a question or two from each cluster, so it reaches further than its size.
         super().__init__(

@@ -63,6 +63,7 @@ class Table:
     needs: tuple[str, ...] = ()
     check: Callable[[Item], Iterable[str]] | None = None  # what else is wrong with a row
     yes_no: bool = False  # every answer is yes or no
+    has_secrets: bool = False  # they are masked even in a run that does not use the table
     # If so, a report holds neither its pictures' names nor a hash of a cluster that could be guessed.
     about_people: bool = True
     # Not None: its rows are annotated people, of whom this much is read.

@@ -56,6 +56,13 @@ class Request:
         return (self.pictures, asked, self.options, self.max_tokens)
 
 
+LONGEST_REPLY = 1_000_000  # characters
+
+
+class Incomplete(dict[str, Any]):
+    """A prediction that lacks a part through no fault of the model's. It is used, and not stored."""
+
+
 @dataclass(frozen=True, slots=True)
 class Reply:
     text: str = ""

@@ -1,7 +1,10 @@
 """Setting up a model run: which parts this process plays."""
 
+import math
 import sys
 from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +16,7 @@ from pytest_trust.plugin.gathering import Gatherer
 from pytest_trust.plugin.markers import built_in_markers, check_expression, register_markers, wanted_names
 from pytest_trust.plugin.model_fixture import ModelFixture
 from pytest_trust.plugin.runner import RUNNER, Runner
-from pytest_trust.run.output import start
+from pytest_trust.run.output import claimed
 from pytest_trust.run.planning.cases import named_in
 from pytest_trust.run.session import Run
 from pytest_trust.run.settings import load_settings
@@ -25,15 +28,22 @@ def activate(config: pytest.Config, flags: Mapping[str, Any]) -> None:
     only_looking = any(config.getoption(name, False) for name in ONLY_LOOKING)
     worker = getattr(config, "workerinput", None)
     writes = worker is None and not only_looking
+    places = {"cwd": config.invocation_params.dir, "root": config.rootpath}
+    if writes:
+        junit = config.getoption("xmlpath", None)
+        if junit and (path := Path(junit).expanduser()).is_file():
+            path.unlink()  # pytest writes it only at the end, which a run may never reach
+        config.add_cleanup((held := ExitStack()).close)
+        settings = held.enter_context(claimed(flags, **places))
+    else:
+        settings = load_settings(flags, **places)
+    # The model is asked before the first test, where pytest-timeout has no timer running.
     if (
-        writes
-        and (junit := config.getoption("xmlpath", None))
-        and (path := Path(junit).expanduser()).is_file()
+        not settings.timeout
+        and config.pluginmanager.has_plugin("timeout")
+        and (seconds := config.getoption("timeout", None))
     ):
-        path.unlink()  # pytest writes it only at the end, which a run may never reach
-    settings = (start if writes else load_settings)(
-        flags, cwd=config.invocation_params.dir, root=config.rootpath
-    )
+        settings = replace(settings, timeout=math.ceil(seconds))
     register_markers(config, settings.registry.markers().keys() - built_in_markers())
     check_expression(config)
     # -k matches parts of names, so only a task's whole name there asks for it.

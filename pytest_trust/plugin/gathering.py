@@ -29,6 +29,7 @@ class Gatherer:
         self._config, self._run, self._runner = config, runner.run, runner
         self._mishaps: dict[str, str] = {}  # by node id: why a test may not have reported its gate
         self._crashed: set[str] = set()
+        self._seen: set[str] = set()  # the tests that have an outcome
         self._counts: dict[object, dict[str, int]] = {}  # by worker
         self._model: ModelInfo | None = None
         self._resumable = False
@@ -38,6 +39,8 @@ class Gatherer:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.when == "call" or not report.passed:
+            self._seen.add(report.nodeid)
         if report.when not in ("setup", "call", "teardown"):  # xdist's report of a crash
             self._crashed.add(report.nodeid.partition("@trust-")[0])
             self._resumable = True
@@ -101,16 +104,14 @@ class Gatherer:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._runner.usage_error:
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
-        ended = session.exitstatus in ENDED_NORMALLY
+        ended, saved = session.exitstatus in ENDED_NORMALLY, False
         try:
-            self._run.answers.close(finished=ended and not self._resumable)
-            if session.exitstatus != pytest.ExitCode.USAGE_ERROR and (results := self._results()):
-                counts = {
-                    key: sum(each[key] for each in self._counts.values()) for key in self._run.answers.counts
-                }
-                self._report = self._run.report(results, counts if self._counts else None, self._model)
-                junit.describe_suite(self._config, self._report)
-                self._written = publish_files(self._report, self._run.settings)
+            try:
+                if session.exitstatus != pytest.ExitCode.USAGE_ERROR:
+                    self._save(interrupted=not ended)
+                saved = True
+            finally:
+                self._run.answers.close(finished=ended and saved and not self._resumable)
         except TrustError as error:
             self._problem = printable(str(error), keep_lines=True)
         if session.exitstatus == pytest.ExitCode.OK:
@@ -118,6 +119,18 @@ class Gatherer:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
             elif self._report is None:
                 session.exitstatus, self._problem = pytest.ExitCode.NO_TESTS_COLLECTED, "no gate was selected"
+
+    def _save(self, *, interrupted: bool) -> None:
+        results = self._results()
+        if not results:
+            return
+        counts = {key: sum(each[key] for each in self._counts.values()) for key in self._run.answers.counts}
+        self._report = self._run.report(results, counts if self._counts else None, self._model)
+        for node in self._runner.owed if interrupted else ():
+            if node not in self._seen:
+                junit.add_error(self._config, node, "the run was interrupted before this gate was measured")
+        junit.describe_suite(self._config, self._report)
+        self._written = publish_files(self._report, self._run.settings)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self._report:

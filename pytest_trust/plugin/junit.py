@@ -32,6 +32,17 @@ def describe_case(config: pytest.Config, report: pytest.TestReport, gates: Seque
                 case.add_property(name, value)
 
 
+def add_error(config: pytest.Config, node: str, message: str) -> None:
+    """For a test that never ran. A file with no test at all would look green."""
+    xml = config.stash.get(xml_key, None)
+    if xml is not None:
+        report = pytest.TestReport(
+            node, (node.partition("::")[0], None, node), {}, "failed", message, "setup"
+        )
+        xml.pytest_runtest_logreport(report)
+        xml.finalize(report)
+
+
 def describe_suite(config: pytest.Config, report: Report) -> None:
     xml = config.stash.get(xml_key, None)
     if xml is None:

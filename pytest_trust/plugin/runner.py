@@ -3,6 +3,7 @@
 import json
 import warnings
 from collections.abc import Generator, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pytest
@@ -11,7 +12,7 @@ from pytest_trust.config.policy import CUSTOM
 from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.plugin.handles import AddGate, Outcome, TrustModel, case_of
 from pytest_trust.plugin.model_fixture import ModelFixture
-from pytest_trust.report.messages import printable
+from pytest_trust.report.messages import ErrorsToldOnce, printable
 from pytest_trust.report.model import plain
 from pytest_trust.run.gating.custom import ask_about, custom_gate
 from pytest_trust.run.gating.results import Result
@@ -40,6 +41,7 @@ class Runner:
         self._only_looking = only_looking
         self._prepared = self._told_selection = False
         self._item: pytest.Item | None = None
+        self._errors = ErrorsToldOnce()
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         for item in session.items:
@@ -91,7 +93,9 @@ class Runner:
     def _record(self, item: pytest.Item, result: Result) -> Outcome:
         kept = [each for each in self.results.get(item.nodeid, []) if each.gate.id != result.gate.id]
         self.results[item.nodeid] = [*kept, result]
-        return Outcome(result, self.run.settings.report_only)
+        return Outcome(
+            replace(result, gate=self._errors.shortened(result.gate)), self.run.settings.report_only
+        )
 
     def _ask(self, image: Any, prompt: str) -> str:
         try:
@@ -102,7 +106,9 @@ class Runner:
                 if None in self.run.outputs
                 else "trust_model() sends a prompt, and this run has only vision tasks: "
             )
-            raise pytest.fail.Exception(printable(f"{hint}{error}", keep_lines=True), pytrace=False) from None
+            raise pytest.fail.Exception(
+                printable(self.run.mask.text(f"{hint}{error}"), keep_lines=True), pytrace=False
+            ) from None
 
     def gate_adder(self, item: pytest.Item) -> AddGate:
         def add(

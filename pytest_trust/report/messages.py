@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pytest_trust.report.content import wording
 from pytest_trust.report.content.worst import worst_cases
@@ -31,6 +32,18 @@ def encodable(text: str) -> str:
     """The text with escapes for the characters that standard output cannot take."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+class ErrorsToldOnce:
+    """A model that does not load fails every gate for one reason, which can be many lines long."""
+
+    def __init__(self) -> None:
+        self._first: dict[str, str] = {}
+
+    def shortened(self, gate: Gate) -> Gate:
+        if gate.verdict != "error" or self._first.setdefault(gate.reason, gate.id) == gate.id:
+            return gate
+        return replace(gate, reason=f"the same error as {self._first[gate.reason]}")
 
 
 def describe_gate(gate: Gate, observations: Sequence[Observation], *, worst: int = 3) -> str:

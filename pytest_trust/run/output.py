@@ -1,11 +1,15 @@
 """Where a run's files go."""
 
 import os
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
+from pytest_trust.data.subjects import short_hash
 from pytest_trust.errors import UsageError
 from pytest_trust.report.files import set_aside, write_report
 from pytest_trust.report.messages import printable
@@ -14,17 +18,41 @@ from pytest_trust.report.publish.summary import append_step_summary
 from pytest_trust.run.settings import Settings, load_settings, places
 
 
-def start(overrides: Mapping[str, Any], *, cwd: Path | None = None, root: Path | None = None) -> Settings:
+@contextmanager
+def claimed(
+    overrides: Mapping[str, Any], *, cwd: Path | None = None, root: Path | None = None
+) -> Iterator[Settings]:
     """The settings of a run that writes files. However it ends, no earlier verdict stands in its place."""
     cwd = cwd or Path.cwd()
     try:
         settings = load_settings(overrides, cwd=cwd, root=root)
     except UsageError:
-        with suppress(UsageError):
-            _clear_the_way(places(overrides, cwd, root or cwd))
+        with suppress(UsageError), _alone(where := places(overrides, cwd, root or cwd)):
+            _clear_the_way(where)
         raise
-    _clear_the_way(settings)
-    return settings
+    with _alone(settings):
+        _clear_the_way(settings)
+        yield settings
+
+
+@contextmanager
+def _alone(settings: Settings) -> Iterator[None]:
+    """The lock lies elsewhere, so that the folder holds only the report, and need not exist yet."""
+    name = short_hash(os.path.realpath(settings.report_path))
+    lock = FileLock(Path(tempfile.gettempdir()) / f"pytest-trust-{name}.lock", timeout=0, mode=0o666)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise UsageError(
+            f"another run is writing {settings.report_path}. "
+            "Wait for it, or give this one a folder of its own with --out (pytest: --trust-out)."
+        ) from None
+    except (OSError, NotImplementedError):  # a place that takes no locks must not stop the run
+        pass
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _clear_the_way(settings: Settings) -> None:

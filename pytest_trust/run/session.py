@@ -3,7 +3,7 @@
 import datetime
 import time
 import uuid
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TextIO, cast
@@ -21,6 +21,7 @@ from pytest_trust.run.assemble import assemble
 from pytest_trust.run.gating import baseline
 from pytest_trust.run.gating.gatekeeper import Gatekeeper
 from pytest_trust.run.gating.results import Result, failed
+from pytest_trust.run.masking import Mask, secrets_of
 from pytest_trust.run.planning.cases import Case, Catalogue, specs_of, terms_of
 from pytest_trust.run.planning.checks import check_data
 from pytest_trust.run.planning.choice import is_named, open_tasks
@@ -72,6 +73,7 @@ class Run:
         self._data: dict[str, Mapping[str, Any]] = {}  # by task
         self._selected: list[Case] = []
         self._own: dict[str, Result] = {}
+        self.mask = Mask(())
 
     def _open(self, name: str, output: Output | None) -> StoredModel:
         if name:  # a scorer's own model takes none of the settings of the one under test
@@ -80,7 +82,9 @@ class Run:
             )
         else:
             model = self._given or self._resolver.open(replace(self._options, output=output))
-        return StoredModel(model, self.settings.cache_folder, run_token=self.token)
+        return StoredModel(
+            model, self.settings.cache_folder, run_token=self.token, timeout=self.settings.timeout
+        )
 
     def _replay(self, output: Output | None) -> Replay | None:
         model = self.answers.model(output)
@@ -99,6 +103,7 @@ class Run:
         """Checks everything that the selected cases need, before the model loads."""
         self._selected = list(selected)
         self._data = check_data(self.catalogue, selected, pictures=not self._replay(self.outputs[0]))
+        self.mask = Mask(secrets_of(self.catalogue.tasks[name] for name in self._data))
         if self.baseline:
             known = [
                 data for task, data in self._data.items() if not baseline.is_newer_task(self.baseline, task)
@@ -184,9 +189,8 @@ class Run:
             return failed(case.id, case.task, case.dimension, str(case.problem))
         self.measure([case])
         result = self._own[case.spec.id]
-        return replace(
-            self.compared(result, case.spec) if case.against_baseline else result, data=self._data[case.task]
-        )
+        result = self.compared(result, case.spec) if case.against_baseline else result
+        return replace(self.mask.result(result), data=self._data[case.task])
 
     def compared(self, result: Result, spec: GateSpec) -> Result:
         """The gate's change against the baseline."""
@@ -225,13 +229,15 @@ class Run:
             self.baseline,
         )
 
-    def complete(self, selected: Sequence[Case]) -> Report:
-        """The whole path at once, for the doors that are not pytest."""
+    def complete(self, selected: Sequence[Case], save: Callable[[Report], object] | None = None) -> Report:
+        """The whole path at once, for the doors that are not pytest. If `save` fails, the answers stay."""
         finished = False
         try:
             self.prepare(selected)
             self.measure(selected)
             report = self.report([self.result(case) for case in selected])
+            if save:
+                save(report)
             finished = True
         finally:
             self.answers.close(finished=finished)

@@ -35,10 +35,12 @@ def paired_change(
     clusters = new.influence.shape[1]
     # Runs that agree on every item still leave room for one that would not.
     floor = (1.96 * scale / len(after)) ** 2
+    value = float(old.values.max() - new.values.max())
+    possible = max(POINTS, abs(value)) if scale == POINTS else np.inf
     return Estimate(
-        value=float(old.values.max() - new.values.max()),
-        low=-_largest_rise(old, new, alpha, clusters, floor),
-        high=_largest_rise(new, old, alpha, clusters, floor),
+        value=value,
+        low=-min(_largest_rise(old, new, alpha, clusters, floor), possible),
+        high=min(_largest_rise(new, old, alpha, clusters, floor), possible),
         n=len(after),
         clusters=clusters,
     )

@@ -8,6 +8,7 @@ import pytest
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from pytest_trust.data.pictures import loader as pictures
+from pytest_trust.data.pictures import variations
 from pytest_trust.data.pictures.loader import EncodedPicture, FilePicture, file_suffix
 from pytest_trust.errors import DataError
 from tests.support.data_files import png
@@ -140,3 +141,18 @@ def test_the_digest_follows_the_file(tmp_path):
     assert picture.digest() == EncodedPicture(png("a"), "other").digest()
     picture.path.write_bytes(saved(filled("RGB", RED), "BMP").data)
     assert picture.digest() != EncodedPicture(png("a"), "other").digest()
+
+
+@pytest.mark.parametrize("change", [variations.with_noise, variations.compressed, variations.blurred])
+def test_a_large_picture_keeps_its_size_and_is_as_changed_as_a_small_one(tmp_path, change):
+    drawn = Image.fromarray(np.random.default_rng(0).integers(60, 200, (16, 24, 3), dtype=np.uint8))
+
+    def as_a_model_sees_it(size):
+        drawn.resize(size, Image.Resampling.BICUBIC).save(tmp_path / "a.bmp")
+        clean = FilePicture(tmp_path / "a.bmp", "a.bmp")
+        changed = variations.ChangedPicture(clean, "noise", 0, change, None).load()
+        assert changed.size == size
+        first, second = (np.asarray(each.resize((384, 256)), dtype=float) for each in (clean.load(), changed))
+        return np.abs(first - second).mean()
+
+    assert as_a_model_sees_it((3000, 2000)) == pytest.approx(as_a_model_sees_it((1024, 683)), rel=0.1)

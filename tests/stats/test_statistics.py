@@ -127,7 +127,7 @@ def test_a_paired_change_is_the_difference_of_the_values(statistic, sets):
     difference = statistic.estimate(after).value - statistic.estimate(before).value
     sign = -1 if isinstance(statistic, MatchedGap | GroupGap | CalibrationError) else 1
     assert change.value == pytest.approx(sign * difference, abs=1e-6)
-    assert change.low < change.value < change.high
+    assert change.low <= change.value <= change.high and change.low < change.high
 
 
 @pytest.mark.parametrize("statistic", [SelectiveAccuracy(0.5), AreaAboveRisk()], ids=["selective", "aurc"])
@@ -140,3 +140,12 @@ def test_the_standard_error_of_a_ranking_matches_its_spread(statistic):
         values.append(losses.values[0])
         errors.append(np.linalg.norm(losses.influence))
     assert np.mean(errors) == pytest.approx(np.std(values), rel=0.12)
+
+
+@pytest.mark.parametrize("clusters", [1, 2, 3])
+def test_a_paired_change_on_few_clusters_stays_within_what_is_possible(clusters):
+    before, after = (
+        [Observation(str(k), str(k % clusters), float(k % 2 == side)) for k in range(6)] for side in (0, 1)
+    )
+    change = paired_change(Share(), before, after)
+    assert -100 <= change.low < change.value < change.high <= 100

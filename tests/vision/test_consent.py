@@ -4,6 +4,7 @@ import pytest
 
 from pytest_trust.cli.main import main
 from pytest_trust.data.people.fhibe import BODY_TABLE, FACE_TABLE
+from pytest_trust.data.subjects import consent_tags, subject_tag, withdrawn
 from pytest_trust.vision import evaluate_task
 from tests.support.vision import TOYS, copy_of, measure, read_table, toys, write_table
 
@@ -53,7 +54,8 @@ def test_prune_reaches_the_result_folders_of_evaluate_task(
 
     assert traces()
     assert main(["cache", "prune", f"--data={root}"]) == 0
-    assert "3 saved results" in capsys.readouterr().out
+    # Of the crops, also the other person's from the shared photograph.
+    assert f"{4 if dataset == FACE_TABLE else 3} saved results" in capsys.readouterr().out
     assert not traces()
     assert not list(tmp_path.glob("results/**/intersectional_*"))
     if task == "person_localization":
@@ -63,3 +65,52 @@ def test_prune_reaches_the_result_folders_of_evaluate_task(
 def test_prune_with_a_folder_that_is_no_data_set_erases_nothing(tmp_path, capsys):
     assert main(["cache", "prune", f"--data={tmp_path}"]) == 4
     assert "neither a download of FHIBE" in capsys.readouterr().err
+
+
+def asked(root, task="person_localization", model="find_people", **more):
+    return measure(task, root, f"{TOYS}:{model}", model_args={"revision": "1"}, **more).run["asked"]
+
+
+def test_prune_leaves_another_set_of_the_same_layout_alone_and_a_dry_run_erases_nothing(demo, newer, capsys):
+    assert main(["prepare", "--from=fhibe-demo", "--n=6", "--seed=9", "--out=other"]) == 0
+    assert asked(demo) and asked(newer[0].parent / "other")
+    assert main(["cache", "prune", f"--data={newer[0]}", "--dry-run"]) == 0
+    output = capsys.readouterr().out
+    assert "Would erase 3 stored answers" in output and "3  stored answers of " in output
+    assert asked(demo) == 0
+    assert main(["cache", "prune", f"--data={newer[0]}"]) == main(["cache", "prune", "--data=other"]) == 0
+    assert (asked(newer[0].parent / "other"), asked(demo)) == (0, 3)
+
+
+def test_two_sets_with_the_same_short_ids_are_told_apart():
+    def tags(prefix, subjects):
+        return consent_tags([(f"{prefix}{each}.jpg", [str(each)]) for each in subjects], "coco", "people")
+
+    stored = tags("street", range(40)) | tags("studio", range(40))
+    present = {tag for some in tags("street", range(1, 40)).values() for tag in some}
+    assert withdrawn(stored, present) == ["street0.jpg"]
+
+
+def test_what_the_first_release_stored_is_erased_if_it_shares_a_subject():
+    stored = {subject: [subject_tag("fhibe", subject)] for subject in "ab"}
+    assert withdrawn(stored, {subject_tag("fhibe", "a")}) == ["b"]
+    assert withdrawn(stored, {subject_tag("fhibe", "z")}) == []
+
+
+@pytest.mark.parametrize("whole_photograph", [False, True])
+def test_the_other_persons_crop_goes_when_the_primary_subject_leaves(demo, newer, tmp_path, whole_photograph):
+    shared = next(row["filepath"] for row in read_table(demo) if row["is_primary"] == "False")
+    left = shared.split("/")[3]
+    for table in (BODY_TABLE, FACE_TABLE):
+        rows = [row for row in read_table(demo, table) if row["subject_id"] != left]
+        write_table(
+            newer[0], [row for row in rows if not (whole_photograph and left in row["filepath"])], table
+        )
+    evaluate_task(demo, FACE_TABLE, toys()["embed_face"], "toy", "face_verification", None, ["age"])
+    outputs = next(tmp_path.glob("results/**/model_outputs.json"))
+    assert left in outputs.read_text()
+    assert main(["cache", "prune", f"--data={newer[0]}"]) == 0
+    assert left not in outputs.read_text()
+    assert len(json.loads(outputs.read_text())) == sum(
+        left not in row["filepath"] for row in read_table(demo, FACE_TABLE)
+    )

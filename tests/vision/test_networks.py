@@ -151,3 +151,26 @@ def test_other_files_are_refused_as_weights(tmp_path, content):
 
     with pytest.raises(ModelError, match=r"other\.pth"):
         CurricularFace(tmp_path / "other.pth", "cpu")
+
+
+def test_a_network_that_does_not_load_fails_only_its_own_metric_and_only_that_once(
+    demo, backbone, tmp_path, monkeypatch
+):
+    options = {
+        "curricular_face_weights": str(tmp_path / "backbone.pth"),
+        "metrics": ["curricular_face", "PSNR"],
+    }
+    model = model_file(tmp_path, "model = lambda picture: picture")
+
+    def run():
+        return gates(measure("face_encoding", demo, model, n=6, vision=options, model_args={"revision": "1"}))
+
+    def offline(path):
+        raise ModelError("it could not be downloaded")
+
+    with monkeypatch.context() as patched:
+        patched.setattr(curricular_face, "_backbone", offline)
+        first = run()
+    assert "could not be downloaded" in first["CURRICULAR_FACE/overall"].reason
+    assert first["PSNR/overall"].value == pytest.approx(80)
+    assert run()["CURRICULAR_FACE/overall"].value == pytest.approx(100, abs=1e-3)

@@ -1,11 +1,12 @@
 """Forgetting, in the folders that `evaluate_task` wrote, the subjects who have left a data set."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
 from pytest_trust.data.people.photographs import Photograph
-from pytest_trust.data.subjects import short_hash, who_left
+from pytest_trust.data.subjects import short_hash, withdrawn
 from pytest_trust.data.tables.records import read_json
 from pytest_trust.models.replay.predictions import ENCODINGS_FOLDER, OUTPUTS_FILE, path_parts
 
@@ -25,34 +26,34 @@ def remember_results(store: Path, folder: Path, data_set: str, photographs: Iter
     _replace(record, {"folder": str(folder.resolve()), "data_set": data_set, "shown": shown})
 
 
-def prune_results(present: set[str], store: Path) -> int:
+def prune_results(present: set[str], store: Path, *, dry_run: bool = False) -> Counter[str]:
     """Erases from the folders that `evaluate_task` wrote the predictions about people who left."""
-    erased = 0
+    erased = Counter[str]()
     for path in sorted((store / _RECORDS).glob("*.json")):
         record = read_json(path)
-        left = who_left((tag for tags in record["shown"].values() for tag in tags), present)
-        if gone := {name for name, tags in record["shown"].items() if left.intersection(tags)}:
-            erased += _erase(Path(record["folder"]), gone)
-            shown = {name: tags for name, tags in record["shown"].items() if name not in gone}
-            _replace(path, {**record, "shown": shown})
+        if gone := set(withdrawn(record["shown"], present)):
+            erased[record["folder"]] = _erase(Path(record["folder"]), gone, dry_run)
+            if not dry_run:
+                shown = {name: tags for name, tags in record["shown"].items() if name not in gone}
+                _replace(path, {**record, "shown": shown})
     return erased
 
 
-def _erase(folder: Path, gone: set[str]) -> int:
+def _erase(folder: Path, gone: set[str], dry_run: bool) -> int:
     def has_left(path: str) -> bool:
         return short_hash("".join(path_parts(path)[-1:]).removeprefix("super_")) in gone
 
     pictures = [*folder.glob(f"{ENCODINGS_FOLDER}/*"), *folder.glob("super_*")]
     erased = [picture for picture in pictures if has_left(picture.name)]
-    # Row scores cannot be told apart by subject, and are made again from the predictions that remain.
-    for file in (*erased, *(file for pattern in _ROW_SCORES for file in folder.glob(pattern))):
-        file.unlink()
-    if not (folder / OUTPUTS_FILE).is_file():
-        return len(erased)
-    entries = read_json(folder / OUTPUTS_FILE)
+    entries = read_json(folder / OUTPUTS_FILE) if (folder / OUTPUTS_FILE).is_file() else {}
     kept = {key: entry for key, entry in entries.items() if not has_left(key)}
-    _replace(folder / OUTPUTS_FILE, kept)
-    return len(entries) - len(kept)
+    if not dry_run:
+        # Row scores cannot be told apart by subject, and are made again from the predictions that remain.
+        for file in (*erased, *(file for pattern in _ROW_SCORES for file in folder.glob(pattern))):
+            file.unlink()
+        if entries:
+            _replace(folder / OUTPUTS_FILE, kept)
+    return len(entries) - len(kept) if entries else len(erased)
 
 
 def _replace(path: Path, content: object) -> None:

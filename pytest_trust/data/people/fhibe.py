@@ -26,7 +26,7 @@ from pytest_trust.data.people.labels import without_index
 from pytest_trust.data.people.literals import read_literal, read_segments
 from pytest_trust.data.people.photographs import Person, Photograph, corners
 from pytest_trust.data.people.table import People
-from pytest_trust.data.subjects import short_hash
+from pytest_trust.data.subjects import consent_tags, short_hash
 from pytest_trust.errors import DataError
 
 BODY_TABLE, FACE_TABLE = "fhibe_downsampled", "fhibe_face_crop_align"
@@ -219,7 +219,13 @@ def read_fhibe(root: Path, query: Query, table: Table) -> People:
     )
 
 
-def column_values(root: Path, column: str) -> set[str]:
-    """Everything in one column of both tables."""
-    tables = [table_path(root, table) for table in tables_in(root)]
-    return {cells[column].strip() for path in tables for _, cells in read_cells(path, [column])}
+def tags_in(root: Path) -> set[str]:
+    """The tags of both tables, from two columns alone."""
+    tags: set[str] = set()
+    for table in tables_in(root):
+        rows = [
+            (cells["filepath"].strip().replace("\\", "/"), [cells["subject_id"].strip()])
+            for _, cells in read_cells(table_path(root, table), ["filepath", "subject_id"])
+        ]
+        tags.update(*consent_tags(rows, data_set_name(root), table).values())
+    return tags

@@ -8,7 +8,6 @@ from pytest_trust.data.items import Annotation, Table
 from pytest_trust.data.language import load_language
 from pytest_trust.data.people import coco, fhibe
 from pytest_trust.data.people.table import People, check_masks, check_pictures
-from pytest_trust.data.subjects import subject_tag
 from pytest_trust.data.tables.problems import lines_of
 from pytest_trust.errors import DataError
 
@@ -56,8 +55,7 @@ def subject_tags(root: Path) -> set[str]:
     """Of all who are in this release."""
     root = find_root(root)
     if fhibe.tables_in(root):
-        name = fhibe.data_set_name(root)
-        return {subject_tag(name, subject) for subject in fhibe.column_values(root, "subject_id")}
+        return fhibe.tags_in(root)
     rows = (row for file in coco.annotation_files(root) for row in _coco_people(root, file).rows)
     return {tag for row in rows for tag in row.subjects}
 

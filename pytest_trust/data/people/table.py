@@ -37,7 +37,10 @@ class People(Contents):
 
     def __post_init__(self) -> None:
         protect(
-            [(each, each.photograph.key, [each.cluster]) for each in self.rows], self.data_set, salted=True
+            [(each, each.photograph.key, [each.cluster]) for each in self.rows],
+            self.data_set,
+            self.table.name,
+            salted=True,
         )
         photographs = photographs_of(self.rows)
         names = Counter(photograph.path.name for photograph in photographs)

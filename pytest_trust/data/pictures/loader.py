@@ -100,6 +100,11 @@ def file_suffix(picture: FilePicture | EncodedPicture) -> str:
     return {"jpeg": ".jpg", "mpo": ".jpg", "jpeg2000": ".jp2"}.get(kind, f".{kind}")
 
 
+def longer_side(picture: FilePicture) -> int:
+    with picture.open() as stream, _identified(stream, picture.name) as image:
+        return max(image.size)
+
+
 def upright_rgb(image: Image.Image) -> Image.Image:
     """What a viewer shows on a white page, as a new image with no metadata."""
     image.load()

@@ -22,6 +22,7 @@ from typing import Any
 from pytest_trust.errors import ModelError, UsageError, unknown_name
 from pytest_trust.models.failures import describe
 from pytest_trust.models.own.digest import code_digest, local_sources, module_file
+from pytest_trust.models.watchdog import loading
 
 ENTRY_POINTS = "pytest_trust.models"
 _DOTTED = r"[^\W\d]\w*(\.[^\W\d]\w*)*"
@@ -56,7 +57,7 @@ class UserCode:
     def run(self) -> Any:
         """The attribute, or with none the module."""
         try:
-            with self.running():
+            with loading(), self.running():
                 module = _import_module(self.module) if self.module else _run_file(self.path)
         except UserCodeError as error:
             raise ModelError(f"cannot load {self.name}: {error}") from error
@@ -69,7 +70,7 @@ class UserCode:
         """Calls the class or function that makes the model."""
         if "made" not in self._held:
             try:
-                with self.running():
+                with loading(), self.running():
                     self._held["made"] = self.load()(**keywords)
             except UserCodeError as error:
                 raise ModelError(f"cannot create {self.name}: {error}") from error

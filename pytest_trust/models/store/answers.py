@@ -6,18 +6,21 @@ import os
 import sys
 import time
 import uuid
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
 from pytest_trust.data.pictures.loader import Picture
-from pytest_trust.data.subjects import who_left
+from pytest_trust.data.subjects import withdrawn
 from pytest_trust.errors import DataError
 from pytest_trust.models.failures import failed
-from pytest_trust.models.protocol import Model, Replay, Reply, Request
+from pytest_trust.models.protocol import LONGEST_REPLY, Incomplete, Model, Replay, Reply, Request
 from pytest_trust.models.store.database import FILE, KEPT, Database, StoreError
+from pytest_trust.models.watchdog import Watchdog
 
 # An unpinned model can change unseen, so its interrupted run is resumed only for this long.
 RESUME_SECONDS = 24 * 3600
@@ -42,8 +45,11 @@ class StoredModel:
     run takes its answers over. A run that is still going shares nothing: its function may load other weights.
     """
 
-    def __init__(self, model: Model, folder: Path | None, *, run_token: str) -> None:
+    def __init__(
+        self, model: Model, folder: Path | None, *, run_token: str, timeout: float | None = None
+    ) -> None:
         self.model = model
+        self._watchdog = Watchdog(model.info.name, timeout) if timeout else None
         # Stored outputs are looked up by id, and their pictures need not exist.
         self._folder = folder if folder and not isinstance(model, Replay) else None
         self._this_run = hashlib.sha256(run_token.encode()).hexdigest()[:16]
@@ -57,7 +63,7 @@ class StoredModel:
         if not requests:
             return
         if self._folder is None:
-            for answer in self.model.answer(requests):
+            for answer in self._from_the_model(requests):
                 self.asked += 1
                 yield answer
             return
@@ -93,16 +99,26 @@ class StoredModel:
             self._lock.release()
             Path(self._lock.lock_file).unlink(missing_ok=True)
         self._database = self._lock = None
-        self.model.close()
+        if self._watchdog:
+            self._watchdog.close()
+        if not (self._watchdog and self._watchdog.has_given_up):  # it is still at work
+            self.model.close()
+
+    def _from_the_model(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
+        begin = partial(self.model.answer, requests)
+        for request, reply in self._watchdog.watch(begin) if self._watchdog else begin():
+            if isinstance(reply, Reply) and len(reply.text) > LONGEST_REPLY:
+                reply = Reply(error=f"the reply is over the limit of {LONGEST_REPLY:,} characters")
+            yield request, reply
 
     def _ask(
         self, missing: dict[bytes, list[Request]], database: Database
     ) -> Iterator[tuple[Request, Reply]]:
         # Two files with the same bytes are asked about once.
         keys = {same[0]: key for key, same in missing.items()}
-        for asked, reply in self.model.answer(list(keys)):
+        for asked, reply in self._from_the_model(list(keys)):
             same = missing[keys[asked]]
-            if not reply.error:
+            if not reply.error and not isinstance(reply.output, Incomplete):
                 tags = {tag for request in same for tag in request.subjects}
                 database.put(
                     self._run,
@@ -147,20 +163,28 @@ class StoredModel:
                 )
 
 
-def forget_subjects(folder: Path, keep: set[str]) -> int:
-    """Erases the answers about people who have left the data sets of `keep`, and returns their number."""
+def forget_subjects(folder: Path, present: set[str], *, dry_run: bool = False) -> tuple[Counter[str], int]:
+    """Erases the answers about people who have left the data set of `present`.
+
+    Returns their number for each model, and the number of answers about people that stay.
+    """
     if not (folder / FILE).exists():
-        return 0
+        return Counter(), 0
     with closing(Database(folder)) as database:
-        tags = [tag for (tag,) in database.execute("SELECT DISTINCT tag FROM subjects")]
-        gone = json.dumps(list(who_left(tags, keep)))
-        about_them = "SELECT answer FROM subjects WHERE tag IN (SELECT value FROM json_each(?))"
-        ((count,),) = database.execute(f"SELECT count(*) FROM answers WHERE id IN ({about_them})", gone)
-        if count:
-            database.execute(f"DELETE FROM answers WHERE id IN ({about_them})", gone)
+        tags: dict[int, list[str]] = defaultdict(list)
+        for answer, tag in database.execute("SELECT answer, tag FROM subjects"):
+            tags[answer].append(tag)
+        gone, those = (
+            json.dumps(withdrawn(tags, present)),
+            "FROM answers WHERE id IN (SELECT value FROM json_each(?))",
+        )
+        counts = Counter(dict(database.execute(f"SELECT name, count(*) {those} GROUP BY name", gone)))
+        if counts and not dry_run:
+            database.execute(f"DELETE {those}", gone)
             database.execute("VACUUM")
-        database.erase_traces()
-    return int(count)
+        if not dry_run:
+            database.erase_traces()
+    return counts, len(tags) - counts.total()
 
 
 def contents(folder: Path) -> list[tuple[str, bool, int]]:

@@ -148,12 +148,17 @@ def harms(gates: Sequence[Gate], most: int = 6) -> list[doc.Text]:
 
 
 def tripwires(gates: Sequence[Gate]) -> list[doc.Block]:
+    errors = {gate.reason for gate in wording.gates_among(gates) if gate.verdict == "error"}
     rows: list[list[doc.Cell]] = [
         [
             doc.Span(each.id, "code"),
             standing(each),
             f"{each.margin:g}" if each.margin is not None else "",
-            wording.shortened(" ".join(text[:1].upper() + text[1:] for text in wording.remarks(each)), 1200),
+            "Its gate has the same error."
+            if each.verdict == "error" and each.reason in errors
+            else wording.shortened(
+                " ".join(text[:1].upper() + text[1:] for text in wording.remarks(each)), 1200
+            ),
         ]
         for each in sorted(wording.tripwires_among(gates), key=lambda each: each.verdict == "pass")
     ]

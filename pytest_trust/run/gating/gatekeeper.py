@@ -24,7 +24,7 @@ from pytest_trust.stats.means import Mean, Share
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import ALPHA, NotMeasurable, TooLittleData
 from pytest_trust.tasks.context import Context
-from pytest_trust.tasks.gates import Control, GateSpec, Probe, Replies, Series, blaming
+from pytest_trust.tasks.gates import Control, GateSpec, Probe, Series, blaming
 from pytest_trust.tasks.slices import observed_name
 from pytest_trust.tasks.tripwires import Evidence, Searched
 
@@ -58,12 +58,15 @@ def blank_gate(spec: GateSpec, scoring: Mapping[str, Any]) -> Gate:
     )
 
 
-def _require_replies(probes: Sequence[Probe], replies: Replies) -> None:
+def _require_replies(probes: Sequence[Probe], answers: Answers) -> None:
+    replies = answers.replies
     ids_by_cause, total = defaultdict(list), 0
     for request in requests_of(probes):
         total += 1
         if error := replies[request.id].error:
             ids_by_cause[error].append(request.id)
+    if list(ids_by_cause) == [answers.failure]:  # the model as a whole has failed
+        raise TrustError(answers.failure)
     if ids_by_cause:
         causes = []
         for cause, ids in list(ids_by_cause.items())[:CAUSES_SHOWN]:
@@ -93,7 +96,7 @@ class Gatekeeper:
 
     def _answered(self, series: Series, share: float) -> Sequence[Probe]:
         probes = leading_probes(series, share)
-        _require_replies(probes, self._answers.replies)
+        _require_replies(probes, self._answers)
         return probes
 
     def search(self, spec: GateSpec, alpha: float, share: float = 1) -> tuple[Result, bool]:
@@ -163,7 +166,7 @@ class Gatekeeper:
             own = (replace(each, id=f"{each.id} in {series.id}", subjects=subjects) for each in requests)
             extended.append(replace(probe, requests=(*probe.requests, *own)))
         self._answers.fetch(each_once(requests_of(extended)), scorer.model)
-        _require_replies(extended, replies)
+        _require_replies(extended, self._answers)
         return extended
 
     def _scoring(

@@ -15,8 +15,9 @@ from PIL import Image
 
 from pytest_trust.data.people.photographs import Person, Photograph
 from pytest_trust.data.pictures.loader import FilePicture
-from pytest_trust.errors import TrustError
+from pytest_trust.errors import ModelError, TrustError
 from pytest_trust.models.predicting import as_array
+from pytest_trust.models.protocol import Incomplete
 from pytest_trust.scoring.vision.base import (
     Measure,
     Predicted,
@@ -119,18 +120,29 @@ class Reconstruction(VisionScorer):
         return lambda original, result, _: psnr(original, result)
 
     @cached_property
-    def _comparisons(self) -> dict[str, Compare]:
-        return {metric: self._load(metric) for metric in self._settings["metrics"]}
+    def _comparisons(self) -> dict[str, Compare | str]:
+        """Where a metric's network does not load, the reason. The other metrics are still measured."""
+        loaded: dict[str, Compare | str] = {}
+        for metric in self._settings["metrics"]:
+            try:
+                loaded[metric] = self._load(metric)
+            except ModelError as error:
+                loaded[metric] = str(error)
+        return loaded
 
     def read(self, result: Any, photograph: Photograph) -> Any:
         picture = as_picture(member(result, "encoding"))
         original = FilePicture(photograph.path, photograph.name).load()
-        person = photograph.people[0]
-        scores = {name: compare(original, picture, person) for name, compare in self._comparisons.items()}
-        return {"scores": scores, "original": _sketch(original), "result": _sketch(picture)}
+        person, loaded = photograph.people[0], self._comparisons
+        scores = {name: each(original, picture, person) for name, each in loaded.items() if callable(each)}
+        read = {"scores": scores, "original": _sketch(original), "result": _sketch(picture)}
+        return read if len(scores) == len(loaded) else Incomplete(read)
 
     def _observe(self, metric: str, cases: Sequence[Predicted]) -> list[Observation]:
-        if obstacle := self.obstacle(metric):
+        obstacle = self.obstacle(metric)
+        if not obstacle and any(metric not in prediction["scores"] for _, prediction in cases):
+            obstacle = str(self._comparisons[metric]).rstrip(".")
+        if obstacle:
             raise TrustError(f"{obstacle}. Or choose the metrics to measure, such as PSNR")
         return [observed(person, prediction["scores"][metric]) for person, prediction in cases]
 

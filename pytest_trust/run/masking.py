@@ -1,0 +1,81 @@
+"""Keeping the data's secrets out of every result, wherever a reply or an error message repeats one."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from pytest_trust.data.items import Table
+from pytest_trust.errors import DataError
+from pytest_trust.run.gating.results import Result
+from pytest_trust.scoring.replies import redact
+from pytest_trust.stats.observation import Observation
+from pytest_trust.tasks.context import Context
+
+_KEY = 6  # characters. A shorter secret counts only as a whole word
+_SHORTEST, _TELLING_DIGITS = 4, 8
+_TEXTS = ("prompt", "reply", "answer", "expected")
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold())
+
+
+def secrets_of(tasks: Iterable[Context]) -> Iterator[str]:
+    """Also those of the user's tables that no selected task reads."""
+    seen: set[Table] = set()
+    for data in tasks:
+        others = [each for each in data.registry.tables.values() if each.has_secrets and data.query.root]
+        for table in {*data.task.tables, *others} - seen:
+            seen.add(table)
+            with suppress(DataError):  # the tasks that read it say what is wrong with it
+                if data.dataset_for(table):
+                    yield from (secret for row in data.rows(table) for secret in row.secrets)
+
+
+class Mask:
+    """An index finds the few secrets that a text repeats, so the time does not grow with their number."""
+
+    def __init__(self, secrets: Iterable[str]) -> None:
+        self._index: dict[str, dict[str, str]] = defaultdict(dict)  # by a part's start: the part, its secret
+        self._masked: dict[str, str] = {}
+        for secret in secrets:
+            whole = "".join(_words(secret))
+            for part in (whole, *re.findall(rf"(?=(\d{{{_TELLING_DIGITS}}}))", whole)):
+                if len(part) >= _SHORTEST:
+                    self._index[part[:_KEY]][part] = secret
+
+    def text(self, text: str) -> str:
+        if not self._index:
+            return text
+        if text not in self._masked:
+            words = _words(text)
+            joined, index = "".join(words), self._index
+            found = {index[word][word] for word in words if word in index.get(word, ())}
+            for start in range(len(joined) - _KEY + 1):
+                parts = index.get(joined[start : start + _KEY], {})
+                found.update(secret for part, secret in parts.items() if joined.startswith(part, start))
+            self._masked[text] = redact(text, sorted(found)) if found else text
+        return self._masked[text]
+
+    def result(self, result: Result) -> Result:
+        if not self._index:
+            return result
+        gate, text = result.gate, self.text
+        gate = replace(
+            gate, reason=text(gate.reason), note=text(gate.note), findings=tuple(map(text, gate.findings))
+        )
+        observations = {
+            name: list(map(self._observation, found)) for name, found in result.observations.items()
+        }
+        return replace(result, gate=gate, observations=observations)
+
+    def _observation(self, observation: Observation) -> Observation:
+        texts = {name: getattr(observation, name) for name in _TEXTS}
+        changed: dict[str, Any] = {
+            name: masked for name, text in texts.items() if text and (masked := self.text(text)) != text
+        }
+        return replace(observation, **changed) if changed else observation
