@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from benchmarks.error_rates import Row, print_rows
-from benchmarks.zoo import known, subtle
+from benchmarks.zoo import held_out, known, subtle
 from benchmarks.zoo.stages import Entry, detecting, replying
 from pytest_trust.report import document as doc
 from pytest_trust.report.content.card import opening
@@ -58,6 +58,7 @@ def false_alarms(entries: Iterable[Entry], trials: int) -> Iterator[Row]:
 PARTS = {
     "known": (judged, [*known.HARMFUL, *known.GOOD], 40),
     "subtle": (judged, [*subtle.HARMFUL, *subtle.GOOD], 40),
+    "held-out": (judged, [*held_out.HARMFUL, *held_out.GOOD], 40),
     "false-alarms": (false_alarms, FAIR, 1000),
     "crossings": (lambda entries, trials: judged(entries, trials, 90), CROSSINGS, 100),
 }
