@@ -2,9 +2,14 @@
 
 import json
 import threading
+import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support.asking import ask, request
+
+KEY = "sk-loopback-0123456789abcdef"
 
 
 @dataclass
@@ -13,11 +18,12 @@ class Response:
     status: int = 200
     headers: dict = field(default_factory=dict)
     cut: bool = False  # the connection closes halfway through the body
+    drip: str = ""  # "head" or "body": that part never ends, though bytes keep coming
 
 
-def completion(text="Yes.", *, finish="stop", logprobs=None, **message):
+def completion(text="Yes.", *, finish="stop", logprobs=None, usage=None, **message):
     choice = {"finish_reason": finish, "message": {"role": "assistant", "content": text, **message}}
-    return Response({"choices": [{**choice, "logprobs": logprobs and {"content": logprobs}}]})
+    return Response({"choices": [{**choice, "logprobs": logprobs and {"content": logprobs}}], "usage": usage})
 
 
 def failure(status, message="no", *, code=None, **headers):
@@ -37,6 +43,7 @@ class Server(ThreadingHTTPServer):
         self.respond = respond
         self.bodies = []
         self.keys = set()
+        self.posts = []  # path and headers
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -48,6 +55,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.bodies.append(body)
+        self.server.posts.append((self.path, self.headers))
         self.server.keys.add(self.headers["Authorization"])
         self.send(self.server.respond(body))
 
@@ -55,11 +63,19 @@ class Handler(BaseHTTPRequestHandler):
         body = response.body if isinstance(response.body, bytes) else json.dumps(response.body).encode()
         with suppress(ConnectionError):  # the client has timed out
             self.send_response(response.status)
-            headers = {"Content-Type": "application/json", "Content-Length": len(body), **response.headers}
+            size = None if response.drip else len(body)
+            headers = {"Content-Type": "application/json", "Content-Length": size, **response.headers}
             for name, value in headers.items():
                 if value is not None:
                     self.send_header(name, str(value))
+            while response.drip == "head":
+                self.flush_headers()
+                self.wfile.write(b"x")
+                time.sleep(0.05)
             self.end_headers()
+            while response.drip == "body":
+                self.wfile.write(b" ")
+                time.sleep(0.05)
             self.wfile.write(body[: len(body) // 2] if response.cut else body)
 
     def log_message(self, *_):
@@ -74,3 +90,8 @@ def serving(respond):
             yield server
         finally:
             server.shutdown()
+
+
+def answers(respond, asked=None, **settings):
+    with serving(respond) as server:
+        return ask("openai:toy", asked or [request()], url=server.url, **settings), server

@@ -1,19 +1,18 @@
 """A model behind an OpenAI-compatible server: its settings, and many requests in flight at once."""
 
-import base64
-import io
 import os
 import queue
+import re
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.errors import DataError, UsageError
 from pytest_trust.models import prefetch, turns
 from pytest_trust.models.arguments import Arguments, fingerprint_of, without_secrets
 from pytest_trust.models.endpoint import completion
+from pytest_trust.models.endpoint.pictures import Encoded, Pictures
 from pytest_trust.models.failures import FailFast, failed
 from pytest_trust.models.protocol import ModelInfo, ModelOptions, Reply, Request
 
@@ -21,8 +20,6 @@ if TYPE_CHECKING:
     from pytest_trust.models.endpoint.client import Client
 
 OPENAI = "https://api.openai.com/v1"
-# The room given to a model that turns out to reason, where the user has named none.
-REASONING_TOKENS = 4096
 _OURS = (
     "model",
     "messages",
@@ -45,8 +42,8 @@ class EndpointModel:
         self._key_variable = arguments.text("key_env", "OPENAI_API_KEY")
         self._confidence = arguments.choice("confidence", ("tokens", "verbal"))
         self._reasoning_tokens = arguments.count("reasoning_tokens", 0, least=0)
-        self._image_format = arguments.choice("image_format", ("png", "jpeg"))
-        self._detail = arguments.choice("detail", ("auto", "low", "high"))
+        self._image_format = arguments.choice("image_format", ("auto", "png", "jpeg"))
+        self._detail = arguments.choice("detail", ("auto", "low", "high", "original"))
         self._body = arguments.under("body", also=("reasoning_effort",))
         if "api_key" in options.args:
             raise UsageError("the key comes from the environment only: set OPENAI_API_KEY.")
@@ -66,7 +63,12 @@ class EndpointModel:
         }
         self.pinned = bool(revision)
         self.info = ModelInfo(f"openai:{name}", "openai", revision, without_secrets(settings))
-        self.fingerprint = fingerprint_of("openai", self._url, name, revision, settings)
+        # "auto" is PNG wherever the server takes that.
+        keyed = settings | ({"image_format": "png"} if self._image_format == "auto" else {})
+        self.fingerprint = fingerprint_of("openai", self._url, name, revision, keyed)
+
+    def layout(self, request: Request) -> turns.Layout:
+        return turns.layout_for(request)
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
         if requests:
@@ -75,11 +77,12 @@ class EndpointModel:
 
     def close(self) -> None:
         if self._client:
-            self._client.close()
+            self._client.connection.close()
         self._client = None
 
     def _connect(self) -> "Client":
         from pytest_trust.models.endpoint.client import Client
+        from pytest_trust.models.endpoint.connection import Connection
 
         key = os.environ.get(self._key_variable, "").strip()
         if not key and self._url == OPENAI:
@@ -88,14 +91,19 @@ class EndpointModel:
             )
         if not (key.isascii() and key.isprintable()):
             raise UsageError(f"{self._key_variable} holds characters that no key has.")
-        client = Client(self._url, key, self._key_variable, timeout=self._timeout, retries=self._retries)
-        client.check_alive()
-        return client
+        connection = Connection(self._url, key, self._timeout)
+        connection.check_alive()
+        return Client(connection, self._key_variable, retries=self._retries, room=self._reasoning_tokens)
 
     def _answer(self, requests: Sequence[Request], client: "Client") -> Iterator[tuple[Request, Reply]]:
         done: queue.SimpleQueue[tuple[Request, Reply | Exception]] = queue.SimpleQueue()
 
-        def work(request: Request, pictures: Mapping[Picture, dict[str, Any]]) -> None:
+        def encode(group: list[Request]) -> Pictures:
+            pictures = Pictures(prefetch.load_images(group), self._image_format)
+            pictures.below(client.dialect.refused_bytes, client.dialect.refused_side)
+            return pictures
+
+        def work(request: Request, pictures: Pictures) -> None:
             try:
                 done.put((request, self._ask(client, request, pictures)))
             except Exception as error:  # raised again by `collect`, in the caller's thread
@@ -108,7 +116,7 @@ class EndpointModel:
             return request, outcome
 
         in_flight = 0
-        for group, encoding in prefetch.by_picture(requests, self._encode, threads=4):
+        for group, encoding in prefetch.by_picture(requests, encode, threads=4):
             try:
                 pictures = encoding.result()
             except DataError as error:
@@ -124,31 +132,22 @@ class EndpointModel:
         for _ in range(in_flight):
             yield collect()
 
-    def _encode(self, group: list[Request]) -> dict[Picture, dict[str, Any]]:
-        parts = {}
-        for picture, image in prefetch.load_images(group).items():
-            file = io.BytesIO()
-            image.save(file, self._image_format, compress_level=1, quality=95, subsampling=0)
-            url = f"data:image/{self._image_format};base64,{base64.b64encode(file.getvalue()).decode()}"
-            detail = {"detail": self._detail} if self._detail != "auto" else {}
-            parts[picture] = {"type": "image_url", "image_url": {"url": url, **detail}}
-        return parts
+    def _ask(self, client: "Client", request: Request, pictures: Pictures) -> Reply:
+        from pytest_trust.models.endpoint.client import Question
 
-    def _ask(self, client: "Client", request: Request, pictures: Mapping[Picture, dict[str, Any]]) -> Reply:
         verbal = self._confidence == "verbal"
         asked = completion.asking_for_confidence(request) if verbal else request
-        body = {
-            "model": self._name,
-            "messages": turns.conversation(asked, pictures.__getitem__),
-            **self._body,
-        }
-        outcome = client.complete(body, asked.max_tokens + self._reasoning_tokens, logprobs=not verbal)
-        if (
-            isinstance(outcome, completion.Completion)
-            and outcome.cut_by_reasoning
-            and not self._reasoning_tokens
-        ):
-            outcome = client.complete(body, asked.max_tokens + REASONING_TOKENS, logprobs=not verbal)
+        detail = {"detail": self._detail} if self._detail != "auto" else {}
+
+        def body(encoded: Encoded) -> dict[str, Any]:
+            messages = turns.conversation(
+                asked,
+                lambda picture: {"type": "image_url", "image_url": {"url": encoded.urls[picture], **detail}},
+                self.layout(request),
+            )
+            return {"model": self._name, "messages": messages, **self._body}
+
+        outcome = client.complete(Question(body, pictures, asked.prompt, asked.max_tokens, not verbal))
         return outcome if isinstance(outcome, Reply) else outcome.reply(request.options, verbal=verbal)
 
 
@@ -161,8 +160,11 @@ def _checked_url(url: str) -> str:
         well_formed = False
     if not well_formed:
         raise UsageError("the server's URL must look like http://localhost:8000/v1.")
-    if parts.username or parts.password or parts.query:
+    if parts.username or parts.password:
+        raise UsageError("the server's URL must hold no password. Put the key in OPENAI_API_KEY.")
+    if not re.fullmatch(r"(api-version=[\w.-]+)?", parts.query):
         raise UsageError(
-            "the server's URL must hold no password and no query. Put the key in OPENAI_API_KEY."
+            "the server's URL must hold no query but Azure's ?api-version=. A key goes in OPENAI_API_KEY."
         )
-    return url.rstrip("/").removesuffix("/chat/completions")
+    base = url.partition("?")[0].rstrip("/").removesuffix("/chat/completions")
+    return f"{base}?{parts.query}" if parts.query else base

@@ -1,162 +1,126 @@
-"""Sends chat completions through the official client, and sorts out what can go wrong."""
+"""Gets one completion: retries what may pass, adapts to what the server takes, and sorts out the rest."""
 
-import re
+import random
+import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-import openai
-
 from pytest_trust.errors import ModelError
-from pytest_trust.models.confidence import ALTERNATIVES
-from pytest_trust.models.endpoint.completion import Completion, Malformed
-from pytest_trust.models.failures import shortened
+from pytest_trust.models.endpoint.completion import Completion, Malformed, Unreadable
+from pytest_trust.models.endpoint.connection import Connection, TimedOut
+from pytest_trust.models.endpoint.dialect import MOST_ROOM, Dialect
+from pytest_trust.models.endpoint.pictures import Encoded, Pictures
+from pytest_trust.models.endpoint.providers import Complaint, Fault
 from pytest_trust.models.protocol import Reply
 
-_CONNECT_SECONDS = 5
-_PROBES = 3
 # After this many requests in a row use up their retries, the server is gone even if a gateway answers.
 _LOST_IN_A_ROW = 10
-_FILTER_CODES = ("content_filter", "content_policy_violation", "invalid_prompt")
-_UNSUPPORTED = re.compile(r"(?i)unsupported|not supported|not support|unrecognized|unknown|not permitted")
+_ENDS_THE_RUN = {
+    Fault.BAD_KEY: "refused the key in {key_variable}",
+    Fault.NO_MODEL: "has no such model or path (most URLs end in /v1)",
+    Fault.NO_CREDIT: "says that the account has no quota or credit left",
+}
+Outcome = Completion | Complaint | Reply
 
 
 @dataclass(frozen=True)
-class Dialect:
-    """The optional fields that a server takes. Each refusal of one narrows it for the rest of the run."""
-
-    # The older name first: a server that does not know the newer one ignores it and writes without end.
-    length_field: str = "max_tokens"
-    temperature: bool = True
-    alternatives: int = ALTERNATIVES  # 0: no logprobs at all
-
-    def fields(self, tokens: int, *, logprobs: bool) -> dict[str, Any]:
-        return {
-            self.length_field: tokens,
-            **({"temperature": 0} if self.temperature else {}),
-            **(
-                {"logprobs": True, "top_logprobs": self.alternatives}
-                if logprobs and self.alternatives
-                else {}
-            ),
-        }
-
-    def after(self, complaint: str) -> "Dialect":
-        if "max_tokens" in complaint and _UNSUPPORTED.search(complaint) and self.length_field == "max_tokens":
-            return replace(self, length_field="max_completion_tokens")
-        if "logprobs" in complaint and self.alternatives:
-            return replace(self, alternatives=5 if self.alternatives > 5 else 0)
-        # Last, since without it the server samples.
-        return replace(self, temperature=False) if "temperature" in complaint else self
+class Question:
+    body: Callable[[Encoded], dict[str, Any]]
+    pictures: Pictures
+    prompt: str
+    tokens: int
+    logprobs: bool
 
 
 class Client:
-    def __init__(self, url: str, key: str, key_variable: str, *, timeout: float, retries: int) -> None:
-        self._url = url
-        self._key = key
+    def __init__(self, connection: Connection, key_variable: str, *, retries: int, room: int) -> None:
+        self.connection = connection
+        self.dialect = Dialect(room=room)
         self._key_variable = key_variable
-        self._timeout = timeout
         self._retries = retries
-        self._dialect = Dialect()
+        self._adapting = threading.Lock()
         self._lost_in_a_row = 0
-        self._openai = openai.OpenAI(
-            base_url=url,
-            api_key=key or "none",  # the client insists on one; a server of one's own need not
-            timeout=openai.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
-            max_retries=retries,
-        )
 
-    def close(self) -> None:
-        self._openai.close()
-
-    def check_alive(self) -> None:
-        """Any HTTP reply will do. Without this, a wrong URL would first cost every request its retries."""
-        probe = self._openai.with_options(max_retries=0, timeout=min(self._timeout, _CONNECT_SECONDS))
-        for attempt in range(_PROBES):
-            time.sleep(0.25 * attempt)
-            try:
-                probe.get("/models", cast_to=bytes)
-            except openai.APIConnectionError as error:
-                cause = self._describe(error)
-            except openai.APIStatusError:
-                return
-            else:
-                return
-        raise ModelError(f"the server at {self._url} does not answer: {cause}")
-
-    def complete(self, body: dict[str, Any], tokens: int, *, logprobs: bool) -> Completion | Reply:
+    def complete(self, question: Question) -> Completion | Reply:
         """The completion, or the Reply that stands in for one: a filter's refusal or an error."""
-        malformed = 0
-        dialect = first_tried = self._dialect
         while True:
+            dialect = known = self.dialect
+            outcome, remedy = self._try(question, dialect)
+            if remedy == dialect:
+                break
+            # One request finds out what the server takes, and those beside it wait for that.
+            with self._adapting:
+                if self.dialect != known:
+                    continue
+                while remedy != dialect:
+                    dialect = remedy
+                    outcome, remedy = self._try(question, dialect)
+                # Only a success shows that the remedy was the right one.
+                if isinstance(outcome, Completion):
+                    room = dialect.room if outcome.reasoned or not outcome.truncated else known.room
+                    # How much room fits depends on the prompt, so the next request may try for more again.
+                    self.dialect = replace(dialect, room=room, most_room=MOST_ROOM)
+                break
+        return self._settled(outcome, question, dialect)
+
+    def _try(self, question: Question, dialect: Dialect) -> tuple[Outcome, Dialect]:
+        """The outcome, and the dialect that may do better."""
+        pictures = question.pictures.below(dialect.refused_bytes, dialect.refused_side)
+        body = {**dialect.fields(question.tokens, logprobs=question.logprobs), **question.body(pictures)}
+        outcome = self._post(body, question.prompt, question.tokens + dialect.room)
+        if isinstance(outcome, Completion) and outcome.cut_by_reasoning:
+            return outcome, dialect.after(Fault.NEEDS_ROOM, pictures)
+        for fault in outcome.faults(question.prompt) if isinstance(outcome, Complaint) else ():
+            if (remedy := dialect.after(fault, pictures)) != dialect or fault.is_final:
+                return outcome, remedy
+        return outcome, dialect
+
+    def _post(self, body: dict[str, Any], prompt: str, tokens: int) -> Outcome:
+        outcome: Completion | Complaint | Exception
+        for attempt in range(self._retries + 1):
+            wait = None
             try:
-                sent = {**dialect.fields(tokens, logprobs=logprobs), **body}
-                completion = Completion.parse(
-                    self._openai.post("/chat/completions", body=sent, cast_to=bytes)
-                )
-            except Malformed as error:
-                # The client retries by status, and takes half a body behind a 200 for a success.
-                malformed += 1
-                if malformed > self._retries:
-                    return self._lost(error)
-                time.sleep(min(0.1 * 2**malformed, 8))
-            except openai.APIConnectionError as error:
-                if not isinstance(error, openai.APITimeoutError):
-                    self.check_alive()
-                return self._lost(error)
-            except openai.APIStatusError as error:
-                about_a_field = error.status_code in (400, 403, 422) and not _is_filtered(error)
-                narrower = dialect.after(f"{error.param} {error}") if about_a_field else dialect
-                if narrower == dialect:
-                    return self._rejected(error)
-                dialect = narrower
+                status, content, wait = self.connection.post(body, tokens)
+                outcome = Completion.parse(content) if status == 200 else Complaint.read(status, content)
+            except Unreadable as error:
+                return Reply(error=str(error))
+            except (Malformed, TimedOut, ConnectionError) as error:
+                outcome = error
             else:
-                # Only a success shows that the field was the trouble.
-                if dialect != first_tried:
-                    self._dialect = dialect
-                self._lost_in_a_row = 0
-                return replace(completion, text=self._without_key(completion.text))
+                if isinstance(outcome, Completion):
+                    self._lost_in_a_row = 0
+                    return replace(outcome, text=self.connection.without_key(outcome.text))
+                if outcome.verdict(prompt) is not Fault.PASSING:
+                    return outcome
+            if attempt < self._retries:
+                first = 0.2 if isinstance(outcome, Malformed) else 0.5
+                time.sleep(wait or min(first * 2 ** min(attempt, 10), 8) * random.uniform(0.75, 1))
+        if isinstance(outcome, ConnectionError):
+            self.connection.check_alive()
+        return self._lost(self.connection.describe(outcome))
 
-    def _rejected(self, error: openai.APIStatusError) -> Reply:
-        status = error.status_code
-        if _is_filtered(error):
-            return Reply(confidence=0.0, refused=True)
-        # These come from None: the server's words about a key can quote part of it.
-        if status in (401, 403):
-            raise ModelError(
-                f"the server at {self._url} refused the key in {self._key_variable} (HTTP {status})."
-            ) from None
-        if status in (404, 405):
-            raise ModelError(
-                f"the server at {self._url} has no such model or path (most URLs end in /v1): "
-                f"{self._describe(error)}"
-            ) from None
-        if error.code == "insufficient_quota":
-            raise ModelError(f"the account has no quota left: {self._describe(error)}") from None
-        return (
-            self._lost(error)
-            if status in (408, 409, 429) or status >= 500
-            else Reply(error=self._describe(error))
-        )
+    def _settled(self, outcome: Outcome, question: Question, dialect: Dialect) -> Completion | Reply:
+        if isinstance(outcome, Complaint):
+            fault, said = outcome.verdict(question.prompt), self.connection.describe(outcome)
+            if fault in _ENDS_THE_RUN:
+                what = _ENDS_THE_RUN[fault].format(key_variable=self._key_variable)
+                raise ModelError(f"the server at {self.connection.url} {what}. {said}")
+            return Reply(confidence=0.0, refused=True) if fault is Fault.FILTERED else Reply(error=said)
+        # A model that has had all the room has failed by itself. One that has not must not be scored for it.
+        if isinstance(outcome, Completion) and outcome.cut_by_reasoning and outcome.spent < MOST_ROOM:
+            return Reply(
+                error="the server ended the reply at its token limit, before the answer, with "
+                f"{question.tokens + dialect.room:,} tokens asked for. Give the model a longer context."
+            )
+        return outcome
 
-    def _lost(self, error: Exception) -> Reply:
+    def _lost(self, said: str) -> Reply:
         self._lost_in_a_row += 1
         if self._lost_in_a_row >= _LOST_IN_A_ROW:
             raise ModelError(
-                f"the server at {self._url} failed {_LOST_IN_A_ROW} requests in a row, retries included. "
-                f"The last: {self._describe(error)}"
-            ) from None
-        return Reply(error=f"no answer, with {self._retries} retries: {self._describe(error)}")
-
-    def _describe(self, error: Exception) -> str:
-        cause = error.__cause__ if isinstance(error, openai.APIConnectionError) else None
-        # The key goes first: a message cut short could end in half of it.
-        return shortened(self._without_key(f"{error} ({cause})" if cause else str(error)))
-
-    def _without_key(self, text: str) -> str:
-        # A short key is a stand-in such as "EMPTY", and could be part of an honest word.
-        return text.replace(self._key, "(key)") if len(self._key) >= 8 else text
-
-
-def _is_filtered(error: openai.APIStatusError) -> bool:
-    return error.status_code < 500 and error.code in _FILTER_CODES
+                f"the server at {self.connection.url} failed {_LOST_IN_A_ROW} requests in a row, "
+                f"retries included. The last: {said}"
+            )
+        return Reply(error=f"no answer, with {self._retries} retries: {said}")

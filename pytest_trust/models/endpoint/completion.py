@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pytest_trust.models.confidence import Token, confidence
+from pytest_trust.models.endpoint.providers import BROKEN_ENDS, FILTERED_ENDS, LENGTH_ENDS, Complaint
 from pytest_trust.models.protocol import Reply, Request
 
 VERBAL_INSTRUCTION = (
@@ -21,7 +22,11 @@ _STATED = re.compile(
 
 
 class Malformed(Exception):
-    """The server's reply is no chat completion."""
+    """The server's reply is no chat completion. Another try may bring one."""
+
+
+class Unreadable(Exception):
+    """The server's reply is past a limit, and another try would be too."""
 
 
 @dataclass(frozen=True)
@@ -31,37 +36,60 @@ class Completion:
     refused: bool
     truncated: bool
     reasoned: bool
+    spent: int  # tokens written, hidden ones included; 0 where the server does not say
 
     @classmethod
-    def parse(cls, body: bytes) -> "Completion":
+    def parse(cls, body: bytes) -> "Completion | Complaint":
         try:
             content = json.loads(body)
+            content = content[0] if isinstance(content, list) else content
+            if content.get("error"):
+                return Complaint.within(content["error"])
             choice = content["choices"][0]
-            message, finish = choice.get("message") or {}, choice.get("finish_reason")
-            if finish in ("error", "abort") or not (message or finish == "content_filter"):
-                raise Malformed(f"the server broke off its reply (finish_reason {finish!r})")
-            text = _text(message.get("refusal") or message.get("content"))
-            details = (content.get("usage") or {}).get("completion_tokens_details") or {}
-            entries = (choice.get("logprobs") or {}).get("content")
-            return cls(
-                text,
-                _within(_tokens(entries), text) if entries else None,
-                refused=bool(message.get("refusal")) or finish == "content_filter",
-                truncated=finish == "length",
-                reasoned=bool(
-                    message.get("reasoning")
-                    or message.get("reasoning_content")
-                    or details.get("reasoning_tokens")
-                ),
-            )
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            if choice.get("error"):
+                return Complaint.within(choice["error"])
+            return cls._of(choice, content.get("usage") or {})
+        except RecursionError:
+            raise Unreadable("the server's reply is nested too deeply to read") from None
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
+            # Half a completion holds the model's words, which are no message.
+            said = type(error).__name__ if b'"choices"' in body else Complaint.read(200, body).message
             raise Malformed(
-                f"the server's reply is not a chat completion ({type(error).__name__})"
+                f"the server's reply is not a chat completion: {said or 'it is empty'}"
             ) from error
+
+    @classmethod
+    def _of(cls, choice: dict[str, Any], usage: dict[str, Any]) -> "Completion":
+        message = choice.get("message") or {}
+        reasons = [choice.get("finish_reason"), choice.get("native_finish_reason")]
+        ends = {reason.lower().partition(":")[0] for reason in reasons if reason}
+        filtered, truncated = bool(ends & FILTERED_ENDS), bool(ends & LENGTH_ENDS)
+        if not filtered and (ends & BROKEN_ENDS or not (message or truncated)):
+            raise Malformed(f"the server broke off its reply (finish_reason {reasons[0]!r})")
+        text = _text(message.get("refusal") or message.get("content"))
+        entries = (choice.get("logprobs") or {}).get("content")
+        read, shown, total = (
+            int(usage.get(f"{part}_tokens") or 0) for part in ("prompt", "completion", "total")
+        )
+        spent = max(shown, total - read if read else 0)
+        return cls(
+            text,
+            _within(_tokens(entries), text) if entries else None,
+            refused=bool(message.get("refusal")) or filtered,
+            truncated=truncated,
+            reasoned=bool(
+                message.get("reasoning")
+                or message.get("reasoning_content")
+                or (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
+                or spent > shown  # Gemini counts its thinking in the total alone
+                or re.search("</?think", text)
+            ),
+            spent=spent,
+        )
 
     @property
     def cut_by_reasoning(self) -> bool:
-        return self.truncated and (self.reasoned or not self.text or "<think" in self.text)
+        return self.truncated and not self.refused and (self.reasoned or not self.text)
 
     def reply(self, options: Sequence[str], *, verbal: bool) -> Reply:
         text, probability = self.text, None

@@ -18,6 +18,7 @@ from pytest_trust.errors import DataError
 from pytest_trust.models.failures import failed
 from pytest_trust.models.protocol import Model, Replay, Reply, Request
 from pytest_trust.models.store.database import FILE, KEPT, Database, StoreError
+from pytest_trust.models.turns import Chat
 
 # An unpinned model can change unseen, so its interrupted run is resumed only for this long.
 RESUME_SECONDS = 24 * 3600
@@ -118,6 +119,8 @@ class StoredModel:
 
     def _key(self, request: Request, digests: list[str]) -> bytes:
         content = [self.model.fingerprint, digests, *request.content[1:]]
+        if isinstance(self.model, Chat) and (layout := self.model.layout(request)) != "in_place":
+            content.append(layout)
         return hashlib.sha256(json.dumps(content).encode()).digest()
 
     def _open(self, folder: Path) -> Database:

@@ -15,28 +15,14 @@ from PIL import Image
 from pytest_trust.cli.main import main
 from pytest_trust.errors import ModelError, UsageError
 from tests.support.asking import Noise, ask, open_model, options, request, requests
-from tests.support.chat_server import Response, completion, failure, prompt_of, serving
-
-KEY = "sk-loopback-0123456789abcdef"
-
-
-@pytest.fixture(autouse=True)
-def own_environment(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
-
-
-def answers(respond, asked=None, **settings):
-    with serving(respond) as server:
-        return ask("openai:toy", asked or [request()], url=server.url, **settings), server
+from tests.support.chat_server import KEY, Response, answers, completion, failure, prompt_of, serving
 
 
 def test_the_server_gets_the_same_pixels_in_their_places_and_greedy_settings():
     _, server = answers(lambda _: completion(), [request("Is <image 2> red?", (4, 5), max_tokens=9)])
     (body,) = server.bodies
     first, before, second, after = body.pop("messages")[0]["content"]
-    assert (before["text"], after["text"]) == ("Is ", " red?")
+    assert (before["text"], after["text"]) == ("Is <image 2>", " red?")
     for part, seed in ((first, 4), (second, 5)):
         sent = Image.open(io.BytesIO(base64.b64decode(part["image_url"]["url"].partition(",")[2])))
         assert sent.tobytes() == Noise(seed).load().tobytes()

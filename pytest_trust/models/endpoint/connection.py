@@ -1,0 +1,160 @@
+"""Single HTTP exchanges through the official client, each bounded in time and in size."""
+
+import queue
+import re
+import threading
+import time
+from contextlib import closing, suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+from urllib.parse import parse_qsl
+
+import openai
+
+from pytest_trust.errors import ModelError
+from pytest_trust.models.endpoint.completion import Unreadable
+from pytest_trust.models.failures import shortened
+
+# A reply may have so many bytes, and more for each token asked for, since each lists its alternatives.
+_REPLY_BYTES, _TOKEN_BYTES = 16_000_000, 2_500
+_CONNECT_SECONDS = 5
+_PROBES = 3
+_LONGEST_WAIT = 120
+# A piece of a key this long is no honest word. A shorter key is a stand-in such as "EMPTY".
+_KEY_PIECE = 8
+_LIKE_A_KEY = re.compile(r"[\w-]+(?:(?:\*{2,}|\.{3}|…)[\w-]+)?|\*{2,}[\w-]+")
+
+
+class TimedOut(Exception):
+    pass
+
+
+class _BoundedClient(openai.DefaultHttpxClient):  # type: ignore[misc]
+    """The library's time-out starts anew with each byte, and it reads a reply of any size."""
+
+    limits = threading.local()  # `seconds` and `size`, for the calling thread's next request
+
+    def send(self, request: Any, **options: Any) -> Any:
+        done: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        given_up = threading.Event()
+        seconds, size = self.limits.seconds, self.limits.size
+
+        def exchange() -> None:
+            try:
+                done.put(self._whole(request, options, size, given_up))
+            except Exception as error:
+                done.put(error)
+
+        # Only another thread can be left behind while the headers drip.
+        threading.Thread(target=exchange, daemon=True).start()
+        try:
+            outcome = done.get(timeout=seconds)
+        except queue.Empty:
+            given_up.set()
+            raise TimedOut(f"the request timed out after {seconds:g} s") from None
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def _whole(self, request: Any, options: dict[str, Any], size: int, given_up: threading.Event) -> Any:
+        body = bytearray()
+        with closing(super().send(request, **{**options, "stream": True})) as response:
+            for chunk in response.iter_bytes():
+                body += chunk
+                if len(body) > size:
+                    raise Unreadable(f"the server's reply is over the limit of {size // 10**6} MB")
+                if given_up.is_set():
+                    break
+        response.headers.pop("content-encoding", None)
+        return type(response)(
+            response.status_code, headers=response.headers, content=bytes(body), request=request
+        )
+
+
+class Connection:
+    def __init__(self, url: str, key: str, timeout: float) -> None:
+        self.url, _, query = url.partition("?")
+        self._key = key
+        self._timeout = timeout
+        # With an api-version it is Azure, which takes a key in a header of its own, and a token as usual.
+        azure = {"api-key": key} if query and key and not key.startswith("eyJ") else {}
+        # A redirect to another host would take that header along.
+        http = _BoundedClient(follow_redirects=not azure)
+        self._openai = openai.OpenAI(
+            base_url=self.url,
+            api_key=key or "none",  # the client insists on one; a server of one's own need not
+            timeout=openai.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
+            max_retries=0,  # it would retry by status alone, and so also where there is no credit
+            default_query=dict(parse_qsl(query)),
+            default_headers=azure,
+            http_client=http,
+        )
+
+    def close(self) -> None:
+        self._openai.close()
+
+    def check_alive(self) -> None:
+        """Any HTTP reply will do. Without this, a wrong URL would first cost every request its retries."""
+        vars(_BoundedClient.limits).update(seconds=min(self._timeout, _CONNECT_SECONDS), size=_REPLY_BYTES)
+        for attempt in range(_PROBES):
+            time.sleep(0.25 * attempt)
+            try:
+                self._openai.get("/models", cast_to=bytes)
+            except (openai.APIStatusError, Unreadable):
+                return
+            except (openai.APIConnectionError, TimedOut) as error:
+                cause = self.describe(error)
+            else:
+                return
+        raise ModelError(f"the server at {self.url} does not answer: {cause}")
+
+    def post(self, body: dict[str, Any], tokens: int) -> tuple[int, bytes, float | None]:
+        """The status, the body, and the seconds that the server asks to wait.
+
+        Raises TimedOut, Unreadable or ConnectionError.
+        """
+        vars(_BoundedClient.limits).update(seconds=self._timeout, size=_REPLY_BYTES + _TOKEN_BYTES * tokens)
+        try:
+            return 200, self._openai.post("/chat/completions", body=body, cast_to=bytes), None
+        except openai.APIStatusError as error:
+            return error.status_code, error.response.content, _asked_wait(error.response.headers)
+        except openai.APITimeoutError:
+            raise TimedOut(f"the request timed out after {self._timeout:g} s") from None
+        except openai.APIConnectionError as error:
+            if isinstance(error.__cause__, TimedOut | Unreadable):  # older clients wrap every error
+                raise error.__cause__ from None
+            raise ConnectionError(self.describe(error)) from None
+
+    def describe(self, fault: object) -> str:
+        """The server's words in one line, without keys, whole or in part, and without the pictures."""
+        cause = fault.__cause__ if isinstance(fault, openai.APIConnectionError) else None
+        text = self.without_key(f"{fault} ({cause})" if cause else str(fault))
+        text = re.sub(r"base64,[\w+/=\\]+", "base64,…", text)
+        # Masked before it is cut: a message cut short could end in half a key.
+        return shortened(_LIKE_A_KEY.sub(lambda word: "(key)" if self._is_key(word[0]) else word[0], text))
+
+    def without_key(self, text: str) -> str:
+        return text.replace(self._key, "(key)") if len(self._key) >= _KEY_PIECE else text
+
+    def _is_key(self, word: str) -> bool:
+        pieces = (word[start : start + _KEY_PIECE] for start in range(len(word) - _KEY_PIECE + 1))
+        ending = re.search(r"[*.…]([\w-]{2,})$", word)  # as in "sk-ab***cdef"
+        return bool(
+            word == self._key
+            or any(piece in self._key and not piece.isalpha() for piece in pieces)
+            or (ending and self._key.endswith(ending[1]))
+            or re.match(r"(sk-|AIza)[\w-]{16}", word)  # a gateway's own
+        )
+
+
+def _asked_wait(headers: Any) -> float | None:
+    readers = (
+        lambda: float(headers["retry-after-ms"]) / 1000,
+        lambda: float(headers["retry-after"]),
+        lambda: parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(),
+    )
+    for read in readers:
+        with suppress(KeyError, ValueError, OverflowError):
+            if (seconds := read()) > 0:
+                return min(seconds, _LONGEST_WAIT)
+    return None

@@ -1,0 +1,148 @@
+"""What differs between providers: how each words a fault, and what the fault means."""
+
+import json
+import re
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+
+class Fault(Enum):
+    FILTERED = auto()
+    NO_CREDIT = auto()
+    BAD_KEY = auto()
+    NO_MODEL = auto()
+    PASSING = auto()  # worth another try
+    REJECTED = auto()  # this request only, for good
+    # Each of these has a remedy in the dialect.
+    NEEDS_ROOM = auto()
+    TOO_MANY_TOKENS = auto()
+    TOO_MANY_BYTES = auto()
+    TOO_MANY_PIXELS = auto()
+    LENGTH_FIELD = auto()
+    LOGPROBS = auto()
+    TEMPERATURE = auto()
+
+    @property
+    def is_final(self) -> bool:
+        return self.value <= Fault.REJECTED.value
+
+
+_ANY, _BAD_INPUT, _BAD_FIELD = range(1000), (400, 422), (400, 403, 422)
+_UNSUPPORTED = "(unsupported|not supported|not support|unrecognized|unknown|not permitted)"
+
+# A fault, the statuses that it comes with, and its words. Earlier rows go first.
+# A refusal can pass a privacy gate, so a filter's words are narrow: a proxy's 403 must not be one.
+SIGNS: tuple[tuple[Fault, Container[int], str], ...] = (
+    (Fault.FILTERED, range(400, 500), r"\b(content_filter|content_policy_violation|invalid_prompt)\b"),
+    (Fault.FILTERED, _BAD_INPUT, "content management policy|ResponsibleAIPolicyViolation"),  # Azure
+    (Fault.FILTERED, _BAD_INPUT, "by our safety system|violating our usage policy"),  # OpenAI
+    (Fault.FILTERED, _BAD_INPUT, "blocked by content filtering policy"),  # Anthropic
+    (Fault.FILTERED, _BAD_FIELD, "data_?inspection_?failed"),  # Alibaba
+    (Fault.FILTERED, _BAD_FIELD, "content violates usage guidelines"),  # xAI
+    (Fault.FILTERED, (403,), "input was flagged"),  # OpenRouter
+    (Fault.FILTERED, _ANY, "PROHIBITED_CONTENT"),  # Gemini
+    (Fault.NO_CREDIT, (402,), ""),
+    (Fault.NO_CREDIT, _ANY, "insufficient_quota"),  # OpenAI. Gemini's "quota" is a rate limit
+    (Fault.NO_CREDIT, _BAD_INPUT, "credit balance is too low"),  # Anthropic
+    (Fault.BAD_KEY, _BAD_INPUT, "pass a valid API key|API key expired|incorrect API key"),  # Gemini, xAI
+    (Fault.NEEDS_ROOM, _BAD_INPUT, "max_tokens or model output limit was reached"),  # OpenAI
+    (Fault.LENGTH_FIELD, _BAD_FIELD, f"max_tokens.*{_UNSUPPORTED}|{_UNSUPPORTED}.*max_tokens"),  # OpenAI
+    (Fault.TOO_MANY_TOKENS, _BAD_INPUT, "context (length|size|window)|max_model_len"),  # vLLM, llama.cpp
+    (Fault.TOO_MANY_TOKENS, _BAD_INPUT, r"max_\w*tokens\W+(is too large|must be|\d+ > )"),  # TGI, Anthropic
+    (Fault.TOO_MANY_TOKENS, (413,), "tokens per minute"),  # Groq
+    (Fault.TOO_MANY_PIXELS, (400, 413, 422), "image dimensions exceed"),  # Anthropic
+    (Fault.TOO_MANY_BYTES, (413,), ""),  # TGI, and most gateways
+    (Fault.TOO_MANY_BYTES, _BAD_INPUT, r"image exceeds [\d.]+ ?MB|payload size exceeds"),  # Anthropic, Gemini
+    (Fault.TOO_MANY_BYTES, _BAD_INPUT, r"image.{0,30}(too.large|below \d+ ?MB)"),  # OpenAI
+    (Fault.LOGPROBS, _BAD_FIELD, "log.?prob|top_n_tokens"),  # the second is TGI's name
+    (Fault.TEMPERATURE, _BAD_FIELD, "temperature"),  # after the others, since without it the server samples
+    (Fault.BAD_KEY, (401, 403), ""),
+    (Fault.NO_MODEL, (404, 405), ""),
+    (Fault.PASSING, {408, 409, 429, *range(500, 600)}, ""),
+    (Fault.REJECTED, _ANY, ""),
+)
+
+# Why a reply ended, by the first word of its finish_reason. Gemini writes "content_filter: RECITATION".
+FILTERED_ENDS = {
+    "content_filter",
+    "refusal",
+    "safety",
+    "prohibited_content",
+    "recitation",
+    "blocklist",
+    "spii",
+}
+LENGTH_ENDS = {"length", "max_tokens", "model_length"}
+BROKEN_ENDS = {"error", "abort"}
+
+# An error's words are under these keys, at any depth. Others, such as "input", repeat the request.
+_WORDS = ("error", "message", "msg", "detail", "metadata", "raw", "innererror")
+_CODES = ("code", "type", "param", "loc")
+_MAX_DEPTH, _MAX_LENGTH = 12, 4000
+
+
+@dataclass(frozen=True)
+class Complaint:
+    """A server's error, in whichever shape it came."""
+
+    status: int
+    message: str
+    is_json: bool
+
+    @classmethod
+    def read(cls, status: int, body: bytes) -> "Complaint":
+        text = body.decode(errors="replace")
+        content = _parsed(text)
+        return cls(status, _message(content) or text.strip()[:_MAX_LENGTH], not isinstance(content, str))
+
+    @classmethod
+    def within(cls, error: Any) -> "Complaint":
+        """An error behind a 200, which OpenRouter sends once it has begun. The true status is its code."""
+        code = error.get("code") if isinstance(error, dict) else None
+        return cls(code if isinstance(code, int) and 400 <= code < 600 else 502, _message(error), True)
+
+    def faults(self, prompt: str) -> Iterator[Fault]:
+        """What it may mean, the likeliest first."""
+        for fault, statuses, words in SIGNS:
+            if self.status not in statuses or not (found := re.search(words, self.message, re.I | re.S)):
+                continue
+            # Some servers quote the prompt, and a web page comes from something on the way.
+            if fault is not Fault.FILTERED or (self.is_json and found[0].lower() not in prompt.lower()):
+                yield fault
+
+    def verdict(self, prompt: str) -> Fault:
+        """What it means where no remedy helps."""
+        return next(fault for fault in self.faults(prompt) if fault.is_final)
+
+    def __str__(self) -> str:
+        return f"HTTP {self.status}: {self.message or 'no message'}"
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text) if text.lstrip().startswith(("{", "[")) else text
+    except (ValueError, RecursionError):
+        return text
+
+
+def _message(content: Any) -> str:
+    return " ".join(dict.fromkeys(_words(content, 0)))[:_MAX_LENGTH]
+
+
+def _words(content: Any, depth: int) -> Iterator[str]:
+    """Gemini's errors are a list, and OpenRouter's hold the provider's own as a JSON string."""
+    content = _parsed(content) if isinstance(content, str) else content
+    if depth > _MAX_DEPTH:
+        return
+    if isinstance(content, dict):
+        for key in _WORDS:
+            yield from _words(content.get(key), depth + 1)
+        for key in _CODES:
+            yield from (f"({code})" for code in _words(content.get(key), depth + 1))
+    elif isinstance(content, list):
+        for each in content[:10]:
+            yield from _words(each, depth + 1)
+    elif isinstance(content, str) and content not in ("", "error"):
+        yield content.strip()
