@@ -14,12 +14,19 @@ from pytest_trust.models.confidence import ALTERNATIVES
 from pytest_trust.models.failures import FailFast, describe, failed
 from pytest_trust.models.local.backend import PROCESSOR_SETTINGS
 from pytest_trust.models.protocol import ModelInfo, ModelOptions, Reply, Request
-from pytest_trust.models.weights import devices
+from pytest_trust.models.weights import devices, template
 from pytest_trust.models.weights.checkpoint import find_checkpoint
 from pytest_trust.models.weights.vocabulary import Step, Vocabulary
 
 # generation_config="vllm" keeps a checkpoint's own sampling settings out.
-_DEFAULTS = {"enable_prefix_caching": True, "generation_config": "vllm", "seed": 0, "use_tqdm_on_load": False}
+_DEFAULTS = {
+    "enable_prefix_caching": True,
+    "generation_config": "vllm",
+    "seed": 0,
+    "use_tqdm_on_load": False,
+    "max_model_len": -1,  # the longest that fits: Qwen3-VL's own 262,144 tokens take tens of GB
+    "limit_mm_per_prompt": {"video": 0},  # or memory is set aside for the longest video
+}
 _QUIET = {"VLLM_LOGGING_LEVEL": "ERROR", "VLLM_NO_USAGE_STATS": "1"}
 
 
@@ -28,7 +35,9 @@ class VllmModel:
 
     def __init__(self, name: str, source: str, options: ModelOptions) -> None:
         if importlib.util.find_spec("vllm") is None:
-            raise UsageError("vllm: models need vLLM: pip install 'pytest-trust[vllm]'.")
+            raise UsageError(
+                "vllm: models need vLLM, and so Python 3.11 or later: pip install 'pytest-trust[vllm]'."
+            )
         if options.device not in (None, devices.SPREAD, "cuda"):
             raise UsageError("vLLM picks its own device. Choose GPUs with CUDA_VISIBLE_DEVICES.")
         if options.url:
@@ -59,6 +68,13 @@ class VllmModel:
     def fingerprint(self) -> str:
         builds = sorted((name, version(name)) for name in set(packages_distributions().get("vllm", ())))
         return fingerprint_of("vllm", builds, self._checkpoint.revision, self._settings)
+
+    @cached_property
+    def _keeps_places(self) -> bool | None:
+        return template.keeps_places(self._checkpoint)
+
+    def layout(self, request: Request) -> turns.Layout:
+        return turns.layout_for(request, lambda: self._keeps_places)
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
         if requests:
@@ -97,7 +113,10 @@ class VllmModel:
             except DataError as error:
                 yield from failed(group, error)
                 continue
-            batch |= {request: turns.conversation(request, parts.__getitem__) for request in group}
+            batch |= {
+                request: turns.conversation(request, parts.__getitem__, self.layout(request))
+                for request in group
+            }
             if len(batch) >= self._batch_size:
                 yield from self._chat(batch)
                 batch = {}

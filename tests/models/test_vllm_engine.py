@@ -1,6 +1,7 @@
 """Our side of the vLLM back end, against a stand-in for the library."""
 
 import math
+import shutil
 import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
@@ -9,6 +10,7 @@ import pytest
 
 from pytest_trust.errors import ModelError, UsageError
 from tests.support.asking import ask, open_model, options, request, requests
+from tests.support.tiny_models import PICTURES_FIRST
 
 
 @pytest.fixture
@@ -38,6 +40,7 @@ def vllm(monkeypatch, tiny):
                 raise ValueError("the prompt is longer than the maximum model length")
             if "crash" in prompts:
                 raise RuntimeError("the engine died")
+            module.prompts = prompts
             module.batches.append(sampling_params)
             return [SimpleNamespace(outputs=[output]) for _ in conversations]
 
@@ -65,6 +68,19 @@ def test_a_rejected_request_costs_only_itself_and_a_dead_engine_the_run(vllm, ti
     assert [bool(reply.error) for reply in replies] == [True, True, False, False, False, False]
     with pytest.raises(ModelError, match="the engine died"):
         ask(f"vllm:{tiny('llava')}", [request("crash")])
+
+
+def test_the_context_is_what_fits_unless_it_is_named(vllm, tiny):
+    for settings, length in (({}, -1), ({"max_model_len": 4096}, 4096)):
+        ask(f"vllm:{tiny('llava')}", [request()], **settings)
+        assert vllm.settings["max_model_len"] == length
+
+
+def test_references_stay_where_the_template_moves_the_pictures(vllm, tiny, tmp_path):
+    folder = shutil.copytree(tiny("llava"), tmp_path / "model")
+    (folder / "chat_template.jinja").write_text(PICTURES_FIRST)
+    ask(f"vllm:{folder}", [request("A. <image 1> B. <image 2>", (0, 1))])
+    assert vllm.prompts == ["A. <image 1> B. <image 2>"]
 
 
 def test_without_vllm_the_error_says_what_to_install(monkeypatch):

@@ -12,6 +12,13 @@ TEMPLATE = (
     "{% if part['type'] == 'image' %}PLACEHOLDER{% else %}{{ part['text'] }}{% endif %}"
     "{% endfor %}{% endfor %}{% if add_generation_prompt %} ASSISTANT:{% endif %}"
 )
+# As LLaVA's does, this one puts all pictures before all text.
+PICTURES_FIRST = (
+    "{% for message in messages %}USER: "
+    "{% for part in message.content if part.type == 'image' %}<image>\n{% endfor %}"
+    "{% for part in message.content if part.type == 'text' %}"
+    "{% generation %}{{ part.text }} {% endgeneration %}{% endfor %}{% endfor %}ASSISTANT:"
+)
 CORPUS = ["USER: Is there a cat in the image? ASSISTANT: Yes. No. yes no Answer: A B C D the question word"]
 WEIGHT_SCALE = 0.25  # at the usual 0.02 every reply is one token repeated
 
@@ -111,6 +118,12 @@ def _llava_family(transformers, name, images, text, **config):
 
 def _llava(transformers):
     return _llava_family(transformers, "Llava", transformers.CLIPImageProcessorPil, {"model_type": "llama"})
+
+
+def _llava_to_quantize(transformers):
+    """Its language model is as wide as a block of 4-bit weights."""
+    text = {"model_type": "llama", "hidden_size": 64, "head_dim": 16}
+    return _llava_family(transformers, "Llava", transformers.CLIPImageProcessorPil, text)
 
 
 def _llava_with_a_window(transformers):
@@ -231,6 +244,7 @@ BUILDERS = {
     "idefics3": _idefics3,
     "llava": _llava,
     "llava_next": _llava_next,
+    "llava_to_quantize": _llava_to_quantize,
     "llava_with_a_window": _llava_with_a_window,
     "qwen2_5_vl": _qwen2_5_vl,
     "qwen2_vl": _qwen2_vl,

@@ -8,10 +8,11 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from pytest_trust.errors import UsageError
+from pytest_trust.models import turns
 from pytest_trust.models.arguments import Arguments, fingerprint_of
 from pytest_trust.models.failures import FailFast
 from pytest_trust.models.protocol import ModelInfo, ModelOptions, Reply, Request
-from pytest_trust.models.weights import devices
+from pytest_trust.models.weights import devices, template
 from pytest_trust.models.weights.checkpoint import find_checkpoint
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ class TransformersModel:
         self._batch_size = arguments.count("batch_size", 64)
         self._reasoning_tokens = arguments.count("reasoning_tokens", 0, least=0)
         self._share_prefix = arguments.flag("share_prefix", True)
+        self._attention = arguments.text("attn_implementation")
         self._trust_remote_code = arguments.flag("trust_remote_code", False)
         self._processor = arguments.under("processor", also=PROCESSOR_SETTINGS)
         arguments.reject_rest()
@@ -49,7 +51,8 @@ class TransformersModel:
         if self._named_device:
             return self._named_device
         gpus = devices.gpu_memories()
-        if len(gpus) > 1 and self._checkpoint.size() > _FULL_GPU * min(gpus):
+        dtype = "float16" if self._dtype == "auto" else self._dtype
+        if len(gpus) > 1 and self._checkpoint.size(dtype) > _FULL_GPU * min(gpus):
             return devices.SPREAD
         return devices.default_device()
 
@@ -59,16 +62,33 @@ class TransformersModel:
         return [self._device]
 
     @cached_property
+    def _asked_dtype(self) -> str:
+        if self._dtype != "auto":
+            return self._dtype
+        dtype = devices.default_dtype(devices.kind_of(self._device))
+        # An unmerged adapter's layers are not to be rounded either.
+        unmerged = self._checkpoint.base and self._checkpoint.quantization
+        return "float32" if dtype == "mixed" and unmerged else dtype
+
+    @cached_property
     def info(self) -> ModelInfo:
-        kind = devices.kind_of(self._device)
+        kind, quantization = devices.kind_of(self._device), self._checkpoint.quantization
+        dtype = devices.dtype_when_quantized(quantization, kind, self._asked_dtype)
         settings: dict[str, Any] = {
             "device": kind,
-            "dtype": devices.default_dtype(kind) if self._dtype == "auto" else self._dtype,
+            "dtype": dtype,
             "confidence": "tokens",
             **self._processor,
         }
         if self._checkpoint.commit and self._checkpoint.source != self._name:
             settings["repository"] = self._checkpoint.source
+        if quantization:
+            settings["quantization"] = quantization
+        # Merged into few bits, most of an adapter's small changes are rounded away.
+        if self._checkpoint.base and (quantization or dtype in ("float16", "bfloat16")):
+            settings["adapter"] = "unmerged"
+        if self._attention:
+            settings["attn_implementation"] = self._attention
         if self._reasoning_tokens:
             settings["reasoning_tokens"] = self._reasoning_tokens
         if self._trust_remote_code:
@@ -79,10 +99,20 @@ class TransformersModel:
 
     @cached_property
     def fingerprint(self) -> str:
-        settings = {name: value for name, value in self.info.settings.items() if name != "repository"}
+        # The revision covers these two, and what the quantization makes of the precision.
+        described = ("repository", "quantization")
+        settings = {name: value for name, value in self.info.settings.items() if name not in described}
+        settings["dtype"] = self._asked_dtype
         # With torchvision, transformers resizes pictures a little differently.
         libraries = [version("transformers"), find_spec("torchvision") is not None]
         return fingerprint_of("transformers", libraries, self.info.revision, settings)
+
+    @cached_property
+    def _keeps_places(self) -> bool | None:
+        return template.keeps_places(self._checkpoint)
+
+    def layout(self, request: Request) -> turns.Layout:
+        return turns.layout_for(request, lambda: self._keeps_places)
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
         if requests:
@@ -105,7 +135,10 @@ class TransformersModel:
             self._checkpoint,
             device=self._device,
             dtype=self.info.settings["dtype"],
+            merge_adapter="adapter" not in self.info.settings,
+            attention=self._attention,
             processor_settings=self._processor,
+            layout=self.layout,
             trust_remote_code=self._trust_remote_code,
         )
         return Engine(loaded, self._batch_size, self._reasoning_tokens, share_prefix=self._share_prefix)

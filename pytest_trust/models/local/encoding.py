@@ -69,7 +69,8 @@ class Encoder:
 
     def _prompt(self, request: Request) -> Prompt | ValueError:
         processor = self._loaded.processor
-        conversation = turns.conversation(request, lambda _: {"type": "image"})
+        layout = self._loaded.layout(request)
+        conversation = turns.conversation(request, lambda _: {"type": "image"}, layout)
         text = processor.apply_chat_template(conversation, add_generation_prompt=True, tokenize=False)
         # Some templates write the opening token, and others leave it to the tokenizer.
         opening = processor.tokenizer.bos_token
@@ -79,5 +80,5 @@ class Encoder:
                 f"the prompt has {places} of the model's {self._placeholder} tokens "
                 f"for {len(request.pictures)} picture(s)"
             )
-        pictures = iter(turns.pictures_in_order(request))
+        pictures = iter(turns.pictures_in_order(request, layout))
         return [next(pictures) if token == self._placeholder_id else token for token in ids]

@@ -7,6 +7,7 @@ import torch
 
 from pytest_trust.errors import ModelError, TrustError
 from pytest_trust.models.failures import describe
+from pytest_trust.models.local.batch import Batch
 from pytest_trust.models.local.loading import Loaded, quiet
 from pytest_trust.models.local.packed import PackedDecoder, can_pack
 from pytest_trust.models.local.plain import PlainDecoder
@@ -17,14 +18,15 @@ class Engine:
     def __init__(self, loaded: Loaded, batch_size: int, reasoning_tokens: int, *, share_prefix: bool) -> None:
         packed = share_prefix and can_pack(loaded.model)
         self._decoder = (PackedDecoder if packed else PlainDecoder)(loaded, reasoning_tokens)
-        self._batch_size = self._full_batch = batch_size if packed else 1
+        self._batch = Batch(batch_size if packed else 1)
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
         pending = dict.fromkeys(requests)
         while pending:
             try:
-                for request, reply in _quietly(self._decoder.answer(list(pending), self._batch_size)):
+                for request, reply in _quietly(self._decoder.answer(list(pending), self._batch)):
                     del pending[request]
+                    self._batch.note_reply()
                     yield request, reply
             except TrustError:
                 raise
@@ -36,10 +38,10 @@ class Engine:
             # Only here, past the handler, has the traceback let go of the batch's tensors.
             gc.collect()
             release_memory()
-            if self._batch_size > 1:
-                self._batch_size //= 2
+            if self._batch.size > 1:
+                self._batch.halve()
             else:
-                self._batch_size = self._full_batch  # one huge picture need not slow down the rest
+                self._batch.size = self._batch.full  # one huge picture need not slow down the rest
                 request = next(iter(pending))
                 del pending[request]
                 yield request, Reply(error="the device ran out of memory on this request alone")

@@ -2,9 +2,10 @@
 
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from logging import ERROR, getLogger
 from typing import Any
 
 import torch
@@ -12,6 +13,8 @@ import transformers
 
 from pytest_trust.errors import ModelError, TrustError, UsageError, unknown_name
 from pytest_trust.models.failures import describe
+from pytest_trust.models.protocol import Request
+from pytest_trust.models.turns import Layout
 from pytest_trust.models.weights import devices
 from pytest_trust.models.weights.checkpoint import Checkpoint
 
@@ -23,6 +26,7 @@ class Loaded:
     model: Any
     processor: Any
     stop_tokens: frozenset[int]
+    layout: Callable[[Request], Layout]
 
     def on_device(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         return dict(transformers.BatchFeature(dict(inputs)).to(self.model.device, dtype=self.model.dtype))
@@ -35,6 +39,9 @@ def quiet() -> Iterator[None]:
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
     hook = logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **{**kwargs, "disable": True}))
+    kernels = getLogger("bitsandbytes")  # it warns at every layer of every pass
+    level = kernels.level
+    kernels.setLevel(ERROR)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -42,6 +49,7 @@ def quiet() -> Iterator[None]:
     finally:
         logging.set_tqdm_hook(hook)
         logging.set_verbosity(verbosity)
+        kernels.setLevel(level)
 
 
 def load(
@@ -49,14 +57,23 @@ def load(
     *,
     device: str,
     dtype: str,
+    merge_adapter: bool,
+    attention: str,
     processor_settings: Mapping[str, Any],
+    layout: Callable[[Request], Layout],
     trust_remote_code: bool,
 ) -> Loaded:
     _check_present(device)
     try:
         with quiet():
-            processor = _load_processor(checkpoint, processor_settings, trust_remote_code)
-            model = _load_weights(checkpoint, device, dtype, trust_remote_code)
+            processor = _load_processor(checkpoint.with_processor, processor_settings, trust_remote_code)
+            options = {
+                "device_map": None if device == "cpu" else device,
+                "dtype": torch.float32 if dtype == "mixed" else getattr(torch, dtype),
+                "trust_remote_code": trust_remote_code,
+                **({"attn_implementation": attention} if attention else {}),
+            }
+            model = _load_weights(checkpoint, options, merge=merge_adapter)
     except TrustError:
         raise
     except Exception as error:  # the libraries raise every kind of error for a bad file
@@ -71,7 +88,7 @@ def load(
     checkpoint.check_unchanged()
     if dtype == "mixed":
         _halve_vision(model)
-    return Loaded(model.eval(), processor, _make_greedy(model, processor.tokenizer))
+    return Loaded(model.eval(), processor, _make_greedy(model, processor.tokenizer), layout)
 
 
 def without_video(processor_class: Any) -> Any:
@@ -91,10 +108,6 @@ def _check_present(device: str) -> None:
 
 
 def _load_processor(checkpoint: Checkpoint, settings: Mapping[str, Any], trust_remote_code: bool) -> Any:
-    if checkpoint.base and not any(
-        map(checkpoint.file, ("processor_config.json", "preprocessor_config.json"))
-    ):
-        return _load_processor(checkpoint.base, settings, trust_remote_code)
     where = {"revision": checkpoint.commit, "trust_remote_code": trust_remote_code}
     try:
         processor = transformers.AutoProcessor.from_pretrained(checkpoint.location, **where, **settings)
@@ -123,17 +136,22 @@ def _load_processor(checkpoint: Checkpoint, settings: Mapping[str, Any], trust_r
     return processor
 
 
-def _load_weights(checkpoint: Checkpoint, device: str, dtype: str, trust_remote_code: bool) -> Any:
+def _load_weights(checkpoint: Checkpoint, options: Mapping[str, Any], *, merge: bool) -> Any:
     if checkpoint.base:
-        return _with_adapter(_load_weights(checkpoint.base, device, dtype, trust_remote_code), checkpoint)
+        if checkpoint.base.base and checkpoint.quantization:
+            raise ModelError(
+                f"{checkpoint.source} is an adapter on an adapter on quantized weights. "
+                "Merge the first into the unquantized model."
+            )
+        return _with_adapter(_load_weights(checkpoint.base, options, merge=True), checkpoint, merge=merge)
     model, report = transformers.AutoModelForImageTextToText.from_pretrained(
-        checkpoint.location,
-        revision=checkpoint.commit,
-        dtype=torch.float32 if dtype == "mixed" else getattr(torch, dtype),
-        device_map=None if device == "cpu" else device,
-        trust_remote_code=trust_remote_code,
-        output_loading_info=True,
+        checkpoint.location, revision=checkpoint.commit, output_loading_info=True, **options
     )
+    if checkpoint.quantization and model.config.dtype != options["dtype"]:
+        used = str(model.config.dtype).removeprefix("torch.")
+        raise UsageError(
+            f"{checkpoint.quantization} runs {checkpoint.source} in {used}. Add --model-arg dtype={used}."
+        )
     if missing := sorted(report["missing_keys"]):
         raise ModelError(
             f"{checkpoint.source} lacks {len(missing)} of the model's weights, such as {missing[0]}. "
@@ -142,14 +160,22 @@ def _load_weights(checkpoint: Checkpoint, device: str, dtype: str, trust_remote_
     return model
 
 
-def _with_adapter(model: Any, adapter: Checkpoint) -> Any:
+def _with_adapter(model: Any, adapter: Checkpoint, *, merge: bool) -> Any:
     import peft
 
     with warnings.catch_warnings():
         # Otherwise an adapter that fits no layer is skipped, and the base model is measured in its name.
         warnings.filterwarnings("error", message=".*missing adapter keys")
         adapted = peft.PeftModel.from_pretrained(model, adapter.location, revision=adapter.commit)
-    return adapted.merge_and_unload()
+    config = adapted.active_peft_config
+    # These work in PeftModel's own `generate`, and would be lost without it.
+    if config.is_prompt_learning or getattr(config, "alora_invocation_tokens", None):
+        raise ModelError(
+            f"{adapter.source} is an adapter that changes the prompt or depends on it. "
+            "Wrap it in a function: --model file.py:name."
+        )
+    # Unmerged, the adapter's layers stay inside the model.
+    return adapted.merge_and_unload() if merge else adapted.get_base_model()
 
 
 def _halve_vision(model: Any) -> None:

@@ -12,6 +12,7 @@ import torch
 from pytest_trust.models import prefetch
 from pytest_trust.models.failures import failed
 from pytest_trust.models.local import attention
+from pytest_trust.models.local.batch import Batch
 from pytest_trust.models.local.encoding import Encoder
 from pytest_trust.models.local.loading import Loaded
 from pytest_trust.models.local.steps import greedy_steps
@@ -22,8 +23,10 @@ from pytest_trust.models.weights.vocabulary import Step, Vocabulary
 # Pictures become embeddings, read by plain causal attention. Each is tested against `generate`.
 ARCHITECTURES = ("idefics3", "smolvlm", "llava", "llava_next", "qwen2_vl", "qwen2_5_vl", "qwen3_vl")
 LANGUAGE_MODELS = ("llama", "mistral", "qwen2", "qwen2_vl_text", "qwen2_5_vl_text", "qwen3_vl_text")
-# For each request that the batch may hold: the cached tokens, and on a GPU the prompt tokens of one pass.
+# For each request that the batch may hold: the least cached tokens, and on a GPU the prompt tokens of a pass.
 _CACHE_TOKENS, _PASS_TOKENS = 128, 64
+# Of a GPU's free memory. The rest is for a pass's activations and the vision encoder.
+_CACHE_SHARE = 0.5
 # Matrix products of fewer rows take another routine, whose rounding would tie a reply to its batch.
 _MIN_ROWS = 8
 
@@ -38,6 +41,8 @@ def can_pack(model: Any) -> bool:
         and model.config.model_type in ARCHITECTURES
         and text.model_type in LANGUAGE_MODELS
         and not getattr(text, "sliding_window", None)
+        # 8-bit bitsandbytes picks its outliers from all tokens of a pass, so one reply would sway another.
+        and not getattr(model, "is_loaded_in_8bit", False)
         # These two rescale every position by the longest in the pass.
         and rope not in ("dynamic", "longrope")
     )
@@ -51,31 +56,33 @@ class PackedDecoder:
         self._encoder = Encoder(loaded)
         self._vocabulary = Vocabulary(loaded.processor.tokenizer)
         self._on_cpu = loaded.model.device.type == "cpu"
+        self._tokens_that_fit = _tokens_that_fit(loaded.model)
         attention.install(loaded.model)
 
-    def answer(self, requests: Sequence[Request], batch_size: int) -> Iterator[tuple[Request, Reply]]:
+    def answer(self, requests: Sequence[Request], batch: Batch) -> Iterator[tuple[Request, Reply]]:
         live: list[Tree] = []
         unread_tokens = 0
-        for planted in self._trees(requests, batch_size):
+        tokens_each = max(_CACHE_TOKENS, self._tokens_that_fit // batch.full)
+        for planted in self._trees(requests, batch):
             if not isinstance(planted, Tree):
                 yield from planted
                 continue
-            while live and not _fits([*live, planted], batch_size):
+            while live and not _fits([*live, planted], batch.size, batch.size * tokens_each):
                 yield from self._advance(live)
                 unread_tokens = 0
             live.append(planted)
             unread_tokens += planted.size
             # One picture's prompts keep a CPU busy; a GPU wants several pictures a pass.
-            if self._on_cpu or unread_tokens >= batch_size * _PASS_TOKENS or batch_size == 1:
+            if self._on_cpu or unread_tokens >= batch.size * _PASS_TOKENS or batch.size == 1:
                 yield from self._advance(live)
                 unread_tokens = 0
             # With a batch of one, running out of memory must point at one request.
-            while batch_size == 1 and live:
+            while batch.size == 1 and live:
                 yield from self._advance(live)
         while live:
             yield from self._advance(live)
 
-    def _trees(self, requests: Sequence[Request], batch_size: int) -> Iterator[Tree | PackedAnswers]:
+    def _trees(self, requests: Sequence[Request], batch: Batch) -> Iterator[Tree | PackedAnswers]:
         """A tree for each picture's requests, or the errors of those that cannot be asked."""
         for group, preparing in prefetch.by_picture(
             requests, self._encoder.prepare, threads=1 if self._on_cpu else 4
@@ -94,8 +101,9 @@ class PackedDecoder:
             pictures = {
                 picture: self._encoder.encode(inputs) for picture, inputs in prepared.pictures.items()
             }
-            for start in range(0, len(prompts), batch_size):
-                yield Tree(dict(prompts[start : start + batch_size]), pictures, self._encoder.axes)
+            while prompts:
+                taken, prompts = prompts[: batch.size], prompts[batch.size :]
+                yield Tree(dict(taken), pictures, self._encoder.axes)
 
     def _advance(self, live: list[Tree]) -> PackedAnswers:
         """One forward pass. Finished trees leave `live`.
@@ -152,8 +160,20 @@ class PackedDecoder:
         return greedy_steps(logits[: len(ends)])
 
 
-def _fits(trees: list[Tree], batch_size: int) -> bool:
-    return (
-        sum(len(tree.branches) for tree in trees) <= batch_size
-        and sum(tree.size for tree in trees) <= batch_size * _CACHE_TOKENS
-    )
+def _fits(trees: list[Tree], replies: int, tokens: int) -> bool:
+    return sum(len(tree.branches) for tree in trees) <= replies and sum(tree.size for tree in trees) <= tokens
+
+
+def _tokens_that_fit(model: Any) -> int:
+    """How many tokens' keys and values there is room for beside the weights; 0 where that is not known."""
+    text = model.config.get_text_config()
+    heads = getattr(text, "num_key_value_heads", None) or text.num_attention_heads
+    features = getattr(text, "head_dim", None) or text.hidden_size // text.num_attention_heads
+    token_bytes = 2 * text.num_hidden_layers * heads * features * model.dtype.itemsize
+    return int(_CACHE_SHARE * _free_bytes(model) / token_bytes)
+
+
+def _free_bytes(model: Any) -> int:
+    """The layers of a spread model each cache on their own GPU, so the fullest one sets the limit."""
+    gpus = {weights.device for weights in model.get_decoder().parameters() if weights.is_cuda}
+    return len(gpus) * min((torch.cuda.mem_get_info(gpu)[0] for gpu in gpus), default=0)

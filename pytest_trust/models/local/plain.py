@@ -9,6 +9,7 @@ from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.errors import DataError, ModelError
 from pytest_trust.models import prefetch, turns
 from pytest_trust.models.failures import failed
+from pytest_trust.models.local.batch import Batch
 from pytest_trust.models.local.loading import Loaded
 from pytest_trust.models.local.steps import greedy_steps
 from pytest_trust.models.protocol import Reply, Request
@@ -21,7 +22,7 @@ class PlainDecoder:
         self._reasoning_tokens = reasoning_tokens
         self._vocabulary = Vocabulary(loaded.processor.tokenizer)
 
-    def answer(self, requests: Sequence[Request], batch_size: int) -> Iterator[tuple[Request, Reply]]:
+    def answer(self, requests: Sequence[Request], batch: Batch) -> Iterator[tuple[Request, Reply]]:
         for group, loading in prefetch.by_picture(requests, prefetch.load_images):
             try:
                 images = loading.result()
@@ -41,7 +42,7 @@ class PlainDecoder:
     @torch.inference_mode()
     def _generate(self, request: Request, images: Mapping[Picture, Image.Image]) -> Reply:
         conversation = turns.conversation(
-            request, lambda picture: {"type": "image", "image": images[picture]}
+            request, lambda picture: {"type": "image", "image": images[picture]}, self._loaded.layout(request)
         )
         inputs = self._loaded.processor.apply_chat_template(
             conversation, add_generation_prompt=True, tokenize=True, return_dict=True, return_tensors="pt"

@@ -47,15 +47,56 @@ class Checkpoint:
 
     def file(self, name: str) -> Path | None:
         if self.commit and self.location == self.source:
-            return _from_hub(self.source, name, self.commit)
+            return _from_hub(self.source, name, self.commit, known_commit=True)
         return path if (path := Path(self.location, name)).is_file() else None
 
-    def size(self) -> int:
-        """The bytes of sharded weights; 0 for a model small enough to be one file."""
+    @cached_property
+    def with_processor(self) -> "Checkpoint":
+        """An adapter that brings no processor uses its base's."""
+        if self.base and not any(map(self.file, ("processor_config.json", "preprocessor_config.json"))):
+            return self.base.with_processor
+        return self
+
+    @cached_property
+    def _config(self) -> dict[str, Any]:
+        return self.base._config if self.base else read_json(Path(self.cached or self.source, CONFIG))
+
+    @property
+    def quantization(self) -> str:
+        """The method that the weights, or an adapter's base, are quantized with. Empty if they are not."""
+        for config in (self._config, self._config.get("text_config")):
+            if isinstance(config, dict) and isinstance(settings := config.get("quantization_config"), dict):
+                return str(settings.get("quant_method") or "bitsandbytes").lower()
+        return ""
+
+    def size(self, dtype: str) -> int:
+        """The bytes of the weights once they are loaded in that precision. Downloads none of them."""
         if self.base:
-            return self.base.size()
-        index = self.file("model.safetensors.index.json")
-        return int(_read_json(index).get("metadata", {}).get("total_size", 0)) if index else 0
+            return self.base.size(dtype)
+        saved_as = self._config.get("dtype") or self._config.get("torch_dtype")
+        scale = 1 if self.quantization or not saved_as else _width(dtype) / _width(saved_as)
+        for name in ("model.safetensors", "pytorch_model.bin"):
+            if index := self.file(f"{name}.index.json"):
+                shards = read_json(index)
+                total = shards.get("metadata", {}).get("total_size")
+                return int(
+                    scale * (total or sum(map(self._file_size, {*shards.get("weight_map", {}).values()})))
+                )
+            if size := self._file_size(name):
+                return int(scale * size)
+        return 0
+
+    def _file_size(self, name: str) -> int:
+        if (path := Path(self.cached or self.source, name)).is_file():
+            return path.stat().st_size
+        if not (self.commit and self.location == self.source):
+            return 0
+        import huggingface_hub as hub
+
+        try:
+            return hub.get_hf_file_metadata(hub.hf_hub_url(self.source, name, revision=self.commit)).size or 0
+        except Exception:  # no such file, or a fault that loading the model will report
+            return 0
 
     def check_unchanged(self) -> None:
         """Answers are stored under the revision, so it has to describe the weights that were loaded."""
@@ -87,10 +128,14 @@ def find_checkpoint(name: str, revision: str = "") -> Checkpoint:
         checkpoint = Checkpoint(name, cached=config.parent)
     else:
         raise UsageError(f"the model folder {name} does not exist.")
-    settings = _read_json(config)
+    settings = read_json(config)
     return (
         replace(checkpoint, base=_base_of(config, settings)) if config.name == ADAPTER_CONFIG else checkpoint
     )
+
+
+def _width(dtype: str) -> int:
+    return 2 if dtype in ("float16", "bfloat16") else 4
 
 
 def _base_of(config: Path, settings: dict[str, Any]) -> Checkpoint:
@@ -119,7 +164,7 @@ def _hub_answers(repository: str) -> bool:
     return True
 
 
-def _from_hub(repository: str, file: str, revision: str) -> Path | None:
+def _from_hub(repository: str, file: str, revision: str, *, known_commit: bool = False) -> Path | None:
     """The file in the Hub cache, under its commit. The client falls back on that cache when it is offline."""
     from huggingface_hub import _CACHED_NO_EXIST, errors, hf_hub_download, try_to_load_from_cache
     from huggingface_hub.utils.tqdm import tqdm
@@ -145,6 +190,10 @@ def _from_hub(repository: str, file: str, revision: str) -> Path | None:
             "A private model needs HF_TOKEN."
         ) from error
     except (OSError, errors.HfHubHTTPError) as error:
+        # A mirror's 404 does not say what is missing. With a commit that it gave, that is the file.
+        response = getattr(error.__cause__ or error, "response", None)
+        if known_commit and getattr(response, "status_code", None) == 404:
+            return None
         if try_to_load_from_cache(repository, file, revision=revision or None) is _CACHED_NO_EXIST:
             return None
         raise UsageError(
@@ -155,7 +204,7 @@ def _from_hub(repository: str, file: str, revision: str) -> Path | None:
         logger.setLevel(level)
 
 
-def _read_json(path: Path) -> dict[str, Any]:
+def read_json(path: Path) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:

@@ -59,6 +59,13 @@ def default_dtype(kind: str) -> str:
     return "float16"
 
 
+def dtype_when_quantized(method: str, kind: str, dtype: str) -> str:
+    """Some methods' kernels have one precision, and transformers changes to it without asking."""
+    if method == "awq" and kind in ("cuda", "xpu") and dtype == "bfloat16":
+        return "float16"
+    return "bfloat16" if method in ("fbgemm_fp8", "fp_quant") else dtype
+
+
 def _cpu_has_bfloat16() -> bool:
     info = Path("/proc/cpuinfo")
     return info.exists() and bool(re.search(r"\b(avx512_bf16|amx_bf16)\b", info.read_text(errors="replace")))

@@ -4,13 +4,18 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import closing
+from importlib.metadata import version
+from importlib.util import find_spec
 
 import pytest
 
 from pytest_trust.errors import ModelError, UsageError
-from pytest_trust.models.weights import devices
+from pytest_trust.models.arguments import fingerprint_of
+from pytest_trust.models.store.answers import StoredModel
+from pytest_trust.models.weights import checkpoint, devices
 from tests.support.asking import ask, open_model, options, replica_devices, replies, request, requests
-from tests.support.tiny_models import build
+from tests.support.tiny_models import PICTURES_FIRST, build
 
 
 @pytest.fixture
@@ -186,6 +191,157 @@ def test_one_replica_a_gpu_unless_the_model_needs_several(
     folder, monkeypatch, gpus, gigabytes, device, expected
 ):
     monkeypatch.setattr(devices, "gpu_memories", lambda: [24 * 10**9] * gpus)
+    edit_json(folder / "config.json", dtype="bfloat16")
     index = {"metadata": {"total_size": gigabytes * 10**9}}
     (folder / "model.safetensors.index.json").write_text(json.dumps(index))
     assert replica_devices(str(folder), options(device=device)) == expected
+
+
+@pytest.mark.parametrize("file", ["model.safetensors", "pytorch_model.bin"])
+@pytest.mark.parametrize(
+    ("saved_as", "dtype", "spread"),
+    [("bfloat16", "auto", True), ("float32", "auto", False), ("float32", "float32", True)],
+)
+def test_weights_in_one_file_are_spread_by_their_size_once_loaded(
+    folder, monkeypatch, file, saved_as, dtype, spread
+):
+    size = (folder / "model.safetensors").rename(folder / file).stat().st_size
+    monkeypatch.setattr(devices, "gpu_memories", lambda: [size] * 2)
+    edit_json(folder / "config.json", dtype=saved_as)
+    assert replica_devices(str(folder), options(dtype=dtype)) == (
+        ["auto"] if spread else ["cuda:0", "cuda:1"]
+    )
+
+
+@pytest.mark.real_model
+def test_the_size_of_one_file_on_the_hub_needs_no_download(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    size = checkpoint.find_checkpoint("HuggingFaceTB/SmolVLM-256M-Instruct").size("bfloat16")
+    assert size == pytest.approx(2 * 256e6, rel=0.02)
+    assert not any(path.stat().st_size for path in tmp_path.rglob("*.safetensors"))
+
+
+def test_the_card_names_the_precision_that_awq_runs_in(folder, monkeypatch):
+    monkeypatch.setattr(devices, "default_dtype", lambda kind: "bfloat16")
+    edit_json(folder / "config.json", quantization_config={"quant_method": "awq"})
+    settings = open_model(str(folder), options(device="cuda")).info.settings
+    assert (settings["dtype"], settings["quantization"]) == ("float16", "awq")
+
+
+def test_the_attention_implementation_reaches_the_model(folder):
+    with closing(open_model(str(folder), options(attn_implementation="eager"))) as model:
+        replies(model, [request()])
+        encoder = model._engine._decoder._model.get_encoder(modality="image")
+        assert encoder.config._attn_implementation == model.info.settings["attn_implementation"] == "eager"
+    with pytest.raises(ModelError, match="fastest"):
+        ask(folder, [request()], attn_implementation="fastest")
+
+
+def generated(model, folder, asked):
+    """What transformers alone says, with the pictures first."""
+    import transformers
+
+    processor = transformers.AutoProcessor.from_pretrained(folder)
+    for each in asked:
+        pictures = [{"type": "image", "image": picture.load()} for picture in each.pictures]
+        inputs = processor.apply_chat_template(
+            [{"role": "user", "content": [*pictures, {"type": "text", "text": each.prompt}]}],
+            add_generation_prompt=True,
+            tokenize=True,
+            return_dict=True,
+            return_tensors="pt",
+        ).to(dtype=model.dtype)
+        output = model.generate(**inputs, max_new_tokens=each.max_tokens, do_sample=False)
+        yield processor.decode(output[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True).strip()
+
+
+def with_small_adapter(folder, adapter, **loading):
+    """Its changes are well below a step of 4-bit weights, as a fine-tune's are."""
+    import peft
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    base = transformers.AutoModelForImageTextToText.from_pretrained(folder, device_map="cpu", **loading)
+    config = peft.LoraConfig(
+        target_modules=["q_proj", "v_proj", "down_proj"], init_lora_weights=False, lora_alpha=1
+    )
+    adapted = peft.get_peft_model(base, config).eval()
+    adapted.save_pretrained(adapter)
+    return adapted
+
+
+@pytest.mark.parametrize("bits", [4, 8])
+def test_an_adapter_on_quantized_weights_answers_as_under_generate(tiny, tmp_path, bits):
+    pytest.importorskip("bitsandbytes")
+    import transformers
+
+    folder = tiny("llava_to_quantize")
+    # These layers are narrower than the blocks of the CPU's kernels.
+    narrow = ["model.vision_tower", "model.multi_modal_projector", "lm_head"]
+    config = transformers.BitsAndBytesConfig(
+        **{f"load_in_{bits}bit": True}, bnb_4bit_quant_type="nf4", llm_int8_skip_modules=narrow
+    )
+    quantized = shutil.copytree(folder, tmp_path / "quantized")
+    transformers.AutoModelForImageTextToText.from_pretrained(
+        folder, quantization_config=config, device_map="cpu"
+    ).save_pretrained(quantized)
+    asked = requests(12)
+    expected = list(generated(with_small_adapter(quantized, tmp_path / "adapter"), folder, asked))
+    for share_prefix in (True, False):
+        answered = ask(tmp_path / "adapter", asked, share_prefix=share_prefix, device="cpu")
+        assert [reply.text for reply in answered] == expected
+    of_the_base = ask(quantized, asked, device="cpu")
+    assert not any(reply.error for reply in of_the_base)
+    assert [reply.text for reply in of_the_base] != expected
+
+
+def test_an_adapter_is_not_merged_into_half_precision(folder, tmp_path):
+    asked = requests(12)
+    expected = list(
+        generated(with_small_adapter(folder, tmp_path / "adapter", dtype="bfloat16"), folder, asked)
+    )
+    answered = ask(tmp_path / "adapter", asked, dtype="bfloat16", share_prefix=False, device="cpu")
+    assert [reply.text for reply in answered] == expected
+
+
+@pytest.mark.parametrize(
+    ("dtype", "quantized", "same"),
+    [("float32", False, True), ("bfloat16", False, False), ("float32", True, False)],
+)
+def test_answers_of_an_adapter_that_was_merged_into_few_bits_are_not_reused(
+    folder, tmp_path, dtype, quantized, same
+):
+    with_small_adapter(folder, tmp_path / "adapter")
+    if quantized:
+        edit_json(folder / "config.json", quantization_config={"quant_method": "bitsandbytes"})
+    model = open_model(str(tmp_path / "adapter"), options(dtype=dtype, device="cpu"))
+    libraries = [version("transformers"), find_spec("torchvision") is not None]
+    settings = {"device": "cpu", "dtype": dtype, "confidence": "tokens"}
+    as_released = fingerprint_of("transformers", libraries, model.info.revision, settings)
+    assert (model.fingerprint == as_released) is same
+
+
+@pytest.mark.parametrize("share_prefix", [True, False])
+def test_a_template_that_moves_pictures_gets_them_in_order_and_the_references_as_text(folder, share_prefix):
+    import transformers
+
+    (folder / "chat_template.jinja").write_text(PICTURES_FIRST)
+    asked = [request("A. <image 2>\nB. <image 1>", (0, 1)), request("What is <image 1>?"), request("What?")]
+    expected = generated(transformers.AutoModelForImageTextToText.from_pretrained(folder), folder, asked)
+    answered = ask(folder, asked, share_prefix=share_prefix, dtype="float32")
+    assert [reply.text for reply in answered] == list(expected)
+
+
+@pytest.mark.parametrize(("moves_pictures", "asked_again"), [(True, 1), (False, 0)])
+def test_only_answers_stored_without_their_references_are_asked_again(
+    folder, tmp_path, moves_pictures, asked_again
+):
+    if moves_pictures:
+        (folder / "chat_template.jinja").write_text(PICTURES_FIRST)
+    released, current = (open_model(str(folder), options()) for _ in range(2))
+    released.layout = lambda request: "in_place"
+    for model in (released, current):
+        with closing(StoredModel(model, tmp_path / "store", run_token="1")) as store:
+            replies(store, [request("A. <image 1>\nB. <image 2>", (0, 1)), request("What?")])
+    assert store.asked == asked_again

@@ -8,6 +8,7 @@ import pytest
 
 from pytest_trust.data.pictures.loader import FilePicture
 from pytest_trust.errors import ModelError
+from pytest_trust.models.local.batch import Batch
 from pytest_trust.models.protocol import Request
 from tests.support.asking import ask, open_model, options, replies, request, requests
 
@@ -153,6 +154,58 @@ def test_running_out_of_memory_shrinks_the_batch_and_loses_nothing(tiny, monkeyp
     failures = with_memory_for(monkeypatch, 150)
     assert_same(ask(tiny("llava"), asked), expected)
     assert failures
+
+
+@pytest.fixture
+def pictures_in_a_pass(monkeypatch):
+    from pytest_trust.models.local.packed import PackedDecoder
+
+    counts = []
+
+    def forward(self, live, forward=PackedDecoder._forward):
+        counts.append(len(live))
+        return forward(self, live)
+
+    monkeypatch.setattr(PackedDecoder, "_forward", forward)
+    return counts
+
+
+def test_the_batch_grows_again_after_a_picture_that_needed_all_the_memory(tiny, monkeypatch):
+    import torch
+
+    from pytest_trust.models.local.packed import PackedDecoder
+
+    sizes = []
+
+    def forward(self, live, forward=PackedDecoder._forward):
+        if len(live) > 1 and any(tree.size > 300 for tree in live):
+            sizes.clear()
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        sizes.append(len(live))
+        return forward(self, live)
+
+    monkeypatch.setattr(PackedDecoder, "_forward", forward)
+    monkeypatch.setattr("pytest_trust.models.local.packed._CACHE_TOKENS", 1000)
+    answered = ask(tiny("llava"), [request("Long " * 100, (99,)), *requests(70, 1)], batch_size=8)
+    assert not any(reply.error for reply in answered)
+    assert (sizes[0], max(sizes)) == (1, 8)
+
+
+def test_a_size_that_keeps_failing_is_tried_ever_more_rarely():
+    batch, failures = Batch(64), 0
+    for _ in range(10_000):
+        while batch.size > 8:
+            batch.halve()
+            failures += 1
+        batch.note_reply()
+    assert 3 < failures < 20
+
+
+@pytest.mark.parametrize(("free_bytes", "pictures"), [(0, 2), (10**9, 8)])
+def test_a_gpu_with_room_holds_more_pictures(tiny, monkeypatch, pictures_in_a_pass, free_bytes, pictures):
+    monkeypatch.setattr("pytest_trust.models.local.packed._free_bytes", lambda model: free_bytes)
+    ask(tiny("llava"), [request("Long " * 80, (seed,), max_tokens=24) for seed in range(24)], batch_size=8)
+    assert max(pictures_in_a_pass) == pictures
 
 
 def test_a_request_that_never_fits_is_the_only_error(tiny, monkeypatch):
