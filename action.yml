@@ -26,6 +26,9 @@ inputs:
   cache:
     description: A name under which the answer store is kept between runs. Empty not to keep it.
     default: trust-answers
+  public-cache:
+    description: Whether to keep it in a public repository too, where a fork's pull request can read the replies.
+    default: "false"
   install:
     description: Whether to pip-install pytest-trust, at the action's own version, into the Python on PATH.
     default: "true"
@@ -46,8 +49,10 @@ runs:
       shell: bash
       run: python -m pip install "$GITHUB_ACTION_PATH"
 
+    # The store holds replies unmasked, and anyone who can open a pull request can restore a cache.
     - name: Restore the answer store
-      if: inputs.cache != ''
+      id: restore
+      if: inputs.cache != '' && (github.event.repository.private || inputs.public-cache == 'true')
       uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/trust-answers
@@ -92,7 +97,7 @@ runs:
 
     - name: Keep the answer store
       # Also after a failure or a timeout, so that the next run resumes.
-      if: always() && inputs.cache != '' && steps.gates.outcome != 'skipped'
+      if: always() && steps.restore.outcome != 'skipped' && steps.gates.outcome != 'skipped'
       uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/trust-answers

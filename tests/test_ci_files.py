@@ -5,6 +5,8 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
@@ -44,6 +46,14 @@ def test_the_example_gives_the_action_only_inputs_that_it_has():
     step = yaml.safe_load((EXAMPLES / "github.yml").read_text())["jobs"]["trust"]["steps"][-1]
     assert step["with"].keys() <= action["inputs"].keys()
     assert not any("${{" in step.get("run", "") for step in action["runs"]["steps"])
+
+
+def test_a_public_repository_keeps_no_replies_in_a_cache_unless_it_asks_to():
+    action = yaml.safe_load((ROOT / "action.yml").read_text())
+    restore, save = (step for step in action["runs"]["steps"] if "actions/cache" in step.get("uses", ""))
+    assert "&& (github.event.repository.private || inputs.public-cache == 'true')" in restore["if"]
+    assert f"&& steps.{restore['id']}.outcome != 'skipped'" in save["if"]
+    assert action["inputs"]["public-cache"]["default"] == "false"
 
 
 def test_the_action_blocks_a_bad_model_and_leaves_its_card(shell, tmp_path):
@@ -96,6 +106,51 @@ def test_the_gitlab_job_needs_a_baseline_and_uses_it(shell, tmp_path):
     assert shell(script, variables | {"NEW_BASELINE": "false"}).returncode == 0
     report = json.loads((tmp_path / "trust-report" / "report.json").read_text())
     assert "baseline/pope/random" in report["selection"]
+
+
+@pytest.mark.parametrize(
+    ("token", "expected"),
+    [("", ("job=trust&job_token=of-the-job", None)), ("to-read", ("job=trust", "Bearer to-read"))],
+)
+def test_the_gitlab_job_fetches_its_baseline_with_an_access_token_if_it_has_one(shell, token, expected):
+    asked = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append((self.path.partition("?")[2], self.headers["Authorization"]))
+            self.send_error(404)
+
+    script = yaml.safe_load((EXAMPLES / "gitlab.yml").read_text())["trust"]["script"][0]
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        variables = {"CI_API_V4_URL": f"http://127.0.0.1:{server.server_port}", "no_proxy": "127.0.0.1"}
+        done = shell(script, variables | {"CI_JOB_TOKEN": "of-the-job", "BASELINE_TOKEN": token})
+    assert (asked, done.returncode, "BASELINE_TOKEN" in done.stdout) == ([expected], 1, True)
+
+
+@pytest.mark.parametrize(
+    ("on_the_hub", "in_the_folder"),
+    [(True, None), (True, "A trainer's stub\n"), (False, "# My first card\n")],
+)
+def test_an_upload_keeps_the_hubs_card_licence_and_gating(shell, tmp_path, on_the_hub, in_the_folder):
+    card = "---\nlicense: other\nextra_gated_prompt: Agree first.\n---\n# Toy\n"
+    (tmp_path / "checkpoint" / "part").mkdir(parents=True)
+    (tmp_path / "checkpoint" / "part" / "weights.txt").write_text("weights")
+    own = tmp_path / "checkpoint" / "README.md"
+    if in_the_folder:
+        own.write_text(in_the_folder)
+    script = f'bash "$EXAMPLE" checkpoint {MODEL} --model={TOY} --only=pope/random --n=6 --report-only'
+    with running_hub() as hub:
+        hub.refs["main"] = {"README.md": card.encode()} if on_the_hub else {}
+        done = shell(
+            script, {"EXAMPLE": str(EXAMPLES / "publish-on-upload.sh")}, hub.environment(tmp_path / "hf")
+        )
+    assert done.returncode == 0, done.stderr
+    readme = hub.refs["main"]["README.md"].decode()
+    kept = card if on_the_hub else in_the_folder
+    assert all(line in readme for line in [*kept.splitlines(), "pytest-trust: start"])
+    assert (hub.commits, hub.refs["main"]["part/weights.txt"]) == (1, b"weights")
+    assert (own.read_text() if own.exists() else None) == in_the_folder
 
 
 def test_a_checkpoint_is_uploaded_with_its_card_and_only_if_its_gates_hold(shell, tmp_path):

@@ -40,7 +40,8 @@ jobs:
             exit 1
           fi
 
-      # Keeps the answer store, writes the step summary, and uploads JUnit and the cards as trust-report.
+      # Writes the step summary, and uploads JUnit and the cards as trust-report. In a private repository it
+      # also keeps the answer store.
       - uses: OWNER/pytest-trust@COMMIT
         with:
           model: checkpoints/latest

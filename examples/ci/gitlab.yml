@@ -1,5 +1,7 @@
 # Copy into .gitlab-ci.yml, and name your model and data. Set the CI/CD variable PYTEST_TRUST_SOURCE to where
 # pip gets pytest-trust: a git URL or a wheel. Then run one pipeline on the default branch with NEW_BASELINE=true.
+# On the Free tier a job's own token cannot fetch artifacts: set the masked variable BASELINE_TOKEN to an access
+# token with the scope read_api.
 variables:
   NEW_BASELINE:
     value: "false"
@@ -23,9 +25,15 @@ trust:
     # A missing baseline stops the job: going on without it could let a worse model through.
     - |
       if [ "$NEW_BASELINE" != true ]; then
+        url="$CI_API_V4_URL/projects/$CI_PROJECT_ID/jobs/artifacts/$CI_DEFAULT_BRANCH/download?job=trust"
+        if [ -z "${BASELINE_TOKEN:-}" ]; then url="$url&job_token=$CI_JOB_TOKEN"; fi
+        # curl drops this header, unlike PRIVATE-TOKEN, when it is sent on to the artifacts' own host.
         curl --fail --silent --show-error --location --output baseline.zip \
-          "$CI_API_V4_URL/projects/$CI_PROJECT_ID/jobs/artifacts/$CI_DEFAULT_BRANCH/download?job=trust&job_token=$CI_JOB_TOKEN" \
-          || { echo "No baseline. Run a pipeline on $CI_DEFAULT_BRANCH with NEW_BASELINE=true."; exit 1; }
+          ${BASELINE_TOKEN:+--header "Authorization: Bearer $BASELINE_TOKEN"} "$url" || {
+          echo "No baseline. Run a pipeline on $CI_DEFAULT_BRANCH with NEW_BASELINE=true."
+          echo "On the Free tier, also set BASELINE_TOKEN."
+          exit 1
+        }
         python -m zipfile --extract baseline.zip baseline
         BASELINE=baseline/trust-report
       fi
