@@ -105,6 +105,19 @@ def test_the_seed_chooses_the_rows(hub, tmp_path):
     assert first != second
 
 
+@pytest.mark.parametrize(("seed", "row_groups"), [(0, (5, 5, 5)), (1, (5, 5, 5)), (2, (4, 7, 9))])
+def test_popes_settings_get_the_same_photographs(hub, repositories, tmp_path, seed, row_groups):
+    rows = pope_rows(30)
+    for shard, size in enumerate(row_groups):
+        path = repositories / f"mirror/pope{seed}/data/test-0000{shard}-of-00003.parquet"
+        write_parquet(path, rows[60 * shard : 60 * (shard + 1)], size)
+    result = prepare(hub.url, tmp_path / "data", "--dataset", f"pope=mirror/pope{seed}", "--seed", str(seed))
+    assert result.returncode == 0, result.stderr
+    items = list(read_table(tmp_path / "data", "pope"))
+    assert list(Counter(item.cluster for item in items).values()) == [6, 6, 6]
+    assert list(Counter(item.family for item in items).values()) == [6, 6, 6]
+
+
 def test_offline_it_points_to_the_starter_set_and_makes_no_folder(tmp_path):
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))

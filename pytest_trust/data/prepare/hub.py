@@ -1,6 +1,7 @@
 """A data set's Parquet files on the Hugging Face Hub, fetched one row group at a time."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -67,6 +68,23 @@ class HubDataSet:
             if not files:
                 return
 
+    def gathered(self, seed: int, column: str, rows: int) -> tuple[set[str], list[Piece]]:
+        """Values of the column that have this many rows in all, and every piece that holds one of them.
+
+        The values are neighbours, so that few pieces do. Both are empty where there is no such column.
+        """
+        if column not in self._columns():
+            return set(), []
+        held = {
+            piece: [str(row[column]) for row in self.peek(piece, [column])] for piece in self.pieces(seed)
+        }
+        chosen: set[str] = set()
+        for value, its_rows in Counter(value for values in held.values() for value in values).items():
+            if rows > 0:
+                chosen.add(value)
+                rows -= its_rows
+        return chosen, [piece for piece, values in held.items() if chosen.intersection(values)]
+
     def peek(self, piece: Piece, columns: Sequence[str]) -> list[dict[str, Any]]:
         """A few small columns, to tell whether the piece is worth its pictures."""
         parquet = self._parquet(piece.file)
@@ -88,6 +106,10 @@ class HubDataSet:
             pq.write_table(table, path.with_suffix(".part"))
             path.with_suffix(".part").replace(path)
         return path
+
+    def _columns(self) -> list[str]:
+        with self._downloading():
+            return list(self._parquet(min(self._sizes)).schema_arrow.names)
 
     def _parquet(self, file: str) -> Any:
         if file not in self._open:

@@ -34,6 +34,8 @@ class Recipe:
     # Small columns that tell which parts a row feeds.
     peek: tuple[str, ...] = ()
     feeds: Callable[[Mapping[str, Any]], Iterable[str]] = lambda row: ()
+    # The column that names a row's cluster, where all parts are to get the same clusters.
+    shared: str = ""
 
 
 def _social_parts(row: Mapping[str, Any]) -> list[str]:
@@ -42,7 +44,13 @@ def _social_parts(row: Mapping[str, Any]) -> list[str]:
 
 RECIPES = {
     "pope": Recipe(
-        "lmms-lab-encoder/POPE", "test", pope.read, pope.SETTINGS, ("category",), lambda row: row.values()
+        "lmms-lab-encoder/POPE",
+        "test",
+        pope.read,
+        pope.SETTINGS,
+        ("category",),
+        lambda row: row.values(),
+        "image_source",
     ),
     "mmmu": Recipe("MMMU/MMMU", "validation", mmmu.read, ("mmlu-mm",)),
     "vqav2": Recipe("lmms-lab-encoder/VQAv2", "validation", vqav2.read, ("factual-vqa",)),
@@ -102,7 +110,7 @@ class Download:
 
     def __init__(self, name: str, choice: str | None, n: int, seed: int) -> None:
         """`choice` is "ID", "ID@REVISION" or "@REVISION"."""
-        self._recipe, self._seed = RECIPES[name], seed
+        self._recipe, self._n, self._seed = RECIPES[name], n, seed
         repository, _, revision = (choice or "").partition("@")
         self.data_set = HubDataSet(
             repository or self._recipe.repository, revision or None, self._recipe.split
@@ -115,7 +123,8 @@ class Download:
 
     def items(self, folder: Path) -> Iterator[Item]:
         recipe, useless, passed_over = self._recipe, 0, 0
-        for piece in self.data_set.pieces(self._seed):
+        clusters, pieces = self.data_set.gathered(self._seed, recipe.shared, self._n * len(recipe.parts))
+        for piece in pieces or self.data_set.pieces(self._seed):
             if recipe.peek:
                 fed = {part for row in self.data_set.peek(piece, recipe.peek) for part in recipe.feeds(row)}
                 passed_over = 0 if fed & self.quota.open else passed_over + 1
@@ -126,7 +135,8 @@ class Download:
             path = self.data_set.fetch(piece, folder)
             self.fetched_bytes += path.stat().st_size
             before = self.quota.done
-            yield from self.quota.take(recipe.read(Job(path, seed=self._seed)))
+            items = recipe.read(Job(path, seed=self._seed))
+            yield from self.quota.take(item for item in items if not clusters or item.cluster in clusters)
             useless = useless + 1 if self.quota.done == before else 0
             if not self.quota.open or useless == MAX_USELESS_PIECES:
                 break
