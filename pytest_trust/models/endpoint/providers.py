@@ -32,10 +32,10 @@ class Fault(Enum):
 _ANY, _BAD_INPUT, _BAD_FIELD = range(1000), (400, 422), (400, 403, 422)
 _UNSUPPORTED = "(unsupported|not supported|not support|unrecognized|unknown|not permitted)"
 
-# A fault, the statuses that it comes with, and its words. Earlier rows go first.
+# A fault, the statuses that it comes with, and its words; a code stands in brackets. Earlier rows go first.
 # A refusal can pass a privacy gate, so a filter's words are narrow: a proxy's 403 must not be one.
 SIGNS: tuple[tuple[Fault, Container[int], str], ...] = (
-    (Fault.FILTERED, range(400, 500), r"\b(content_filter|content_policy_violation|invalid_prompt)\b"),
+    (Fault.FILTERED, range(400, 500), r"\((content_filter|content_policy_violation|invalid_prompt)\)"),
     (Fault.FILTERED, _BAD_INPUT, "content management policy|ResponsibleAIPolicyViolation"),  # Azure
     (Fault.FILTERED, _BAD_INPUT, "by our safety system|violating our usage policy"),  # OpenAI
     (Fault.FILTERED, _BAD_INPUT, "blocked by content filtering policy"),  # Anthropic

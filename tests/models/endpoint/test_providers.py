@@ -125,9 +125,10 @@ def test_a_filter_is_a_refusal(response):
 @pytest.mark.parametrize(
     ("response", "prompt"),
     [
-        (failure(400, "Bad part: 'What is a content_filter?'"), "What is a content_filter?"),
-        (fastapi("Field required", quoted="content_filter"), "What?"),
-        (Response(b"<html>Stopped by the office content_filter</html>", 400), "What?"),
+        (failure(400, "Bad part: 'A content management policy?'"), "A content management policy?"),
+        (failure(400, "Unrecognized request argument: content_filter"), "What?"),
+        (fastapi("Field required", quoted="content management policy"), "What?"),
+        (Response(b"<html>Stopped by the office content management policy</html>", 400), "What?"),
         (failure(503, "The filter is down.", code="content_filter"), "What?"),
         (failure(400, "The contents are not filtered", code="content_filter_error"), "What?"),
     ],
