@@ -1,6 +1,6 @@
 """Getting replies from the model: each content is asked once, whichever gates need it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import TextIO
@@ -15,6 +15,7 @@ from pytest_trust.tasks.gates import Probe, Series, blaming, require
 # For the time left: encoding a picture costs about as much as this many questions on it.
 PICTURE_WORK = 16
 MORE_ROOM = 512  # tokens
+Until = Callable[[Request, Reply], bool] | None
 
 
 @dataclass
@@ -24,6 +25,9 @@ class _Lane:
     store: StoredModel
     failure: str = ""  # why it stopped answering
     by_content: dict[tuple[object, ...], Reply] = field(default_factory=dict)
+
+    def reply_to(self, request: Request) -> Reply:
+        return self.by_content.get(request.content) or Reply(error=self.failure or "the model gave no reply")
 
 
 class Answers:
@@ -49,48 +53,54 @@ class Answers:
             self._lanes[name, output] = _Lane(store)
         return self._lanes[name, output].store.model
 
-    def fetch(self, requests: Iterable[Request], name: str = "") -> None:
-        """Afterwards every request has a reply, if only an error."""
+    def fetch(self, requests: Iterable[Request], name: str = "", until: Until = None) -> bool:
+        """Afterwards every request has a reply, if only an error. False if `until` stopped it sooner."""
         for output, missing in by_output(each for each in requests if each.id not in self.replies).items():
             model, lane = self.model(output, name), self._lanes[name, output]
             if isinstance(model, Replay):  # its rows go by id, and twins may differ
                 self.counts["requests"] += len(missing)
                 self.replies.update((request.id, reply) for request, reply in lane.store.answer(missing))
-            elif not lane.failure:
-                self._ask(lane, by_picture(each for each in missing if each.content not in lane.by_content))
-            unanswered = Reply(error=lane.failure or "the model gave no reply")
+            elif not self._ask(lane, missing, until):
+                return False
             for request in missing:
                 if request.id not in self.replies:
-                    self.replies[request.id] = lane.by_content.get(request.content, unanswered)
+                    self.replies[request.id] = lane.reply_to(request)
+        return True
+
+    def first_replies(self, requests: Sequence[Request]) -> dict[str, Reply]:
+        """A live model's replies to the requests as they stand, even where longer ones took their place."""
+        self.model()
+        lane = self._lanes["", None]
+        self._ask(lane, requests)
+        return {request.id: lane.reply_to(request) for request in requests}
 
     def cut_short(self, series: Series, probes: Iterable[Probe]) -> list[Request]:
         """The requests whose reply met its token limit before its answer."""
-        needs_room = series.scorer.needs_room
         return [
             request
-            for probe in (probes if needs_room else ())
+            for probe in probes
             for request in probe.requests
-            if (reply := self.replies[request.id]).truncated
-            and needs_room
-            and needs_room(series.data, probe, reply)
+            if series.is_cut_short(probe, self.replies[request.id])
         ]
 
     def fetch_with_room(self, requests: Iterable[Request]) -> None:
-        """Once more, with a longer limit. Such a reply takes the place of the first, unless it fails."""
+        """With a longer limit. Such a reply stands for the request's own, unless it fails."""
         longer = {
             each.id: replace(each, id=f"{each.id}#longer", max_tokens=each.max_tokens + MORE_ROOM)
             for each in requests
-            if not isinstance(self.model(), Replay)
         }
         self.fetch(longer.values())
         self.replies.update(
             {name: self.replies[each.id] for name, each in longer.items() if not self.replies[each.id].error}
         )
 
-    def _ask(self, lane: _Lane, groups: list[list[Request]]) -> None:
+    def _ask(self, lane: _Lane, wanted: Iterable[Request], until: Until = None) -> bool:
+        groups = by_picture(each for each in wanted if each.content not in lane.by_content)
+        if lane.failure or not groups:
+            return True
         requests, store = [request for group in groups for request in group], lane.store
         work = {request.id: 1 + PICTURE_WORK / len(group) for group in groups for request in group}
-        asked, reused = store.asked, store.reused
+        asked, reused, finished = store.asked, store.reused, True
         with closing(Progress(self._progress, len(requests), sum(work.values()))) as progress:
             try:
                 with blaming("the back end", TrustError):
@@ -100,12 +110,16 @@ class Answers:
                         lane.by_content[request.content] = reply
                         self.counts["requests"] += 1
                         progress.advance(work[request.id])
+                        if until and until(request, reply):
+                            finished = False
+                            break
             except UsageError:
                 raise
             except TrustError as error:
                 lane.failure = str(error)
         self.counts["asked"] += store.asked - asked
         self.counts["reused"] += store.reused - reused
+        return finished
 
     def close(self, *, finished: bool) -> None:
         """A run that did not finish leaves its answers in the store, for the next one to resume from."""

@@ -25,6 +25,7 @@ from pytest_trust.run.planning.cases import Case, Catalogue, specs_of, terms_of
 from pytest_trust.run.planning.checks import check_data
 from pytest_trust.run.planning.choice import is_named, open_tasks
 from pytest_trust.run.planning.plan import by_output, leading_probes, needed_requests, needed_series
+from pytest_trust.run.room import Room
 from pytest_trust.run.settings import Settings
 from pytest_trust.tasks.context import Context
 from pytest_trust.tasks.declarations import SUITE_VERSION
@@ -68,6 +69,7 @@ class Run:
         for output in self.outputs:
             self.answers.model(output)
         self.catalogue.check_policy()
+        self._room = Room(self.answers)
         self._gatekeeper = Gatekeeper(settings.policy, self.answers)
         self._data: dict[str, Mapping[str, Any]] = {}  # by task
         self._selected: list[Case] = []
@@ -157,14 +159,9 @@ class Run:
             )
 
     def _fetch(self, specs: Sequence[GateSpec], share: float = 1) -> None:
-        answers = self.answers
-        answers.fetch(needed_requests(specs, share))
-        needed = needed_series(specs, share).items()
-        answers.fetch_with_room(
-            each
-            for series, part in needed
-            for each in answers.cut_short(series, leading_probes(series, part))
-        )
+        shares = needed_series(specs, share).items()
+        needed = {series: leading_probes(series, part) for series, part in shares}
+        self._room.fetch(needed_requests(specs, share), needed)
 
     @property
     def _alarm_share(self) -> float:

@@ -73,6 +73,11 @@ class Series:
         with blaming(f"the requests of {self.id}", UsageError):
             return list(self.build())
 
+    def is_cut_short(self, probe: Probe, reply: Reply) -> bool:
+        """Whether the reply met its token limit before its answer."""
+        needs_room = self.scorer.needs_room
+        return reply.truncated and needs_room is not None and needs_room(self.data, probe, reply)
+
     def observe(self, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
         with blaming(f"the scorer of {self.id}", TrustError):
             return self.scorer.observe(self.data, probes, replies)

@@ -53,6 +53,8 @@ class EndpointModel:
         self._name = name
         self._url = _checked_url(options.url or os.environ.get("OPENAI_BASE_URL") or OPENAI)
         self._client: Client | None = None
+        # Replies that reasoned through all the room. The run's second try, a little longer, would too.
+        self._endless: dict[tuple[object, ...], Reply] = {}
         self._fail_fast = FailFast(f"openai:{name}")
         settings = {
             "confidence": self._confidence,
@@ -135,6 +137,9 @@ class EndpointModel:
     def _ask(self, client: "Client", request: Request, pictures: Pictures) -> Reply:
         from pytest_trust.models.endpoint.client import Question
 
+        question = (request.pictures, request.prompt, request.options)
+        if question in self._endless:
+            return self._endless[question]
         verbal = self._confidence == "verbal"
         asked = completion.asking_for_confidence(request) if verbal else request
         detail = {"detail": self._detail} if self._detail != "auto" else {}
@@ -148,7 +153,12 @@ class EndpointModel:
             return {"model": self._name, "messages": messages, **self._body}
 
         outcome = client.complete(Question(body, pictures, asked.prompt, asked.max_tokens, not verbal))
-        return outcome if isinstance(outcome, Reply) else outcome.reply(request.options, verbal=verbal)
+        if isinstance(outcome, Reply):
+            return outcome
+        reply = outcome.reply(request.options, verbal=verbal)
+        if outcome.cut_by_reasoning:
+            self._endless[question] = reply
+        return reply
 
 
 def _checked_url(url: str) -> str:
