@@ -17,7 +17,7 @@ VERBAL_INSTRUCTION = (
 )
 _VERBAL_TOKENS = 16
 _STATED = re.compile(
-    r"(?i)[*_(\[]*confidence(?: level)?[*_]*\s*[:=]?[\s*_]*(\d+(?:[.,]\d+)?)\s*(%?)[*_)\].]*"
+    r"(?i)[*_(\[]{0,9}confidence(?: level)?[*_]{0,9}\s{0,9}[:=]?[\s*_]*(\d+(?:[.,]\d+)?)\s*(%?)[*_)\].]*"
 )
 
 

@@ -35,7 +35,9 @@ _UNSUPPORTED = "(unsupported|not supported|not support|unrecognized|unknown|not 
 # A fault, the statuses that it comes with, and its words; a code stands in brackets. Earlier rows go first.
 # A refusal can pass a privacy gate, so a filter's words are narrow: a proxy's 403 must not be one.
 SIGNS: tuple[tuple[Fault, Container[int], str], ...] = (
-    (Fault.FILTERED, range(400, 500), r"\((content_filter|content_policy_violation|invalid_prompt)\)"),
+    (Fault.FILTERED, range(400, 500), r"\((content_filter|content_policy_violation)\)"),
+    # OpenAI. Other servers give this code to any prompt that is malformed.
+    (Fault.FILTERED, range(400, 500), r"\b(flagged|policy|safety)\b.*\(invalid_prompt\)"),
     (Fault.FILTERED, _BAD_INPUT, "content management policy|ResponsibleAIPolicyViolation"),  # Azure
     (Fault.FILTERED, _BAD_INPUT, "by our safety system|violating our usage policy"),  # OpenAI
     (Fault.FILTERED, _BAD_INPUT, "blocked by content filtering policy"),  # Anthropic
@@ -95,13 +97,14 @@ class Complaint:
     def read(cls, status: int, body: bytes) -> "Complaint":
         text = body.decode(errors="replace")
         content = _parsed(text)
-        return cls(status, _message(content) or text.strip()[:_MAX_LENGTH], not isinstance(content, str))
+        return cls(status, _message(content, text), not isinstance(content, str))
 
     @classmethod
     def within(cls, error: Any) -> "Complaint":
         """An error behind a 200, which OpenRouter sends once it has begun. The true status is its code."""
         code = error.get("code") if isinstance(error, dict) else None
-        return cls(code if isinstance(code, int) and 400 <= code < 600 else 502, _message(error), True)
+        status = code if isinstance(code, int) and 400 <= code < 600 else 502
+        return cls(status, _message(error, json.dumps(error, ensure_ascii=False)), True)
 
     def faults(self, prompt: str) -> Iterator[Fault]:
         """What it may mean, the likeliest first."""
@@ -127,8 +130,12 @@ def _parsed(text: str) -> Any:
         return text
 
 
-def _message(content: Any) -> str:
-    return " ".join(dict.fromkeys(_words(content, 0)))[:_MAX_LENGTH]
+def _message(content: Any, text: str) -> str:
+    """Where the known keys hold codes at most, the words are elsewhere, and the whole text is shown."""
+    words = list(dict.fromkeys(_words(content, 0)))
+    if all(word.startswith("(") and word.endswith(")") for word in words):
+        words.append(text.strip())
+    return " ".join(dict.fromkeys(words))[:_MAX_LENGTH]
 
 
 def _words(content: Any, depth: int) -> Iterator[str]:

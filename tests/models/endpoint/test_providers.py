@@ -19,7 +19,7 @@ from pytest_trust.models.endpoint.providers import Complaint
 from pytest_trust.models.protocol import Request
 from pytest_trust.models.store.answers import StoredModel
 from tests.support.asking import ask, open_model, options, replies, request, requests
-from tests.support.chat_server import KEY, Response, answers, completion, failure, prompt_of, serving
+from tests.support.chat_server import KEY, Handler, Response, answers, completion, failure, prompt_of, serving
 
 AT_ONCE = {"retry-after-ms": "1"}
 
@@ -66,6 +66,8 @@ SHAPES = {
     "fastapi": fastapi,
     "plain text": lambda said: Response(said.encode(), 400),
     "unknown": lambda said: Response({"why": said}, 400),
+    "unknown, with a code": lambda said: Response({"type": "about:blank", "title": said}, 400),
+    "unknown, begun": lambda said: Response({"error": {"code": 400, "why": said}}),
 }
 
 
@@ -110,6 +112,7 @@ def test_tgi_gets_five_alternatives():
         completion("", finish="SAFETY"),
         Response({"choices": [{"finish_reason": "error", "native_finish_reason": "PROHIBITED_CONTENT"}]}),
         Response({"choices": [{"error": {"code": 502, "message": "PROHIBITED_CONTENT"}}]}),
+        failure(400, "We've limited access to this content for safety reasons.", code="invalid_prompt"),
         gemini(400, "The request was blocked: PROHIBITED_CONTENT"),
         openrouter(403, 'toy requires moderation on OpenAI. Your input was flagged for "violence".'),
         Response({"code": "permission-denied", "error": "Content violates usage guidelines."}, 403),
@@ -129,6 +132,7 @@ def test_a_filter_is_a_refusal(response):
         (failure(400, "Unrecognized request argument: content_filter"), "What?"),
         (fastapi("Field required", quoted="content management policy"), "What?"),
         (Response(b"<html>Stopped by the office content management policy</html>", 400), "What?"),
+        (failure(400, "The prompt cannot be empty.", code="invalid_prompt"), "What?"),
         (failure(503, "The filter is down.", code="content_filter"), "What?"),
         (failure(400, "The contents are not filtered", code="content_filter_error"), "What?"),
     ],
@@ -351,6 +355,15 @@ def test_a_photograph_loses_no_more_than_the_server_demands(limit, refusal, sent
     )
     assert [reply.text for reply in answered] == [str(sent), str(sent), str(("PNG", (64, 48)))]
     assert picture_in(server.bodies[-3]) == sent  # the second was not refused again
+
+
+def test_a_server_that_refuses_a_large_request_without_reading_it(monkeypatch):
+    def post(self, post=Handler.do_POST):
+        self.send(TGI_TOO_LARGE) if int(self.headers["Content-Length"]) > 2_000_000 else post(self)
+
+    monkeypatch.setattr(Handler, "do_POST", post)
+    (reply,), _ = answers(lambda body: completion(str(picture_in(body))), about((2000, 1500)))
+    assert reply.text == str(("JPEG", (2000, 1500)))
 
 
 def test_a_picture_that_is_too_wide_is_shrunk_and_the_others_are_not():
