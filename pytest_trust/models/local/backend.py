@@ -66,9 +66,9 @@ class TransformersModel:
         if self._dtype != "auto":
             return self._dtype
         dtype = devices.default_dtype(devices.kind_of(self._device))
-        # An unmerged adapter's layers are not to be rounded either.
-        unmerged = self._checkpoint.base and self._checkpoint.quantization
-        return "float32" if dtype == "mixed" and unmerged else dtype
+        # Under `generate`, the layers of an adapter on quantized weights are not rounded either.
+        on_quantized = self._checkpoint.base and self._checkpoint.quantization
+        return "float32" if dtype == "mixed" and on_quantized else dtype
 
     @cached_property
     def info(self) -> ModelInfo:
@@ -85,7 +85,7 @@ class TransformersModel:
         if quantization:
             settings["quantization"] = quantization
         # Merged into few bits, most of an adapter's small changes are rounded away.
-        if self._checkpoint.base and (quantization or dtype in ("float16", "bfloat16")):
+        if self._checkpoint.base and (quantization or dtype != "float32"):
             settings["adapter"] = "unmerged"
         if self._attention:
             settings["attn_implementation"] = self._attention

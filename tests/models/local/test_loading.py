@@ -271,9 +271,18 @@ def with_small_adapter(folder, adapter, **loading):
     return adapted
 
 
-@pytest.mark.parametrize("bits", [4, 8])
-def test_an_adapter_on_quantized_weights_answers_as_under_generate(tiny, tmp_path, bits):
+@pytest.fixture
+def bitsandbytes():
+    """Its kernels for a CPU take a minute to compile, so they run as they stand."""
+    import torch
+
     pytest.importorskip("bitsandbytes")
+    with torch.compiler.set_stance("force_eager"):
+        yield
+
+
+@pytest.mark.parametrize("bits", [4, 8])
+def test_an_adapter_on_quantized_weights_answers_as_under_generate(bitsandbytes, tiny, tmp_path, bits):
     import transformers
 
     folder = tiny("llava_to_quantize")
@@ -305,9 +314,17 @@ def test_an_adapter_is_not_merged_into_half_precision(folder, tmp_path):
     assert [reply.text for reply in answered] == expected
 
 
+def test_an_adapter_stays_beside_a_vision_encoder_in_half_precision(folder, tmp_path):
+    with_small_adapter(folder, tmp_path / "adapter")
+    with closing(open_model(str(tmp_path / "adapter"), options(dtype="mixed", device="cpu"))) as model:
+        assert not any(reply.error for reply in replies(model, requests(2)))
+        encoder = model._engine._decoder._model.get_encoder(modality="image")
+        assert any("lora_A" in name for name, _ in encoder.named_parameters())
+
+
 @pytest.mark.parametrize(
     ("dtype", "quantized", "same"),
-    [("float32", False, True), ("bfloat16", False, False), ("float32", True, False)],
+    [("float32", False, True), ("bfloat16", False, False), ("mixed", False, False), ("float32", True, False)],
 )
 def test_answers_of_an_adapter_that_was_merged_into_few_bits_are_not_reused(
     folder, tmp_path, dtype, quantized, same
