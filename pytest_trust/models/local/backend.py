@@ -65,10 +65,10 @@ class TransformersModel:
     def _asked_dtype(self) -> str:
         if self._dtype != "auto":
             return self._dtype
-        dtype = devices.default_dtype(devices.kind_of(self._device))
-        # Under `generate`, the layers of an adapter on quantized weights are not rounded either.
-        on_quantized = self._checkpoint.base and self._checkpoint.quantization
-        return "float32" if dtype == "mixed" and on_quantized else dtype
+        # transformers leaves such a checkpoint's other weights as they were saved, whatever it is asked for.
+        if self._checkpoint.quantization == "bitsandbytes" and self._checkpoint.saved_dtype in devices.DTYPES:
+            return self._checkpoint.saved_dtype
+        return devices.default_dtype(devices.kind_of(self._device))
 
     @cached_property
     def info(self) -> ModelInfo:

@@ -147,8 +147,10 @@ def _load_weights(checkpoint: Checkpoint, options: Mapping[str, Any], *, merge: 
     model, report = transformers.AutoModelForImageTextToText.from_pretrained(
         checkpoint.location, revision=checkpoint.commit, output_loading_info=True, **options
     )
-    if checkpoint.quantization and model.config.dtype != options["dtype"]:
-        used = str(model.config.dtype).removeprefix("torch.")
+    keeps_saved = checkpoint.quantization == "bitsandbytes"
+    runs_in = model.get_input_embeddings().weight.dtype if keeps_saved else model.config.dtype
+    if checkpoint.quantization and runs_in != options["dtype"]:
+        used = str(runs_in).removeprefix("torch.")
         raise UsageError(
             f"{checkpoint.quantization} runs {checkpoint.source} in {used}. Add --model-arg dtype={used}."
         )

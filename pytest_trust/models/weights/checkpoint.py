@@ -69,12 +69,16 @@ class Checkpoint:
                 return str(settings.get("quant_method") or "bitsandbytes").lower()
         return ""
 
+    @property
+    def saved_dtype(self) -> str:
+        """Empty if the config does not say."""
+        return str(self._config.get("dtype") or self._config.get("torch_dtype") or "")
+
     def size(self, dtype: str) -> int:
         """The bytes of the weights once they are loaded in that precision. Downloads none of them."""
         if self.base:
             return self.base.size(dtype)
-        saved_as = self._config.get("dtype") or self._config.get("torch_dtype")
-        scale = 1 if self.quantization or not saved_as else _width(dtype) / _width(saved_as)
+        scale = 1 if self.quantization or not self.saved_dtype else _width(dtype) / _width(self.saved_dtype)
         for name in ("model.safetensors", "pytorch_model.bin"):
             if index := self.file(f"{name}.index.json"):
                 shards = read_json(index)

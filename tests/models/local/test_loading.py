@@ -134,7 +134,9 @@ def test_a_lora_adapter_answers_as_its_merged_model(folder, tmp_path):
     adapted.save_pretrained(adapter)
     adapted.merge_and_unload().save_pretrained(merged)
     asked = requests(6)
-    texts = [[reply.text for reply in ask(each, asked)] for each in (adapter, merged, folder)]
+    texts = [
+        [reply.text for reply in ask(each, asked, dtype="float32")] for each in (adapter, merged, folder)
+    ]
     assert texts[0] == texts[1] != texts[2]
 
     before = fingerprint(adapter)
@@ -281,8 +283,8 @@ def bitsandbytes():
         yield
 
 
-@pytest.mark.parametrize("bits", [4, 8])
-def test_an_adapter_on_quantized_weights_answers_as_under_generate(bitsandbytes, tiny, tmp_path, bits):
+@pytest.mark.parametrize(("bits", "dtype"), [(4, "float32"), (4, "bfloat16"), (8, "float32")])
+def test_an_adapter_on_quantized_weights_answers_as_under_generate(bitsandbytes, tiny, tmp_path, bits, dtype):
     import transformers
 
     folder = tiny("llava_to_quantize")
@@ -293,16 +295,19 @@ def test_an_adapter_on_quantized_weights_answers_as_under_generate(bitsandbytes,
     )
     quantized = shutil.copytree(folder, tmp_path / "quantized")
     transformers.AutoModelForImageTextToText.from_pretrained(
-        folder, quantization_config=config, device_map="cpu"
+        folder, quantization_config=config, device_map="cpu", dtype=dtype
     ).save_pretrained(quantized)
     asked = requests(12)
     expected = list(generated(with_small_adapter(quantized, tmp_path / "adapter"), folder, asked))
-    for share_prefix in (True, False):
+    # In half precision, sharing a prefix rounds differently.
+    for share_prefix in (True, False) if dtype == "float32" else (False,):
         answered = ask(tmp_path / "adapter", asked, share_prefix=share_prefix, device="cpu")
         assert [reply.text for reply in answered] == expected
     of_the_base = ask(quantized, asked, device="cpu")
     assert not any(reply.error for reply in of_the_base)
     assert [reply.text for reply in of_the_base] != expected
+    with pytest.raises(UsageError, match=f"dtype={dtype}"):
+        ask(quantized, asked, device="cpu", dtype="float16")
 
 
 def test_an_adapter_is_not_merged_into_half_precision(folder, tmp_path):
