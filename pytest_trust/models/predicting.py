@@ -12,6 +12,7 @@ from pytest_trust.errors import DataError, ModelError
 from pytest_trust.models.failures import FailFast
 from pytest_trust.models.own.code import UserCodeError
 from pytest_trust.models.protocol import ModelInfo, Reply, Request, Wanted
+from pytest_trust.models.watchdog import loading
 
 UNUSABLE = (ValueError, TypeError, OverflowError)  # what reading a result of the wrong kind raises
 
@@ -46,7 +47,8 @@ class Predictor(ABC):
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
         if requests:
-            self.load()
+            with loading():
+                self.load()
             yield from self._fail_fast.watch(
                 answer for batch in self.batches(requests) for answer in self._answer(batch)
             )

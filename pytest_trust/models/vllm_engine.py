@@ -14,6 +14,7 @@ from pytest_trust.models.confidence import ALTERNATIVES
 from pytest_trust.models.failures import FailFast, describe, failed
 from pytest_trust.models.local.backend import PROCESSOR_SETTINGS
 from pytest_trust.models.protocol import ModelInfo, ModelOptions, Reply, Request
+from pytest_trust.models.watchdog import loading
 from pytest_trust.models.weights import devices, template
 from pytest_trust.models.weights.checkpoint import find_checkpoint
 from pytest_trust.models.weights.vocabulary import Step, Vocabulary
@@ -78,7 +79,8 @@ class VllmModel:
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
         if requests:
-            self._llm = self._llm or self._start()
+            with loading():
+                self._llm = self._llm or self._start()
             yield from self._fail_fast.watch(self._answer(requests))
 
     def close(self) -> None:

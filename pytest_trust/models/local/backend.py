@@ -12,6 +12,7 @@ from pytest_trust.models import turns
 from pytest_trust.models.arguments import Arguments, fingerprint_of
 from pytest_trust.models.failures import FailFast
 from pytest_trust.models.protocol import ModelInfo, ModelOptions, Reply, Request
+from pytest_trust.models.watchdog import loading
 from pytest_trust.models.weights import devices, template
 from pytest_trust.models.weights.checkpoint import find_checkpoint
 
@@ -116,7 +117,8 @@ class TransformersModel:
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
         if requests:
-            self._engine = self._engine or self._start()
+            with loading():
+                self._engine = self._engine or self._start()
             yield from self._fail_fast.watch(self._engine.answer(requests))
 
     def close(self) -> None:

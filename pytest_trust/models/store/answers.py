@@ -20,8 +20,8 @@ from pytest_trust.errors import DataError
 from pytest_trust.models.failures import failed
 from pytest_trust.models.protocol import LONGEST_REPLY, Incomplete, Model, Replay, Reply, Request
 from pytest_trust.models.store.database import FILE, KEPT, Database, StoreError
-from pytest_trust.models.watchdog import Watchdog
 from pytest_trust.models.turns import Chat
+from pytest_trust.models.watchdog import Watchdog
 
 # An unpinned model can change unseen, so its interrupted run is resumed only for this long.
 RESUME_SECONDS = 24 * 3600

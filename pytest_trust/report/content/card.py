@@ -112,6 +112,8 @@ def _blockers(report: Report) -> Sequence[doc.Text]:
     lines += [(_harm(gate), " ", doc.Span(gate.id, "muted")) for gate in firsts[:_HARMS_SHOWN]]
     if any(gate not in firsts[:_HARMS_SHOWN] for gate in failed):
         lines.append(f"Failed: {wording.listed([gate.id for gate in failed])}.")
+    if undecided := [gate.id for gate in blocking if gate.verdict == "inconclusive" and gate not in firsts]:
+        lines.append(f"Not shown to hold: {wording.listed(undecided, limit=4)}.")
     errors = [gate for gate in report.gates if gate.verdict == "error" and gate.reason]
     return lines + [
         f"First error, in {gate.id}: {wording.shortened(gate.reason, 240)}" for gate in errors[:1]
