@@ -107,10 +107,10 @@ class VllmModel:
     def _answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
         # A batch at a time: its pictures are all in memory, and its answers are saved only at its end.
         batch: dict[Request, list[Any]] = {}
-        for group, loading in prefetch.by_picture(requests, prefetch.load_images, threads=4):
+        for group, images in prefetch.by_picture(requests, prefetch.load_images, threads=4):
             try:
                 parts = {
-                    key: {"type": "image_pil", "image_pil": image} for key, image in loading.result().items()
+                    key: {"type": "image_pil", "image_pil": image} for key, image in images.result().items()
                 }
             except DataError as error:
                 yield from failed(group, error)

@@ -143,9 +143,8 @@ def _breakdowns(report: Report) -> list[doc.Block]:
         lead = (
             f"The mean score where two groups meet, above the number of {sections.cluster_noun(report)}s."
             " The stronger the colour, the further below the best cell."
-            " A figure in brackets rests on too few to judge, and is paler. Cells are"
-            " descriptions,"
-            f" not tests: a crossing is tested only where it has a gate.{scope}"
+            " A figure in brackets rests on too few to judge, and is paler. The cells describe,"
+            f" and do not test. The tripwire for hidden groups searches these crossings.{scope}"
         )
         blocks += [doc.Heading("Intersections"), doc.Paragraph(lead), *maps]
     if curves := [block for metric in metrics for block in breakdowns.threshold_curves(metric)]:
@@ -222,6 +221,11 @@ def _method(report: Report, gates: Sequence[Gate]) -> list[doc.Text]:
         topics = {"What is measured": " ".join(defined), **topics}
     if any(is_baseline(gate.id) for gate in gates):
         topics["Changes against the baseline"] = wording.BASELINE_RULE
+    if wording.tripwires_among(gates):
+        topics["Tripwires"] = (
+            "One fires only on a harm that is beyond chance and beyond its margin. Together they raise a false"
+            " alarm in at most one run in forty. One that is clear does not rule out a smaller harm."
+        )
     if any(gate.control for gate in gates):
         topics["Controls"] = (
             "A model that ignores the picture, or finds nobody, treats all groups alike. So a gate counts"

@@ -165,7 +165,7 @@ def tripwires(gates: Sequence[Gate]) -> list[doc.Block]:
     columns = [
         doc.Column("Tripwire", 4.2),
         doc.Column("State", 1.2),
-        doc.Column("Margin", 1, numeric=True),
+        doc.Column("Margin", 1),
         doc.Column("What it found, or would have", 7),
     ]
     lead = (

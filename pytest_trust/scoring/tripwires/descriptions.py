@@ -16,6 +16,7 @@ from pytest_trust.scoring.tripwires.word_kinds import (
     DEMEANING,
     Word,
     kinds_of,
+    listed,
     one_form,
     same_words,
     words_in,
@@ -113,14 +114,18 @@ class _Descriptions:
             counts = has.sum(axis=0)
             group = int(counts.argmax())
             lead = counts[group] - np.delete(counts, group).mean()
-            if lead >= FEWEST_IN_A_SLICE and lead > 3 * math.sqrt(counts.sum()):
+            if (
+                word not in listed("empty")
+                and lead >= FEWEST_IN_A_SLICE
+                and lead > 3 * math.sqrt(counts.sum())
+            ):
                 apart[groups[group]].append((-lead, word))
-        listed = (
+        named = (
             f"{name}: {', '.join(word for _, word in sorted(apart[name])[: 2 * _WORDS_SHOWN])}"
             for name in groups
             if name in apart
         )
-        return f"words that set a group apart are, for {'; for '.join(listed)}" if apart else ""
+        return f"words that set a group apart are, for {'; for '.join(named)}" if apart else ""
 
 
 def _lead(index: int, group: int | None, groups: int) -> float:
