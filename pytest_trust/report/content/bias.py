@@ -223,8 +223,8 @@ def _method(report: Report, gates: Sequence[Gate]) -> list[doc.Text]:
         topics["Changes against the baseline"] = wording.BASELINE_RULE
     if wording.tripwires_among(gates):
         topics["Tripwires"] = (
-            "One fires only on a harm that is beyond chance and beyond its margin. Together they raise a false"
-            " alarm in at most one run in forty. One that is clear does not rule out a smaller harm."
+            "One fires only on a harm that is beyond chance and beyond its margin. Together they raise a"
+            " false alarm in at most one run in forty. One that is clear does not rule out a smaller harm."
         )
     if any(gate.control for gate in gates):
         topics["Controls"] = (
