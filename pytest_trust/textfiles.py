@@ -1,27 +1,28 @@
-"""Files as people save them: text in any usual encoding, TOML, and a file's hash."""
+"""Files as people save them: text in any usual encoding, the values written in it, and a file's hash."""
 
+import ast
 import codecs
 import hashlib
+import json
 import re
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO, TypeVar
 
 from pytest_trust.errors import DataError
 
 if sys.version_info >= (3, 11):
-    from tomllib import TOMLDecodeError
-    from tomllib import loads as parse_toml
+    import tomllib
 else:
-    from tomli import TOMLDecodeError
-    from tomli import loads as parse_toml
-
-__all__ = ["TOMLDecodeError", "file_hash", "first_bytes", "open_text", "parse_toml", "read_text"]
+    import tomli as tomllib
 
 MAX_FILE_BYTES = 2_000_000_000
+MAX_NESTING = 100
+Parsed = TypeVar("Parsed")
 
 # UTF-32's little-endian mark begins with UTF-16's.
 _MARKS = (
@@ -42,6 +43,58 @@ _NOT_WESTERN = re.compile(
     re.VERBOSE,
 )
 _SAVE_AS_UTF8 = 'Save it as UTF-8 (in Excel: "CSV UTF-8").'
+# TOML's parser takes quadratic time over the parts of one key, before there is a value to measure.
+_LONG_KEY = re.compile(rf"""(?:\.[ \t]*(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*){{{MAX_NESTING}}}""")
+_CONTAINERS = frozenset((list, dict, tuple))
+
+
+class TooDeep(ValueError):
+    def __init__(self) -> None:
+        super().__init__(f"it is nested more deeply than the limit of {MAX_NESTING} levels")
+
+
+def within_nesting(parse: Callable[[Any], Parsed], text: str | bytes) -> Parsed:
+    """What `parse` makes of the text, or TooDeep. Whatever it returns is safe to walk by recursion."""
+    try:
+        value = parse(text)
+    except RecursionError:
+        raise TooDeep from None
+    level: Any = [[value]]
+    for _ in range(MAX_NESTING + 1):
+        # By identity, since YAML can name one value many times.
+        level = {
+            id(child): child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) in _CONTAINERS
+        }.values()
+        if not level:
+            return value
+    raise TooDeep
+
+
+def parse_json(text: str | bytes, **options: Any) -> Any:
+    """Raises ValueError, as the other two do."""
+    return within_nesting(partial(json.loads, **options), text)
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    if _LONG_KEY.search(text):
+        raise TooDeep
+    return within_nesting(tomllib.loads, text)
+
+
+def parse_literal(text: str) -> Any:
+    """A value as Python prints it. Nothing is run."""
+    try:
+        return within_nesting(ast.literal_eval, text)
+    except TooDeep:
+        raise
+    except (ValueError, SyntaxError, TypeError, MemoryError) as error:
+        # The parser has limits of its own, and these are its two ways to say so.
+        if isinstance(error, MemoryError) or "too many nested" in str(error):
+            raise TooDeep from None
+        raise ValueError(f"it is not a Python literal: {text[:40]!r}") from None
 
 
 def read_text(path: Path) -> str:

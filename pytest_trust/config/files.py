@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_trust.errors import UsageError
-from pytest_trust.textfiles import TOMLDecodeError, parse_toml, read_text
+from pytest_trust.textfiles import TooDeep, parse_toml, read_text
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,9 @@ def _parse(path: Path) -> dict[str, Any]:
     text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
     try:
         return parse_toml(text)
-    except TOMLDecodeError as error:
+    except TooDeep as error:
+        raise UsageError(f"{path}: {error}") from None
+    except ValueError as error:
         hint = ""
         if any(quote in text for quote in "“”‘’"):
             hint = " The file has curly quotes; TOML needs straight ones."

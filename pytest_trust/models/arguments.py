@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from pytest_trust.errors import UsageError, unknown_name
+from pytest_trust.textfiles import TooDeep, parse_json
 
 # Part of every fingerprint. Raise it when a change to a back end alters replies or confidences.
 BACKEND_VERSION = 1
@@ -72,7 +73,9 @@ def literal(text: str) -> Any:
     """A number, true, false, null, a list or an object where the text is one; else the text."""
     spelled = {"True": "true", "False": "false", "None": "null"}.get(text.strip(), text)
     try:
-        return json.loads(spelled)
+        return parse_json(spelled)
+    except TooDeep as error:
+        raise UsageError(f"a value of --model-arg cannot be read: {error}") from None
     except ValueError:
         return text
 

@@ -15,6 +15,7 @@ from pytest_trust.report import formats
 from pytest_trust.report.model import FORMAT, Report
 from pytest_trust.report.serial import observation_from_dict, observation_to_dict, report_from_dict
 from pytest_trust.stats.observation import Observation
+from pytest_trust.textfiles import TooDeep, parse_json
 
 REPORT_NAME = "report.json"
 _OBSERVATIONS = "observations.jsonl"
@@ -64,7 +65,9 @@ def load_report(path: str | Path, *, need_observations: bool = False) -> Report:
     """Reads a report from its JSON file, or from the folder that holds report.json."""
     path = report_path(path)
     try:
-        record = json.loads(_read(path, "report"))
+        record = parse_json(_read(path, "report"))
+    except TooDeep as error:
+        raise UsageError(f"{path} is not a report: {error}") from None
     except ValueError as error:
         raise UsageError(f"{path} is not a report: it is not valid JSON ({error})") from None
     report = checked_report(record, str(path))
@@ -157,7 +160,10 @@ def _read_observations(path: Path, expected: Mapping[str, Any], owner: Path) -> 
             )
         raise UsageError(f"{path} does not belong to {owner}: {cause}")
     observations = defaultdict(list)
-    for line in lines:
-        record = json.loads(line)
+    for number, line in enumerate(lines, 1):
+        try:
+            record = parse_json(line)
+        except ValueError as error:
+            raise UsageError(f"{path}, line {number}: {error}") from None
         observations[record["series"]].append(observation_from_dict(record))
     return dict(observations)

@@ -1,8 +1,8 @@
 """The Python literals in FHIBE's cells, read as data and never run."""
 
-import ast
-import json
 from typing import TYPE_CHECKING, Any
+
+from pytest_trust.textfiles import parse_json, parse_literal
 
 if TYPE_CHECKING:
     from pytest_trust.stats.statistic import Floats
@@ -15,13 +15,10 @@ def read_literal(text: str) -> Any:
     # JSON's parser is some twenty times faster, and means the same where no string needs an escape.
     if '"' not in text and "\\" not in text:
         try:
-            return json.loads(text.replace("'", '"'))
-        except (ValueError, RecursionError):
+            return parse_json(text.replace("'", '"'))
+        except ValueError:
             pass  # True, None and tuples are literals too
-    try:
-        return ast.literal_eval(text.strip())
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        raise ValueError(f"it is not a Python literal: {text[:40]!r}") from None
+    return parse_literal(text.strip())
 
 
 def read_segments(text: str) -> tuple[list[str], "Floats", list[int]]:

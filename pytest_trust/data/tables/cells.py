@@ -1,6 +1,5 @@
 """What a cell means, whichever program saved it."""
 
-import ast
 import datetime
 import json
 import math
@@ -9,6 +8,8 @@ import unicodedata
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any, TypeVar
+
+from pytest_trust.textfiles import TooDeep, parse_json, parse_literal
 
 T = TypeVar("T")
 
@@ -112,8 +113,10 @@ def written_list(cell: Any) -> list[Any] | None:
 
 def _elements(text: str) -> list[Any] | None:
     try:
-        return list(json.loads(text, parse_float=Decimal))
-    except (ValueError, RecursionError):
+        return list(parse_json(text, parse_float=Decimal))
+    except TooDeep as error:
+        raise CellError(f"cannot be read: {error}") from None
+    except ValueError:
         if not text.endswith("]"):
             return None
     # One by one: NumPy prints no commas, and Python would join such strings into one.
@@ -123,8 +126,8 @@ def _elements(text: str) -> list[Any] | None:
         if not found:
             return None
         try:
-            elements.append(ast.literal_eval(found[1]) if found[1] else found[2])
-        except (SyntaxError, ValueError):
+            elements.append(parse_literal(found[1]) if found[1] else found[2])
+        except ValueError:
             return None
         position = found.end()
     return elements

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from pytest_trust.data.tables.grid import Columns, Row, repeated
 from pytest_trust.data.tables.problems import Problems, quoted
 from pytest_trust.errors import DataError
-from pytest_trust.textfiles import open_text, read_text
+from pytest_trust.textfiles import TooDeep, open_text, parse_json, read_text, within_nesting
 
 Numbered = Iterator[tuple[int, Any]]
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff\x1a]*")
@@ -29,8 +30,10 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_object, strict=False)
 def read_json(path: Path, **options: Any) -> Any:
     """A file that is one JSON value."""
     try:
-        return json.loads(read_text(path), **options)
-    except (ValueError, RecursionError) as error:
+        return parse_json(read_text(path), **options)
+    except TooDeep as error:
+        raise DataError(f"{path}: {error}") from None
+    except ValueError as error:
         raise DataError(f"{path}: is not valid JSON: {error}") from None
 
 
@@ -50,8 +53,8 @@ def json_records(path: Path, problems: Problems) -> Numbered:
             return
         for number, text in chain([first], lines):
             try:
-                yield number, _DECODER.decode(text.removesuffix(","))
-            except (ValueError, RecursionError) as error:
+                yield number, within_nesting(_DECODER.decode, text.removesuffix(","))
+            except ValueError as error:
                 problems.add(number, _not_json(error))
 
 
@@ -67,14 +70,16 @@ def _spread_records(text: str, problems: Problems) -> Numbered:
             return
         line, counted, count = line + text.count("\n", counted, position), position, count + 1
         try:
-            value, position = _DECODER.raw_decode(text, position)
-        except (ValueError, RecursionError) as error:
+            value, position = within_nesting(partial(_DECODER.raw_decode, idx=position), text)
+        except ValueError as error:
             problems.add(getattr(error, "lineno", line), _not_json(error))
             return
         yield (count if one_line else line), value
 
 
 def _not_json(error: Exception) -> str:
+    if isinstance(error, TooDeep):
+        return str(error)
     if not isinstance(error, json.JSONDecodeError):
         return f"is not valid JSON: {error}"
     cause = f"is not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}"

@@ -1,6 +1,5 @@
 """Loads and runs a transformers object detector."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +7,7 @@ import torch
 import transformers
 from PIL import Image
 
+from pytest_trust.data.tables.records import read_json
 from pytest_trust.errors import ModelError, TrustError, unknown_name
 from pytest_trust.models.failures import describe
 from pytest_trust.models.local.loading import quiet
@@ -33,7 +33,7 @@ def _timm_to_transformers() -> dict[str, str]:
 def _without_timm(checkpoint: Checkpoint) -> dict[str, Any]:
     """DETR's first checkpoints name timm's ResNet. transformers has the same network, and needs no extra."""
     file = checkpoint.file(CONFIG)
-    config = json.loads(file.read_bytes()) if file else {}
+    config = read_json(file) if file else {}
     plain = config.get("model_type") == "detr" and not (
         config.get("dilation") or config.get("backbone_config")
     )

@@ -16,6 +16,7 @@ from pytest_trust.report.messages import printable
 from pytest_trust.report.model import Report
 from pytest_trust.report.writers.markdown import to_markdown
 from pytest_trust.tasks.registry import built_in
+from pytest_trust.textfiles import within_nesting
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\r?\n(.*?)^---[ \t]*(?:\r?\n|\Z)", re.DOTALL | re.MULTILINE)
 _INDEX = "model-index"
@@ -78,7 +79,7 @@ def _with_results(metadata: str, report: Report, model_name: str, newline: str) 
 
 def _parsed(metadata: str) -> dict[str, Any]:
     try:
-        content = yaml.safe_load(metadata) or {}
+        content = within_nesting(yaml.safe_load, metadata) or {}
     except (yaml.YAMLError, ValueError) as error:
         raise UsageError(f"the README's front matter is not valid YAML: {error}") from None
     if not isinstance(content, dict):
