@@ -5,9 +5,9 @@ correction. "Some pair is bad" picks among the pairs, so that end is Bonferroni-
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
+from itertools import combinations, zip_longest
 
 import numpy as np
 
@@ -16,19 +16,31 @@ from pytest_trust.stats.groups import MATCHED, count_sets, group_estimate, match
 from pytest_trust.stats.intervals import Measured, Sample
 from pytest_trust.stats.means import Mean, Share, losses_from
 from pytest_trust.stats.observation import Observation
-from pytest_trust.stats.statistic import ALPHA, POINTS, Contrast, Estimate, Losses, TooLittleData
+from pytest_trust.stats.statistic import (
+    ALPHA,
+    POINTS,
+    Contrast,
+    Estimate,
+    Losses,
+    NotMeasurable,
+    PairLosses,
+    TooLittleData,
+)
 
+MOST_COMPARED = 500  # groups in one gap, of which every pair is compared
 Difference = tuple[Measured, Measured]  # the first minus the second
 
 
-def largest_gap(differences: Sequence[Difference], alpha: float, scale: float) -> tuple[float, float, float]:
+def largest_gap(
+    differences: Sequence[Difference], alpha: float, scale: float, correlations: Sequence[float] = ()
+) -> tuple[float, float, float]:
     """The largest absolute difference, and the two ends of its interval."""
     value = low = high = 0.0
-    for first, second in differences:
+    for (first, second), related in zip_longest(differences, correlations):
         value = max(value, abs(first.value - second.value))
-        below, above = intervals.difference_bounds(first, second, alpha)
+        below, above = intervals.difference_bounds(first, second, alpha, related)
         high = max(high, above, -below)
-        below, above = intervals.difference_bounds(first, second, alpha / len(differences))
+        below, above = intervals.difference_bounds(first, second, alpha / len(differences), related)
         low = max(low, below, -above)
     if differences[0][0].effective_size is not None:
         high = min(high, 1.0)
@@ -45,10 +57,10 @@ def gap_losses(differences: Iterable[Difference], scale: float) -> Losses:
 def contrast(
     names: tuple[str, str], samples: tuple[Sample, Sample], error: float, freedom: float, mean: Mean
 ) -> Contrast:
-    lead = float(samples[0].scores.mean() - samples[1].scores.mean())
+    lead = samples[0].mean - samples[1].mean
     best, worst = names if (lead >= 0) == mean.higher_is_better else names[::-1]
     means = [sample.cluster_means for sample in samples]
-    squares = sum(float(each.var()) * len(each) for each in means)
+    squares = samples[0].cluster_squares + samples[1].cluster_squares
     spread = math.sqrt(squares / max(len(means[0]) + len(means[1]) - 2, 1))
     if spread < 1e-12:  # each group is constant: the spread of both together is all there is
         spread = float(np.concatenate(means).std())
@@ -138,6 +150,15 @@ class GroupGap:
             group: sample.part(rows) for group, rows in rows_by_group(observations, self.attribute).items()
         }
 
+    def _gated(self, parts: Mapping[str, Sample]) -> dict[str, Measured]:
+        large = [group for group, part in parts.items() if part.clusters >= self.min_clusters]
+        if len(large) > MOST_COMPARED:
+            raise NotMeasurable(
+                f"{self.attribute} has {len(large):,} groups with at least {self.min_clusters} subjects or "
+                f"clusters, and a gap compares up to {MOST_COMPARED}. Merge groups, or raise min_subjects"
+            )
+        return {group: self.mean.measure(parts[group]) for group in large}
+
     def _too_few(self, gated: int, groups: int) -> str:
         return (
             f"a gap needs two groups with at least {self.min_clusters} subjects or clusters (min_subjects), "
@@ -146,24 +167,34 @@ class GroupGap:
 
     def estimate(self, observations: Sequence[Observation], alpha: float = ALPHA) -> Estimate:
         sample, parts = self._groups(observations)
-        means = {group: self.mean.measure(part) for group, part in parts.items()}
-        gated = [group for group in parts if means[group].clusters >= self.min_clusters]
+        means = self._gated(parts)
+        gated = list(means)
         groups = [
-            group_estimate(group, means[group], len(part), alpha, self.mean.scale, gated=group in gated)
+            group_estimate(
+                group,
+                self.mean.measure(part.alone()),
+                len(part),
+                alpha,
+                self.mean.scale,
+                gated=group in means,
+            )
             for group, part in parts.items()
         ]
         if len(gated) < 2:
             raise TooLittleData(self._too_few(len(gated), len(groups)), groups)
         pairs = list(combinations(gated, 2))
-        value, low, high = largest_gap([(means[a], means[b]) for a, b in pairs], alpha, self.mean.scale)
+        related = intervals.correlations(list(means.values()))[np.triu_indices(len(gated), 1)].tolist()
+        value, low, high = largest_gap(
+            [(means[a], means[b]) for a, b in pairs], alpha, self.mean.scale, related
+        )
         # With skewed scores a small group that did well by luck also looks steady. So no group is
         # taken to vary less than the whole sample does.
         per_row = self.mean.measure(sample).variance * len(sample)
         lacking = {group: max(per_row / len(parts[group]) - means[group].variance, 0) for group in gated}
         contrasts = []
-        for a, b in pairs:
+        for (a, b), correlation in zip(pairs, related, strict=True):
             first, second = means[a].variance, means[b].variance
-            shared = 2 * intervals.correlation(means[a], means[b]) * math.sqrt(first * second)
+            shared = 2 * correlation * math.sqrt(first * second)
             error = math.sqrt(max(first + second - shared, 0.0) + lacking[a] + lacking[b])
             freedom = min(means[a].clusters, means[b].clusters) - 1
             contrasts.append(contrast((a, b), (parts[a], parts[b]), error, freedom, self.mean))
@@ -171,7 +202,9 @@ class GroupGap:
 
     def losses(self, observations: Sequence[Observation]) -> Losses:
         _, parts = self._groups(observations)
-        means = [self.mean.measure(part) for part in parts.values() if part.clusters >= self.min_clusters]
+        means = list(self._gated(parts).values())
         if len(means) < 2:
             raise TooLittleData(self._too_few(len(means), len(parts)))
-        return gap_losses(combinations(means, 2), self.mean.scale)
+        groups, (one, other) = losses_from(means, self.mean.scale), np.triu_indices(len(means), 1)
+        first, second = np.concatenate([one, other]), np.concatenate([other, one])
+        return PairLosses(groups.values[first] - groups.values[second], groups.influence, first, second)

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from scipy.special import betaincinv, ndtr, stdtr, stdtrit
@@ -42,20 +43,34 @@ class Sample:
     def part(self, rows: Indices) -> "Sample":
         return Sample(self.scores[rows], self.cluster[rows], self.width)
 
+    def alone(self) -> "Sample":
+        """With its clusters numbered anew, so that work on it takes no longer for the rest of the whole."""
+        names, numbers = np.unique(self.cluster, return_inverse=True)
+        return Sample(self.scores, numbers, len(names))
+
     def scored(self, scores: Floats) -> "Sample":
         return Sample(scores, self.cluster, self.width)
 
     def by_cluster(self, values: Floats) -> Floats:
         return np.bincount(self.cluster, values, self.width).astype(float)
 
-    @property
+    @cached_property
     def clusters(self) -> int:
-        return int(np.count_nonzero(np.bincount(self.cluster)))
+        return len(np.unique(self.cluster))
 
-    @property
+    @cached_property
+    def mean(self) -> float:
+        return float(self.scores.mean())
+
+    @cached_property
     def cluster_means(self) -> Floats:
-        sizes = self.by_cluster(np.ones(len(self)))
-        return self.by_cluster(self.scores)[sizes > 0] / sizes[sizes > 0]
+        own = self.alone()
+        return own.by_cluster(self.scores) / own.by_cluster(np.ones(len(self)))
+
+    @cached_property
+    def cluster_squares(self) -> float:
+        """The squared distances of the clusters' means from their own mean."""
+        return float(self.cluster_means.var()) * self.clusters
 
 
 @dataclass(frozen=True)
@@ -66,12 +81,19 @@ class Measured:
     influence: Floats  # each cluster's part in the sampling error
     clusters: int
     effective_size: float | None  # None: the value is not a share
+    # A group is compared with every other.
+    _bounds: dict[float, tuple[float, float]] = field(default_factory=dict, init=False, repr=False)
 
-    @property
+    @cached_property
     def variance(self) -> float:
         return cluster_variance(self.influence, self.clusters)
 
     def bounds(self, alpha: float) -> tuple[float, float]:
+        if alpha not in self._bounds:
+            self._bounds[alpha] = self._interval(alpha)
+        return self._bounds[alpha]
+
+    def _interval(self, alpha: float) -> tuple[float, float]:
         quantile = critical_value(alpha, self.clusters - 1)
         if self.effective_size is not None:
             return share_bounds(self.value, self.effective_size, quantile)
@@ -150,16 +172,23 @@ def mean(sample: Sample) -> Measured:
     return Measured(value, sample.by_cluster(sample.scores - value) / len(sample), sample.clusters, None)
 
 
-def correlation(first: Measured, second: Measured) -> float:
-    scale = math.sqrt(float(first.influence @ first.influence) * float(second.influence @ second.influence))
-    return float(first.influence @ second.influence) / scale if scale > 1e-18 else 0.0
+def correlations(measured: Sequence[Measured]) -> Floats:
+    """Of each one's sampling error with each other's."""
+    influence = np.array([each.influence for each in measured])
+    products = influence @ influence.T
+    scale = np.sqrt(np.outer(products.diagonal(), products.diagonal()))
+    return np.divide(products, scale, out=np.zeros_like(products), where=scale > 1e-18)
 
 
-def difference_bounds(first: Measured, second: Measured, alpha: float) -> tuple[float, float]:
+def difference_bounds(
+    first: Measured, second: Measured, alpha: float, correlation: float | None = None
+) -> tuple[float, float]:
     """Newcombe's MOVER interval for `first - second`."""
+    if correlation is None:
+        correlation = float(correlations([first, second])[0, 1])
     (first_low, first_high), (second_low, second_high) = first.bounds(alpha), second.bounds(alpha)
     # Short of 1, so that groups that always agree still get an interval with a width.
-    related = min(correlation(first, second), 0.99)
+    related = min(correlation, 0.99)
 
     def reach(one: float, other: float) -> float:
         return math.sqrt(one**2 + other**2 - 2 * related * one * other)

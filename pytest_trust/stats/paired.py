@@ -54,7 +54,7 @@ def _largest_rise(old: Losses, new: Losses, alpha: float, clusters: int, floor: 
     """
 
     def bound(value: float, influence: Floats, chance: float) -> float:
-        variances = ((new.influence - influence) ** 2).sum(axis=1) * clusters / max(clusters - 1, 1)
+        variances = new.distances(influence) * clusters / max(clusters - 1, 1)
         reach = critical_value(chance, clusters - 1) * np.sqrt(variances + floor)
         return float((new.values - value + reach).max())
 
@@ -63,6 +63,6 @@ def _largest_rise(old: Losses, new: Losses, alpha: float, clusters: int, floor: 
         return bound(old.values[0], old.influence[0], alpha)
     largest = int(old.values.argmax())
     return min(
-        bound(float(old.values.mean()), old.influence.mean(axis=0), alpha / 2),
-        bound(old.values[largest], old.influence[largest], alpha / 2 / count),
+        bound(float(old.values.mean()), old.influence_of(np.full(count, 1 / count)), alpha / 2),
+        bound(old.values[largest], old.influence_of(np.eye(1, count, largest)[0]), alpha / 2 / count),
     )

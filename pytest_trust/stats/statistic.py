@@ -76,6 +76,33 @@ class Losses:
     values: Floats
     influence: Floats
 
+    def influence_of(self, weights: Floats) -> Floats:
+        """Of a weighted sum of the values."""
+        return weights @ self.influence
+
+    def distances(self, influence: Floats) -> Floats:
+        """The squared distance of each value's influence from this one."""
+        return np.asarray(((self.influence - influence) ** 2).sum(axis=1))
+
+
+@dataclass(frozen=True)
+class PairLosses(Losses):
+    """Differences between groups. `influence` has a row for each group, since pairs are too many."""
+
+    first: Indices
+    second: Indices
+
+    def influence_of(self, weights: Floats) -> Floats:
+        groups = len(self.influence)
+        net = np.bincount(self.first, weights, groups) - np.bincount(self.second, weights, groups)
+        return net @ self.influence
+
+    def distances(self, influence: Floats) -> Floats:
+        a, b = self.first, self.second
+        products, along = self.influence @ self.influence.T, self.influence @ influence
+        own = products[a, a] + products[b, b] - 2 * products[a, b]
+        return np.asarray(np.maximum(own - 2 * (along[a] - along[b]) + influence @ influence, 0))
+
 
 class Statistic(Protocol):
     def estimate(self, observations: Sequence[Observation], alpha: float = ALPHA) -> Estimate:
