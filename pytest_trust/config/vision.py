@@ -9,6 +9,8 @@ from pytest_trust.config import values
 from pytest_trust.config.values import setting
 from pytest_trust.errors import UsageError, about, unknown_name
 
+COCO_KEYS = ("annotations", "images", "attribute_table", "category", "crowds")
+
 
 def _different_names(value: Any) -> tuple[str, ...]:
     if not isinstance(value, list | tuple) or not value or len(values.names(value)) < len(value):
@@ -56,6 +58,7 @@ class VisionOptions:
     images: Path | None = setting(None, values.path)
     attribute_table: Path | None = setting(None, values.path)
     category: str = setting("", lambda value: value and values.text(value))
+    crowds: str = setting("auto", values.one_of("value", "auto", "skip", "score"))
 
 
 def _unfolded(table: Mapping[str, Any]) -> dict[str, Any]:

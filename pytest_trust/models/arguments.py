@@ -5,7 +5,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from pytest_trust.errors import UsageError, unknown_name
 from pytest_trust.textfiles import TooDeep, parse_json
@@ -53,6 +53,13 @@ class Arguments:
         if isinstance(number, bool) or not isinstance(number, int | float) or not 0 < number < math.inf:
             raise _bad(name, value, "a number of seconds above 0")
         return float(number)
+
+    def confidence(self, name: str, default: float) -> float:
+        value = self.text(name, str(default))
+        number = literal(value)
+        if type(number) not in (int, float) or not 0 <= number < 1:
+            raise _bad(name, value, "a confidence from 0 to under 1")
+        return cast(float, number)
 
     def under(self, prefix: str, *, also: Iterable[str] = ()) -> dict[str, Any]:
         """The values named `prefix.NAME`, and those of the names that need no prefix."""

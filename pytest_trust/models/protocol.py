@@ -1,11 +1,12 @@
 """What a model is asked, what it answers, and what a back end must offer."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
 from pytest_trust.data.people.photographs import Box, Photograph
 from pytest_trust.data.pictures.loader import Picture
+from pytest_trust.errors import UsageError
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,14 @@ class ModelOptions:
     url: str | None = None
     args: Mapping[str, str] = field(default_factory=dict)  # --model-arg, unparsed
     output: Output | None = None  # None: it is to reply to prompts
+    # What was given for this run and can act only through this model: "--device", "--model-arg dtype".
+    # A config also serves other models, so what it alone sets may go unused.
+    meant: Collection[str] = ()
+
+    def refuse(self, setting: str, why: str) -> None:
+        """For a setting that cannot act on this model."""
+        if setting in self.meant:
+            raise UsageError(f"{setting} would change nothing: {why}.")
 
 
 class Model(Protocol):

@@ -26,6 +26,7 @@ from pytest_trust.run.planning.cases import Case, Catalogue, specs_of, terms_of
 from pytest_trust.run.planning.checks import check_data
 from pytest_trust.run.planning.choice import is_named, open_tasks
 from pytest_trust.run.planning.plan import by_output, leading_probes, needed_requests, needed_series
+from pytest_trust.run.planning.unused import meant_for_the_model
 from pytest_trust.run.room import Room
 from pytest_trust.run.settings import Settings
 from pytest_trust.tasks.context import Context
@@ -55,7 +56,9 @@ class Run:
         self.settings, self.token = settings, token or uuid.uuid4().hex
         self._started, self._clock = datetime.datetime.now(datetime.timezone.utc), time.monotonic()
         self.baseline = earlier or _load_baseline(settings)
-        self._options = ModelOptions(settings.device, settings.url, settings.model_args)
+        self._options = ModelOptions(
+            settings.device, settings.url, settings.model_args, meant=meant_for_the_model(settings, named)
+        )
         self._given = model if model and not isinstance(model, UserCode) else None
         self._resolver = Resolver(
             model if isinstance(model, UserCode) else settings.model, settings.registry.backends.values()

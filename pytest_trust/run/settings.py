@@ -26,6 +26,7 @@ class Settings(Options):
 
     config_path: Path | None = None
     flagged: Collection[str] = ()  # the keys that were not left to the config
+    flagged_args: Collection[str] = ()  # likewise, of model_args
     registry: Registry = field(default_factory=built_in)
 
     @cached_property
@@ -115,7 +116,11 @@ def load_settings(
             raise UsageError("weights: 'custom' needs a [tool.trust.weights] table in the config")
         given["weights"] = configured["weights"]
     settings = Settings(
-        **given, config_path=path, flagged=set(flags), registry=load_registry(given["plugins"])
+        **given,
+        config_path=path,
+        flagged=set(flags),
+        flagged_args=set(flags.get("model_args", ())),
+        registry=load_registry(given["plugins"]),
     )
     _check_names(settings, lambda key: about(key if key in flags else f"{path}: {key}"))
     if settings.data and not settings.data.is_dir():

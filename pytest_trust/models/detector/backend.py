@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_trust.errors import UsageError
-from pytest_trust.models.arguments import Arguments, fingerprint_of, literal
+from pytest_trust.models.arguments import Arguments, fingerprint_of
 from pytest_trust.models.failures import FailFast
 from pytest_trust.models.predicting import Predictor, wanted_by
 from pytest_trust.models.protocol import ModelInfo, ModelOptions, Output, Request, Wanted
@@ -30,15 +30,12 @@ class HubDetector(Predictor):
         arguments = Arguments(options.args)
         self._checkpoint = find_checkpoint(spec, arguments.text("revision"))
         self.batch_size = arguments.count("batch_size", 2 if self._device == "cpu" else 8)
-        self._settings = {
+        self._settings: dict[str, Any] = {
             "label": arguments.text("label", output.label),
-            "threshold": literal(arguments.text("threshold", "0.5")),
+            "threshold": arguments.confidence("threshold", 0.5),
             "trust_remote_code": arguments.flag("trust_remote_code", False),
         }
         arguments.reject_rest()
-        threshold = self._settings["threshold"]
-        if type(threshold) not in (int, float) or not 0 <= threshold < 1:
-            raise UsageError(f"--model-arg threshold={threshold}: expected a confidence from 0 to under 1.")
         self._detector: Any = None
         self.info = ModelInfo(name, "transformers", self._checkpoint.revision, self._settings)
 

@@ -28,6 +28,7 @@ class OwnModel:
         self._arguments = arguments.rest()
         self._code, self._options = code, options
         self._fail_fast = FailFast(code.name)
+        self._has_device = False
         self._call: Callable[[Any], Any] | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
         self.pinned = bool(revision) and not isinstance(code, LiveCode)
@@ -55,6 +56,7 @@ class OwnModel:
         keywords = dict(self._arguments)
         if self._options.device and "device" in parameters_of(target):
             keywords["device"] = self._options.device
+            self._has_device = True
         try:
             inspect.signature(target).bind(*positional, **keywords)
         except ValueError:  # compiled code need not have a signature
@@ -63,6 +65,15 @@ class OwnModel:
             call = ", ".join([*positional, *(f"{name}=…" for name in keywords)])
             raise UsageError(f"{self._code.name} cannot be called with ({call}): {error}.") from error
         return keywords
+
+    def _refuse_unused(self, *, batches: bool) -> None:
+        """Once the code is loaded, and it is known what it takes."""
+        if not self._has_device:
+            self._options.refuse("--device", f"{self._code.name} has no parameter named device")
+        if not batches:
+            self._options.refuse(
+                "--model-arg batch_size", f"{self._code.name} is called for one picture at a time"
+            )
 
     def _awaited(self, result: Any) -> Any:
         if not inspect.isawaitable(result):

@@ -43,13 +43,17 @@ class FunctionModel(OwnModel):
         if inspect.isclass(model):
             model = self._code.create(self._keywords(model))
         elif target := getattr(model, BATCH_METHOD, None):
-            return partial(target, **self._keywords(target, "questions"))
+            target = partial(target, **self._keywords(target, "questions"))
+            self._refuse_unused(batches=True)
+            return target
         elif callable(model):
             model = partial(model, **self._keywords(model, "image", "prompt"))
         if target := getattr(model, BATCH_METHOD, None):
+            self._refuse_unused(batches=True)
             return target  # type: ignore[no-any-return]
         if not callable(model):
             raise UsageError(f"{self._code.name} is neither a function nor an object with {BATCH_METHOD}().")
+        self._refuse_unused(batches=False)
         self._batch_size = 1
         return lambda questions: [self._awaited(model(_images(questions[0]), questions[0].prompt))]
 

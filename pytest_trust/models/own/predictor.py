@@ -34,11 +34,15 @@ class OwnPredictor(OwnModel, Predictor):
                 raise UsageError(
                     f"{self._code.name} is already made, and takes no {', '.join(self._arguments)}"
                 )
+            self._has_device |= hasattr(model, "align_faces")
+            self._refuse_unused(batches=True)
             self._call = WrapperRunner(model, self._code, output.kind, self._options.device)
             self.batch_size = self._batch_size
         elif callable(model):
             device = self._options.device if "device" in parameters_of(model) else None
             keywords = ({} if made else self._arguments) | ({"device": device} if device else {})
+            self._has_device |= bool(device)
+            self._refuse_unused(batches=False)
             self._call = partial(self._each, partial(model, **keywords))
         else:
             raise UsageError(

@@ -9,6 +9,7 @@ from pytest_trust.data.items import Table
 from pytest_trust.errors import DataError, UsageError, unknown_name
 from pytest_trust.report.model import plain
 from pytest_trust.run.planning.cases import Case, Catalogue
+from pytest_trust.run.planning.unused import check_unused
 from pytest_trust.tasks.context import Context, once
 
 
@@ -31,6 +32,8 @@ def check_data(
     if tasks and catalogue.settings.attributes:
         columns = [set().union(*(data.contents(table).columns for table in data.tables)) for data in tasks]
         _check_attributes(catalogue.settings.attributes, columns)
+    if tasks:
+        check_unused(catalogue, tasks)
     return described
 
 

@@ -1,0 +1,15 @@
+"""The --model-arg values that stored results take."""
+
+from collections.abc import Sequence
+
+from pytest_trust.models.arguments import Arguments
+from pytest_trust.models.protocol import ModelOptions
+
+
+def own_arguments(options: ModelOptions, names: Sequence[str]) -> Arguments:
+    """Any other is refused, unless it comes from a config, which may also serve the live model."""
+    for name in (each for each in options.args if each not in names):
+        options.refuse(
+            f"--model-arg {name}", f"these outputs were computed elsewhere, and take {', '.join(names)}"
+        )
+    return Arguments({name: value for name, value in options.args.items() if name in names})

@@ -1,0 +1,62 @@
+"""Settings that were given for this run and could change nothing in it.
+
+Only flags and the arguments of `evaluate` count. A config also serves other models and other tasks.
+"""
+
+from collections.abc import Collection, Sequence
+
+from pytest_trust.config.vision import COCO_KEYS
+from pytest_trust.errors import UsageError
+from pytest_trust.run.planning.cases import Catalogue, specs_of
+from pytest_trust.run.settings import Settings
+from pytest_trust.stats.gaps import GroupGap
+from pytest_trust.tasks.context import Context
+from pytest_trust.tasks.registry import built_in
+
+
+def meant_for_the_model(settings: Settings, named: Collection[str]) -> set[str]:
+    """The settings that the model must refuse if it cannot use them."""
+    meant = {f"--model-arg {name}" for name in settings.flagged_args}
+    if "url" in settings.flagged:
+        meant.add("--url")
+    tasks = settings.registry.tasks
+    # Networks also score the pictures that a model makes, and a plugin's scorer may run anything.
+    scores_with_it = tasks.keys() != built_in().tasks.keys() or any(
+        task.output and task.output.is_picture and (name in settings.task or name in named)
+        for name, task in tasks.items()
+    )
+    # Whatever takes no device already runs on the CPU here.
+    if "device" in settings.flagged and settings.device != "cpu" and not scores_with_it:
+        meant.add("--device")
+    return meant
+
+
+def check_unused(catalogue: Catalogue, tasks: Sequence[Context]) -> None:
+    """`tasks` are those with a selected gate."""
+    settings, names = catalogue.settings, ", ".join(data.task.name for data in tasks)
+
+    def refuse(key: str, why: str) -> None:
+        if key in settings.flagged:
+            raise UsageError(f"{key} would change nothing: {why}.")
+
+    if all(data.task.output for data in tasks):
+        if settings.lang != "en":
+            refuse("lang", f"{names} asks no questions")
+        if not isinstance(settings.weights, str):
+            refuse("weights", f"a run of {names} has no Trust Score")
+    elif not any(data.task.output for data in tasks):
+        refuse("metrics", "no vision task is selected")
+    specs = specs_of(case for data in tasks for case in catalogue.cases_of(data.task.name))
+    own_gates = any(data.task.name not in built_in().tasks for data in tasks)
+    if not own_gates and not any(isinstance(spec.statistic, GroupGap) for spec in specs):
+        refuse("attributes", f"{names} does not compare the groups of a column")
+    # Where the data and these keys come from one place, they are meant for each other.
+    if ("data" in settings.flagged) == ("vision" in settings.flagged):
+        for data in (each for each in tasks if each.task.output):
+            dataset = data.dataset_for(data.tables[0])
+            for key in (each for each in COCO_KEYS if each in settings.vision):
+                if dataset and dataset.name == "fhibe":
+                    raise UsageError(
+                        f"vision.{key} would change nothing: it is for COCO-format data, and "
+                        f"{settings.data} is in FHIBE's layout."
+                    )
