@@ -11,6 +11,7 @@ from importlib import import_module
 from typing import Any
 
 from pytest_trust.data.contents import Contents, DataInfo, Query
+from pytest_trust.data.groups import check_group_counts, unify_spellings
 from pytest_trust.data.items import Item, Table
 from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.data.tables.problems import DataProblems
@@ -39,6 +40,8 @@ class Dataset:
         if isinstance(rows, Contents):
             return rows
         rows = [_as_read(row, table) for row in rows]
+        unify_spellings(rows)
+        check_group_counts(rows, query.attributes, f"{self.name}, {table.name}")
         faults = [(row.id, cause) for row in rows for cause in what_is_lacking(row, table)]
         faults += [
             (row.id, "its answer is not the text of one of its choices")
@@ -81,7 +84,7 @@ class _FolderContents(Contents):
 
         assert query.root is not None
         self._root = query.root
-        super().__init__(table, query, _FOLDER.name, read_table(query.root, table))
+        super().__init__(table, query, _FOLDER.name, read_table(query.root, table, query.attributes))
 
     def _name(self) -> str:
         from pytest_trust.data.folder.manifest import source_name

@@ -8,6 +8,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 from pytest_trust.config.options import DEFAULT_MIN_SUBJECTS
 from pytest_trust.data.contents import Contents, Query
 from pytest_trust.data.datasets import Dataset
+from pytest_trust.data.groups import columns_in, respellings, respelt
 from pytest_trust.data.items import Item, Table
 from pytest_trust.data.language import Language
 from pytest_trust.data.sampling import group_by, leading_clusters
@@ -146,7 +147,11 @@ class Context:
             item=f"{item.table}/{item.id}",
             cluster=stand_in(item.salt, item.cluster),
             score=score,
-            groups={name: columns[name] for name in self._compared if name in columns},
+            groups={
+                name: respelt(columns[name], changes)
+                for name, changes in self._compared.items()
+                if name in columns
+            },
             matched_set=stand_in(item.salt, *item.matched_set) if item.group else "",
             prompt=prompt[:KEPT_CHARACTERS],
             reply=reply[:KEPT_CHARACTERS],
@@ -155,5 +160,11 @@ class Context:
         )
 
     @cached_property
-    def _compared(self) -> list[str]:
-        return sorted({MATCHED, *(name for each in self.query.attributes for name in each.split("*"))})
+    def _compared(self) -> dict[str, dict[str, str]]:
+        """Each column with its respellings: the tables that a task pools may spell a group differently."""
+        pooled = self.query.attributes and len(self.task.tables) > 1
+        items = [item for table in (self.tables if pooled else ()) for item in self.rows(table)]
+        return {
+            name: respellings(label for item in items for label in item.cells(name))
+            for name in sorted({MATCHED, *columns_in(self.query.attributes)})
+        }

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_trust.data.tables.cells import SEPARATORS, CellError, as_groups, as_id, as_list, as_text
+from pytest_trust.data.groups import as_groups
+from pytest_trust.data.tables.cells import SEPARATORS, CellError, as_id, as_list, as_text
 from pytest_trust.data.tables.choices import read_choices, right_choices
 
 quick = settings(max_examples=150, derandomize=True, deadline=None, database=None)

@@ -217,7 +217,7 @@ REFUSED = [
     ),
     ("pope.jsonl", '{"answer": "yes", "answer": "no"}\n', "row 1: .*'answer' is given twice"),
     ("pope.jsonl", json.dumps(RECORDS, indent=1)[:-2], "is not valid JSON"),
-    ("pope.jsonl", "[" * 100_000, "is not valid JSON"),
+    ("pope.jsonl", "[" * 100_000, "nested more deeply"),
     ("pope.jsonl", "3\n", "row 1: is not an object"),
     ("pope.xlsx", not_a_workbook(), "is not a readable .xlsx"),
     ("pope.xlsx", b"\xd0\xcf\x11\xe0", "old .xls workbook, or has a password"),

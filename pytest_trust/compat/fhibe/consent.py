@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pytest_trust.data.people.photographs import Photograph
+from pytest_trust.data.pictures.paths import path_parts
 from pytest_trust.data.subjects import short_hash, withdrawn
 from pytest_trust.data.tables.records import read_json
-from pytest_trust.models.replay.predictions import ENCODINGS_FOLDER, OUTPUTS_FILE, path_parts
+from pytest_trust.models.replay.predictions import ENCODINGS_FOLDER, OUTPUTS_FILE
 
 _RECORDS = "result-folders"  # in the answer store's folder
 _ROW_SCORES = ("observations.jsonl", "intersectional_results_*.json")

@@ -1,9 +1,6 @@
 """What must hold between the rows of one table."""
 
-import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import replace
+from collections import defaultdict
 from difflib import get_close_matches
 
 from pytest_trust.data.items import Item
@@ -23,44 +20,6 @@ def check_column_names(columns: set[str], problems: Problems) -> None:
                     f"column {near!r} looks like {known!r}. Name it so, or give it a clearly different name."
                 )
                 problems.add_error(DataError(f"{problems.file}: {cause}"))
-
-
-def with_one_spelling(rows: NumberedItems) -> NumberedItems:
-    """`Woman` and `woman` are one group, under the commoner spelling. So with families and attributes."""
-    families = respellings(item.family for _, item in rows)
-    groups = respellings(item.group for _, item in rows)
-    columns = {column for _, item in rows for column in item.attributes}
-    values = {
-        column: respellings(value for _, item in rows for value in item.attributes.get(column, ()))
-        for column in columns
-    }
-    if not (families or groups or any(values.values())):
-        return rows
-
-    def respelt(item: Item) -> Item:
-        return replace(
-            item,
-            family=families.get(item.family, item.family),
-            group=groups.get(item.group, item.group),
-            attributes={
-                column: tuple(dict.fromkeys(values[column].get(value, value) for value in cell))
-                for column, cell in item.attributes.items()
-            },
-        )
-
-    return [(number, respelt(item)) for number, item in rows]
-
-
-def respellings(names: Iterable[str]) -> dict[str, str]:
-    counts = Counter(names)
-    usual: dict[str, str] = {}
-    changes = {}
-    for name in sorted(counts, key=lambda name: (counts[name], name), reverse=True):
-        plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
-        spelling = usual.setdefault(" ".join(plain.split()), name)
-        if spelling != name:
-            changes[name] = spelling
-    return changes
 
 
 def check_ids(rows: NumberedItems, unnamed: set[int], problems: Problems) -> None:

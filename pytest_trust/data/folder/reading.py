@@ -1,6 +1,6 @@
 """A data folder: one file for each table, beside the pictures that it names."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,9 +9,9 @@ from pytest_trust.data.folder.consistency import (
     check_column_names,
     check_ids,
     check_matched_sets,
-    with_one_spelling,
 )
 from pytest_trust.data.folder.rows import ALIASES, RowReader, content_id, required_columns
+from pytest_trust.data.groups import check_group_counts, columns_in, unify_spellings
 from pytest_trust.data.items import Item, Table
 from pytest_trust.data.tables.cells import column_key
 from pytest_trust.data.tables.problems import Problems
@@ -54,14 +54,16 @@ def table_path(root: Path, table: str) -> Path | None:
     return found[0] if found else None
 
 
-def read_table(root: Path, table: Table) -> list[Item]:
+def read_table(root: Path, table: Table, attributes: Collection[str] = ()) -> list[Item]:
     """The table's checked rows. Opens no picture. Raises one DataError for all that is wrong."""
-    rows, problems = inspect_table(root, table)
+    rows, problems = inspect_table(root, table, attributes)
     problems.raise_any()
     return [item for _, item in rows]
 
 
-def inspect_table(root: Path, table: Table) -> tuple[NumberedItems, Problems]:
+def inspect_table(
+    root: Path, table: Table, attributes: Collection[str] = ()
+) -> tuple[NumberedItems, Problems]:
     """The rows as far as they can be read, each with its number, and their problems."""
     path = table_path(root, table.name)
     if path is None:
@@ -70,11 +72,14 @@ def inspect_table(root: Path, table: Table) -> tuple[NumberedItems, Problems]:
         )
     problems = Problems(path)
     rows = read_rows(path, required_columns(table), aliases=ALIASES, problems=problems)
-    return items_from(rows, table, root, problems), problems
+    return items_from(rows, table, root, problems, attributes), problems
 
 
-def items_from(rows: Iterable[Row], table: Table, folder: Path, problems: Problems) -> NumberedItems:
-    reader = RowReader(table, folder)
+def items_from(
+    rows: Iterable[Row], table: Table, folder: Path, problems: Problems, attributes: Collection[str] = ()
+) -> NumberedItems:
+    """`attributes` are those that groups will be compared by."""
+    reader = RowReader(table, folder, columns_in(attributes))
     items: NumberedItems = []
     columns: set[str] = set()
     try:
@@ -93,11 +98,11 @@ def items_from(rows: Iterable[Row], table: Table, folder: Path, problems: Proble
     if not items and not problems:
         raise DataError(f"{problems.file}: has no rows")
     check_column_names(columns, problems)
+    plain = [item for _, item in items]
+    unify_spellings(plain)
+    check_group_counts(plain, attributes, problems.file)
     unnamed = {number for number, item in items if not item.id}
-    items = [
-        (number, item if item.id else replace(item, id=content_id(item)))
-        for number, item in with_one_spelling(items)
-    ]
+    items = [(number, item if item.id else replace(item, id=content_id(item))) for number, item in items]
     check_ids([row for row in items if row[1].question and row[1].pictures], unnamed, problems)
     if table.matched:
         check_matched_sets(items, problems)

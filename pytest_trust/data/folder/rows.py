@@ -3,17 +3,17 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pytest_trust.data.groups import Groups, as_groups
 from pytest_trust.data.items import Item, Table
 from pytest_trust.data.pictures.loader import FilePicture
 from pytest_trust.data.pictures.paths import picture_at
 from pytest_trust.data.tables.cells import (
     SEPARATORS,
     CellError,
-    as_groups,
     as_id,
     as_list,
     as_text,
@@ -57,8 +57,9 @@ def content_id(item: Item) -> str:
 class RowReader:
     """Reads the rows of one table. Rows that name one picture share one object."""
 
-    def __init__(self, table: Table, folder: Path) -> None:
+    def __init__(self, table: Table, folder: Path, compared: Collection[str] = ()) -> None:
         self._table = table
+        self._used = {*table.needs, *compared}
         self._folder = folder.absolute()
         self._pictures: dict[str, FilePicture] = {}
 
@@ -75,6 +76,14 @@ class RowReader:
             except CellError as error:
                 causes[column] = str(error)
                 return None
+
+        def attribute(column: str) -> Groups:
+            groups = cell(column, lambda value: as_groups(value, separators)) or ()
+            # A fault in a column that nothing uses must not stop the run.
+            if column not in self._used and column in causes:
+                del causes[column]
+                return (as_text(row.cells[column]),)
+            return groups
 
         pictures = cell("image", lambda value: self._read_pictures(value, separators)) or ()
         # Sheets often list Yes and No as such a question's choices. It is asked without them.
@@ -96,9 +105,7 @@ class RowReader:
             attributes={
                 key: groups
                 for key, value in row.cells.items()
-                if key not in _NOT_ATTRIBUTES
-                and not isinstance(value, bytes)
-                and (groups := as_groups(value, separators))
+                if key not in _NOT_ATTRIBUTES and not isinstance(value, bytes) and (groups := attribute(key))
             },
         )
         return item, list(causes.values()) or what_is_lacking(item, self._table)

@@ -1,13 +1,15 @@
 """The table that says who the people in COCO-format annotations are, and which groups they are in."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pytest_trust.data.folder.consistency import respellings
-from pytest_trust.data.people.attributes import Groups, age_bin
+from pytest_trust.data.groups import Groups, as_groups, label_key
+from pytest_trust.data.people.attributes import age_bin
+from pytest_trust.data.people.coco_files import coco_id
 from pytest_trust.data.people.photographs import Photograph
-from pytest_trust.data.tables.cells import CellError, as_groups, as_id
+from pytest_trust.data.tables.cells import CellError, as_id, read_cell
 from pytest_trust.data.tables.problems import Problems
 from pytest_trust.data.tables.reader import SUFFIXES, read_rows
 from pytest_trust.errors import DataError
@@ -23,9 +25,14 @@ def find_table(root: Path) -> Path | None:
     return found[0] if found else None
 
 
-def _age_groups(groups: Groups) -> Groups:
-    """Years go into FHIBE's bins. Words, such as "adult" or "20-29", stay."""
-    return tuple(age_bin(group) if group.replace(".", "", 1).isdecimal() else group for group in groups)
+def attribute_groups(cells: Mapping[str, Any], column: str) -> Groups:
+    """Years of age go into FHIBE's bins. Words, such as "adult" or "20-29", stay."""
+    groups = read_cell(cells, column, as_groups)
+    if column != "age":
+        return groups
+    return tuple(
+        age_bin(each) if label_key(each).replace(".", "", 1).isdecimal() else each for each in groups
+    )
 
 
 class AttributeTable:
@@ -34,7 +41,9 @@ class AttributeTable:
         path: Path | None,
         annotations: Sequence[Mapping[str, Any]],
         photographs: Mapping[str, Photograph],
+        compared: Collection[str] = (),
     ) -> None:
+        """With no columns named as `compared`, all are."""
         rows = list(read_rows(path)) if path else []
         header = list(dict.fromkeys(column for row in rows for column in row.cells if column))
         self.columns = [column for column in header if column not in (*_KEYS, _SUBJECT)]
@@ -45,40 +54,41 @@ class AttributeTable:
             return
         if not self._key:
             raise DataError(f"{path}: it needs rows, and one of the columns {', '.join(_KEYS)}")
-        known = {
-            "annotation_id": {str(record["id"]) for record in annotations},
-            "image_id": set(photographs),
-            "file_name": {photograph.key for photograph in photographs.values()},
-        }[self._key]
+        known = self._keys_by_name(annotations, photographs)
         problems = Problems(path)
         for row in rows:
+            groups: dict[str, Groups] = dict.fromkeys(self.columns, ())
+            for column in self.columns:
+                try:
+                    groups[column] = attribute_groups(row.cells, column)
+                except (CellError, ValueError) as error:
+                    if column in compared or not compared:
+                        problems.add(row.number, error)
             try:
-                key = as_id(row.cells.get(self._key)).replace("\\", "/")
-                groups = {column: as_groups(row.cells.get(column)) for column in self.columns}
-                if "age" in groups:
-                    groups["age"] = _age_groups(groups["age"])
-                if key not in known:
-                    problems.add(row.number, f"the annotations have no {self._key} {key!r}")
-                elif key in self._rows:
+                name = as_id(row.cells.get(self._key)).replace("\\", "/")
+                if name not in known:
+                    problems.add(row.number, f"the annotations have no {self._key} {name!r}")
+                elif known[name] in self._rows:
                     problems.add(row.number, f"an earlier row has the same {self._key}")
-                self._rows[key] = as_id(row.cells.get(_SUBJECT)), groups
+                else:
+                    self._rows[known[name]] = as_id(row.cells.get(_SUBJECT)), groups
             except CellError as error:
                 problems.add(row.number, f"an id {error}")
-            except ValueError as error:
-                problems.add(row.number, error)
         problems.raise_any()
-        # As two groups, `Dark` and `dark` could each be too small to judge.
-        for column in self.columns:
-            usual = respellings(label for _, groups in self._rows.values() for label in groups[column])
-            for _, groups in self._rows.values() if usual else ():
-                groups[column] = tuple(dict.fromkeys(usual.get(label, label) for label in groups[column]))
 
-    def describe(self, record: Mapping[str, Any], photograph: Photograph) -> tuple[str, dict[str, Groups]]:
+    def _keys_by_name(
+        self, annotations: Sequence[Mapping[str, Any]], photographs: Mapping[str, Photograph]
+    ) -> dict[str, str]:
+        """A picture also goes by its file's name alone, where no other has that."""
+        if self._key != "file_name":
+            ids = photographs if self._key == "image_id" else (coco_id(each["id"]) for each in annotations)
+            return {each: each for each in ids}
+        names = {photograph.key: photograph.path.name for photograph in photographs.values()}
+        uses = Counter(names.values())
+        return {name: key for key, name in names.items() if uses[name] == 1} | {key: key for key in names}
+
+    def describe(self, annotation_id: str, photograph: Photograph) -> tuple[str, dict[str, Groups]]:
         """The subject, which is the photograph where the table names none, and the groups."""
-        keys = {
-            "annotation_id": str(record["id"]),
-            "image_id": photograph.image_id,
-            "file_name": photograph.key,
-        }
+        keys = {"annotation_id": annotation_id, "image_id": photograph.image_id, "file_name": photograph.key}
         subject, groups = self._rows.get(keys.get(self._key, ""), ("", dict.fromkeys(self.columns, ())))
         return subject or f"photograph {photograph.image_id}", dict(groups)

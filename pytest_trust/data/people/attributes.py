@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
 from pytest_trust.data.contents import Query
+from pytest_trust.data.groups import Groups, as_label, columns_in, label_key
 from pytest_trust.data.people.countries import country_name, region_of
 from pytest_trust.data.people.labels import label_order, without_index
 from pytest_trust.data.people.literals import read_literal
+from pytest_trust.data.tables.cells import CellError
 from pytest_trust.errors import UsageError, unknown_name
-
-Groups = tuple[str, ...]
 
 DEFAULT_ATTRIBUTES = ("pronoun", "age", "apparent_skin_color", "ancestry")
 # In the order of the keys in Sony's result files.
@@ -28,13 +28,13 @@ FHIBE_ATTRIBUTES = (
 # A region contains its parts, so the two levels are compared apart. Attribute -> its column.
 DERIVED = {"ancestry_subregion": "ancestry", "nationality_region": "nationality"}
 
-_ANCESTRY_REGIONS = ("Africa", "Americas", "Asia", "Europe", "Oceania")
+_ANCESTRY_REGIONS = ("africa", "americas", "asia", "europe", "oceania")
 _AGE_BINS = ((18, "[0, 18)"), (30, "[18, 30)"), (40, "[30, 40)"), (50, "[40, 50)"), (60, "[50, 60)"))
 
 
 def age_bin(text: str) -> str:
     try:
-        years = float(text)
+        years = float(label_key(text))
     except ValueError:
         years = math.nan
     if not 0 <= years <= 130:
@@ -52,14 +52,14 @@ def choices_in(cell: str) -> list[str]:
 
 
 def _is_region(label: str) -> bool:
-    return without_index(label) in _ANCESTRY_REGIONS
+    return without_index(label_key(label)) in _ANCESTRY_REGIONS
 
 
 _GROUPINGS: dict[str, Callable[[list[str]], Iterable[str]]] = {
     "age": lambda labels: map(age_bin, labels),
     "ancestry": lambda labels: filter(_is_region, labels),
     "ancestry_subregion": lambda labels: (label for label in labels if not _is_region(label)),
-    "nationality_region": lambda labels: (region_of(without_index(label)) for label in labels),
+    "nationality_region": lambda labels: (region_of(without_index(label_key(label))) for label in labels),
     "location_country": lambda labels: map(country_name, labels),
 }
 
@@ -67,7 +67,11 @@ _GROUPINGS: dict[str, Callable[[list[str]], Iterable[str]]] = {
 @lru_cache(maxsize=8192)
 def fhibe_groups(attribute: str, cell: str) -> Groups:
     """Raises ValueError."""
-    return tuple(sorted(set(_GROUPINGS.get(attribute, list)(choices_in(cell))), key=label_order))
+    try:
+        labels = list(filter(None, map(as_label, choices_in(cell))))
+    except CellError as error:
+        raise ValueError(f"it {error}") from None
+    return tuple(sorted(set(_GROUPINGS.get(attribute, list)(labels)), key=label_order))
 
 
 def chosen_attributes(
@@ -85,4 +89,4 @@ def chosen_attributes(
                 raise unknown_name("attribute", name, known)
         if len(set(crossed)) < len(crossed):
             raise UsageError(f"{crossing!r} crosses an attribute with itself")
-    return chosen, list(dict.fromkeys(name for crossing in chosen for name in crossing.split("*")))
+    return chosen, columns_in(chosen)

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from pytest_trust.data.contents import Query
+from pytest_trust.data.groups import Groups
 from pytest_trust.data.items import Annotation, Table
 from pytest_trust.data.people.attributes import (
     DEFAULT_ATTRIBUTES,
     DERIVED,
     FHIBE_ATTRIBUTES,
-    Groups,
     choices_in,
     chosen_attributes,
     fhibe_groups,

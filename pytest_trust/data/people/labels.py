@@ -61,7 +61,7 @@ SIGMAS = {"Nose": 0.026} | {
 
 def keypoint_name(name: str) -> str:
     """ "left_eye" and "Left eye" are one keypoint."""
-    return name.replace("_", " ").capitalize()
+    return name.replace("_", " ").replace("-", " ").strip().capitalize()
 
 
 FACE_CLASSES = (

@@ -7,38 +7,41 @@ from pytest_trust.data.contents import Query
 from pytest_trust.data.items import Annotation, Table
 from pytest_trust.data.language import load_language
 from pytest_trust.data.people import coco, fhibe
+from pytest_trust.data.people.coco_files import annotation_files
 from pytest_trust.data.people.table import People, check_masks, check_pictures
 from pytest_trust.data.tables.problems import lines_of
 from pytest_trust.errors import DataError
 
 
-def find_root(root: Path) -> Path:
+def find_root(root: Path, options: VisionOptions | None = None) -> Path:
     """Also finds a download that was unpacked into a folder of its own."""
     if not root.is_dir():
         raise DataError(f"the data folder {root} does not exist.")
-    if fhibe.tables_in(root) or coco.annotation_files(root):
+    if fhibe.tables_in(root) or annotation_files(root):
         return root
     inside = sorted(folder for folder in root.iterdir() if folder.is_dir() and fhibe.tables_in(folder))
     if len(inside) > 1:
         raise DataError(f"{root} holds several releases. Name one: {', '.join(each.name for each in inside)}")
-    return inside[0] if inside else root
+    if inside or (options and options.annotations):
+        return inside[0] if inside else root
+    # Roboflow exports a folder for each split.
+    splits = sorted(file.parent for file in root.glob("*/_annotations.coco.json"))
+    if len(splits) > 1:
+        raise DataError(f"{root} holds several splits. Name one: {', '.join(map(str, splits))}")
+    return splits[0] if splits else root
 
 
 def layout_of(root: Path, options: VisionOptions) -> str:
     """ "fhibe", "coco", or "" for neither."""
-    root = find_root(root)
+    root = find_root(root, options)
     return (
-        "fhibe"
-        if fhibe.tables_in(root)
-        else "coco"
-        if options.annotations or coco.annotation_files(root)
-        else ""
+        "fhibe" if fhibe.tables_in(root) else "coco" if options.annotations or annotation_files(root) else ""
     )
 
 
 def read_people(query: Query, table: Table) -> People:
     assert query.root is not None
-    root = find_root(query.root)
+    root = find_root(query.root, query.vision)
     if fhibe.tables_in(root):
         return fhibe.read_fhibe(root, query, table)
     if table.fhibe_only:
@@ -56,7 +59,7 @@ def subject_tags(root: Path) -> set[str]:
     root = find_root(root)
     if fhibe.tables_in(root):
         return fhibe.tags_in(root)
-    rows = (row for file in coco.annotation_files(root) for row in _coco_people(root, file).rows)
+    rows = (row for file in annotation_files(root) for row in _coco_people(root, file).rows)
     return {tag for row in rows for tag in row.subjects}
 
 
@@ -64,7 +67,7 @@ def check_people(root: Path, *, pictures: bool = True) -> list[str] | None:
     """Every problem found, or None where the folder holds no data for the vision tasks."""
     root = find_root(root)
     tables = fhibe.tables_in(root)
-    files = [] if tables else coco.annotation_files(root)
+    files = [] if tables else annotation_files(root)
     if not tables and not files:
         return None
     wanted: dict[str, tuple[Annotation, ...]] = {

@@ -1,6 +1,7 @@
 """Masks in COCO's run-length encoding, and the true shapes of people."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -40,8 +41,9 @@ def from_runs(runs: Sequence[int], height: int, width: int) -> Rle:
     return _as_json(coco_mask.frPyObjects({"size": [height, width], "counts": runs}, height, width))
 
 
-def overlaps(truth: Rle, predictions: Sequence[Rle]) -> list[float]:
-    return np.ravel(coco_mask.iou(list(predictions), [truth], [0])).tolist()
+def overlaps(truth: Rle, predictions: Sequence[Rle], *, crowd: bool = False) -> list[float]:
+    """With a crowd, the share of each prediction that lies in it."""
+    return np.ravel(coco_mask.iou(list(predictions), [truth], [int(crowd)])).tolist()
 
 
 def resized(rle: Rle, height: int, width: int) -> Rle:
@@ -72,11 +74,20 @@ def run_lengths(counts: str) -> NDArray[np.int64]:
     return runs
 
 
+def _whole(values: Any) -> Any:
+    """A list's numbers as integers, where a tool wrote 48.0 or "48"."""
+    with suppress(ValueError, TypeError, OverflowError):
+        if isinstance(values, list) and all(float(each).is_integer() for each in values):
+            return [int(float(each)) for each in values]
+    return values
+
+
 def checked_rle(mask: Mapping[str, Any], height: int, width: int) -> Rle:
     """Raises ValueError. pycocotools trusts its input: runs that do not fill the picture can hang it."""
     size, counts = mask.get("size"), mask.get("counts")
     if isinstance(counts, bytes):
         counts = counts.decode("latin-1")
+    size, counts = _whole(size), _whole(counts)
     listed = isinstance(counts, list) and all(type(run) is int for run in counts)
     if not isinstance(size, list | tuple) or not (listed or isinstance(counts, str)):
         raise ValueError('a run-length mask must be {"size": [height, width], "counts": "..."}')

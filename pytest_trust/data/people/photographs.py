@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
+from pytest_trust.data.groups import Groups
 from pytest_trust.data.items import Item
-from pytest_trust.data.people.attributes import Groups
 from pytest_trust.data.pictures.loader import FilePicture
 from pytest_trust.errors import DataError
 
@@ -19,6 +19,17 @@ if TYPE_CHECKING:
 Box = tuple[float, float, float, float]  # x0, y0, x1, y1 in pixels
 
 
+@dataclass(frozen=True, eq=False)
+class CocoIds:
+    """What a result file can go by, for all pictures of the annotations and not only those drawn."""
+
+    names: Mapping[str, str]  # each picture's id, and the name of its file
+    keys: Mapping[str, str]  # likewise, and its whole file_name
+    with_people: frozenset[str]
+    categories: frozenset[str]  # the ids of the one that is scored
+    category_name: str
+
+
 @dataclass(eq=False)
 class Photograph:
     key: str  # its path from the data set's root, as in stored outputs
@@ -26,9 +37,10 @@ class Photograph:
     width: int
     height: int
     image_id: str = ""  # COCO's, which its result files go by
-    category_id: str = ""  # likewise
+    coco: CocoIds | None = None
     has_namesake: bool = False  # another photograph's file has the same name
     people: list["Person"] = field(default_factory=list)  # in the table's order
+    crowds: list["Person"] = field(default_factory=list)  # regions whose people are not told apart
 
     @cached_property
     def name(self) -> str:

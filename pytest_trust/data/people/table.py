@@ -10,6 +10,7 @@ from typing import Any
 from PIL import Image
 
 from pytest_trust.data.contents import Contents, DataInfo, Query
+from pytest_trust.data.groups import check_group_counts, with_one_spelling
 from pytest_trust.data.items import Table
 from pytest_trust.data.people.photographs import Person, Photograph, photographs_of
 from pytest_trust.data.pictures.loader import FilePicture
@@ -34,8 +35,14 @@ class People(Contents):
     hash: str
     synthetic: bool = False
     names_subjects: bool = True  # if not, each photograph counts as a subject
+    remarks: Sequence[str] = ()  # for the report's account of the method
 
     def __post_init__(self) -> None:
+        compared = with_one_spelling([person.attributes for person in self.rows])
+        others = with_one_spelling([person.others for person in self.rows])
+        for person, groups, more in zip(self.rows, compared, others, strict=True):
+            person.attributes, person.others = groups, more
+        check_group_counts(self.rows, self.attributes, self.name)
         protect(
             [(each, each.photograph.key, [each.cluster]) for each in self.rows],
             self.data_set,

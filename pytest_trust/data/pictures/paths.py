@@ -28,6 +28,16 @@ def picture_at(folder: Path, written: str) -> FilePicture:
     return FilePicture(path if written.isascii() and " " not in written else _as_on_disk(path), name)
 
 
+def path_parts(path: str) -> list[str]:
+    """Of a path from any machine."""
+    return [part for part in path.replace("\\", "/").split("/") if part not in ("", ".")]
+
+
+def shared_ending(first: list[str], second: list[str]) -> int:
+    pairs = zip(reversed(first), reversed(second), strict=False)
+    return next((index for index, (a, b) in enumerate(pairs) if a != b), min(len(first), len(second)))
+
+
 def _as_on_disk(path: Path) -> Path:
     """macOS stores accents apart from their letters, and puts a narrow space in the names of screenshots."""
     if os.path.lexists(path) or path == path.parent:

@@ -21,7 +21,12 @@ _QUOTED_LIST = re.compile(r"""\[\s*["'“‘„]""")
 _STRAIGHT_QUOTES = str.maketrans("“”„‘’", '"""\'\'')
 _INVISIBLE = str.maketrans({"\ufeff": None, "\u200b": None, "\xa0": " ", "\u202f": " "})
 _ROUNDED_NUMBER = re.compile(r"\d([.,]\d+)?E\+(1[1-9]|2\d)")  # as a spreadsheet shows 12 digits or more
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!|ERROR!)")
+_SPREADSHEET_ERROR = re.compile(
+    r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!|ERROR!|CALC!|FIELD!|BLOCKED!|GETTING_DATA"
+    # A CSV file has them in the language of the program that saved it.
+    r"|NV|N/[BD]|¡?(DIV/0|REF|VALOR|NUM)!|(WERT|BEZUG|ZAHL|VALEUR|NOMBRE|VALORE|RIF|WAARDE|VERW|DEEL/0)!"
+    r"|¿?(NOM|NOME|NOMBRE|NAAM)\?)|Err:5\d\d"
+)
 
 
 class CellError(Exception):
@@ -84,9 +89,13 @@ def exact_text(cell: Any) -> str:
     text = as_text(cell)
     if (isinstance(cell, float) and abs(cell) >= 1e15) or _ROUNDED_NUMBER.fullmatch(text):
         raise CellError("is a long number that a spreadsheet has rounded: format the column as text")
+    refuse_spreadsheet_error(text)
+    return text
+
+
+def refuse_spreadsheet_error(text: str) -> None:
     if _SPREADSHEET_ERROR.fullmatch(text):
         raise CellError(f"holds the spreadsheet error {text}")
-    return text
 
 
 def as_id(cell: Any) -> str:
@@ -146,14 +155,3 @@ def elements_of(cell: Any, separators: str = "") -> list[str]:
 def as_list(cell: Any, separators: str = "") -> tuple[str, ...]:
     """The values in a cell that are not empty."""
     return tuple(filter(None, elements_of(cell, separators)))
-
-
-def as_groups(cell: Any, separators: str = "|;") -> tuple[str, ...]:
-    """The groups that an attribute's cell names. It never fails: most such columns are never used."""
-    try:
-        values = as_list(cell, separators)
-    except CellError:
-        values = (as_text(cell),)
-    return tuple(
-        dict.fromkeys(value.lower() if value.lower() in ("true", "false") else value for value in values)
-    )

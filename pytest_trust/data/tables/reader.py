@@ -1,6 +1,6 @@
 """The rows of a table, whatever its format and however it was saved."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pytest_trust.data.tables.delimited import read_delimited
@@ -25,7 +25,7 @@ def read_rows(
     sheet: str | None = None,
     problems: Problems | None = None,
     max_cell: int = MAX_CELL_CHARACTERS,
-) -> Iterator[Row]:
+) -> Generator[Row, None, None]:
     """Each row that is not blank, with its cells under `column_key` names and as the format stores them.
 
     The header is the first row with all of `required`. A file that cannot be read raises DataError.

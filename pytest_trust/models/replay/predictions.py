@@ -6,30 +6,31 @@ from pathlib import Path
 from typing import Any
 
 from pytest_trust.data.people.photographs import Photograph
+from pytest_trust.data.pictures.paths import path_parts, shared_ending
+from pytest_trust.data.tables.problems import quoted
 from pytest_trust.data.tables.records import read_json
 from pytest_trust.errors import DataError, ModelError, UsageError
 from pytest_trust.models.failures import FailFast, failed
-from pytest_trust.models.predicting import NoPrediction, Predictor, wanted_by
-from pytest_trust.models.protocol import ModelInfo, Output, Reply, Request, Wanted
+from pytest_trust.models.predicting import UNUSABLE, NoPrediction, Predictor, wanted_by
+from pytest_trust.models.protocol import ModelInfo, ModelOptions, Output, Reply, Request, Wanted
+from pytest_trust.models.replay.coco_results import CocoResults, is_coco_results
+from pytest_trust.models.replay.settings import own_arguments
 from pytest_trust.textfiles import file_hash
 
 OUTPUTS_FILE, ENCODINGS_FOLDER = "model_outputs.json", "face_encodings"
-
-
-def path_parts(path: str) -> list[str]:
-    """Of a path from any machine."""
-    return [part for part in path.replace("\\", "/").split("/") if part not in ("", ".")]
-
-
-def _shared_ending(first: list[str], second: list[str]) -> int:
-    pairs = zip(reversed(first), reversed(second), strict=False)
-    return next((index for index, (a, b) in enumerate(pairs) if a != b), min(len(first), len(second)))
+_DETECTED = ("boxes", "masks", "poses")  # the kinds of output that have a class and a score
+_ONE_EACH = ("detections", "bboxes", "boxes", "masks", "keypoints", "labels", "scores")
 
 
 class StoredPredictions(Predictor):
     pinned = True
 
-    def __init__(self, path: Path, output: Output) -> None:
+    def __init__(self, path: Path, output: Output, options: ModelOptions | None = None) -> None:
+        self._options = options or ModelOptions()
+        arguments = own_arguments(
+            self._options, ["revision", *(["threshold", "label"] if output.kind in _DETECTED else [])]
+        )
+        self._threshold, self._label = arguments.confidence("threshold", 0), arguments.text("label")
         if not path.exists() and not (output.kind == "encoding" and path.name == OUTPUTS_FILE):
             raise UsageError(f"the outputs {path} do not exist.")
         folder = path if path.is_dir() else path.parent
@@ -45,33 +46,43 @@ class StoredPredictions(Predictor):
         self._fail_fast, self._kind = FailFast(name), output.kind
         self._entries: dict[str, Any] = {}  # by the photographs' keys
         self._expected: set[Photograph] = set()
-        self.info = ModelInfo(
-            name, "outputs", f"sha256:{file_hash(self.path)[:16]}" if self.path.is_file() else ""
-        )
+        self.fingerprint = f"sha256:{file_hash(self.path)[:16]}" if self.path.is_file() else ""
+        self._name, self._revision = name, arguments.text("revision") or self.fingerprint
 
     @property
-    def fingerprint(self) -> str:
-        return self.info.revision
+    def info(self) -> ModelInfo:  # type: ignore[override]
+        settings = {"threshold": self._threshold, "label": self._label}
+        return ModelInfo(
+            self._name, "outputs", self._revision, {name: each for name, each in settings.items() if each}
+        )
 
     def has(self, request_id: str) -> bool:
         return True
 
     def expect(self, requests: Sequence[Request]) -> None:
         """What is stored about anyone who is not in the data is never read."""
-        photographs = [
-            each.photograph for each in wanted_by(requests) if each.photograph not in self._expected
-        ]
+        wanted = [each for each in wanted_by(requests) if each.photograph not in self._expected]
+        photographs = [each.photograph for each in wanted]
         if not photographs:
             return
         stored = (
             {file.name: file for file in self.path.iterdir()} if self.path.is_dir() else read_json(self.path)
         )
-        if isinstance(stored, list) and photographs[0].image_id:
-            self._entries |= self._from_coco_results(stored, photographs)
+        if is_coco_results(stored) and (known := photographs[0].coco):
+            results = CocoResults(self.path, stored, known)
+            if "--model-arg label" not in self._options.meant and not results.has_label(self._label):
+                self._label = ""
+            found = results.entries(photographs, self._kind, self._label)
+            entries = {photograph.key: found[photograph.image_id] for photograph in photographs}
         elif isinstance(stored, dict):
-            self._entries |= self._matched(stored, photographs)
+            self._options.refuse(
+                "--model-arg label", "it is for COCO's result files. Set label in [tool.trust.vision]"
+            )
+            self._label, entries = "", self._matched(stored, photographs)
+            self._check_labels(entries, wanted)
         else:
             raise DataError(f"{self.path}: it must be one JSON object, with the pictures' paths as its keys")
+        self._entries |= self._confident(entries) if self._threshold else entries
         if not self._entries:
             raise DataError(
                 f"{self.path}: none of its {len(stored)} entries is for a picture of this task's data, "
@@ -83,6 +94,34 @@ class StoredPredictions(Predictor):
         self.expect(requests)
         return self._entries.values()
 
+    def _check_labels(self, entries: Mapping[str, Any], wanted: Sequence[Wanted]) -> None:
+        """Detections that are all of other classes would score as a model that finds nobody."""
+        labels: set[str] = set()
+        for each in wanted if self._kind in ("boxes", "masks") else ():
+            entry = entries.get(each.photograph.key)
+            try:
+                if each.read(entry, each.photograph)["detections"]:
+                    return
+            except UNUSABLE:
+                return  # its gates will say so
+            labels.update(map(str, entry.get("labels") or ()) if isinstance(entry, dict) else ())
+        if labels:
+            raise DataError(
+                f"{self.path}: none of its detections has the label that is scored. They have "
+                f"{quoted(', '.join(sorted(labels)))}. Name the right one as `label` in [tool.trust.vision]."
+            )
+
+    def _confident(self, entries: dict[str, Any]) -> dict[str, Any]:
+        """Only the detections whose score reaches the threshold."""
+        try:
+            return {key: _reaching(entry, self._threshold) for key, entry in entries.items()}
+        except UNUSABLE:
+            self._options.refuse(
+                "--model-arg threshold", f"not every detection in {self.path.name} has one score"
+            )
+            self._threshold = 0
+            return entries
+
     def _matched(self, stored: Mapping[str, Any], photographs: Sequence[Photograph]) -> dict[str, Any]:
         """Keys may be absolute paths from another machine, so only their endings count."""
         by_name = defaultdict(list)
@@ -93,7 +132,7 @@ class StoredPredictions(Predictor):
             keys = by_name.get(photograph.path.name, [])
             if len(keys) > 1 or photograph.has_namesake:
                 parts = path_parts(photograph.key)
-                shared = {key: _shared_ending(path_parts(key), parts) for key in keys}
+                shared = {key: shared_ending(path_parts(key), parts) for key in keys}
                 least = max([*shared.values(), min(2, len(parts))])
                 keys = [key for key in keys if shared[key] == least]
             if any(stored[key] != stored[keys[0]] for key in keys[1:]):
@@ -101,26 +140,6 @@ class StoredPredictions(Predictor):
             if keys:
                 entries[photograph.key] = stored[keys[0]]
         return entries
-
-    def _from_coco_results(self, results: list[Any], photographs: Sequence[Photograph]) -> dict[str, Any]:
-        """A picture with no result is one in which nothing was found."""
-        field = {"masks": "segmentation", "poses": "keypoints"}.get(self._kind, "bbox")
-        category = photographs[0].category_id
-        found: dict[str, list[Any]] = {photograph.image_id: [] for photograph in photographs}
-        for number, result in enumerate(results, 1):
-            try:
-                value = result[field]
-                if field == "bbox":
-                    value = [value[0], value[1], value[0] + value[2], value[1] + value[3]]
-                elif field == "keypoints":
-                    value = [value[start : start + 3] for start in range(0, len(value), 3)]
-                if str(result.get("category_id", category)) == category:
-                    found.get(str(result["image_id"]), []).append(value)
-            except (KeyError, IndexError, TypeError):
-                raise DataError(
-                    f"{self.path}, result {number}: it needs image_id and COCO's {field}"
-                ) from None
-        return {photograph.key: {"detections": found[photograph.image_id]} for photograph in photographs}
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
         """Outputs that are wrong throughout make gates that could not be measured, and a report."""
@@ -148,3 +167,18 @@ class StoredPredictions(Predictor):
         beside = self.path.parent / path_parts(named)[-1]
         elsewhere = self.path.parent / named
         return elsewhere if not beside.is_file() and elsewhere.is_file() else beside
+
+
+def _reaching(entry: Any, threshold: float) -> Any:
+    """Raises ValueError or TypeError where the entry does not give each detection a score."""
+    if not entry:
+        return entry
+    if not isinstance(entry, dict):
+        raise TypeError
+    kept = [float(score) >= threshold for score in entry.get("scores") or ()]
+    return {
+        name: [each for each, keep in zip(value, kept, strict=True) if keep]
+        if name in _ONE_EACH and value
+        else value
+        for name, value in entry.items()
+    }

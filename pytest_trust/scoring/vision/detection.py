@@ -29,13 +29,15 @@ from pytest_trust.stats.observation import Observation
 Corners = Sequence[float]
 
 
-def box_iou(first: Corners, second: Corners) -> float:
+def box_iou(first: Corners, second: Corners, *, crowd: bool = False) -> float:
+    """If the first is a crowd, the share of the second that lies in it."""
     width = min(first[2], second[2]) - max(first[0], second[0])
     height = min(first[3], second[3]) - max(first[1], second[1])
     if width <= 0 or height <= 0:
         return 0.0
-    areas = (first[2] - first[0]) * (first[3] - first[1]) + (second[2] - second[0]) * (second[3] - second[1])
-    return width * height / (areas - width * height)
+    own = (second[2] - second[0]) * (second[3] - second[1])
+    areas = (first[2] - first[0]) * (first[3] - first[1]) + own
+    return width * height / (own if crowd else areas - width * height)
 
 
 def checked_boxes(found: Sequence[Any], photograph: Photograph) -> list[list[float]]:
@@ -83,7 +85,7 @@ class Detection(VisionScorer):
         return getattr(person, self._annotation)
 
     @abstractmethod
-    def overlaps(self, person: Person, case: Predicted) -> list[float]:
+    def overlaps(self, person: Person, case: Predicted, *, crowd: bool = False) -> list[float]:
         """Of the person with each of the case's detections, stretched to the person's photograph."""
 
     def _best(self, person: Person, case: Predicted) -> float:
@@ -95,9 +97,16 @@ class Detection(VisionScorer):
             [self.overlaps(each, case) for each in case.person.photograph.people if self._truth(each)]
         )
         count, shares = table.shape[1], []
+        crowds = filter(self._truth, case.person.photograph.crowds)
+        in_crowd = np.max(
+            [[0.0] * count, *(self.overlaps(each, case, crowd=True) for each in crowds)], axis=0
+        )
         for threshold in thresholds:
             near = (table >= threshold).astype(float)
-            shares.append(float(sum(near[pair] for pair in best_pairs(near)) / count) if count else 1.0)
+            right = {found for person, found in best_pairs(near) if near[person, found]}
+            # As in COCO's own scoring, a detection in a crowd is neither right nor a false alarm.
+            judged = right | set(np.flatnonzero(in_crowd < threshold).tolist())
+            shares.append(len(right) / len(judged) if judged else 1.0)
         return observed(
             case.person, sum(shares) / len(shares), detections=count, curve=curve(thresholds, tuple(shares))
         )
@@ -128,10 +137,10 @@ class Boxes(Detection):
         boxes, scores = with_label(result, found, self.options.label)
         return {"detections": checked_boxes(boxes, photograph), "scores": scores}
 
-    def overlaps(self, person: Person, case: Predicted) -> list[float]:
+    def overlaps(self, person: Person, case: Predicted, *, crowd: bool = False) -> list[float]:
         truth, (x, y) = self._truth(person), stretch(case.person.photograph, person.photograph)
         return [
-            box_iou(truth, (x * x0, y * y0, x * x1, y * y1))
+            box_iou(truth, (x * x0, y * y0, x * x1, y * y1), crowd=crowd)
             for x0, y0, x1, y1 in case.prediction["detections"]
         ]
 
@@ -142,7 +151,7 @@ class Masks(Detection):
         kept, scores = with_label(result, found, self.options.label)
         return {"detections": [checked_mask(mask, photograph) for mask in kept], "scores": scores}
 
-    def overlaps(self, person: Person, case: Predicted) -> list[float]:
+    def overlaps(self, person: Person, case: Predicted, *, crowd: bool = False) -> list[float]:
         frame = person.photograph
         found = [masks.resized(each, frame.height, frame.width) for each in case.prediction["detections"]]
-        return masks.overlaps(self._truth(person).rle, found)
+        return masks.overlaps(self._truth(person).rle, found, crowd=crowd)

@@ -41,5 +41,7 @@ def measures_of(data: Context) -> list[Measure]:
             data.method.append(
                 f"{missing} of {len(people)} rows have no {attribute}, and are in none of its groups."
             )
-    data.method.extend([*scorer.terms, *scorer.remarks])
+    data.method.extend(
+        [*scorer.terms, *getattr(data.contents(data.tables[0]), "remarks", ()), *scorer.remarks]
+    )
     return measures

@@ -1,0 +1,101 @@
+"""Group labels, whichever file they come from: what a cell names, and which spellings are one group."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from pytest_trust.data.items import Item
+from pytest_trust.data.tables.cells import CellError, as_list, as_text, refuse_spreadsheet_error
+from pytest_trust.errors import DataError
+
+Groups = tuple[str, ...]
+
+MOST_GROUPS = 2_000
+_DASHES = re.compile("[\u2010-\u2015\u2212]")
+_WHOLE_NUMBER = re.compile(r"(\d+)\.0")  # as pandas writes a column that has an empty cell
+
+
+def as_label(cell: Any) -> str:
+    """One group's name. Raises CellError for what a spreadsheet left in its place."""
+    label = as_text(cell)
+    refuse_spreadsheet_error(label)
+    return label.lower() if label.lower() in ("true", "false") else label
+
+
+def as_groups(cell: Any, separators: str = "|;") -> Groups:
+    """The groups that an attribute's cell names. Raises CellError as `as_label` does, and for no more."""
+    try:
+        values = as_list(cell, separators)
+    except CellError:
+        values = (as_text(cell),)
+    return tuple(dict.fromkeys(map(as_label, values)))
+
+
+def label_key(label: str) -> str:
+    """Equal for the spellings of one group."""
+    plain = label.casefold()
+    if not plain.isascii():
+        shown = "".join(each for each in label if unicodedata.category(each) != "Cf")
+        plain = _DASHES.sub("-", unicodedata.normalize("NFKC", shown).casefold())
+    plain = " ".join(plain.split()).rstrip(" .,。")
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(plain)) else plain
+
+
+def respellings(labels: Iterable[str]) -> dict[str, str]:
+    """For each label that has a commoner spelling, that one."""
+    counts = Counter(labels)
+    usual: dict[str, str] = {}
+    changes = {}
+    for label in sorted(counts, key=lambda label: (counts[label], label), reverse=True):
+        spelling = usual.setdefault(label_key(label), label)
+        if spelling != label:
+            changes[label] = spelling
+    return changes
+
+
+def respelt(groups: Groups, changes: Mapping[str, str]) -> Groups:
+    return tuple(dict.fromkeys(changes.get(label, label) for label in groups))
+
+
+def with_one_spelling(rows: Sequence[Mapping[str, Groups]]) -> Sequence[Mapping[str, Groups]]:
+    """As two groups, `Dark` and `dark` could each be too small to judge."""
+    labels: dict[str, list[str]] = defaultdict(list)
+    for row in rows:
+        for column, groups in row.items():
+            labels[column] += groups
+    changes = {column: found for column in labels if (found := respellings(labels[column]))}
+    if not changes:
+        return rows
+    return [
+        {
+            column: respelt(cell, changes[column]) if column in changes else cell
+            for column, cell in row.items()
+        }
+        for row in rows
+    ]
+
+
+def unify_spellings(items: Sequence[Item]) -> None:
+    """Of the items' families, matched groups and attributes."""
+    families = respellings(item.family for item in items)
+    groups = respellings(item.group for item in items)
+    for item, attributes in zip(items, with_one_spelling([item.attributes for item in items]), strict=True):
+        item.family, item.group = families.get(item.family, item.family), groups.get(item.group, item.group)
+        item.attributes = attributes
+
+
+def columns_in(attributes: Iterable[str]) -> list[str]:
+    """Each once, also those of a crossing such as "pronoun*age"."""
+    return list(dict.fromkeys(name for crossing in attributes for name in crossing.split("*")))
+
+
+def check_group_counts(items: Sequence[Item], attributes: Iterable[str], source: object) -> None:
+    for column in ("family", "group", *columns_in(attributes)):
+        count = len({label for item in items for label in item.cells(column)})
+        if count > MOST_GROUPS:
+            raise DataError(
+                f"{source}: {column!r} has {count:,} different values, and the limit is {MOST_GROUPS:,} "
+                "groups. If it holds ids, measurements or free text, sort them into a few groups first."
+            )
