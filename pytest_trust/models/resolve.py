@@ -41,6 +41,7 @@ ALIASES = {
 def _endpoint(name: str, options: ModelOptions) -> Model:
     from pytest_trust.models.endpoint.backend import EndpointModel
 
+    options.refuse("--device", "the model runs on its server")
     return EndpointModel(name, options)
 
 
@@ -54,9 +55,11 @@ def _stored(name: str, options: ModelOptions) -> Model:
     from pytest_trust.models.replay import predictions, replies
 
     path = Path(name).expanduser()
-    return (
-        predictions.StoredPredictions(path, options.output) if options.output else replies.StoredOutputs(path)
-    )
+    for setting in ("--device", "--url"):
+        options.refuse(setting, f"the outputs in {path.name} were computed elsewhere")
+    if options.output:
+        return predictions.StoredPredictions(path, options.output, options)
+    return replies.StoredOutputs(path, options)
 
 
 BACKENDS = (

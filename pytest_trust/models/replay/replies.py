@@ -1,7 +1,9 @@
-"""Answers that were computed elsewhere, read from a table of `id`, `text` and `confidence`."""
+"""Answers that were computed elsewhere: a table of `id`, `text` and `confidence`, or another tool's file."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,13 +14,22 @@ from pytest_trust.data.tables.cells import CellError, as_id, as_text, exact_text
 from pytest_trust.data.tables.problems import Problems, quoted
 from pytest_trust.data.tables.reader import Row, read_rows
 from pytest_trust.errors import DataError, UsageError
-from pytest_trust.models.protocol import ModelInfo, Reply, Request
+from pytest_trust.models.endpoint.completion import Completion
+from pytest_trust.models.protocol import ModelInfo, ModelOptions, Reply, Request
+from pytest_trust.models.replay import harnesses
+from pytest_trust.models.replay.prompts import as_reply_to, asks_the_same
+from pytest_trust.models.replay.settings import own_arguments
 from pytest_trust.textfiles import file_hash, first_bytes
 
 # Not `answer`: in most files that have one, it is the right answer.
 ALIASES = {"question_id": "id", "response": "text", "prediction": "text"}
 _NO_CONFIDENCE = ("", "na", "n/a", "nan", "null", "none")
-_MARKUP = re.compile(r"<image[^>]*>|^[A-Z]\. ")
+_OWN, _BATCH = ("id", "text"), ("custom_id",)
+_HARNESSES = {
+    harnesses.SHEET: harnesses.from_sheet,
+    harnesses.SAMPLES: harnesses.from_samples,
+    harnesses.OLD_LOG: harnesses.from_samples,
+}
 
 # What harnesses and clients write in place of a reply.
 _FAILURES = (
@@ -64,93 +75,149 @@ def looks_like_failure(text: str) -> bool:
 class _Answer:
     row: int
     reply: Reply
-    prompt: str  # what it answered, where the file says
+    prompt: str = ""  # what it answered, where the file says
+    completion: Completion | None = None  # its confidence depends on the request's options
+    logged: harnesses.Logged | None = None
 
 
 class StoredOutputs:
     pinned = True
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, options: ModelOptions | None = None) -> None:
         first_bytes(path)
-        self._path = path
+        self._path, self._options = path, options or ModelOptions()
+        arguments = own_arguments(self._options, ["revision", "confidence"])
+        self._revision = arguments.text("revision")
+        self._verbal = arguments.choice("confidence", ("tokens", "verbal")) == "verbal"
         self._missing = Reply(error=f"no answer in {path.name}")
         # It does not quote the message, which can hold a key or a secret.
         self._failed = Reply(error=f"its row in {path.name} holds an error message in place of an answer")
-        self._twins: dict[tuple[object, ...], _Answer] = {}
+        self._mismatched = Reply(
+            error=f"its row in {path.name} has another question, or the options in another order"
+        )
+        self._twins: dict[tuple[object, ...], Reply] = {}
 
     @property
     def info(self) -> ModelInfo:
-        return ModelInfo(name=self._path.stem, backend="outputs", revision=self.fingerprint[:12])
+        return ModelInfo(self._path.stem, "outputs", self._revision or self.fingerprint[:12])
 
     @cached_property
     def fingerprint(self) -> str:
         return file_hash(self._path)
 
     def has(self, request_id: str) -> bool:
+        if self._logged:
+            return any(key in self._logged for key in harnesses.keys_of(request_id))
         return self._own(request_id) is not None
 
     def expect(self, requests: Sequence[Request]) -> None:
         claimed: dict[str, str] = {}
         for request in requests:
             bare = _without_table(request.id)
-            if request.id not in self._answers and bare in self._answers:
+            if not self._logged and request.id not in self._answers and bare in self._answers:
                 other = claimed.setdefault(bare, request.id)
                 if other != request.id:
                     raise UsageError(
                         f"{self._path}, row {self._answers[bare].row}: the id {quoted(bare)} could mean "
                         f"{other!r} or {request.id!r}. Write the ids in full, or select one task."
                     )
-            if (answer := self._own(request.id)) and not self._reply_to(request, answer).error:
-                self._twins.setdefault(request.content, answer)
+            if (reply := self._find(request)) and not reply.error:
+                self._twins.setdefault(request.content, reply)
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
-        mismatched = Reply(
-            error=f"its row in {self._path.name} has another question, or the options in another order"
-        )
         for request in requests:
-            answer = self._own(request.id) or self._twins.get(request.content)
-            if answer is None:
-                yield request, self._missing
-            elif _asks_the_same(answer.prompt, request.prompt):
-                yield request, self._reply_to(request, answer)
-            else:
-                yield request, mismatched
+            yield request, self._find(request) or self._twins.get(request.content, self._missing)
 
     def close(self) -> None:
         """No file stays open."""
 
-    def _reply_to(self, request: Request, answer: _Answer) -> Reply:
-        reply = answer.reply
-        failed = not reply.refused and looks_like_failure(reply.text) and not _wants_a_short_answer(request)
-        return self._failed if failed else reply
+    def _find(self, request: Request) -> Reply | None:
+        if self._logged:
+            return self._in_log(request)
+        if (answer := self._own(request.id)) is None:
+            return None
+        same = asks_the_same(answer.prompt, request.prompt)
+        return self._reply_to(request, answer) if same else self._mismatched
 
     def _own(self, request_id: str) -> _Answer | None:
         return self._answers.get(request_id) or self._answers.get(_without_table(request_id))
 
+    def _in_log(self, request: Request) -> Reply | None:
+        """A benchmark's parts can each number their rows from 1, so the question decides among those."""
+        family = _without_table(request.id).partition("-")[0]
+
+        def is_of_another_part(answer: _Answer) -> bool:
+            return not (answer.logged and answer.logged.family == family)
+
+        keys = [*harnesses.picture_keys(request), *harnesses.keys_of(request.id)]
+        rows = [each for key in keys for each in sorted(self._logged.get(key, ()), key=is_of_another_part)]
+        found = (as_reply_to(request.prompt, each.prompt, self._reply_to(request, each)) for each in rows)
+        return next(filter(None, found), self._mismatched if rows else None)
+
+    def _reply_to(self, request: Request, answer: _Answer) -> Reply:
+        if answer.completion:
+            return answer.completion.reply(request.options, verbal=self._verbal)
+        reply = answer.reply
+        failed = not reply.refused and looks_like_failure(reply.text) and not _wants_a_short_answer(request)
+        return self._failed if failed else reply
+
+    @cached_property
+    def _logged(self) -> dict[str, list[_Answer]]:
+        """Empty unless the file is a harness's."""
+        found = defaultdict(list)
+        for answer in self._answers.values():
+            for key in answer.logged.keys if answer.logged else ():
+                found[key].append(answer)
+        return found
+
     @cached_property
     def _answers(self) -> dict[str, _Answer]:
-        problems = Problems(self._path)
+        problems, layout = Problems(self._path), _layout_of(self._path)
+        if layout != _BATCH:
+            self._options.refuse(
+                "--model-arg confidence", f"{self._path.name} is no output of an OpenAI batch"
+            )
         answers: dict[str, _Answer] = {}
-        for row in read_rows(self._path, ("id", "text"), aliases=ALIASES, problems=problems):
+        for row in read_rows(
+            self._path, layout, aliases=ALIASES if layout == _OWN else {}, problems=problems
+        ):
             try:
-                name = needed(row.cells, "id", as_id)
-                answer = _Answer(row.number, self._reply(row), as_text(row.cells.get("prompt")))
+                read = list(self._read(row, layout))
             except CellError as error:
                 problems.add(row.number, error)
                 continue
-            first = answers.setdefault(name, answer)
-            # A job that was run again for what had failed.
-            if first.reply.error or (looks_like_failure(first.reply.text) and not answer.reply.error):
-                answers[name] = answer
-            elif (
-                not (answer.reply.error or looks_like_failure(answer.reply.text))
-                and first.reply != answer.reply
-            ):
-                problems.add(row.number, f"the id {quoted(name)} has a different answer in row {first.row}")
+            for name, answer in read:
+                first = answers.setdefault(name, answer)
+                # A job that was run again for what had failed.
+                if first.reply.error or (looks_like_failure(first.reply.text) and not answer.reply.error):
+                    answers[name] = answer
+                elif (
+                    not (answer.reply.error or looks_like_failure(answer.reply.text))
+                    and first.reply != answer.reply
+                ):
+                    problems.add(
+                        row.number, f"the id {quoted(name)} has a different answer in row {first.row}"
+                    )
         problems.raise_any()
         if not answers:
             raise DataError(f"{self._path}: has no rows")
         return answers
+
+    def _read(self, row: Row, layout: tuple[str, ...]) -> Iterator[tuple[str, _Answer]]:
+        if layout == _OWN:
+            name = needed(row.cells, "id", as_id)
+            yield name, _Answer(row.number, self._reply(row), as_text(row.cells.get("prompt")))
+        elif layout == _BATCH:
+            from pytest_trust.models.replay.openai_batch import read_line
+
+            name, outcome = needed(row.cells, "custom_id", as_id), read_line(row.cells, self._path.name)
+            if isinstance(outcome, Reply):
+                yield name, _Answer(row.number, outcome)
+            else:
+                yield name, _Answer(row.number, Reply(outcome.text), completion=outcome)
+        else:
+            for each in _HARNESSES[layout](row):
+                yield each.name, _Answer(row.number, self._reply(each.reply), each.prompt, logged=each)
 
     def _reply(self, row: Row) -> Reply:
         cell = row.cells.get("text")
@@ -191,24 +258,18 @@ def _confidence(cell: Any) -> float | None:
     return min(value, 1.0)
 
 
-def _asks_the_same(stored: str, prompt: str) -> bool:
-    """Whether a row's own prompt holds the question and the options, in order.
-
-    Ids that join by accident, or letters that stood for other options, would otherwise be scored.
-    The last line is the instruction, which other harnesses word differently.
-    """
-    if not stored or prompt in stored:
-        return True
-    lines = prompt.split("\n")
-    rest = _words(stored)
-    for line in lines[:-1] or lines:
-        wanted = _words(line).rstrip()
-        position = rest.find(wanted + " ")
-        if position < 0:
-            return False
-        rest = rest[position + len(wanted) :]
-    return True
-
-
-def _words(text: str) -> str:
-    return " ".join(["", *re.findall(r"\w+", _MARKUP.sub(" ", as_text(text)).casefold()), ""])
+def _layout_of(path: Path) -> tuple[str, ...]:
+    """The columns that the file goes by, as its header or its first row shows."""
+    for layout in (_OWN, _BATCH, *_HARNESSES):
+        aliases = ALIASES if layout == _OWN else {}
+        with (
+            suppress(DataError),
+            closing(read_rows(path, layout, aliases=aliases, problems=Problems(path))) as rows,
+        ):
+            cells = next(rows, Row(0, dict.fromkeys(layout, ""))).cells
+            if all(column in cells for column in layout):
+                # A line of a batch has an `id` and a `response` too.
+                return (
+                    _BATCH if "custom_id" in cells and isinstance(cells.get("text"), dict | None) else layout
+                )
+    return _OWN

@@ -1,0 +1,102 @@
+"""OpenAI's Batch API: the lines of its input file, and the replies in its output and error files."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, cast
+
+from pytest_trust.data.tables.cells import CellError, as_id
+from pytest_trust.models import prefetch
+from pytest_trust.models.endpoint.backend import EndpointModel
+from pytest_trust.models.endpoint.completion import Completion, Malformed, Unreadable
+from pytest_trust.models.endpoint.dialect import Dialect
+from pytest_trust.models.endpoint.pictures import Pictures
+from pytest_trust.models.endpoint.providers import Complaint, Fault
+from pytest_trust.models.protocol import ModelOptions, Reply, Request
+
+if TYPE_CHECKING:
+    from pytest_trust.models.endpoint.client import Client, Question
+
+MOST_LINES, MOST_BYTES = 50_000, 200_000_000  # in one input file
+_FOR_A_CONNECTION = ("concurrency", "timeout", "retries", "key_env", "revision")
+
+
+class _Recorder:
+    """Stands where the client would, and keeps the body that it would post."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
+        self.body: dict[str, Any] = {}
+
+    def complete(self, question: "Question") -> Reply:
+        dialect = self._dialect
+        pictures = question.pictures.below(dialect.refused_bytes, dialect.refused_side)
+        self.body = {**dialect.fields(question.tokens, logprobs=question.logprobs), **question.body(pictures)}
+        return Reply()
+
+
+class BatchWriter(EndpointModel):
+    def __init__(self, name: str, options: ModelOptions) -> None:
+        for setting in _FOR_A_CONNECTION:
+            options.refuse(f"--model-arg {setting}", "a batch file holds only the requests")
+        super().__init__(name, options)
+
+    def lines(self, group: Sequence[Request]) -> Iterator[bytes]:
+        """For requests that share their pictures."""
+        # A batch cannot learn from complaints, so a model that reasons gets what OpenAI's ask for.
+        room = self._reasoning_tokens
+        reasoning = Dialect(
+            length_field="max_completion_tokens", temperature=False, alternatives=0, room=room
+        )
+        recorder = _Recorder(reasoning if room else Dialect())
+        pictures = Pictures(prefetch.load_images(list(group)), self._image_format)
+        for request in group:
+            self._ask(cast("Client", recorder), request, pictures)
+            line = {"custom_id": request.id, "method": "POST", "url": "/v1/chat/completions"}
+            yield json.dumps({**line, "body": recorder.body}).encode() + b"\n"
+
+
+def read_line(cells: Mapping[str, Any], file: str) -> Completion | Reply:
+    """The completion, or what stands in for one. A server's message can hold a key, and is not quoted."""
+    response, error = cells.get("response") or {}, cells.get("error")
+    if not isinstance(response, dict):
+        raise CellError("'response' must be an object with status_code and body")
+    if not (response or error) and "body" in cells:
+        raise CellError("is a request of a batch. Give the batch's output file")
+    status = int(code) if (code := as_id(response.get("status_code", 200))).isdecimal() else 0
+    if error or not response or not status:
+        named = error.get("code") if isinstance(error, dict) else None
+        cause = f" ({named})" if isinstance(named, str) and named.isidentifier() else ""
+        return Reply(error=f"its request in {file} failed{cause}")
+    body = json.dumps(_as_chat(response.get("body"))).encode()
+    try:
+        outcome = Completion.parse(body) if status == 200 else Complaint.read(status, body)
+    except (Malformed, Unreadable):
+        return Reply(error=f"its line in {file} holds no whole chat completion")
+    if isinstance(outcome, Complaint):
+        if outcome.verdict("") is Fault.FILTERED:
+            return Reply(confidence=0.0, refused=True)
+        return Reply(error=f"its request in {file} failed (HTTP {outcome.status})")
+    if outcome.cut_by_reasoning:
+        return Reply(
+            error=f"its reply in {file} met the token limit before the answer. "
+            "Export the requests with a larger --model-arg reasoning_tokens"
+        )
+    return outcome
+
+
+def _as_chat(body: Any) -> Any:
+    """A batch that was sent to /v1/responses has the reply in another shape."""
+    if not isinstance(body, dict) or "choices" in body or not isinstance(body.get("output"), list):
+        return body
+    try:
+        parts = [part for each in body["output"] if each["type"] == "message" for part in each["content"]]
+        reason = (body.get("incomplete_details") or {}).get("reason")
+        message = {
+            "content": "".join(part.get("text", "") for part in parts),
+            "refusal": "".join(part.get("refusal", "") for part in parts),
+            "reasoning": any(each["type"] == "reasoning" for each in body["output"]),
+        }
+    except (KeyError, TypeError, AttributeError):
+        return body
+    ending = "length" if reason == "max_output_tokens" else reason
+    return {"choices": [{"message": message, "finish_reason": ending}], "error": body.get("error")}
