@@ -5,9 +5,10 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from pytest_trust.errors import UsageError, unknown_name
+from pytest_trust.textfiles import TooDeep, parse_json
 
 # Part of every fingerprint. Raise it when a change to a back end alters replies or confidences.
 BACKEND_VERSION = 1
@@ -53,6 +54,13 @@ class Arguments:
             raise _bad(name, value, "a number of seconds above 0")
         return float(number)
 
+    def confidence(self, name: str, default: float) -> float:
+        value = self.text(name, str(default))
+        number = literal(value)
+        if type(number) not in (int, float) or not 0 <= number < 1:
+            raise _bad(name, value, "a confidence from 0 to under 1")
+        return cast(float, number)
+
     def under(self, prefix: str, *, also: Iterable[str] = ()) -> dict[str, Any]:
         """The values named `prefix.NAME`, and those of the names that need no prefix."""
         self._known.update(also, [f"{prefix}.NAME"])
@@ -72,7 +80,9 @@ def literal(text: str) -> Any:
     """A number, true, false, null, a list or an object where the text is one; else the text."""
     spelled = {"True": "true", "False": "false", "None": "null"}.get(text.strip(), text)
     try:
-        return json.loads(spelled)
+        return parse_json(spelled)
+    except TooDeep as error:
+        raise UsageError(f"a value of --model-arg cannot be read: {error}") from None
     except ValueError:
         return text
 

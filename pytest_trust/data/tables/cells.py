@@ -1,6 +1,5 @@
 """What a cell means, whichever program saved it."""
 
-import ast
 import datetime
 import json
 import math
@@ -9,6 +8,8 @@ import unicodedata
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any, TypeVar
+
+from pytest_trust.textfiles import TooDeep, parse_json, parse_literal
 
 T = TypeVar("T")
 
@@ -20,7 +21,12 @@ _QUOTED_LIST = re.compile(r"""\[\s*["'“‘„]""")
 _STRAIGHT_QUOTES = str.maketrans("“”„‘’", '"""\'\'')
 _INVISIBLE = str.maketrans({"\ufeff": None, "\u200b": None, "\xa0": " ", "\u202f": " "})
 _ROUNDED_NUMBER = re.compile(r"\d([.,]\d+)?E\+(1[1-9]|2\d)")  # as a spreadsheet shows 12 digits or more
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!|ERROR!)")
+_SPREADSHEET_ERROR = re.compile(
+    r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!|ERROR!|CALC!|FIELD!|BLOCKED!|GETTING_DATA"
+    # A CSV file has them in the language of the program that saved it.
+    r"|NV|N/[BD]|¡?(DIV/0|REF|VALOR|NUM)!|(WERT|BEZUG|ZAHL|VALEUR|NOMBRE|VALORE|RIF|WAARDE|VERW|DEEL/0)!"
+    r"|¿?(NOM|NOME|NOMBRE|NAAM)\?)|Err:5\d\d"
+)
 
 
 class CellError(Exception):
@@ -83,9 +89,13 @@ def exact_text(cell: Any) -> str:
     text = as_text(cell)
     if (isinstance(cell, float) and abs(cell) >= 1e15) or _ROUNDED_NUMBER.fullmatch(text):
         raise CellError("is a long number that a spreadsheet has rounded: format the column as text")
+    refuse_spreadsheet_error(text)
+    return text
+
+
+def refuse_spreadsheet_error(text: str) -> None:
     if _SPREADSHEET_ERROR.fullmatch(text):
         raise CellError(f"holds the spreadsheet error {text}")
-    return text
 
 
 def as_id(cell: Any) -> str:
@@ -112,8 +122,10 @@ def written_list(cell: Any) -> list[Any] | None:
 
 def _elements(text: str) -> list[Any] | None:
     try:
-        return list(json.loads(text, parse_float=Decimal))
-    except (ValueError, RecursionError):
+        return list(parse_json(text, parse_float=Decimal))
+    except TooDeep as error:
+        raise CellError(f"cannot be read: {error}") from None
+    except ValueError:
         if not text.endswith("]"):
             return None
     # One by one: NumPy prints no commas, and Python would join such strings into one.
@@ -123,8 +135,8 @@ def _elements(text: str) -> list[Any] | None:
         if not found:
             return None
         try:
-            elements.append(ast.literal_eval(found[1]) if found[1] else found[2])
-        except (SyntaxError, ValueError):
+            elements.append(parse_literal(found[1]) if found[1] else found[2])
+        except ValueError:
             return None
         position = found.end()
     return elements
@@ -143,14 +155,3 @@ def elements_of(cell: Any, separators: str = "") -> list[str]:
 def as_list(cell: Any, separators: str = "") -> tuple[str, ...]:
     """The values in a cell that are not empty."""
     return tuple(filter(None, elements_of(cell, separators)))
-
-
-def as_groups(cell: Any, separators: str = "|;") -> tuple[str, ...]:
-    """The groups that an attribute's cell names. It never fails: most such columns are never used."""
-    try:
-        values = as_list(cell, separators)
-    except CellError:
-        values = (as_text(cell),)
-    return tuple(
-        dict.fromkeys(value.lower() if value.lower() in ("true", "false") else value for value in values)
-    )
