@@ -60,6 +60,10 @@ _LIKELY_FAILURES = (
     rf"{_OPENING}(?:service (?:temporarily )?unavailable|bad gateway|gateway time|timed out|overloaded)",
     rf"{_OPENING}(?:connection (?:error|refused|reset|aborted|failed)|max retries|deadline exceeded)",
     rf"{_OPENING}(?:connect(?:ion)? (?:error|failure|timeout)|no healthy upstream|upstream (?:request|prem))",
+    rf"{_OPENING}(?:(?:model|server|service|endpoint) is (?:\w+ )?(?:loading|starting|busy|unavailable))",
+    rf"{_OPENING}(?:credit balance|insufficient (?:credit|funds|quota|balance)|no (?:response|reply) after)",
+    r"\b(?:read timed? ?out|after \d+ (?:retries|attempts)|(?:try again|retry) (?:later|in \d))",
+    r"connectionpool\(|\berrno \d|\bstatus[ _]code\W+[45]\d\d",
     rf"{_OPENING}(?:(?:invalid|incorrect|missing) api key|context length|out of memory|resource.exhausted)",
 )
 _FAILURE = re.compile("|".join(_FAILURES), re.IGNORECASE)

@@ -12,7 +12,7 @@ from typing import Any
 
 from pytest_trust.errors import ModelError, UsageError
 from pytest_trust.models.failures import describe
-from pytest_trust.textfiles import file_hash
+from pytest_trust.textfiles import file_hash, parse_json
 
 CONFIG, ADAPTER_CONFIG = "config.json", "adapter_config.json"
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -210,7 +210,7 @@ def _from_hub(repository: str, file: str, revision: str, *, known_commit: bool =
 
 def read_json(path: Path) -> dict[str, Any]:
     try:
-        content = json.loads(path.read_bytes())
+        content = parse_json(path.read_bytes())
     except (OSError, ValueError) as error:
         raise UsageError(f"{path} cannot be read: {error}") from error
     if not isinstance(content, dict):
