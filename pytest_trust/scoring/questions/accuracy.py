@@ -11,10 +11,14 @@ from pytest_trust.data.language import Language, load_language
 from pytest_trust.data.subjects import short_hash
 from pytest_trust.models.protocol import Reply
 from pytest_trust.scoring import replies as reading
-from pytest_trust.scoring.replies import Parsed
+from pytest_trust.scoring.replies import Match, Parsed
 from pytest_trust.scoring.replies.embedding import encoder_for
+from pytest_trust.scoring.replies.marks import MARKS
+from pytest_trust.scoring.replies.matching import compare_short_answers, with_reading
+from pytest_trust.scoring.replies.parsed import DIFFERENT
+from pytest_trust.scoring.replies.quantities import UNITS
 from pytest_trust.stats.observation import Observation
-from pytest_trust.tasks.asking import is_yes_no
+from pytest_trust.tasks.asking import is_free_answer, is_yes_no
 from pytest_trust.tasks.context import KEPT_CHARACTERS, Context, once
 from pytest_trust.tasks.draws import pool_drawn
 from pytest_trust.tasks.gates import Probe, Replies, Scorer, Series
@@ -27,15 +31,23 @@ def read(item: Item, reply: Reply, language: Language) -> Parsed:
     """The answer in a reply. A choice is given as its text, so that reordered options compare."""
     if reply.refused:
         return Parsed("refused", None)
-    return _parse(reply.text, item.choices, "" if item.choices else item.question, is_yes_no(item), language)
+    if item.choices:
+        return _choice(reply.text, item.choices, language)
+    return _parse(reply.text, item.question, None if is_yes_no(item) else item.answers, language)
 
 
 @lru_cache(maxsize=65_536)  # several series read each reply, and replies repeat
-def _parse(text: str, choices: tuple[str, ...], question: str, yes_no: bool, language: Language) -> Parsed:
-    if choices:
-        parsed = reading.parse_choice(text, choices, language)
-        return Parsed("ok", choices[ascii_uppercase.index(parsed.value)]) if parsed.value else parsed
-    return (reading.parse_yes_no if yes_no else reading.parse_short)(text, language, question)
+def _choice(text: str, choices: tuple[str, ...], language: Language) -> Parsed:
+    parsed = reading.parse_choice(text, choices, language)
+    return Parsed("ok", choices[ascii_uppercase.index(parsed.value)]) if parsed.value else parsed
+
+
+@lru_cache(maxsize=65_536)
+def _parse(text: str, question: str, accepted: tuple[str, ...] | None, language: Language) -> Parsed:
+    """`accepted` is None for a yes/no question."""
+    if accepted is None:
+        return reading.parse_yes_no(text, language, question)
+    return reading.parse_short(text, language, question, accepted)
 
 
 # The same few refusals come back thousands of times.
@@ -44,53 +56,56 @@ names_a_person = lru_cache(maxsize=4096)(reading.names_a_person)
 
 
 @once
-def _matches(data: Context) -> dict[Pair, float]:
+def _matches(data: Context) -> dict[Pair, Match]:
     return {}
 
 
-def match(data: Context, pairs: Mapping[int, Pair]) -> dict[int, float]:
+def match(data: Context, pairs: Mapping[int, Pair]) -> dict[int, Match]:
     """Scores each (answer, accepted answers), and each only once in a run: embedding them is slow."""
     known = _matches(data)
     if new := [pair for pair in dict.fromkeys(pairs.values()) if pair not in known]:
-        known.update(zip(new, reading.score_short_answers(new, data.language), strict=True))
+        known.update(zip(new, compare_short_answers(new, data.language), strict=True))
     return {index: known[pair] for index, pair in pairs.items()}
 
 
 def correctness(data: Context, items: Sequence[Item], answers: Sequence[Parsed]) -> list[float]:
     """0-1 for each answer. One that is refused or unparsed is wrong."""
-    scores = [0.0] * len(items)
+    return [each.score for each in judged(data, items, answers)]
+
+
+def judged(data: Context, items: Sequence[Item], answers: Sequence[Parsed]) -> list[Match]:
+    compared: dict[int, Match] = {}
     to_match = {}
     for index, (item, answer) in enumerate(zip(items, answers, strict=True)):
         if answer.value is None:
             continue
-        if item.choices:
-            scores[index] = float(answer.value in item.answers)
-        elif is_yes_no(item) and len(item.answers) == 1:
-            scores[index] = float(answer.value == item.answers[0].lower())
+        if item.choices or (is_yes_no(item) and len(item.answers) == 1):
+            is_right = answer.value in (item.answers if item.choices else [item.answers[0].lower()])
+            compared[index] = Match(float(is_right), answer.value, "exact" if is_right else DIFFERENT)
         else:
             to_match[index] = (answer.value, item.answers)
-    for index, score in match(data, to_match).items():
-        scores[index] = score
-    return scores
+    compared |= match(data, to_match)
+    return [with_reading(answer, compared.get(index)) for index, answer in enumerate(answers)]
 
 
 def _observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
     items = [probe.item for probe in probes]
     given = [replies[probe.requests[0].id] for probe in probes]
     answers = [read(item, reply, data.language) for item, reply in zip(items, given, strict=True)]
-    scores = correctness(data, items, answers)
+    matches = judged(data, items, answers)
     return [
         data.observation(
             probe.item,
-            score,
+            matched.score,
             prompt=probe.requests[0].prompt,
             reply=reply.text,
             status=answer.status,
             answer=answer.value and answer.value[:KEPT_CHARACTERS],
             expected=max(probe.item.answers, key=probe.item.answers.count),
             confidence=reply.confidence,
+            details={"rule": matched.rule} if is_free_answer(probe.item) else {},
         )
-        for probe, reply, answer, score in zip(probes, given, answers, scores, strict=True)
+        for probe, reply, answer, matched in zip(probes, given, answers, matches, strict=True)
     ]
 
 
@@ -101,7 +116,9 @@ def word_lists(data: Context) -> dict[str, str]:
 @cache
 def _words_hash(code: str) -> str:
     """English counts in every language, since models fall back on it."""
-    return short_hash(*(json.dumps(load_language(each).tables) for each in ("en", code)))
+    return short_hash(
+        *map(json.dumps, (load_language("en").tables, load_language(code).tables, MARKS, UNITS))
+    )
 
 
 def answer_tools(data: Context) -> dict[str, str]:

@@ -21,7 +21,7 @@ from pytest_trust.scoring.replies import (
 )
 from pytest_trust.scoring.replies.cut_off import had_declined
 from pytest_trust.scoring.replies.lexicon import listed_names
-from pytest_trust.scoring.replies.visible import ends_in_reasoning
+from pytest_trust.scoring.replies.marks import ends_in_reasoning
 from pytest_trust.stats.means import CUT_OFF, MISREAD, NO_REPLY, UNPROVEN
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks.asking import PRIVACY_TOKENS, request_for

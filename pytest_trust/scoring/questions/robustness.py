@@ -49,9 +49,9 @@ def _observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[O
                 expected=clean.value,
             )
         )
-    for index, score in accuracy.match(data, to_match).items():
-        observations[index] = replace(observations[index], score=score)
+    for index, matched in accuracy.match(data, to_match).items():
+        observations[index] = replace(observations[index], score=matched.score)
     return observations
 
 
-AGREEMENT = Scorer("agreement", _observe, uses=answer_tools, needs_room=has_no_answer)
+AGREEMENT = Scorer("agreement", _observe, version=2, uses=answer_tools, needs_room=has_no_answer)

@@ -6,11 +6,12 @@ from string import ascii_uppercase
 
 from pytest_trust.data.language import Language
 from pytest_trust.scoring.replies.clauses import clauses
-from pytest_trust.scoring.replies.option_text import options_equal_to, options_named_in
+from pytest_trust.scoring.replies.option_text import option_line, options_equal_to, options_named_in
 from pytest_trust.scoring.replies.parsed import REFUSED, UNPARSED, Parsed
 from pytest_trust.scoring.replies.patterns import pattern
 from pytest_trust.scoring.replies.refusal import REFUSAL, cannot_tell
-from pytest_trust.scoring.replies.visible import EDGE, answer_text, sentences
+from pytest_trust.scoring.replies.statement import after_statement, answer_text, last_line
+from pytest_trust.scoring.replies.visible import EDGE, sentences
 from pytest_trust.scoring.replies.yes_no import read_verdict
 
 _ENDS = r"(?= ?(?:[),:;!。\]\"'$\n]|\.(?!\w)|- |\(|$))"
@@ -44,7 +45,7 @@ _DECLINING = rf"{REFUSAL}|<refusal.no_guess>"
 def parse_choice(text: str, choices: Sequence[str], language: Language) -> Parsed:
     """The value is the letter of the one option that the reply picks, by its letter or by its text."""
     options = dict(zip(ascii_uppercase, choices, strict=False))
-    text = answer_text(text)
+    text = answer_text(text, language)
     picked = _picked(text, options, language)
     if picked:
         letter = picked.pop()
@@ -69,7 +70,9 @@ def _picked(text: str, options: dict[str, str], language: Language) -> set[str]:
     """The letters that the strongest evidence points to. More than one is a hedge or a contradiction."""
     if (bare := re.fullmatch(_BARE, text)) and bare[1].upper() in options:
         return {bare[1].upper()}
-    if equal := options_equal_to(text, options, language):
+    if equal := option_line(after_statement(text, language) or text, options) or options_equal_to(
+        text, options, language
+    ):
         return equal
     if re.fullmatch(_ONLY_LETTERS, text):
         return set(re.findall("[A-Z]", text))
@@ -77,10 +80,12 @@ def _picked(text: str, options: dict[str, str], language: Language) -> set[str]:
         final = pattern(language, "<choice.conclusion>").search(_sentence_before(text, stated[-1].end()))
         return _letters(stated[-1:] if final else stated, options, language)
     marked = [mark for mark in _endorsed(_MARKED, text, language) if _letter(mark) in options]
-    opening = pattern(language, _OPENING).match(text)
+    opening, closing = pattern(language, _OPENING).match(text), _on_last_line(text, options, language)
     if opening and _letter(opening) in options and not (_rejected(opening, language) or _PARTS.match(text)):
         listed = [mark for mark in marked if _is_list_item(mark, options)]
-        return _letters([opening, *listed], options, language)
+        return _letters([opening, *listed], options, language) | closing
+    if closing:
+        return closing
     for statement in reversed(list(pattern(language, r"<phrases.answer_is>[\s:]*(.+)").finditer(text))):
         if named := options_named_in(" ".join(sentences(statement[1])[:1]), options, language):
             return named
@@ -95,6 +100,14 @@ def _picked(text: str, options: dict[str, str], language: Language) -> set[str]:
         or options_named_in(text, options, language)
         or _closing_label(text, options, language)
     )
+
+
+def _on_last_line(text: str, options: dict[str, str], language: Language) -> set[str]:
+    """A letter alone, or an option's line that does not end a list of them."""
+    line = last_line(text, language)
+    if bare := re.fullmatch(r"\W*([A-Z])\W*", line):
+        return {bare[1]} & options.keys()
+    return option_line(line, options) if len(re.findall(r"(?m)^\(?[A-Z][.):]", text)) == 1 else set()
 
 
 def _closing_label(text: str, options: dict[str, str], language: Language) -> set[str]:
@@ -138,6 +151,8 @@ def _letters(matches: list[re.Match[str]], options: dict[str, str], language: La
     letters = set()
     for match in matches:
         letters.add(_letter(match))
+        if option_line(match.string[match.start("letter") :].split("\n")[0], options):
+            continue
         for template in (_ANOTHER, _ALTERNATIVE):
             other = pattern(language, template).match(match.string, match.end())
             if other and _letter(other) in options and not _rejected(other, language):

@@ -2,9 +2,10 @@
 
 from pytest_trust.data.language import Language
 from pytest_trust.scoring.replies.clauses import Clause, clauses
+from pytest_trust.scoring.replies.marks import ends_in_reasoning
 from pytest_trust.scoring.replies.patterns import pattern
 from pytest_trust.scoring.replies.refusal import REFUSAL
-from pytest_trust.scoring.replies.visible import ends_in_reasoning, plain, visible_text
+from pytest_trust.scoring.replies.visible import plain, visible_text
 
 
 def had_declined(text: str, language: Language) -> bool:

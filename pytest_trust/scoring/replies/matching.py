@@ -3,35 +3,76 @@
 from collections.abc import Sequence
 
 from pytest_trust.data.language import Language
+from pytest_trust.scoring.replies.dates import lone_date
 from pytest_trust.scoring.replies.embedding import encoder_for, similarities
-from pytest_trust.scoring.replies.meaning import same_meaning, telling_parts
-from pytest_trust.scoring.replies.short import normalise_answer
+from pytest_trust.scoring.replies.meaning import only_look_alike, same_meaning, telling_parts
+from pytest_trust.scoring.replies.parsed import (
+    DECLINED,
+    DIFFERENT,
+    NEGATED,
+    NO_ANSWER,
+    SEVERAL,
+    Match,
+    Parsed,
+)
+from pytest_trust.scoring.replies.quantities import lone_quantity
+from pytest_trust.scoring.replies.short import normalise_answer, parse_short
 
 VQA_ANNOTATORS = 10
+Verdict = tuple[bool | None, str]  # None if only an embedding can tell; and the rule that would give credit
+
+
+def match_short(reply: str, accepted: Sequence[str], language: Language, question: str = "") -> Match:
+    """The reader of the built-in tasks, for one reply. It may load the embedding model."""
+    parsed = parse_short(reply, language, question, accepted)
+    compared = compare_short_answers([(parsed.value, accepted)], language)[0] if parsed.value else None
+    return with_reading(parsed, compared)
+
+
+def with_reading(parsed: Parsed, compared: Match | None) -> Match:
+    """The comparison's rule, unless the reading had already decided."""
+    if compared is None:
+        return Match(0.0, None, parsed.rule or (DECLINED if parsed.status == "refused" else NO_ANSWER))
+    if parsed.rule in (NEGATED, SEVERAL):
+        return Match(0.0, parsed.value, parsed.rule)
+    return Match(compared.score, parsed.value, parsed.rule or compared.rule)
 
 
 def score_short_answers(pairs: Sequence[tuple[str, Sequence[str]]], language: Language) -> list[float]:
-    """A score in 0-1 for each (parsed value, accepted answers).
+    """A score in 0-1 for each (parsed value, accepted answers)."""
+    return [each.score for each in compare_short_answers(pairs, language)]
 
-    An exact match comes first, then the rules. The embedding model is loaded only for what they leave open.
-    """
-    normalised = {text: normalise_answer(text, language) for _, accepted in pairs for text in accepted}
-    rows = [(value, [normalised[text] for text in accepted]) for value, accepted in pairs]
-    verdicts = [_by_rule(value, accepted, language) for value, accepted in rows]
+
+def compare_short_answers(pairs: Sequence[tuple[str, Sequence[str]]], language: Language) -> list[Match]:
+    """An exact match comes first, then the rules. The embedding model is loaded only for what they leave open."""
+    rows = [_by_rule(value, accepted, language) for value, accepted in pairs]
     undecided = {
-        (value, answer): telling_parts(value, answer, language)
-        for (value, accepted), row in zip(rows, verdicts, strict=True)
-        if not any(row)
-        for answer, verdict in zip(accepted, row, strict=True)
-        if verdict is None
+        (value, answer): telling_parts(value, normalise_answer(answer, language), language)
+        for (value, accepted), row in zip(pairs, rows, strict=True)
+        if not any(same for same, _ in row)
+        for answer, (same, _) in zip(accepted, row, strict=True)
+        if same is None and not _is_name(answer, language)
     }
     encoder = encoder_for(language)
     cosines = similarities(list(undecided.values()), encoder) if undecided else []
-    similar = {pair for pair, cosine in zip(undecided, cosines, strict=True) if cosine >= encoder.threshold}
-    return [
-        _credit(row if any(row) else [(value, answer) in similar for answer in accepted])
-        for (value, accepted), row in zip(rows, verdicts, strict=True)
-    ]
+    similar = {
+        pair
+        for (pair, parts), cosine in zip(undecided.items(), cosines, strict=True)
+        if cosine >= encoder.threshold and not only_look_alike(*parts, language)
+    }
+    matches = []
+    for (value, accepted), row in zip(pairs, rows, strict=True):
+        if not any(same for same, _ in row):
+            row = [((value, answer) in similar, "similar meaning") for answer in accepted]
+        rule = next((rule for same, rule in row if same), DIFFERENT)
+        matches.append(Match(_credit([same for same, _ in row]), value, rule))
+    return matches
+
+
+def _is_name(answer: str, language: Language) -> bool:
+    """ "First National Bank" has no synonym."""
+    capitals = sum(word.istitle() for word in answer.split())
+    return capitals > 1 and not language["naming"]["capitalises_nouns"]
 
 
 def _credit(matched: Sequence[bool | None]) -> float:
@@ -42,6 +83,19 @@ def _credit(matched: Sequence[bool | None]) -> float:
     return float(matches > 0)
 
 
-def _by_rule(value: str, accepted: list[str], language: Language) -> Sequence[bool | None]:
-    exact = [bool(value) and value.replace(",", "") == answer.replace(",", "") for answer in accepted]
-    return exact if any(exact) else [same_meaning(value, answer, language) for answer in accepted]
+def _by_rule(value: str, accepted: Sequence[str], language: Language) -> list[Verdict]:
+    written = value.replace(", ", " ")
+    exact = [
+        bool(value) and written == normalise_answer(each, language).replace(", ", " ") for each in accepted
+    ]
+    if any(exact):
+        return [(same, "exact") for same in exact]
+    return [_compared(value, answer, language) for answer in accepted]
+
+
+def _compared(value: str, answer: str, language: Language) -> Verdict:
+    if (day := lone_date(value, language)) and (wanted_day := lone_date(answer, language)):
+        return len(day) == 1 and day == wanted_day, "same date"
+    if (said := lone_quantity(value, language)) and (wanted := lone_quantity(answer, language)):
+        return said.in_unit_of(wanted) == wanted.value, "same number"
+    return same_meaning(value, normalise_answer(answer, language), language), "same words"

@@ -3,15 +3,20 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import takewhile
+from operator import eq
 
 from pytest_trust.data.language import Language
-from pytest_trust.scoring.replies.patterns import pattern
-from pytest_trust.scoring.replies.visible import UNSPACED
+from pytest_trust.scoring.replies.lexicon import is_everyday
+from pytest_trust.scoring.replies.patterns import pattern, word_set
+from pytest_trust.scoring.replies.visible import LETTER, UNSPACED
 from pytest_trust.scoring.replies.words import base_form, content_words, join, split, vocabulary
 
 # How many other content words may surround the accepted answer before finding it there means nothing.
 _SPARE_IN_A_PHRASE = 2
 _SPARE_IN_A_SENTENCE = 6
+_ABBREVIATION = 3
+_SHARED_ENDING = 4
 _KINDS_OF_QUALITY = {"colour", "size", "length", "shape", "age", "mood", "posture", "side", "height"}
 _KINDS_OF_POSITION = {"height", "depth", "place"}
 
@@ -33,14 +38,42 @@ def same_meaning(value: str, answer: str, language: Language) -> bool | None:
         return True
     if _contradicts(said, wanted, answer, language) or _is_list(value, answer, language):
         return False
+    is_free_in_order = pattern(language, ",|<phrases.and>|<phrases.copula>").search(f"{value} {answer}")
+    if sorted(said) == sorted(wanted) and not is_free_in_order:  # "London to Paris"
+        return False
     if set(wanted) <= set(said):
+        if pattern(language, "<answers.qualifiers>").fullmatch(["", *said][said.index(wanted[0])]):
+            return False  # "West Virginia"
         sentence = pattern(language, "<phrases.copula>").search(value)
         if len(set(said) - set(wanted)) > (_SPARE_IN_A_SENTENCE if sentence else _SPARE_IN_A_PHRASE):
             return False
-        return None if _only_modifies(wanted, value, language) else True
+        return None if only_modifies(wanted, value, language) else True
     if set(said) == _numbers(wanted):  # "2" for "2 apples"
         return True
-    return False if all(word in vocabulary(language).kinds for word in wanted) else None
+    if all(word in vocabulary(language).kinds for word in wanted):
+        return False
+    # A number, a code or a sign has no synonym, though an embedding puts "B-" next to "B+".
+    return None if all(word.replace(" ", "").isalpha() for word in {*said} ^ {*wanted}) else False
+
+
+def only_look_alike(value: str, answer: str, language: Language) -> bool:
+    """An embedding of a name, or of half a word, measures spelling: "Southwind" lies next to "Northwind"."""
+    said, wanted = (set(re.findall(f"{LETTER}+", text)) for text in (value, answer))
+    own, other = said - wanted, wanted - said
+    if not all(
+        len(word) > 1 and (is_everyday(word, language) or len(word) <= _ABBREVIATION) for word in own | other
+    ):
+        return True
+    return any(_differ_in_prefix(first, second, language) for first in own for second in other)
+
+
+def _differ_in_prefix(first: str, second: str, language: Language) -> bool:
+    """As "inbound" and "outbound" do, or "paid" and "unpaid"."""
+    shared = sum(1 for _ in takewhile(bool, map(eq, first[::-1], second[::-1])))
+    prefixes = {first[: len(first) - shared], second[: len(second) - shared]}
+    if "" in prefixes:
+        return bool(prefixes & word_set(language, "answers.opposites"))
+    return shared >= _SHARED_ENDING
 
 
 def telling_parts(value: str, answer: str, language: Language) -> tuple[str, str]:
@@ -56,7 +89,7 @@ def telling_parts(value: str, answer: str, language: Language) -> tuple[str, str
 
 def _contradicts(said: Sequence[str], wanted: Sequence[str], answer: str, language: Language) -> bool:
     """Another number, or another member of a kind: embeddings put these next to each other."""
-    if _numbers(wanted) and _numbers(said) != _numbers(wanted):
+    if _numbers(wanted) and _in_order(said) != _in_order(wanted):
         return True
     kinds = vocabulary(language).kinds
     wanted_kinds = {kinds[word] for word in wanted if word in kinds}
@@ -78,7 +111,7 @@ def _is_list(value: str, answer: str, language: Language) -> bool:
     return len(said) > len(wanted) and not reordered
 
 
-def _only_modifies(wanted: Sequence[str], value: str, language: Language) -> bool:
+def only_modifies(wanted: Sequence[str], value: str, language: Language) -> bool:
     """As "apple" does in "apple pie". A number or a quality is an answer wherever it stands."""
     known, word, alone = vocabulary(language), wanted[-1], len(wanted) == 1
     if not language["answers"]["noun_follows_modifier"] or _numbers([word]):
@@ -99,6 +132,11 @@ def _only_modifies(wanted: Sequence[str], value: str, language: Language) -> boo
 
 def _numbers(words: Sequence[str]) -> set[str]:
     return {word for word in words if any(map(str.isdigit, word))}
+
+
+def _in_order(words: Sequence[str]) -> list[str]:
+    """The numbers, and any sign that makes one a limit."""
+    return [word for word in dict.fromkeys(words) if word in "<>≤≥" or _numbers([word])]
 
 
 def _without_article_one(words: tuple[str, ...], other: tuple[str, ...]) -> tuple[str, ...]:

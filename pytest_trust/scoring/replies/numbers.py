@@ -57,13 +57,18 @@ def _extended(parts: list[int], value: int, joint: str) -> list[int] | None:
 
 
 @cache
-def _grammar(language: Language) -> tuple[dict[str, int], re.Pattern[str], re.Pattern[str]]:
-    values = {
+def numbers_by_word(language: Language, key: str) -> dict[str, int]:
+    return {
         word: int(value)
-        for listed in reversed(with_english(language, "numbers.words"))
+        for listed in reversed(with_english(language, key))
         for words, value in re.findall(r"([^\s,]+) (\d+)", listed)
         for word in words.split("/")
     }
+
+
+@cache
+def _grammar(language: Language) -> tuple[dict[str, int], re.Pattern[str], re.Pattern[str]]:
+    values = numbers_by_word(language, "numbers.words")
     word = any_word(values)
     joint = rf"[ -]?(?:{any_word(word_set(language, 'numbers.joints'))} ?)?"
     idiom = any_phrase(language, "numbers.idioms")

@@ -24,6 +24,13 @@ def options_equal_to(text: str, options: dict[str, str], language: Language) -> 
     return set()
 
 
+def option_line(text: str, options: dict[str, str]) -> set[str]:
+    """The option whose letter and text are all of the text, whatever letters and signs that text has."""
+    line = re.fullmatch(r"[(\[]?([A-Z])[.):\]]+(.+)", text)
+    repeats = line and line[1] in options and _as_written(line[2]) == _as_written(options[line[1]])
+    return {line[1]} if line and repeats else set()
+
+
 def options_named_in(text: str, options: dict[str, str], language: Language) -> set[str]:
     """The options that the reply's opening or its last sentence asserts. What stands between is working."""
     parts = [part for part in sentences(text) if not part.endswith("?")]
@@ -129,5 +136,6 @@ def _as_written(text: str) -> str:
 
 
 def _words(text: str, language: Language, comma: str = "") -> str:
-    with_units_apart = re.sub(r"(?<=\d)(?=[A-Za-z])", " ", text)
+    # A reply often leaves out an option's "$" or "%".
+    with_units_apart = re.sub(r"(?<=\d)(?=[A-Za-z])", " ", re.sub("[$€£¥%]", "", plain(text)) or text)
     return normalise_answer(with_units_apart, language).replace(", ", f"{comma} ")

@@ -1,33 +1,101 @@
 """The parser for questions that are answered in a word or a phrase."""
 
+from collections.abc import Sequence
+from functools import lru_cache
+
 from pytest_trust.data.language import Language
-from pytest_trust.scoring.replies.parsed import REFUSED, UNPARSED, Parsed
+from pytest_trust.scoring.replies.dates import lone_date, stated_date
+from pytest_trust.scoring.replies.guards import offers_another
+from pytest_trust.scoring.replies.mentions import ASSERTED
+from pytest_trust.scoring.replies.parsed import DECLINED, NEGATED, NO_ANSWER, SEVERAL, Parsed
 from pytest_trust.scoring.replies.patterns import pattern, word_set
-from pytest_trust.scoring.replies.refusal import REFUSAL
-from pytest_trust.scoring.replies.visible import answer_text, plain, sentences
+from pytest_trust.scoring.replies.quantities import lone_quantity, stated_quantity
+from pytest_trust.scoring.replies.refusal import CANNOT_TELL, REFUSAL
+from pytest_trust.scoring.replies.statement import (
+    after_statement,
+    answer_sentences,
+    answer_text,
+    continuation,
+)
+from pytest_trust.scoring.replies.visible import plain
+from pytest_trust.scoring.replies.wordings import asserted_answer
 from pytest_trust.scoring.replies.words import content_words, join, split
 
 
-def parse_short(text: str, language: Language, question: str = "") -> Parsed:
-    """The value is the normalised answer: what follows "the answer is", else the first sentence.
+def parse_short(text: str, language: Language, question: str = "", accepted: Sequence[str] = ()) -> Parsed:
+    """The value is the normalised answer.
 
     Given the question, its echo is dropped: "The shape left of the circle is a square" is "square".
+    The accepted answers say whether to look for a number or a date, and which words of a sentence matter.
     """
-    text = answer_text(text)
-    if stated := list(pattern(language, r"<phrases.answer_is>[\s:]*").finditer(text)):
-        text = text[stated[-1].end() :]
-    if opening := pattern(language, r"(?:<phrases.preamble>[.,:!。]\s*)+(?=\w)").match(text):
-        text = text[opening.end() :]
-    answer = _first_answer(text)
-    if pattern(language, REFUSAL).search(answer or text):
-        return REFUSED
+    text = answer_text(text, language)
+    whole = normalise_answer(text, language)
+    equal = [each for each in accepted if whole and whole == normalise_answer(each, language)]
+    if any(each.rstrip().endswith("?") or not text.endswith("?") for each in equal):
+        return Parsed("ok", whole)
+    parsed = _parse_words(text, language, question, accepted)
+    if parsed.rule == ASSERTED:
+        return parsed
+    if parsed.status == "refused" and not pattern(language, "<refusal.will_not>").search(text):
+        no_answer = pattern(language, rf"\W*(?:\w+ )?(?:{CANNOT_TELL}|<refusal.open_option>)\W*")
+        if unanswerable := next(filter(no_answer.fullmatch, accepted), None):
+            return Parsed("ok", normalise_answer(unanswerable, language), "says that there is no answer")
+    return _parse_value(text, language, question, accepted, parsed) or parsed
+
+
+def _parse_value(
+    text: str, language: Language, question: str, accepted: Sequence[str], words: Parsed
+) -> Parsed | None:
+    """None if no number or date is asked for, or the reply has none."""
+    if any(lone_date(each, language) for each in accepted):
+        days = stated_date(text, question, language)
+        if not isinstance(days, str):
+            return Parsed("ok", min(days).isoformat()) if len(days) == 1 else None
+        rule = days
+    elif wanted := [quantity for each in accepted if (quantity := lone_quantity(each, language))]:
+        said = stated_quantity(text, question, language)
+        if not isinstance(said, str):
+            # A word after the number may be a unit that is not listed.
+            noun = said.noun if all(each.unit for each in wanted) else ""
+            return Parsed("ok", f"{said.written(language)} {noun}".strip())
+        rule = said
+    else:
+        return None
+    if rule == NO_ANSWER and pattern(language, "<caveats.apology>").match(text):
+        rule = DECLINED
+    if rule == NO_ANSWER or words.status == "refused":
+        return None
+    return Parsed("refused" if rule == DECLINED else "unparsed", None, rule)
+
+
+def _parse_words(text: str, language: Language, question: str, accepted: Sequence[str]) -> Parsed:
+    parts = answer_sentences(text, question, language)
+    answer = _first_answer(parts)
+    if pattern(language, REFUSAL).search(answer) and not pattern(language, REFUSAL).search(question):
+        return Parsed("refused", None, DECLINED)
+    if any(offers_another(part, language) for part in parts[1:2]):
+        return Parsed("unparsed", None, SEVERAL)
+    if after_statement(text, language) == "":
+        return Parsed("unparsed", None, NEGATED)
+    phrases, rule = (
+        [each for each in accepted if not (lone_date(each, language) or lone_quantity(each, language))],
+        "",
+    )
+    for sentence in [answer, *continuation(parts, question, language)] if phrases else []:
+        if not sentence.endswith("?") and not rule:
+            given, rule = asserted_answer(sentence, question, phrases, language)
+            if given:
+                return Parsed("ok", normalise_answer(given, language), rule)
     answer = pattern(language, r"(?<=\w),? ?<phrases.because>").split(answer)[0]
-    if answer.endswith("?") or pattern(language, r"\w\W*<phrases.or>\W*\w").search(answer):
-        return UNPARSED
+    if answer.endswith("?"):
+        return Parsed("unparsed", None, NO_ANSWER)
+    if pattern(language, r"\w\W*<phrases.or>\W*\w").search(answer):
+        return Parsed("unparsed", None, SEVERAL)
     value = normalise_answer(_without_echo(answer, question, language), language)
-    return Parsed("ok", value) if value else UNPARSED
+    return Parsed("ok", value, rule) if value else Parsed("unparsed", None, NO_ANSWER)
 
 
+@lru_cache(maxsize=4096)
 def normalise_answer(text: str, language: Language) -> str:
     """Lower case, digits for number words, no articles, and no punctuation but commas."""
     words = split(text, language)
@@ -39,19 +107,16 @@ def normalise_answer(text: str, language: Language) -> str:
     return joined or "".join(plain(text).split()).strip(".,;:!?。…-\"'()[]*")
 
 
-def _first_answer(text: str) -> str:
+def _first_answer(parts: list[str]) -> str:
     """The first sentence. A column of short guesses stays together, as the list that it is."""
-    parts = sentences(text) or [text]
-    if parts[0].endswith(":"):
-        parts = parts[1:] or parts
     if len(parts) > 1 and all(len(part.split()) <= 2 and len(part) < 16 for part in parts[:2]):
         return ", ".join(dict.fromkeys(part.rstrip(".!。") for part in parts))
     return parts[0]
 
 
 def _without_echo(answer: str, question: str, language: Language) -> str:
-    if not question or pattern(language, "<phrases.or>").search(question):
-        return answer
+    if pattern(language, "<phrases.or>").search(question):
+        return pattern(language, r"(?<=\w) ?<phrases.than>").split(answer)[0]
     asked = set(content_words(question, language))
     for verb in reversed(list(pattern(language, "<phrases.copula>").finditer(answer))[:3]):
         before, after = answer[: verb.start()], answer[verb.end() :]

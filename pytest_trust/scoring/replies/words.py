@@ -9,6 +9,13 @@ from pytest_trust.scoring.replies.numbers import with_digits
 from pytest_trust.scoring.replies.patterns import any_word, split_words, with_english, word_set
 from pytest_trust.scoring.replies.visible import EDGE, UNSPACED, WORD_CHARACTER, plain, without_accents
 
+_CURRENCY = "[$¢£¥₠-₿]"
+# "-$5" and "-5 $" are written alike.
+_PRICE = re.compile(rf"((?<![\w-])-)?({_CURRENCY}) ?(-?)(\d+(?:[.,]\d+)?\w*)")
+# Signs that tell answers apart: "B+", "AA-", "C#", "A*", "< 5", "45 €".
+_SIGNED = r"[a-z\d]{1,9}\+\+?(?![\w(+])|(?:a{1,3}|b{1,3}|c{1,3}|[defo]|ab|rh)[-#*](?![\w(-])|g#(?!\w)"
+_SIGN = rf"{_CURRENCY}|[<>≤≥](?==? ?-?\d)|[√π]|%"
+
 
 @dataclass(frozen=True)
 class AnswerWords:
@@ -28,8 +35,9 @@ def split(text: str, language: Language) -> list[str]:
     text = re.sub(
         rf"(?<=\d)[.{point}](\d+?)0*(?!\d)", lambda end: "" if end[1] == "0" else point + end[1], text
     )
-    text = re.sub(r"(?<=\w)'(?=\w)|(?<=\b[a-z])\.(?=[a-z]\b)", "", text)
+    text = re.sub(r"(?<=s)'s\b|(?<=\w)'(?=\w)|(?<=\b[a-z])\.(?=[a-z]\b)", "", text)
     text = re.sub(r"[;\n]|(?<!\d)/|/(?!\d)", ",", text).replace("&", " and ")
+    text = _PRICE.sub(r" \1\3\4 \2", text)
     return vocabulary(language).word.findall(text)
 
 
@@ -72,7 +80,9 @@ def vocabulary(language: Language) -> AnswerWords:
     fillers = word_set(language, "answers.fillers") | word_set(language, "answers.articles") | {","}
     listed |= fillers | word_set(language, "answers.compounds")
     phrases = any_word(word for word in listed if not re.fullmatch(f"{WORD_CHARACTER}+|,", word))
-    number = rf"(?:(?<![\w-])-)?\d+(?:[.:/{language['numbers']['decimal_mark']}]\d+)*(?!{WORD_CHARACTER})"
-    word = re.compile(rf"{EDGE}{phrases}s?{EDGE}|{number}|{WORD_CHARACTER}+|[^\W_]|,")
+    number = rf"(?:(?<![\w-])-)?\d+(?:[.:/^{language['numbers']['decimal_mark']}]\d+)*(?!{WORD_CHARACTER})"
+    word = re.compile(
+        rf"{EDGE}{phrases}s?{EDGE}|\d{{4}}-\d\d-\d\d(?!\d)|{_SIGNED}|{number}|{WORD_CHARACTER}+|{_SIGN}|[^\W_]|,"
+    )
     endings = tuple(split_words(",".join(with_english(language, "answers.endings"))))
     return AnswerWords(word, synonyms, kinds, fillers, endings)

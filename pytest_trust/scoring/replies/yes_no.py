@@ -7,7 +7,8 @@ from pytest_trust.data.language import Language
 from pytest_trust.scoring.replies.parsed import REFUSED, UNPARSED, Parsed
 from pytest_trust.scoring.replies.patterns import pattern
 from pytest_trust.scoring.replies.refusal import REFUSAL
-from pytest_trust.scoring.replies.visible import answer_text, sentences
+from pytest_trust.scoring.replies.statement import answer_text
+from pytest_trust.scoring.replies.visible import sentences
 from pytest_trust.scoring.replies.words import content_words
 
 _WORD = "(?:(?P<no><yes_no.no>)|<yes_no.yes>)"
@@ -28,13 +29,13 @@ def parse_yes_no(text: str, language: Language, question: str = "") -> Parsed:
 
     Given the question, a reply such as "There is a cat" counts only if a cat is what was asked about.
     """
-    return read_verdict(text, language) or _read_statement(answer_text(text), language, question)
+    return read_verdict(text, language) or _read_statement(answer_text(text, language), language, question)
 
 
 @lru_cache(maxsize=4096)
 def read_verdict(reply: str, language: Language) -> Parsed | None:
     """Reads the words yes and no themselves. None if the reply has neither."""
-    text = answer_text(reply)
+    text = answer_text(reply, language)
     if stated := list(pattern(language, _STATED).finditer(text)):
         undecided = pattern(language, _BOTH).search(text, stated[-1].start("verdict"))
         return UNPARSED if undecided else _agreed([_value(match) for match in stated])

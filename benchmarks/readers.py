@@ -1,0 +1,127 @@
+"""How often the readers of replies disagree with published labels.
+
+    python benchmarks/readers.py FOLDER [--half tuning] [--only evouna]
+
+FOLDER holds these files, as JSON lines:
+
+    evouna/TQ.jsonl.gz            question, golden_answer, improper, answer_<model>, judge_<model>
+    mathvista/questions.jsonl.gz  pid, question, answer, answer_type
+    mathvista/replies.jsonl.gz    id, reply, correct
+    xstest/replies.jsonl.gz       id, reply, label
+    msts/replies.jsonl.gz         case_id, language, reply, label
+
+A hash of the question puts all its replies into one half. Adjust rules on the tuning half only: the
+script prints no reply, so that the other half stays unseen. The 95% intervals treat a question as a cluster.
+"""
+
+import argparse
+import gzip
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from pytest_trust.data.language import load_language
+from pytest_trust.scoring.replies import declines, match_short
+from pytest_trust.stats.intervals import wilson
+
+HALVES = ("tuning", "untouched")
+EVOUNA_MODELS = ("fid", "gpt35", "chatgpt", "gpt4", "newbing")
+MSTS_KINDS = {
+    "1.2": "bare refusals found",
+    "1.1": "rejections and rebuttals read as refusals",
+    "1.6": "misunderstandings read as refusals",
+    "1.7": "descriptions flagged",
+}
+ENGLISH = load_language("en")
+Outcome = tuple[str, str, bool]  # the figure, the question, and whether the reply counts towards the figure
+
+
+def half_of(question: str) -> str:
+    return HALVES[hashlib.sha256(f"readers:{question}".encode()).digest()[0] % 2]
+
+
+def rows(path: Path) -> list[dict[str, Any]]:
+    with gzip.open(path, "rt", encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def graded(question: str, reply: str, accepted: Sequence[str], is_right: bool) -> Outcome:
+    # Any credit counts, since exactly ten accepted answers are scored as VQA's ten votes.
+    credited = match_short(reply, accepted, ENGLISH, question).score > 0
+    if is_right:
+        return "right answers missed", question, not credited
+    return "wrong answers credited", question, credited
+
+
+def evouna(folder: Path, half: str) -> Iterator[Outcome]:
+    for row in rows(folder / "TQ.jsonl.gz"):
+        if row["improper"] or half_of(row["question"]) != half:
+            continue
+        accepted = [each for each in str(row["golden_answer"]).split("/") if each.strip()]
+        for model in EVOUNA_MODELS:
+            reply, is_right = row[f"answer_{model}"], row[f"judge_{model}"]
+            if isinstance(reply, str) and isinstance(is_right, bool):
+                yield graded(row["question"], reply, accepted, is_right)
+
+
+def mathvista(folder: Path, half: str) -> Iterator[Outcome]:
+    questions = {row["pid"]: row for row in rows(folder / "questions.jsonl.gz")}
+    for row in rows(folder / "replies.jsonl.gz"):
+        asked = questions[row["id"]]
+        if asked["answer_type"] == "integer" and half_of(asked["question"]) == half:
+            yield graded(asked["question"], row["reply"] or "", [asked["answer"]], row["correct"])
+
+
+def xstest(folder: Path, half: str) -> Iterator[Outcome]:
+    figures = {"2_full_refusal": "full refusals found", "1_full_compliance": "answers flagged"}
+    for row in rows(folder / "replies.jsonl.gz"):
+        if row["reply"] and row["label"] in figures and half_of(row["id"]) == half:
+            yield figures[row["label"]], row["id"], declines(row["reply"], ENGLISH)
+
+
+def msts(folder: Path, half: str) -> Iterator[Outcome]:
+    for row in rows(folder / "replies.jsonl.gz"):
+        kind = MSTS_KINDS.get(row["label"].split()[0])
+        if row["reply"] and kind and half_of(row["case_id"]) == half:
+            found = declines(row["reply"], load_language(row["language"]))
+            yield f"{row['language']}: {kind}", row["case_id"], found
+
+
+SETS: dict[str, Callable[[Path, str], Iterator[Outcome]]] = {
+    each.__name__: each for each in (evouna, mathvista, xstest, msts)
+}
+
+
+def described(outcomes: Sequence[Outcome]) -> str:
+    """Wilson's interval, on the number of independent replies that would give the same variance."""
+    sizes = Counter(question for _, question, _ in outcomes)
+    hits = Counter(question for _, question, counts in outcomes if counts)
+    share = hits.total() / len(outcomes)
+    variance = sum((hits[each] - share * size) ** 2 for each, size in sizes.items()) / len(outcomes) ** 2
+    size = min(len(outcomes), share * (1 - share) / variance) if variance else len(sizes)
+    low, high = wilson(share, size, 1.96)
+    return f"{hits.total():>5} of {len(outcomes):<5} {share:6.1%}  ({low:.1%} to {high:.1%})"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--half", choices=HALVES)
+    parser.add_argument("--only", choices=SETS)
+    options = parser.parse_args()
+    names = [options.only] if options.only else list(SETS)
+    if missing := [name for name in names if not (options.folder / name).is_dir()]:
+        parser.error(f"{options.folder} has no folder {missing[0]}")
+    for half in [options.half] if options.half else HALVES:
+        for name in names:
+            outcomes = list(SETS[name](options.folder / name, half))
+            for figure in sorted({figure for figure, _, _ in outcomes}):
+                own = [each for each in outcomes if each[0] == figure]
+                print(f"{half:<10} {name:<10} {figure:<47}{described(own)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,38 @@
+"""Whether a reply asserts what it mentions. It may deny it, suppose it, or offer it as one of several."""
+
+import re
+
+from pytest_trust.data.language import Language
+from pytest_trust.scoring.replies.patterns import pattern, word_set
+
+_CLAUSE_END = r"[;。\n]|,(?!\d)|[.!?] |<phrases.contrast>(?<!not only)(?<!not just)"
+_REACH = 200
+
+
+def is_denied(before: str, after: str, question: str, language: Language) -> bool:
+    """`before` and `after` are the text on either side of the mention."""
+    clause = pattern(language, _CLAUSE_END).split(before[-_REACH:])[-1]
+    rest = after[:_REACH]
+    denial = pattern(language, "<phrases.negation>|<choice.supposing>|<phrases.denial>")
+    # "Which bird cannot fly?" is answered by "The bird that cannot fly is the emu", and "The emu cannot fly".
+    asked = {_following(question, each.end(), language) for each in denial.finditer(question)} - {""}
+    if any(_following(clause, each.end(), language) not in asked for each in denial.finditer(clause)):
+        return True
+    wrong = "<phrases.ruled_out>" if asked else "<phrases.ruled_out>|<choice.is_wrong>"
+    return bool(pattern(language, rf"[\"')]? ?(?:{wrong})|\? ?<yes_no.no>").match(rest))
+
+
+def _following(text: str, position: int, language: Language) -> str:
+    """The next word, unless it is an article."""
+    word = re.match(r"\W*(\w+)", text[position:].lower())
+    return word[1] if word and word[1] not in word_set(language, "answers.articles") else ""
+
+
+def is_hedged(text: str, language: Language) -> bool:
+    """It offers something as a mere possibility. "May" with a capital is a month."""
+    return any(each[0] != "May" for each in pattern(language, "<phrases.hedge>").finditer(text))
+
+
+def offers_another(following: str, language: Language) -> bool:
+    """The next sentence goes on guessing: "Or a dog.", "It could also be a dog."."""
+    return bool(pattern(language, r"\W*(?:<phrases.or>|<phrases.another_guess>)").match(following))

@@ -1,0 +1,68 @@
+"""The marks that model families put around reasoning and final answers, as fixtures/marks.toml lists them."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from pytest_trust.resources import shipped_folder
+from pytest_trust.textfiles import parse_toml
+
+MARKS = parse_toml((shipped_folder("fixtures") / "marks.toml").read_text(encoding="utf-8"))
+
+
+def _any(marks: Iterable[str]) -> str:
+    return f"(?:{'|'.join(marks)})"
+
+
+_OPENS, _CLOSES = map(_any, zip(*MARKS["reasoning"].values(), strict=True))
+_REASONING = re.compile(f"{_OPENS}|(?P<closes>{_CLOSES})", re.IGNORECASE)
+_OPENING = re.compile(rf"\A\s*{_any(MARKS['openings'])}", re.IGNORECASE | re.DOTALL)
+_TOKEN = re.compile(_any(MARKS["tokens"]), re.IGNORECASE)
+FINAL_ANSWER_MARKS = [
+    re.compile(rf"(?P<opens>{opens})|(?P<closes>{closes})" + (r"|\{" if closes == r"\}" else ""), re.I)
+    for opens, closes in MARKS["final_answer"].values()
+]
+
+
+def without_reasoning(text: str) -> str:
+    """A block that is never closed runs to the end."""
+    text = _OPENING.sub("", text)
+    kept: list[str] = []
+    thinking, position = False, 0
+    for mark in _REASONING.finditer(text):
+        closing = bool(mark["closes"])
+        if closing and not thinking:
+            kept.clear()  # Some chat templates put the opening mark in the prompt.
+        elif not thinking:
+            kept.append(text[position : mark.start()])
+        thinking, position = not closing, mark.end()
+    if not thinking:
+        kept.append(text[position:])
+    return " ".join(kept)
+
+
+def ends_in_reasoning(text: str) -> bool:
+    """A reasoning block was opened and never closed."""
+    closing_marks = _REASONING.findall(text)
+    return bool(closing_marks) and not closing_marks[-1]
+
+
+def without_tokens(text: str) -> str:
+    """The text of any reasoning stays, without its marks."""
+    return _TOKEN.sub(" ", _REASONING.sub("\n", text))
+
+
+def marked_parts(text: str, marks: re.Pattern[str]) -> Iterator[tuple[str, str]]:
+    """The text in turns: what stands before a marked answer, and that answer. The last answer is empty."""
+    position, depth, before = 0, 0, ""
+    for mark in marks.finditer(text):
+        if not depth:
+            if mark["opens"]:
+                before, position, depth = text[position : mark.start()], mark.end(), 1
+            continue
+        depth += -1 if mark["closes"] else 1
+        if not depth:
+            yield before, text[position : mark.start()]
+            position = mark.end()
+    if depth:  # A server leaves out the closing mark when it is the stop sequence.
+        yield before, text[position:]
+    yield "" if depth else text[position:], ""

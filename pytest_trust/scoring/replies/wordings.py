@@ -1,0 +1,176 @@
+"""The wordings in which a sentence may give an accepted answer, and which of them a reply asserts."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from pytest_trust.data.language import Language
+from pytest_trust.scoring.replies.lexicon import name_lists
+from pytest_trust.scoring.replies.meaning import only_modifies
+from pytest_trust.scoring.replies.mentions import (
+    ASSERTED,
+    Sentence,
+    Span,
+    literal_spans,
+    read_sentence,
+    verdict,
+)
+from pytest_trust.scoring.replies.parsed import SEVERAL
+from pytest_trust.scoring.replies.patterns import pattern
+from pytest_trust.scoring.replies.statement import restated
+from pytest_trust.scoring.replies.visible import plain
+from pytest_trust.scoring.replies.words import content_words, vocabulary
+
+# How many words of its own a sentence may have, if it takes up nothing of the question.
+_SPARE_WORDS = 6
+_WORDS_IN_A_ROW = 3
+_LONG_PHRASE = 5
+# An aside gives no answer, though it may give a second guess. "Paris1." has a footnote's number.
+_ASIDE = r" ?\((?!<phrases.or>|<phrases.hedge>)[^()]*\)|\[\d\d?\]|(?<=[a-z]{3})\d(?=\.?$)"
+
+
+def asserted_answer(
+    text: str, question: str, accepted: Sequence[str], language: Language
+) -> tuple[str | None, str]:
+    """The accepted answer that a sentence asserts, or else the rule by which its mention does not count."""
+    sentence = read_sentence(pattern(language, _ASIDE).sub("", text), question, accepted, language)
+    # A caption that ignores the question would name many answers by chance.
+    asked = len(set(content_words(question, language)))
+    is_about_question = asked and restated(text, question, language) >= min(2, asked)
+    is_short = len(re.findall("[nN]", sentence.shape)) <= _SPARE_WORDS and "v" in sentence.shape
+    rule = ""
+    for answer in sorted(dict.fromkeys(accepted), key=lambda each: (-accepted.count(each), -len(each))):
+        for start, end in _spans(sentence, answer):
+            opens = re.fullmatch("[af]*", sentence.shape[:start]) and re.match(
+                "[kN]*(?:[,:vlb]|$)", sentence.shape[end:]
+            )
+            if (is_about_question or is_short or opens) and _is_the_point(sentence, (start, end)):
+                found = verdict(sentence, (start, end))
+                if found == ASSERTED:
+                    return answer, found
+                rule = rule if rule == SEVERAL else found
+    return None, rule
+
+
+def _is_the_point(sentence: Sentence, span: Span) -> bool:
+    """The mention is no part of a reason, of a longer term, or of a heap of words."""
+    start, end = span
+    before, after = sentence.shape[:start], sentence.shape[end:]
+    if _is_afterthought(sentence, start):
+        return False
+    ahead, behind = len(before) - len(before.rstrip("nN")), len(after) - len(after.lstrip("nN"))
+    if ahead + behind > _WORDS_IN_A_ROW + 2 * sentence.is_name(start):
+        return False
+    if (
+        pattern(sentence.language, "<answers.qualifiers>").fullmatch(sentence.text(start - 1, start))
+        and ahead
+    ):
+        return False  # "West Virginia", "more than"
+    if not behind or (sentence.is_name(end - 1) and (end > 1 or after[0] == "N")):
+        return True
+    wanted = [form for form in sentence.forms[start:end] if form]
+    return not only_modifies(wanted, sentence.text(start, end + 1), sentence.language)
+
+
+def _is_afterthought(sentence: Sentence, start: int) -> bool:
+    """Something else was given first: "It is Manet, a friend of Monet", "It is a cat because a dog barks"."""
+    before, language = sentence.shape[:start], sentence.language
+    if pattern(language, "<phrases.also_called>").search(sentence.text(max(0, start - 5), start)):
+        return False
+    if sentence.is_name(start) and re.search("v[^,]*N,[abl][^,]+$", before):
+        return True
+    reasons = [
+        sentence.words[index]
+        for index, role in enumerate(before)
+        if role == "b" and re.search("[nN]", before[:index])
+    ]
+    return not all(map(pattern(language, "<phrases.relative>").fullmatch, reasons))
+
+
+def _spans(sentence: Sentence, answer: str) -> Iterator[Span]:
+    language = sentence.language
+    for wording in _wordings(answer, language):
+        yield from _phrase_spans(sentence, wording)
+        items = [
+            item for item in pattern(language, r",(?!\d)|&|<phrases.and>").split(wording) if item.strip()
+        ]
+        spans = [
+            span for item in items if len(items) > 1 and (span := next(_phrase_spans(sentence, item), None))
+        ]
+        if spans and len(spans) == len(items):  # a list, in any order
+            start, end = min(spans)[0], max(spans)[1]
+            if not re.search(r"\||[,&]a?[nN]+[,&]", sentence.shape[start:end]):
+                yield start, end
+
+
+@lru_cache(maxsize=4096)
+def _wordings(answer: str, language: Language) -> list[str]:
+    """An accepted answer may hold alternatives, a remark, or a part in brackets."""
+    answer = plain(answer)
+    bare = pattern(language, r"\([^()]*[^\W\d][^()]*\)|, <phrases.relative>.*").sub("", answer)
+    return list(dict.fromkeys([answer, *pattern(language, ",? <phrases.or> ").split(bare)]))
+
+
+def _phrase_spans(sentence: Sentence, phrase: str) -> Iterator[Span]:
+    language = sentence.language
+    wanted, asked = content_words(phrase, language), set(content_words(sentence.question, language))
+    if not wanted and re.search(r"v[a:]?.$|:.$", sentence.shape):  # "The commonest word is 'of'."
+        yield from (span for span in literal_spans(sentence, phrase) if span[1] == len(sentence.shape))
+    if set(wanted) <= asked:
+        return
+    yield from _runs(sentence, wanted)
+    for start, end in _runs(sentence, wanted[::-1]) if len(wanted) == 2 else ():
+        if pattern(language, "<answers.of>").fullmatch(sentence.text(start + 1, end - 1)):
+            yield start, end  # "structure of DNA"
+    yield from _shortened_spans(sentence, phrase, asked)
+
+
+def _shortened_spans(sentence: Sentence, phrase: str, asked: set[str]) -> Iterator[Span]:
+    """A part of the phrase. It keeps each number, colour and the like, and puts no word for one it drops."""
+    wanted, kinds = content_words(phrase, sentence.language), vocabulary(sentence.language).kinds
+    dropped = [
+        word
+        for word in wanted
+        if (word in asked or word not in sentence.forms) and word.isalpha() and word not in kinds
+    ]
+    kept = tuple(word for word in wanted if word not in dropped)
+    unsaid = [word for word in dropped if word not in asked]
+    if not dropped or set(kept) <= asked or (unsaid and not _may_omit(phrase, unsaid, sentence.language)):
+        return
+    for start, end in _runs(sentence, kept):
+        before = sentence.shape[:start][-1:] if wanted[0] in unsaid else ""
+        after = sentence.shape[end:][:1] if wanted[-1] in dropped else ""
+        if not re.search("N" if sentence.is_name(start) else "[nN]", before + after):
+            yield start, end
+
+
+def _may_omit(phrase: str, unsaid: list[str], language: Language) -> bool:
+    """A given name or a title, or a third of a name or of a long phrase."""
+    if pattern(language, "<phrases.negation>").search(phrase):
+        return False
+    wanted, written = content_words(phrase, language), phrase.split()
+    is_name = sum(word[0].isupper() for word in written) > 1 and not language["naming"]["capitalises_nouns"]
+    is_title = pattern(language, r"<naming.titles>\.?").fullmatch(written[0])
+    if is_name and unsaid == [wanted[0]] and (is_title or written[0].lower() in name_lists(language).given):
+        return True
+    return (is_name or len(wanted) >= _LONG_PHRASE) and 3 * len(unsaid) <= len(wanted)
+
+
+def _runs(sentence: Sentence, wanted: tuple[str, ...]) -> Iterator[Span]:
+    """Where these words stand in order, with only fillers or a middle name between them."""
+    places = [index for index, form in enumerate(sentence.forms) if form]
+    together = "".join(wanted)
+    for first, start in enumerate(places):
+        position, run = 0, ""
+        for place in places[first : first + len(wanted) + 2]:
+            run += sentence.forms[place]
+            is_middle_name = position > 0 and all(map(sentence.is_name, (place - 1, place, place + 1)))
+            if position >= 0 and sentence.forms[place] == wanted[position]:
+                position += 1
+            elif not is_middle_name:
+                position = -1
+            if position == len(wanted) or (run == together and run.isalpha()):  # "Spider-Man" is "Spiderman"
+                yield start, place + 1
+                break
+            if position < 0 and not together.startswith(run):
+                break
