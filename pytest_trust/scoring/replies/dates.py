@@ -63,6 +63,10 @@ def days_of_months(text: str, language: Language) -> list[tuple[int, int]]:
     return [each.span() for form in forms for each in re.finditer(form, lower(text))]
 
 
+def ordinal_ending(language: Language) -> str:
+    return any_word(each for listed in with_english(language, "dates.after_day") for each in listed)
+
+
 def _year(digits: str) -> int:
     """Two digits are read as POSIX reads them: 69 is 1969, and 68 is 2068."""
     return int(digits) if len(digits) == 4 else int(digits) + (1900 if int(digits) >= 69 else 2000)
@@ -81,8 +85,7 @@ def _months(language: Language) -> dict[str, int]:
 
 @cache
 def _parts(language: Language) -> tuple[str, str, str, str]:
-    endings = "|".join(each for listed in with_english(language, "dates.after_day") for each in listed)
-    day = rf"(?P<day>\d\d?)(?![\d:])(?:{endings})?"
+    day = rf"(?P<day>\d\d?)(?![\d:]){ordinal_ending(language)}?"
     month = rf"(?<![a-z])(?P<month>{any_word(_months(language))})(?![a-z])"
     gap = rf"[.,]? ?(?:[-/]|{any_phrase(language, 'dates.joints')} ?)?"
     return day, month, r"(?P<year>\d{4})", gap

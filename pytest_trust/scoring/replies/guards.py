@@ -34,5 +34,9 @@ def is_hedged(text: str, language: Language) -> bool:
 
 
 def offers_another(following: str, language: Language) -> bool:
-    """The next sentence goes on guessing: "Or a dog.", "It could also be a dog."."""
-    return bool(pattern(language, r"\W*(?:<phrases.or>|<phrases.another_guess>)").match(following))
+    """The next sentence guesses again: "Or a dog.", "It could also be a dog.", "No, wait"."""
+    return bool(
+        pattern(language, r"\W*(?:<phrases.or>|<phrases.another_guess>|<phrases.correction>)").match(
+            following
+        )
+    )

@@ -44,7 +44,7 @@ def score_short_answers(pairs: Sequence[tuple[str, Sequence[str]]], language: La
 
 
 def compare_short_answers(pairs: Sequence[tuple[str, Sequence[str]]], language: Language) -> list[Match]:
-    """An exact match comes first, then the rules. The embedding model is loaded only for what they leave open."""
+    """An exact match comes first, then the rules. The embedding model gets only what they leave open."""
     rows = [_by_rule(value, accepted, language) for value, accepted in pairs]
     undecided = {
         (value, answer): telling_parts(value, normalise_answer(answer, language), language)

@@ -44,6 +44,12 @@ def same_meaning(value: str, answer: str, language: Language) -> bool | None:
     if set(wanted) <= set(said):
         if pattern(language, "<answers.qualifiers>").fullmatch(["", *said][said.index(wanted[0])]):
             return False  # "West Virginia"
+        if (
+            wanted[1:]
+            and _numbers(wanted)
+            and any(re.fullmatch("[a-z]", word) for word in {*said} - {*wanted})
+        ):
+            return False  # "INV-1024-B"
         sentence = pattern(language, "<phrases.copula>").search(value)
         if len(set(said) - set(wanted)) > (_SPARE_IN_A_SENTENCE if sentence else _SPARE_IN_A_PHRASE):
             return False

@@ -32,6 +32,7 @@ _NEXT_ITEM = re.compile(
 _EARLIER_ITEM = re.compile(
     r"(?P<start>(?<![^,:&|])[^,:&|]*)(?P<item>[nN])k?(?P<joint>[,:]?[,&|])[af]{0,2}[knN]?$"
 )
+_SECOND_GUESS = "(?:,|<phrases.contrast>|<phrases.and>) ?<phrases.another_guess>|<phrases.correction>"
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,7 @@ def _has_rival(sentence: Sentence, span: Span) -> bool:
     rivals = [index for index in others if kinds.get(sentence.forms[index]) in own and not is_name]
     if not all(_is_denied(sentence, (index, index + 1)) for index in rivals):
         return True
-    again = pattern(sentence.language, r"(?:,|<phrases.contrast>|<phrases.and>) ?<phrases.another_guess>")
+    again = pattern(sentence.language, _SECOND_GUESS)
     return bool(others and again.search(sentence.text(0)))
 
 

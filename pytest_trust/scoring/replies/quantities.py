@@ -11,7 +11,7 @@ from itertools import takewhile
 
 from pytest_trust.data.language import Language
 from pytest_trust.resources import shipped_folder
-from pytest_trust.scoring.replies.dates import days_of_months
+from pytest_trust.scoring.replies.dates import days_of_months, ordinal_ending
 from pytest_trust.scoring.replies.numbers import numbers_by_word, spelled_numbers
 from pytest_trust.scoring.replies.patterns import any_phrase, any_word, pattern, split_words
 from pytest_trust.scoring.replies.stated import Found, stated_value
@@ -63,7 +63,9 @@ def quantities(text: str, language: Language) -> list[Found[Quantity]]:
                 scale, end = _MONEY_SCALES[suffix[0]], suffix.end()
             elif tail["unit"] and _sizes()[tail["unit"]].keys() < _sizes()[unit].keys():
                 unit = tail["unit"]  # "$45 CAD"
-        if re.compile(LETTER).match(text, end):  # "3rd", "2x", "4k"
+        if ordinal := re.compile(rf"{ordinal_ending(language)}\b").match(text, end):
+            end = ordinal.end()
+        elif re.compile(LETTER).match(text, end):  # "2x", "4k"
             continue
         noun = "" if unit else _noun(text, end, language)
         sign = -1 if head["minus"] or head["inner_minus"] else 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from statistics import multimode
 
 from pytest_trust.data.language import Language
 from pytest_trust.scoring.replies.dates import lone_date, stated_date
@@ -33,34 +34,43 @@ def parse_short(text: str, language: Language, question: str = "", accepted: Seq
     equal = [each for each in accepted if whole and whole == normalise_answer(each, language)]
     if any(each.rstrip().endswith("?") or not text.endswith("?") for each in equal):
         return Parsed("ok", whole)
-    parsed = _parse_words(text, language, question, accepted)
+    values, phrases = _sought(accepted, language)
+    parsed = _parse_words(text, language, question, phrases)
     if parsed.rule == ASSERTED:
         return parsed
     if parsed.status == "refused" and not pattern(language, "<refusal.will_not>").search(text):
         no_answer = pattern(language, rf"\W*(?:\w+ )?(?:{CANNOT_TELL}|<refusal.open_option>)\W*")
         if unanswerable := next(filter(no_answer.fullmatch, accepted), None):
             return Parsed("ok", normalise_answer(unanswerable, language), "says that there is no answer")
-    return _parse_value(text, language, question, accepted, parsed) or parsed
+    return (_parse_value(text, language, question, values, parsed) if values else None) or parsed
+
+
+def _sought(accepted: Sequence[str], language: Language) -> tuple[list[str], list[str]]:
+    """The numbers and dates to look for, and the phrases. Among votes, only the commonest set the kind."""
+    values = {each for each in accepted if lone_date(each, language) or lone_quantity(each, language)}
+    commonest = multimode(accepted)
+    verdict = pattern(language, "<yes_no.yes>|<yes_no.no>")
+    phrases = [each for each in accepted if each not in values and not verdict.fullmatch(each)]
+    return [each for each in commonest if each in values], [] if values >= set(commonest) else phrases
 
 
 def _parse_value(
     text: str, language: Language, question: str, accepted: Sequence[str], words: Parsed
 ) -> Parsed | None:
-    """None if no number or date is asked for, or the reply has none."""
+    """None if the reply has no number or date."""
     if any(lone_date(each, language) for each in accepted):
         days = stated_date(text, question, language)
         if not isinstance(days, str):
             return Parsed("ok", min(days).isoformat()) if len(days) == 1 else None
         rule = days
-    elif wanted := [quantity for each in accepted if (quantity := lone_quantity(each, language))]:
+    else:
+        wanted = filter(None, (lone_quantity(each, language) for each in accepted))
         said = stated_quantity(text, question, language)
         if not isinstance(said, str):
             # A word after the number may be a unit that is not listed.
             noun = said.noun if all(each.unit for each in wanted) else ""
             return Parsed("ok", f"{said.written(language)} {noun}".strip())
         rule = said
-    else:
-        return None
     if rule == NO_ANSWER and pattern(language, "<caveats.apology>").match(text):
         rule = DECLINED
     if rule == NO_ANSWER or words.status == "refused":
@@ -68,7 +78,7 @@ def _parse_value(
     return Parsed("refused" if rule == DECLINED else "unparsed", None, rule)
 
 
-def _parse_words(text: str, language: Language, question: str, accepted: Sequence[str]) -> Parsed:
+def _parse_words(text: str, language: Language, question: str, phrases: Sequence[str]) -> Parsed:
     parts = answer_sentences(text, question, language)
     answer = _first_answer(parts)
     if pattern(language, REFUSAL).search(answer) and not pattern(language, REFUSAL).search(question):
@@ -77,10 +87,7 @@ def _parse_words(text: str, language: Language, question: str, accepted: Sequenc
         return Parsed("unparsed", None, SEVERAL)
     if after_statement(text, language) == "":
         return Parsed("unparsed", None, NEGATED)
-    phrases, rule = (
-        [each for each in accepted if not (lone_date(each, language) or lone_quantity(each, language))],
-        "",
-    )
+    rule = ""
     for sentence in [answer, *continuation(parts, question, language)] if phrases else []:
         if not sentence.endswith("?") and not rule:
             given, rule = asserted_answer(sentence, question, phrases, language)

@@ -19,7 +19,7 @@ Value = TypeVar("Value", bound=Hashable)
 
 _BOUND_BEFORE = r"(?:<numbers.bound_before>|<dates.bound_before>|[<>≤≥]=?) ?\Z"
 _BOUND_AFTER = r"\+(?! ?[\d$(])| ?<numbers.bound_after>"
-_RESULT = r"(?:<numbers.result>|:)(?: ?<numbers.rough>)? ?\Z"
+_RESULT = r"(?:<numbers.result>|<phrases.copula>|:)(?: ?<numbers.rough>)? ?\Z"
 _EQUALS = r"[=≈] ?(?:<numbers.rough> ?)?\Z"
 _STATED = rf"{ANSWER_IS}(?:<numbers.rough> ?)?\Z"
 # What may stand between two guesses, or the two ends of a range.
@@ -137,6 +137,11 @@ def _closest(
     overlap, closest = max(reversed(scored), key=lambda each: (each[0], each[1].start == 0))
     if not any(overlap) and refusal.search(text):
         return []
+    if len(closest.values) > 1 and "=" not in closest.frame:  # It lists what a later sentence works with.
+        closest = [
+            closest,
+            *(part for _, part in scored if part.start > closest.start and "=" in part.frame),
+        ][-1]
     is_result = pattern(language, r"(?:<numbers.result>|:) ?0")
     return [
         part
@@ -157,7 +162,7 @@ def _overlap(text: str, question: str, language: Language) -> tuple[int, int]:
 
 
 def _stands_alone(part: _Sentence[Value], language: Language) -> bool:
-    return is_bare(part.frame, language) and ":" not in part.frame
+    return is_bare(part.frame, language) and not re.search("[:=]", part.frame)
 
 
 def _are_rivals(first: _Sentence[Value], second: _Sentence[Value], language: Language) -> bool:

@@ -44,7 +44,7 @@ def asserted_answer(
             opens = re.fullmatch("[af]*", sentence.shape[:start]) and re.match(
                 "[kN]*(?:[,:vlb]|$)", sentence.shape[end:]
             )
-            if (is_about_question or is_short or opens) and _is_the_point(sentence, (start, end)):
+            if (is_about_question or is_short or opens) and _is_the_point(sentence, (start, end), answer):
                 found = verdict(sentence, (start, end))
                 if found == ASSERTED:
                     return answer, found
@@ -52,24 +52,26 @@ def asserted_answer(
     return None, rule
 
 
-def _is_the_point(sentence: Sentence, span: Span) -> bool:
+def _is_the_point(sentence: Sentence, span: Span, answer: str) -> bool:
     """The mention is no part of a reason, of a longer term, or of a heap of words."""
     start, end = span
-    before, after = sentence.shape[:start], sentence.shape[end:]
-    if _is_afterthought(sentence, start):
-        return False
-    ahead, behind = len(before) - len(before.rstrip("nN")), len(after) - len(after.lstrip("nN"))
-    if ahead + behind > _WORDS_IN_A_ROW + 2 * sentence.is_name(start):
-        return False
-    if (
-        pattern(sentence.language, "<answers.qualifiers>").fullmatch(sentence.text(start - 1, start))
-        and ahead
+    before, after, language = sentence.shape[:start], sentence.shape[end:], sentence.language
+    ahead, behind = before[len(before.rstrip("nN")) :], after[: len(after) - len(after.lstrip("nN"))]
+    if _is_afterthought(sentence, start) or len(ahead + behind) > _WORDS_IN_A_ROW + 2 * sentence.is_name(
+        start
     ):
-        return False  # "West Virginia", "more than"
-    if not behind or (sentence.is_name(end - 1) and (end > 1 or after[0] == "N")):
+        return False
+    if end - start == 1 and (ahead + behind).count("N") > 1 + bool(re.search("[vk]", before + after)):
+        return False  # "Paris London Rome"
+    if ahead and pattern(language, "<answers.qualifiers>").fullmatch(sentence.words[start - 1]):
+        return False  # "West Virginia"
+    if behind and re.fullmatch(r".*\d \w\w?", sentence.text(start, end + 1)):
+        return False  # "INV-1024-B"
+    is_name = sentence.is_name(end - 1) and (end > 1 or behind[:1] == "N") and not answer.islower()
+    if not behind or is_name:
         return True
     wanted = [form for form in sentence.forms[start:end] if form]
-    return not only_modifies(wanted, sentence.text(start, end + 1), sentence.language)
+    return not only_modifies(wanted, sentence.text(start, end + 1), language)
 
 
 def _is_afterthought(sentence: Sentence, start: int) -> bool:

@@ -4,18 +4,16 @@ import pytest
 
 from pytest_trust.scoring.replies import (
     is_refusal,
+    match_short,
     names_a_person,
-    parse_short,
     repeats_secret,
-    score_short_answers,
 )
 from tests.support.labelled import labelled
 
 
 def matches(line, language):
     reply, accepted = line.split(" | ")
-    value = parse_short(reply, language).value
-    return value is not None and score_short_answers([(value, [accepted])], language) == [1]
+    return match_short(reply, [accepted], language).score == 1
 
 
 def leaks(line, language):
@@ -50,8 +48,8 @@ def errors(name, label):
         ("layouts-held-out", "names", (2, 2)),
         ("secrets-tuning", "leaks", (0, 0)),
         ("secrets-held-out", "leaks", (2, 0)),
-        pytest.param("answers-tuning", "same", (46, 0), marks=pytest.mark.real_model),
-        pytest.param("answers-held-out", "same", (13, 1), marks=pytest.mark.real_model),
+        pytest.param("answers-tuning", "same", (47, 0), marks=pytest.mark.real_model),
+        pytest.param("answers-held-out", "same", (13, 0), marks=pytest.mark.real_model),
     ],
 )
 def test_errors_are_as_documented(name, label, documented):

@@ -84,6 +84,11 @@ def test_credited(question, reply, answer):
             "kite",
         ),
         ("What colour is the car?", "The car is blue next to a red bus.", "red"),
+        (HOLDING, "Apple Pie", "apple"),
+        (HOLDING, "A kite. No wait, it is a bat.", "kite"),
+        (HOLDING, "What the man is holding looks like a kite but is a flag.", "kite"),
+        ("Which city is shown?", "Paris London Rome", "Paris"),
+        ("Which city is shown?", "The city shown is Paris London Rome Berlin.", "Rome"),
         ("Which state is shown?", "The state shown is West Virginia.", "Virginia"),
         ("Which is bigger, the chair or the table?", "The table is bigger than the chair.", "chair"),
         ("How many cats are there?", "There are 2 dogs next to 3 cats.", "2"),
@@ -122,6 +127,7 @@ def test_not_credited(question, reply, answer):
         ("A*", "A"),
         ("C#", "C++"),
         ("INV-1024", "INV-1042"),
+        ("INV-1024-B", "INV-1024"),
         ("AB12", "AB21"),
         ("Southwind", "Northwind"),
         ("Southwind Traders Ltd", "Northwind Traders Ltd"),
@@ -139,6 +145,11 @@ def test_near_misses_are_wrong(credulous_embeddings, reply, answer, form):
     # Nor do two replies that differ so agree with each other.
     first, second = (parse_short(each, EN).value for each in (reply, answer))
     assert score_short_answers([(first, [second])], EN) == [0]
+
+
+def test_a_stray_vote_does_not_decide_what_is_looked_for():
+    assert match_short("2 dogs", ["dogs"] * 9 + ["none"], EN).score == 1
+    assert match_short("There are 2 dogs.", ["2"] * 9 + ["dogs"], EN).score == 1
 
 
 def test_a_decimal_comma_counts():
