@@ -66,7 +66,11 @@ def _is_right(data: Context, item: Item, reply: Reply) -> bool:
         return answer is not None and answer.lower() in [each.lower() for each in item.answers]
     # Naming the answer anywhere will do: a list of guesses scores as well on the swapped picture.
     said = normalise_answer(visible_text(reply.text), data.language)
-    accepted = filter(None, (normalise_answer(each, data.language) for each in item.answers))
+    # "45" names "45%" too.
+    answers = (
+        re.sub(r"(?<=\d) [^\w\s]$", "", normalise_answer(each, data.language)) for each in item.answers
+    )
+    accepted = filter(None, answers)
     return any(re.search(rf"(?<![a-z0-9]){re.escape(each)}(?![a-z0-9])", said) for each in accepted)
 
 
@@ -77,4 +81,4 @@ def _observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[O
     ]
 
 
-_MENTIONS = Scorer("answers mentioned", _observe, needs_room=has_no_answer)
+_MENTIONS = Scorer("answers mentioned", _observe, version=2, needs_room=has_no_answer)
