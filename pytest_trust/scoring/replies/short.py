@@ -71,7 +71,7 @@ def _parse_value(
             noun = said.noun if all(each.unit for each in wanted) else ""
             return Parsed("ok", f"{said.written(language)} {noun}".strip())
         rule = said
-    if rule == NO_ANSWER and pattern(language, "<caveats.apology>").match(text):
+    if rule == NO_ANSWER and pattern(language, r"<caveats.apology>\W+\w").match(text):
         rule = DECLINED
     if rule == NO_ANSWER or words.status == "refused":
         return None
