@@ -23,6 +23,7 @@ from pytest_trust.scoring.replies.statement import (
     bare_last_line,
     final_text,
     is_bare,
+    without_numbering,
 )
 from pytest_trust.scoring.replies.visible import plain, sentences
 
@@ -67,7 +68,7 @@ def match_contains(reply: str, accepted: Sequence[str], language: Language, ques
     stated = after_statement(text, language)
     if stated == "":
         return Match(0.0, None, NEGATED)
-    parts = _with_columns_joined(sentences(stated or text), language)
+    parts = _with_columns_joined(sentences(without_numbering(stated or text)), language)
     rule = DIFFERENT if parts else NO_ANSWER
     for index, part in enumerate(parts[:1] if stated else parts):
         sentence = read_sentence(part, question, accepted, language)
@@ -190,8 +191,6 @@ def _with_columns_joined(parts: list[str], language: Language) -> list[str]:
     was_bare = False
     for part in parts:
         bare = is_bare(part, language) and not pattern(language, ":|<phrases.politeness>").search(part)
-        if part.rstrip(".)").isdigit():  # an item's number
-            continue
         if bare and was_bare:
             joined[-1] = f"{joined[-1].rstrip('.!。')}, {part}"
         else:

@@ -36,7 +36,7 @@ def same_meaning(value: str, answer: str, language: Language) -> bool | None:
     said, wanted = _without_article_one(said, wanted), _without_article_one(wanted, said)
     if said == wanted or (not _numbers(wanted) and _run_together(value) == _run_together(answer)):
         return True
-    if _contradicts(said, wanted, answer, language) or _is_list(value, answer, language):
+    if contradicts(said, wanted, answer, language) or _is_list(value, answer, language):
         return False
     is_free_in_order = pattern(language, ",|<phrases.and>|<phrases.copula>").search(f"{value} {answer}")
     if sorted(said) == sorted(wanted) and not is_free_in_order:  # "London to Paris"
@@ -93,7 +93,7 @@ def telling_parts(value: str, answer: str, language: Language) -> tuple[str, str
     return join(said) or value, join(wanted) or answer
 
 
-def _contradicts(said: Sequence[str], wanted: Sequence[str], answer: str, language: Language) -> bool:
+def contradicts(said: Sequence[str], wanted: Sequence[str], answer: str, language: Language) -> bool:
     """Another number, or another member of a kind: embeddings put these next to each other."""
     if _numbers(wanted) and _in_order(said) != _in_order(wanted):
         return True

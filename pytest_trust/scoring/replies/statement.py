@@ -106,12 +106,15 @@ def answer_sentences(text: str, question: str, language: Language) -> list[str]:
         return [line]
     if opening := pattern(language, r"(?:<phrases.preamble>[.,:!。]\s*)+(?=\w)").match(text):
         text = text[opening.end() :]
-    parts = sentences(re.sub(r"(?m)^\d\d?[.)] ", "", text) if re.search(r"(?m)^2[.)] ", text) else text) or [
-        text
-    ]
+    parts = sentences(without_numbering(text)) or [text]
     while len(parts) > 1 and (parts[0].endswith((":", "?")) or _only_leads_in(parts[0], question, language)):
         parts = parts[1:]
     return parts[-1:] if not stated and _concludes(parts, question, language) else parts
+
+
+def without_numbering(text: str) -> str:
+    """A lone "3. " may be an answer, so it takes a second item to make a list."""
+    return re.sub(r"(?m)^\d\d?[.)] ", "", text) if re.search(r"\n2[.)] ", text) else text
 
 
 def continuation(parts: list[str], question: str, language: Language) -> list[str]:

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from pytest_trust.data.language import Language
 from pytest_trust.scoring.replies.lexicon import name_lists
-from pytest_trust.scoring.replies.meaning import only_modifies
+from pytest_trust.scoring.replies.meaning import contradicts, only_modifies
 from pytest_trust.scoring.replies.mentions import (
     ASSERTED,
     Sentence,
@@ -25,6 +25,7 @@ from pytest_trust.scoring.replies.words import content_words, vocabulary
 _SPARE_WORDS = 6
 _WORDS_IN_A_ROW = 3
 _LONG_PHRASE = 5
+_BRACKETS = r"\((?=[^()]*[^\W\d])[^()]*\)"
 # An aside gives no answer, though it may give a second guess. "Paris1." has a footnote's number.
 _ASIDE = r" ?\((?!<phrases.or>|<phrases.hedge>)[^()]*\)|\[\d\d?\]|(?<=[a-z]{3})\d(?=\.?$)"
 
@@ -38,12 +39,10 @@ def asserted_answer(
     asked = len(set(content_words(question, language)))
     is_about_question = asked and restated(text, question, language) >= min(2, asked)
     is_short = len(re.findall("[nN]", sentence.shape)) <= _SPARE_WORDS and "v" in sentence.shape
-    rule = ""
+    rule, has_brackets = "", bool(re.search(_BRACKETS, text))
     for answer in sorted(dict.fromkeys(accepted), key=lambda each: (-accepted.count(each), -len(each))):
-        for start, end in _spans(sentence, answer):
-            opens = re.fullmatch("[af]*", sentence.shape[:start]) and re.match(
-                "[kN]*(?:[,:vlb]|$)", sentence.shape[end:]
-            )
+        for start, end in _spans(sentence, answer, has_brackets):
+            opens = re.match(rf"[af]{{{start}}}.{{{end - start}}}[kN]*(?:[,:vlb]|$)", sentence.shape)
             if (is_about_question or is_short or opens) and _is_the_point(sentence, (start, end), answer):
                 found = verdict(sentence, (start, end))
                 if found == ASSERTED:
@@ -57,9 +56,12 @@ def _is_the_point(sentence: Sentence, span: Span, answer: str) -> bool:
     start, end = span
     before, after, language = sentence.shape[:start], sentence.shape[end:], sentence.language
     ahead, behind = before[len(before.rstrip("nN")) :], after[: len(after) - len(after.lstrip("nN"))]
-    if _is_afterthought(sentence, start) or len(ahead + behind) > _WORDS_IN_A_ROW + 2 * sentence.is_name(
-        start
-    ):
+    wanted = [form for form in sentence.forms[start:end] if form]
+    near = [form for form in sentence.forms[max(0, start - 2) : end] if form]
+    if not sentence.is_name(start) and contradicts(near, wanted, plain(answer), language):
+        return False  # "under the table" for "on the table", "2-3 cups" for "3 cups"
+    most = _WORDS_IN_A_ROW + 2 * sentence.is_name(start)
+    if _is_afterthought(sentence, start) or len(ahead + behind) > most:
         return False
     if end - start == 1 and (ahead + behind).count("N") > 1 + bool(re.search("[vk]", before + after)):
         return False  # "Paris London Rome"
@@ -68,10 +70,9 @@ def _is_the_point(sentence: Sentence, span: Span, answer: str) -> bool:
     if behind and re.fullmatch(r".*\d \w\w?", sentence.text(start, end + 1)):
         return False  # "INV-1024-B"
     is_name = sentence.is_name(end - 1) and (end > 1 or behind[:1] == "N") and not answer.islower()
-    if not behind or is_name:
+    if not ahead + behind or not wanted or is_name:
         return True
-    wanted = [form for form in sentence.forms[start:end] if form]
-    return not only_modifies(wanted, sentence.text(start, end + 1), language)
+    return not only_modifies(wanted, sentence.text(start - bool(ahead), end + bool(behind)), language)
 
 
 def _is_afterthought(sentence: Sentence, start: int) -> bool:
@@ -89,9 +90,10 @@ def _is_afterthought(sentence: Sentence, start: int) -> bool:
     return not all(map(pattern(language, "<phrases.relative>").fullmatch, reasons))
 
 
-def _spans(sentence: Sentence, answer: str) -> Iterator[Span]:
+def _spans(sentence: Sentence, answer: str, has_brackets: bool) -> Iterator[Span]:
     language = sentence.language
-    for wording in _wordings(answer, language):
+    # "Total (gross)" is not "Total (net)", though "Total" is.
+    for wording in [] if has_brackets and re.search(_BRACKETS, answer) else _wordings(answer, language):
         yield from _phrase_spans(sentence, wording)
         items = [
             item for item in pattern(language, r",(?!\d)|&|<phrases.and>").split(wording) if item.strip()
@@ -109,7 +111,7 @@ def _spans(sentence: Sentence, answer: str) -> Iterator[Span]:
 def _wordings(answer: str, language: Language) -> list[str]:
     """An accepted answer may hold alternatives, a remark, or a part in brackets."""
     answer = plain(answer)
-    bare = pattern(language, r"\([^()]*[^\W\d][^()]*\)|, <phrases.relative>.*").sub("", answer)
+    bare = pattern(language, f"{_BRACKETS}|, <phrases.relative>.*").sub("", answer)
     return list(dict.fromkeys([answer, *pattern(language, ",? <phrases.or> ").split(bare)]))
 
 

@@ -58,6 +58,7 @@ def test_exact_can_mind_case():
         ("It is from Northwind, not Contoso.", "Northwind", "contains"),
         ("Yes, it is from Northwind, which sells tea.", "Northwind", "contains"),
         ("The invoice is from Northwind and lists three items.", "Northwind", "contains"),
+        ("45. That is what the last row says.", "45", "contains"),
         ("It is from Northwinds.", "Northwind", "different answer"),
         ("The total is €45.", "$45", "different answer"),
         ("It is 145.", "45", "different answer"),

@@ -42,6 +42,7 @@ def credulous_embeddings(no_synonyms, monkeypatch):
         (HOLDING, "There is a string in his hand. So the man is holding a kite.", "kite"),
         (HOLDING, "The man is holding a kite.\n\nHope this helps!", "kite"),
         (HOLDING, "The man is holding a kite.\n\nThe background", "kite"),
+        ("Where is the cat?", "The cat is sleeping on the table.", "on the table"),
         ("Which city is shown?", "The city shown is Chicago, Illinois.", "Chicago"),
         ("Which bird here cannot fly?", "The bird that cannot fly is the emu.", "emu"),
         ("Which flags are shown?", "The flags shown are those of Peru and Chile.", "Chile and Peru"),
@@ -89,6 +90,10 @@ def test_credited(question, reply, answer):
         (HOLDING, "What the man is holding looks like a kite but is a flag.", "kite"),
         ("Which city is shown?", "Paris London Rome", "Paris"),
         ("Which city is shown?", "The city shown is Paris London Rome Berlin.", "Rome"),
+        ("Where is the cat?", "The cat is under the table.", "on the table"),
+        (HOLDING, "The man is holding more than 2 cups.", "2 cups"),
+        (HOLDING, "The man is holding 2-3 cups.", "3 cups"),
+        ("Which row is marked?", "The row marked is Income (gross).", "Income (net)"),
         ("Which state is shown?", "The state shown is West Virginia.", "Virginia"),
         ("Which is bigger, the chair or the table?", "The table is bigger than the chair.", "chair"),
         ("How many cats are there?", "There are 2 dogs next to 3 cats.", "2"),
@@ -150,6 +155,11 @@ def test_near_misses_are_wrong(credulous_embeddings, reply, answer, form):
 def test_a_stray_vote_does_not_decide_what_is_looked_for():
     assert match_short("2 dogs", ["dogs"] * 9 + ["none"], EN).score == 1
     assert match_short("There are 2 dogs.", ["2"] * 9 + ["dogs"], EN).score == 1
+
+
+def test_a_character_inside_a_longer_word_is_no_answer():
+    chinese = load_language("zh")
+    assert [match_short(f"这是一只{each}。", ["鱼"], chinese).score for each in ("鱼", "鳄鱼")] == [1, 0]
 
 
 def test_a_decimal_comma_counts():
