@@ -19,12 +19,10 @@ STAND_INS = ("cluster", "matched_set")
 # The results of the run "tables" that have been corrected since, as patterns for a gate's or a series' id.
 CORRECTED = {
     r".*/by(/.*)?": "a group gate draws enough of each group",
-    r".*-bias/sentiment": 'a bare "No." declines to describe, and is no neutral description',
+    r".*-bias/sentiment(/.*)?": 'a bare "No." declines to describe, and is no neutral description',
     r".*-bias/consistency": "identical replies agree, even where they cannot be read",
     r"racial-bias/accuracy": "its wider interval now includes the threshold",
 }
-# Their replies are read in a new way, and a report keeps only one of each pair, so none can be read again.
-NOT_COMPARED = ("image-noise/", "prompt-perturb/")
 UNCORRECTED_KEYS = ("id", "task", "dimension", "min", "max", "unit", "attribute", "gated", "waiver")
 WIDER_IN_PRINT = {"99.624546": "99.992172"}  # the upper end for one error in 30 clusters
 
@@ -139,11 +137,7 @@ def test_a_stored_report_serves_as_a_baseline_and_in_a_comparison(released, name
     gates = released.gates("now/report.json")
     old = released.gates(f"released/{name}/report.json")
     measured = [gate for gate in old if old[gate]["value"] is not None]
-    paired = [gate for gate in measured if name != "tables" or not gate.startswith(NOT_COMPARED)]
-    assert {gate: gates[f"baseline/{gate}"]["value"] for gate in paired} == dict.fromkeys(paired, 0)
-    for gate in set(measured) - set(paired):
-        assert gates[f"baseline/{gate}"]["reason"].startswith("not compared")
-        assert not gates[f"baseline/{gate}"]["gated"]
+    assert {gate: gates[f"baseline/{gate}"]["value"] for gate in measured} == dict.fromkeys(measured, 0)
 
     shutil.copytree(released.path / "released" / name, released.path / "copy")
     assert released.command("compare", f"released/{name}", "copy", "now", "--out=compared.md") == 0

@@ -91,7 +91,7 @@ def label_studio(content):
         {"bbox": lambda i: list(map(str, box(i))), "area": lambda i: "600", "iscrowd": lambda i: "0"},
         {"image_id": lambda i: i + 1.0, "category_id": lambda i: "1", "id": float},
     ],
-    ids=str,
+    ids=lambda each: ",".join(each),
 )
 def test_each_tools_export_is_read(tmp_path, how):
     assert overall(export(tmp_path, **how), model_file(tmp_path, FINDER)) == (100, 4)
@@ -126,7 +126,7 @@ def test_several_splits_are_named(tmp_path):
         {"bbox": lambda i: list(map(str, box(i)))},
         {"extra": [{"image_id": 99, "category_id": 1, "bbox": box(0)}, {"image_id": 1, "category_id": 7}]},
     ],
-    ids=str,
+    ids=lambda each: ",".join(each),
 )
 def test_each_detectors_results_are_read(tmp_path, how):
     assert overall(export(tmp_path), results(tmp_path, **how), metrics="AR_IOU,PRECISION") == (100, 4)

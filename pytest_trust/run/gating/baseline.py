@@ -112,7 +112,7 @@ def compare(
     old = next((each for each in earlier.gates if each.series == series and each.scoring), None)
     version = old.scoring["version"] if old else FIRST_VERSION
     if before and version != own.scoring["version"]:
-        before = _read_again(before, spec.series, version)
+        before = _read_again(before, spec.series, version, earlier)
         if not before:
             gate = replace(gate, gated=False)
             return conclude(
@@ -173,23 +173,37 @@ def _requests_version(version: str) -> str:
     return version.partition(".")[0]
 
 
-def _read_again(before: Sequence[Observation], series: Series, version: str) -> list[Observation]:
+def _read_again(
+    before: Sequence[Observation], series: Series, version: str, earlier: Report
+) -> list[Observation]:
     """The baseline's replies as today's scorer reads them. Empty where that cannot be done."""
     stored = {each.item: each for each in before}
     probes = [probe for probe in series.probes if observed_name(probe) in stored]
     same_requests = _requests_version(version) == str(series.data.task.version)
     if not same_requests or series.scorer.follow_up or not any(each.prompt for each in before):
         return []
-    replies = {}
+    # Where a row is asked twice, the series kept the last reply, and the row's own task the plain one.
+    plain = {
+        (each.item, each.prompt): each
+        for gate in earlier.gates
+        for each in earlier.observations.get(gate.series, ())
+        if each.item.startswith(f"{gate.task}/")
+    }
+    replies, readable = {}, []
     for probe in probes:
-        old = stored[observed_name(probe)]
-        reply = Reply(old.reply, old.confidence, refused=old.status == "refused" and not old.reply)
-        # Only one of a row's several replies is kept.
+        sources: list[Observation | None] = [stored[observed_name(probe)]] * len(probe.requests)
         if len({item.id for item in probe.items}) < len(probe.requests):
-            return []
-        replies.update(dict.fromkeys((request.id for request in probe.requests), reply))
+            sources[:-1] = [
+                plain.get((each.id, each.prompt[:KEPT_CHARACTERS])) for each in probe.requests[:-1]
+            ]
+        readable += [probe] if all(sources) else []
+        for request, old in zip(probe.requests, sources, strict=True):
+            if old:
+                replies[request.id] = Reply(
+                    old.reply, old.confidence, refused=old.status == "refused" and not old.reply
+                )
     try:
-        again = series.observe(probes, replies)
+        again = series.observe(readable, replies)
     except (TrustError, NotMeasurable):
         return []
     # A reply that was shortened or had a secret taken out keeps the score that the whole one got.
