@@ -19,9 +19,7 @@ def nested(depth):
     return "[" * depth + "]" * depth
 
 
-@pytest.mark.parametrize(
-    "parse", [parse_json, parse_literal, lambda text: parse_toml(f"a = {text[1:-1]}")], ids=str
-)
+@pytest.mark.parametrize("parse", [parse_json, parse_literal, lambda text: parse_toml(f"a = {text[1:-1]}")])
 def test_the_limit_is_exact(parse):
     assert parse(nested(MAX_NESTING))
     for depth in (MAX_NESTING + 1, 600, 100_000):
