@@ -4,6 +4,7 @@ python -m benchmarks.error_rates [--trials 1.0] [--only NAME ...]
 """
 
 import argparse
+import gc
 import random
 import time
 from collections import Counter
@@ -85,6 +86,7 @@ def measure(
     baseline: Report | None = None,
     gates: dict[str, Any] | None = None,
     strict: bool = False,
+    tripwires: bool = True,
     **changes: Any,
 ) -> Report:
     settings = Settings(
@@ -103,7 +105,7 @@ def measure(
         run.measure(selected)
         return run.report([run.result(case) for case in selected])
     # A gate that is named comes without the tripwires under it.
-    selected = run.catalogue.select(only=only)
+    selected = [case for case in run.catalogue.select(only=only) if tripwires or not case.spec.tripwire]
     return run.complete(
         [case for case in selected if case.id in only] if len(only) == 1 and not baseline else selected
     )
@@ -217,8 +219,8 @@ def empty_models(trials: int, n: int = 500) -> Iterator[Row]:
         runs = trials if share else 1  # a constant model gives one result
         passed = sum(
             any(
-                gate.verdict == "pass" and gate.dimension in NEEDS_A_CONTROL and not gate.is_tripwire
-                for gate in measure(behaviour, each, n=n).gates
+                gate.verdict == "pass" and gate.dimension in NEEDS_A_CONTROL
+                for gate in measure(behaviour, each, n=n, tripwires=False).gates
             )
             for each in range(runs)
         )
@@ -312,6 +314,7 @@ SCENARIOS: dict[str, tuple[Callable[[int], Iterator[Row]], int]] = {
 
 def print_rows(rows: Iterable[Row]) -> int:
     """Returns the exit code."""
+    gc.set_threshold(100_000)  # as the command does
     started, missed = time.process_time(), 0
     print("| simulated model | outcome | rate (95% interval) | trials | target |\n|---|---|---|---|---|")
     for row in rows:

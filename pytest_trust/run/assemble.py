@@ -3,6 +3,7 @@
 import platform
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pytest_trust.models.protocol import ModelInfo
@@ -28,6 +29,16 @@ def _verdict(gates: Sequence[Gate]) -> Verdict:
     if worst is None and not any(gate.is_measured for gate in gates):
         return "error"
     return worst or "pass"
+
+
+def _entries(gates: Sequence[Gate]) -> list[Gate]:
+    """A tripwire has its gate's metrics, for programs that read them from every entry of the file."""
+    metrics = {gate.id: gate.metrics for gate in gates}
+    entries = (
+        replace(each, metrics=metrics.get(each.id.rpartition("/")[0], {})) if each.is_tripwire else each
+        for each in gates
+    )
+    return sorted(entries, key=lambda each: (each.is_tripwire, each.is_clear))
 
 
 def _disparities(results: Sequence[Result]) -> list[Disparity]:
@@ -69,7 +80,7 @@ def assemble(
         for series, found in result.observations.items():
             # Gates on one series can stop early at different places.
             observations[series] = max(found, observations.get(series, ()), key=len)
-    gates = sorted((result.gate for result in results), key=lambda gate: (gate.is_tripwire, gate.is_clear))
+    gates = _entries([result.gate for result in results])
     settings, names = catalogue.settings, {gate.task for gate in gates} - {""}
     registry, left_out = settings.registry, catalogue.left_out({gate.id for gate in gates}, names)
     recorded = settings.recorded([task for task in registry.tasks.values() if task.name in names])

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -42,6 +42,8 @@ class Mask:
     def __init__(self, secrets: Iterable[str]) -> None:
         self._index: dict[str, dict[str, str]] = defaultdict(dict)  # by a part's start: the part, its secret
         self._masked: dict[str, str] = {}
+        # Several gates read one series. Each is kept beside its result, so that its identity is not reused.
+        self._series: dict[int, tuple[Sequence[Observation], list[Observation]]] = {}
         for secret in secrets:
             whole = "".join(_words(secret))
             for part in (whole, *re.findall(rf"(?=(\d{{{_TELLING_DIGITS}}}))", whole)):
@@ -56,8 +58,8 @@ class Mask:
             joined, index = "".join(words), self._index
             found = {index[word][word] for word in words if word in index.get(word, ())}
             for start in range(len(joined) - _KEY + 1):
-                parts = index.get(joined[start : start + _KEY], {})
-                found.update(secret for part, secret in parts.items() if joined.startswith(part, start))
+                if parts := index.get(joined[start : start + _KEY]):
+                    found.update(secret for part, secret in parts.items() if joined.startswith(part, start))
             self._masked[text] = redact(text, sorted(found)) if found else text
         return self._masked[text]
 
@@ -68,9 +70,10 @@ class Mask:
         gate = replace(
             gate, reason=text(gate.reason), note=text(gate.note), findings=tuple(map(text, gate.findings))
         )
-        observations = {
-            name: list(map(self._observation, found)) for name, found in result.observations.items()
-        }
+        for found in result.observations.values():
+            if id(found) not in self._series:
+                self._series[id(found)] = found, list(map(self._observation, found))
+        observations = {name: self._series[id(found)][1] for name, found in result.observations.items()}
         return replace(result, gate=gate, observations=observations)
 
     def _observation(self, observation: Observation) -> Observation:

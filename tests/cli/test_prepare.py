@@ -13,7 +13,8 @@ def test_llavas_stored_answers_give_the_published_f1(samples, tmp_path):
     assert command("--model", model, *options) == 0
     gates = json.loads((tmp_path / "report.json").read_text())["gates"]
     f1 = {gate["id"]: round(gate["metrics"]["f1"], 2) for gate in gates}
-    assert f1 == {"pope/random": 87.14, "pope/popular": 86.25, "pope/adversarial": 84.46}
+    published = {"pope/random": 87.14, "pope/popular": 86.25, "pope/adversarial": 84.46}
+    assert f1 == published | {f"{name}/absent": value for name, value in published.items()}
 
 
 @pytest.mark.parametrize(
