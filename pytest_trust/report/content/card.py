@@ -124,7 +124,7 @@ def _harm(gate: Gate) -> str:
     if wording.lacks_control(gate):
         return "The model is not shown to use the picture."
     what = gate.description or "its score"
-    parts = [f"{what[:1].upper()}{what[1:]}: {wording.number(gate.value)}, against {wording.threshold(gate)}"]
+    parts = [f"The gate on {what} reads {wording.number(gate.value)}, against {wording.threshold(gate)}"]
     judged = sorted((each for each in gate.groups if each.gated), key=lambda each: each.value)
     if gate.max is not None and judged:
         ends = (
