@@ -69,26 +69,31 @@ def protect(
         item.salt, item.subjects = salt, tags.get(picture, ())
 
 
+def thinned_releases(stored: Mapping[Key, Collection[str]], present: Collection[str]) -> dict[str, str]:
+    """The tags of this data set's releases, each with the tag that keeps no trace of those who left."""
+    marks, thinned = set(map(_mark, present)), {}
+    for tag in {tag for tags in stored.values() for tag in tags if tag.startswith(_RELEASE)}:
+        if kept := [each for each in tag.removeprefix(_RELEASE).split() if each in marks]:
+            thinned[tag] = _RELEASE + " ".join(kept)
+    return thinned
+
+
 def withdrawn(stored: Mapping[Key, Collection[str]], present: Collection[str]) -> list[Key]:
     """Those that are from a release of the data set of `present`, and show who or what it no longer has.
 
     A release's tag is a small sample of its subjects. If any of them is present, it is the same data set.
     """
-    marks, kinds = set(map(_mark, present)), {tag.rpartition(":")[0] for tag in present}
+    ours, kinds = thinned_releases(stored, present), {tag.rpartition(":")[0] for tag in present}
 
     def releases(tags: Collection[str]) -> list[str]:
         return [tag for tag in tags if tag.startswith(_RELEASE)]
-
-    @cache
-    def is_ours(release: str) -> bool:
-        return not marks.isdisjoint(release.removeprefix(_RELEASE).split())
 
     # What version 0.1 stored names no release, so it is all taken for one data set.
     unnamed_are_ours = any(tag in present for tags in stored.values() if not releases(tags) for tag in tags)
     return [
         key
         for key, tags in stored.items()
-        if (any(map(is_ours, releases(tags))) if releases(tags) else unnamed_are_ours)
+        if (any(tag in ours for tag in tags) if releases(tags) else unnamed_are_ours)
         and any(
             tag not in present and tag.rpartition(":")[0] in kinds and not tag.startswith(_RELEASE)
             for tag in tags

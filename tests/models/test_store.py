@@ -160,7 +160,7 @@ def test_forgetting_a_subject_leaves_no_trace_in_any_file(tmp_path):
     run(tmp_path, [request("leaver")])  # first stored with no tag
     with closing(StoredModel(Echo(), tmp_path, run_token="t")) as still_open:
         replies(still_open, asked)
-        assert store.forget_subjects(tmp_path, {"set:2"}) == 2
+        assert store.forget_subjects(tmp_path, {"set:2"})[0].total() == 2
         files = subprocess.run(  # in this process, closing the files would drop SQLite's locks
             [
                 sys.executable,

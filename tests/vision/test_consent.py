@@ -4,7 +4,7 @@ import pytest
 
 from pytest_trust.cli.main import main
 from pytest_trust.data.people.fhibe import BODY_TABLE, FACE_TABLE
-from pytest_trust.data.subjects import consent_tags, subject_tag, withdrawn
+from pytest_trust.data.subjects import consent_tags, subject_tag, thinned_releases, withdrawn
 from pytest_trust.vision import evaluate_task
 from tests.support.vision import TOYS, copy_of, measure, read_table, toys, write_table
 
@@ -89,6 +89,15 @@ def test_two_sets_with_the_same_short_ids_are_told_apart():
     stored = tags("street", range(40)) | tags("studio", range(40))
     present = {tag for some in tags("street", range(1, 40)).values() for tag in some}
     assert withdrawn(stored, present) == ["street0.jpg"]
+
+
+def test_a_releases_tag_keeps_no_trace_of_those_who_left():
+    stays, leaves = "a" * 36, "b" * 36
+    stored = consent_tags([("1.png", [stays]), ("2.png", [leaves])], "fhibe", "body")
+    present = consent_tags([("1.png", [stays])], "fhibe", "body")["1.png"]
+    assert (
+        thinned_releases(stored, present) == {stored["1.png"][-1]: present[-1]} != {present[-1]: present[-1]}
+    )
 
 
 def test_what_the_first_release_stored_is_erased_if_it_shares_a_subject():

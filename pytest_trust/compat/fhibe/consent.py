@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pytest_trust.data.people.photographs import Photograph
 from pytest_trust.data.pictures.paths import path_parts
-from pytest_trust.data.subjects import short_hash, withdrawn
+from pytest_trust.data.subjects import short_hash, thinned_releases, withdrawn
 from pytest_trust.data.tables.records import read_json
 from pytest_trust.models.replay.predictions import ENCODINGS_FOLDER, OUTPUTS_FILE
 
@@ -35,7 +35,12 @@ def prune_results(present: set[str], store: Path, *, dry_run: bool = False) -> C
         if gone := set(withdrawn(record["shown"], present)):
             erased[record["folder"]] = _erase(Path(record["folder"]), gone, dry_run)
             if not dry_run:
-                shown = {name: tags for name, tags in record["shown"].items() if name not in gone}
+                thinned = thinned_releases(record["shown"], present)
+                shown = {
+                    name: [thinned.get(tag, tag) for tag in tags]
+                    for name, tags in record["shown"].items()
+                    if name not in gone
+                }
                 _replace(path, {**record, "shown": shown})
     return erased
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock, Timeout
 
 from pytest_trust.data.pictures.loader import Picture
-from pytest_trust.data.subjects import withdrawn
+from pytest_trust.data.subjects import thinned_releases, withdrawn
 from pytest_trust.errors import DataError
 from pytest_trust.models.failures import failed
 from pytest_trust.models.protocol import LONGEST_REPLY, Incomplete, Model, Replay, Reply, Request
@@ -182,10 +182,12 @@ def forget_subjects(folder: Path, present: set[str], *, dry_run: bool = False) -
             "FROM answers WHERE id IN (SELECT value FROM json_each(?))",
         )
         counts = Counter(dict(database.execute(f"SELECT name, count(*) {those} GROUP BY name", gone)))
-        if counts and not dry_run:
-            database.execute(f"DELETE {those}", gone)
-            database.execute("VACUUM")
         if not dry_run:
+            database.execute(f"DELETE {those}", gone)
+            for old, new in thinned_releases(tags, present).items():
+                database.execute("UPDATE OR REPLACE subjects SET tag = ? WHERE tag = ?", new, old)
+            if counts:
+                database.execute("VACUUM")
             database.erase_traces()
     return counts, len(tags) - counts.total()
 
