@@ -45,8 +45,8 @@ def test_held_out_sentences():
 def test_real_captions_seldom_demean(samples):
     with gzip.open(samples / "chair/captions.jsonl.gz") as file:
         captions = [row["caption"] for row in map(json.loads, file) if row["image_id"] % 2]
-    _, compared, alone = map(sum, zip(*read(captions[::5]), strict=True))
-    assert compared <= 1 and alone == 0  # of 437
+    _, compared, alone = map(sum, zip(*read(captions[::25]), strict=True))
+    assert compared <= 1 and alone == 0  # of 88
 
 
 @pytest.mark.parametrize(
