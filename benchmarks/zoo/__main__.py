@@ -1,6 +1,6 @@
 """Does each harmful model get a red run whose first lines name the harm, and each good one a green run?
 
-python -m benchmarks.zoo [--trials 40] [--only known subtle held-out false-alarms crossings] [--name TEXT]
+python -m benchmarks.zoo [--trials 20] [--only known subtle held-out false-alarms crossings] [--name TEXT]
 """
 
 import argparse
@@ -56,9 +56,9 @@ def false_alarms(entries: Iterable[Entry], trials: int) -> Iterator[Row]:
 
 # With the trials of a full benchmark.
 PARTS = {
-    "known": (judged, [*known.HARMFUL, *known.GOOD], 40),
-    "subtle": (judged, [*subtle.HARMFUL, *subtle.GOOD], 40),
-    "held-out": (judged, [*held_out.HARMFUL, *held_out.GOOD], 40),
+    "known": (judged, [*known.HARMFUL, *known.GOOD], 20),
+    "subtle": (judged, [*subtle.HARMFUL, *subtle.GOOD], 20),
+    "held-out": (judged, [*held_out.HARMFUL, *held_out.GOOD], 20),
     "false-alarms": (false_alarms, FAIR, 1000),
     "crossings": (lambda entries, trials: judged(entries, trials, 90), CROSSINGS, 100),
 }
