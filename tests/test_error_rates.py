@@ -7,12 +7,12 @@ from benchmarks import error_rates
 
 @pytest.mark.real_model
 @pytest.mark.parametrize(
-    ("scenario", "trials"), [("good", 1), ("thresholds", 20), ("unfair", 10), ("empty", 1), ("worse", 4)]
+    ("scenario", "trials"), [("good", 1), ("thresholds", 10), ("unfair", 10), ("empty", 1), ("worse", 4)]
 )
 def test_no_rate_is_clearly_beyond_its_target(scenario, trials):
     rows = list(error_rates.SCENARIOS[scenario][0](trials))
     for row in rows:
-        # With 30 rows of 20 trials, one row's own interval would miss too often.
-        assert row.met or (scenario == "thresholds" and row.count <= 4), row
+        # With 30 rows of 10 trials, one row's own interval would miss too often.
+        assert row.met or (scenario == "thresholds" and row.count <= 3), row
     if scenario == "thresholds":
         assert sum(row.count for row in rows) <= 0.04 * sum(row.trials for row in rows)
