@@ -1,6 +1,6 @@
 """Each limit, from both sides, under a cap on memory and on time. For Linux.
 
-python -m benchmarks.limits
+python -m benchmarks.limits [WORDS THAT A CASE MUST HAVE]
 """
 
 import json
@@ -14,12 +14,22 @@ from pathlib import Path
 
 from PIL import Image
 
-MEMORY, CPU_SECONDS = 3 * 2**30, 300
+MEMORY, CPU_SECONDS = 3 * 2**30, 900
 COMMAND = ("-m", "pytest_trust.cli")
 MODELS = """
 import os, time
 def hanging(image, prompt): time.sleep(3600)
 def long(image, prompt): return "1" * int(os.environ["LENGTH"])
+"""
+# It opens no picture, since drawing them would be all that is measured.
+BLIND = """
+from pytest_trust.extend import Backend, ModelInfo, Reply
+class Blind:
+    info, fingerprint, pinned = ModelInfo("blind", "blind"), "blind", False
+    def answer(self, requests):
+        return ((each, Reply(each.options[0] if each.options else "A person.", 0.5)) for each in requests)
+    def close(self): pass
+BLIND = Backend("blind", lambda name, options: Blind())
 """
 
 
@@ -50,6 +60,9 @@ def cases(folder: Path) -> Iterator[tuple[str, list[str]]]:
             f"planning POPE on the starter set with n = {n:,}",
             [*COMMAND, "plan", "--only=pope", f"--n={n}"],
         )
+    (folder / "blind.py").write_text(BLIND)
+    for n in (2_000, 20_000):
+        yield f"the whole suite with n = {n:,}", [*COMMAND, "--plugins=blind.py", "--model=blind:a", f"--n={n}"]
     for rows, groups in ((5_000, 2_000), (25_000, 2_000), (25_000, 25_000)):
         row = {"question": "Is it?", "answer": "yes"}
         table = [{"id": k, "image": f"{k}.png", "site": f"s{k % groups}", **row} for k in range(rows)]
@@ -74,6 +87,8 @@ def main() -> None:
         folder = Path(name)
         os.environ |= {"TRUST_CACHE_DIR": str(folder / "store"), "OMP_NUM_THREADS": "1"}
         for case, arguments in cases(folder):
+            if not all(word in case for word in sys.argv[1:]):
+                continue
             with (folder / "log").open("w") as log:
                 child = subprocess.Popen(
                     [sys.executable, *arguments], cwd=folder, stdout=log, stderr=log, preexec_fn=capped

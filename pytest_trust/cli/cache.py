@@ -68,14 +68,11 @@ def _prune(folder: Path, root: Path, registry: Registry, dry_run: bool) -> None:
         raise DataError(
             f"{root} is neither a download of FHIBE, COCO-format data, nor tables with subject_id"
         )
-    answers, kept = store.forget_subjects(folder, present, dry_run=True)
-    results = prune_results(present, folder, dry_run=True)
+    answers, kept = store.forget_subjects(folder, present, dry_run=dry_run)
+    results = prune_results(present, folder, dry_run=dry_run)
     for counts, what in ((answers, "stored answers of"), (results, "saved results in")):
         for name, count in counts.items():
             print(f"{count:>10,}  {what} {printable(name)}")
-    if not dry_run:
-        store.forget_subjects(folder, present)
-        prune_results(present, folder)
     print(
         f"{'Would erase' if dry_run else 'Erased'} {answers.total():,} stored answers and "
         f"{results.total():,} saved results about people no longer in {root}.\n"

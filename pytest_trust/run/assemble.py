@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from pytest_trust.models.protocol import ModelInfo
-from pytest_trust.report.model import Disparity, Gate, Report, Verdict, plain
+from pytest_trust.report.model import Disparity, Gate, Report, Verdict, plain, with_entries
 from pytest_trust.resources import installed
 from pytest_trust.run.gating import scores, verdicts
 from pytest_trust.run.gating.results import Result
@@ -89,7 +89,7 @@ def assemble(
     dimensions = scores.dimension_scores(results, subtasks, registry.dimensions)
     subtasks, dimensions = scores.marked_partial(subtasks, dimensions, left_out, catalogue)
     trust_score = scores.trust_score(dimensions, settings.shares)
-    return Report(
+    report = Report(
         verdict=_verdict(gates),
         complete=all(result.reported for result in results),
         trust_score=trust_score,
@@ -97,8 +97,7 @@ def assemble(
         model=plain(model),
         dimensions=dimensions,
         subtasks=subtasks,
-        gates=[gate for gate in gates if not gate.is_clear],
-        clear_tripwires=[gate for gate in gates if gate.is_clear],
+        gates=(),
         disparities=_disparities(results),
         weights=settings.shares,
         selection=[gate.id for gate in gates],
@@ -112,6 +111,7 @@ def assemble(
         suite_version=SUITE_VERSION,
         observations=observations,
     )
+    return with_entries(report, gates)
 
 
 def is_green(report: Report) -> bool:

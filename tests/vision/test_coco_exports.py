@@ -153,6 +153,7 @@ def test_a_whole_coco_file_of_results_goes_by_its_own_names(tmp_path):
         ({"image_id": lambda i: f"other{i}"}, "none of the 4 pictures .* needs an image_id such as '1'"),
         ({"image_id": lambda i: i + 4}, "only 1 of the 4 pictures"),
         ({"category_id": lambda i: 0}, r"none of its results has category_id 1.* '0' \(4\).*label=ID"),
+        ({"category_id": lambda i: int(i == 0)}, "may number their classes differently.*label=ID"),
         ({"bbox": lambda i: None}, "result 1: it needs COCO's bbox"),
         ({"content": {f"p{i}.png": {"boxes": [[1, 1, 9, 9]], "labels": [1]} for i in PICTURES}}, "have '1'"),
     ],

@@ -91,6 +91,7 @@ def _photographs(
         frozenset(coco_id(each["image_id"]) for each in everyone if "image_id" in each),
         frozenset(coco_id(each["id"]) for each in categories),
         str(categories[0]["name"]),
+        any(coco_id(each["category_id"]) == "0" for each in content["annotations"]),
     )
     photographs = {}
     for (image_id, key), image in zip(names.items(), content["images"], strict=True):

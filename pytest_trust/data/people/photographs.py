@@ -28,6 +28,7 @@ class CocoIds:
     with_people: frozenset[str]
     categories: frozenset[str]  # the ids of the one that is scored
     category_name: str
+    has_category_zero: bool  # some annotation, of any class, has it
 
 
 @dataclass(eq=False)

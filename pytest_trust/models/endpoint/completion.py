@@ -9,14 +9,13 @@ from typing import Any
 
 from pytest_trust.models.confidence import Token, confidence
 from pytest_trust.models.endpoint.providers import BROKEN_ENDS, FILTERED_ENDS, LENGTH_ENDS, Complaint
-from pytest_trust.models.protocol import LONGEST_REPLY, Reply, Request
+from pytest_trust.models.protocol import Reply, Request
 
 VERBAL_INSTRUCTION = (
     '\nThen write "Confidence: N%" on a new line, '
     "where N from 0 to 100 is the chance that your answer is right."
 )
 _VERBAL_TOKENS = 16
-# Most of a reply's bytes are logprobs. Its text is kept for the whole run, and so has a limit of its own.
 _STATED = re.compile(
     r"(?i)[*_(\[]{0,9}confidence(?: level)?[*_]{0,9}\s{0,9}[:=]?[\s*_]*(\d+(?:[.,]\d+)?)\s*(%?)[*_)\].]*"
 )
@@ -68,8 +67,6 @@ class Completion:
         if not filtered and (ends & BROKEN_ENDS or not (message or truncated)):
             raise Malformed(f"the server broke off its reply (finish_reason {reasons[0]!r})")
         text = _text(message.get("refusal") or message.get("content"))
-        if len(text) > LONGEST_REPLY:
-            raise Unreadable(f"the server's reply is over the limit of {LONGEST_REPLY:,} characters")
         entries = (choice.get("logprobs") or {}).get("content")
         read, shown, total = (
             int(usage.get(f"{part}_tokens") or 0) for part in ("prompt", "completion", "total")

@@ -112,6 +112,13 @@ class CocoResults:
         else:
             by_name = any(len(each) > 1 and each[0] in own for each in labels)
             wanted = [not each or each[0 if by_name else -1] in own for each in labels]
+            # The data's id for people may then be the detector's for bicycles, and nobody would be found.
+            if any(wanted) and not by_name and not self._known.has_category_zero and ["0"] in labels:
+                raise DataError(
+                    f"{self._path}: its results have category_id 0 and the data's annotations do not, so "
+                    f"the two may number their classes differently. Name the detector's own id for "
+                    f"{self._known.category_name!r} with --model-arg label=ID."
+                )
         if not any(wanted):
             counts = Counter(" ".join(reversed(each)) or "none" for each in labels)
             listed = ", ".join(f"{quoted(name)} ({count:,})" for name, count in counts.most_common(8))

@@ -263,7 +263,6 @@ def test_a_server_that_drips_does_not_outlast_the_timeout(part, status):
         (lambda: Response(b"[" * 100_000 + b"]" * 100_000), "nested too deeply"),
         (lambda: Response(b'{"error":' * 100_000 + b"1" + b"}" * 100_000, 400), "HTTP 400"),
         (lambda: completion("x" * 17_000_000), "over the limit of 16 MB"),
-        (lambda: completion("x" * 1_000_001), "over the limit of 1,000,000 characters"),
         (lambda: failure(500, "x" * 17_000_000), "over the limit of 16 MB"),
         (
             lambda: Response(gzip.compress(b" " * 17_000_000), 200, {"Content-Encoding": "gzip"}),
