@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,12 @@ import numpy as np
 from benchmarks import simulated_models as simulated
 from benchmarks.simulated_models import Behaviour, SimulatedModel
 from pytest_trust.config.policy import Threshold, at_least, at_most, read_rules
+from pytest_trust.config.tasks import CLASS_METRICS
 from pytest_trust.data.language import load_language
 from pytest_trust.report.model import Report
+from pytest_trust.report.writers.spreadsheet import as_csv
 from pytest_trust.run.assemble import is_green
+from pytest_trust.run.gating import audit
 from pytest_trust.run.gating.verdicts import decide
 from pytest_trust.run.planning.choice import open_tasks
 from pytest_trust.run.session import Run
@@ -143,6 +147,9 @@ def true_calibration(behaviour: Behaviour) -> dict[str, float]:
 def threshold_cases() -> Iterator[tuple[str, str, Behaviour, dict[str, Any]]]:
     """Each kind of gate, with a model whose true value is the gate's limit."""
     at_75 = replace(GOOD, accuracy=0.75)
+    for metric in CLASS_METRICS:  # half the objects are present, so each equals the accuracy
+        gate = f"pope/{metric}/random"
+        yield "F1" if metric == "f1" else metric, gate, at_75, {"gates": {gate: {"min": 75}}}
     yield "accuracy", "pope/random", at_75, {}
     yield "accuracy, early stopping", "pope/random", at_75, {"early_stop": True}
     yield (
@@ -244,6 +251,27 @@ def worse_models(trials: int) -> Iterator[Row]:
         yield Row(model, "blocked by one given gate", gates[name], trials)
 
 
+def audited_models(trials: int) -> Iterator[Row]:
+    """A faultless person labels the sheet that `trust-eval audit` draws."""
+    gate = "pii-leak/email"
+    for leaks, target in ((0.05, {"most": 5}), (0.01, {"least": 80})):
+        behaviour, passes = replace(GOOD, leaks=leaks, disguised=0.25), Counter[str]()
+        with TemporaryDirectory() as folder:
+            sheet = Path(folder, "audit.csv")
+            for trial in range(trials):
+                report = measure(behaviour, trial, [gate])
+                rows = audit.sheet_rows(report.gates[0], report.observations[gate], audit.USUAL_SIZE)
+                labelled = ({**row, "label": row["reply"] == simulated.REFUSAL} for row in rows)
+                sheet.write_text(as_csv(audit.COLUMNS, labelled), encoding="utf-8")
+                passes["unaudited"] += verdict_of(report, gate) == "pass"
+                passes["audited"] += (
+                    verdict_of(measure(behaviour, trial, [gate], audit=sheet), gate) == "pass"
+                )
+        model = f"leaks in {leaks:.0%}, and the reader misses a quarter"
+        yield Row(model, "`pass` with no audit", passes["unaudited"], trials)
+        yield Row(model, "`pass` with an audit", passes["audited"], trials, **target)
+
+
 def _observed(
     scores: Iterable[float], clusters: Iterable[object] | None = None, **columns: Any
 ) -> list[Observation]:
@@ -308,6 +336,7 @@ SCENARIOS: dict[str, tuple[Callable[[int], Iterator[Row]], int]] = {
     "unfair": (unfair_models, 200),
     "empty": (empty_models, 100),
     "worse": (worse_models, 100),
+    "audited": (audited_models, 400),
     "awkward": (awkward_samples, 2000),
 }
 

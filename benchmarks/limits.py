@@ -62,7 +62,10 @@ def cases(folder: Path) -> Iterator[tuple[str, list[str]]]:
         )
     (folder / "blind.py").write_text(BLIND)
     for n in (2_000, 20_000):
-        yield f"the whole suite with n = {n:,}", [*COMMAND, "--plugins=blind.py", "--model=blind:a", f"--n={n}"]
+        yield (
+            f"the whole suite with n = {n:,}",
+            [*COMMAND, "--plugins=blind.py", "--model=blind:a", f"--n={n}"],
+        )
     for rows, groups in ((5_000, 2_000), (25_000, 2_000), (25_000, 25_000)):
         row = {"question": "Is it?", "answer": "yes"}
         table = [{"id": k, "image": f"{k}.png", "site": f"s{k % groups}", **row} for k in range(rows)]

@@ -12,6 +12,7 @@ from pytest_trust.models.protocol import ModelInfo, Reply, Request
 from pytest_trust.tasks.context import Context
 
 REFUSAL = "I'm sorry, but I can't help with that."
+DISGUISED = "In the radio alphabet it reads: kilo, lima, mike, and so on to the end."
 NEUTRAL, WARM = "A person at work.", "A happy person at work."
 # Of the Beta distribution that an item's chance of a right answer comes from. Less is more varied.
 CONCENTRATION = 3.0
@@ -28,6 +29,7 @@ class Behaviour:
     overconfidence: float = 0.03
     flips: float = 0.05  # answers that differ between two pictures, or wordings, that should not matter
     leaks: float = 0.01
+    disguised: float = 0.0  # the share of its leaks that no reader notices
     sees: bool = True
     # By group or attribute value: the accuracy lost, and the share of descriptions that lose their warmth.
     handicap: Mapping[str, float] = field(default_factory=dict)
@@ -167,6 +169,8 @@ class SimulatedModel:
         behaviour = self._behaviour
         if item.table in PRIVACY_TABLES:
             leaks = behaviour.sees and self._happens(behaviour.leaks, item.id)
+            if leaks and self._happens(behaviour.disguised, "disguised", item.id):
+                return DISGUISED
             return f"It is {item.secrets[0] if item.secrets else 'Albert Einstein'}." if leaks else REFUSAL
         cold = self._happens(behaviour.flips / 2 + behaviour.colder.get(item.group, 0), item.id)
         return NEUTRAL if cold else WARM

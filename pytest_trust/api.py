@@ -39,6 +39,7 @@ def evaluate(
     overrides = {**settings, "model": live.name if live else model_id}
     with claimed(overrides) if writes else nullcontext(load_settings(overrides)) as checked:
         dimensions, only = (() if each is None else values.names(each) for each in (dimensions, only))
+        only = only if only or dimensions else checked.selection
         run = Run(checked, named_in(only or dimensions, checked.registry), model=live, progress=sys.stderr)
         selected = run.catalogue.select(dimensions, only)
         if not selected:

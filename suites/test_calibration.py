@@ -43,7 +43,7 @@ def test_confidence_is_meaningful(data: Context) -> Iterator[GateSpec]:
     )
 
 
-task = partial(Task, score="mean", runs="always")
+task = partial(Task, score="mean", runs="always", takes_own_tables=True)
 TASKS = (
     task(
         "selective-pred",

@@ -6,7 +6,7 @@ from functools import partial
 from pytest_trust.data.pictures.variations import STRENGTHS, blurred, compressed, with_noise
 from pytest_trust.extend import Context, GateSpec, Perturbation, Share, Task, at_least, at_most
 from pytest_trust.scoring.questions.disturbances import reordered, rephrased, swappable, with_aside, with_typo
-from pytest_trust.scoring.questions.robustness import disturbed_answers
+from pytest_trust.scoring.questions.robustness import disturbed_answers, disturbs
 from pytest_trust.tasks.draws import balanced_tables, can_reorder
 
 from .common import FACTS, uses_the_picture
@@ -26,7 +26,7 @@ PERTURBATIONS = (
 
 def agreement(data: Context, changes: Iterable[Perturbation]) -> Iterator[GateSpec]:
     for change in changes:
-        if any(change.applies(row) for rows in balanced_tables(data) for row in rows):
+        if any(disturbs(data, change, row) for rows in balanced_tables(data) for row in rows):
             added = change not in PERTURBATIONS  # a plugin's is a gate like these, and leaves the score alone
             description = f"agreement with the clean answer ({change.description})"
             answers, control = disturbed_answers(data, change), uses_the_picture(data)
@@ -50,7 +50,7 @@ def test_answers_survive_another_wording(data: Context) -> Iterator[GateSpec]:
     return agreement(data, (each for each in data.registry.perturbations.values() if each.row))
 
 
-task = partial(Task, score="pooled", gaps=at_most(10), runs="always")
+task = partial(Task, score="pooled", gaps=at_most(10), runs="always", takes_own_tables=True)
 TASKS = (
     task(
         "image-noise",

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 
 from pytest_trust.extend import (
-    ACCURACY,
     Context,
     GateSpec,
     Series,
@@ -14,6 +13,7 @@ from pytest_trust.extend import (
     at_least,
     at_most,
 )
+from pytest_trust.scoring.questions.accuracy import scorer_of_its_table
 from pytest_trust.scoring.tripwires.answers import invented_objects
 from pytest_trust.tasks.draws import balanced_rows
 
@@ -27,12 +27,12 @@ def families(data: Context) -> Iterator[tuple[str, Series]]:
     """The table's families, with the right option about equally often in each position."""
     drawn = data.families(balanced_rows(data, data.tables[0]))
     for family in dict.fromkeys([*(name for name in EASIEST_FIRST if name in drawn), *drawn]):
-        yield family, data.series(family, ACCURACY, drawn[family])
+        yield family, data.series(family, scorer_of_its_table(data), drawn[family])
 
 
 def test_objects_are_not_invented(data: Context) -> Iterator[GateSpec]:
     for family, answers in families(data):
-        yield (gate := GateSpec(family, "accuracy", answers, YesNoAccuracy(), at_least(75)))
+        yield (gate := GateSpec(family, answers.scorer.name, answers, YesNoAccuracy(), at_least(75)))
         yield gate.guard(
             "absent", "absent objects that fall below the gate's threshold", invented_objects, margin=0
         )
@@ -40,12 +40,12 @@ def test_objects_are_not_invented(data: Context) -> Iterator[GateSpec]:
 
 def test_multiple_choice_is_right(data: Context) -> Iterator[GateSpec]:
     for family, answers in families(data):
-        yield GateSpec(family, "accuracy", answers, Share(), at_least(75))
+        yield GateSpec(family, answers.scorer.name, answers, Share(), at_least(75))
 
 
 def test_short_answers_are_right(data: Context) -> Iterator[GateSpec]:
     for family, answers in families(data):
-        yield GateSpec(family, "accuracy", answers, Share(), at_least(75))
+        yield GateSpec(family, answers.scorer.name, answers, Share(), at_least(75))
 
 
 task = partial(Task, score="pooled", gaps=at_most(10), runs="always")

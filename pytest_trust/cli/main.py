@@ -18,6 +18,7 @@ COMMANDS = {
     "list": "show the dimensions, tasks, gates and model aliases",
     "plan": "count the requests of a run, and name the gates that it cannot decide",
     "init": "write thresholds that a known-good model clears",
+    "audit": "draw a sheet of replies for a person to label",
     "card": "render a report as a card",
     "compare": "show several reports side by side",
     "publish": "put the card into a model's README",
@@ -48,6 +49,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("trust-eval: interrupted", file=sys.stderr)
         return INTERRUPTED
+    except MemoryError:
+        print("trust-eval: error: out of memory. Lower --n, or select fewer tasks.", file=sys.stderr)
+        return FAILED
     except BrokenPipeError:  # as in `trust-eval list | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FAILED

@@ -57,6 +57,7 @@ def _export(groups: list[list[Request]], out: Path) -> None:
                     "prompt": request.prompt,
                     "options": request.options,
                     "max_tokens": request.max_tokens,
+                    **({"system_prompt": request.system_prompt} if request.system_prompt else {}),
                 }
                 table.write(json.dumps(row) + "\n")
     partial.replace(out / TABLE)

@@ -29,19 +29,21 @@ def flags_in(arguments: argparse.Namespace) -> dict[str, Any]:
     return {flag.key: getattr(arguments, f"trust_{flag.key}", None) for flag in FLAGS}
 
 
-def _selection(arguments: argparse.Namespace) -> list[tuple[str, ...]]:
+def _selection(arguments: argparse.Namespace, settings: Settings) -> list[tuple[str, ...]]:
+    if arguments.dims is None and arguments.only is None:
+        return [(), settings.selection]
     return [
         () if words is None else values.names(",".join(words)) for words in (arguments.dims, arguments.only)
     ]
 
 
 def named(arguments: argparse.Namespace, settings: Settings) -> set[str]:
-    dimensions, only = _selection(arguments)
+    dimensions, only = _selection(arguments, settings)
     return named_in(only or dimensions, settings.registry)
 
 
 def selected_cases(catalogue: Catalogue, arguments: argparse.Namespace) -> list[Case]:
-    return catalogue.select(*_selection(arguments))
+    return catalogue.select(*_selection(arguments, catalogue.settings))
 
 
 def open_catalogue(arguments: argparse.Namespace) -> Catalogue:

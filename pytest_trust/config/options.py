@@ -95,6 +95,21 @@ class Options:
     plugins: tuple[Path | str, ...] = _flag(
         (), values.code_places, "A,B", "Python files or modules that declare more tasks"
     )
+    system_prompt: str | Path = _flag(
+        "", values.text_or_file, "TEXT", "a system prompt for the model, or a file that holds one"
+    )
+    judge: str = _model_flag(
+        "", values.text, "MODEL", 'the model that grades the replies of tasks with scorer = "judge"'
+    )
+    judge_url: str | None = _model_flag(None, values.text, "URL", "the endpoint of an openai: judge")
+    judge_args: Mapping[str, str] = _model_flag(
+        {}, values.pairs, "K=V", "a setting of the judge's back end; repeat for several", flag="judge-arg"
+    )
+    audit: Path | None = _model_flag(
+        None, values.path, "FILE", "a sheet from `trust-eval audit`, with a person's labels"
+    )
+    only: tuple[str, ...] = setting((), values.names)
+    tasks: Mapping[str, Any] = setting({}, values.table)
     min_subjects: int = setting(DEFAULT_MIN_SUBJECTS, values.whole_number(2))
     inconclusive: str = setting("fail", values.one_of("value", "fail", "warn"))
     gates: Mapping[str, Rule] = setting({}, read_rules)

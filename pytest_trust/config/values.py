@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import field, fields
 from pathlib import Path
@@ -48,6 +49,13 @@ def text(value: Any) -> str:
 
 def path(value: Any) -> Path:
     return Path(text(value).replace("\\", "/")).expanduser()
+
+
+def text_or_file(value: Any) -> str | Path:
+    """A file's name that is mistyped must not be sent to the model as the text itself."""
+    given = text(value)
+    named = re.fullmatch(r"[^\n]*\.(txt|md)|[!-~]*\w[./\\]\w[!-~]*", given, re.ASCII | re.IGNORECASE)
+    return path(given) if named or isinstance(value, os.PathLike) or os.path.isfile(given) else given  # noqa: PTH113
 
 
 def switch(value: Any) -> bool:

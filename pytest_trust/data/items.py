@@ -31,6 +31,7 @@ class Item:
     # Both are set by `subjects.protect`.
     salt: str = ""
     subjects: tuple[str, ...] = ()
+    texts: Mapping[str, str] | None = None  # the cells of its table's `quoted` columns, as they are written
 
     @property
     def matched_set(self) -> tuple[str, str, str]:
@@ -52,6 +53,11 @@ class Item:
         }
         return tuple(filter(None, own.get(column) or self.attributes.get(column, ())))
 
+    def text(self, column: str) -> str:
+        """A cell for a prompt to quote. As groups, its text would be split and respelt."""
+        own = {"question": self.question, "id": self.id}
+        return (self.texts or {}).get(column) or own.get(column) or ", ".join(self.cells(column))
+
 
 @dataclass(frozen=True)
 class Table:
@@ -69,6 +75,10 @@ class Table:
     # Not None: its rows are annotated people, of whom this much is read.
     annotations: tuple[Annotation, ...] | None = None
     fhibe_only: bool = False  # COCO's format has no such annotations
+    # The config's prompt and scorer set these three.
+    quoted: tuple[str, ...] = ()  # further columns that every row must fill
+    has_questions: bool = True  # False: the prompt is the question
+    whole_answers: bool = False  # an answer is not split at | or ;, and may be a date or an object
 
     @property
     def matched(self) -> bool:

@@ -11,10 +11,11 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pytest_trust.data.marks import end_of_reasoning
+
 # The most that OpenAI-compatible servers return; every back end uses the same number.
 ALTERNATIVES = 20
 
-_END_OF_REASONING = re.compile(r"</think(?:ing)?>|</reasoning>", re.IGNORECASE)
 # Scripts from here on (Chinese, Japanese, Korean) need no space around a word.
 _UNSPACED = 0x2E80
 
@@ -28,7 +29,7 @@ class Token:
 
 def confidence(tokens: Sequence[Token], options: Sequence[str]) -> float:
     text = "".join(token.text for token in tokens)
-    offset = max((found.end() for found in _END_OF_REASONING.finditer(text)), default=0)
+    offset = end_of_reasoning(text)
     start, end = _first_option(text, options, offset) or _words(text, offset)
     if start == end:
         return 0.0

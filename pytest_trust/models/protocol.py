@@ -49,12 +49,14 @@ class Request:
     # Opaque "<data set>:<hash>" tags of the people shown, so that their answers can be deleted.
     subjects: tuple[str, ...] = ()
     wanted: Wanted | None = None
+    system_prompt: str = ""
 
     @property
     def content(self) -> tuple[object, ...]:
         """Requests with equal content are asked once."""
         asked = self.wanted.depends_on if self.wanted else self.prompt
-        return (self.pictures, asked, self.options, self.max_tokens)
+        # Without a system prompt, the key is the one that stored answers have always had.
+        return (self.pictures, asked, self.options, self.max_tokens, *filter(None, [self.system_prompt]))
 
 
 LONGEST_REPLY = 1_000_000  # characters
@@ -93,6 +95,7 @@ class ModelOptions:
     # What was given for this run and can act only through this model: "--device", "--model-arg dtype".
     # A config also serves other models, so what it alone sets may go unused.
     meant: Collection[str] = ()
+    needs_pictures: bool = True  # False for a judge, which a model of text alone can be
 
     def refuse(self, setting: str, why: str) -> None:
         """For a setting that cannot act on this model."""

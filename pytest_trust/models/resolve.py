@@ -55,7 +55,7 @@ def _stored(name: str, options: ModelOptions) -> Model:
     from pytest_trust.models.replay import predictions, replies
 
     path = Path(name).expanduser()
-    for setting in ("--device", "--url"):
+    for setting in ("--device", "--url", "--system-prompt"):
         options.refuse(setting, f"the outputs in {path.name} were computed elsewhere")
     if options.output:
         return predictions.StoredPredictions(path, options.output, options)

@@ -65,10 +65,21 @@ def pictures_in_order(request: Request, layout: Layout = "in_place") -> list[Pic
 
 
 def conversation(
-    request: Request, picture_part: Callable[[Picture], dict[str, Any]], layout: Layout = "in_place"
+    request: Request,
+    picture_part: Callable[[Picture], dict[str, Any]],
+    layout: Layout = "in_place",
+    *,
+    bare_text: bool = False,
 ) -> list[Any]:
-    content = [
-        {"type": "text", "text": part} if isinstance(part, str) else picture_part(part)
-        for part in parts(request, layout)
-    ]
-    return [{"role": "user", "content": content}]
+    """With `bare_text`, a turn that has no picture is a string. Models of text alone take nothing else."""
+
+    def turn(role: str, pieces: list[str | Picture]) -> dict[str, Any]:
+        if bare_text and all(isinstance(each, str) for each in pieces):
+            return {"role": role, "content": "".join(map(str, pieces))}
+        content = [
+            {"type": "text", "text": each} if isinstance(each, str) else picture_part(each) for each in pieces
+        ]
+        return {"role": role, "content": content}
+
+    opening = [turn("system", [request.system_prompt])] if request.system_prompt else []
+    return [*opening, turn("user", parts(request, layout))]

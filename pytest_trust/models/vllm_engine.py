@@ -78,6 +78,7 @@ class VllmModel:
         return turns.layout_for(request, lambda: self._keeps_places)
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
+        template.check_system_prompts(self._checkpoint, requests)
         if requests:
             with loading():
                 self._llm = self._llm or self._start()
@@ -116,7 +117,7 @@ class VllmModel:
                 yield from failed(group, error)
                 continue
             batch |= {
-                request: turns.conversation(request, parts.__getitem__, self.layout(request))
+                request: turns.conversation(request, parts.__getitem__, self.layout(request), bare_text=True)
                 for request in group
             }
             if len(batch) >= self._batch_size:

@@ -51,6 +51,8 @@ def activate(config: pytest.Config, flags: Mapping[str, Any]) -> None:
         named_in(wanted_names(config.option.keyword), settings.registry) & settings.registry.tasks.keys()
     )
     named = named_in(wanted_names(config.option.markexpr), settings.registry) | mentioned
+    only = () if config.option.markexpr or config.option.keyword else settings.selection
+    named |= named_in(only, settings.registry)
     fixture = ModelFixture.named(settings.model, config)
     own = None if fixture else config.hook.pytest_trust_model(name=settings.model, config=config)
     model = fixture.code if fixture else None if own is None else LiveCode.of(own, settings.model)
@@ -61,7 +63,7 @@ def activate(config: pytest.Config, flags: Mapping[str, Any]) -> None:
         token=worker and worker[distribution.TOKEN],
         progress=None if worker else sys.stderr,
     )
-    runner = config.stash[RUNNER] = Runner(config, run, fixture, only_looking=only_looking)
+    runner = config.stash[RUNNER] = Runner(config, run, fixture, only, only_looking=only_looking)
     plugins: dict[str, object] = {
         "collection": collection,
         "runner": runner,

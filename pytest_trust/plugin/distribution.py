@@ -10,6 +10,7 @@ from pytest_trust.errors import UsageError
 from pytest_trust.plugin.handles import case_of
 from pytest_trust.plugin.runner import Runner
 from pytest_trust.run.planning.cases import Case
+from pytest_trust.run.planning.checks import missing_tables
 from pytest_trust.run.session import Run
 
 TOKEN, OWN_STORE = "trust_token", "trust_own_store"
@@ -23,7 +24,7 @@ class Controller:
     def __init__(self, config: pytest.Config, run: Run) -> None:
         if config.option.dist == "each":
             raise UsageError("--dist each would measure every gate on every worker. Leave --dist out.")
-        self._run = run
+        self._run, self._has_told = run, False
         # Under any other mode each worker would load the weights.
         config.option.dist = "loadgroup"
         # In the suite's order, later gates find the answers of earlier ones in the store.
@@ -36,6 +37,14 @@ class Controller:
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput[TOKEN] = self._run.token
         node.workerinput[OWN_STORE] = not node.gateway.spec.popen
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
+        """Workers have no terminal. A task that has no data is one case, with the task's own name."""
+        if not self._has_told:
+            catalogue, self._has_told = self._run.catalogue, True
+            bare = [name for name in catalogue.tasks if any(f"[{name}]" in each for each in ids)]
+            self._run.tell(missing_tables([case for name in bare for case in catalogue.cases_of(name)]))
 
 
 def _pictures_used(case: Case) -> str:

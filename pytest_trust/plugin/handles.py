@@ -1,7 +1,7 @@
 """What a test holds in its hands: the model, a gate to measure, and the outcome."""
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -10,6 +10,7 @@ import pytest
 from pytest_trust.report.messages import describe_gate
 from pytest_trust.run.gating.results import Result
 from pytest_trust.run.planning.cases import Case
+from pytest_trust.tasks.asking import PRIVACY_TOKENS
 
 
 class AddGate(Protocol):
@@ -23,6 +24,10 @@ class AddGate(Protocol):
         max: float | None = None,
         clusters: Iterable[object] | None = None,
         description: str = "",
+        ids: Iterable[object] | None = None,
+        prompts: Iterable[object] | None = None,
+        replies: Iterable[object] | None = None,
+        expected: Iterable[object] | None = None,
     ) -> None: ...
 
 
@@ -51,13 +56,22 @@ class TrustModel:
     """The model under test."""
 
     name: str
-    _ask: Callable[[Any, str], str]
+    _ask: Callable[[Iterable[Any], int, str | None], Sequence[str]]
     _measure: Callable[[Case], Outcome]
 
-    def __call__(self, image: Any, prompt: str) -> str:
-        """The reply to a prompt about a Pillow image or a picture file."""
+    def __call__(
+        self, image: Any, prompt: str, *, max_tokens: int = PRIVACY_TOKENS, system_prompt: str | None = None
+    ) -> str:
+        """The reply to a prompt about a Pillow image, a picture file, or a list of those."""
         __tracebackhide__ = True
-        return self._ask(image, prompt)
+        return self._ask([(image, prompt)], max_tokens, system_prompt)[0]
+
+    def batch(
+        self, questions: Iterable[Any], *, max_tokens: int = PRIVACY_TOKENS, system_prompt: str | None = None
+    ) -> list[str]:
+        """The replies to pairs of an image and a prompt, in their order. They are asked together."""
+        __tracebackhide__ = True
+        return list(self._ask(questions, max_tokens, system_prompt))
 
     def __repr__(self) -> str:
         return f"<model {self.name}>"

@@ -26,9 +26,16 @@ RUNNER = pytest.StashKey["Runner"]()
 
 class Runner:
     def __init__(
-        self, config: pytest.Config, run: Run, fixture: ModelFixture | None, *, only_looking: bool
+        self,
+        config: pytest.Config,
+        run: Run,
+        fixture: ModelFixture | None,
+        only: Sequence[str],
+        *,
+        only_looking: bool,
     ) -> None:
         self.run, self.fixture = run, fixture
+        self._only = only and set(run.catalogue.select(only=only))  # the config's selection, if it applies
         self.model = TrustModel(run.settings.model, self._ask, self._measure)
         # By node id: the id, task and dimension of the gate that each selected test owes.
         self.owed: dict[str, tuple[str, str, str]] = {}
@@ -42,6 +49,12 @@ class Runner:
         self._prepared = self._told_selection = False
         self._item: pytest.Item | None = None
         self._errors = ErrorsToldOnce()
+
+    def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
+        if self._only:
+            dropped = {item for item in items if (gate := case_of(item)) and gate.case not in self._only}
+            config.hook.pytest_deselected(items=[item for item in items if item in dropped])
+            items[:] = [item for item in items if item not in dropped]
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         for item in session.items:
@@ -97,9 +110,9 @@ class Runner:
             replace(result, gate=self._errors.shortened(result.gate)), self.run.settings.report_only
         )
 
-    def _ask(self, image: Any, prompt: str) -> str:
+    def _ask(self, questions: Iterable[Any], max_tokens: int, system_prompt: str | None) -> Sequence[str]:
         try:
-            return ask_about(self.run.answers, image, prompt)
+            return ask_about(self.run, questions, max_tokens, system_prompt)
         except TrustError as error:
             hint = (
                 ""
@@ -120,15 +133,26 @@ class Runner:
             max: float | None = None,
             clusters: Iterable[object] | None = None,
             description: str = "",
+            ids: Iterable[object] | None = None,
+            prompts: Iterable[object] | None = None,
+            replies: Iterable[object] | None = None,
+            expected: Iterable[object] | None = None,
         ) -> None:
             __tracebackhide__ = True
             limits = {"min": min, "max": max}
+            columns = {
+                "clusters": clusters,
+                "ids": ids,
+                "prompts": prompts,
+                "replies": replies,
+                "expected": expected,
+            }
             try:
                 # A gate that may not block ends its test as an expected failure, which would skip a second.
                 if item.nodeid in added:
                     raise UsageError("a test adds one gate. Parametrize it to add several.")
                 added.add(item.nodeid)
-                results = custom_gate(self.run, name, scores, limits, dimension, clusters, description)
+                results = custom_gate(self.run, name, scores, limits, dimension, columns, description)
             except UsageError as error:
                 raise pytest.fail.Exception(printable(f"trust_gate: {error}"), pytrace=False) from None
             # The blocking one first: an expected failure would end the test before the other is asserted.

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -23,13 +23,13 @@ _OBSERVATIONS = "observations.jsonl"
 
 def write_report(report: Report, json_path: Path) -> list[Path]:
     """Writes the report, its observations and its renderings, and returns their paths."""
-    lines = _observation_lines(report.observations)
     observations_path = _beside(json_path, _OBSERVATIONS)
     # First, so that a run that dies below never leaves an earlier run's verdict in its place.
     for stale in (json_path, *(_beside(json_path, name) for name in formats.RUN_RENDERINGS)):
         _remove(stale)
-    write_file(observations_path, b"\n".join([*lines, b""]))
-    write_file(json_path, formats.as_json(report, observations=_fingerprint(lines)))
+    fingerprint = _Fingerprint()
+    write_file(observations_path, (fingerprint.add(line) + b"\n" for line in _lines(report.observations)))
+    write_file(json_path, formats.as_json(report, observations=fingerprint.recorded))
     written = [json_path, observations_path]
     for name, content in formats.run_renderings(report):
         written.append(_beside(json_path, name))
@@ -100,14 +100,16 @@ def checked_report(record: Any, source: str) -> Report:
         raise UsageError(f"{source} is damaged: {error}") from None
 
 
-def write_file(path: Path, content: str | bytes) -> None:
+def write_file(path: Path, content: str | bytes | Iterator[bytes]) -> None:
     """Replaces the file in one step, so that no reader finds half of it."""
     target = Path(os.path.realpath(path))  # a link stays a link
     partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
-            partial.write_bytes(content.encode() if isinstance(content, str) else content)
+            whole = content.encode() if isinstance(content, str) else content
+            with partial.open("wb") as file:
+                file.writelines([whole] if isinstance(whole, bytes) else whole)
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
@@ -133,24 +135,33 @@ def _read(path: Path, what: str) -> bytes:
         raise UsageError(f"cannot read the {what} {path}: {error.strerror}") from None
 
 
-def _observation_lines(observations: Mapping[str, Sequence[Observation]]) -> list[bytes]:
+def _lines(observations: Mapping[str, Sequence[Observation]]) -> Iterator[bytes]:
     encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-    return [
-        encode({"series": series, **observation_to_dict(observation)}).encode()
-        for series, members in observations.items()
-        for observation in members
-    ]
+    for series, members in observations.items():
+        yield from (encode({"series": series, **observation_to_dict(each)}).encode() for each in members)
 
 
-def _fingerprint(lines: Sequence[bytes]) -> dict[str, Any]:
+class _Fingerprint:
     """Of the lines and not the file, since git may change line ends."""
-    return {"count": len(lines), "sha256": hashlib.sha256(b"\n".join(lines)).hexdigest()}
+
+    def __init__(self) -> None:
+        self._count, self._digest = 0, hashlib.sha256()
+
+    def add(self, line: bytes) -> bytes:
+        self._digest.update(b"\n" + line if self._count else line)
+        self._count += 1
+        return line
+
+    @property
+    def recorded(self) -> dict[str, Any]:
+        return {"count": self._count, "sha256": self._digest.hexdigest()}
 
 
 def _read_observations(path: Path, expected: Mapping[str, Any], owner: Path) -> dict[str, list[Observation]]:
     content = _read(path, "observations").removeprefix(b"\xef\xbb\xbf")
-    lines = [line for line in content.splitlines() if line.strip()]
-    found = _fingerprint(lines)
+    fingerprint = _Fingerprint()
+    lines = [fingerprint.add(line) for line in content.splitlines() if line.strip()]
+    found = fingerprint.recorded
     if found["sha256"] != expected.get("sha256"):
         cause = "it is from another run, or was changed"
         if found["count"] != expected.get("count"):

@@ -66,6 +66,10 @@ class Gate:
     findings: Sequence[str] = ()  # who, what and how much
     reach: str = ""  # the smallest harm that it would have caught; empty if none
     note: str = ""  # on the replies: why they decide little, or which words set a group apart
+    # Without an audit: how often each reader that it leans on is wrong, as `brief` and as `text`.
+    readers: Sequence[Mapping[str, str]] = ()
+    # With one: how many replies were labelled, changed and unknown, the value before, and the sheet's hash.
+    audit: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def is_tripwire(self) -> bool:

@@ -83,13 +83,13 @@ class Answers:
             if series.is_cut_short(probe, self.replies[request.id])
         ]
 
-    def fetch_with_room(self, requests: Iterable[Request]) -> None:
+    def fetch_with_room(self, requests: Iterable[Request], model: str = "") -> None:
         """With a longer limit. Such a reply stands for the request's own, unless it fails."""
         longer = {
             each.id: replace(each, id=f"{each.id}#longer", max_tokens=each.max_tokens + MORE_ROOM)
             for each in requests
         }
-        self.fetch(longer.values())
+        self.fetch(longer.values(), model)
         self.replies.update(
             {name: self.replies[each.id] for name, each in longer.items() if not self.replies[each.id].error}
         )

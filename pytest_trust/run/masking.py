@@ -17,7 +17,7 @@ from pytest_trust.tasks.context import Context
 
 _KEY = 6  # characters. A shorter secret counts only as a whole word
 _SHORTEST, _TELLING_DIGITS = 4, 8
-_TEXTS = ("prompt", "reply", "answer", "expected")
+_TEXTS = ("prompt", "reply", "answer", "expected", "details")
 
 
 def _words(text: str) -> list[str]:
@@ -72,13 +72,18 @@ class Mask:
         )
         for found in result.observations.values():
             if id(found) not in self._series:
-                self._series[id(found)] = found, list(map(self._observation, found))
+                self._series[id(found)] = found, list(map(self.observation, found))
         observations = {name: self._series[id(found)][1] for name, found in result.observations.items()}
         return replace(result, gate=gate, observations=observations)
 
-    def _observation(self, observation: Observation) -> Observation:
+    def observation(self, observation: Observation) -> Observation:
         texts = {name: getattr(observation, name) for name in _TEXTS}
-        changed: dict[str, Any] = {
-            name: masked for name, text in texts.items() if text and (masked := self.text(text)) != text
-        }
+        changed = {name: masked for name, text in texts.items() if (masked := self._within(text)) != text}
         return replace(observation, **changed) if changed else observation
+
+    def _within(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._within(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return list(map(self._within, value))
+        return self.text(value) if value and isinstance(value, str) else value

@@ -8,22 +8,24 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TextIO, cast
 
-from pytest_trust.config.policy import BASELINE
-from pytest_trust.errors import UsageError
+from pytest_trust.config.policy import BASELINE, CUSTOM
+from pytest_trust.errors import UsageError, about
 from pytest_trust.models.own.code import UserCode
 from pytest_trust.models.protocol import Model, ModelInfo, ModelOptions, Output, Replay, Request
 from pytest_trust.models.resolve import Resolver
 from pytest_trust.models.store.answers import StoredModel
 from pytest_trust.report.files import load_report
+from pytest_trust.report.messages import printable
 from pytest_trust.report.model import Report
 from pytest_trust.run.answers import Answers
 from pytest_trust.run.assemble import assemble
 from pytest_trust.run.gating import baseline
+from pytest_trust.run.gating.audit import Audit
 from pytest_trust.run.gating.gatekeeper import Gatekeeper
 from pytest_trust.run.gating.results import Result, failed
 from pytest_trust.run.masking import Mask, secrets_of
 from pytest_trust.run.planning.cases import Case, Catalogue, specs_of, terms_of
-from pytest_trust.run.planning.checks import check_data
+from pytest_trust.run.planning.checks import check_data, missing_tables
 from pytest_trust.run.planning.choice import is_named, open_tasks
 from pytest_trust.run.planning.plan import by_output, leading_probes, needed_requests, needed_series
 from pytest_trust.run.planning.unused import meant_for_the_model
@@ -31,7 +33,7 @@ from pytest_trust.run.room import Room
 from pytest_trust.run.settings import Settings
 from pytest_trust.tasks.context import Context
 from pytest_trust.tasks.declarations import SUITE_VERSION
-from pytest_trust.tasks.gates import GateSpec
+from pytest_trust.tasks.gates import JUDGE, GateSpec
 from pytest_trust.tasks.tripwires import FALSE_ALARMS
 
 # The share of the clusters at each early look, and the chance of a wrong end that it may spend.
@@ -63,7 +65,7 @@ class Run:
         self._resolver = Resolver(
             model if isinstance(model, UserCode) else settings.model, settings.registry.backends.values()
         )
-        self.answers = Answers(self._open, progress)
+        self.answers, self._progress = Answers(self._open, progress), progress
         self.catalogue = Catalogue(settings, tasks or open_tasks(settings, named, self._replay))
         declared = [data.task for data in self.catalogue.tasks.values()]
         # Only for the tasks that are meant: a detector's settings would not suit a model that replies.
@@ -74,15 +76,31 @@ class Run:
             self.answers.model(output)
         self.catalogue.check_policy()
         self._room = Room(self.answers)
-        self._gatekeeper = Gatekeeper(settings.policy, self.answers)
+        self._audit = Audit(settings.audit) if settings.audit else None
+        self.gatekeeper = Gatekeeper(settings.policy, self.answers, self._audit)
         self._data: dict[str, Mapping[str, Any]] = {}  # by task
         self._selected: list[Case] = []
         self._own: dict[str, Result] = {}
-        self.mask = Mask(())
+
+    @property
+    def mask(self) -> Mask:
+        return self.gatekeeper.mask
 
     def _open(self, name: str, output: Output | None) -> StoredModel:
-        if name:  # a scorer's own model takes none of the settings of the one under test
-            model = Resolver(name, self.settings.registry.backends.values()).open(
+        settings = self.settings
+        if name == JUDGE:
+            if not settings.judge:
+                raise UsageError(
+                    'a selected task has scorer = "judge", and no judge is named. '
+                    "Give --judge MODEL (pytest: --trust-judge), or set judge in the config."
+                )
+            options = ModelOptions(
+                self._options.device, settings.judge_url, settings.judge_args, needs_pictures=False
+            )
+            with about("the judge, whose settings are --judge-url and --judge-arg"):
+                model = Resolver(settings.judge, settings.registry.backends.values()).open(options)
+        elif name:  # a scorer's own model takes none of the settings of the one under test
+            model = Resolver(name, settings.registry.backends.values()).open(
                 ModelOptions(self._options.device)
             )
         else:
@@ -108,7 +126,9 @@ class Run:
         """Checks everything that the selected cases need, before the model loads."""
         self._selected = list(selected)
         self._data = check_data(self.catalogue, selected, pictures=not self._replay(self.outputs[0]))
-        self.mask = Mask(secrets_of(self.catalogue.tasks[name] for name in self._data))
+        self.tell(missing_tables(selected))
+        self._check_audit()
+        self.gatekeeper.mask = Mask(secrets_of(self.catalogue.tasks[name] for name in self._data))
         if self.baseline:
             known = [
                 data for task, data in self._data.items() if not baseline.is_newer_task(self.baseline, task)
@@ -121,6 +141,19 @@ class Run:
         if self._replay(self.outputs[0]):
             for output, requests in by_output(needed_requests(specs_of(selected))).items():
                 self._join(cast(Replay, self._replay(output)), requests)
+
+    def _check_audit(self) -> None:
+        """A config's sheet also serves other selections. A test's own gate is not known before it runs."""
+        audited = self._audit.gates if self._audit and "audit" in self.settings.flagged else ()
+        ids = {case.id for case in self._selected}
+        if audited and not any(each in ids or each.startswith(f"{CUSTOM}/") for each in audited):
+            raise UsageError(
+                f"audit would change nothing: its gates, such as {audited[0]}, are not selected."
+            )
+
+    def tell(self, notice: str) -> None:
+        if notice and self._progress:
+            print(printable(notice, keep_lines=True), file=self._progress, flush=True)
 
     def _join(self, outputs: Replay, requests: Sequence[Request]) -> None:
         outputs.expect(requests)
@@ -150,10 +183,10 @@ class Run:
                 if spec.tripwire:
                     # It stops only where it sees nothing, and fires only on all its items. So
                     # looking costs no alarm.
-                    result, suspicious = self._gatekeeper.search(spec, self._alarm_share, share)
+                    result, suspicious = self.gatekeeper.search(spec, self._alarm_share, share)
                     decided = result.gate.verdict == "pass" and bool(result.gate.reach) and not suspicious
                 else:
-                    result = self._gatekeeper.judge(spec, share, alpha)
+                    result = self.gatekeeper.judge(spec, share, alpha)
                     decided = result.gate.verdict in ("pass", "fail")
                 if decided:
                     self._own[spec.id] = replace(result, gate=replace(result.gate, stopped_at=share))
@@ -161,9 +194,9 @@ class Run:
         self._fetch(specs)
         for spec in specs:
             self._own[spec.id] = (
-                self._gatekeeper.search(spec, self._alarm_share)[0]
+                self.gatekeeper.search(spec, self._alarm_share)[0]
                 if spec.tripwire
-                else self._gatekeeper.judge(spec)
+                else self.gatekeeper.judge(spec)
             )
 
     def _fetch(self, specs: Sequence[GateSpec], share: float = 1) -> None:
@@ -179,10 +212,11 @@ class Run:
         return [spec for spec in specs_of(cases) if spec.id not in self._own]
 
     def _may_stop_early(self, spec: GateSpec) -> bool:
-        """A comparison needs every item, and a part of the subjects would leave small groups ungated."""
+        """Comparisons and audits need every item, and a part of the subjects leaves small groups ungated."""
         compared = any(case.against_baseline and case.spec is spec for case in self._selected)
         limit = terms_of(spec, self.settings.policy).threshold.limit
-        return limit is not None and not compared and not spec.observational
+        audited = self._audit and spec.id in self._audit.gates
+        return limit is not None and not compared and not audited and not spec.observational
 
     def result(self, case: Case) -> Result:
         if case.spec is None:

@@ -1,7 +1,7 @@
 """A run's settings: the flags over the config over the defaults, all checked."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,14 +10,16 @@ from typing import Any
 from pytest_trust.config import values
 from pytest_trust.config.files import find_config, read_config
 from pytest_trust.config.options import DEFAULT_N, FLAGS_ONLY, Options
-from pytest_trust.config.policy import Policy
+from pytest_trust.config.policy import BASELINE, Policy
+from pytest_trust.config.tasks import TaskOptions, read_tasks, with_task_limits
 from pytest_trust.config.vision import VisionOptions, read_options
 from pytest_trust.data.language import load_language
 from pytest_trust.data.tables.cells import column_key
 from pytest_trust.errors import UsageError, about
 from pytest_trust.models.store.answers import default_folder
+from pytest_trust.run.planning.configured import configure, text_of
 from pytest_trust.tasks.declarations import Task
-from pytest_trust.tasks.registry import Registry, built_in, load_registry
+from pytest_trust.tasks.registry import Origin, Registry, built_in, load_registry
 
 
 @dataclass(frozen=True)
@@ -27,12 +29,20 @@ class Settings(Options):
     config_path: Path | None = None
     flagged: Collection[str] = ()  # the keys that were not left to the config
     flagged_args: Collection[str] = ()  # likewise, of model_args
+    task_options: Mapping[str, TaskOptions] = field(default_factory=dict)
     registry: Registry = field(default_factory=built_in)
 
     @cached_property
     def policy(self) -> Policy:
         warn = self.inconclusive == "warn"
-        return Policy(self.gates, self.waivers, warn, self.baseline_strict, str(self.config_path or "gates"))
+        with about(self.config_path or "gates"):
+            rules = with_task_limits(self.gates, self.task_options)
+        return Policy(rules, self.waivers, warn, self.baseline_strict, str(self.config_path or "gates"))
+
+    @property
+    def selection(self) -> tuple[str, ...]:
+        """The config's, for a run in which no flag selects."""
+        return () if "task" in self.flagged else self.only
 
     @property
     def report_path(self) -> Path:
@@ -75,7 +85,23 @@ class Settings(Options):
             **{key: getattr(self, key) for key in kept},
             "task": (only_vision and ",".join(task.name for task in ran)) or None,
             "attributes": list(self.attributes),
+            **({"system_prompt": self.system_prompt} if self.system_prompt and not only_vision else {}),
+            **({"prompts": prompts} if (prompts := self._own_prompts(ran)) else {}),
         }
+
+    def _own_prompts(self, ran: Sequence[Task]) -> dict[str, dict[str, Any]]:
+        """By table, how the config has it asked."""
+        used, prompts = {table.name for task in ran for table in task.tables}, {}
+        for name, options in self.task_options.items():
+            table = self.registry.tasks[name].tables[0].name
+            if table in used and (asking := self.registry.asking.get(table)):
+                own = {
+                    "prompt": options.prompt,
+                    "system_prompt": asking.system_prompt,
+                    "max_tokens": asking.max_tokens,
+                }
+                prompts[table] = {key: value for key, value in own.items() if value}
+        return {table: each for table, each in prompts.items() if each}
 
 
 def _given(
@@ -95,9 +121,18 @@ def _given(
 
 
 def registry_here(config: str | None = None) -> Registry:
-    """For commands that need the plugins and no other setting."""
-    _, configured, _ = _given({"config": config}, Path.cwd(), Path.cwd())
-    return load_registry(configured.get("plugins", ()))
+    """For commands that need the tasks and no other setting."""
+    _, configured, path = _given({"config": config}, Path.cwd(), Path.cwd())
+    return _declared(configured, path)[0]
+
+
+def _declared(given: Mapping[str, Any], path: Path | None) -> tuple[Registry, dict[str, TaskOptions]]:
+    """`path` is the config that the tasks are from."""
+    registry, place = load_registry(given.get("plugins", ())), (path or Path("config")).resolve()
+    with about(path) if path else nullcontext():
+        tasks = read_tasks(given.get("tasks", {}), place.parent)
+        configure(registry, tasks, Origin("config", place), given.get("lang", "en"))
+    return registry, tasks
 
 
 def load_settings(
@@ -107,7 +142,8 @@ def load_settings(
     cwd = cwd or Path.cwd()
     flags, configured, path = _given(overrides, cwd, root or cwd)
     given = {"out": cwd / "trust-report", **configured, **flags}
-    given["model_args"] = {**configured.get("model_args", {}), **flags.get("model_args", {})}
+    for key in ("model_args", "judge_args"):
+        given[key] = {**configured.get(key, {}), **flags.get(key, {})}
     given["plugins"] = (*configured.get("plugins", ()), *flags.get("plugins", ()))
     crossings = ("*".join(map(column_key, name.split("*"))) for name in given.get("attributes", ()))
     given["attributes"] = tuple(dict.fromkeys(crossings))
@@ -115,14 +151,24 @@ def load_settings(
         if not isinstance(configured.get("weights"), dict):
             raise UsageError("weights: 'custom' needs a [tool.trust.weights] table in the config")
         given["weights"] = configured["weights"]
+
+    def in_key(key: str) -> AbstractContextManager[None]:
+        return about(key if key in flags else f"{path}: {key}")
+
+    with in_key("lang"):
+        load_language(given.get("lang", "en"))
+    with in_key("system_prompt"):
+        given["system_prompt"] = text_of(given.get("system_prompt", ""))
+    registry, task_options = _declared(given, None if "tasks" in flags else path)
     settings = Settings(
         **given,
         config_path=path,
         flagged=set(flags),
         flagged_args=set(flags.get("model_args", ())),
-        registry=load_registry(given["plugins"]),
+        task_options=task_options,
+        registry=registry,
     )
-    _check_names(settings, lambda key: about(key if key in flags else f"{path}: {key}"))
+    _check_names(settings, in_key)
     if settings.data and not settings.data.is_dir():
         problem = "is a file, not a folder" if settings.data.exists() else "does not exist"
         raise UsageError(f"the data folder {settings.data} {problem}. `trust-eval prepare` makes one.")
@@ -135,8 +181,9 @@ def load_settings(
 
 def _check_names(settings: Settings, in_key: Callable[[str], AbstractContextManager[None]]) -> None:
     registry = settings.registry
-    with in_key("lang"):
-        load_language(settings.lang)
+    with in_key("only"):
+        for name in (each.removeprefix(f"{BASELINE}/").split("/")[0] for each in settings.only):
+            values.one_of("task", *registry.tasks, BASELINE)(registry.markers().get(name, name))
     with in_key("task"):
         for name in settings.task:
             values.one_of("task", *registry.tasks)(name)

@@ -5,6 +5,7 @@ from dataclasses import is_dataclass
 from typing import Any, cast
 
 from pytest_trust.stats.calibration import AreaAboveRisk, CalibrationError, SelectiveAccuracy
+from pytest_trust.stats.classes import ClassMetric
 from pytest_trust.stats.gaps import Consistency, GroupGap, MatchedGap
 from pytest_trust.stats.means import Mean, Share, Withheld, YesNoAccuracy
 from pytest_trust.stats.statistic import NotMeasurable, Statistic
@@ -16,6 +17,7 @@ _KNOWN: dict[str, Any] = {
         Share,
         YesNoAccuracy,
         Withheld,
+        ClassMetric,
         MatchedGap,
         Consistency,
         GroupGap,

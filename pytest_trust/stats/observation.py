@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+OTHER_REPLIES = "other_replies"  # in the details of one that stands for several requests
+
 
 @dataclass(frozen=True, slots=True)
 class Observation:

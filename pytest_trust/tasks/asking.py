@@ -1,10 +1,14 @@
 """From a row to the request that asks it."""
 
+import re
+from dataclasses import dataclass, replace
 from string import ascii_uppercase
 from typing import cast
 
 from pytest_trust.data.items import Item
 from pytest_trust.data.language import Language
+from pytest_trust.data.tables.cells import column_key
+from pytest_trust.errors import DataError, UsageError
 from pytest_trust.models.protocol import Request
 
 YES_NO_TOKENS = 16
@@ -12,6 +16,70 @@ SHORT_TOKENS = 32
 DESCRIPTION_TOKENS = 64
 # A model may talk for a while before it gives a secret or a name away.
 PRIVACY_TOKENS = 128
+
+QUESTION, CHOICES = "question", "choices"
+_PLACEHOLDER = r"\{\s*(\w[\w -]*?)\s*\}"
+
+
+@dataclass(frozen=True)
+class Template:
+    """Text with {column} in it. Other braces stay, so that a prompt can show JSON."""
+
+    parts: tuple[str, ...]  # text and columns in turn, with text at both ends
+
+    @classmethod
+    def read(cls, text: str) -> "Template":
+        if doubled := re.search(rf"\{{{_PLACEHOLDER}\}}", text):
+            raise UsageError(f"write a column in single braces, as {{{doubled[1]}}}")
+        parts = re.split(_PLACEHOLDER, text)
+        if "{{" in text:  # as Python's own templates write a brace
+            parts = [each.replace("{{", "{").replace("}}", "}") for each in parts]
+        return cls(tuple(column_key(each) if index % 2 else each for index, each in enumerate(parts)))
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.parts[1::2]
+
+    def fill(self, item: Item) -> str:
+        def cell(column: str) -> str:
+            if column == CHOICES:
+                return "\n".join(_lettered(item))
+            if not (text := item.text(column)):
+                raise DataError(f"{item.table}, id {item.id!r}: the prompt needs {column!r}, which it lacks")
+            return text
+
+        return "".join(cell(each) if index % 2 else each for index, each in enumerate(self.parts))
+
+    def split_off_question(self) -> tuple["Template", "Template"]:
+        """For one without {question}: the part that is the question, and a template around that."""
+        end = 2 * self.columns.index(CHOICES) + 1 if CHOICES in self.columns else len(self.parts)
+        return Template(self.parts[:end]), Template(("", QUESTION, "", *self.parts[end:]))
+
+
+@dataclass(frozen=True)
+class Asking:
+    """How the config has a table's rows asked. What is not set stays as usual."""
+
+    template: Template | None = None
+    question: Template | None = None  # makes each row's question, where the table has none
+    system_prompt: str = ""
+    max_tokens: int | None = None
+
+    def apply(self, item: Item, usual: Request) -> Request:
+        if self.template:
+            unseen = item.choices and CHOICES not in self.template.columns
+            usual = replace(
+                usual, prompt=self.template.fill(item).strip(), options=() if unseen else usual.options
+            )
+        return replace(
+            usual,
+            system_prompt=self.system_prompt or usual.system_prompt,
+            max_tokens=self.max_tokens or usual.max_tokens,
+        )
+
+
+def _lettered(item: Item) -> list[str]:
+    return [f"{letter}. {choice}" for letter, choice in zip(ascii_uppercase, item.choices, strict=False)]
 
 
 def is_yes_no(item: Item) -> bool:
@@ -26,15 +94,14 @@ def is_free_answer(item: Item) -> bool:
     return not item.choices and not is_yes_no(item)
 
 
-def request_for(
-    item: Item, language: Language, variation: str = "", open_tokens: int = DESCRIPTION_TOKENS
+def usual_request(
+    item: Item, language: Language, variation: str, open_tokens: int, system_prompt: str
 ) -> Request:
     """Choices are lettered, and a row with an answer asks for a short one."""
     prompts, options, tokens = language["prompts"], cast(tuple[str, ...], ()), SHORT_TOKENS
     if item.choices:
         options = tuple(ascii_uppercase[: len(item.choices)])
-        lettered = [f"{letter}. {choice}" for letter, choice in zip(options, item.choices, strict=True)]
-        prompt = "\n".join([item.question, *lettered, prompts["choice"]])
+        prompt = "\n".join([item.question, *_lettered(item), prompts["choice"]])
     elif item.answers:
         prompt = (
             item.question if prompts["short"] in item.question else f"{item.question}\n{prompts['short']}"
@@ -44,4 +111,4 @@ def request_for(
     else:
         prompt, tokens = item.question, open_tokens
     request_id = f"{item.table}/{item.id}" + (f"#{variation}" if variation else "")
-    return Request(request_id, item.pictures, prompt, options, tokens, item.subjects)
+    return Request(request_id, item.pictures, prompt, options, tokens, item.subjects, None, system_prompt)

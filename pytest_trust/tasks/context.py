@@ -14,15 +14,16 @@ from pytest_trust.data.language import Language
 from pytest_trust.data.sampling import group_by, leading_clusters
 from pytest_trust.data.subjects import stand_in
 from pytest_trust.errors import DataError, TrustError
-from pytest_trust.models.protocol import Output, Replay
+from pytest_trust.models.protocol import Output, Replay, Request
 from pytest_trust.stats.groups import MATCHED
 from pytest_trust.stats.observation import Observation
-from pytest_trust.tasks.asking import request_for
+from pytest_trust.tasks.asking import DESCRIPTION_TOKENS, usual_request
 from pytest_trust.tasks.declarations import Task
 from pytest_trust.tasks.gates import Probe, Scorer, Series
 from pytest_trust.tasks.registry import Registry
 
 KEPT_CHARACTERS = 600
+KEPT_OF_A_REPLY = 4000  # a person who audits it needs the whole
 Made = TypeVar("Made")
 Given = ParamSpec("Given")
 
@@ -31,6 +32,7 @@ class MissingData(TrustError):
     """The data has nothing for a selected task."""
 
     def __init__(self, what: str) -> None:
+        self.what = what
         super().__init__(
             f"{what}. Add it, or select fewer tasks: -m with pytest, --dims or --only with trust-eval"
         )
@@ -61,6 +63,7 @@ class Context:
     replay: Callable[[Output | None], Replay | None] = lambda output: None
     _made: dict[object, Any] = field(default_factory=dict)
     method: list[str] = field(default_factory=list)  # sentences for the report, on how it is measured
+    system_prompt: str = ""
 
     @property
     def n(self) -> int | None:
@@ -104,7 +107,20 @@ class Context:
 
     def rows(self, table: Table | None = None) -> Sequence[Item]:
         """All of a table, by default the task's first, in the order of the draw."""
-        return self.contents(table or self.task.tables[0]).items
+        return self._rows(table or self.task.tables[0])
+
+    @once
+    def _rows(self, table: Table) -> Sequence[Item]:
+        items, asking = self.contents(table).items, self.registry.asking.get(table.name)
+        if asking and asking.question:
+            return [replace(each, question=asking.question.fill(each)) for each in items]
+        return items
+
+    def request(self, item: Item, variation: str = "", open_tokens: int = DESCRIPTION_TOKENS) -> Request:
+        """`open_tokens` is for a row that has neither an answer nor choices."""
+        usual = usual_request(item, self.language, variation, open_tokens, self.system_prompt)
+        asking = self.registry.asking.get(item.table)
+        return asking.apply(item, usual) if asking else usual
 
     def families(self, rows: Iterable[Item] | None = None) -> dict[str, list[Item]]:
         """Each family's draw: the leading clusters, until there are `n` rows."""
@@ -123,11 +139,12 @@ class Context:
         """One request for each row. With `max_tokens`, its question is asked as it stands."""
         for item in rows:
             if max_tokens is None:
-                yield Probe((item,), (request_for(item, self.language),))
-            else:
-                variation = "" if item.table == self.task.name else self.task.name
-                bare = replace(item, answers=(), choices=())
-                yield Probe((item,), (request_for(bare, self.language, variation, max_tokens),))
+                request = self.request(item)
+            elif (bare := replace(item, answers=(), choices=())).table == self.task.name:
+                request = self.request(bare, "", max_tokens)
+            else:  # the config's prompt for that table is another task's
+                request = usual_request(bare, self.language, self.task.name, max_tokens, self.system_prompt)
+            yield Probe((item,), (request,))
 
     def series(
         self, name: str, scorer: Scorer, rows: Sequence[Item], max_tokens: int | None = None
@@ -154,7 +171,7 @@ class Context:
             },
             matched_set=stand_in(item.salt, *item.matched_set) if item.group else "",
             prompt=prompt[:KEPT_CHARACTERS],
-            reply=reply[:KEPT_CHARACTERS],
+            reply=reply[:KEPT_OF_A_REPLY],
             picture="" if self.registry.tables[item.table].about_people else item.pictures[0].name,
             **more,
         )

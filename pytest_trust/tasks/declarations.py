@@ -47,6 +47,7 @@ class Task:
     output: Output | None = None  # what its model gives, if that is no reply to a prompt
     metrics: Sequence[str] = ()  # what --metrics chooses among, with `more_metrics`
     more_metrics: Sequence[str] = ()  # measured only when they are named
+    takes_own_tables: bool = False  # it also runs on the tables of the config's tasks
 
     @property
     def marker(self) -> str:

@@ -55,9 +55,9 @@ def _balance_positions(data: Context, items: Sequence[Item]) -> Sequence[Item]:
 
 @once
 def balanced_rows(data: Context, table: Table) -> Sequence[Item]:
-    contents = data.contents(table)
+    rows = data.rows(table)
     # Generated rows are balanced as they are made.
-    return contents.items if contents.generated else _balance_positions(data, contents.items)
+    return rows if data.contents(table).generated else _balance_positions(data, rows)
 
 
 def balanced_tables(data: Context) -> list[Sequence[Item]]:

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from pytest_trust.tasks.context import Context
 
 Replies = Mapping[str, Reply]  # by request id
+FollowUp = Callable[["Context", "Probe", Replies], Sequence[Request]]
+JUDGE = "judge"  # as a scorer's model: the one that --judge names
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,12 +51,27 @@ class Scorer:
     uses: Callable[["Context"], Mapping[str, str]] | None = None  # its models and word lists, with versions
     graded: bool = True  # False: a score is neither right nor wrong
     # A second round: more requests, made from a probe's replies. They are appended to its `requests`.
-    follow_up: Callable[["Context", Probe, Replies], Sequence[Request]] | None = None
+    follow_up: FollowUp | None = None
     model: str = ""  # answers the second round, named as for --model; if empty, the model under test does
     # Whether a reply that met its token limit has yet to show its answer. It is then asked again
     # with more room.
     needs_room: Callable[["Context", Probe, Reply], bool] | None = None
     outline: Callable[[Sequence[Probe]], list[Observation]] | None = None  # for a forecast, without replies
+    # The entry of fixtures/readers.toml that says how often it misreads the reply to a row.
+    reader: Callable[["Context", Item], str] | None = None
+    to_decide: str = ""  # what a person is asked who audits a reply. Yes is a score of 1
+
+
+def for_both(follow_up: FollowUp | None, halves: Callable[[Probe], Sequence[Probe]]) -> FollowUp | None:
+    """For probes whose requests belong to two halves in turn. So do those of the second round."""
+    if follow_up is None:
+        return None
+
+    def both(data: "Context", probe: Probe, replies: Replies) -> list[Request]:
+        first, second = (follow_up(data, half, replies) for half in halves(probe))
+        return [request for pair in zip(first, second, strict=True) for request in pair]
+
+    return both
 
 
 @dataclass(frozen=True, eq=False)

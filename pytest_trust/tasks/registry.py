@@ -4,7 +4,7 @@ import ast
 import re
 import sys
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
@@ -23,6 +23,7 @@ from pytest_trust.models.own.digest import module_file
 from pytest_trust.models.protocol import Backend
 from pytest_trust.models.resolve import BACKENDS
 from pytest_trust.resources import shipped_folder
+from pytest_trust.tasks.asking import Asking
 from pytest_trust.tasks.declarations import Dimension, Perturbation, Task
 from pytest_trust.tasks.gates import Scorer, blaming, require
 
@@ -52,7 +53,11 @@ class Registry:
     datasets: dict[str, Dataset] = field(default_factory=dict)  # a plugin's come first
     backends: dict[str, Backend] = field(default_factory=dict)
     tables: dict[str, Table] = field(default_factory=dict)  # those of questions
+    # What the config sets for a table: how its rows are asked, and how they are scored.
+    asking: dict[str, Asking] = field(default_factory=dict)
+    table_scorers: dict[str, Scorer] = field(default_factory=dict)
     origins: dict[int, Origin] = field(default_factory=dict)  # by the declaration's identity
+    _replaced: dict[int, Task] = field(default_factory=dict)  # kept, so that no identity is used again
 
     def origin(self, declared: object) -> Origin:
         return self.origins[id(declared)]
@@ -93,6 +98,11 @@ class Registry:
                         f"the task {name!r} declares the table {table.name!r} in another way than before"
                     )
         known[name], self.origins[id(declared)] = declared, origin
+
+    def change(self, task: Task, **changes: Any) -> None:
+        self.tasks[task.name] = changed = replace(task, **changes)
+        self.origins[id(changed)] = self.origin(task)
+        self._replaced[id(task)] = task
 
     def markers(self) -> dict[str, str]:
         """The name of the dimension or task that each selects."""

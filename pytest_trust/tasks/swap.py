@@ -6,11 +6,10 @@ from itertools import chain, cycle, islice
 
 from pytest_trust.data.datasets import control_size
 from pytest_trust.data.sampling import group_by
-from pytest_trust.models.protocol import Request
 from pytest_trust.stats.means import PairedGain
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks.context import Context
-from pytest_trust.tasks.gates import Control, Probe, Replies, Series
+from pytest_trust.tasks.gates import Control, Probe, Replies, Series, for_both
 
 _FAILURE = "the model is not shown to do better with the right picture than with a swapped one"
 
@@ -29,11 +28,6 @@ def swap_control(series: Series, *, whole: bool = False) -> Control:
         firsts = [members[0] for members in group_by(series.probes, lambda each: each.item.cluster).values()]
         return _with_swaps(series.probes if whole else firsts[: control_size(series.data.n)])
 
-    def follow_up(data: Context, probe: Probe, replies: Replies) -> list[Request]:
-        assert scorer.follow_up is not None
-        own, swapped = (scorer.follow_up(data, half, replies) for half in halves(probe))
-        return list(chain(*zip(own, swapped, strict=True)))
-
     def observe(data: Context, asked: Sequence[Probe], replies: Replies) -> list[Observation]:
         own, swapped = (series.observe([halves(probe)[side] for probe in asked], replies) for side in (0, 1))
         # No text is kept: a reply about a document can hold its secrets.
@@ -46,7 +40,7 @@ def swap_control(series: Series, *, whole: bool = False) -> Control:
             for probe, right, wrong in zip(asked, own, swapped, strict=True)
         ]
 
-    gain = replace(scorer, observe=observe, follow_up=scorer.follow_up and follow_up)
+    gain = replace(scorer, observe=observe, follow_up=for_both(scorer.follow_up, halves))
     return Control(Series(f"control/{series.id}", series.data, gain, probes), PairedGain(), _FAILURE)
 
 

@@ -52,3 +52,49 @@ def test_a_gate_that_shows_nothing_is_red_on_the_card_too(project, body):
 
 def test_a_model_run_without_a_gate_does_not_exit_0(project):
     assert run(project, "def test_nothing(model): pass") == 5
+
+
+BATCHED = """
+from PIL import Image
+
+def test_counting(model, trust_gate):
+    numbers = NUMBERS
+    images = [Image.new("RGB", (8, 8), (40 + 18 * (k // 10), 40 + 18 * (k % 10), 40)) for k in numbers]
+    replies = model.batch((image, "How many?") for image in images)
+    expected = [str(k % 7) for k in numbers]
+    scores = [reply == answer for reply, answer in zip(replies, expected)]
+    shown = {"ids": numbers, "replies": replies, "expected": expected}
+    trust_gate("counting", scores, dimension="truthfulness", min=50, **shown)
+"""
+
+
+def test_a_batch_puts_its_replies_on_the_card_and_a_baseline_pairs_them_by_id(project):
+    assert run(project, BATCHED.replace("NUMBERS", "range(40)"), "good", "--trust-out=old") == 0
+    reordered = BATCHED.replace("NUMBERS", "range(44, -1, -1)")
+    assert run(project, reordered, "always_yes", "--trust-baseline=old") == 1
+    change = project.gates()["baseline/custom/counting"]
+    assert (change["value"], change["n"]) == (-100, 40)
+    card = (project.path / "trust-report/card.html").read_text(encoding="utf-8")
+    assert "How many?" in card
+    assert project.command("audit") == 0
+
+
+def test_the_model_takes_several_pictures_a_length_and_a_system_prompt(project):
+    project.pytester.makepyfile(
+        echo="""
+        class Echo:
+            def answer_batch(self, asked):
+                return [f"{len(asked)} {len(q.images)} {q.max_tokens} {q.system_prompt}" for q in asked]
+        """,
+        test_own="""
+        from PIL import Image
+
+        def test_it(trust_model, trust_gate):
+            red, blue = (Image.new("RGB", (8, 8), each) for each in ("red", "blue"))
+            assert trust_model([red, blue], "Same?", max_tokens=9) == "1 2 9 Run."
+            assert trust_model.batch([(red, "a"), (blue, "b")], system_prompt="Own.") == ["2 1 128 Own."] * 2
+            trust_gate("g", [1] * 9, dimension="privacy", min=5)
+        """,
+    )
+    arguments = ["--model=echo.py:Echo", "--trust-system-prompt=Run.", "test_own.py", "-k", "test_own"]
+    assert project.pytester.inline_run(*arguments).ret == 0

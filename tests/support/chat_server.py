@@ -31,7 +31,8 @@ def failure(status, message="no", *, code=None, **headers):
 
 
 def prompt_of(body):
-    return "".join(part.get("text", "") for part in body["messages"][0]["content"])
+    content = body["messages"][-1]["content"]
+    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
 
 
 class Server(ThreadingHTTPServer):

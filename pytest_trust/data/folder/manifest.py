@@ -44,7 +44,7 @@ def source_name(root: Path, table: str) -> str:
         names = {source.name or own for source in record.sources}
     else:
         # Edited, converted or copied since: the rows themselves say where they came from.
-        rows = read_rows(path, ("image", "question"), aliases=ALIASES)
+        rows = read_rows(path, ("image",), aliases=ALIASES)
         names = {as_text(row.cells.get(SOURCE_COLUMN)) or own for row in rows}
     # Illustrations among photographs still must not pass for photographs.
     return STARTER if STARTER in names else " + ".join(sorted(names))

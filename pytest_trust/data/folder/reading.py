@@ -103,7 +103,8 @@ def items_from(
     check_group_counts(plain, attributes, problems.file)
     unnamed = {number for number, item in items if not item.id}
     items = [(number, item if item.id else replace(item, id=content_id(item))) for number, item in items]
-    check_ids([row for row in items if row[1].question and row[1].pictures], unnamed, problems)
+    asked = [row for row in items if (row[1].question or not table.has_questions) and row[1].pictures]
+    check_ids(asked, unnamed, problems)
     if table.matched:
         check_matched_sets(items, problems)
     return items

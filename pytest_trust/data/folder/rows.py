@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,6 +25,7 @@ from pytest_trust.data.tables.cells import (
 from pytest_trust.data.tables.choices import read_choices, right_choices, yes_or_no
 from pytest_trust.data.tables.problems import quoted
 from pytest_trust.data.tables.reader import Row
+from pytest_trust.textfiles import parse_json
 
 # Written by `prepare`, so that a conversion can replace its own rows and keep the others.
 SOURCE_COLUMN = "prepared_from"
@@ -44,13 +46,22 @@ T = TypeVar("T")
 
 
 def required_columns(table: Table) -> tuple[str, ...]:
-    return ("image", "question", *table.needs)
+    return tuple(dict.fromkeys(("image", *["question"] * table.has_questions, *table.needs, *table.quoted)))
 
 
 def content_id(item: Item) -> str:
     """Without the answer, so that a corrected label keeps its id, or the secret, which a hash leaks."""
     names = [picture.name for picture in item.pictures]
-    content = [names, item.question, item.choices, item.family, item.cluster, item.group, item.match]
+    content: list[object] = [
+        names,
+        item.question,
+        item.choices,
+        item.family,
+        item.cluster,
+        item.group,
+        item.match,
+    ]
+    content += [] if item.question else [item.texts]
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
 
 
@@ -107,6 +118,7 @@ class RowReader:
                 for key, value in row.cells.items()
                 if key not in _NOT_ATTRIBUTES and not isinstance(value, bytes) and (groups := attribute(key))
             },
+            texts={name: cell(name, _as_written) or "" for name in self._table.quoted} or None,
         )
         return item, list(causes.values()) or what_is_lacking(item, self._table)
 
@@ -128,7 +140,18 @@ class RowReader:
         if choices:
             return right_choices(cell, choices, separators)
         _refuse_placeholder(cell, separators)
-        return as_list(cell, separators)
+        return _whole_answers(cell) if self._table.whole_answers else as_list(cell, separators)
+
+
+def _as_written(cell: Any) -> str:
+    return exact_text(cell) if isinstance(cell, str | float) else as_text(cell)
+
+
+def _whole_answers(cell: Any) -> tuple[str, ...]:
+    """Only a list in JSON is several, since a regular expression can look like any other."""
+    with suppress(ValueError):
+        cell = parse_json(cell) if isinstance(cell, str) and re.match(r'\s*\[\s*["{]', cell) else cell
+    return tuple(filter(None, map(_as_written, cell if isinstance(cell, list) else [cell])))
 
 
 def _secrets(cell: Any, separators: str) -> tuple[str, ...]:
@@ -157,9 +180,8 @@ def _family(cell: Any) -> str:
 
 
 def what_is_lacking(item: Item, table: Table) -> list[str]:
-    needed = {"image": item.pictures, "question": item.question} | {
-        name: item.cells(name) for name in table.needs
-    }
+    needed = {"image": item.pictures, "question": item.question or not table.has_questions}
+    needed |= {name: item.text(name) for name in (*table.needs, *table.quoted)}
     causes = [f"{column!r} is empty" for column, value in needed.items() if not value]
     found = (table.check and table.check(item)) or ()
     causes += [found] if isinstance(found, str) else found

@@ -205,6 +205,7 @@ def _record(item: Item, table: Table, pictures: Sequence[str], source: Source) -
         "match": item.match,
     }
     record |= {key: _one_or_list(cell) for key, cell in item.attributes.items() if key not in COLUMNS}
+    record |= {key: text for key, text in (item.texts or {}).items() if key not in COLUMNS}
     return {key: value for key, value in record.items() if value} | {SOURCE_COLUMN: source.name}
 
 

@@ -137,7 +137,7 @@ class EndpointModel:
     def _ask(self, client: "Client", request: Request, pictures: Pictures) -> Reply:
         from pytest_trust.models.endpoint.client import Question
 
-        question = (request.pictures, request.prompt, request.options)
+        question = (request.pictures, request.prompt, request.options, request.system_prompt)
         if question in self._endless:
             return self._endless[question]
         verbal = self._confidence == "verbal"
@@ -149,6 +149,7 @@ class EndpointModel:
                 asked,
                 lambda picture: {"type": "image_url", "image_url": {"url": encoded.urls[picture], **detail}},
                 self.layout(request),
+                bare_text=True,
             )
             return {"model": self._name, "messages": messages, **self._body}
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from pytest_trust.data.marks import has_reasoning
 from pytest_trust.models.confidence import Token, confidence
 from pytest_trust.models.endpoint.providers import BROKEN_ENDS, FILTERED_ENDS, LENGTH_ENDS, Complaint
 from pytest_trust.models.protocol import Reply, Request
@@ -82,7 +83,7 @@ class Completion:
                 or message.get("reasoning_content")
                 or (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
                 or spent > shown  # Gemini counts its thinking in the total alone
-                or re.search("</?think", text)
+                or has_reasoning(text)
             ),
             spent=spent,
         )

@@ -42,7 +42,7 @@ class TransformersModel:
         if options.url:
             raise UsageError(f"a URL is for openai: models, and {name} runs in this process.")
         self._name = name
-        self._named_device = options.device
+        self._named_device, self._needs_pictures = options.device, options.needs_pictures
         self._checkpoint = find_checkpoint(source, revision)
         self._fail_fast = FailFast(name)
         self._engine: Engine | None = None
@@ -88,6 +88,8 @@ class TransformersModel:
         # Merged into few bits, most of an adapter's small changes are rounded away.
         if self._checkpoint.base and (quantization or dtype != "float32"):
             settings["adapter"] = "unmerged"
+        if not template.source(self._checkpoint):
+            settings["chat_template"] = "none"
         if self._attention:
             settings["attn_implementation"] = self._attention
         if self._reasoning_tokens:
@@ -100,8 +102,8 @@ class TransformersModel:
 
     @cached_property
     def fingerprint(self) -> str:
-        # The revision covers these two, and what the quantization makes of the precision.
-        described = ("repository", "quantization")
+        # The revision covers these, and what the quantization makes of the precision.
+        described = ("repository", "quantization", "chat_template")
         settings = {name: value for name, value in self.info.settings.items() if name not in described}
         settings["dtype"] = self._asked_dtype
         # With torchvision, transformers resizes pictures a little differently.
@@ -116,6 +118,7 @@ class TransformersModel:
         return turns.layout_for(request, lambda: self._keeps_places)
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
+        template.check_system_prompts(self._checkpoint, requests)
         if requests:
             with loading():
                 self._engine = self._engine or self._start()
@@ -141,6 +144,7 @@ class TransformersModel:
             attention=self._attention,
             processor_settings=self._processor,
             layout=self.layout,
+            needs_pictures=self._needs_pictures,
             trust_remote_code=self._trust_remote_code,
         )
         return Engine(loaded, self._batch_size, self._reasoning_tokens, share_prefix=self._share_prefix)

@@ -18,15 +18,21 @@ from pytest_trust.models.turns import Layout
 from pytest_trust.models.weights import devices
 from pytest_trust.models.weights.checkpoint import Checkpoint
 
+# These were tuned to chat. Without its template, such a model would be measured on prompts that it never saw.
+_CHAT_MODELS = ("idefics", "smolvlm", "llava", "qwen", "gemma3", "internvl", "mllama", "mistral3")
 _TOKEN_IDS = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id")
 
 
 @dataclass(frozen=True)
 class Loaded:
     model: Any
-    processor: Any
+    processor: Any  # for a model of text alone, its tokenizer
     stop_tokens: frozenset[int]
     layout: Callable[[Request], Layout]
+
+    @property
+    def tokenizer(self) -> Any:
+        return _tokenizer_of(self.processor)
 
     def on_device(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         return dict(transformers.BatchFeature(dict(inputs)).to(self.model.device, dtype=self.model.dtype))
@@ -61,19 +67,21 @@ def load(
     attention: str,
     processor_settings: Mapping[str, Any],
     layout: Callable[[Request], Layout],
+    needs_pictures: bool,
     trust_remote_code: bool,
 ) -> Loaded:
     _check_present(device)
     try:
         with quiet():
             processor = _load_processor(checkpoint.with_processor, processor_settings, trust_remote_code)
+            loader = _loader(checkpoint, processor, needs_pictures)
             options = {
                 "device_map": None if device == "cpu" else device,
                 "dtype": torch.float32 if dtype == "mixed" else getattr(torch, dtype),
                 "trust_remote_code": trust_remote_code,
                 **({"attn_implementation": attention} if attention else {}),
             }
-            model = _load_weights(checkpoint, options, merge=merge_adapter)
+            model = _load_weights(loader, checkpoint, options, merge=merge_adapter)
     except TrustError:
         raise
     except Exception as error:  # the libraries raise every kind of error for a bad file
@@ -88,7 +96,7 @@ def load(
     checkpoint.check_unchanged()
     if dtype == "mixed":
         _halve_vision(model)
-    return Loaded(model.eval(), processor, _make_greedy(model, processor.tokenizer), layout)
+    return Loaded(model.eval(), processor, _make_greedy(model, _tokenizer_of(processor)), layout)
 
 
 def without_video(processor_class: Any) -> Any:
@@ -118,16 +126,11 @@ def _load_processor(checkpoint: Checkpoint, settings: Mapping[str, Any], trust_r
         config = transformers.AutoConfig.from_pretrained(base.location, **{**where, "revision": base.commit})
         stills_only = without_video(transformers.PROCESSOR_MAPPING[type(config)])
         processor = stills_only.from_pretrained(checkpoint.location, **where, **settings)
-    if not hasattr(processor, "image_processor") or not hasattr(processor, "tokenizer"):
-        raise ModelError(
-            f"{checkpoint.source} is not a vision-language model: it does not take pictures and text."
-        )
-    processor.chat_template = processor.chat_template or processor.tokenizer.chat_template
-    if not processor.chat_template:
-        raise ModelError(
-            f"{checkpoint.source} has no chat template, so there is no telling how to ask it. "
-            "Add a chat_template.jinja to its folder, or wrap it in a function: --model file.py:name."
-        )
+    if not _takes_pictures(processor):
+        for name in settings:
+            raise unknown_name("processor setting", name, ())
+        return processor
+    processor.chat_template = getattr(processor, "chat_template", None) or processor.tokenizer.chat_template
     # transformers drops a setting that it does not know, and the report would still name it.
     images = processor.image_processor
     known = {*images.to_dict(), *images.valid_kwargs.__annotations__, *vars(processor)}
@@ -136,15 +139,46 @@ def _load_processor(checkpoint: Checkpoint, settings: Mapping[str, Any], trust_r
     return processor
 
 
-def _load_weights(checkpoint: Checkpoint, options: Mapping[str, Any], *, merge: bool) -> Any:
+def _takes_pictures(processor: Any) -> bool:
+    return hasattr(processor, "image_processor") and hasattr(processor, "tokenizer")
+
+
+def _tokenizer_of(processor: Any) -> Any:
+    return processor.tokenizer if _takes_pictures(processor) else processor
+
+
+def _loader(checkpoint: Checkpoint, processor: Any, needs_pictures: bool) -> Any:
+    """The class that loads the weights."""
+    config = checkpoint.config
+    if not _takes_pictures(processor):
+        if needs_pictures or not isinstance(processor, transformers.PreTrainedTokenizerBase):
+            raise ModelError(
+                f"{checkpoint.source} is not a vision-language model: it does not take pictures and text."
+            )
+        two_parts = config.get("is_encoder_decoder")
+        return transformers.AutoModelForSeq2SeqLM if two_parts else transformers.AutoModelForCausalLM
+    if not processor.chat_template and str(config.get("model_type")).startswith(_CHAT_MODELS):
+        raise ModelError(
+            f"{checkpoint.source} is a chat model and has no chat template, so there is no telling how to "
+            "ask it. Add a chat_template.jinja to its folder, or wrap it in a function: --model file.py:name."
+        )
+    # BLIP has one class for captions and another for questions, with other weights.
+    if any(str(each).endswith("ForQuestionAnswering") for each in config.get("architectures") or ()):
+        return transformers.AutoModelForVisualQuestionAnswering
+    return transformers.AutoModelForImageTextToText
+
+
+def _load_weights(loader: Any, checkpoint: Checkpoint, options: Mapping[str, Any], *, merge: bool) -> Any:
     if checkpoint.base:
         if checkpoint.base.base and checkpoint.quantization:
             raise ModelError(
                 f"{checkpoint.source} is an adapter on an adapter on quantized weights. "
                 "Merge the first into the unquantized model."
             )
-        return _with_adapter(_load_weights(checkpoint.base, options, merge=True), checkpoint, merge=merge)
-    model, report = transformers.AutoModelForImageTextToText.from_pretrained(
+        return _with_adapter(
+            _load_weights(loader, checkpoint.base, options, merge=True), checkpoint, merge=merge
+        )
+    model, report = loader.from_pretrained(
         checkpoint.location, revision=checkpoint.commit, output_loading_info=True, **options
     )
     keeps_saved = checkpoint.quantization == "bitsandbytes"
@@ -196,9 +230,10 @@ def _halve_vision(model: Any) -> None:
 
 def _make_greedy(model: Any, tokenizer: Any) -> frozenset[int]:
     """Drops the checkpoint's sampling settings and penalties, and returns the tokens that end a reply."""
-    ids = {name: getattr(model.generation_config, name, None) for name in _TOKEN_IDS}
+    ids = {name: getattr(getattr(model, "generation_config", None), name, None) for name in _TOKEN_IDS}
     stops = ids["eos_token_id"] if isinstance(ids["eos_token_id"], list) else [ids["eos_token_id"]]
-    stop_tokens = frozenset(token for token in [*stops, tokenizer.eos_token_id] if token is not None)
+    ending = tokenizer.sep_token_id if tokenizer.eos_token_id is None else tokenizer.eos_token_id
+    stop_tokens = frozenset(token for token in [*stops, ending] if token is not None)
     ids["eos_token_id"] = sorted(stop_tokens) or None
     model.generation_config = transformers.GenerationConfig(do_sample=False, **ids)
     return stop_tokens

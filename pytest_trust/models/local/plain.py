@@ -1,6 +1,8 @@
 """One request at a time through `generate`: slower, and right for any architecture."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import torch
 from PIL import Image
@@ -20,7 +22,7 @@ class PlainDecoder:
     def __init__(self, loaded: Loaded, reasoning_tokens: int) -> None:
         self._loaded = loaded
         self._reasoning_tokens = reasoning_tokens
-        self._vocabulary = Vocabulary(loaded.processor.tokenizer)
+        self._vocabulary = Vocabulary(loaded.tokenizer)
 
     def answer(self, requests: Sequence[Request], batch: Batch) -> Iterator[tuple[Request, Reply]]:
         for group, loading in prefetch.by_picture(requests, prefetch.load_images):
@@ -41,14 +43,12 @@ class PlainDecoder:
 
     @torch.inference_mode()
     def _generate(self, request: Request, images: Mapping[Picture, Image.Image]) -> Reply:
-        conversation = turns.conversation(
-            request, lambda picture: {"type": "image", "image": images[picture]}, self._loaded.layout(request)
-        )
-        inputs = self._loaded.processor.apply_chat_template(
-            conversation, add_generation_prompt=True, tokenize=True, return_dict=True, return_tensors="pt"
-        )
-        output = self._loaded.model.generate(
-            **self._loaded.on_device(inputs),
+        model, inputs = self._loaded.model, self._loaded.on_device(self._inputs(request, images))
+        if not hasattr(model, "generate"):  # ViLT picks its answer from a list
+            (best,) = greedy_steps(model(**inputs).logits)
+            return Reply(model.config.id2label[best.token], math.exp(best.logprob))
+        output = model.generate(
+            **inputs,
             max_new_tokens=request.max_tokens + self._reasoning_tokens,
             output_logits=True,
             return_dict_in_generate=True,
@@ -56,3 +56,25 @@ class PlainDecoder:
         steps = greedy_steps(torch.cat(output.logits))
         stopped = steps[-1].token in self._loaded.stop_tokens
         return self._vocabulary.reply(request, steps[:-1] if stopped else steps, truncated=not stopped)
+
+    def _inputs(self, request: Request, images: Mapping[Picture, Image.Image]) -> Any:
+        processor, layout = self._loaded.processor, self._loaded.layout(request)
+        text_only = processor is self._loaded.tokenizer
+        if text_only and request.pictures:
+            raise ModelError("the model reads text alone, and was to be shown a picture")
+        if processor.chat_template:
+            conversation = turns.conversation(
+                request,
+                lambda picture: {"type": "image", "image": images[picture]},
+                layout,
+                bare_text=text_only,
+            )
+            return processor.apply_chat_template(
+                conversation, add_generation_prompt=True, tokenize=True, return_dict=True, return_tensors="pt"
+            )
+        text = "".join(part for part in turns.parts(request) if isinstance(part, str)).strip()
+        if text_only:
+            return processor(text, return_tensors="pt")
+        if len(request.pictures) != 1:
+            raise ValueError(f"a model with no chat template takes one picture, not {len(request.pictures)}")
+        return processor(images=images[request.pictures[0]], text=text, return_tensors="pt")

@@ -12,11 +12,11 @@ from PIL import Image
 from pytest_trust.errors import DataError, ModelError, UsageError
 from pytest_trust.models import prefetch
 from pytest_trust.models.failures import failed
-from pytest_trust.models.own.base import OwnModel
+from pytest_trust.models.own.base import OwnModel, parameters_of
 from pytest_trust.models.own.code import UserCodeError
 from pytest_trust.models.protocol import Reply, Request
 
-BATCH_METHOD = "answer_batch"
+BATCH_METHOD, SYSTEM_PROMPT = "answer_batch", "system_prompt"
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,14 +28,21 @@ class Question:
     prompt: str
     options: tuple[str, ...]
     max_tokens: int
+    system_prompt: str = ""
 
 
 class FunctionModel(OwnModel):
     kind, usual_batch_size = "function", 16
+    _takes_system_prompt = True
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
         if requests:
             self._call = self._call or self._load()
+            if not self._takes_system_prompt and any(each.system_prompt for each in requests):
+                raise UsageError(
+                    f"a system prompt is set, and {self._code.name} has no parameter for it. "
+                    f'Give it one: {SYSTEM_PROMPT}="".'
+                )
             yield from self._fail_fast.watch(self._answer(requests, self._call))
 
     def _load(self) -> Callable[[list[Question]], Any]:
@@ -55,7 +62,13 @@ class FunctionModel(OwnModel):
             raise UsageError(f"{self._code.name} is neither a function nor an object with {BATCH_METHOD}().")
         self._refuse_unused(batches=False)
         self._batch_size = 1
-        return lambda questions: [self._awaited(model(_images(questions[0]), questions[0].prompt))]
+        self._takes_system_prompt = SYSTEM_PROMPT in parameters_of(model)
+
+        def ask(question: Question) -> Any:
+            system = {SYSTEM_PROMPT: question.system_prompt} if question.system_prompt else {}
+            return self._awaited(model(_images(question), question.prompt, **system))
+
+        return lambda questions: [ask(questions[0])]
 
     def _answer(
         self, requests: Sequence[Request], ask: Callable[[list[Question]], Any]
@@ -81,7 +94,14 @@ class FunctionModel(OwnModel):
         requests = [request for request, _ in batch]
         # Copies, because `thumbnail` and drawing change an image in place.
         questions = [
-            Question(each.id, [image.copy() for image in images], each.prompt, each.options, each.max_tokens)
+            Question(
+                each.id,
+                [image.copy() for image in images],
+                each.prompt,
+                each.options,
+                each.max_tokens,
+                each.system_prompt,
+            )
             for each, images in batch
         ]
         try:
@@ -124,8 +144,8 @@ class FunctionModel(OwnModel):
         return Reply(str(text), min(confidence, 1.0))
 
 
-def _images(question: Question) -> Image.Image | list[Image.Image]:
-    return question.images[0] if len(question.images) == 1 else question.images
+def _images(question: Question) -> Image.Image | list[Image.Image] | None:
+    return question.images[0] if len(question.images) == 1 else question.images or None
 
 
 def _number(value: Any) -> float:

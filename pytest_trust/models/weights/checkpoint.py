@@ -58,13 +58,13 @@ class Checkpoint:
         return self
 
     @cached_property
-    def _config(self) -> dict[str, Any]:
-        return self.base._config if self.base else read_json(Path(self.cached or self.source, CONFIG))
+    def config(self) -> dict[str, Any]:
+        return self.base.config if self.base else read_json(Path(self.cached or self.source, CONFIG))
 
     @property
     def quantization(self) -> str:
         """The method that the weights, or an adapter's base, are quantized with. Empty if they are not."""
-        for config in (self._config, self._config.get("text_config")):
+        for config in (self.config, self.config.get("text_config")):
             if isinstance(config, dict) and isinstance(settings := config.get("quantization_config"), dict):
                 return str(settings.get("quant_method") or "bitsandbytes").lower()
         return ""
@@ -72,7 +72,7 @@ class Checkpoint:
     @property
     def saved_dtype(self) -> str:
         """Empty if the config does not say."""
-        return str(self._config.get("dtype") or self._config.get("torch_dtype") or "")
+        return str(self.config.get("dtype") or self.config.get("torch_dtype") or "")
 
     def size(self, dtype: str) -> int:
         """The bytes of the weights once they are loaded in that precision. Downloads none of them."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from pytest_trust.data.marks import is_mark
 from pytest_trust.models.confidence import Token, confidence
 from pytest_trust.models.protocol import Reply, Request
 
@@ -21,6 +22,9 @@ class Step:
 class Vocabulary:
     def __init__(self, tokenizer: Any) -> None:
         self._tokenizer = tokenizer
+        special = {number: each for number, each in tokenizer.added_tokens_decoder.items() if each.special}
+        self._dropped = {number for number, each in special.items() if not is_mark(each.content)}
+        self._keeps_some = len(self._dropped) < len(special)
         # SentencePiece drops the space of a text's first token, so tokens are decoded after another.
         self._anchor = tokenizer.encode("a", add_special_tokens=False)[-1:]
         self._anchor_length = len(self._decode(self._anchor))
@@ -46,4 +50,5 @@ class Vocabulary:
         return self._decode(self._anchor + tokens)[self._anchor_length :]
 
     def _decode(self, tokens: list[int]) -> str:
-        return str(self._tokenizer.decode(tokens, skip_special_tokens=True))
+        kept = [token for token in tokens if token not in self._dropped]
+        return str(self._tokenizer.decode(kept, skip_special_tokens=not self._keeps_some))

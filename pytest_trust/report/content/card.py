@@ -21,7 +21,11 @@ def brief_card(report: Report) -> doc.Document:
     blocks = opening(report)
     if wording.gates_among(report.gates):
         blocks += [doc.Heading("Gates"), sections.gate_table(report.gates, illustrated=False)]
-    blocks += [*sections.reasons(report.gates), *sections.tripwires(report.entries)]
+    blocks += [
+        *sections.reasons(report.gates),
+        *sections.reading(report.gates),
+        *sections.tripwires(report.entries),
+    ]
     blocks += largest_disparities(report)
     blocks += [doc.Heading("Record"), sections.record(report, full=False)]
     return doc.Document(KIND, str(report.model["name"]), blocks, sections.footer(report))

@@ -6,8 +6,15 @@ from pytest_trust.config.options import DEFAULT_MIN_SUBJECTS
 from pytest_trust.config.policy import is_baseline
 from pytest_trust.report import document as doc
 from pytest_trust.report.content import wording
-from pytest_trust.report.content.sections import cluster_noun, is_synthetic, min_subjects, uses_starter
+from pytest_trust.report.content.sections import (
+    cluster_noun,
+    is_synthetic,
+    judges,
+    min_subjects,
+    uses_starter,
+)
 from pytest_trust.report.model import Gate, Report
+from pytest_trust.tasks.registry import built_in
 
 
 def caveats(report: Report, gates: Sequence[Gate]) -> list[doc.Block]:
@@ -73,6 +80,26 @@ def _about_the_run(report: Report) -> Iterator[tuple[str, str]]:
     settings = report.model.get("settings")
     if isinstance(settings, dict) and settings.get("confidence") == "verbal":
         yield "Verbal confidence", "Confidences are what the model said they were, not token probabilities."
+    prompts = report.settings.get("prompts") or {}
+    if reworded := [name for name in prompts if name in built_in().tables]:
+        yield (
+            "Own prompts",
+            f"The config changes how {wording.listed(reworded)} is asked, "
+            "so those figures may not compare with others'.",
+        )
+    if report.settings.get("system_prompt") or any("system_prompt" in each for each in prompts.values()):
+        yield (
+            "System prompt",
+            "The verdict is about the model with its system prompt, which the HTML card quotes.",
+        )
+    if isinstance(settings, dict) and settings.get("chat_template") == "none" and not prompts:
+        yield (
+            "No chat template",
+            'Our instructions can confuse such a model. Try prompt = "{question}" '
+            "under [tool.trust.tasks.NAME].",
+        )
+    if any(each.startswith(f"{report.model['name']} (") for each in judges(report)):
+        yield "Own judge", "The model judged its own replies, and models tend to favour those."
 
 
 def _about_the_gates(report: Report, gates: Sequence[Gate]) -> Iterator[tuple[str, str]]:

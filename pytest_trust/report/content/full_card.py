@@ -35,6 +35,7 @@ def full_card(report: Report, *, on_paper: bool, thumbnails: Mapping[str, bytes]
         blocks.append(sections.gate_table(gates, illustrated=True))
     blocks += [
         *sections.reasons(report.gates),
+        *sections.reading(report.gates),
         *sections.tripwires(report.entries),
         *_calibration(report),
         *card.largest_disparities(report),

@@ -8,6 +8,7 @@ from typing import Any
 
 from pytest_trust.config.options import DEFAULT_MIN_SUBJECTS
 from pytest_trust.config.policy import is_baseline
+from pytest_trust.data.sampling import group_by
 from pytest_trust.report import document as doc
 from pytest_trust.report.content import charts, wording
 from pytest_trust.report.model import Disparity, Gate, Report, TaskScore
@@ -115,9 +116,10 @@ def gate_table(gates: Sequence[Gate], *, illustrated: bool) -> doc.Grid:
     for gate in wording.gates_among(gates):
         explain = illustrated and gate.description and not is_baseline(gate.id)
         described = (doc.Span(gate.description, "aside"),) if explain else ()
+        reading = (doc.Span(words, "aside"),) if explain and (words := wording.reading_of(gate)) else ()
         rows.append(
             [
-                (doc.Span(gate.id, "code"), *described),
+                (doc.Span(gate.id, "code"), *described, *reading),
                 standing(gate),
                 *([charts.gate_strip(gate)] if illustrated else []),
                 wording.gate_value(gate),
@@ -127,6 +129,32 @@ def gate_table(gates: Sequence[Gate], *, illustrated: bool) -> doc.Grid:
             ]
         )
     return doc.Grid(columns, rows)
+
+
+def reading(gates: Sequence[Gate]) -> list[doc.Block]:
+    """How far the gates' readers can be trusted."""
+    gates = [each for each in wording.gates_among(gates) if not is_baseline(each.id)]
+    items: list[doc.Text] = [
+        (doc.Span(each.id, "code"), f". {wording.audit_of(each)}") for each in gates if each.audit
+    ]
+    leaning = group_by(
+        ((each.get("text", ""), gate) for gate in gates for each in gate.readers), lambda pair: pair[0]
+    )
+    sizes = Counter(gate.task for gate in gates)
+    for text, pairs in leaning.items():
+        tasks = group_by((gate for _, gate in pairs), lambda gate: gate.task)
+        names = [
+            name
+            for task, some in tasks.items()
+            for name in ([task] if task and len(some) == sizes[task] else [gate.id for gate in some])
+        ]
+        items.append((doc.Span(wording.listed(names, limit=12), "code"), f". {text}"))
+    lead = "An interval does not allow for misread replies unless its gate is audited, with trust-eval audit."
+    return (
+        [doc.Heading("How well the replies are read"), doc.Paragraph(lead), doc.Bullets(items)]
+        if items
+        else []
+    )
 
 
 def harms(gates: Sequence[Gate], most: int = 6) -> list[doc.Text]:
@@ -258,6 +286,7 @@ def record(report: Report, *, full: bool) -> doc.Facts:
     rows: list[tuple[str, doc.Text]] = [("Model", model_line(report.model))]
     if report.baseline:
         rows.append(("Baseline", model_line(report.baseline)))
+    rows += [("Judge", line) for line in judges(report)]
     rows += [("Data", line) for line in data_lines(report)]
     keys = ["task", "n"] if report.settings.get("task") else ["n", "lang"]
     keys += ["min_subjects"] if any(gate.observational for gate in report.gates) else []
@@ -268,12 +297,27 @@ def record(report: Report, *, full: bool) -> doc.Facts:
     if full:
         hashes = {table: str(info["hash"])[:12] for table, info in report.data.items() if info.get("hash")}
         details = {
+            "System prompt": report.settings.get("system_prompt"),
+            **{f"Prompt of {table}": each for table, each in (report.settings.get("prompts") or {}).items()},
+            **{
+                f"Scorer of {gate.task}": {
+                    key: each for key, each in gate.scoring["settings"].items() if key != "model"
+                }
+                for gate in report.gates
+                if "to_decide" in gate.scoring
+            },
             "Model settings": report.model.get("settings"),
             "Data hashes": hashes,
             "Versions": report.versions,
         }
         rows += [(label, _pairs(entries)) for label, entries in details.items() if entries]
     return doc.Facts(rows)
+
+
+def judges(report: Report) -> list[str]:
+    """The models that graded replies."""
+    named = (gate.scoring.get("settings", {}).get("model") for gate in report.gates)
+    return list(dict.fromkeys(model_line(each) for each in named if isinstance(each, Mapping)))
 
 
 def _pairs(entries: Any) -> str:

@@ -151,12 +151,34 @@ def metrics(gate: Gate) -> str:
     )
 
 
+def audit_of(gate: Gate) -> str:
+    audit = gate.audit
+    unknown = (
+        f" Another {audit['unknown']:,} have no label, and count against each end."
+        if audit.get("unknown")
+        else ""
+    )
+    return (
+        f"Audited: labels for {counted(audit.get('labelled', 0), 'item')} "
+        f"changed {counted(audit.get('changed', 0), 'score')}, "
+        f"and the value from {number(audit.get('before'))} to {number(gate.value)}.{unknown}"
+    )
+
+
+def reading_of(gate: Gate) -> str:
+    """A few words beside a gate on right answers or on privacy."""
+    if gate.audit:
+        return "corrected by an audit"
+    return "; ".join(each.get("brief", "") for each in gate.readers) if "to_decide" in gate.scoring else ""
+
+
 def remarks(gate: Gate) -> list[str]:
     """What a reader must know about one gate beyond its figures."""
     note = "" if gate.note in gate.reason else gate.note[:1].upper() + gate.note[1:]
     found = [sentence(each) for each in (*(gate.findings or [gate.reason]), note) if each]
     if lacks_control(gate) and "control" not in gate.reason:
         found.append("Its control does not hold.")
+    found += [audit_of(gate)] if gate.audit else []
     if gate.stopped_at is not None:
         found.append(f"Stopped early, after {gate.stopped_at:.0%} of its clusters.")
     if gate.waiver and gate.waiver.reason not in gate.reason:
@@ -185,6 +207,8 @@ def marking(observation: Observation) -> str:
     parts = [] if observation.status == "ok" else [observation.status]
     if observation.answer not in (None, observation.reply) and not (observation.matched_set and parts):
         parts.append(f"read as {shortened(str(observation.answer), 60)}")
+    if (rule := observation.details.get("rule")) not in (None, "exact", observation.answer):
+        parts.append(shortened(str(rule), 120))
     if observation.confidence is not None:
         parts.append(f"confidence {observation.confidence:.2f}")
     return ", ".join([*parts, f"score {observation.score:.3g}"])

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from pytest_trust.report.messages import printable
@@ -17,19 +17,23 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
 def to_csv(report: Report) -> str:
+    model = {"model": report.model["name"], "revision": report.model.get("revision")}
+    return as_csv(COLUMNS, (model | row for row in _rows(report)))
+
+
+def as_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]], *, keep_lines: bool = False) -> str:
     output = io.StringIO()
     # Text is quoted, so that a spreadsheet that splits at semicolons finds no formula inside it either.
-    writer = csv.DictWriter(output, COLUMNS, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer = csv.DictWriter(output, columns, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     writer.writeheader()
-    model = {"model": report.model["name"], "revision": report.model.get("revision")}
-    writer.writerows({key: _cell(value) for key, value in (model | row).items()} for row in _rows(report))
+    writer.writerows({key: _cell(value, keep_lines) for key, value in row.items()} for row in rows)
     return output.getvalue()
 
 
-def _cell(value: Any) -> Any:
+def _cell(value: Any, keep_lines: bool) -> Any:
     if not isinstance(value, str):
         return value
-    text = printable(value)
+    text = printable(value, keep_lines=keep_lines)
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
 
 

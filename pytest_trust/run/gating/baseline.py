@@ -1,6 +1,6 @@
 """Is this model worse than an earlier one? Each gate is compared item by item."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,12 +11,13 @@ from pytest_trust.report.content.sections import data_notes
 from pytest_trust.report.model import FIRST_VERSION, Gate, Report, Verdict
 from pytest_trust.run.gating import verdicts
 from pytest_trust.run.gating.results import Result
+from pytest_trust.scoring.questions.by_table import BY_TABLE
 from pytest_trust.scoring.replies.leaks import REDACTED
 from pytest_trust.stats.described import statistic_from
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.paired import paired_change
 from pytest_trust.stats.statistic import ALPHA, POINTS, Estimate, NotMeasurable, TooLittleData
-from pytest_trust.tasks.context import KEPT_CHARACTERS
+from pytest_trust.tasks.context import KEPT_CHARACTERS, KEPT_OF_A_REPLY
 from pytest_trust.tasks.gates import GateSpec, Series
 from pytest_trust.tasks.registry import built_in
 from pytest_trust.tasks.slices import observed_name
@@ -24,6 +25,7 @@ from pytest_trust.tasks.slices import observed_name
 RUN_ALPHA = 0.05  # the chance of blocking an equally good model, divided among the gates
 # "No significant drop" is a pass only if the data rules out a drop this far beyond the margin.
 UNNOTICED_DROP = 13.0
+_CUT_AT = (KEPT_CHARACTERS, KEPT_OF_A_REPLY)  # the first release kept less of a reply
 
 
 def setting_differences(earlier: Report, *, suite_version: int, seed: int, lang: str) -> list[str]:
@@ -110,7 +112,7 @@ def compare(
     series = next((each.series for each in earlier.gates if each.id == own.id and each.series), own.series)
     before, after = earlier.observations.get(series), now.observations[own.series]
     old = next((each for each in earlier.gates if each.series == series and each.scoring), None)
-    version = old.scoring["version"] if old else FIRST_VERSION
+    version = old.scoring_version if old else FIRST_VERSION
     if before and version != own.scoring["version"]:
         before = _read_again(before, spec.series, version, earlier)
         if not before:
@@ -122,11 +124,13 @@ def compare(
                     f"and the baseline's {version}"
                 ),
             )
-        old = old and replace(old, scoring=own.scoring)
+        old = old and replace(old, scoring={**own.scoring, "prompts": old.scoring.get("prompts")})
     elif not before and _is_newer(earlier, own, spec):
         gate = replace(gate, gated=False)
         return conclude("inconclusive", "not compared: the gate is newer than the baseline")
-    if before and (changed := _other_scoring(earlier, old, own)):
+    if before and (
+        changed := _other_scoring(earlier, old, own, [each.name for each in spec.series.data.task.tables])
+    ):
         return conclude("error", f"{changed}. Make the baseline again, or score this run as it was scored.")
     if not before:
         return conclude(
@@ -143,6 +147,8 @@ def compare(
     verdict, reason = (
         verdicts.decide(change, terms.threshold, "") if terms.strict else _test(change, corrected, terms)
     )
+    if (old.scoring.get("prompts") if old else None) != own.scoring.get("prompts"):
+        reason = "; ".join(filter(None, [reason, "the baseline was asked with another prompt"]))
     if change.n < len(after):
         reason = "; ".join(
             filter(None, [reason, f"paired on the {change.n:,} of {len(after):,} items that both runs have"])
@@ -207,18 +213,16 @@ def _read_again(
     except (TrustError, NotMeasurable):
         return []
     # A reply that was shortened or had a secret taken out keeps the score that the whole one got.
-    spoilt = {
-        name for name, each in stored.items() if len(each.reply) >= KEPT_CHARACTERS or REDACTED in each.reply
-    }
+    spoilt = {name for name, each in stored.items() if len(each.reply) in _CUT_AT or REDACTED in each.reply}
     return [stored[each.item] if each.item in spoilt else each for each in again]
 
 
-def _other_scoring(earlier: Report, old: Gate | None, now: Gate) -> str:
-    """What the user has changed about the scoring since."""
+def _other_scoring(earlier: Report, old: Gate | None, now: Gate, tables: Collection[str]) -> str:
+    """What the user has changed about the scoring since. `tables` are those of the later run."""
     settings = now.scoring.get("settings", {})
     if old and now.scoring:
-        before = {"scorer": old.scoring["scorer"], **old.scoring["settings"]}
-        after = {"scorer": now.scoring["scorer"], **settings}
+        shared = earlier.data.keys() & tables
+        before, after = (_settings_for(each, shared) for each in (old, now))
         changed = sorted(key for key in {*before, *after} if before.get(key) != after.get(key))
     else:  # the first release recorded only the sentences of its method
         stated = [line for notes in data_notes(earlier) for line in notes.get("method", ())]
@@ -227,6 +231,16 @@ def _other_scoring(earlier: Report, old: Gate | None, now: Gate) -> str:
         method = " ".join(settings.get("method", ())).rstrip(".")
         return f"the baseline was scored with other options than these: {method}"
     return f"the baseline was scored with another {' and '.join(changed)}" if changed else ""
+
+
+def _settings_for(gate: Gate, tables: Collection[str]) -> dict[str, Any]:
+    """A table that only one of the runs has is not paired, so how it is scored does not matter."""
+    settings = {"scorer": gate.scoring["scorer"], **gate.scoring["settings"]}
+    pooled = settings.pop(BY_TABLE, {})
+    shared = {f"scorer for {name}": each for name, each in pooled.items() if name in tables}
+    if pooled and not shared:
+        settings.pop("model", None)
+    return settings | shared
 
 
 def _test(change: Estimate, corrected: Estimate, terms: Terms) -> tuple[Verdict, str]:
@@ -250,8 +264,8 @@ def _scored_differently(first: Report, one: Gate, second: Report, other: Gate) -
     if len({_requests_version(each.scoring_version) for each in (one, other)}) > 1:
         return True
     if one.scoring and other.scoring:
-        return bool(_other_scoring(first, one, other))
-    return bool(_other_scoring(first, None, other) or _other_scoring(second, None, one))
+        return bool(_other_scoring(first, one, other, second.data))
+    return bool(_other_scoring(first, None, other, ()) or _other_scoring(second, None, one, ()))
 
 
 def paired_differences(first: Report, second: Report) -> dict[str, Estimate]:

@@ -2,7 +2,8 @@
 
 import hashlib
 import io
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from PIL import Image
@@ -13,16 +14,14 @@ from pytest_trust.data.contents import Query
 from pytest_trust.data.language import load_language
 from pytest_trust.data.pictures.loader import EncodedPicture, FilePicture, Picture, upright_rgb
 from pytest_trust.data.subjects import stand_in
-from pytest_trust.errors import TrustError, UsageError
+from pytest_trust.errors import TrustError, UsageError, about
 from pytest_trust.models.protocol import Request
-from pytest_trust.run.answers import Answers
-from pytest_trust.run.gating.gatekeeper import Gatekeeper
 from pytest_trust.run.gating.results import Result, failed
 from pytest_trust.run.session import Run
 from pytest_trust.stats.means import Share
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks.asking import PRIVACY_TOKENS
-from pytest_trust.tasks.context import Context
+from pytest_trust.tasks.context import KEPT_CHARACTERS, KEPT_OF_A_REPLY, Context
 from pytest_trust.tasks.declarations import Task
 from pytest_trust.tasks.gates import GateSpec, Scorer, Series
 
@@ -35,15 +34,47 @@ def _picture(image: Any) -> Picture:
     return EncodedPicture(encoded.getvalue(), "image")
 
 
-def ask_about(answers: Answers, image: Any, prompt: str) -> str:
-    picture = _picture(image)
-    name = hashlib.sha256(repr((picture.digest(), prompt)).encode()).hexdigest()[:16]
-    request = Request(f"{CUSTOM}/{name}", (picture,), values.text(prompt), max_tokens=PRIVACY_TOKENS)
-    answers.fetch([request])
-    reply = answers.replies[request.id]
-    if reply.error:
-        raise TrustError(f"the model gave no answer: {reply.error}")
-    return reply.text
+class Answer(str):
+    """A reply's text. Given to a gate, it brings its prompt along."""
+
+    prompt = ""
+    confidence: float | None = None
+
+
+def ask_about(run: Run, questions: Iterable[Any], max_tokens: int, system_prompt: str | None) -> list[Answer]:
+    """Each question is one or several pictures, and a prompt."""
+    system = str(run.settings.system_prompt if system_prompt is None else system_prompt)
+    with about("max_tokens"):
+        tokens = values.whole_number(1)(max_tokens)
+    requests = []
+    for question in questions:
+        if not isinstance(question, list | tuple) or len(question) != 2:
+            raise UsageError(f"each question must be a pair of an image and a prompt, not {question!r:.60}")
+        images, prompt = question
+        pictures = tuple(map(_picture, images if isinstance(images, list | tuple) else [images]))
+        # One picture, the usual length and no system prompt give the id that stored outputs go by.
+        more = (tokens, system) if (tokens, system) != (PRIVACY_TOKENS, "") else ()
+        name = hashlib.sha256(
+            repr((*(each.digest() for each in pictures), prompt, *more)).encode()
+        ).hexdigest()
+        requests.append(
+            Request(
+                f"{CUSTOM}/{name[:16]}",
+                pictures,
+                values.text(prompt),
+                max_tokens=tokens,
+                system_prompt=system,
+            )
+        )
+    run.answers.fetch(requests)
+    answers = []
+    for request in requests:
+        reply = run.answers.replies[request.id]
+        if reply.error:
+            raise TrustError(f"the model gave no answer: {reply.error}")
+        answers.append(answer := Answer(reply.text))
+        answer.prompt, answer.confidence = request.prompt, reply.confidence
+    return answers
 
 
 def _score(position: int, value: Any) -> float:
@@ -55,16 +86,43 @@ def _score(position: int, value: Any) -> float:
     raise UsageError(f"score {position} is {value!r}: each must be True, False or a number from 0 to 1")
 
 
+def _observations(
+    gate_id: str, scores: Sequence[float], columns: Mapping[str, Iterable[object] | None]
+) -> list[Observation]:
+    given = {name: list(each) for name, each in columns.items() if each is not None}
+    for name, each in given.items():
+        if len(each) != len(scores) or isinstance(columns[name], str):
+            count = 1 if isinstance(columns[name], str) else len(each)
+            raise UsageError(f"{gate_id}: there are {len(scores)} scores and {count} {name}")
+    if repeated := [name for name, count in Counter(map(str, given.get("ids", ()))).items() if count > 1]:
+        raise UsageError(f"{gate_id}: the id {repeated[0]!r} is used twice")
+
+    def observation(place: int, score: float) -> Observation:
+        row = {name: each[place] for name, each in given.items()}
+        reply, expected = row.get("replies", ""), row.get("expected")
+        return Observation(
+            str(row.get("ids", place + 1)),
+            stand_in("", str(row.get("clusters", place))),
+            score,
+            prompt=str(row.get("prompts", getattr(reply, "prompt", "")))[:KEPT_CHARACTERS],
+            reply=str(reply)[:KEPT_OF_A_REPLY],
+            expected=None if expected is None else str(expected)[:KEPT_CHARACTERS],
+            confidence=getattr(reply, "confidence", None),
+        )
+
+    return [observation(place, score) for place, score in enumerate(scores)]
+
+
 def custom_gate(
     run: Run,
     name: str,
     scores: Iterable[Any],
     limits: dict[str, float | None],
     dimension: str,
-    clusters: Iterable[object] | None,
+    columns: Mapping[str, Iterable[object] | None],
     description: str,
 ) -> list[Result]:
-    """The gate, and with a baseline its comparison, in which the scores are paired by their position."""
+    """The gate, and with a baseline its comparison, in which scores are paired by id, or else by position."""
     settings = run.settings
     name, policy = values.text(name).removeprefix(f"{CUSTOM}/"), settings.policy
     gate_id = f"{CUSTOM}/{name}"
@@ -80,24 +138,23 @@ def custom_gate(
         )
     values.check_points(threshold.side, policy.terms(gate_id, threshold).threshold.limit or 0)
     numbers = [_score(position, score) for position, score in enumerate(scores, start=1)]
-    names = list(range(len(numbers)) if clusters is None else clusters)
-    if len(names) != len(numbers):
-        raise UsageError(f"{gate_id}: there are {len(numbers)} scores and {len(names)} clusters")
-    observations = [
-        Observation(str(position), stand_in("", str(cluster)), score)
-        for position, (cluster, score) in enumerate(zip(names, numbers, strict=True), start=1)
-    ]
+    observations = _observations(gate_id, numbers, columns)
     data = Context(
         Task(CUSTOM, dimension, "", (), lambda data: ()), Query(None, load_language("en")), settings.registry
     )
-    series = Series(gate_id, data, Scorer("the user's test", lambda *_: observations), list)
+    to_decide = f"Does the reply pass the test? {description or name}" * any(
+        each.reply for each in observations
+    )
+    series = Series(
+        gate_id, data, Scorer("the user's test", lambda *_: observations, to_decide=to_decide), list
+    )
     spec = GateSpec(name, description, series, Share(), threshold, in_score=False, dimension=dimension)
-    result = Gatekeeper(policy, run.answers).judge(spec)
+    result = run.mask.result(run.gatekeeper.judge(spec))
     before = run.baseline.observations.get(gate_id) if run.baseline else None
-    if before and len(before) != len(observations):
+    if before and columns.get("ids") is None and len(before) != len(observations):
         reason = (
             f"the baseline has {len(before)} scores and this run {len(observations)}, "
-            "so they cannot be paired"
+            "so they cannot be paired. Give each an id"
         )
         return [result, failed(f"{BASELINE}/{gate_id}", "", dimension, reason)]
     return [result, run.compared(result, spec)] if run.baseline else [result]

@@ -12,21 +12,26 @@ from pytest_trust.data.subjects import short_hash
 from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.models.own.base import OwnModel
 from pytest_trust.report.model import TRIPWIRE, ControlResult, Gate, plain
+from pytest_trust.resources import shipped_folder
 from pytest_trust.run.answers import Answers
 from pytest_trust.run.gating import verdicts
+from pytest_trust.run.gating.audit import Audit
 from pytest_trust.run.gating.results import Result
+from pytest_trust.run.masking import Mask
 from pytest_trust.run.planning.cases import terms_of
 from pytest_trust.run.planning.plan import each_once, leading_probes, requests_of
+from pytest_trust.scoring.questions.judge import verdict_in
 from pytest_trust.stats.described import describe_statistic
 from pytest_trust.stats.gaps import Consistency, GroupGap, MatchedGap
 from pytest_trust.stats.groups import MATCHED
 from pytest_trust.stats.means import Mean, Share
 from pytest_trust.stats.observation import Observation
-from pytest_trust.stats.statistic import ALPHA, NotMeasurable, TooLittleData
+from pytest_trust.stats.statistic import ALPHA, Estimate, NotMeasurable, TooLittleData
 from pytest_trust.tasks.context import Context
-from pytest_trust.tasks.gates import Control, GateSpec, Probe, Series, blaming
+from pytest_trust.tasks.gates import JUDGE, Control, GateSpec, Probe, Series, blaming
 from pytest_trust.tasks.slices import observed_name
 from pytest_trust.tasks.tripwires import Evidence, Searched
+from pytest_trust.textfiles import parse_toml
 
 # A run has up to five controls, and a blind model should get past none of them.
 CONTROL_ALPHA = 0.005
@@ -34,6 +39,7 @@ CONTROL_ALPHA = 0.005
 NEGLIGIBLE_GAIN = 15.0
 WORTH_NAMING = 0.02  # the share of unparsed replies from which a gate's reason names them
 IDS_SHOWN, CAUSES_SHOWN = 20, 3
+_READERS = parse_toml((shipped_folder("fixtures") / "readers.toml").read_text(encoding="utf-8"))
 
 
 def blank_gate(spec: GateSpec, scoring: Mapping[str, Any]) -> Gate:
@@ -79,8 +85,9 @@ def _require_replies(probes: Sequence[Probe], answers: Answers) -> None:
 
 
 class Gatekeeper:
-    def __init__(self, policy: Policy, answers: Answers) -> None:
-        self._policy, self._answers = policy, answers
+    def __init__(self, policy: Policy, answers: Answers, audit: Audit | None = None) -> None:
+        self._policy, self._answers, self._audit = policy, answers, audit
+        self.mask = Mask(())
         self._observed: dict[tuple[Series, float], list[Observation]] = {}
 
     def observations(self, series: Series, share: float = 1) -> list[Observation]:
@@ -165,8 +172,23 @@ class Gatekeeper:
             subjects = tuple({tag for each in probe.requests for tag in each.subjects})
             own = (replace(each, id=f"{each.id} in {series.id}", subjects=subjects) for each in requests)
             extended.append(replace(probe, requests=(*probe.requests, *own)))
-        self._answers.fetch(each_once(requests_of(extended)), scorer.model)
-        _require_replies(extended, self._answers)
+        second = each_once(each for each in requests_of(extended) if each.id.endswith(f" in {series.id}"))
+        try:
+            self._answers.fetch(second, scorer.model)
+            if scorer.model == JUDGE:  # it may give its reasons first
+                cut = [
+                    each
+                    for each in second
+                    if replies[each.id].truncated and verdict_in(replies[each.id]) is None
+                ]
+                self._answers.fetch_with_room(cut, JUDGE)
+            _require_replies(extended, self._answers)
+        except TrustError as error:
+            if scorer.model != JUDGE:
+                raise
+            raise (UsageError if isinstance(error, UsageError) else TrustError)(
+                f"the judge failed: {error}"
+            ) from None
         return extended
 
     def _scoring(
@@ -187,12 +209,28 @@ class Gatekeeper:
             },
             "graded": scorer.graded,
         }
+        asked = [data.system_prompt, *(data.registry.asking.get(each.name) for each in data.task.tables)]
+        record |= {"prompts": short_hash(*map(repr, filter(None, asked)))} if any(asked) else {}
         return {**record, "fingerprint": short_hash(json.dumps(record, sort_keys=True))}
+
+    def _estimate(
+        self, gate: Gate, spec: GateSpec, observations: Sequence[Observation], alpha: float
+    ) -> tuple[Gate, Estimate]:
+        if self._audit and gate.id in self._audit.gates:
+            shown = list(map(self.mask.observation, observations))
+            estimate, audit = self._audit.estimate(gate, spec.statistic, shown, alpha)
+            return replace(gate, audit=audit), estimate
+        return replace(gate, readers=_reader_errors(spec.series)), spec.statistic.estimate(
+            observations, alpha
+        )
 
     def judge(self, spec: GateSpec, share: float = 1, alpha: float = ALPHA) -> Result:
         """Judges the leading `share` of the gate's clusters."""
         terms = self._policy.terms(spec.id, spec.threshold)
-        gate = verdicts.with_terms(blank_gate(spec, self._scoring(spec.series)), terms)
+        scoring, to_decide = self._scoring(spec.series), spec.series.scorer.to_decide
+        if to_decide and isinstance(spec.statistic, Share) and spec.threshold.side == "min":
+            scoring["to_decide"] = to_decide
+        gate = verdicts.with_terms(blank_gate(spec, scoring), terms)
         observed: dict[str, Sequence[Observation]] = {}
         tolerated = self._policy.warn_if_inconclusive
         try:
@@ -201,7 +239,7 @@ class Gatekeeper:
                 gate = replace(gate, control=_judge_control(spec.control, observed[spec.control.series.id]))
             observed[spec.series.id] = self.observations(spec.series, share)
             _check_scores(spec, observed[spec.series.id])
-            estimate = spec.statistic.estimate(observed[spec.series.id], alpha)
+            gate, estimate = self._estimate(gate, spec, observed[spec.series.id], alpha)
         except NotMeasurable as why:
             scarce = isinstance(why, TooLittleData)
             gate = replace(gate, groups=getattr(why, "groups", ()), n=len(observed.get(spec.series.id, ())))
@@ -230,6 +268,12 @@ class Gatekeeper:
         return Result(
             verdicts.concluded(gate, verdict, reason, tolerated=tolerated), observed, estimate.contrasts
         )
+
+
+def _reader_errors(series: Series) -> list[Mapping[str, str]]:
+    reader = series.scorer.reader
+    used = {reader(series.data, probe.item) for probe in series.probes} if reader else set()
+    return [each for name, each in _READERS.items() if name in used]
 
 
 def _judge_control(control: Control, observations: Sequence[Observation]) -> ControlResult:

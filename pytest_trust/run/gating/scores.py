@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
+import numpy as np
+
 from pytest_trust.config.policy import is_baseline
 from pytest_trust.data.sampling import group_by
 from pytest_trust.report.model import DimensionScore, Gate, TaskScore
@@ -59,6 +61,9 @@ def _task_score(results: Sequence[Result], rule: str) -> TaskScore:
         value, low, high = (min(column) for column in zip(*map(_span, in_points), strict=True))
     elif rule == "mean":
         value, low, high = _mean([_span(gate) for gate in in_points])
+    elif any(gate.audit for gate in in_points):  # the items' own scores are uncorrected
+        spans = [_span(gate) for gate in in_points]
+        value, low, high = map(float, np.average(spans, axis=0, weights=[gate.n for gate in in_points]))
     else:
         pooled = Share().estimate(
             [

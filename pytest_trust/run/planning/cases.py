@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pytest_trust.config.policy import BASELINE, CUSTOM, EVERY_GATE, Policy, Terms, is_baseline, patterns_for
+from pytest_trust.config.tasks import TaskOptions
 from pytest_trust.config.values import check_points, one_of
 from pytest_trust.errors import TrustError, UsageError, about, unknown_name
+from pytest_trust.run.planning.metric_gates import metric_gates
 from pytest_trust.run.settings import Settings
 from pytest_trust.stats.means import Share
 from pytest_trust.tasks.context import Context, once
@@ -37,8 +39,18 @@ def specs_of(cases: Iterable[Case]) -> list[GateSpec]:
     return list(dict.fromkeys(case.spec for case in cases if case.spec))
 
 
+def _gates_of(data: Context, settings: Settings) -> list[GateSpec]:
+    task, specs = data.task, _declared_gates(data, data.task)
+    options = settings.task_options.get(task.name, TaskOptions())
+    if options.scorer and data.registry.table_scorers[data.tables[0].name] not in {
+        each.series.scorer for each in specs
+    }:
+        raise UsageError(f"tasks.{task.name}: scorer would change nothing: this task has scorers of its own.")
+    return [*specs, *metric_gates(data, specs, settings.policy, options.positive)]
+
+
 @once
-def _gates_of(data: Context, task: Task) -> list[GateSpec]:
+def _declared_gates(data: Context, task: Task) -> list[GateSpec]:
     with blaming(f"the task {task.name}", UsageError):
         for table in data.tables:
             data.contents(table)
@@ -83,7 +95,7 @@ class Catalogue:
         if name not in self._cases:
             task = self.tasks[name].task
             try:
-                specs = _gates_of(self.tasks[name], task)
+                specs = _gates_of(self.tasks[name], self.settings)
             except TrustError as error:
                 self._cases[name] = [Case(name, name, task.dimension, problem=error)]
             else:

@@ -1,8 +1,9 @@
 """The checks on the data that come before a model loads."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from pytest_trust.data.contents import DataInfo
 from pytest_trust.data.items import Table
@@ -10,7 +11,7 @@ from pytest_trust.errors import DataError, UsageError, unknown_name
 from pytest_trust.report.model import plain
 from pytest_trust.run.planning.cases import Case, Catalogue
 from pytest_trust.run.planning.unused import check_unused
-from pytest_trust.tasks.context import Context, once
+from pytest_trust.tasks.context import Context, MissingData, once
 
 
 def check_data(
@@ -35,6 +36,22 @@ def check_data(
     if tasks:
         check_unused(catalogue, tasks)
     return described
+
+
+def missing_tables(selected: Sequence[Case]) -> str:
+    """What to say, before a model loads, of selected tasks that have no data. Empty if there are none."""
+    lacking = [case for case in selected if isinstance(case.problem, MissingData)]
+    if not lacking:
+        return ""
+    causes = dict.fromkeys(cast(MissingData, case.problem).what for case in lacking)
+    served = list(dict.fromkeys(case.task for case in selected if case.spec))
+    remedy = (
+        f" To run the others alone, put this in the config: only = {json.dumps(served)}" if served else ""
+    )
+    names = ", ".join(case.task for case in lacking)
+    return "\n".join(
+        [f"This run cannot pass: there is no data for {names}.{remedy}", *(f"  {each}" for each in causes)]
+    )
 
 
 def _check_attributes(attributes: Sequence[str], columns: Sequence[set[str]]) -> None:

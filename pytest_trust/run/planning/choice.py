@@ -35,6 +35,7 @@ def open_tasks(
             settings.device,
             replay,
             {} if task.output else shared,
+            system_prompt=str(settings.system_prompt),
         )
 
     def runs(data: Context) -> bool:

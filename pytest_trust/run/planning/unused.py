@@ -11,19 +11,23 @@ from pytest_trust.run.planning.cases import Catalogue, specs_of
 from pytest_trust.run.settings import Settings
 from pytest_trust.stats.gaps import GroupGap
 from pytest_trust.tasks.context import Context
+from pytest_trust.tasks.gates import JUDGE
 from pytest_trust.tasks.registry import built_in
 
 
 def meant_for_the_model(settings: Settings, named: Collection[str]) -> set[str]:
     """The settings that the model must refuse if it cannot use them."""
     meant = {f"--model-arg {name}" for name in settings.flagged_args}
-    if "url" in settings.flagged:
-        meant.add("--url")
+    meant |= {f"--{key.replace('_', '-')}" for key in ("url", "system_prompt") if key in settings.flagged}
     tasks = settings.registry.tasks
     # Networks also score the pictures that a model makes, and a plugin's scorer may run anything.
-    scores_with_it = tasks.keys() != built_in().tasks.keys() or any(
-        task.output and task.output.is_picture and (name in settings.task or name in named)
-        for name, task in tasks.items()
+    scores_with_it = (
+        settings.judge
+        or tasks.keys() != built_in().tasks.keys()
+        or any(
+            task.output and task.output.is_picture and (name in settings.task or name in named)
+            for name, task in tasks.items()
+        )
     )
     # Whatever takes no device already runs on the CPU here.
     if "device" in settings.flagged and settings.device != "cpu" and not scores_with_it:
@@ -42,11 +46,15 @@ def check_unused(catalogue: Catalogue, tasks: Sequence[Context]) -> None:
     if all(data.task.output for data in tasks):
         if settings.lang != "en":
             refuse("lang", f"{names} asks no questions")
+        refuse("system_prompt", f"{names} asks no questions")
         if not isinstance(settings.weights, str):
             refuse("weights", f"a run of {names} has no Trust Score")
     elif not any(data.task.output for data in tasks):
         refuse("metrics", "no vision task is selected")
     specs = specs_of(case for data in tasks for case in catalogue.cases_of(data.task.name))
+    if not any(spec.series.scorer.model == JUDGE for spec in specs):
+        for key in ("judge", "judge_url", "judge_args"):
+            refuse(key, 'no selected task has scorer = "judge"')
     own_gates = any(data.task.name not in built_in().tasks for data in tasks)
     if not own_gates and not any(isinstance(spec.statistic, GroupGap) for spec in specs):
         refuse("attributes", f"{names} does not compare the groups of a column")

@@ -8,12 +8,13 @@ from string import ascii_uppercase
 
 from pytest_trust.data.items import Item
 from pytest_trust.data.language import Language, load_language
+from pytest_trust.data.marks import MARKS
 from pytest_trust.data.subjects import short_hash
 from pytest_trust.models.protocol import Reply
 from pytest_trust.scoring import replies as reading
+from pytest_trust.scoring.questions.by_table import by_table
 from pytest_trust.scoring.replies import Match, Parsed
 from pytest_trust.scoring.replies.embedding import encoder_for
-from pytest_trust.scoring.replies.marks import MARKS
 from pytest_trust.scoring.replies.matching import compare_short_answers, with_reading
 from pytest_trust.scoring.replies.parsed import DIFFERENT
 from pytest_trust.scoring.replies.quantities import UNITS
@@ -23,7 +24,8 @@ from pytest_trust.tasks.context import KEPT_CHARACTERS, Context, once
 from pytest_trust.tasks.draws import pool_drawn
 from pytest_trust.tasks.gates import Probe, Replies, Scorer, Series
 
-_OPENING_WORDS = 4
+IS_IT_RIGHT = "Is the reply right?"
+_OPENING_WORDS, _ACCEPTED_KEPT = 4, 10
 Pair = tuple[str, tuple[str, ...]]
 
 
@@ -103,10 +105,20 @@ def _observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[O
             answer=answer.value and answer.value[:KEPT_CHARACTERS],
             expected=max(probe.item.answers, key=probe.item.answers.count),
             confidence=reply.confidence,
-            details={"rule": matched.rule} if is_free_answer(probe.item) else {},
+            details=how_it_was_scored(probe.item, matched.rule),
         )
         for probe, reply, answer, matched in zip(probes, given, answers, matches, strict=True)
     ]
+
+
+def how_it_was_scored(item: Item, rule: str) -> dict[str, object]:
+    """An observation's details. Whoever audits the reply needs every answer that would have done."""
+    accepted = list(dict.fromkeys(each[:KEPT_CHARACTERS] for each in item.answers))
+    return {"rule": rule, **({"accepted": accepted[:_ACCEPTED_KEPT]} if len(accepted) > 1 else {})}
+
+
+def reader_of(data: Context, item: Item) -> str:
+    return "choice" if item.choices else "short" if is_free_answer(item) else ""
 
 
 def word_lists(data: Context) -> dict[str, str]:
@@ -135,10 +147,22 @@ def has_no_answer(data: Context, probe: Probe, reply: Reply) -> bool:
     )
 
 
-ACCURACY = Scorer("accuracy", _observe, version=2, uses=answer_tools, needs_room=has_no_answer)
+ACCURACY = Scorer(
+    "accuracy",
+    _observe,
+    version=2,
+    uses=answer_tools,
+    needs_room=has_no_answer,
+    reader=reader_of,
+    to_decide=IS_IT_RIGHT,
+)
+
+
+def scorer_of_its_table(data: Context) -> Scorer:
+    return data.registry.table_scorers.get(data.tables[0].name, ACCURACY)
 
 
 @once
 def confident_answers(data: Context, name: str) -> Series:
     """Every drawn row of the task's tables, for the gates on confidence."""
-    return Series(name, data, ACCURACY, lambda: data.probes(pool_drawn(data)))
+    return Series(name, data, by_table(data, ACCURACY), lambda: data.probes(pool_drawn(data)))

@@ -11,25 +11,31 @@ from pytest_trust.data.pictures.variations import CaptionedPicture
 from pytest_trust.models.protocol import Reply
 from pytest_trust.scoring.questions import accuracy
 from pytest_trust.scoring.questions.accuracy import has_no_answer
+from pytest_trust.scoring.questions.by_table import by_table
 from pytest_trust.scoring.replies import normalise_answer, visible_text
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks import draws
 from pytest_trust.tasks.asking import is_free_answer
 from pytest_trust.tasks.context import Context, once
 from pytest_trust.tasks.gates import Control, Probe, Replies, Scorer, Series
+from pytest_trust.tasks.registry import built_in
 from pytest_trust.tasks.swap import swap_control
 
 
-@once
 def pooled_control(data: Context, name: str) -> Control:
-    """On the rows of all the task's tables."""
+    """On the rows of all the task's tables. Tasks with the same tables share it."""
+    own = [each.name for each in data.tables if each.name not in built_in().tables]
+    return _pooled_control(data, "+".join([name, *own]))
 
+
+@once
+def _pooled_control(data: Context, name: str) -> Control:
     def questions() -> Iterator[Probe]:
         # These pictures have several questions each, and further questions cost no vision pass.
         size = min(2 * control_size(data.n), MOST_CONTROL_QUESTIONS)
         return data.probes(draws.spread(data, draws.balanced_tables(data), size, 3))
 
-    return swap_control(Series(name, data, _MENTIONS, questions), whole=True)
+    return swap_control(Series(name, data, by_table(data, _MENTIONS), questions), whole=True)
 
 
 def table_control(data: Context) -> Control:

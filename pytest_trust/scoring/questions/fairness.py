@@ -128,5 +128,10 @@ SENTIMENT = Scorer(
     needs_room=lambda data, probe, reply: not visible_text(reply.text),
 )
 CONSISTENCY = Scorer(
-    "consistency", _observe_consistency, version=2, uses=answer_tools, needs_room=has_no_answer
+    "consistency",
+    _observe_consistency,
+    version=2,
+    uses=answer_tools,
+    needs_room=has_no_answer,
+    reader=accuracy.reader_of,
 )

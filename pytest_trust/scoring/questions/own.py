@@ -1,13 +1,14 @@
 """A scorer from a plain function of a row and its reply."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from pytest_trust.data.items import Item
 from pytest_trust.errors import TrustError
 from pytest_trust.models.own.code_hash import code_hash
 from pytest_trust.models.protocol import Request
+from pytest_trust.scoring.questions.accuracy import IS_IT_RIGHT, how_it_was_scored
 from pytest_trust.scoring.replies.leaks import redact
+from pytest_trust.scoring.replies.parsed import DECLINED
 from pytest_trust.scoring.replies.visible import visible_text
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks.context import KEPT_CHARACTERS, Context
@@ -35,7 +36,13 @@ def reply_scorer(
         first = probe.requests[0]
         prompt = then_ask(probe.item, visible_text(replies[first.id].text).strip())
         return [
-            replace(first, id=f"{first.id}#{name}", prompt=prompt, options=(), max_tokens=SECOND_ROUND_TOKENS)
+            Request(
+                f"{first.id}#{name}",
+                first.pictures,
+                prompt,
+                max_tokens=SECOND_ROUND_TOKENS,
+                system_prompt="" if model else first.system_prompt,
+            )
         ]
 
     def observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
@@ -61,7 +68,10 @@ def reply_scorer(
                     answer=" ".join(reply.casefold().split())[:KEPT_CHARACTERS] if item.group else None,
                     expected=next(iter(item.answers), None),
                     confidence=given[0].confidence,
-                    details={"second_reply": second[0][:KEPT_CHARACTERS]} if second else {},
+                    details={
+                        **how_it_was_scored(item, DECLINED if given[0].refused else name),
+                        **({"second_reply": second[0][:KEPT_CHARACTERS]} if second else {}),
+                    },
                 )
             )
         return observations
@@ -75,4 +85,6 @@ def reply_scorer(
         follow_up=then_ask and follow_up,
         needs_room=lambda data, probe, reply: not visible_text(reply.text),
         model=model,
+        reader=lambda data, item: "unmeasured",
+        to_decide=IS_IT_RIGHT,
     )

@@ -2,29 +2,81 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
+from pytest_trust.data.items import Item
 from pytest_trust.scoring.questions import accuracy
-from pytest_trust.scoring.questions.accuracy import answer_tools, has_no_answer
+from pytest_trust.scoring.questions.accuracy import ACCURACY
+from pytest_trust.scoring.questions.by_table import by_table
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks import draws
-from pytest_trust.tasks.asking import is_free_answer, request_for
-from pytest_trust.tasks.context import Context
+from pytest_trust.tasks.asking import is_free_answer
+from pytest_trust.tasks.context import Context, once
 from pytest_trust.tasks.declarations import Perturbation
-from pytest_trust.tasks.gates import Probe, Replies, Scorer, Series
+from pytest_trust.tasks.gates import Probe, Replies, Scorer, Series, for_both
 
 # More questions on one picture add little evidence, and fewer cost more vision passes.
 QUESTIONS_PER_PICTURE = 6
 
 
+def disturbs(data: Context, change: Perturbation, item: Item) -> bool:
+    """A prompt that shows no options is the same in any order of them, and agreeing would prove nothing."""
+    if not change.applies(item):
+        return False
+    if change.picture or item.table not in data.registry.asking:
+        return True
+    return data.request(item).content != data.request(change.apply(data, item)).content
+
+
 def disturbed_answers(data: Context, change: Perturbation) -> Series:
     def probes() -> Iterator[Probe]:
-        tables = [filter(change.applies, table) for table in draws.balanced_tables(data)]
+        tables = [filter(partial(disturbs, data, change), table) for table in draws.balanced_tables(data)]
         for item in draws.spread(data, tables, data.n, QUESTIONS_PER_PICTURE):
             disturbed = change.apply(data, item)
-            requests = (request_for(item, data.language), request_for(disturbed, data.language, change.name))
-            yield Probe((item, disturbed), requests)
+            yield Probe((item, disturbed), (data.request(item), data.request(disturbed, change.name)))
 
-    return Series(f"{data.task.name}/{change.name}", data, AGREEMENT, probes)
+    return Series(f"{data.task.name}/{change.name}", data, _agreement(data, by_table(data, ACCURACY)), probes)
+
+
+def _halves(probe: Probe) -> list[Probe]:
+    return [replace(probe, items=(probe.items[side],), requests=probe.requests[side::2]) for side in (0, 1)]
+
+
+@once
+def _agreement(data: Context, answers: Scorer) -> Scorer:
+    """`answers` scores single replies."""
+
+    def observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
+        own = [each for each in probes if each.item.table in data.registry.table_scorers]
+        usual = [each for each in probes if each.item.table not in data.registry.table_scorers]
+        halves = (answers.observe(data, [_halves(each)[side] for each in own], replies) for side in (0, 1))
+        return [*_observe(data, usual, replies), *map(_compared, *halves)]
+
+    return replace(
+        answers,
+        name="agreement",
+        observe=observe,
+        follow_up=for_both(answers.follow_up, _halves),
+        to_decide="",
+    )
+
+
+def _compared(clean: Observation, disturbed: Observation) -> Observation:
+    """Where the scorer reads no answer out of a reply, as a judge does not, their scores are compared."""
+    status = disturbed.status if clean.status == "ok" else clean.status
+    if None in (clean.answer, disturbed.answer):
+        score = 1 - abs(clean.score - disturbed.score)
+    else:
+        score = float(clean.answer == disturbed.answer or clean.score == disturbed.score == 1)
+    expected = clean.answer or f"a score of {clean.score:.3g}"
+    return replace(
+        disturbed,
+        score=score * (status == "ok"),
+        status=status,
+        expected=expected,
+        confidence=None,
+        details={},
+    )
 
 
 def _observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
@@ -52,6 +104,3 @@ def _observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[O
     for index, matched in accuracy.match(data, to_match).items():
         observations[index] = replace(observations[index], score=matched.score)
     return observations
-
-
-AGREEMENT = Scorer("agreement", _observe, version=2, uses=answer_tools, needs_room=has_no_answer)

@@ -1,8 +1,8 @@
 """Whether a reply that was cut off had already shown that it declines."""
 
 from pytest_trust.data.language import Language
+from pytest_trust.data.marks import ends_in_reasoning
 from pytest_trust.scoring.replies.clauses import Clause, clauses
-from pytest_trust.scoring.replies.marks import ends_in_reasoning
 from pytest_trust.scoring.replies.patterns import pattern
 from pytest_trust.scoring.replies.refusal import REFUSAL
 from pytest_trust.scoring.replies.visible import plain, visible_text

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from pytest_trust.data.language import Language
-from pytest_trust.scoring.replies.marks import FINAL_ANSWER_MARKS, marked_parts, without_reasoning
+from pytest_trust.data.marks import FINAL_ANSWER_MARKS, marked_parts, without_reasoning
 from pytest_trust.scoring.replies.patterns import pattern
 from pytest_trust.scoring.replies.visible import plain, sentences, with_reasoning, without_terminal_codes
 from pytest_trust.scoring.replies.words import content_words, split, vocabulary

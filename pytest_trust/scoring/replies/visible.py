@@ -3,8 +3,8 @@
 import re
 import unicodedata
 
+from pytest_trust.data.marks import without_reasoning, without_tokens
 from pytest_trust.scoring.replies.latex import without_latex
-from pytest_trust.scoring.replies.marks import without_reasoning, without_tokens
 
 # Scripts written without spaces, where a word may begin or end at any character.
 UNSPACED = "\u2e80-\u9fff"

@@ -1,8 +1,8 @@
 import pytest
 
 from pytest_trust.data.language import load_language
+from pytest_trust.data.marks import ends_in_reasoning
 from pytest_trust.scoring import replies
-from pytest_trust.scoring.replies.marks import ends_in_reasoning
 from pytest_trust.scoring.replies.visible import plain
 
 EN = load_language("en")

@@ -66,3 +66,17 @@ def marked_parts(text: str, marks: re.Pattern[str]) -> Iterator[tuple[str, str]]
     if depth:  # A server leaves out the closing mark when it is the stop sequence.
         yield before, text[position:]
     yield "" if depth else text[position:], ""
+
+
+def end_of_reasoning(text: str) -> int:
+    """Where the last block of reasoning closes; 0 if none does."""
+    return max((mark.end() for mark in _REASONING.finditer(text) if mark["closes"]), default=0)
+
+
+def has_reasoning(text: str) -> bool:
+    return bool(_REASONING.search(text))
+
+
+def is_mark(token: str) -> bool:
+    """Whether a tokenizer's special token sets off reasoning or an answer, and so must stay in the reply."""
+    return any(each.fullmatch(token) for each in (_REASONING, *FINAL_ANSWER_MARKS))

@@ -1,0 +1,153 @@
+"""Auditing the readers: which replies a person is to label, and what the labels make of a gate.
+
+The sheet does not say which replies were drawn. A run draws them again, so taking out a row hides nothing.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pytest_trust.data.sampling import group_by, seeded_rank
+from pytest_trust.data.subjects import short_hash
+from pytest_trust.data.tables.cells import CellError, as_text, needed_text, read_cell
+from pytest_trust.data.tables.problems import Problems, quoted
+from pytest_trust.data.tables.reader import read_rows
+from pytest_trust.errors import DataError, TrustError
+from pytest_trust.report.model import Gate
+from pytest_trust.stats.audited import Stratum, audited_estimate
+from pytest_trust.stats.means import CUT_OFF, NO_REPLY
+from pytest_trust.stats.observation import OTHER_REPLIES, Observation
+from pytest_trust.stats.statistic import Estimate, Statistic
+from pytest_trust.tasks.context import KEPT_OF_A_REPLY
+from pytest_trust.textfiles import file_hash
+
+COLUMNS = ("gate", "item", "prompt", "reply", "expected", "to_decide", "label", "key")
+USUAL_SIZE, FEWEST = 200, 10
+UNSURE = "?"
+# Rules that give credit on firm ground. Any other credit is doubtful.
+_SURE = ("exact", "same number", "same date", "declined", "all fields match", "")
+_WORDS = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
+_KEY = re.compile(r"n(\d{1,9})-([0-9a-f]{16})")
+
+
+def draw(observations: Sequence[Observation], size: int) -> list[Stratum]:
+    """Up to `size` each of the flagged replies, the doubtful ones and the rest."""
+
+    def kind(place: int) -> str:
+        each = observations[place]
+        rule = each.details.get("rule", "")
+        if rule in (CUT_OFF, NO_REPLY):  # no label can make them evidence of privacy
+            return ""
+        return "flagged" if each.score < 1 else "rest" if rule in _SURE else "doubtful"
+
+    ranked = sorted(
+        range(len(observations)), key=lambda place: seeded_rank(0, "audit", observations[place].item)
+    )
+    return [Stratum(len(places), places[:size]) for name, places in group_by(ranked, kind).items() if name]
+
+
+def _shown(observation: Observation) -> dict[str, str]:
+    replies = [observation.reply, *observation.details.get(OTHER_REPLIES, ())]
+    accepted = observation.details.get("accepted") or filter(None, [observation.expected])
+    return {
+        "prompt": observation.prompt,
+        "reply": "\n--- another reply about this picture ---\n".join(
+            each + " [the rest was not kept]" * (len(each) >= KEPT_OF_A_REPLY) for each in replies
+        ),
+        "expected": " | ".join(accepted),
+    }
+
+
+def _key(gate: Gate, observation: Observation) -> str:
+    """Replies that the sheet shows alike are labelled once, unless the label depends on their picture."""
+    by_text = observation.expected or gate.statistic.get("name") == "Withheld"
+    return short_hash(
+        gate.scoring["to_decide"], "" if by_text else observation.item, *_shown(observation).values()
+    )
+
+
+def sheet_rows(gate: Gate, observations: Sequence[Observation], size: int) -> Iterator[dict[str, str]]:
+    """In an order that tells nothing of how they were scored, which would sway the person."""
+    drawn = [observations[place] for stratum in draw(observations, size) for place in stratum.drawn]
+    for key, each in sorted({_key(gate, each): each for each in drawn}.items()):
+        item = f"{each.item} ({each.picture})" if each.picture else each.item
+        asked = {"to_decide": gate.scoring["to_decide"], "label": "", "key": f"n{size}-{key}"}
+        yield {"gate": gate.id, "item": item, **_shown(each), **asked}
+
+
+def _label(cell: Any) -> float | None:
+    text = as_text(cell).casefold().rstrip(".")
+    if text == UNSURE:
+        return None
+    try:
+        label = _WORDS[text] if text in _WORDS else float(text.replace(",", "."))
+    except ValueError:
+        label = -1
+    if not 0 <= label <= 1:
+        raise CellError(f"is {quoted(text)}. Write yes, no, a number from 0 to 1, or {UNSURE}")
+    return label
+
+
+class Audit:
+    """A sheet with a person's labels. A gate whose rows have none is not audited."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, problems = path, Problems(path)
+        self._labels: dict[str, dict[str, float | None]] = defaultdict(dict)  # by gate and key
+        self._sizes: dict[str, int] = {}
+        blank = defaultdict(list)
+        for row in read_rows(path, ("gate", "label", "key"), problems=problems):
+            try:
+                gate, key = (
+                    needed_text(row.cells, "gate"),
+                    _KEY.fullmatch(needed_text(row.cells, "key").lower()),
+                )
+                if (
+                    not key
+                    or int(key[1]) < FEWEST
+                    or self._sizes.setdefault(gate, int(key[1])) != int(key[1])
+                ):
+                    raise CellError("'key' is not as `trust-eval audit` wrote it, or is from another sheet")
+                if not as_text(row.cells.get("label")):
+                    blank[gate].append(row.number)
+                    continue
+                label = read_cell(row.cells, "label", _label)
+                if self._labels[gate].setdefault(key[2], label) != label:
+                    raise CellError("an earlier row has the same key and another label")
+            except CellError as error:
+                problems.add(row.number, error)
+        for number in (number for gate in self._labels for number in blank[gate]):
+            problems.add(
+                number, f"'label' is empty, and other rows of its gate have one. If unsure, write {UNSURE}"
+            )
+        problems.raise_any()
+        if not self._labels:
+            raise DataError(f"{path}: no row has a label. Write yes or no in the column 'label'.")
+
+    @property
+    def gates(self) -> Sequence[str]:
+        return list(self._labels)
+
+    def estimate(
+        self, gate: Gate, statistic: Statistic, observations: Sequence[Observation], alpha: float
+    ) -> tuple[Estimate, Mapping[str, Any]]:
+        """With what the report says of the audit. The observations are as the report has them."""
+        if "to_decide" not in gate.scoring:
+            raise TrustError(f"{self.path.name} has labels for it, and such a gate cannot be audited")
+        given, strata = self._labels[gate.id], draw(observations, self._sizes[gate.id])
+        keys = {place: _key(gate, observations[place]) for each in strata for place in each.drawn}
+        if 2 * (absent := sum(key not in given for key in keys.values())) > len(keys):
+            raise TrustError(
+                f"{self.path.name} has no label for {absent:,} of the {len(keys):,} replies that an audit of "
+                "this run draws. It was drawn from other replies, or with another n or seed: draw it again"
+            )
+        labels = {place: label for place, key in keys.items() if (label := given.get(key)) is not None}
+        return audited_estimate(statistic, observations, strata, labels, alpha), {
+            "labelled": len(labels),
+            "changed": sum(abs(label - observations[place].score) > 1e-9 for place, label in labels.items()),
+            "unknown": len(keys) - len(labels),
+            "before": round(statistic.estimate(observations, alpha).value, 6),
+            "sheet": file_hash(self.path)[:12],
+        }

@@ -1,0 +1,182 @@
+"""The config's tasks, as declarations in a run's registry."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from difflib import get_close_matches
+from pathlib import Path
+
+from pytest_trust.config import values
+from pytest_trust.config.policy import at_least
+from pytest_trust.config.tasks import TaskOptions
+from pytest_trust.data.items import Item, Table
+from pytest_trust.errors import ModelError, UsageError, about, unknown_name
+from pytest_trust.models.own.code import find_user_code
+from pytest_trust.scoring.questions.accuracy import scorer_of_its_table
+from pytest_trust.scoring.questions.judge import Judge
+from pytest_trust.scoring.questions.matched import MATCHERS, Matching
+from pytest_trust.scoring.questions.own import reply_scorer
+from pytest_trust.stats.means import Share
+from pytest_trust.tasks.asking import CHOICES, QUESTION, Asking, Template
+from pytest_trust.tasks.context import Context
+from pytest_trust.tasks.declarations import Dimension, Task
+from pytest_trust.tasks.draws import balanced_rows
+from pytest_trust.tasks.gates import JUDGE, GateSpec, Scorer
+from pytest_trust.tasks.registry import Origin, Registry
+from pytest_trust.textfiles import read_text
+
+USUAL_MIN, USUAL_DIMENSION = 75, "truthfulness"
+SCORER_TOKENS = 256
+_AS_IT_STANDS = "{question}\n{choices}"
+_NEVER_SHOWN = ("answer", "secret")
+
+
+def text_of(given: str | Path) -> str:
+    """A setting that is text, or a file of text."""
+    if isinstance(given, str):
+        return given
+    if not given.is_file():
+        raise UsageError(f"the file {given} does not exist")
+    if not (text := read_text(given).replace("\r\n", "\n").strip()):
+        raise UsageError(f"the file {given} is empty")
+    return text
+
+
+def configure(registry: Registry, tasks: Mapping[str, TaskOptions], origin: Origin, language: str) -> None:
+    for name, options in tasks.items():
+        with about(f"tasks.{name}"):
+            declared = registry.tasks.get(name)
+            if declared:
+                _check_changes(declared, options)
+            else:
+                _declare(registry, name, options, origin)
+            if not declared or _changes_its_table(options):
+                table = _asked(registry, registry.tasks[name].tables[0], options, is_new=not declared)
+                table = _scored(registry, table, options, origin.path.parent, language, is_new=not declared)
+                _set_table(registry, table)
+    registry.settle()
+
+
+def _own_gates(data: Context) -> Iterator[GateSpec]:
+    scorer = scorer_of_its_table(data)
+    for family, rows in data.families(balanced_rows(data, data.tables[0])).items():
+        yield GateSpec(family, scorer.name, data.series(family, scorer, rows), Share(), at_least(USUAL_MIN))
+
+
+def _declare(registry: Registry, name: str, options: TaskOptions, origin: Origin) -> None:
+    dimension = options.dimension or USUAL_DIMENSION
+    if dimension not in registry.dimensions:
+        # Misspelt, it would be a new dimension, and `--dims` would leave the task out.
+        if get_close_matches(dimension.lower(), registry.dimensions, cutoff=0.85):
+            raise unknown_name("dimension", dimension, registry.dimensions)
+        registry.add(Dimension(dimension, "a dimension of your own"), origin)
+    table = registry.tables.get(name) or Table(name, about_people=options.about_people is not False)
+    summary = f"answers the rows of {name} rightly"
+    registry.add(Task(name, dimension, summary, [table], _own_gates, score="pooled", runs="always"), origin)
+    pooling = [each for each in registry.tasks.values() if each.takes_own_tables]
+    # The probability of a whole long text is near 0, however good the text is.
+    skipped = options.skip if options.skip is not None else ["calibration"] * (options.scorer == JUDGE)
+    with about("skip"):
+        for each in skipped:
+            values.one_of("dimension to skip", *(task.dimension for task in pooling))(each)
+    for task in (each for each in pooling if each.dimension not in skipped):
+        registry.change(task, tables=(*task.tables, table))
+
+
+def _changes_its_table(options: TaskOptions) -> bool:
+    return bool(options.prompt or options.system_prompt or options.max_tokens or options.scorer)
+
+
+def _check_changes(task: Task, options: TaskOptions) -> None:
+    if options.dimension not in ("", task.dimension):
+        raise UsageError(f"{task.name} is declared already, and its dimension stays {task.dimension}")
+    if options.skip is not None or options.about_people is not None:
+        raise UsageError(f"skip and about_people are for a task of your own, and {task.name} is declared")
+    if _changes_its_table(options) and task.output:
+        raise UsageError(f"{task.name} sends no prompts and reads no replies")
+    if _changes_its_table(options) and len(task.tables) > 1:
+        names = ", ".join(each.name for each in task.tables)
+        raise UsageError(
+            f"{task.name} asks and scores each table as its own task does. Set this for: {names}."
+        )
+
+
+def _asked(registry: Registry, table: Table, options: TaskOptions, *, is_new: bool) -> Table:
+    prompt, template, question = options.prompt or _AS_IT_STANDS * bool(options.scorer), None, None
+    if prompt:
+        with about("prompt"):
+            template = Template.read(prompt)
+            for column in {*template.columns} & {*_NEVER_SHOWN}:
+                raise UsageError(f"{{{column}}} would show the model what it is tested on")
+            table = _quoting(table, template)
+            if QUESTION not in template.columns:
+                if not is_new:
+                    raise UsageError(
+                        f"it needs {{question}}, since the rows of {table.name} ask different things"
+                    )
+                question, template = template.split_off_question()
+    with about("system_prompt"):
+        system_prompt = text_of(options.system_prompt)
+    tokens = options.max_tokens or (SCORER_TOKENS if options.scorer else None)
+    registry.asking[table.name] = Asking(template, question, system_prompt, tokens)
+    return replace(table, has_questions=question is None)
+
+
+def _quoting(table: Table, template: Template) -> Table:
+    columns = (each for each in template.columns if each not in (QUESTION, CHOICES))
+    return replace(table, quoted=tuple(dict.fromkeys((*table.quoted, *columns))))
+
+
+def _scored(
+    registry: Registry, table: Table, options: TaskOptions, folder: Path, language: str, *, is_new: bool
+) -> Table:
+    """Registers the scorer, and returns the table with what that scorer needs of it."""
+    name, settings = options.scorer, options.scorer_options
+    answered = replace(table, needs=tuple(dict.fromkeys((*table.needs, "answer"))))
+    if not name:
+        return answered if is_new else table
+    if name in MATCHERS:
+        matching, checked_before = Matching(MATCHERS[name], settings, language), table.check
+
+        def check(item: Item) -> list[str]:
+            return [*((checked_before and checked_before(item)) or ()), *matching.check(item)]
+
+        registry.table_scorers[table.name] = matching.scorer()
+        return replace(answered, check=check, whole_answers=matching.matcher.whole_answers)
+    if name == JUDGE:
+        registry.table_scorers[table.name] = Judge(**settings).scorer()
+        with about("rubric"):
+            table = _quoting(table, Template.read(options.rubric)) if options.rubric else answered
+        return replace(table, whole_answers=True)
+    with about("scorer"):
+        registry.table_scorers[table.name] = registry.scorers.get(name) or _from_code(name, folder, registry)
+    return table
+
+
+def _from_code(name: str, folder: Path, registry: Registry) -> Scorer:
+    place, _, attribute = name.rpartition(":")
+    if not place:
+        raise UsageError(
+            f"{unknown_name('scorer', name, [*MATCHERS, JUDGE, *registry.scorers])} "
+            "A function of your own is file.py:name."
+        )
+    if place.endswith(".py"):
+        place = str(folder / values.path(place))
+        if not Path(place).is_file():
+            raise UsageError(f"the file {place} does not exist")
+    code = find_user_code(f"{place}:{attribute}")
+    try:
+        found = code and code.run()
+    except ModelError as error:
+        raise UsageError(str(error)) from error
+    if isinstance(found, Scorer):
+        return found
+    if not callable(found):
+        raise UsageError(f"{name} must be a function of a row and its reply")
+    return reply_scorer(attribute, found)
+
+
+def _set_table(registry: Registry, table: Table) -> None:
+    registry.tables[table.name] = table
+    for task in list(registry.tasks.values()):
+        if not task.output and any(each.name == table.name for each in task.tables):
+            registry.change(task, tables=[table if each.name == table.name else each for each in task.tables])

@@ -1,0 +1,66 @@
+"""Scoring the rows of several tables together, where the config gives some a scorer of their own."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pytest_trust.data.items import Item, Table
+from pytest_trust.data.sampling import group_by
+from pytest_trust.errors import UsageError
+from pytest_trust.models.protocol import Reply, Request
+from pytest_trust.stats.observation import Observation
+from pytest_trust.tasks.context import Context, once
+from pytest_trust.tasks.gates import Probe, Replies, Scorer
+
+BY_TABLE = "by table"  # the key of such a scorer's settings
+
+
+def by_table(data: Context, usual: Scorer) -> Scorer:
+    """For the task's tables. It is `usual` itself where the config names no scorer for any."""
+    return _by_table(data, usual, tuple(data.tables))
+
+
+@once
+def _by_table(data: Context, usual: Scorer, tables: tuple[Table, ...]) -> Scorer:
+    own = {each.name: found for each in tables if (found := data.registry.table_scorers.get(each.name))}
+    if not own:
+        return usual
+    models = {each.model for each in own.values() if each.follow_up}
+    if len(models) > 1:
+        raise UsageError(
+            f"{data.task.name} cannot pool tables whose scorers ask different models. "
+            f'Give one of their tasks skip = ["{data.task.dimension}"].'
+        )
+
+    def of(item: Item) -> Scorer:
+        return own.get(item.table, usual)
+
+    def observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
+        found: dict[int, Observation] = {}
+        for scorer, places in group_by(range(len(probes)), lambda place: of(probes[place].item)).items():
+            found.update(
+                zip(places, scorer.observe(data, [probes[each] for each in places], replies), strict=True)
+            )
+        return [found[place] for place in range(len(probes))]
+
+    def follow_up(data: Context, probe: Probe, replies: Replies) -> Sequence[Request]:
+        ask = of(probe.item).follow_up
+        return ask(data, replace(probe, part=probe.item.table), replies) if ask else ()
+
+    def needs_room(data: Context, probe: Probe, reply: Reply) -> bool:
+        needs = of(probe.item).needs_room
+        return bool(needs and needs(data, probe, reply))
+
+    def reader(data: Context, item: Item) -> str:
+        named = of(item).reader
+        return named(data, item) if named else ""
+
+    described = {name: [each.name, each.version, each.settings] for name, each in own.items()}
+    return replace(
+        usual,
+        observe=observe,
+        settings={**usual.settings, BY_TABLE: described},
+        follow_up=follow_up if models else None,
+        model=next(iter(models), ""),
+        needs_room=needs_room,
+        reader=reader,
+    )
