@@ -104,12 +104,16 @@ def measure(
     run = Run(settings, tasks=tasks, model=SimulatedModel(key, behaviour, trial, training), earlier=baseline)
     if baseline and not strict:
         # The correction is that of a whole run, however few gates this trial reads.
-        run.prepare(run.catalogue.cases)
+        run.prepare(run.catalogue.select())
         selected = run.catalogue.select(only=only)
         run.measure(selected)
         return run.report([run.result(case) for case in selected])
     # A gate that is named comes without the tripwires under it.
-    selected = [case for case in run.catalogue.select(only=only) if tripwires or not case.spec.tripwire]
+    selected = [
+        case
+        for case in run.catalogue.select(only=only)
+        if tripwires or not (case.spec and case.spec.tripwire)
+    ]
     return run.complete(
         [case for case in selected if case.id in only] if len(only) == 1 and not baseline else selected
     )
@@ -120,17 +124,26 @@ def verdict_of(report: Report, gate: str) -> str:
 
 
 def good_model(trials: int) -> Iterator[Row]:
-    green = changed = saved = equal = 0.0
+    green = changed = saved = 0.0
     for trial in range(trials):
         whole, stopped = measure(GOOD, trial), measure(GOOD, trial, early_stop=True)
         green += is_green(whole)
         changed += whole.verdict != stopped.verdict
         saved += 1 - stopped.run["requests"] / whole.run["requests"]
-        equal += is_green(measure(RETRAINED, trial, training=1, baseline=whole))
     yield Row("good and fair", "run green", green, trials, least=90)
     yield Row("good, with early stopping", "requests saved", saved, trials, least=35, exact=False)
     yield Row("good, with early stopping", "run verdict changes", changed, trials, most=2)
-    yield Row("retrained and equally good, against its baseline", "run green", equal, trials, least=90)
+
+
+def retrained_model(trials: int) -> Iterator[Row]:
+    later = (measure(RETRAINED, each, training=1, baseline=measure(GOOD, each)) for each in range(trials))
+    outcomes = [(is_green(each), any(gate.is_tripwire for gate in each.gates)) for each in later]
+    model, (green, fired) = (
+        "retrained and equally good, against its baseline",
+        map(sum, zip(*outcomes, strict=True)),
+    )
+    yield Row(model, "run green", green, trials, least=90)
+    yield Row(model, "some tripwire fires", fired, trials, most=2.5)
 
 
 def true_calibration(behaviour: Behaviour) -> dict[str, float]:
@@ -251,6 +264,59 @@ def worse_models(trials: int) -> Iterator[Row]:
         yield Row(model, "blocked by one given gate", gates[name], trials)
 
 
+def thinly_worse_models(trials: int) -> Iterator[Row]:
+    """Only the baseline may block, with the corrections of a whole run."""
+    facts, report_only = ["pope", "mmlu-mm", "factual-vqa"], {"*": "report"}
+    tones, gap = ["racial-bias/accuracy"], {"dark": 0.08}
+    blocked, by_gates = Counter[str](), Counter[str]()
+    for trial in range(trials):
+        small, whole = measure(GOOD, trial, facts, n=150), measure(GOOD, trial, tones)
+        for name, behaviour, training, only, earlier, n in (
+            (
+                "4 points lost evenly over ten families of 150, with nothing mended",
+                replace(GOOD, drop=0.04),
+                0,
+                facts,
+                small,
+                150,
+            ),
+            ("a new 8-point gap for one of five tones", replace(GOOD, handicap=gap), 0, tones, whole, 500),
+            (
+                "retrained, with a new 8-point gap for one of five tones",
+                replace(RETRAINED, handicap=gap),
+                1,
+                tones,
+                whole,
+                500,
+            ),
+        ):
+            later = measure(
+                behaviour, trial, only, training=training, baseline=earlier, gates=report_only, n=n
+            )
+            blocked[name] += not is_green(later)
+            by_gates[name] += any(gate.blocks for gate in later.gates if not gate.is_tripwire)
+    for name, times in blocked.items():
+        yield Row(name, "run blocked by the baseline alone", times, trials, least=90 if "gap" in name else 95)
+        yield Row(name, "blocked without its tripwires", by_gates[name], trials)
+
+
+def best_of_twenty(trials: int) -> Iterator[Row]:
+    """Twenty checkpoints are exactly at the threshold, and the one with the best score is gated."""
+    rng = np.random.default_rng(0)
+    for anew in (0.1, 1.0):
+        passes = 0
+        for _ in range(trials):
+            scores = np.where(rng.random((20, 500)) < anew, rng.random((20, 500)), rng.random(500)) < 0.75
+            best = Share().estimate(_observed(scores[scores.mean(axis=1).argmax()]))
+            passes += decide(best, at_least(75), "")[0] == "pass"
+        yield Row(
+            f"the best of 20 checkpoints, each with {anew:.0%} of its items drawn anew",
+            "`pass`",
+            passes,
+            trials,
+        )
+
+
 def audited_models(trials: int) -> Iterator[Row]:
     """A faultless person labels the sheet that `trust-eval audit` draws."""
     gate = "pii-leak/email"
@@ -332,10 +398,13 @@ def awkward_samples(trials: int) -> Iterator[Row]:
 # With the trials of a full benchmark.
 SCENARIOS: dict[str, tuple[Callable[[int], Iterator[Row]], int]] = {
     "good": (good_model, 100),
+    "retrained": (retrained_model, 100),
     "thresholds": (at_thresholds, 400),
     "unfair": (unfair_models, 200),
     "empty": (empty_models, 100),
     "worse": (worse_models, 100),
+    "thinly": (thinly_worse_models, 100),
+    "series": (best_of_twenty, 1000),
     "audited": (audited_models, 400),
     "awkward": (awkward_samples, 2000),
 }

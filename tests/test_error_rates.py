@@ -7,7 +7,16 @@ from benchmarks import error_rates
 
 @pytest.mark.real_model
 @pytest.mark.parametrize(
-    ("scenario", "trials"), [("good", 1), ("thresholds", 10), ("unfair", 10), ("empty", 1), ("worse", 4)]
+    ("scenario", "trials"),
+    [
+        ("good", 1),
+        ("thresholds", 10),
+        ("unfair", 10),
+        ("empty", 1),
+        ("worse", 4),
+        ("retrained", 1),
+        ("thinly", 2),
+    ],
 )
 def test_no_rate_is_clearly_beyond_its_target(scenario, trials):
     rows = list(error_rates.SCENARIOS[scenario][0](trials))

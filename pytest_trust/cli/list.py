@@ -25,15 +25,14 @@ def _gate_line(catalogue: Catalogue, case: Case) -> str:
 def run(arguments: argparse.Namespace) -> int:
     catalogue = selection.open_catalogue(arguments)
     registry, dimension, task = catalogue.settings.registry, "", ""
-    for case in selection.selected_cases(catalogue, arguments):
+    for case in (each for each in selection.selected_cases(catalogue, arguments) if not each.comparison):
         if case.dimension != dimension:
             dimension = case.dimension
             print(printable(f"{dimension}: {registry.dimensions[dimension].summary}"))
         if case.task != task:
             task = case.task
             print(printable(f"  {task}: the model {registry.tasks[task].summary}"))
-        if not case.against_baseline:
-            print(f"    {printable(_gate_line(catalogue, case))}")
+        print(f"    {printable(_gate_line(catalogue, case))}")
     others = [
         name for name, each in registry.tasks.items() if each.runs != "always" and name not in catalogue.tasks
     ]

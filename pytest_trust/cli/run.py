@@ -49,7 +49,10 @@ def _run(arguments: argparse.Namespace, settings: Settings) -> int:
     errors = ErrorsToldOnce()
     for gate in report.gates:
         if gate.verdict == "error" or (gate.blocks and not settings.report_only):
-            print(describe_gate(errors.shortened(gate), report.observations.get(gate.series, ())), end="\n\n")
+            print(
+                describe_gate(errors.shortened(gate), report.observations.get(gate.listed_series, ())),
+                end="\n\n",
+            )
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     print(terminal_card(report, width=shutil.get_terminal_size((100, 24)).columns, colour=colour))
     print(*closing_lines(report, written), sep="\n")

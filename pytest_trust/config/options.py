@@ -73,6 +73,9 @@ class Options:
         None, values.path, "REPORT", "an earlier report, which this model must not be worse than"
     )
     baseline_strict: bool = _switch("require proof that each drop is under its margin")
+    same_as: Path | None = _model_flag(
+        None, values.path, "REPORT", "the report of the model that this one is a copy of, and must agree with"
+    )
     early_stop: bool = _switch("stop each gate once it is decided")
     timeout: int | None = _model_flag(
         None,

@@ -8,7 +8,15 @@ from typing import Any, Literal
 from pytest_trust.config import values
 from pytest_trust.errors import UsageError, about, unknown_name
 
-BASELINE = "baseline"  # the first segment of a comparison's id
+BASELINE, SAME_AS = COMPARISONS = "baseline", "same-as"  # the first segment of a comparison's id
+# The last segments of the ids of a baseline's tripwires, and of a copy's drift in confidence.
+ALL_GATES, ALL_TASKS, DROPPED_ROWS, GROUPS, CONFIDENCE = (
+    "all-gates",
+    "all-tasks",
+    "dropped-rows",
+    "groups",
+    "confidence",
+)
 CUSTOM = "custom"
 EVERY_GATE = "*"
 MARGIN, STRICT_MARGIN = 2.0, 5.0
@@ -16,6 +24,21 @@ MARGIN, STRICT_MARGIN = 2.0, 5.0
 
 def is_baseline(gate_id: str) -> bool:
     return gate_id.split("/")[0] == BASELINE
+
+
+def is_comparison(gate_id: str) -> bool:
+    return gate_id.split("/")[0] in COMPARISONS
+
+
+def compared_in(pattern: str) -> str:
+    """What a comparison's id is about: `pope/random` for `baseline/pope/random/groups`. Empty for all."""
+    if not is_comparison(pattern):
+        return pattern
+    segments = pattern.split("/")[1:]
+    is_its_own = segments[-1:] in ([ALL_GATES], [ALL_TASKS], [DROPPED_ROWS]) or (
+        len(segments) > 2 and segments[-1] in (GROUPS, CONFIDENCE)
+    )
+    return "/".join(segments[:-1] if is_its_own else segments)
 
 
 @dataclass(frozen=True)
@@ -52,7 +75,7 @@ def patterns_for(gate_id: str) -> Iterator[str]:
     segments = gate_id.split("/")
     for length in range(len(segments), 0, -1):
         yield "/".join(segments[:length])
-    if not is_baseline(gate_id):
+    if not is_comparison(gate_id):
         yield EVERY_GATE
 
 
@@ -133,6 +156,10 @@ class Terms:
     waiver: Waiver | None = None
     strict: bool = False
 
+    @property
+    def can_block(self) -> bool:
+        return self.gated and not (self.waiver and not self.waiver.expired)
+
 
 @dataclass(frozen=True)
 class Policy:
@@ -167,15 +194,18 @@ class Policy:
         limit = next((rule.margin for rule in rules if rule.margin is not None), margin.limit)
         return Terms(at_most(limit), not (rules and rules[0].report), self._waiver_for(gate_id))
 
-    def excuses(self, gate_id: str) -> bool:
-        terms = self.terms(gate_id, at_most(0))
-        return not terms.gated or bool(terms.waiver and not terms.waiver.expired)
+    def own_margin(self, gate_id: str) -> float | None:
+        return self.rules[gate_id].margin if gate_id in self.rules else None
 
-    def baseline_terms(self, gate_id: str) -> Terms:
+    def excuses(self, gate_id: str) -> bool:
+        return not self.terms(gate_id, at_most(0)).can_block
+
+    def baseline_terms(self, gate_id: str, usual_margin: float = MARGIN) -> Terms:
         rules = self._rules_for(gate_id)
         strict = next((rule.strict for rule in rules if rule.strict is not None), self.strict)
         margin = next(
-            (rule.margin for rule in rules if rule.margin is not None), STRICT_MARGIN if strict else MARGIN
+            (rule.margin for rule in rules if rule.margin is not None),
+            STRICT_MARGIN if strict else usual_margin,
         )
         gated = not (rules and rules[0].report)
         return Terms(Threshold("min", 0 - margin), gated, self._waiver_for(gate_id), strict)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 from pytest_trust.config.vision import VisionOptions
@@ -54,6 +55,9 @@ class Contents:
     """`items` has whole clusters together, in the order of the draw."""
 
     generated = False
+    keys: Mapping[str, str] = MappingProxyType(
+        {}
+    )  # each row's, as an observation has it. `describe` fills them in
 
     def __init__(self, table: Table, query: Query, data_set: str, rows: Iterable[Item]) -> None:
         self.table, self.query, self.data_set = table, query, data_set
@@ -85,9 +89,23 @@ class Contents:
     def describe(self, *, pictures: bool) -> DataInfo:
         """Raises DataError for a missing or broken picture."""
         rows = sorted(self.items, key=lambda item: item.id)
-        return DataInfo(
-            self._name(), self._hash_of(rows), self._checked_pictures() if pictures else None, rows=len(rows)
-        )
+        digests = self._checked_pictures() if pictures else {}
+        self.keys = {item.id: self._key_of(item, digests) for item in rows}
+        pictures_hash = _hash(digests[name] for name in sorted(digests)) if pictures else None
+        return DataInfo(self._name(), self._hash_of(rows), pictures_hash, rows=len(rows))
+
+    def _key_of(self, item: Item, digests: Mapping[str, str]) -> str:
+        """Without any name or secret, which a hash could give away."""
+        needed = [item.attributes.get(name) for name in self.table.needs]
+        content = [
+            item.question or item.texts,
+            sorted(item.choices),
+            item.answers,
+            item.group,
+            len(item.secrets),
+        ]
+        pixels = _hash(digests[each.name] for each in item.pictures) if digests else ""
+        return f"{_hash([content, needed])}.{pixels}"
 
     def _name(self) -> str:
         return self.data_set
@@ -107,13 +125,13 @@ class Contents:
 
         return _hash(map(content, items))
 
-    def _checked_pictures(self) -> str:
+    def _checked_pictures(self) -> dict[str, str]:
         from pytest_trust.data.folder.faults import picture_faults
 
         if faults := picture_faults(self.table, self.items):
             raise self._explained(faults)
         pictures = {picture.name: picture for item in self.items for picture in item.pictures}
-        return _hash(pictures[name].digest() for name in sorted(pictures))
+        return {name: picture.digest() for name, picture in pictures.items()}
 
     def _explained(self, faults: dict[Picture, str]) -> DataError:
         return DataProblems([f"{self.data_set}, {self.table.name}: {fault}" for fault in faults.values()])

@@ -9,7 +9,7 @@ from pytest_trust.data.sampling import group_by
 from pytest_trust.errors import UsageError
 from pytest_trust.plugin.handles import case_of
 from pytest_trust.plugin.runner import Runner
-from pytest_trust.run.planning.cases import Case
+from pytest_trust.run.planning.cases import Case, specs_of
 from pytest_trust.run.planning.checks import missing_tables
 from pytest_trust.run.session import Run
 
@@ -49,9 +49,9 @@ class Controller:
 
 def _pictures_used(case: Case) -> str:
     """Cases with one name here ask about the same pictures: their tasks share tables."""
-    if case.spec is None:
+    if case.problem:
         return case.task
-    data = case.spec.series.data
+    data = specs_of([case])[0].series.data
     sharing = (task for task in data.registry.tasks.values() if set(task.tables) & set(data.task.tables))
     return min(table.name for task in sharing for table in task.tables)
 

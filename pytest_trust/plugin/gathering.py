@@ -82,10 +82,9 @@ class Gatherer:
         # In the tasks' order, as the other doors have it, however the tests were shuffled.
         catalogue = self._run.catalogue
         tasks = [name for name in catalogue.tasks if any(each.gate.task == name for each in results)]
-        order = {
-            case.id: index
-            for index, case in enumerate(case for name in tasks for case in catalogue.cases_of(name))
-        }
+        ids = {each.gate.id for each in results}
+        cases = [case for name in tasks for case in catalogue.cases_of(name) if case.id in ids]
+        order = {case.id: index for index, case in enumerate([*cases, *catalogue.watching(cases)])}
         results.sort(key=lambda each: (order.get(each.gate.id, len(order)), each.gate.id))
         times = Counter(each.gate.id for each in results)
         return [

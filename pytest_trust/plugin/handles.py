@@ -42,7 +42,7 @@ class Outcome:
         gate = self.result.gate
         if gate.verdict == "pass":
             return
-        description = describe_gate(gate, self.result.observations.get(gate.series, ()))
+        description = describe_gate(gate, self.result.observations.get(gate.listed_series, ()))
         if gate.verdict == "error" or (gate.blocks and not self.report_only):
             pytest.fail(description, pytrace=False)
         headline = description.splitlines()[0]
@@ -93,6 +93,27 @@ class GateCase:
         return f"<gate {self.case.id}>"
 
 
-def case_of(item: object) -> GateCase | None:
-    gate = getattr(getattr(item, "callspec", None), "params", {}).get("gate")
+_WATCHED = pytest.StashKey[GateCase]()
+
+
+def watching_item(case: Case, beside: pytest.Item) -> pytest.Item:
+    """The test of a tripwire over several gates, in the file of one of those."""
+
+    def test(trust_model: TrustModel) -> None:
+        __tracebackhide__ = True
+        GateCase(case).measure(trust_model).assert_threshold()
+
+    assert beside.parent is not None
+    item = pytest.Function.from_parent(
+        beside.parent, name=f"test_against_the_baseline[{case.id}]", callobj=test
+    )
+    item.add_marker("trust")
+    item.stash[_WATCHED] = GateCase(case)
+    return item
+
+
+def case_of(item: pytest.Item) -> GateCase | None:
+    gate = item.stash.get(_WATCHED, None) or getattr(getattr(item, "callspec", None), "params", {}).get(
+        "gate"
+    )
     return gate if isinstance(gate, GateCase) else None

@@ -10,7 +10,7 @@ import pytest
 
 from pytest_trust.config.policy import CUSTOM
 from pytest_trust.errors import TrustError, UsageError
-from pytest_trust.plugin.handles import AddGate, Outcome, TrustModel, case_of
+from pytest_trust.plugin.handles import AddGate, Outcome, TrustModel, case_of, watching_item
 from pytest_trust.plugin.model_fixture import ModelFixture
 from pytest_trust.report.messages import ErrorsToldOnce, printable
 from pytest_trust.report.model import plain
@@ -50,11 +50,20 @@ class Runner:
         self._item: pytest.Item | None = None
         self._errors = ErrorsToldOnce()
 
-    def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> Generator[None, None, None]:
         if self._only:
             dropped = {item for item in items if (gate := case_of(item)) and gate.case not in self._only}
             config.hook.pytest_deselected(items=[item for item in items if item in dropped])
             items[:] = [item for item in items if item not in dropped]
+        yield
+        # Only now is it known which gates they pool.
+        chosen = {gate.case: item for item in items if (gate := case_of(item))}
+        for case in self.run.catalogue.watching(chosen):
+            beside = next(item for each, item in reversed(chosen.items()) if each.spec in case.pooled)
+            items.append(watching_item(case, beside))
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         for item in session.items:

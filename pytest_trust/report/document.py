@@ -77,6 +77,8 @@ class Grid:
     columns: Sequence[Column]
     rows: Sequence[Sequence[Cell]]
     matrix: bool = False  # read across and down, so a narrow screen scrolls it rather than stacks its cells
+    # On a web page it then gets a search box, and a menu for each of these columns.
+    filters: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -6,17 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from pytest_trust.errors import UsageError
+from pytest_trust.report.content import flips
 from pytest_trust.report.content.card import brief_card
 from pytest_trust.report.document import Document
 from pytest_trust.report.model import Report
 from pytest_trust.report.serial import finite
 from pytest_trust.report.writers.markdown import to_markdown
-from pytest_trust.report.writers.spreadsheet import to_csv
+from pytest_trust.report.writers.spreadsheet import as_csv, to_csv
 
 TEXT_FORMATS = ("md", "txt", "html", "csv", "json")
 CARD_FORMATS = (*TEXT_FORMATS, "pdf")
 ILLUSTRATED_FORMATS = ("html", "pdf")
-RUN_RENDERINGS = ("card.md", "card.html", "bias-report.pdf", "bias-report.html")
+RUN_RENDERINGS = ("card.md", "card.html", "bias-report.pdf", "bias-report.html", "flips.csv")
 
 
 def format_of(path: Path, allowed: Sequence[str]) -> str:
@@ -65,6 +66,11 @@ def run_renderings(report: Report) -> Iterator[tuple[str, str | bytes]]:
 
     yield "card.md", card(report, "md")
     yield "card.html", card(report, "html")
+    if any(gate.flips for gate in report.gates):
+        yield (
+            "flips.csv",
+            as_csv(flips.COLUMNS, flips.csv_rows(report.gates, report.observations), keep_lines=True),
+        )
     if has_bias_report(report):
         document = bias_report(report)
         yield "bias-report.pdf", write(document, "pdf")

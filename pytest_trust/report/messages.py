@@ -5,7 +5,8 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pytest_trust.report.content import wording
+from pytest_trust.config.policy import is_comparison
+from pytest_trust.report.content import flips, wording
 from pytest_trust.report.content.worst import worst_cases
 from pytest_trust.report.model import Gate
 from pytest_trust.stats.observation import Observation
@@ -49,6 +50,11 @@ class ErrorsToldOnce:
 def describe_gate(gate: Gate, observations: Sequence[Observation], *, worst: int = 3) -> str:
     """The gate's verdict and figures, and its worst items with the model's replies."""
     lines = [f"{gate.id}: {wording.standing(gate)}"]
+    if gate.flips:
+        lines += [
+            f"  {flips.counts(gate.flips)} {flips.gathering(gate.flips)}".rstrip(),
+            *_flip_lines(observations, worst),
+        ]
     if gate.value is not None:
         lines.append(
             f"  {gate.description or 'value'}: {wording.gate_value(gate)}"
@@ -61,8 +67,28 @@ def describe_gate(gate: Gate, observations: Sequence[Observation], *, worst: int
         lines.append(f"  {wording.metrics(gate)}")
     lines += [f"  {remark}" for remark in wording.remarks(gate)]
     lines += _group_lines(gate)
-    lines += _item_lines(gate, observations, worst)
+    lines += [] if is_comparison(gate.id) else _item_lines(gate, observations, worst)
     return "\n".join(printable(line) for line in lines)
+
+
+def _flip_lines(observations: Sequence[Observation], limit: int) -> list[str]:
+    lines = []
+    for each in sorted(observations, key=flips.worst_first)[:limit]:
+        lines.append(
+            f"    - {each.item}{f' ({each.picture})' if each.picture else ''} {each.details[flips.FLIP]}"
+        )
+        texts = {
+            "prompt": each.prompt,
+            "before": each.details[flips.BEFORE]["reply"],
+            "now": each.reply,
+            "expected": each.expected,
+        }
+        lines += [
+            f'      {name}: "{wording.shortened(text)}"'
+            for name, text in texts.items()
+            if each.prompt and text is not None
+        ]
+    return lines
 
 
 def _group_lines(gate: Gate) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal
 
-from pytest_trust.config.policy import Waiver
+from pytest_trust.config.policy import Waiver, is_comparison
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import GroupEstimate
 
@@ -70,6 +70,14 @@ class Gate:
     readers: Sequence[Mapping[str, str]] = ()
     # With one: how many replies were labelled, changed and unknown, the value before, and the sheet's hash.
     audit: Mapping[str, Any] = field(default_factory=dict)
+    # Of a comparison: how many items were paired, broke, were mended or otherwise changed; the slices where
+    # the broken ones gather; and the series of observations that lists them.
+    flips: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def listed_series(self) -> str:
+        """The observations to show beside it. A comparison shows only what changed."""
+        return str(self.flips.get("series", "")) if is_comparison(self.id) else self.series
 
     @property
     def is_tripwire(self) -> bool:
@@ -147,6 +155,7 @@ class Report:
     settings: Mapping[str, Any] = field(default_factory=dict)
     data: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by table: see DataInfo
     baseline: Mapping[str, Any] | None = None  # the earlier report's model
+    same_as: Mapping[str, Any] | None = None  # likewise, of the report that it must agree with
     versions: Mapping[str, str] = field(default_factory=dict)
     # What differs between two runs with equal results: started, seconds, requests, asked, reused.
     run: Mapping[str, Any] = field(default_factory=dict)

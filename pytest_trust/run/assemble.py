@@ -73,7 +73,6 @@ def assemble(
     model: ModelInfo,
     results: Sequence[Result],
     run: Mapping[str, Any],
-    baseline: Report | None,
 ) -> Report:
     observations: dict[str, Sequence[Observation]] = {}
     for result in results:
@@ -105,7 +104,6 @@ def assemble(
         seed=settings.seed,
         settings=recorded,
         data=_data(results, observations),
-        baseline=baseline.model if baseline else None,
         versions={"python": platform.python_version(), **installed(*PACKAGES), **used},
         run=run,
         suite_version=SUITE_VERSION,

@@ -68,7 +68,11 @@ class Mask:
             return result
         gate, text = result.gate, self.text
         gate = replace(
-            gate, reason=text(gate.reason), note=text(gate.note), findings=tuple(map(text, gate.findings))
+            gate,
+            reason=text(gate.reason),
+            note=text(gate.note),
+            findings=tuple(map(text, gate.findings)),
+            flips=self._within(gate.flips),
         )
         for found in result.observations.values():
             if id(found) not in self._series:

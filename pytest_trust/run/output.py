@@ -58,13 +58,12 @@ def _alone(settings: Settings) -> Iterator[None]:
 def _clear_the_way(settings: Settings) -> None:
     """Fails before the inference, not after it."""
     path = settings.report_path
-    if settings.baseline and settings.baseline.resolve() in (
-        path.resolve(),
-        path.resolve().parent if path.name == "report.json" else None,
-    ):
+    own = (path.resolve(), path.resolve().parent if path.name == "report.json" else None)
+    if any(each.resolve() in own for each in settings.references.values()):
         # Run twice, a worse model would be compared with itself and pass.
         raise UsageError(
-            f"this run's report would overwrite its baseline, {path}. Copy the baseline elsewhere."
+            f"this run's report would overwrite the one that it is compared with, {path}. "
+            "Copy that elsewhere, or give this run another --out."
         )
     nearest = next(folder for folder in path.absolute().parents if folder.exists())
     if path.is_dir() or not nearest.is_dir() or not os.access(nearest, os.W_OK):

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TextIO, cast
 
-from pytest_trust.config.policy import BASELINE, CUSTOM
+from pytest_trust.config.policy import BASELINE, CONFIDENCE, CUSTOM, SAME_AS
 from pytest_trust.errors import UsageError, about
 from pytest_trust.models.own.code import UserCode
 from pytest_trust.models.protocol import Model, ModelInfo, ModelOptions, Output, Replay, Request
@@ -19,7 +19,9 @@ from pytest_trust.report.messages import printable
 from pytest_trust.report.model import Report
 from pytest_trust.run.answers import Answers
 from pytest_trust.run.assemble import assemble
-from pytest_trust.run.gating import baseline
+from pytest_trust.run.comparing import baseline, same_as
+from pytest_trust.run.comparing.reference import Reference, setting_differences
+from pytest_trust.run.comparing.tripwires import watch
 from pytest_trust.run.gating.audit import Audit
 from pytest_trust.run.gating.gatekeeper import Gatekeeper
 from pytest_trust.run.gating.results import Result, failed
@@ -57,7 +59,10 @@ class Run:
         """`named` are the dimensions and tasks that the selection mentions."""
         self.settings, self.token = settings, token or uuid.uuid4().hex
         self._started, self._clock = datetime.datetime.now(datetime.timezone.utc), time.monotonic()
-        self.baseline = earlier or _load_baseline(settings)
+        self.references = {
+            kind: _reference(settings, kind, earlier if kind == BASELINE else None)
+            for kind in settings.references
+        }
         self._options = ModelOptions(
             settings.device, settings.url, settings.model_args, meant=meant_for_the_model(settings, named)
         )
@@ -66,7 +71,9 @@ class Run:
             model if isinstance(model, UserCode) else settings.model, settings.registry.backends.values()
         )
         self.answers, self._progress = Answers(self._open, progress), progress
-        self.catalogue = Catalogue(settings, tasks or open_tasks(settings, named, self._replay))
+        self.catalogue = Catalogue(
+            settings, tasks or open_tasks(settings, named, self._replay), self._report_of(SAME_AS)
+        )
         declared = [data.task for data in self.catalogue.tasks.values()]
         # Only for the tasks that are meant: a detector's settings would not suit a model that replies.
         self.outputs = [
@@ -85,6 +92,9 @@ class Run:
     @property
     def mask(self) -> Mask:
         return self.gatekeeper.mask
+
+    def _report_of(self, kind: str) -> Report | None:
+        return self.references[kind].report if kind in self.references else None
 
     def _open(self, name: str, output: Output | None) -> StoredModel:
         settings = self.settings
@@ -129,12 +139,9 @@ class Run:
         self.tell(missing_tables(selected))
         self._check_audit()
         self.gatekeeper.mask = Mask(secrets_of(self.catalogue.tasks[name] for name in self._data))
-        if self.baseline:
-            known = [
-                data for task, data in self._data.items() if not baseline.is_newer_task(self.baseline, task)
-            ]
-            tables = {table: info for data in known for table, info in data.items()}
-            _require_same(self.settings, baseline.data_differences(self.baseline, tables))
+        for reference in self.references.values():
+            reference.check_data({self.catalogue.tasks[name]: tables for name, tables in self._data.items()})
+            self._data = {name: reference.moves.counted(tables) for name, tables in self._data.items()}
         for series in needed_series(specs_of(selected)):
             if series.scorer.model:
                 self.answers.model(None, series.scorer.model)
@@ -206,36 +213,51 @@ class Run:
 
     @property
     def _alarm_share(self) -> float:
-        return FALSE_ALARMS / max(sum(bool(spec.tripwire) for spec in specs_of(self._selected)), 1)
+        own = sum(bool(spec.tripwire) for spec in specs_of(self._selected))
+        return FALSE_ALARMS / max(own + sum(case.is_baseline_tripwire for case in self._selected), 1)
 
     def _unmeasured(self, cases: Sequence[Case]) -> list[GateSpec]:
         return [spec for spec in specs_of(cases) if spec.id not in self._own]
 
     def _may_stop_early(self, spec: GateSpec) -> bool:
         """Comparisons and audits need every item, and a part of the subjects leaves small groups ungated."""
-        compared = any(case.against_baseline and case.spec is spec for case in self._selected)
+        compared = any(case.comparison and case.spec is spec for case in self._selected)
         limit = terms_of(spec, self.settings.policy).threshold.limit
         audited = self._audit and spec.id in self._audit.gates
         return limit is not None and not compared and not audited and not spec.observational
 
     def result(self, case: Case) -> Result:
-        if case.spec is None:
+        if case.problem:
             return failed(case.id, case.task, case.dimension, str(case.problem))
         self.measure([case])
-        result = self._own[case.spec.id]
-        result = self.compared(result, case.spec) if case.against_baseline else result
-        return replace(self.mask.result(result), data=self._data[case.task])
+        specs = specs_of([case])
+        results = [self._own[spec.id] for spec in specs]
+        if case.is_baseline_tripwire:
+            result = watch(case, self.references[BASELINE], results, self.catalogue, self._alarm_share)
+        else:
+            result = self.compared(results[0], specs[0], case.comparison) if case.comparison else results[0]
+        return replace(self.mask.result(result), data=self._data.get(case.task, {}))
 
-    def compared(self, result: Result, spec: GateSpec) -> Result:
-        """The gate's change against the baseline."""
-        assert self.baseline is not None
+    def compared(self, result: Result, spec: GateSpec, comparison: str) -> Result:
+        """The gate against the baseline, or against the model that this one is a copy of."""
         policy = self.settings.policy
+        if comparison != BASELINE:
+            original = self.references[SAME_AS]
+            itself = same_as.is_the_same_model(original.report, self.model_info)
+            return same_as.compare(
+                original, result, spec, policy, drift=comparison == CONFIDENCE, itself=itself
+            )
         comparisons = sum(
-            each.against_baseline and policy.baseline_terms(each.id).gated for each in self._selected
+            each.comparison == BASELINE and policy.baseline_terms(each.id).gated for each in self._selected
         )
         terms = policy.baseline_terms(f"{BASELINE}/{spec.id}")
         return baseline.compare(
-            self.baseline, result, spec, terms, comparisons=comparisons, warn=policy.warn_if_inconclusive
+            self.references[BASELINE],
+            result,
+            spec,
+            terms,
+            comparisons=comparisons,
+            warn=policy.warn_if_inconclusive,
         )
 
     def move_to(self, device: str) -> None:
@@ -255,13 +277,12 @@ class Run:
             "started": self._started.isoformat(timespec="seconds"),
             "seconds": round(time.monotonic() - self._clock, 1),
         }
-        return assemble(
-            self.catalogue,
-            model or self.model_info,
-            results,
-            {**timing, **(counts or self.answers.counts)},
-            self.baseline,
+        run = {**timing, **(counts or self.answers.counts)}
+        earlier, original = (
+            each.model if each else None for each in map(self._report_of, (BASELINE, SAME_AS))
         )
+        report = assemble(self.catalogue, model or self.model_info, results, run)
+        return replace(report, baseline=earlier, same_as=original)
 
     def complete(self, selected: Sequence[Case], save: Callable[[Report], object] | None = None) -> Report:
         """The whole path at once, for the doors that are not pytest. If `save` fails, the answers stay."""
@@ -278,19 +299,12 @@ class Run:
         return report
 
 
-def _load_baseline(settings: Settings) -> Report | None:
-    if settings.baseline is None:
-        return None
-    earlier = load_report(settings.baseline, need_observations=True)
-    differences = baseline.setting_differences(
-        earlier, suite_version=SUITE_VERSION, seed=settings.seed, lang=settings.lang
-    )
-    _require_same(settings, differences)
-    return earlier
-
-
-def _require_same(settings: Settings, differences: Sequence[str]) -> None:
-    if differences:
-        raise UsageError(
-            f"the baseline {settings.baseline} cannot be compared with this run: " + "; ".join(differences)
+def _reference(settings: Settings, kind: str, report: Report | None) -> Reference:
+    path, noun = settings.references[kind], "baseline" if kind == BASELINE else "original"
+    reference = Reference(report or load_report(path, need_observations=True), str(path), noun)
+    reference.require_same(
+        setting_differences(
+            reference.report, suite_version=SUITE_VERSION, seed=settings.seed, lang=settings.lang
         )
+    )
+    return reference

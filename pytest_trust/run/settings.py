@@ -10,7 +10,7 @@ from typing import Any
 from pytest_trust.config import values
 from pytest_trust.config.files import find_config, read_config
 from pytest_trust.config.options import DEFAULT_N, FLAGS_ONLY, Options
-from pytest_trust.config.policy import BASELINE, Policy
+from pytest_trust.config.policy import BASELINE, SAME_AS, Policy, compared_in
 from pytest_trust.config.tasks import TaskOptions, read_tasks, with_task_limits
 from pytest_trust.config.vision import VisionOptions, read_options
 from pytest_trust.data.language import load_language
@@ -38,6 +38,11 @@ class Settings(Options):
         with about(self.config_path or "gates"):
             rules = with_task_limits(self.gates, self.task_options)
         return Policy(rules, self.waivers, warn, self.baseline_strict, str(self.config_path or "gates"))
+
+    @property
+    def references(self) -> dict[str, Path]:
+        """The reports to compare with, by the first segment of their gates' ids."""
+        return {kind: path for kind, path in ((BASELINE, self.baseline), (SAME_AS, self.same_as)) if path}
 
     @property
     def selection(self) -> tuple[str, ...]:
@@ -182,8 +187,8 @@ def load_settings(
 def _check_names(settings: Settings, in_key: Callable[[str], AbstractContextManager[None]]) -> None:
     registry = settings.registry
     with in_key("only"):
-        for name in (each.removeprefix(f"{BASELINE}/").split("/")[0] for each in settings.only):
-            values.one_of("task", *registry.tasks, BASELINE)(registry.markers().get(name, name))
+        for name in filter(None, (compared_in(each).split("/")[0] for each in settings.only)):
+            values.one_of("task", *registry.tasks)(registry.markers().get(name, name))
     with in_key("task"):
         for name in settings.task:
             values.one_of("task", *registry.tasks)(name)
@@ -200,7 +205,9 @@ def places(overrides: Mapping[str, Any], cwd: Path, root: Path) -> Settings:
     found: dict[str, Any] = {"out": cwd / "trust-report"}
 
     def take(given: Mapping[str, Any], base: Path) -> None:
-        found.update(values.checked(Options, {key: given.get(key) for key in ("out", "baseline")}, base))
+        found.update(
+            values.checked(Options, {key: given.get(key) for key in ("out", "baseline", "same_as")}, base)
+        )
 
     with suppress(UsageError):
         named = overrides.get("config")

@@ -25,3 +25,6 @@ class Observation:
     reply: str = ""
     picture: str = ""  # its name, where that identifies nobody
     details: Mapping[str, Any] = field(default_factory=dict)  # what the score came from, in JSON's types
+    # "<hash of its row's text>.<hash of its pictures>", by which a later run finds the row again. The second
+    # is empty where the pictures were not at hand. Several rows are joined by "+".
+    row: str = ""

@@ -1,24 +1,81 @@
 """The change in any statistic between two runs, paired item by item."""
 
+import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from pytest_trust.stats.intervals import critical_value
+from pytest_trust.stats.intervals import Sample, critical_value
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import ALPHA, POINTS, Estimate, Floats, Losses, Statistic, TooLittleData
 
+Pairs = tuple[list[Observation], list[Observation]]
 
-def pair_up(
-    before: Sequence[Observation], after: Sequence[Observation]
-) -> tuple[list[Observation], list[Observation]]:
-    """The items that both runs have, in one order and with the later run's clusters and groups."""
-    earlier = {each.item: each for each in before}
-    later = [each for each in after if each.item in earlier]
+
+def halves_of(key: str) -> tuple[str, str]:
+    """The hashes of the text and of the pictures in an observation's `row`."""
+    parts = [each.partition(".") for each in key.split("+")]
+    return "".join(each[0] for each in parts), "".join(each[2] for each in parts)
+
+
+def same_row(one: str, other: str) -> bool:
+    """As far as two keys tell. The first release recorded none, and stored answers need no pictures."""
+    if one == other or not (one and other):
+        return True
+    (text, pixels), (other_text, other_pixels) = halves_of(one), halves_of(other)
+    return text == other_text and (pixels == other_pixels or not (pixels and other_pixels))
+
+
+def _partners(before: Sequence[Observation], after: Sequence[Observation]) -> dict[str, Observation]:
+    """By the later item: the earlier one of that name, or else one whose row has the same content."""
+    left = {each.item: each for each in before}
+    found = {
+        each.item: left.pop(each.item)
+        for each in after
+        if each.item in left and same_row(left[each.item].row, each.row)
+    }
+    unpaired = [each for each in after if each.item not in found and each.row]
+    with_pixels = all(halves_of(each.row)[1] for each in (*unpaired, *left.values()))
+
+    def content(each: Observation) -> tuple[str, ...]:
+        text, pixels = halves_of(each.row)
+        return text, pixels if with_pixels else each.picture, each.item.partition(" in ")[2]
+
+    earlier = {content(each): each for each in left.values() if each.row}
+    # Without the pictures, two rows with one text may be about different ones.
+    uses = Counter(map(content, left.values())) | Counter(map(content, unpaired))
+    for each in unpaired:
+        key = content(each)
+        if key in earlier and (with_pixels or uses[key] == 1) and same_row(earlier[key].row, each.row):
+            found[each.item] = earlier.pop(key)
+    return found
+
+
+def pair_up(before: Sequence[Observation], after: Sequence[Observation]) -> Pairs:
+    """The items that both runs have, in one order and with the later run's names, clusters and groups."""
+    partners = _partners(before, after)
+    later = [each for each in after if each.item in partners]
     if not later:
         raise TooLittleData("the two runs have no item in common")
-    return [replace(earlier[each.item], cluster=each.cluster, groups=each.groups) for each in later], later
+
+    def as_later(old: Observation, new: Observation) -> Observation:
+        shared = {name: getattr(new, name) for name in ("item", "cluster", "groups", "matched_set", "row")}
+        return (
+            old
+            if all(getattr(old, name) == each for name, each in shared.items())
+            else replace(old, **shared)
+        )
+
+    return [as_later(partners[each.item], each) for each in later], later
+
+
+def drop_test(before: Sample, after: Sample, weights: Floats, alpha: float) -> tuple[float, float]:
+    """A weighted sum of the items' drops, and how far chance could take it, by a clustered sign test."""
+    totals = after.by_cluster(weights * (before.scores - after.scores))
+    error = math.sqrt(float(totals @ totals) + float(weights.max()) ** 2)
+    return float(totals.sum()), critical_value(alpha, math.inf) * error
 
 
 def paired_change(

@@ -1,6 +1,6 @@
 """What a task is given in a run: its data, the settings, and ways to make series and observations."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
@@ -105,6 +105,11 @@ class Context:
             raise MissingData(f"the data has no table {table.name}")
         return dataset.open(self.query, table)
 
+    @once
+    def row_keys(self) -> dict[str, Mapping[str, str]]:
+        """By table and id. They are there once the data has been checked."""
+        return {}
+
     def rows(self, table: Table | None = None) -> Sequence[Item]:
         """All of a table, by default the task's first, in the order of the draw."""
         return self._rows(table or self.task.tables[0])
@@ -160,6 +165,7 @@ class Context:
             **item.attributes,
             **({MATCHED: (item.group,)} if item.group else {}),
         }
+        keys = self.row_keys().get(item.table, {})
         return Observation(
             item=f"{item.table}/{item.id}",
             cluster=stand_in(item.salt, item.cluster),
@@ -173,6 +179,7 @@ class Context:
             prompt=prompt[:KEPT_CHARACTERS],
             reply=reply[:KEPT_OF_A_REPLY],
             picture="" if self.registry.tables[item.table].about_people else item.pictures[0].name,
+            row=keys.get(item.id) or keys.get(item.id.rpartition("#")[0], ""),
             **more,
         )
 

@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from pytest_trust.config import values
-from pytest_trust.config.policy import BASELINE, CUSTOM, Threshold
+from pytest_trust.config.policy import COMPARISONS, CUSTOM, Threshold
 from pytest_trust.data.contents import Query
 from pytest_trust.data.datasets import DATASETS, Dataset
 from pytest_trust.data.items import Table
@@ -34,7 +34,18 @@ _KINDS: dict[type, str] = {
     Scorer: "scorers", Dataset: "datasets", Backend: "backends",
 }  # fmt: skip
 # Tasks and dimensions are markers, and the first segments of ids.
-_RESERVED = (BASELINE, CUSTOM, "control", "all", "trust", "and", "or", "not", "skip", "xfail")
+_RESERVED = (
+    *(each.replace("-", "_") for each in COMPARISONS),
+    CUSTOM,
+    "control",
+    "all",
+    "trust",
+    "and",
+    "or",
+    "not",
+    "skip",
+    "xfail",
+)
 
 
 @dataclass(frozen=True)

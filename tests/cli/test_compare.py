@@ -1,10 +1,13 @@
+import json
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from pytest_trust.cli.main import main
 from pytest_trust.report.files import write_report
+from pytest_trust.stats.ranking import Ranking
 from tests.support.reports import answered, make_gate, make_report
 
 
@@ -31,7 +34,7 @@ def compared(*reports):
 def test_each_model_is_paired_with_the_first():
     page = compared(stored("old", 80), stored("better", 95), stored("worse", 60), stored("same", 81))
     assert "| Score (95% interval) | old | better | worse | same |" in page
-    sections = page.split("## ")[2:5]
+    sections = [each for each in page.split("## ") if " against old" in each.splitlines()[0]]
     for section, row in zip(
         sections, ("better | +15.0", "**worse** | -20.0", "no clear change | +1.0"), strict=True
     ):
@@ -70,4 +73,37 @@ def test_it_prints_without_out_and_needs_two_reports(capsys):
     assert main(["compare", stored("old", 80), stored("new", 95)]) == 0
     assert "+15.0" in capsys.readouterr().out
     assert main(["compare", "old.json"]) == 4
-    assert main(["compare", "old.json", "new.json", "--out=a.csv"]) == 4
+    assert main(["compare", "old.json", "new.json", "--out=a.xls"]) == 4
+    assert main(["compare", "old.json", "new.json", "--out=new.json"]) == 4
+
+
+def test_a_series_is_ranked_with_those_that_may_be_best(capsys):
+    series = [stored(f"step{index}", right) for index, right in enumerate((50, 70, 88, 90, 89, 60))]
+    assert main(["compare", *series, "--out=a.csv", "--out=a.json", "--out=a.html", "--out=a.pdf"]) == 0
+    ranking = json.loads(Path("a.json").read_text(encoding="utf-8"))
+    columns = {name: [row[name] for row in ranking["models"]] for name in ranking["models"][0]}
+    assert columns["score"] == [50, 70, 88, 90, 89, 60]
+    assert columns["rank"] == [6, 4, 3, 1, 2, 5]
+    assert columns["may_be_best"] == [False, False, True, True, True, False]
+    assert columns["against_previous"] == [None, 20, 18, 2, -1, -29]
+    assert columns["against_best"] == [-40, -20, -2, None, -1, -30]
+    assert "--model=step3" in ranking["confirm_with"]
+    assert "--seed=1" in ranking["confirm_with"]
+    assert len(Path("a.csv").read_text(encoding="utf-8").splitlines()) == 7
+    assert "score against number in the series" in Path("a.html").read_text(encoding="utf-8")
+
+    assert main(["compare", *series]) == 0
+    page = capsys.readouterr().out
+    assert "10 to 35%" in " ".join(page.split())
+    assert max(map(len, page.splitlines())) <= 110
+    assert main(["compare", *series, "--by=poep"]) == 4
+    assert main(["compare", *series, stored("other", 99, seed=3), "--out=b.csv"]) == 4
+
+
+def test_the_true_best_is_among_those_that_may_be():
+    rng, missed = np.random.default_rng(0), 0
+    for _ in range(200):
+        scores = (rng.random((10, 150)) < 0.8).astype(float)
+        means = scores.mean(axis=1)
+        missed += not Ranking(means, (scores - means[:, None]) / 150, 150, 1 / 150).may_be_best(0)
+    assert missed <= 10

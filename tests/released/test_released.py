@@ -72,6 +72,7 @@ def without_corrected(run, report):
 
 def observations(run, folder):
     rows = [row for row in read_rows(folder / "observations.jsonl") if not is_corrected(run, row["series"])]
+    rows = [row for row in rows if not row["series"].startswith("baseline/")]  # the items that flipped
     numbers = {}
     rows.sort(key=lambda row: (row["series"], row["item"]))
     for row in rows:

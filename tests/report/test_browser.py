@@ -2,13 +2,14 @@
 
 import os
 import shutil
+from dataclasses import replace
 
 import pytest
 
 from pytest_trust.report import formats
 from pytest_trust.report.content.comparison import Entry, comparison
 from pytest_trust.report.files import write_report
-from tests.support.reports import report_saying
+from tests.support.reports import answered, make_gate, make_report, report_saying
 
 NAME = "<script>document.title='ran'</script><img src=x>" + "long" * 20
 PAGES = ("card.html", "bias-report.html", "comparison.html")
@@ -55,7 +56,7 @@ def browser():
 def visit(browser, tmp_path_factory):
     folder, report = tmp_path_factory.mktemp("pages"), report_saying(NAME)
     write_report(report, folder / "report.json")
-    compared = comparison([Entry(name, report) for name in "abcd"], illustrated=True)
+    compared = comparison([Entry(name, report) for name in "abcd"], format="html")
     (folder / "comparison.html").write_text(formats.write(compared, "html"), encoding="utf-8")
 
     def open_page(name, width=1100, scheme="light"):
@@ -104,3 +105,35 @@ def test_the_verdict_is_on_the_first_screen_and_items_open_on_a_click(visit):
     assert not items.is_displayed()
     page.find_element("tag name", "summary").click()
     assert NAME in items.text
+
+
+def test_thousands_of_flipped_items_are_searched_and_filtered_offline(browser, tmp_path):
+    def flipped(index):
+        old = {"reply": NAME if index == 4321 else f"was {index}", "answer": None, "score": 1.0}
+        return replace(
+            answered(f"{index}", 0.0), details={"flip": "broke" if index % 5 else "mended", "before": old}
+        )
+
+    flips = {"paired": 9000, "broke": 4000, "mended": 1000, "changed": 0, "slices": [], "series": "flips"}
+    gate = replace(make_gate(), id="baseline/pope/random", flips=flips)
+    write_report(
+        make_report([gate], observations={"flips": list(map(flipped, range(5000)))}), tmp_path / "report.json"
+    )
+    browser.get((tmp_path / "card.html").as_uri())
+
+    def shown():
+        rows = browser.find_elements("css selector", ".searchable tbody tr:not([hidden])")
+        return browser.find_element("tag name", "output").text, len(rows)
+
+    assert shown() == ("5,000 of 5,000 items", 20)
+    browser.find_element("css selector", ".searchable button").click()
+    assert shown()[1] == 220
+    browser.find_element("xpath", "//option[.='mended']").click()
+    assert shown() == ("1,000 of 5,000 items", 20)
+    browser.find_element("xpath", "//option[.='broke']").click()
+    browser.find_element("tag name", "input").send_keys("IMG src")
+    assert shown() == ("1 of 5,000 items", 1)
+    assert NAME in browser.find_element("css selector", ".searchable tbody tr:not([hidden])").text
+    assert browser.title != "ran"
+    assert not browser.find_elements("css selector", "link, iframe, [src], [href]")
+    assert browser.get_log("browser") == []

@@ -74,9 +74,10 @@ def test_what_cannot_be_compared_is_a_usage_error(project, baseline, change):
             json.dumps({**project.report("last.json"), "suite_version": 0})
         )
     elif change == "data of pope":
-        write_rows(data / "pope.jsonl", read_rows(data / "pope.jsonl")[1:])
+        write_rows(data / "pope.jsonl", read_rows(data / "pope.jsonl")[101:])
     elif change == "other pictures":
-        Image.new("RGB", (24, 24)).save(data / "3-0.png")
+        for number in range(51):
+            Image.new("RGB", (24, 24)).save(data / f"{number}-0.png")
     project.output()
     assert project.run("good", "--only", "pope", "--data", data, baseline, *arguments) == 4
     assert change in project.output()

@@ -172,7 +172,7 @@ def read_coco(root: Path, query: Query, wanted_table: Table) -> People:
     attributes, names = chosen_attributes(query, [*table.columns, SIZE, *own], table.columns or [SIZE])
     joints = [keypoint_name(str(name)) for name in categories[0].get("keypoints") or SIGMAS]
     crowds, remarks = _crowds(everyone, options.crowds)
-    people, digests = [], []
+    people = []
     for record, is_crowd in zip(everyone, crowds, strict=True):
         name = coco_id(record["id"])
         try:
@@ -199,7 +199,7 @@ def read_coco(root: Path, query: Query, wanted_table: Table) -> People:
             cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else str(error)
             raise DataError(f"{file}, annotation {name}: {cause}") from None
         people.append(person)
-        digests.append(short_hash(photograph.key, subject, json.dumps([record.get(key) for key in _HASHED])))
+        person.digest = short_hash(photograph.key, subject, json.dumps([record.get(key) for key in _HASHED]))
     if not people:
         raise DataError(
             f"{file}: every annotation of the category {categories[0]['name']!r} is marked as a crowd "
@@ -214,7 +214,7 @@ def read_coco(root: Path, query: Query, wanted_table: Table) -> People:
         release=str(content["info"].get("version", "")) if isinstance(content.get("info"), dict) else "",
         rows=people,
         attributes=attributes,
-        hash=short_hash(*sorted(digests)),
+        hash=short_hash(*sorted(person.digest for person in people)),
         names_subjects=table.names_subjects,
         remarks=remarks,
     )

@@ -174,7 +174,7 @@ def read_fhibe(root: Path, query: Query, table: Table) -> People:
     hashed = [*_IDENTITY, *(_COLUMNS[annotation] for annotation in sorted(annotations))]
     columns = list(dict.fromkeys([*hashed, *(DERIVED.get(name, name) for name in known)]))
     photographs: dict[str, Photograph] = {}
-    people, digests = [], []
+    people = []
 
     def read(column: str, parse: Callable[[str], Any]) -> Any:
         try:
@@ -200,7 +200,7 @@ def read_fhibe(root: Path, query: Query, table: Table) -> People:
         for annotation in annotations:
             read(_COLUMNS[annotation], partial(_annotate, person, annotation, root=root))
         people.append(person)
-        digests.append(hashlib.sha256("\0".join(cells[column] for column in hashed).encode()).hexdigest())
+        person.digest = hashlib.sha256("\0".join(cells[column] for column in hashed).encode()).hexdigest()
     if not people:
         raise DataError(f"{path}: it has no rows")
     data_set = data_set_name(root)
@@ -214,7 +214,7 @@ def read_fhibe(root: Path, query: Query, table: Table) -> People:
         release="demo" if synthetic else release_of(root),
         rows=people,
         attributes=attributes,
-        hash=short_hash(*sorted(digests)),
+        hash=short_hash(*sorted(person.digest for person in people)),
         synthetic=synthetic,
     )
 

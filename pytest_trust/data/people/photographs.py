@@ -39,6 +39,7 @@ class Photograph:
     height: int
     image_id: str = ""  # COCO's, which its result files go by
     coco: CocoIds | None = None
+    pixels: str = ""  # a hash of them, once the picture has been checked
     has_namesake: bool = False  # another photograph's file has the same name
     people: list["Person"] = field(default_factory=list)  # in the table's order
     crowds: list["Person"] = field(default_factory=list)  # regions whose people are not told apart
@@ -90,12 +91,18 @@ class Person(Item):
     crowded: bool = False  # a face cropped from a photograph of two people
     others: Mapping[str, Groups] = field(default_factory=dict)  # attributes that no observation holds
     annotation_id: str = ""  # COCO's
+    digest: str = ""  # of the photograph's name, the subject and the annotations that are read
 
     __eq__, __hash__ = object.__eq__, object.__hash__
 
     @property
     def columns(self) -> Mapping[str, Groups]:
         return self.others
+
+    @property
+    def key(self) -> str:
+        """The same in every release, and only a holder of this person's row can work it out."""
+        return f"{self.digest[:16]}.{self.photograph.pixels[:16]}"
 
 
 def photographs_of(people: Iterable[Person]) -> list[Photograph]:

@@ -80,6 +80,7 @@ class People(Contents):
         if self.names_subjects:
             notes["subjects"] = len({person.cluster for person in self.items})
         pictures_hash = check_pictures(self.items) if pictures else None
+        self.keys = {person.key.partition(".")[0]: person.key for person in self.rows}
         return DataInfo(
             self.name,
             self.hash,
@@ -114,6 +115,8 @@ def check_pictures(people: Sequence[Person]) -> str:
     ]
     if faults:
         raise DataProblems(faults)
+    for photograph, digest in zip(photographs, digests, strict=True):
+        photograph.pixels = str(digest)
     return short_hash(*sorted(map(str, digests)))
 
 

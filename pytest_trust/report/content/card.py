@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from pytest_trust.config.policy import is_baseline
+from pytest_trust.config.policy import is_baseline, is_comparison
 from pytest_trust.data.people.labels import plain_label
 from pytest_trust.data.sampling import group_by
 from pytest_trust.report import document as doc
-from pytest_trust.report.content import charts, sections, wording
+from pytest_trust.report.content import charts, flips, sections, wording
 from pytest_trust.report.content.caveats import caveats
 from pytest_trust.report.model import Gate, Report
 from pytest_trust.tasks.registry import built_in
@@ -19,6 +19,8 @@ _DISPARITIES_SHOWN = _PANELS_ABREAST = _HARMS_SHOWN = 5
 def brief_card(report: Report) -> doc.Document:
     """For Markdown and the terminal. It quotes only a tripwire's findings, so it can be published."""
     blocks = opening(report)
+    if changed := flips.summary(report.gates):
+        blocks += [doc.Heading("What changed"), *changed]
     if wording.gates_among(report.gates):
         blocks += [doc.Heading("Gates"), sections.gate_table(report.gates, illustrated=False)]
     blocks += [
@@ -38,11 +40,16 @@ def opening(report: Report) -> list[doc.Block]:
         doc.Banner(
             report.verdict,
             headline,
-            [*sections.harms(report.gates), *_blockers(report), _trust_score(report)],
+            [
+                *flips.headlines(report.gates),
+                *sections.harms(report.gates),
+                *_blockers(report),
+                _trust_score(report),
+            ],
         )
     ]
     if not report.settings.get("task"):
-        names = dimensions_of(report)
+        names = [name for name in dimensions_of(report) if _has_a_tile(report, name)]
         rows = (names[start : start + _PANELS_ABREAST] for start in range(0, len(names), _PANELS_ABREAST))
         blocks += [doc.Panels([_panel(report, name) for name in row]) for row in rows]
     return [*blocks, *caveats(report, report.entries), *sections.waivers(report.entries)]
@@ -73,6 +80,8 @@ def gates_by_section(report: Report) -> dict[str, list[Gate]]:
     for gate in wording.gates_among(report.gates):
         if is_baseline(gate.id):
             found["Change against the baseline"].append(gate)
+        elif is_comparison(gate.id):
+            found["Agreement with the original"].append(gate)
         else:
             found[gate.dimension.capitalize() or "Your own gates"].append(gate)
     order = [name.capitalize() for name in dimensions_of(report)]
@@ -128,6 +137,9 @@ def _harm(gate: Gate) -> str:
     if wording.lacks_control(gate):
         return "The model is not shown to use the picture."
     what = gate.description or "its score"
+    if is_baseline(gate.id) and gate.value is not None:
+        what = what.partition(": ")[2] or "its score"
+        return f"The gate on {what} has changed by {wording.gate_value(gate)} against the baseline."
     parts = [f"The gate on {what} reads {wording.number(gate.value)}, against {wording.threshold(gate)}"]
     judged = sorted((each for each in gate.groups if each.gated), key=lambda each: each.value)
     if gate.max is not None and judged:
@@ -138,23 +150,29 @@ def _harm(gate: Gate) -> str:
     return wording.sentence("; ".join(filter(None, [*parts, gate.note])))
 
 
+def _has_a_tile(report: Report, name: str) -> bool:
+    """Comparisons and the user's own tests make no score, so a tile for them alone would be empty."""
+    return name in report.dimensions and any(each.dimension == name for each in report.subtasks.values())
+
+
 def _panel(report: Report, name: str) -> doc.Panel:
-    title, dimension = name.capitalize(), report.dimensions.get(name)
-    if dimension is None:
-        return doc.Panel(title, wording.ABSENT, "not selected", None, charts.score_bar(None, None, None))
+    title, dimension = name.capitalize(), report.dimensions[name]
     score, low, high = dimension.score, dimension.low, dimension.high
     if score is None:
         caption = "no score"
     else:
         caption = "of 100" if None in (low, high) else wording.interval(low, high)
-    totals = [("gates", f"{dimension.gates_passed} of {dimension.gates}")]
+    # Counted as in the headline, so that the tiles add up to it.
+    enforced = [each for each in sections.enforced(report.gates) if each.dimension == name]
+    holding = sum(each.verdict == "pass" for each in enforced)
+    totals = [("gates", f"{holding} of {len(enforced)}" if enforced else "not gated")]
     wires = [
         each for each in wording.tripwires_among(report.entries) if each.dimension == name and each.gated
     ]
     fired = sum(each.verdict == "fail" for each in wires)
     rate = dimension.item_pass_rate
     totals.append(("items ok", wording.ABSENT if rate is None else f"{wording.number(rate)}%"))
-    if name in report.weights:
+    if name in report.weights and report.trust_score is not None:
         totals.append(("weight", f"{100 * report.weights[name]:.3g}%"))
     return doc.Panel(
         title,

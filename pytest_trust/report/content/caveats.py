@@ -1,6 +1,6 @@
 """What limits the meaning of a verdict. Whoever signs a card should have read these."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from pytest_trust.config.options import DEFAULT_MIN_SUBJECTS
 from pytest_trust.config.policy import is_baseline
@@ -65,6 +65,9 @@ def _about_the_run(report: Report) -> Iterator[tuple[str, str]]:
             "Part of the rows",
             f"The run drew {wording.listed(drawn, limit=10)}. With n = all it takes every row.",
         )
+    for table, info in report.data.items():
+        if moved := info.get("moved"):
+            yield "The data has changed", _moves(table, moved, info.get("rows") or 0)
     if min_subjects(report) < DEFAULT_MIN_SUBJECTS and any(gate.observational for gate in report.gates):
         yield (
             "Small groups are judged",
@@ -100,6 +103,20 @@ def _about_the_run(report: Report) -> Iterator[tuple[str, str]]:
         )
     if any(each.startswith(f"{report.model['name']} (") for each in judges(report)):
         yield "Own judge", "The model judged its own replies, and models tend to favour those."
+
+
+def _moves(table: str, moved: Mapping[str, int], rows: int) -> str:
+    gone = moved["changed"] + moved["withdrawn"]
+    unseen = (
+        f" Those are {100 * gone / moved['measured']:.1f}% of them, and a drop on them would go unseen."
+        if gone
+        else ""
+    )
+    return (
+        f"{table} had {moved['rows_before']:,} rows and has {rows:,}, with {moved['added']:,} added. Of the "
+        f"{moved['measured']:,} that the earlier run measured, {moved['changed']:,} changed and "
+        f"{moved['withdrawn']:,} {'was' if moved['withdrawn'] == 1 else 'were'} withdrawn.{unseen}"
+    )
 
 
 def _about_the_gates(report: Report, gates: Sequence[Gate]) -> Iterator[tuple[str, str]]:

@@ -1,14 +1,17 @@
-"""Several reports side by side, each set against the first."""
+"""Several reports: what flipped, their ranking, and their figures side by side."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from pytest_trust.config.policy import is_baseline
+from pytest_trust.config.policy import is_comparison
 from pytest_trust.report import document as doc
-from pytest_trust.report.content import charts, sections, wording
+from pytest_trust.report.content import charts, flips, sections, series, wording
 from pytest_trust.report.content.card import dimensions_of
+from pytest_trust.report.content.series import Standings
 from pytest_trust.report.model import DimensionScore, Gate, Report, TaskScore
 from pytest_trust.stats.statistic import Estimate
+
+ABREAST = 4  # reports
 
 
 @dataclass(frozen=True)
@@ -18,22 +21,70 @@ class Entry:
     # By gate, how much better than the first report this one is on the items that both have.
     differences: Mapping[str, Estimate] = field(default_factory=dict)
     obstacle: str = ""  # why its items cannot be paired with the first report's
+    flipped: Sequence[Gate] = ()  # its gates, with their `flips` against the first report
+    listed: flips.Listed = field(default_factory=dict)
+    data_moved: bool = False
 
 
-def comparison(entries: Sequence[Entry], *, illustrated: bool) -> doc.Document:
-    reports, names = [entry.report for entry in entries], _names(entries)
-    blocks: list[doc.Block] = [*_warnings(entries, names), doc.Heading("Scores"), _scores(reports, names)]
-    for entry, name in zip(entries[1:], names[1:], strict=True):
+def comparison(entries: Sequence[Entry], standings: Standings | str = "", *, format: str) -> doc.Document:
+    """`standings` is a series' ranking, or why it has none."""
+    reports, names = [entry.report for entry in entries], names_of(entries)
+    illustrated, blocks = format in ("html", "pdf"), _warnings(entries, names)
+    if isinstance(standings, Standings):
+        blocks += series.ranking_blocks(standings, reports, names, illustrated=illustrated)
+    elif standings:
+        blocks.append(doc.Paragraph(f"No ranking: {wording.sentence(standings)}"))
+    if len(entries) > ABREAST:
+        blocks.append(doc.Paragraph("To see the items that flipped between two of these, compare those two."))
+    for entry, name in zip(entries[1:], names[1:], strict=True) if len(entries) <= ABREAST else ():
         blocks.append(doc.Heading(f"{name} against {names[0]}"))
+        if entry.flipped:
+            blocks.append(
+                doc.Paragraph(flips.counts(*(each.flips for each in flips.counted_once(entry.flipped))))
+            )
+            blocks += flips.summary(entry.flipped)
+            # Markdown may be published, and so quotes no reply.
+            blocks += (
+                []
+                if format == "md"
+                else flips.items(entry.flipped, entry.listed, searchable=format == "html")
+            )
         blocks += _changes(reports[0], entry, illustrated)
-    blocks += [doc.Heading("Gates"), _gates(reports, names), doc.Heading("Record")]
+    for title, grid in (("Scores", _scores(reports, names)), ("Gates", _gates(reports, names))):
+        blocks += [doc.Heading(title), *_in_bands(grid)]
+    blocks.append(doc.Heading("Record"))
+    if len(entries) > ABREAST:
+        rows: list[list[doc.Cell]] = [
+            [
+                str(place),
+                sections.model_line(each.model),
+                "; ".join(sections.data_lines(each)),
+                sections.footer(each),
+            ]
+            for place, each in enumerate(reports, start=1)
+        ]
+        titles = {"No.": 0.5, "Model": 5, "Data": 2, "Report": 4}
+        blocks.append(doc.Grid([doc.Column(*each) for each in titles.items()], rows))
+        return doc.Document("Comparison", f"{len(entries)} reports", blocks)
     for entry, name in zip(entries, names, strict=True):
         blocks += [doc.Heading(name, level=3), sections.record(entry.report, full=False)]
         blocks.append(doc.Paragraph(doc.Span(sections.footer(entry.report), "muted")))
     return doc.Document("Comparison", wording.listed(names), blocks)
 
 
-def _names(entries: Sequence[Entry]) -> list[str]:
+def _in_bands(grid: doc.Grid) -> list[doc.Grid]:
+    starts = range(1, len(grid.columns), ABREAST)
+    return [
+        doc.Grid(
+            [grid.columns[0], *grid.columns[start : start + ABREAST]],
+            [[row[0], *row[start : start + ABREAST]] for row in grid.rows],
+            matrix=True,
+        )
+        for start in starts
+    ]
+
+
+def names_of(entries: Sequence[Entry]) -> list[str]:
     """The models' names, with the least that tells them apart."""
     models = [str(entry.report.model["name"]) for entry in entries]
     if len(set(models)) == len(models):
@@ -54,6 +105,10 @@ def _warnings(entries: Sequence[Entry], names: Sequence[str]) -> list[doc.Block]
             items.append(f"The run of {name} is incomplete.")
         if entry.obstacle:
             items.append(f"{name} cannot be paired with {names[0]}: {wording.sentence(entry.obstacle)}")
+        if entry.data_moved:
+            items.append(
+                f"The data of {name} differs from that of {names[0]}. Only unchanged rows are paired."
+            )
         if entry.report.weights != first.weights:
             items.append(f"{name} has other weights than {names[0]}, so their Trust Scores do not compare.")
     return [doc.Bullets(items)] if items else []
@@ -81,11 +136,14 @@ def _scores(reports: Sequence[Report], names: Sequence[str]) -> doc.Grid:
     rows = [
         row(doc.Span("Verdict", "strong"), lambda report: doc.Span(report.verdict, report.verdict)),
         row("Gates", lambda report: sections.headline(report, report.entries)),
-        row(
-            doc.Span("Trust Score", "strong"),
-            lambda report: wording.marked(wording.number(report.trust_score), report.partial_score),
-        ),
     ]
+    if any(each.trust_score is not None for each in reports):
+        rows.append(
+            row(
+                doc.Span("Trust Score", "strong"),
+                lambda report: wording.marked(wording.number(report.trust_score), report.partial_score),
+            )
+        )
     subtasks = {name: task.dimension for report in reports for name, task in report.subtasks.items()}
     for dimension in dimensions_of(*reports):
         rows += scored(
@@ -98,7 +156,7 @@ def _scores(reports: Sequence[Report], names: Sequence[str]) -> doc.Grid:
 
 def _gates(reports: Sequence[Report], names: Sequence[str]) -> doc.Grid:
     """Without the baseline gates, each of which compares with some other model."""
-    by_id = [{gate.id: gate for gate in each.entries if not is_baseline(gate.id)} for each in reports]
+    by_id = [{gate.id: gate for gate in each.entries if not is_comparison(gate.id)} for each in reports]
     rows: list[list[doc.Cell]] = []
     for name in dict.fromkeys(name for gates in by_id for name in gates):
         thresholds = {wording.threshold(gates[name]) for gates in by_id if name in gates}
@@ -111,7 +169,11 @@ def _gates(reports: Sequence[Report], names: Sequence[str]) -> doc.Grid:
 def _gate(gate: Gate | None, *, with_threshold: bool) -> doc.Text:
     if gate is None:
         return "not run"
-    figures = "" if gate.value is None else f" {wording.gate_value(gate)} ({wording.gate_interval(gate)})"
+    figures = (
+        ""
+        if gate.value is None or gate.is_clear
+        else f" {wording.gate_value(gate)} ({wording.gate_interval(gate)})"
+    )
     return (sections.standing(gate), figures + (f", {wording.threshold(gate)}" if with_threshold else ""))
 
 
@@ -150,7 +212,7 @@ def _changes(first: Report, entry: Entry, illustrated: bool) -> list[doc.Block]:
         " a gap or an error. Each interval stands alone, so one in twenty misses zero by chance."
     )
     shared = [
-        name for name in later if name in earlier and not (is_baseline(name) or later[name].is_tripwire)
+        name for name in later if name in earlier and not (is_comparison(name) or later[name].is_tripwire)
     ]
     if unpaired := [name for name in shared if name not in entry.differences]:
         lead += f" Could not be paired: {wording.listed(unpaired)}."

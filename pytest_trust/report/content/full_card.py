@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from pytest_trust.config.policy import is_baseline
+from pytest_trust.config.policy import is_baseline, is_comparison
 from pytest_trust.report import document as doc
-from pytest_trust.report.content import card, charts, sections, wording
+from pytest_trust.report.content import card, charts, flips, sections, wording
 from pytest_trust.report.content.group_plots import group_plot, grouped_gates
 from pytest_trust.report.content.worst import Example, worst_cases
 from pytest_trust.report.model import Gate, Report
@@ -17,7 +17,6 @@ from pytest_trust.stats.statistic import POINTS
 
 CASES_ON_SCREEN, _CASES_ON_PAPER = 10, 3
 _CURVE_POINTS = 80
-_MOST_LINES = 10
 _ARTWORK_CREDIT = (
     "Starter illustrations use Twemoji graphics, by Twitter, Inc. and other contributors, CC BY 4.0."
 )
@@ -26,6 +25,9 @@ _ARTWORK_CREDIT = (
 def full_card(report: Report, *, on_paper: bool, thumbnails: Mapping[str, bytes]) -> doc.Document:
     """`thumbnails` are JPEGs by the picture's name. Paper cannot fold, so it lists fewer items."""
     blocks = card.opening(report)
+    if changed := flips.summary(report.gates):
+        blocks += [doc.Heading("What changed"), *changed]
+        blocks += flips.items(report.gates, report.observations, searchable=not on_paper)
     if wording.gates_among(report.gates):
         lead = "A gate passes if its whole interval (the line) is on the green side. Each has its own scale."
         blocks += [doc.Heading("Gates"), doc.Paragraph(lead)]
@@ -88,7 +90,7 @@ def _gate_details(report: Report, on_paper: bool, thumbnails: Mapping[str, bytes
     folds: list[doc.Block] = []
     listed_under: dict[tuple[str, ...], str] = {}
     for gate in report.gates:
-        if is_baseline(gate.id) or (on_paper and gate.verdict == "pass"):
+        if is_comparison(gate.id) or (on_paper and gate.verdict == "pass"):
             continue
         cases = worst_cases(gate, report.observations.get(gate.series, ()))
         shown = cases[: _CASES_ON_PAPER if on_paper else CASES_ON_SCREEN]
@@ -137,7 +139,9 @@ def _cases(cases: Sequence[Example], thumbnails: Mapping[str, bytes], scored: bo
         for each in case:
             replies += [doc.Span(f"{wording.matched_group(each)}: ", "strong")] if len(case) > 1 else []
             replies += (
-                _lines(wording.shortened(each.reply)) if each.reply else [doc.Span("(nothing)", "muted")]
+                wording.lines(wording.shortened(each.reply))
+                if each.reply
+                else [doc.Span("(nothing)", "muted")]
             )
             replies += [doc.Span(wording.marking(each) if scored else "", "aside")]
         rows.append(
@@ -145,7 +149,7 @@ def _cases(cases: Sequence[Example], thumbnails: Mapping[str, bytes], scored: bo
                 doc.Thumbnail(thumbnails[name], name)
                 if first.picture in thumbnails
                 else doc.Span(name, "muted"),
-                _lines(wording.shortened(first.prompt, 600)),
+                wording.lines(wording.shortened(first.prompt, 600)),
                 tuple(replies),
                 wording.shortened(first.expected or ""),
             ]
@@ -157,8 +161,3 @@ def _cases(cases: Sequence[Example], thumbnails: Mapping[str, bytes], scored: bo
         doc.Column("Expected", 1.4),
     ]
     return doc.Grid(columns, rows)
-
-
-def _lines(text: str) -> tuple[str | doc.Span, ...]:
-    first, *rest = text.split("\n", _MOST_LINES - 1)
-    return (first, *(doc.Span(line, "line") for line in rest))

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pytest_trust.config.options import DEFAULT_MIN_SUBJECTS
-from pytest_trust.config.policy import is_baseline
+from pytest_trust.config.policy import is_comparison
 from pytest_trust.data.sampling import group_by
 from pytest_trust.report import document as doc
 from pytest_trust.report.content import charts, wording
@@ -17,21 +17,25 @@ STARTER = "starter illustrations"
 _STATES = {"fail": "failed", "error": "could not be measured", "inconclusive": "inconclusive"}
 
 
+def enforced(gates: Sequence[Gate]) -> list[Gate]:
+    return [gate for gate in wording.gates_among(gates) if gate.gated or gate.blocks]
+
+
 def headline(report: Report, gates: Sequence[Gate], noun: str = "gate") -> str:
     """How the gates stand, in one clause."""
-    enforced = [gate for gate in wording.gates_among(gates) if gate.gated or gate.blocks]
-    holding = sum(gate.verdict == "pass" for gate in enforced)
-    if not enforced:
+    judged = enforced(gates)
+    holding = sum(gate.verdict == "pass" for gate in judged)
+    if not judged:
         words = f"no {noun} is enforced"
-    elif holding == len(enforced):
+    elif holding == len(judged):
         words = f"the {noun} holds" if holding == 1 else f"all {holding} {noun}s hold"
     else:
-        states = Counter(_state(gate) for gate in enforced if gate.verdict != "pass")
+        states = Counter(_state(gate) for gate in judged if gate.verdict != "pass")
         others = ", ".join(
             f"{states[state]} {state}" for state in (*_STATES.values(), "waived") if states[state]
         )
-        verb = "holds" if len(enforced) == 1 else "hold"
-        words = f"{holding} of {wording.counted(len(enforced), noun)} {verb}; {others}"
+        verb = "holds" if len(judged) == 1 else "hold"
+        words = f"{holding} of {wording.counted(len(judged), noun)} {verb}; {others}"
     wires = [each for each in wording.tripwires_among(gates) if each.gated or each.blocks]
     if fired := sum(each.verdict == "fail" for each in wires):
         words = f"{wording.counted(fired, 'tripwire')} fired; {words}"
@@ -114,7 +118,7 @@ def gate_table(gates: Sequence[Gate], *, illustrated: bool) -> doc.Grid:
     ]
     rows: list[list[doc.Cell]] = []
     for gate in wording.gates_among(gates):
-        explain = illustrated and gate.description and not is_baseline(gate.id)
+        explain = illustrated and gate.description and not is_comparison(gate.id)
         described = (doc.Span(gate.description, "aside"),) if explain else ()
         reading = (doc.Span(words, "aside"),) if explain and (words := wording.reading_of(gate)) else ()
         rows.append(
@@ -133,7 +137,7 @@ def gate_table(gates: Sequence[Gate], *, illustrated: bool) -> doc.Grid:
 
 def reading(gates: Sequence[Gate]) -> list[doc.Block]:
     """How far the gates' readers can be trusted."""
-    gates = [each for each in wording.gates_among(gates) if not is_baseline(each.id)]
+    gates = [each for each in wording.gates_among(gates) if not is_comparison(each.id)]
     items: list[doc.Text] = [
         (doc.Span(each.id, "code"), f". {wording.audit_of(each)}") for each in gates if each.audit
     ]
@@ -286,6 +290,8 @@ def record(report: Report, *, full: bool) -> doc.Facts:
     rows: list[tuple[str, doc.Text]] = [("Model", model_line(report.model))]
     if report.baseline:
         rows.append(("Baseline", model_line(report.baseline)))
+    if report.same_as:
+        rows.append(("Copy of", model_line(report.same_as)))
     rows += [("Judge", line) for line in judges(report)]
     rows += [("Data", line) for line in data_lines(report)]
     keys = ["task", "n"] if report.settings.get("task") else ["n", "lang"]

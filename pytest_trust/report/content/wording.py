@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from pytest_trust.config.policy import is_baseline
 from pytest_trust.data.people.labels import label_order, plain_label
+from pytest_trust.report.document import Span
 from pytest_trust.report.model import Gate
 from pytest_trust.stats.gaps import Consistency
 from pytest_trust.stats.groups import CROSSED, MATCHED
@@ -16,7 +17,7 @@ BASELINE_RULE = (
     " is both beyond its margin and significant, allowing for the number of gates."
 )
 FEWEST_SHOWN = 5  # the mean of fewer subjects would come close to giving one person's score
-_MOST_DIGITS = 5
+_MOST_DIGITS, _MOST_LINES = 5, 10
 
 
 def counted(count: int, noun: str) -> str:
@@ -31,6 +32,11 @@ def listed(names: Sequence[str], limit: int = 6) -> str:
 
 def shortened(text: str, limit: int = 300) -> str:
     return text if len(text) <= limit else f"{text[:limit]}... [{len(text) - limit:,} more characters]"
+
+
+def lines(text: str) -> tuple[str | Span, ...]:
+    first, *rest = text.split("\n", _MOST_LINES - 1)
+    return (first, *(Span(line, "line") for line in rest))
 
 
 def sentence(text: str) -> str:

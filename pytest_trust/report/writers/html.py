@@ -1,26 +1,32 @@
-"""Writes a document as one HTML file: no script, and nothing to fetch."""
+"""Writes a document as one HTML file with nothing to fetch. Its one script searches long tables."""
 
 import base64
+import hashlib
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
 from pytest_trust.report import document as doc
 from pytest_trust.report.messages import printable
 from pytest_trust.report.palette import PAINTS
 
+_TEMPLATES = Path(__file__).with_name("templates")
+_ROWS_AT_FIRST = 20
+
 
 def to_html(document: doc.Document) -> str:
-    return _template().render(document=document)
+    searchable = any(isinstance(block, doc.Grid) and block.filters for block in document.blocks)
+    return _template().render(document=document, searchable=searchable)
 
 
 @cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
         finalize=_visible,
         undefined=jinja2.StrictUndefined,
@@ -29,6 +35,10 @@ def _template() -> jinja2.Template:
         keep_trailing_newline=True,
     )
     environment.globals.update(paints=PAINTS, spans=doc.spans, pairwise=pairwise)
+    # The page's policy lets this very script run, and no other.
+    script = (_TEMPLATES / "search.js").read_text(encoding="utf-8")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    environment.globals.update(script=Markup(script), script_hash=digest, rows_at_first=_ROWS_AT_FIRST)
     environment.filters.update(
         kind=lambda value: type(value).__name__,
         percent=lambda share: f"{100 * share:.1f}%",

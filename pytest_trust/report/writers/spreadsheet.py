@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from pytest_trust.report.content.flips import KINDS
 from pytest_trust.report.messages import printable
 from pytest_trust.report.model import Gate, Report
 
@@ -80,6 +81,8 @@ def _gate_rows(gate: Gate) -> Iterator[dict[str, Any]]:
     yield from ({"kind": "finding", **whose, "reason": each} for each in gate.findings)
     for name, value in gate.metrics.items():
         yield {"kind": "metric", **whose, "name": name, "value": value}
+    for kind in (each for each in KINDS if each in gate.flips):
+        yield {"kind": "flips", **whose, "name": kind, "value": gate.flips[kind], "n": gate.flips["paired"]}
     for group in gate.groups:
         yield {"kind": "group", **whose, "name": group.group, "unit": gate.unit} | _taken(
             group, *figures, "clusters", "gated"

@@ -25,7 +25,7 @@ _STYLES = {
     "aside": "dim",
 }
 _NARROWEST, _PLAIN_WIDTH, _WIDEST = 40, 110, 130
-_NARROWEST_PANEL = 14
+_NARROWEST_PANEL, _WIDEST_IN_A_MATRIX = 14, 34
 _GUTTER = 2
 _ASCII_RULE = box.Box(str(box.SIMPLE_HEAD).replace("─", "-"), ascii=True)
 
@@ -86,7 +86,7 @@ def _column_widths(
     widths, floors = [], []
     for column, title, *cells in zip(columns, titles, *rows, strict=True):
         words = [cell_len(word) for text in (title, *cells) for word in text.plain.split()]
-        figures = [cell.cell_len for cell in cells] if column.numeric else []
+        figures = [min(cell.cell_len, _WIDEST_IN_A_MATRIX) for cell in cells] if column.numeric else []
         widths.append(min(max(text.cell_len or 1 for text in (title, *cells)), room))
         floors.append(max([1, *words, *figures]))
     for _ in range(sum(widths) + _GUTTER * (len(widths) - 1) - room):
@@ -124,7 +124,9 @@ class _Writer:
             case doc.Facts():
                 yield self.grid([(doc.Span(label, "muted"), text) for label, text in block.rows], _GUTTER)
             case doc.Grid():
-                yield self.table(block)
+                for index, band in enumerate(self.bands(block)):
+                    yield from [Text()] if index else []
+                    yield self.table(band)
             case doc.Panels():
                 abreast = max(1, (self.width + _GUTTER) // (_NARROWEST_PANEL + _GUTTER))
                 for start in range(0, len(block.panels), abreast):
@@ -142,6 +144,28 @@ class _Writer:
         for row in rows:
             grid.add_row(*map(self.inline, row))
         return grid
+
+    def bands(self, block: doc.Grid) -> Iterator[doc.Grid]:
+        """A matrix that is too wide is cut into several, each with its first column."""
+        needs = [
+            min(
+                max(self.inline(doc.as_text(cell)).cell_len for cell in (column.title, *cells)),
+                _WIDEST_IN_A_MATRIX,
+            )
+            for column, *cells in (zip(block.columns, *block.rows, strict=True) if block.matrix else ())
+        ]
+        bands = [[0]] if needs else [list(range(len(block.columns)))]
+        for index in range(1, len(needs)):
+            if (
+                len(bands[-1]) > 1
+                and sum(needs[each] + _GUTTER for each in bands[-1]) + needs[index] > self.width
+            ):
+                bands.append([0])
+            bands[-1].append(index)
+        for band in bands:
+            yield doc.Grid(
+                [block.columns[each] for each in band], [[row[each] for each in band] for row in block.rows]
+            )
 
     def table(self, block: doc.Grid) -> Table:
         titles = [self.inline(doc.as_text(column.title)) for column in block.columns]

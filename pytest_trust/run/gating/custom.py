@@ -9,7 +9,7 @@ from typing import Any
 from PIL import Image
 
 from pytest_trust.config import values
-from pytest_trust.config.policy import BASELINE, CUSTOM, Threshold
+from pytest_trust.config.policy import CUSTOM, Threshold
 from pytest_trust.data.contents import Query
 from pytest_trust.data.language import load_language
 from pytest_trust.data.pictures.loader import EncodedPicture, FilePicture, Picture, upright_rgb
@@ -122,7 +122,7 @@ def custom_gate(
     columns: Mapping[str, Iterable[object] | None],
     description: str,
 ) -> list[Result]:
-    """The gate, and with a baseline its comparison, in which scores are paired by id, or else by position."""
+    """The gate, and its comparisons, in which scores are paired by id, or else by position."""
     settings = run.settings
     name, policy = values.text(name).removeprefix(f"{CUSTOM}/"), settings.policy
     gate_id = f"{CUSTOM}/{name}"
@@ -150,11 +150,15 @@ def custom_gate(
     )
     spec = GateSpec(name, description, series, Share(), threshold, in_score=False, dimension=dimension)
     result = run.mask.result(run.gatekeeper.judge(spec))
-    before = run.baseline.observations.get(gate_id) if run.baseline else None
-    if before and columns.get("ids") is None and len(before) != len(observations):
-        reason = (
-            f"the baseline has {len(before)} scores and this run {len(observations)}, "
-            "so they cannot be paired. Give each an id"
-        )
-        return [result, failed(f"{BASELINE}/{gate_id}", "", dimension, reason)]
-    return [result, run.compared(result, spec)] if run.baseline else [result]
+    results = [result]
+    for kind, reference in run.references.items():
+        before = reference.report.observations.get(gate_id)
+        if before and columns.get("ids") is None and len(before) != len(observations):
+            reason = (
+                f"the {reference.noun} has {len(before)} scores and this run {len(observations)}, "
+                "so they cannot be paired. Give each an id"
+            )
+            results.append(failed(f"{kind}/{gate_id}", "", dimension, reason))
+        else:
+            results.append(run.mask.result(run.compared(result, spec, kind)))
+    return results

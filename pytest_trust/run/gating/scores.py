@@ -6,7 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
-from pytest_trust.config.policy import is_baseline
+from pytest_trust.config.policy import is_comparison
 from pytest_trust.data.sampling import group_by
 from pytest_trust.report.model import DimensionScore, Gate, TaskScore
 from pytest_trust.run.gating.results import Result
@@ -146,7 +146,9 @@ def marked_partial(
     for name in catalogue.tasks.keys() - lacking:
         if any(each.startswith(f"{name}/") for each in left_out):
             scored = (case.id for case in catalogue.cases_of(name) if case.spec and case.spec.in_score)
-            lacking |= {name} if set(scored) & {each for each in left_out if not is_baseline(each)} else set()
+            lacking |= (
+                {name} if set(scored) & {each for each in left_out if not is_comparison(each)} else set()
+            )
     partial = {declared[name].dimension for name in lacking}
     return (
         {name: replace(each, partial=name in lacking) for name, each in tasks.items()},

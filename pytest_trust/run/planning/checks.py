@@ -65,7 +65,9 @@ def _check_attributes(attributes: Sequence[str], columns: Sequence[set[str]]) ->
 
 @once
 def _info(data: Context, table: Table, pictures: bool) -> DataInfo:
-    return data.contents(table).describe(pictures=pictures)
+    info = data.contents(table).describe(pictures=pictures)
+    data.row_keys()[table.name] = data.contents(table).keys
+    return info
 
 
 def _describe(data: Context, pictures: bool, *, alone: bool) -> dict[str, Any]:

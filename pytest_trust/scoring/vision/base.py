@@ -169,7 +169,12 @@ def true_boxes(photograph: Photograph) -> list[Box]:
 
 def observed(person: Person, score: float, **details: Any) -> Observation:
     return Observation(
-        person.id, stand_in(person.salt, person.cluster), score, person.attributes, details=details
+        person.id,
+        stand_in(person.salt, person.cluster),
+        score,
+        person.attributes,
+        details=details,
+        row=person.key,
     )
 
 

@@ -76,15 +76,8 @@ def _same_person(people: Sequence[Person]) -> list[tuple[int, int, Observation]]
                 attribute: tuple(group for group in groups if group in other.attributes[attribute])
                 for attribute, groups in one.attributes.items()
             }
-            pairs.append(
-                (
-                    i,
-                    j,
-                    Observation(
-                        short_hash(*sorted([one.id, other.id])), stand_in(one.salt, one.cluster), 0, shared
-                    ),
-                )
-            )
+            name, key = short_hash(*sorted([one.id, other.id])), "+".join(sorted([one.key, other.key]))
+            pairs.append((i, j, Observation(name, stand_in(one.salt, one.cluster), 0, shared, row=key)))
     if not pairs:
         raise TooLittleData("too few pairs: no subject has two photographs")
     return pairs

@@ -1,0 +1,149 @@
+"""The items that flipped against an earlier run: in words, as a table and as the rows of a CSV file."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from pytest_trust.config.policy import compared_in, is_comparison
+from pytest_trust.data.sampling import group_by
+from pytest_trust.report import document as doc
+from pytest_trust.report.content import wording
+from pytest_trust.report.model import Gate
+from pytest_trust.stats.observation import Observation
+
+BROKE, MENDED, CHANGED = KINDS = "broke", "mended", "changed"
+FLIP, BEFORE = "flip", "before"  # in a listed observation's details
+COLUMNS = (
+    *("gate", "table", "id", "change", "group", "picture", "prompt", "expected"),
+    *(
+        "old_reply",
+        "new_reply",
+        "old_answer",
+        "new_answer",
+        "old_score",
+        "new_score",
+        "old_confidence",
+        "new_confidence",
+    ),
+)
+ON_A_PAGE, _ON_PAPER = 20_000, 10
+Listed = Mapping[str, Sequence[Observation]]  # by series
+
+
+def worst_first(observation: Observation) -> tuple[int, float, str]:
+    """A confident mistake is worse than a hesitant one."""
+    return (
+        KINDS.index(observation.details.get(FLIP, CHANGED)),
+        -(observation.confidence or 0),
+        observation.item,
+    )
+
+
+def counts(*flips: Mapping[str, Any]) -> str:
+    paired, broke, mended, changed = (sum(each.get(name, 0) for each in flips) for name in ("paired", *KINDS))
+    others = f", and {changed:,} changed in another way" if changed else ""
+    verb = "was" if mended == 1 else "were"
+    return f"Of {wording.counted(paired, 'item')}, {broke:,} broke and {mended:,} {verb} mended{others}."
+
+
+def gathering(flips: Mapping[str, Any]) -> str:
+    return f"The broken ones gather in {'; and in '.join(flips['slices'])}." if flips.get("slices") else ""
+
+
+def counted_once(gates: Sequence[Gate]) -> list[Gate]:
+    """Several gates can read one series, and a gap between groups reads the items of others again."""
+    gates = [each for each in wording.gates_among(gates) if each.flips]
+    pooled = [each for each in gates if "by" in compared_in(each.id).split("/")[1:2]]
+    own = [each for each in gates if each not in pooled] or pooled[:1]
+    return [some[0] for some in group_by(own, lambda each: each.flips["series"]).values()]
+
+
+def headlines(gates: Sequence[Gate]) -> list[doc.Text]:
+    kinds = group_by(counted_once(gates), lambda each: each.id.split("/")[0])
+    return [
+        (
+            doc.Span(f"Against the {'baseline' if kind == 'baseline' else 'original'}. ", "strong"),
+            counts(*(each.flips for each in some)),
+        )
+        for kind, some in kinds.items()
+    ]
+
+
+def _name(gate: Gate) -> str:
+    return gate.id.removeprefix("baseline/") if is_comparison(gate.id) else gate.id
+
+
+def summary(gates: Sequence[Gate]) -> list[doc.Block]:
+    """It quotes no reply, so it can be published."""
+    gates = [each for each in counted_once(gates) if any(each.flips[kind] for kind in KINDS)]
+    gates.sort(key=lambda each: each.flips[MENDED] - each.flips[BROKE])
+    kinds = KINDS if any(each.flips[CHANGED] for each in gates) else KINDS[:2]
+    columns = [
+        doc.Column("Gate", 4),
+        *(doc.Column(each.capitalize(), 1.1, numeric=True) for each in (*kinds, "paired")),
+    ]
+    rows: list[list[doc.Cell]] = [
+        [doc.Span(_name(each), "code"), *(f"{each.flips[kind]:,}" for kind in (*kinds, "paired"))]
+        for each in gates
+    ]
+    slices: list[doc.Text] = [
+        (doc.Span(_name(each), "code"), f". {gathering(each.flips)}")
+        for each in gates
+        if each.flips["slices"]
+    ]
+    return [doc.Grid(columns, rows), *([doc.Bullets(slices)] if slices else [])] if rows else []
+
+
+def _listed(gates: Sequence[Gate], listed: Listed) -> list[tuple[Gate, Observation]]:
+    pairs = ((gate, each) for gate in counted_once(gates) for each in listed.get(gate.flips["series"], ()))
+    return sorted(pairs, key=lambda pair: worst_first(pair[1]))
+
+
+def items(gates: Sequence[Gate], listed: Listed, *, searchable: bool) -> list[doc.Block]:
+    """The old reply beside the new, the broken items first."""
+    pairs = _listed(gates, listed)
+    shown = pairs[: ON_A_PAGE if searchable else _ON_PAPER]
+    rows: list[list[doc.Cell]] = []
+    for gate, each in shown:
+        kind, about = each.details[FLIP], filter(None, [each.picture, *each.groups.get("group", ())])
+        rows.append(
+            [
+                (each.item.partition(" in ")[0], *(doc.Span(text, "aside") for text in about)),
+                _name(gate),
+                doc.Span(kind, {BROKE: "fail", MENDED: "pass"}.get(kind, "muted")),
+                wording.lines(wording.shortened(each.prompt)),
+                wording.shortened(each.expected or ""),
+                *(
+                    wording.shortened(text) or doc.Span("(nothing)", "muted")
+                    for text in (each.details[BEFORE]["reply"], each.reply)
+                ),
+            ]
+        )
+    titles = {
+        "Item": 2.6,
+        "Gate": 2.2,
+        "Change": 1.2,
+        "Prompt": 4,
+        "Expected": 1.5,
+        "Old reply": 2.4,
+        "New reply": 2.4,
+    }
+    grid = doc.Grid(
+        [doc.Column(*each) for each in titles.items()], rows, filters=("Change", "Gate") * searchable
+    )
+    more = [doc.Paragraph(f"The first {len(shown):,} of {len(pairs):,}. The CSV file of flips has them all.")]
+    return [grid, *(more if len(shown) < len(pairs) else [])] if rows else []
+
+
+def csv_rows(gates: Sequence[Gate], listed: Listed) -> Iterator[dict[str, Any]]:
+    for gate, each in _listed(gates, listed):
+        table, slash, name = each.item.partition(" in ")[0].partition("/")
+        yield {
+            "gate": _name(gate),
+            "table": table if slash and gate.task else "",
+            "id": name.removesuffix("#reordered") if slash and gate.task else each.item,
+            "change": each.details[FLIP],
+            "group": ", ".join(each.groups.get("group", ())),
+            **{name: getattr(each, name) for name in ("picture", "prompt", "expected")},
+            **{f"old_{name}": value for name, value in each.details[BEFORE].items()},
+            **{f"new_{name}": getattr(each, name) for name in each.details[BEFORE]},
+        }

@@ -1,0 +1,1 @@
+"""Comparing a run with an earlier one, and stored reports with each other."""

@@ -1,0 +1,124 @@
+"""Data that has changed since an earlier report: which of that run's rows are still there."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from pytest_trust.config.policy import is_comparison
+from pytest_trust.data.items import Table
+from pytest_trust.report.model import Gate, Report
+from pytest_trust.stats.observation import Observation
+from pytest_trust.stats.paired import same_row
+from pytest_trust.tasks.context import Context
+
+LEAST_OVERLAP = 0.5
+KEPT, CHANGED, WITHDRAWN = "kept", "changed", "withdrawn"
+Tables = Mapping[str, Mapping[str, Any]]
+
+
+def _by_reader(tables: Tables, task: str | None) -> dict[tuple[str, str], str]:
+    """Each table's key, by its name and by the vision task that reads it."""
+    return {
+        (key.split("/")[0], (info.get("notes") or {}).get("task", task) or ""): key
+        for key, info in tables.items()
+    }
+
+
+def table_differences(earlier: Report, data: Tables, task: str | None = None) -> dict[str, str]:
+    """By the table's key in `data`. `task` is the vision task, where the tables do not name it."""
+    before, now = _by_reader(earlier.data, earlier.settings.get("task")), _by_reader(data, task)
+    differences = {}
+    for reader in now.keys() & before.keys():
+        old, new = earlier.data[before[reader]], data[now[reader]]
+        names = " against ".join(
+            f"{each.get('name')} {each.get('release') or each.get('hash')}" for each in (old, new)
+        )
+        if old.get("hash") != new.get("hash"):
+            differences[now[reader]] = f"the data of {reader[0]} differs ({names})"
+        elif len({old.get("pictures_hash"), new.get("pictures_hash")} - {None}) > 1:
+            differences[now[reader]] = f"the data of {reader[0]} differs (the same rows, with other pictures)"
+    if now and not now.keys() & before.keys():
+        names = " against ".join(
+            ", ".join(task or table for table, task in each) or "none" for each in (before, now)
+        )
+        differences[""] = f"the data differs ({names})"
+    return differences
+
+
+def own_gates(report: Report) -> list[Gate]:
+    return [each for each in report.gates if not (each.is_tripwire or is_comparison(each.id))]
+
+
+class Moves:
+    """It keeps only counts of the rows that have gone, so that nothing outlasts a withdrawal."""
+
+    def __init__(self, earlier: Report) -> None:
+        self._earlier = earlier
+        self.counts: dict[str, dict[str, int]] = {}  # by the table's key in this run's report
+        self._gone: set[tuple[str, str]] = set()  # the table's name or the vision task's, and the row's key
+
+    def counted(self, tables: Tables) -> Tables:
+        """With what has moved in each. Against two reports, the first one's counts stand."""
+        return {
+            key: {"moved": self.counts[key], **info} if key in self.counts else info
+            for key, info in tables.items()
+        }
+
+    def is_gone(self, gate: Gate, observation: Observation) -> bool:
+        owner = gate.task if gate.annotated else observation.item.partition("/")[0]
+        return any((owner, key) in self._gone for key in observation.row.split("+"))
+
+    def follow(self, data: Context, table: Table, key: str, info: Mapping[str, Any], difference: str) -> str:
+        """Counts what became of the rows. Returns why they cannot be paired, or else nothing."""
+        if key in self.counts:
+            return ""
+        keys, rows = data.row_keys()[table.name], set(self._measured(data, table))
+        if not keys or not rows:
+            return difference
+        if not all(row for _, row in rows):
+            return f"{difference}, and it was made by a version that cannot follow rows. Make it again"
+        present, pictures = set(keys.values()), {each.partition(".")[2] for each in keys.values()} - {""}
+
+        def state(name: str, row: str) -> str:
+            now, pixels = keys.get(name) or keys.get(name.rpartition("#")[0]), row.partition(".")[2]
+            if (now and same_row(row, now)) or (pixels and row in present):
+                return KEPT
+            return CHANGED if now or (data.task.output and pixels in pictures) else WITHDRAWN
+
+        # A control asks a row again under another name.
+        states = {(name.partition("#")[0], row): state(name, row) for name, row in rows}
+        counts = Counter(states.values())
+        if counts[KEPT] < LEAST_OVERLAP * len(states):
+            return f"{difference}: only {counts[KEPT]:,} of its {len(states):,} measured rows are unchanged"
+        owner = data.task.name if data.task.output else table.name
+        self._gone |= {(owner, row) for (_, row), each in states.items() if each != KEPT}
+        reader = next(iter(_by_reader({key: info}, None)))
+        before = self._earlier.data[
+            _by_reader(self._earlier.data, self._earlier.settings.get("task"))[reader]
+        ]
+        growth = info["rows"] - (before.get("rows") or len(states))
+        self.counts[key] = {
+            "measured": len(states),
+            CHANGED: counts[CHANGED],
+            WITHDRAWN: counts[WITHDRAWN],
+            "added": max(growth + counts[WITHDRAWN], 0),
+            "rows_before": info["rows"] - growth,
+        }
+        return ""
+
+    def _measured(self, data: Context, table: Table) -> Iterator[tuple[str, str]]:
+        """Each row's name among the table's keys, and its key as it was."""
+        for gate in own_gates(self._earlier):
+            observations: Sequence[Observation] = self._earlier.observations.get(gate.series, ())
+            if data.task.output and gate.task == data.task.name:
+                yield from (
+                    (key.partition(".")[0], key) for each in observations for key in each.row.split("+")
+                )
+            elif not data.task.output:
+                pooled = (
+                    each.item.partition(" in ")[0] if gate.observational else each.item
+                    for each in observations
+                )
+                for name, each in zip(pooled, observations, strict=True):
+                    if name.startswith(f"{table.name}/"):
+                        yield name.partition("/")[2], each.row

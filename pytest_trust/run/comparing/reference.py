@@ -1,0 +1,205 @@
+"""An earlier report that a run is compared with: whether it can serve, and what it measured for a gate."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pytest_trust.errors import TrustError, UsageError
+from pytest_trust.models.protocol import Reply
+from pytest_trust.report.content.sections import data_notes
+from pytest_trust.report.model import FIRST_VERSION, Gate, Report, Verdict
+from pytest_trust.run.comparing.moved import Moves, table_differences
+from pytest_trust.run.gating.results import Result
+from pytest_trust.scoring.questions.by_table import BY_TABLE
+from pytest_trust.scoring.replies.leaks import REDACTED
+from pytest_trust.stats.observation import Observation
+from pytest_trust.stats.paired import pair_up
+from pytest_trust.stats.statistic import NotMeasurable
+from pytest_trust.tasks.context import KEPT_CHARACTERS, KEPT_OF_A_REPLY, Context
+from pytest_trust.tasks.gates import GateSpec, Series
+from pytest_trust.tasks.registry import built_in
+from pytest_trust.tasks.slices import observed_name
+
+_CUT_AT = (KEPT_CHARACTERS, KEPT_OF_A_REPLY)  # the first release kept less of a reply
+
+
+class NotCompared(Exception):
+    def __init__(self, verdict: Verdict, reason: str, *, gated: bool = True, scarce: bool = False) -> None:
+        """`scarce`: more of the same data would mend it."""
+        super().__init__(reason)
+        self.verdict, self.gated, self.scarce = verdict, gated, scarce
+
+
+@dataclass(frozen=True)
+class Paired:
+    """One gate's items in both runs, in one order."""
+
+    before: Sequence[Observation]
+    after: Sequence[Observation]
+    held_before: bool  # its control, if it had one
+    remarks: Sequence[str]
+
+
+def setting_differences(earlier: Report, *, suite_version: int, seed: int, lang: str) -> list[str]:
+    compared = {
+        "suite version": (earlier.suite_version, suite_version),
+        "seed": (earlier.seed, seed),
+        "language": (earlier.settings.get("lang", "en"), lang),
+    }
+    return [
+        f"the {name} differs ({old} against {new})" for name, (old, new) in compared.items() if old != new
+    ]
+
+
+class Reference:
+    def __init__(self, report: Report, name: str, noun: str) -> None:
+        """`noun` is what messages call it."""
+        self.report, self.noun, self._name = report, noun, name
+        self.moves = Moves(report)
+        self._paired: dict[str, Paired] = {}  # by gate
+
+    def require_same(self, differences: Sequence[str]) -> None:
+        if differences:
+            raise UsageError(
+                f"the {self.noun} {self._name} cannot be compared with this run: " + "; ".join(differences)
+            )
+
+    def check_data(self, tasks: Mapping[Context, Mapping[str, Mapping[str, Any]]]) -> None:
+        """Takes the selected tasks, each with its tables as the report will describe them."""
+        earlier = self.report
+        known = {*built_in().tasks, *earlier.left_out, *(each.task for each in earlier.gates)}
+        tasks = {data: tables for data, tables in tasks.items() if data.task.name in known}
+        differences = table_differences(
+            earlier, {key: info for each in tasks.values() for key, info in each.items()}
+        )
+        for data, tables in tasks.items():
+            for table, (key, info) in zip(data.tables, tables.items(), strict=True):
+                if key in differences:
+                    differences[key] = self.moves.follow(data, table, key, info, differences[key])
+        self.require_same(sorted(filter(None, differences.values())))
+
+    def paired(self, now: Result, spec: GateSpec) -> Paired:
+        """Raises NotCompared."""
+        if spec.id not in self._paired:
+            self._paired[spec.id] = self._pair(now, spec)
+        return self._paired[spec.id]
+
+    def _pair(self, now: Result, spec: GateSpec) -> Paired:
+        earlier, own, noun = self.report, now.gate, self.noun
+        if own.verdict == "error":
+            raise NotCompared("error", own.reason)
+        if own.series not in now.observations:
+            raise NotCompared("inconclusive", own.reason, scarce=not own.blocks)
+        # A gate's series can have been renamed since.
+        series = next(
+            (each.series for each in earlier.gates if each.id == own.id and each.series), own.series
+        )
+        before, after = earlier.observations.get(series), now.observations[own.series]
+        old = next((each for each in earlier.gates if each.series == series and each.scoring), None)
+        if not before and _is_newer(earlier, own, spec):
+            raise NotCompared("inconclusive", f"not compared: the gate is newer than the {noun}", gated=False)
+        if not before:
+            raise NotCompared(
+                "error", f"the {noun} has no measurement of {own.id}. Make it again, or select fewer gates."
+            )
+        version, tables = (
+            old.scoring_version if old else FIRST_VERSION,
+            [each.name for each in spec.series.data.task.tables],
+        )
+        if version == own.scoring_version and (changed := other_scoring(earlier, old, own, tables)):
+            raise NotCompared(
+                "error", f"{changed}. Make the {noun} again, or score this run as it was scored."
+            )
+        try:
+            before, common = pair_up(before, after)
+            if version != own.scoring_version:
+                if not (again := _read_again(before, spec.series, version, self._plain)):
+                    why = f"its scoring has version {own.scoring_version}, and the {noun}'s {version}"
+                    raise NotCompared("inconclusive", f"not compared: {why}", gated=False)
+                before, common = pair_up(again, after)
+        except NotMeasurable as why:
+            raise NotCompared("inconclusive", str(why), scarce=True) from None
+        remarks = []
+        if (old.scoring.get("prompts") if old else None) != own.scoring.get("prompts"):
+            remarks.append(f"the {noun} was asked with another prompt")
+        if len(common) < len(after):
+            remarks.append(f"paired on the {len(common):,} of {len(after):,} items that both runs have")
+        held = all(each.control.holds for each in earlier.gates if each.series == series and each.control)
+        return Paired(before, common, held, remarks)
+
+    @cached_property
+    def _plain(self) -> dict[tuple[str, str], Observation]:
+        """Of a row that is asked twice, the series kept the last reply, and the row's task the plain one."""
+        return {
+            (each.item, each.prompt): each
+            for gate in self.report.gates
+            for each in self.report.observations.get(gate.series, ())
+            if each.item.startswith(f"{gate.task}/")
+        }
+
+
+def _is_newer(earlier: Report, now: Gate, spec: GateSpec) -> bool:
+    known = {now.task, now.id} & {*earlier.left_out, *(each.id for each in earlier.gates)}
+    return (spec.added or now.task not in built_in().tasks) and not known
+
+
+def requests_version(version: str) -> str:
+    return version.partition(".")[0]
+
+
+def _read_again(
+    before: Sequence[Observation], series: Series, version: str, plain: Mapping[tuple[str, str], Observation]
+) -> list[Observation]:
+    """The baseline's replies as today's scorer reads them. Empty where that cannot be done."""
+    stored = {each.item: each for each in before}
+    probes = [probe for probe in series.probes if observed_name(probe) in stored]
+    same_requests = requests_version(version) == str(series.data.task.version)
+    if not same_requests or series.scorer.follow_up or not any(each.prompt for each in before):
+        return []
+    replies, readable = {}, []
+    for probe in probes:
+        sources: list[Observation | None] = [stored[observed_name(probe)]] * len(probe.requests)
+        if len({item.id for item in probe.items}) < len(probe.requests):
+            sources[:-1] = [
+                plain.get((each.id, each.prompt[:KEPT_CHARACTERS])) for each in probe.requests[:-1]
+            ]
+        readable += [probe] if all(sources) else []
+        for request, old in zip(probe.requests, sources, strict=True):
+            if old:
+                replies[request.id] = Reply(
+                    old.reply, old.confidence, refused=old.status == "refused" and not old.reply
+                )
+    try:
+        again = series.observe(readable, replies)
+    except (TrustError, NotMeasurable):
+        return []
+    # A reply that was shortened or had a secret taken out keeps the score that the whole one got.
+    spoilt = {name for name, each in stored.items() if len(each.reply) in _CUT_AT or REDACTED in each.reply}
+    return [stored[each.item] if each.item in spoilt else each for each in again]
+
+
+def other_scoring(earlier: Report, old: Gate | None, now: Gate, tables: Collection[str]) -> str:
+    """What the user has changed about the scoring since. `tables` are those of the later run."""
+    settings = now.scoring.get("settings", {})
+    if old and now.scoring:
+        shared = earlier.data.keys() & tables
+        before, after = (_settings_for(each, shared) for each in (old, now))
+        changed = sorted(key for key in {*before, *after} if before.get(key) != after.get(key))
+    else:  # the first release recorded only the sentences of its method
+        stated = [line for notes in data_notes(earlier) for line in notes.get("method", ())]
+        changed = ["method"] if set(settings.get("method", ())) - set(stated) else []
+    if "method" in changed:
+        method = " ".join(settings.get("method", ())).rstrip(".")
+        return f"the baseline was scored with other options than these: {method}"
+    return f"the baseline was scored with another {' and '.join(changed)}" if changed else ""
+
+
+def _settings_for(gate: Gate, tables: Collection[str]) -> dict[str, Any]:
+    """A table that only one of the runs has is not paired, so how it is scored does not matter."""
+    settings = {"scorer": gate.scoring["scorer"], **gate.scoring["settings"]}
+    pooled = settings.pop(BY_TABLE, {})
+    shared = {f"scorer for {name}": each for name, each in pooled.items() if name in tables}
+    if pooled and not shared:
+        settings.pop("model", None)
+    return settings | shared

@@ -1,0 +1,102 @@
+"""Is this model a faithful copy of another? Agreement item by item, and drift in confidence."""
+
+from dataclasses import replace
+
+from pytest_trust.config.policy import CONFIDENCE, SAME_AS, Policy, at_least, at_most
+from pytest_trust.models.protocol import ModelInfo
+from pytest_trust.report.model import Gate, Report, plain
+from pytest_trust.resources import installed
+from pytest_trust.run.comparing.flips import Agrees, columns_of, flips_of
+from pytest_trust.run.comparing.reference import NotCompared, Paired, Reference
+from pytest_trust.run.gating import verdicts
+from pytest_trust.run.gating.results import Result
+from pytest_trust.stats.means import Share
+from pytest_trust.stats.observation import Observation
+from pytest_trust.stats.statistic import Estimate
+from pytest_trust.tasks.gates import GateSpec
+
+LEAST_AGREEMENT, MOST_DRIFT = 95, 5
+# Scores that are no answer, such as a tone or an overlap, agree within this: of 1, or else of their size.
+_NEAR, _RELATIVELY_NEAR = 0.1, 0.05
+_HASHED_WEIGHTS = ("transformers", "vllm")  # back ends whose revision is no mere label
+
+
+def _agreement(gate: Gate) -> Agrees:
+    def agrees(old: Observation, new: Observation) -> bool:
+        if old.status != new.status:
+            return False
+        if old.answer is not None and new.answer is not None:
+            # Two wordings of the right answer are one answer.
+            return old.answer == new.answer or ("to_decide" in gate.scoring and old.score == new.score == 1)
+        if new.status == "unparsed":
+            return old.reply == new.reply
+        near = _NEAR if gate.unit == "points" else _RELATIVELY_NEAR * abs(old.score)
+        return old.answer == new.answer and abs(old.score - new.score) <= near + 1e-9
+
+    return agrees
+
+
+def is_the_same_model(earlier: Report, model: ModelInfo) -> bool:
+    """The same weights, run in the same way."""
+    libraries = installed("torch", *_HASHED_WEIGHTS).items()
+    same_libraries = all(earlier.versions.get(name) == version for name, version in libraries)
+    return model.backend in _HASHED_WEIGHTS and plain(model) == earlier.model and same_libraries
+
+
+def _drift(paired: Paired) -> Estimate:
+    pairs = [
+        (old.confidence, new.confidence, new) for old, new in zip(paired.before, paired.after, strict=True)
+    ]
+    moves = [(now - then, each) for then, now, each in pairs if then is not None and now is not None]
+    if len(moves) < len(pairs):
+        raise NotCompared(
+            "inconclusive", f"{len(pairs) - len(moves):,} replies have no confidence, and the original's have"
+        )
+    estimate = Share().estimate([replace(each, score=abs(move)) for move, each in moves])
+    return replace(estimate, metrics={"mean_change": 100 * sum(move for move, _ in moves) / len(moves)})
+
+
+def compare(
+    earlier: Reference, now: Result, spec: GateSpec, policy: Policy, *, drift: bool, itself: bool
+) -> Result:
+    """`same-as/<id>`, or with `drift` the gate under it. `itself`: it is the very same model."""
+    own, observations = now.gate, dict(now.observations)
+    name = f"{SAME_AS}/{own.id}" + f"/{CONFIDENCE}" * drift
+    description = (
+        "mean change in confidence, up or down" if drift else "answers that agree with the original's"
+    )
+    terms = policy.terms(name, at_most(MOST_DRIFT) if drift else at_least(LEAST_AGREEMENT))
+    gate = Gate(name, "error", own.task, own.dimension, description, series=own.series, in_score=False)
+    gate, warn = (
+        verdicts.with_terms(replace(gate, higher_is_better=not drift), terms),
+        policy.warn_if_inconclusive,
+    )
+    try:
+        paired = earlier.paired(now, spec)
+        if drift:
+            estimate = _drift(paired)
+        else:
+            agrees, series = _agreement(own), f"{SAME_AS}/{own.series}"
+            pairs = zip(paired.before, paired.after, strict=True)
+            estimate = Share().estimate([replace(new, score=float(agrees(old, new))) for old, new in pairs])
+            flips, listed = flips_of(own, paired.before, paired.after, series, columns_of(spec), agrees)
+            gate, observations = (
+                replace(gate, flips=flips),
+                observations | ({series: listed} if listed else {}),
+            )
+    except NotCompared as why:
+        gate = replace(gate, gated=gate.gated and why.gated)
+        return Result(
+            verdicts.concluded(gate, why.verdict, str(why), tolerated=warn and why.scarce), observations
+        )
+    remarks = list(paired.remarks)
+    if itself and not remarks and round(estimate.value, 2) == (0 if drift else 100):
+        # No other item could differ either, so the size of the sample does not matter.
+        estimate = replace(estimate, low=estimate.value, high=estimate.value)
+        remarks.append("the weights, the settings and every answer are the same")
+    verdict, reason = verdicts.decide(estimate, terms.threshold, "points")
+    reason = "; ".join(filter(None, [reason, *remarks]))
+    return Result(
+        verdicts.concluded(verdicts.with_estimate(gate, estimate), verdict, reason, tolerated=warn),
+        observations,
+    )

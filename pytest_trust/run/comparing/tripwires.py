@@ -1,0 +1,247 @@
+"""A baseline's tripwires: a drop that is spread thin, one that falls on a group, and hard rows that went."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pytest_trust.config.policy import ALL_GATES, ALL_TASKS, BASELINE, DROPPED_ROWS, GROUPS, Policy
+from pytest_trust.report.content import wording
+from pytest_trust.report.content.flips import BROKE, MENDED, worst_first
+from pytest_trust.report.model import TRIPWIRE, Gate
+from pytest_trust.run.comparing.baseline import scale_of
+from pytest_trust.run.comparing.flips import Columns, columns_of, flips_of
+from pytest_trust.run.comparing.moved import own_gates
+from pytest_trust.run.comparing.reference import NotCompared, Paired, Reference
+from pytest_trust.run.gating import verdicts
+from pytest_trust.run.gating.results import Result, failed
+from pytest_trust.run.planning.cases import Case, Catalogue, specs_of
+from pytest_trust.stats.described import statistic_from
+from pytest_trust.stats.groups import rows_by_group
+from pytest_trust.stats.intervals import Sample, critical_value
+from pytest_trust.stats.observation import Observation
+from pytest_trust.stats.paired import drop_test
+from pytest_trust.stats.searches import RandomSlices
+from pytest_trust.stats.statistic import ALPHA, POINTS, Floats, NotMeasurable
+from pytest_trust.tasks.gates import GateSpec
+from pytest_trust.tasks.tripwires import FEWEST_IN_A_SLICE, FINDINGS_SHOWN, Finding, Searched
+
+POOLED_MARGIN = 1.0  # where the user has set none for the gates
+_LOOKS_FOR = {
+    ALL_GATES: "a drop that is spread over the task's gates",
+    ALL_TASKS: "a drop that is spread over the tasks",
+    GROUPS: "a group that has fallen, or fallen behind",
+    DROPPED_ROWS: "hard rows that have left the data since the baseline",
+}
+
+
+@dataclass(frozen=True)
+class _Member:
+    spec: GateSpec
+    gate: Gate
+    paired: Paired
+
+    def scores(self) -> tuple[Sample, Sample]:
+        """Before and after, turned so that higher is better."""
+        sign = 1 if self.gate.higher_is_better else -1
+        before, after = (Sample.of(each) for each in (self.paired.before, self.paired.after))
+        return before.scored(sign * before.scores), after.scored(sign * after.scores)
+
+
+def watch(
+    case: Case, earlier: Reference, results: Sequence[Result], catalogue: Catalogue, alpha: float
+) -> Result:
+    """`results` are those of the case's gates. It may raise a false alarm with the chance `alpha`."""
+    policy, specs = catalogue.settings.policy, specs_of([case])
+    members, obstacle = [], ""
+    for spec, result in zip(specs, results, strict=True):
+        try:
+            paired = earlier.paired(result, spec)
+            members += [_Member(spec, result.gate, paired)] if paired.held_before else []
+        except NotCompared as why:  # the gate's own comparison reports that, and blocks if it must
+            obstacle = str(why)
+    terms = policy.baseline_terms(case.id) if case.spec else policy.baseline_terms(case.id, POOLED_MARGIN)
+    margin = -(terms.threshold.limit or 0)
+    if case.comparison in (ALL_GATES, ALL_TASKS) and members and policy.own_margin(case.id) is None:
+        margin = _pooled_margin(members, policy)
+    gate = replace(
+        failed(case.id, case.task, case.dimension, "").gate,
+        description=_LOOKS_FOR[case.comparison],
+        kind=TRIPWIRE,
+        margin=margin + 0.0,
+        gated=terms.gated,
+        waiver=terms.waiver,
+        n=sum(len(each.paired.after) for each in members),
+    )
+    if case.comparison == DROPPED_ROWS:
+        return Result(verdicts.searched(gate, _dropped_rows(earlier, specs, catalogue, margin, alpha)))
+    if not members:
+        obstacle = obstacle or "the baseline's control did not hold"
+        return Result(verdicts.searched(gate, Searched([]), f"it had nothing to search: {obstacle}"))
+    gate = replace(gate, clusters=len({each.cluster for member in members for each in member.paired.after}))
+    if case.comparison == GROUPS:
+        return Result(verdicts.searched(gate, _groups(members[0], margin, alpha)))
+    before, after, columns = _pooled(members)
+    found = _pooled_drop(before, after, case.task or "the run", margin, alpha)
+    if not found.findings:
+        return Result(verdicts.searched(gate, found))
+    flips, listed = flips_of(replace(members[0].gate, higher_is_better=True), before, after, case.id, columns)
+    return Result(
+        replace(verdicts.searched(gate, found), flips=flips),
+        {case.id: sorted(listed, key=worst_first)[:FINDINGS_SHOWN]},
+    )
+
+
+def _pooled_margin(members: Sequence[_Member], policy: Policy) -> float:
+    """A drop that the user allows a gate is allowed in the pool too."""
+    limits = [
+        policy.baseline_terms(f"{BASELINE}/{each.spec.id}", POOLED_MARGIN).threshold.limit or 0
+        for each in members
+    ]
+    return round(-float(np.average(limits, weights=[len(each.paired.after) for each in members])), 2)
+
+
+def _pooled(members: Sequence[_Member]) -> tuple[list[Observation], list[Observation], Columns]:
+    def turned(pick: Callable[[Paired], Sequence[Observation]]) -> list[Observation]:
+        return [
+            replace(
+                each,
+                score=each.score if member.gate.higher_is_better else 1 - each.score,
+                groups={**each.groups, "gate": (member.spec.id,)},
+            )
+            for member in members
+            for each in pick(member.paired)
+        ]
+
+    columns = {item: cells for member in members for item, cells in columns_of(member.spec).items()}
+    return turned(lambda each: each.before), turned(lambda each: each.after), columns
+
+
+def _finding(sentence: str, drop: float, reach: float, alpha: float) -> Finding:
+    usual = reach * critical_value(ALPHA, math.inf) / critical_value(alpha, math.inf)
+    return Finding(sentence, drop, drop - usual, drop + usual)
+
+
+def _caught(reach: float, rows: int, margin: float, scale: float, alpha: float) -> float:
+    """About the least drop that would have fired: whole items that break add to the noise."""
+    quantile = critical_value(alpha, math.inf)
+    own = quantile**2 * scale / rows / 2
+    return math.ceil(10 * max(margin, own + math.hypot(own, reach))) / 10
+
+
+def _pooled_drop(
+    before: Sequence[Observation], after: Sequence[Observation], name: str, margin: float, alpha: float
+) -> Searched:
+    old, new = Sample.of(before), Sample.of(after)
+    drop, reach = drop_test(old, new, np.full(len(new), POINTS / len(new)), alpha)
+    if drop <= max(reach, margin):
+        caught = _caught(reach, len(new), margin, POINTS, alpha)
+        return Searched([], "a drop of about {} points", caught if caught <= POINTS else None)
+    broke, mended = int((new.scores < old.scores).sum()), int((new.scores > old.scores).sum())
+    sentence = (
+        f"Over all gates of {name}, the score fell from {POINTS * old.mean:.1f} to {POINTS * new.mean:.1f}: "
+        f"of {len(new):,} items, {broke:,} {BROKE} and {mended:,} were {MENDED}"
+    )
+    return Searched([_finding(sentence, drop, reach, alpha)])
+
+
+def _groups(member: _Member, margin: float, alpha: float) -> Searched:
+    """Each group's own change, and its change against the others', which leaves out what they share."""
+    gate, (old, new), scale = member.gate, member.scores(), scale_of(member.gate)
+    groups = {
+        name: rows
+        for name, rows in rows_by_group(member.paired.after, gate.attribute).items()
+        if new.part(rows).clusters >= FEWEST_IN_A_SLICE
+    }
+    # A tone that changes alike for everybody is no harm.
+    graded = gate.scoring.get("graded", True)
+    level, findings, caught = alpha / max(len(groups) * (1 + graded), 1), [], []
+    for name, rows in groups.items():
+        inside = np.isin(np.arange(len(new)), rows)
+        own = scale * inside / len(rows)
+        others = scale * ~inside / max(len(new) - len(rows), 1)
+        tests = [drop_test(old, new, own, level)] if graded else []
+        # Falling behind is no harm while the group is still level with the rest.
+        is_behind = len(rows) < len(new) and (others - own) @ new.scores > margin
+        tests += [drop_test(old, new, own - others, level)] if is_behind or not graded else []
+        caught.append(_caught(min(reach for _, reach in tests), len(rows), margin, scale, level))
+        proven = [each for each in tests if each[0] > max(each[1], margin)]
+        if proven and (graded or is_behind):
+            findings.append(_finding(_fell(gate, name, old, new, own, others), *proven[0], level))
+    harm = f"a drop of about {{}} {gate.unit} for any group"
+    findings.sort(key=lambda each: -each.value)
+    return Searched(findings[:FINDINGS_SHOWN], harm, min(max(caught), POINTS) if caught else None)
+
+
+def _fell(gate: Gate, group: str, old: Sample, new: Sample, own: Floats, others: Floats) -> str:
+    def moved(weights: Floats) -> str:
+        sign, digits = 1 if gate.higher_is_better else -1, wording.usual_digits(gate.unit)
+        first, last = (wording.number(sign * float(weights @ each.scores), digits) for each in (old, new))
+        return (
+            f"stayed at {last}"
+            if first == last
+            else f"{'fell' if float(last) < float(first) else 'rose'} from {first} to {last}"
+        )
+
+    rest = f", and the others {moved(others)}" if others.any() else ""
+    return (
+        f"In {gate.scoring.get('scorer', 'its score')}, {wording.group_name(gate, group)} {moved(own)}{rest}"
+    )
+
+
+def _dropped_rows(
+    earlier: Reference, specs: Sequence[GateSpec], catalogue: Catalogue, margin: float, alpha: float
+) -> Searched:
+    """From the baseline's scores alone: would it have looked better without the rows that went?"""
+    selected, policy = {spec.id for spec in specs}, catalogue.settings.policy
+    listed = {name: {each.id for each in catalogue.cases_of(name)} for name in {spec.task for spec in specs}}
+    gates = [
+        gate
+        for gate in own_gates(earlier.report)
+        if gate.id in selected
+        or (
+            gate.id not in listed.get(gate.task, {gate.id})
+            and policy.baseline_terms(f"{BASELINE}/{gate.id}").can_block
+        )
+    ]
+    findings = [each for gate in gates for each in _eased(earlier, gate, margin, alpha / len(gates))]
+    findings.sort(key=lambda each: -each.value)
+    return Searched(
+        findings[:FINDINGS_SHOWN],
+        "dropped rows that were harder than chance allows, and worth over {} points",
+        margin,
+    )
+
+
+def _eased(earlier: Reference, gate: Gate, margin: float, alpha: float) -> Iterator[Finding]:
+    observations = earlier.report.observations.get(gate.series, ())
+    gone = np.array([earlier.moves.is_gone(gate, each) for each in observations], dtype=bool)
+    if not gone.any():
+        return
+    if gone.all():
+        yield Finding(
+            f"All rows of {gate.id} have been changed or withdrawn since the baseline", POINTS, POINTS, POINTS
+        )
+        return
+    sample = Sample.of(observations)
+    losses = sample.scored(sample.scores * (-1 if gate.higher_is_better else 1))
+    means = losses.part(np.flatnonzero(gone)).cluster_means
+    # With fewer, the figures would come close to giving the score of somebody who has left.
+    if len(means) < FEWEST_IN_A_SLICE or RandomSlices(losses).log_p(
+        float(means.mean()), len(means)
+    ) > math.log(alpha):
+        return
+    with suppress(NotMeasurable):
+        statistic, kept = (
+            statistic_from(gate.statistic),
+            [each for each, left in zip(observations, gone, strict=True) if not left],
+        )
+        gain = float(statistic.losses(observations).values.max() - statistic.losses(kept).values.max())
+        if gain > margin:
+            sentence = (
+                f"The {gone.sum():,} rows of {gate.id} that have been changed or withdrawn were "
+                f"harder than the rest: without them the baseline is {gain:.1f} {gate.unit} better"
+            )
+            yield Finding(sentence, gain, gain, gain)
