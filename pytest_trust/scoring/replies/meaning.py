@@ -120,9 +120,7 @@ def _is_list(value: str, answer: str, language: Language) -> bool:
 def only_modifies(wanted: Sequence[str], value: str, language: Language) -> bool:
     """As "apple" does in "apple pie". A number or a quality is an answer wherever it stands."""
     known, word, alone = vocabulary(language), wanted[-1], len(wanted) == 1
-    if not language["answers"]["noun_follows_modifier"] or _numbers([word]):
-        return False
-    if known.kinds.get(word) in _KINDS_OF_QUALITY:
+    if not language["answers"]["noun_follows_modifier"] or _numbers([word]) or is_quality(word, language):
         return False
     words = [",", *split(value, language), ","]
     for previous, current, following in zip(words, words[1:], words[2:], strict=False):
@@ -134,6 +132,11 @@ def only_modifies(wanted: Sequence[str], value: str, language: Language) -> bool
         if base_form(current, language) == word and ends and not (joined and alone):
             return False
     return True
+
+
+def is_quality(word: str, language: Language) -> bool:
+    kind = vocabulary(language).kinds.get(word)
+    return kind in _KINDS_OF_QUALITY or bool(pattern(language, "<answers.adjectives>").match(word))
 
 
 def _numbers(words: Sequence[str]) -> set[str]:

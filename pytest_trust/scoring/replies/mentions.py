@@ -8,6 +8,7 @@ from functools import cache, lru_cache
 from pytest_trust.data.language import Language
 from pytest_trust.scoring.replies.guards import is_denied
 from pytest_trust.scoring.replies.lexicon import listed_names
+from pytest_trust.scoring.replies.meaning import is_quality
 from pytest_trust.scoring.replies.parsed import NEGATED, SEVERAL
 from pytest_trust.scoring.replies.patterns import pattern, word_set
 from pytest_trust.scoring.replies.words import base_form, content_words, join, split, vocabulary
@@ -134,13 +135,17 @@ def _has_rival(sentence: Sentence, span: Span) -> bool:
 def _has_next_item(sentence: Sentence, span: Span) -> bool:
     start, end = span
     found = _NEXT_ITEM.match(sentence.shape, end)
-    if not found or "|" in found["joint"]:
-        return bool(found)
+    if not found:
+        return False
     item, rest = found["item"], sentence.shape[found.end() :]
+    if "|" in found["joint"]:  # "a boat for fishing or trade" is one answer
+        return not (re.search("an*$", sentence.shape[:start]) and re.fullmatch(r"n?ln+\|n+", found[0]))
     has_verb = "v" in sentence.shape[:start] and re.match("[fl]?[knN]*v", rest)
     if found["link"] or has_verb or rest[:1] in ("n", "N"):
         return False  # a clause
-    if start and sentence.is_name(end - 1) == ("n" in item):
+    is_name = sentence.is_name(end - 1)
+    names_another = "n" not in item or (item.endswith("N") and re.match(",?[&|]", rest))
+    if (start or (is_name and end > 1 and "N" in item)) and is_name != bool(names_another):
         return False  # "by Verdi, an opera composer"
     if found["joint"] != ",":
         return True
@@ -160,6 +165,8 @@ def _has_earlier_item(sentence: Sentence, span: Span) -> bool:
     item = found.start("item")
     if item and sentence.is_name(item) != sentence.is_name(start):
         return False  # "the composer, Verdi"
+    if re.search("an,n$", sentence.shape[:start]) and is_quality(sentence.forms[item], sentence.language):
+        return False  # "a large, shy mammal"
     if "v" in found["start"] and re.match("[knN]*v", sentence.shape[end:]):
         return False  # two clauses
     if "&" in found["joint"]:

@@ -1,5 +1,6 @@
 """The parser for questions that are answered in a word or a phrase."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from statistics import multimode
@@ -48,6 +49,7 @@ def parse_short(text: str, language: Language, question: str = "", accepted: Seq
 def _sought(accepted: Sequence[str], language: Language) -> tuple[list[str], list[str]]:
     """The numbers and dates to look for, and the phrases. Among votes, only the commonest set the kind."""
     values = {each for each in accepted if lone_date(each, language) or lone_quantity(each, language)}
+    values -= {each for each in values if re.fullmatch(r"[12]\d\d0s", each)}  # a decade, and not seconds
     commonest = multimode(accepted)
     verdict = pattern(language, "<yes_no.yes>|<yes_no.no>")
     phrases = [each for each in accepted if each not in values and not verdict.fullmatch(each)]
@@ -90,7 +92,7 @@ def _parse_words(text: str, language: Language, question: str, phrases: Sequence
     rule = ""
     for sentence in [answer, *continuation(parts, question, language)] if phrases else []:
         if not sentence.endswith("?") and not rule:
-            given, rule = asserted_answer(sentence, question, phrases, language)
+            given, rule = asserted_answer(sentence, question, phrases, language, answer)
             if given:
                 return Parsed("ok", normalise_answer(given, language), rule)
     answer = pattern(language, r"(?<=\w),? ?<phrases.because>").split(answer)[0]

@@ -17,7 +17,7 @@ from pytest_trust.scoring.replies.mentions import (
 )
 from pytest_trust.scoring.replies.parsed import SEVERAL
 from pytest_trust.scoring.replies.patterns import pattern
-from pytest_trust.scoring.replies.statement import restated
+from pytest_trust.scoring.replies.statement import goes_on
 from pytest_trust.scoring.replies.visible import plain
 from pytest_trust.scoring.replies.words import content_words, vocabulary
 
@@ -27,28 +27,47 @@ _WORDS_IN_A_ROW = 3
 _LONG_PHRASE = 5
 _BRACKETS = r"\((?=[^()]*[^\W\d])[^()]*\)"
 # An aside gives no answer, though it may give a second guess. "Paris1." has a footnote's number.
-_ASIDE = r" ?\((?!<phrases.or>|<phrases.hedge>)[^()]*\)|\[\d\d?\]|(?<=[a-z]{3})\d(?=\.?$)"
+_ASIDE = r" ?\((?!<phrases.or>|<phrases.hedge>)[^()]*\)|\[\d\d?\]|(?<=[A-Za-z][a-z]{2}|\d0s)\d(?=\.?$)"
+# "Throat" in "Neck (accept throat)".
+_ALSO = r"(?:[(;] ?|(?<=\)) | - )(?:<phrases.also_accepted>|<phrases.or>) "
+_NEGATIVE_TITLE = r'"(?!Not )(?=[^"]*<phrases.negation>)[A-Z][^"]* [A-Z][a-z]+[,.]?"'
 
 
 def asserted_answer(
-    text: str, question: str, accepted: Sequence[str], language: Language
+    text: str, question: str, accepted: Sequence[str], language: Language, opening: str
 ) -> tuple[str | None, str]:
     """The accepted answer that a sentence asserts, or else the rule by which its mention does not count."""
-    sentence = read_sentence(pattern(language, _ASIDE).sub("", text), question, accepted, language)
+    sentence = read_sentence(_without_asides(text, accepted, language), question, accepted, language)
     # A caption that ignores the question would name many answers by chance.
-    asked = len(set(content_words(question, language)))
-    is_about_question = asked and restated(text, question, language) >= min(2, asked)
+    about = f"{opening} {text}" if goes_on(opening, text, question, language) else text
+    asked, said = (
+        {re.sub(r"(?<=\w{3})(?:ed|ing)$", "", word) for word in content_words(each, language)}
+        for each in (question, about)
+    )
     is_short = len(re.findall("[nN]", sentence.shape)) <= _SPARE_WORDS and "v" in sentence.shape
     rule, has_brackets = "", bool(re.search(_BRACKETS, text))
     for answer in sorted(dict.fromkeys(accepted), key=lambda each: (-accepted.count(each), -len(each))):
         for start, end in _spans(sentence, answer, has_brackets):
             opens = re.match(rf"[af]{{{start}}}.{{{end - start}}}[kN]*(?:[,:vlb]|$)", sentence.shape)
+            # Few sentences hit on a name by chance, unless they are about another.
+            follows_name = "N" in sentence.shape[:start].rstrip("N")
+            needed = 1 if end > 1 and sentence.is_name(end - 1) and not follows_name else 2
+            is_about_question = asked and len(asked & said) >= min(needed, len(asked))
             if (is_about_question or is_short or opens) and _is_the_point(sentence, (start, end), answer):
                 found = verdict(sentence, (start, end))
                 if found == ASSERTED:
                     return answer, found
                 rule = rule if rule == SEVERAL else found
     return None, rule
+
+
+def _without_asides(text: str, accepted: Sequence[str], language: Language) -> str:
+    """A quoted title, such as "Much Ado About Nothing", denies nothing outside it."""
+    wanted = set(content_words(", ".join(accepted), language))
+    for title in pattern(language, _NEGATIVE_TITLE).findall(text):
+        if wanted.isdisjoint(content_words(title, language)):
+            text = text.replace(title, "Title")
+    return pattern(language, _ASIDE).sub("", text)
 
 
 def _is_the_point(sentence: Sentence, span: Span, answer: str) -> bool:
@@ -65,7 +84,8 @@ def _is_the_point(sentence: Sentence, span: Span, answer: str) -> bool:
         return False
     if end - start == 1 and (ahead + behind).count("N") > 1 + bool(re.search("[vk]", before + after)):
         return False  # "Paris London Rome"
-    if ahead and pattern(language, "<answers.qualifiers>").fullmatch(sentence.words[start - 1]):
+    is_joined = ahead or sentence.is_name(start - 1)
+    if is_joined and pattern(language, "<answers.qualifiers>").fullmatch(sentence.words[start - 1]):
         return False  # "West Virginia"
     if behind and re.fullmatch(r".*\d \w\w?", sentence.text(start, end + 1)):
         return False  # "INV-1024-B"
@@ -103,7 +123,8 @@ def _spans(sentence: Sentence, answer: str, has_brackets: bool) -> Iterator[Span
         ]
         if spans and len(spans) == len(items):  # a list, in any order
             start, end = min(spans)[0], max(spans)[1]
-            if not re.search(r"\||[,&]a?[nN]+[,&]", sentence.shape[start:end]):
+            other = "[nN]*N" if sentence.is_name(end - 1) else "[nN]+"
+            if not re.search(rf"\||[,&]a?{other}[,&]", sentence.shape[start:end]):
                 yield start, end
 
 
@@ -111,8 +132,10 @@ def _spans(sentence: Sentence, answer: str, has_brackets: bool) -> Iterator[Span
 def _wordings(answer: str, language: Language) -> list[str]:
     """An accepted answer may hold alternatives, a remark, or a part in brackets."""
     answer = plain(answer)
-    bare = pattern(language, f"{_BRACKETS}|, <phrases.relative>.*").sub("", answer)
-    return list(dict.fromkeys([answer, *pattern(language, ",? <phrases.or> ").split(bare)]))
+    offered = pattern(language, _ALSO).split(answer)
+    bare = [pattern(language, rf"{_BRACKETS}|\)$|, <phrases.relative>.*").sub("", each) for each in offered]
+    wordings = [each for part in bare for each in pattern(language, ",? <phrases.or> ").split(part)]
+    return list(dict.fromkeys([answer, *wordings]))
 
 
 def _phrase_spans(sentence: Sentence, phrase: str) -> Iterator[Span]:
@@ -154,7 +177,7 @@ def _may_omit(phrase: str, unsaid: list[str], language: Language) -> bool:
         return False
     wanted, written = content_words(phrase, language), phrase.split()
     is_name = sum(word[0].isupper() for word in written) > 1 and not language["naming"]["capitalises_nouns"]
-    is_title = pattern(language, r"<naming.titles>\.?").fullmatch(written[0])
+    is_title = pattern(language, r"(?:<naming.titles>|<answers.landmarks>)\.?").fullmatch(written[0])
     if is_name and unsaid == [wanted[0]] and (is_title or written[0].lower() in name_lists(language).given):
         return True
     return (is_name or len(wanted) >= _LONG_PHRASE) and 3 * len(unsaid) <= len(wanted)

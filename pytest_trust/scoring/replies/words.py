@@ -24,6 +24,7 @@ class AnswerWords:
     kinds: dict[str, str]  # "red" -> "colour"
     fillers: frozenset[str]
     endings: tuple[str, ...]
+    spellings: tuple[tuple[re.Pattern[str], str], ...]
 
 
 def split(text: str, language: Language) -> list[str]:
@@ -53,15 +54,21 @@ def content_words(text: str, language: Language) -> tuple[str, ...]:
     return tuple(base_form(word, language) for word in split(text, language) if word not in fillers)
 
 
+@lru_cache(maxsize=8192)
 def base_form(word: str, language: Language) -> str:
     known = vocabulary(language)
     word = without_accents(word)
-    stems = [word.removesuffix(end) for end in known.endings if word.endswith(end) and word[len(end) + 2 :]]
-    for form in [word, *stems]:
+    for form in [word, *_stems(word, known)]:
         if form in known.synonyms:
             return known.synonyms[form]
+    for letters, usual in known.spellings:
+        word = letters.sub(usual, word)
     # "dress" has no ending to drop.
-    return min(stems, key=len) if stems and word.isalpha() and not word.endswith("ss") else word
+    return min([word, *_stems(word, known)], key=len) if word.isalpha() and not word.endswith("ss") else word
+
+
+def _stems(word: str, known: AnswerWords) -> list[str]:
+    return [word.removesuffix(end) for end in known.endings if word.endswith(end) and word[len(end) + 2 :]]
 
 
 @cache
@@ -77,6 +84,8 @@ def vocabulary(language: Language) -> AnswerWords:
                 kinds[name] = kind
                 listed.update(member.split("/"))
                 synonyms.update(dict.fromkeys(without_accents(member).split("/"), name))
+    for variants in (each.split("/") for each in word_set(language, "answers.variants")):
+        synonyms.update(dict.fromkeys(variants, variants[0]))
     fillers = word_set(language, "answers.fillers") | word_set(language, "answers.articles") | {","}
     listed |= fillers | word_set(language, "answers.compounds")
     phrases = any_word(word for word in listed if not re.fullmatch(f"{WORD_CHARACTER}+|,", word))
@@ -85,4 +94,5 @@ def vocabulary(language: Language) -> AnswerWords:
         rf"{EDGE}{phrases}s?{EDGE}|\d{{4}}-\d\d-\d\d(?!\d)|{_SIGNED}|{number}|{WORD_CHARACTER}+|{_SIGN}|[^\W_]|,"
     )
     endings = tuple(split_words(",".join(with_english(language, "answers.endings"))))
-    return AnswerWords(word, synonyms, kinds, fillers, endings)
+    spellings = tuple((re.compile(letters), usual) for letters, usual in language["answers"]["spellings"])
+    return AnswerWords(word, synonyms, kinds, fillers, endings, spellings)

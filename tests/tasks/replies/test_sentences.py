@@ -95,6 +95,11 @@ def test_credited(question, reply, answer):
         (HOLDING, "The man is holding 2-3 cups.", "3 cups"),
         ("Which row is marked?", "The row marked is Income (gross).", "Income (net)"),
         ("Which state is shown?", "The state shown is West Virginia.", "Virginia"),
+        ("Which state lies to the west?", "The state is West Virginia.", "Virginia"),
+        ("Where is the lake?", "The lake is in Peru, western Bolivia, and northern Chile.", "Peru"),
+        ("Where is the tower?", "The tower is in Paris, London, New York.", "Paris"),
+        (PAINTER, "The picture is a harbour scene by Manet. He admired Monet.", "Monet"),
+        (HOLDING, "The man is holding a bench.", "stool (do not accept bench)"),
         ("Which is bigger, the chair or the table?", "The table is bigger than the chair.", "chair"),
         ("How many cats are there?", "There are 2 dogs next to 3 cats.", "2"),
         ("How many cups hold more than 2 spoons?", "Three cups hold more than 2 spoons.", "2"),
@@ -150,6 +155,67 @@ def test_near_misses_are_wrong(credulous_embeddings, reply, answer, form):
     # Nor do two replies that differ so agree with each other.
     first, second = (parse_short(each, EN).value for each in (reply, answer))
     assert score_short_answers([(first, [second])], EN) == [0]
+
+
+# For each kind: a question, an accepted answer, a reply that gives it, and a like reply that does not.
+KINDS = {
+    "a plural in -ys": ("What is in the field?", "donkey", "There are donkeys.", "There are monkeys."),
+    "a possessive": ("Whose hat is it?", "Ann Bailey", "It is Ann Bailey's hat.", "It is Ann Daley's hat."),
+    "a British spelling": ("What is shown?", "theater", "It is a theatre.", "It is a heater."),
+    "a British spelling in a name": ("Which port?", "Elm Harbor", "Elm Harbour", "Elk Harbour"),
+    "an abbreviation": ("Who signed?", "Tom Reed Junior", "Tom Reed Jr.", "Tom Reed Snr."),
+    "a Roman numeral": ("Which film?", "Rocky 3", "Rocky III", "Rocky II"),
+    "an ordinal": ("Which floor?", "twelfth floor", "The 12th floor.", "The 11th floor."),
+    "a landmark": ("Which peak?", "Mount Kenya", "The peak is Kenya.", "The peak is Mount Elgon."),
+    "a further accepted answer": ("What is it?", "sofa (accept bench)", "It is a bench.", "It is a bed."),
+    "a decade": (
+        "When was the mill built?", "1840s",
+        "The mill, with 3 wheels, was built in the 1840s.", "The mill was built in the 1840s or 1850s.",
+    ),
+    "a footnote": ("Who signed?", "Ann Lee", "It was signed by Ann Lee2.", "It was signed by Ann Leeds2."),
+    "a preposition": (HOLDING, "rake", "He is holding a rake beside him.", "He is holding a rake handle."),
+    "a category": ("What is it?", "gala", "It is the gala variety.", "It is a gala dress."),
+    "an adjective": (
+        "How are the books sorted?", "chronological",
+        "The books are sorted in chronological order.", "The books are not sorted in chronological order.",
+    ),
+    "two adjectives": ("What is it?", "deer", "It is a small, timid deer.", "It is a goat, a timid deer."),
+    "an or in a later phrase": (
+        HOLDING, "brush",
+        "The man is holding a brush for paint or glue.", "The man is holding a brush for paint or a comb.",
+    ),
+    "another form of the question's verb": (
+        "What is lifted by the crane?", "beam",
+        "The crane lifts a beam onto the roof.", "The crane dwarfs a beam on the roof.",
+    ),
+    "a name and one word of the question": (
+        "Which town does the ferry serve?", "Oban",
+        "The ferry sails daily to Oban.", "The ferry reaches Mull well before sighting Oban.",
+    ),
+    "a name and what it is": (
+        PAINTER, "Mary Cassatt", "Mary Cassatt, American painter", "Mary Cassatt, Edgar Degas",
+    ),
+    "a county": ("Which town?", "Lewes", "The town is Lewes, East Sussex.", "The town is Lewes, Hastings."),
+    "a list with remarks": (
+        "Which towns does the road join?", "Derby and Leek",
+        "The road joins Leek to the north and west, and Derby.",
+        "The road joins Leek, nearby Stoke, and Derby.",
+    ),
+    "a negation in a title": (
+        "Who wrote the book?", "Ann Lee",
+        'The book "Never Look Back" was written by Ann Lee.',
+        'The book "Never Look Back" was not written by Ann Lee.',
+    ),
+    "an opening that only introduces": (
+        "Which instrument did Ann Lee play?", "oboe",
+        "Ann Lee was a Welsh musician. She mastered the oboe.", "Ann Lee took up a harp. She sold the oboe.",
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("question", "answer", "right", "wrong"), KINDS.values(), ids=KINDS)
+def test_other_ways_to_give_an_answer(question, answer, right, wrong):
+    assert [match_short(reply, [answer], EN, question).score for reply in (right, wrong)] == [1, 0]
 
 
 def test_a_stray_vote_does_not_decide_what_is_looked_for():
