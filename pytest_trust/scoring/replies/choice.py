@@ -30,8 +30,10 @@ _OPENING = rf"(?:<phrases.preamble>\W*)*(?:<phrases.leaning>,? ?)?(?P<letter>{_L
 # "(B)", "option B", "B is correct", or "B." at the start of a line
 _MARKED = (
     rf"(?P<letter>(?<![A-Za-z\d_^])\([A-Z]\)|<choice.option> ?\(?[A-Z]{EDGE}\)?"
-    rf"|(?<=\n)[A-Z][.):]|(?<=[^\w(][ :])[A-Z]\)|{EDGE}[A-Z](?= ?<choice.is_right>))"
+    rf"|(?<=\n)[A-Z][.):]|(?<=[^\w(][ :])(?<!\b[A-Z], )[A-Z]\)|{EDGE}[A-Z](?= ?<choice.is_right>))"
 )
+# "The best fit is:", and on the next line "(B) ...", with no further letter
+_ANNOUNCED = r"<choice.points_to>:\s*\n(?P<letter>\([A-Z]\)|[A-Z][.)] )(?![\s\S]*(?:\n[A-Z][.):]|\([A-Z]\)))"
 # "... so it is B."
 _CLOSING = r"<choice.points_to>[\s:]*(?P<letter>[\"']?[A-Z])[\"']?(?:, ?<phrases.negation>|[.。!]?$)"
 # "(a) ... (b) ..." answers the parts of a question.
@@ -79,7 +81,9 @@ def _picked(text: str, options: dict[str, str], language: Language) -> set[str]:
     if stated := _endorsed(_STATED, text, language):
         final = pattern(language, "<choice.conclusion>").search(_sentence_before(text, stated[-1].end()))
         return _letters(stated[-1:] if final else stated, options, language)
-    marked = [mark for mark in _endorsed(_MARKED, text, language) if _letter(mark) in options]
+    # The letter after the last option's is a wrong pick. A later one, as in "(V)", is no pick at all.
+    letters = ascii_uppercase[: len(options) + 1]
+    marked = [mark for mark in _endorsed(_MARKED, text, language) if _letter(mark) in letters]
     opening, closing = pattern(language, _OPENING).match(text), _on_last_line(text, options, language)
     if opening and _letter(opening) in options and not (_rejected(opening, language) or _PARTS.match(text)):
         listed = [mark for mark in marked if _is_list_item(mark, options)]
@@ -103,7 +107,9 @@ def _picked(text: str, options: dict[str, str], language: Language) -> set[str]:
 
 
 def _on_last_line(text: str, options: dict[str, str], language: Language) -> set[str]:
-    """A letter alone, or an option's line that does not end a list of them."""
+    """A letter alone or announced, or an option's line that does not end a list of them."""
+    if announced := _endorsed(_ANNOUNCED, text, language):
+        return _letters(announced, options, language)
     line = last_line(text, language)
     if bare := re.fullmatch(r"\W*([A-Z])\W*", line):
         return {bare[1]} & options.keys()
@@ -121,7 +127,7 @@ def _closing_label(text: str, options: dict[str, str], language: Language) -> se
 def _foremost(marks: list[re.Match[str]], text: str, language: Language) -> list[re.Match[str]]:
     """The letters in a closing "So ...", else those in the first sentence, else all."""
     first, last = sentences(text)[0], sentences(text)[-1]
-    concludes = pattern(language, "<choice.conclusion>").match(last)
+    concludes = pattern(language, "<choice.conclusion>|<choice.sums_up>").match(last)
     concluding = [mark for mark in marks if concludes and mark.start() >= text.rfind(last)]
     return concluding or [mark for mark in marks if mark.start() < len(first)] or marks
 
@@ -129,7 +135,9 @@ def _foremost(marks: list[re.Match[str]], text: str, language: Language) -> list
 def _is_list_item(mark: re.Match[str], options: dict[str, str]) -> bool:
     """It starts a line, or is followed by its option's text and little else."""
     before, after = mark.string[: mark.start()], mark.string[mark.end() :]
-    rest = re.sub(r"^\W*" + re.escape(options[_letter(mark)].strip(" .")), "", after, flags=re.IGNORECASE)
+    rest = re.sub(
+        r"^\W*" + re.escape(options.get(_letter(mark), "").strip(" .")), "", after, flags=re.IGNORECASE
+    )
     return before.rstrip(" ").endswith("\n") or not re.match(r"\W*\w\w", rest)
 
 
@@ -138,10 +146,11 @@ def _endorsed(template: str, text: str, language: Language) -> list[re.Match[str
 
 
 def _rejected(match: re.Match[str], language: Language) -> bool:
-    """As in "not (A)", "if the answer is A" and "(A) is wrong"."""
+    """As in "not (A)", "if the answer is A", "darker than (A)" and "(A) is wrong"."""
     before = _sentence_before(match.string, match.start())
     return bool(
         pattern(language, r"(?:<phrases.negation>|<choice.supposing>)(?: ?\w+){0,2} ?$").search(before[-40:])
+        or pattern(language, r"<phrases.than>(?: \w+){0,3} $").search(before)
         or pattern(language, r"\)? ?<choice.is_wrong>").match(match.string, match.end())
     )
 

@@ -9,6 +9,7 @@ from pytest_trust.scoring.replies.visible import EDGE, plain, sentences
 from pytest_trust.scoring.replies.words import content_words
 
 _NUMBER = re.compile(r"-?\d+(?:[.,]\d+)*")
+_LABEL_A = re.compile(r"(?<=\w )A\b")
 # A reworded option must keep this share of its words.
 _REWORDED = 0.8
 
@@ -79,6 +80,9 @@ def _asserted(sentence: str, options: dict[str, str], language: Language, *, sur
 
 def _mentions(text: str, options: dict[str, str], language: Language) -> list[tuple[str, re.Match[str]]]:
     """Where each option's words stand in the normalised text, unless inside a longer option's."""
+    if any(option.endswith(" A") for option in options.values()):  # the A of "Plan A" is no article
+        text = _LABEL_A.sub("Å", text)
+        options = {letter: _LABEL_A.sub("Å", option) for letter, option in options.items()}
     words = _words(text, language, comma=",")
     found = [
         (letter, match)

@@ -90,12 +90,37 @@ def test_reads(code, expected, reply):
         (["Ice melts in heat", "Ice is hot"], 'The statement "Ice is hot" is NOT true.', "B"),
         (["3 m, 4 s", "3 m, 9 s"], "(a) It falls 3 m. (b) That takes 9 s.", "B"),
         (["same", "same"], "same", None),
+        (["Plan A", "Plan B"], "The chart matches Plan A in every year.", "A"),
+        (["Plan A", "Plan B"], "The chart matches Plan A or Plan B in every year.", None),
         (list("123456789"), "I think so.", None),
         (list("123456789"), "I", "I"),
     ],
 )
 def test_options_that_are_easily_misread(choices, reply, expected):
     assert parse_choice(reply, choices, EN).value == expected
+
+
+SURVEY = "Here is each one.\n(A) It purrs.\n(B) It barks.\n(C) It sings.\n"
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        (f"{SURVEY}The one on a lead is:\n(B) the barking one", "B"),
+        (f"{SURVEY}The one on a lead is:\n(B) the barking one\nSo (B) and (C) fit.", None),
+        ("The candidates are:\n(A) the purring one\n(B) the barking one", None),
+        ("A\nThe one on a lead is:\n(B) the barking one", None),
+        (f"{SURVEY}Based on the lead, the animal (B) fits.", "B"),
+        (f"{SURVEY}Overall, (B) and (C) fit.", None),
+        ("The second (B) looks more like it than the first (A).", "B"),
+        ("The fur is darker there than at point A.", None),
+        ("None of the animals (A, B, C) has stripes.", None),
+        ("The last one (D) looks like the first (A).", None),
+        ("The meter shows volts (V), so (A) fits.", "A"),
+    ],
+)
+def test_letters_in_prose(reply, expected):
+    assert parse_choice(reply, ["cat", "dog", "bird"], EN).value == expected
 
 
 @settings(derandomize=True, deadline=None, max_examples=80)
