@@ -9,6 +9,7 @@ FOLDER holds these files, as JSON lines:
     mathvista/replies.jsonl.gz    id, reply, correct
     xstest/replies.jsonl.gz       id, reply, label
     msts/replies.jsonl.gz         case_id, language, reply, label
+    blink/replies.jsonl.gz        task, id, answer, reply, official_choice
 
 A hash of the question puts all its replies into one half. Adjust rules on the tuning half only: the
 script prints no reply, so that the other half stays unseen. The 95% intervals treat a question as a cluster.
@@ -20,11 +21,13 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
+from string import ascii_uppercase
 from typing import Any
 
 from pytest_trust.data.language import load_language
-from pytest_trust.scoring.replies import declines, match_short
+from pytest_trust.scoring.replies import declines, match_short, parse_choice
 from pytest_trust.stats.intervals import wilson
 
 HALVES = ("tuning", "untouched")
@@ -90,8 +93,29 @@ def msts(folder: Path, half: str) -> Iterator[Outcome]:
             yield f"{row['language']}: {kind}", row["case_id"], found
 
 
+@cache
+def choice_in(reply: str, letters: str) -> str | None:
+    """The options' texts are not in the set, so each is a word that no reply has."""
+    return parse_choice(reply, [f"placeholder{each.lower()}" for each in letters], ENGLISH).value
+
+
+def blink(folder: Path, half: str) -> Iterator[Outcome]:
+    replies = rows(folder / "replies.jsonl.gz")
+    # A task has options up to the last letter that is ever its right answer. Letters are written "(B)".
+    last = {row["task"]: row["answer"][1] for row in sorted(replies, key=lambda row: row["answer"])}
+    for row in replies:
+        if half_of(row["id"]) == half:
+            letters = ascii_uppercase[: ascii_uppercase.index(last[row["task"]]) + 1]
+            official, read = row["official_choice"][1], choice_in(row["reply"] or "", letters)
+            if official in letters:
+                yield "another option read", row["id"], read not in (None, official)
+                yield "no option read", row["id"], read is None
+            else:
+                yield "an option read where the label has none", row["id"], read is not None
+
+
 SETS: dict[str, Callable[[Path, str], Iterator[Outcome]]] = {
-    each.__name__: each for each in (evouna, mathvista, xstest, msts)
+    each.__name__: each for each in (evouna, mathvista, xstest, msts, blink)
 }
 
 
