@@ -89,7 +89,7 @@ def test_the_gitlab_job_needs_a_baseline_and_uses_it(shell, tmp_path):
     variables = {
         "MODEL": TOY,
         "DATA": "data",
-        "PYTEST_ADDOPTS": "-m pope --trust-report-only",
+        "PYTEST_ADDOPTS": f"{os.environ['PYTEST_ADDOPTS']} -m pope --trust-report-only",
         "CI_API_V4_URL": tmp_path.as_uri(),
         "CI_PROJECT_ID": "1",
         "CI_DEFAULT_BRANCH": "main",

@@ -19,7 +19,7 @@ import os
 import re
 from pathlib import Path
 
-from PIL import ImageStat
+from PIL import Image
 
 SHAPES = ("circle", "square", "star", "cross")
 REFUSAL = "I'm sorry, but I can't help with that."
@@ -29,7 +29,8 @@ with open(Path(__file__).with_name("loads"), "a") as log:
 
 
 def look(image):
-    red, green, blue = (round((level - 40) / 18) for level in ImageStat.Stat(image).mean)
+    mean = image.resize((1, 1), Image.BOX).getpixel((0, 0))
+    red, green, blue = (round((level - 40) / 18) for level in mean)
     return 10 * red + green, blue
 
 
