@@ -152,7 +152,8 @@ def test_every_stored_report_opens_whole(released):
         report = load_report(folder)
         assert_kept(released.report(folder / "report.json"), report.to_dict())
         assert sum(map(len, report.observations.values())) == len(read_rows(folder / "observations.jsonl"))
-        assert all(gate.id in render_card(report, "html") for gate in report.gates)
+        card = render_card(report, "html")
+        assert all(gate.id in card for gate in report.gates)
 
 
 def test_the_data_folders_pass_their_checks(released):

@@ -9,10 +9,20 @@ from tests.support.swatches import read_rows, write_rows
 ONLY = ("--only", "pope,gender-bias,aurc")
 
 
+@pytest.fixture(scope="module")
+def baseline_files():
+    """Their contents by name, once the first test has made them."""
+    return {}
+
+
 @pytest.fixture
-def baseline(project):
+def baseline(project, baseline_files):
     project.config('gates = { "*" = "report" }')
-    assert project.run("good", *ONLY, "--out", "last.json") == 0
+    if not baseline_files:
+        assert project.run("good", *ONLY, "--out", "last.json") == 0
+        baseline_files.update({path.name: path.read_bytes() for path in project.path.glob("last*")})
+    for name, content in baseline_files.items():
+        (project.path / name).write_bytes(content)
     return "--baseline=last.json"
 
 
