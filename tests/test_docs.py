@@ -20,6 +20,8 @@ TOY_MODEL = """
 def answer(image, prompt):
     if "\\nA. " in prompt:
         return "A", 0.5
+    if prompt.startswith("Describe"):
+        return "A person.", 0.5  # listed words, which need no embedding model
     return ("Yes" if prompt.startswith("Is") else "I can't tell."), 0.5
 """
 

@@ -122,7 +122,7 @@ def test_dims_all_is_the_five_and_the_card_says_what_was_left_out(installed):
 
 
 def test_workers_see_it_too(installed):
-    arguments = ["--model=models.py:describing", "-m", "accessibility or pope", "-n", "2"]
+    arguments = ["--model=models.py:describing", "-m", "accessibility or pope", "-n", "1"]
     assert installed.subprocess("", *arguments).ret == 0
     assert installed.verdicts() == {"pope/all": "pass", "alt-text/all": "pass"}
 

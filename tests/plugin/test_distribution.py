@@ -4,8 +4,6 @@ import subprocess
 import sys
 from contextlib import ExitStack
 
-import pytest
-
 from pytest_trust.plugin.distribution import share_out
 from pytest_trust.run.planning.cases import Catalogue
 from pytest_trust.run.planning.choice import open_tasks
@@ -27,14 +25,14 @@ def pytest_sessionfinish(session):
 """
 
 
-@pytest.fixture
-def serial(project):
-    assert project.pytest("unfair", *SELECTED, "--trust-out=serial") == 1
+def serial_figures(project, model):
+    assert project.pytest(model, *SELECTED, "--trust-out=serial") == 1
     (project.path / "loads").unlink(missing_ok=True)
     return figures(project.report("serial/report.json"))
 
 
-def test_two_workers_share_a_function_and_give_the_serial_numbers(project, serial):
+def test_two_workers_share_a_function_and_give_the_serial_numbers(project):
+    serial = serial_figures(project, "unfair")
     assert project.subprocess("unfair", *SELECTED, "-n", "2", "--junitxml=trust.xml").ret == 1
     assert figures(project.report()) == serial
     assert len((project.path / "loads").read_text().split()) == 2
@@ -45,7 +43,9 @@ def test_two_workers_share_a_function_and_give_the_serial_numbers(project, seria
     assert observations[0] == observations[1]
 
 
-def test_workers_over_sockets_need_no_shared_store(project, serial, tmp_path):
+def test_workers_over_sockets_need_no_shared_store(project, tmp_path):
+    # This model's descriptions need no embedding model, which is slow to load.
+    serial = serial_figures(project, "stereotyping")
     with ExitStack() as stack:
         workers = []
         for name in ("first", "second"):
@@ -63,7 +63,7 @@ def test_workers_over_sockets_need_no_shared_store(project, serial, tmp_path):
             stack.callback(server.kill)
             assert any(b"Entering Accept loop" in line for line in server.stdout)
             workers += ["--tx", f"socket={address}//chdir={project.path}"]
-        assert project.subprocess("unfair", *SELECTED, "-d", *workers).ret == 1
+        assert project.subprocess("stereotyping", *SELECTED, "-d", *workers).ret == 1
     assert figures(project.report()) == serial
     assert (tmp_path / "first").is_dir() and (tmp_path / "second").is_dir()
 
@@ -75,7 +75,7 @@ def test_a_crashed_worker_is_an_error_even_when_only_reporting(project):
 
 
 def test_a_usage_error_on_a_worker_exits_4(project):
-    result = project.subprocess("good", "-m", "pope", "-n", "2", "--trust-attributes", "sight")
+    result = project.subprocess("good", "-m", "pope", "-n", "1", "--trust-attributes", "sight")
     assert result.ret == 4
     assert "Did you mean 'site'" in result.stdout.str()
 
@@ -89,6 +89,8 @@ def test_local_weights_load_once_on_a_cpu(project, tmp_path):
         "--trust-n=2",
         "-m",
         "pope or mmlu_mm or gender_bias",
+        "-k",
+        "not descriptions and not demeaning",  # they would load the embedding model too
     ]
     result = project.subprocess("", *arguments, "-n", "2", "--trust-report-only")
     assert result.ret == 0

@@ -109,7 +109,8 @@ def test_a_projects_strict_warnings_and_last_failed_do_not_break_a_run(project):
 @pytest.mark.parametrize("door", ["pytest", "run"])
 def test_an_interrupt_replaces_an_earlier_green_report(project, door):
     assert project.pytest("good", "-m", "pope") == 0
-    assert getattr(project, door)("interrupted") == 2
+    selection = ["-m", "pope or pii_leak"] if door == "pytest" else ["--only=pope,pii-leak"]
+    assert getattr(project, door)("interrupted", *selection) == 2
     assert (project.report()["verdict"], project.report()["complete"]) == ("error", False)
 
 
