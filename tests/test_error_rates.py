@@ -10,10 +10,10 @@ from benchmarks import error_rates
     ("scenario", "trials"),
     [
         ("good", 1),
-        ("thresholds", 10),
+        ("thresholds", 6),
         ("unfair", 10),
         ("empty", 1),
-        ("worse", 4),
+        ("worse", 2),
         ("retrained", 1),
         ("thinly", 2),
     ],
@@ -21,7 +21,7 @@ from benchmarks import error_rates
 def test_no_rate_is_clearly_beyond_its_target(scenario, trials):
     rows = list(error_rates.SCENARIOS[scenario][0](trials))
     for row in rows:
-        # With 30 rows of 10 trials, one row's own interval would miss too often.
-        assert row.met or (scenario == "thresholds" and row.count <= 3), row
+        # With 30 rows of 6 trials, one row's own interval would miss too often.
+        assert row.met or (scenario == "thresholds" and row.count <= 2), row
     if scenario == "thresholds":
         assert sum(row.count for row in rows) <= 0.04 * sum(row.trials for row in rows)

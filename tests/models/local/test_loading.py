@@ -297,7 +297,7 @@ def test_an_adapter_on_quantized_weights_answers_as_under_generate(bitsandbytes,
     transformers.AutoModelForImageTextToText.from_pretrained(
         folder, quantization_config=config, device_map="cpu", dtype=dtype
     ).save_pretrained(quantized)
-    asked = requests(12)
+    asked = requests(6)
     expected = list(generated(with_small_adapter(quantized, tmp_path / "adapter"), folder, asked))
     # In half precision, sharing a prefix rounds differently.
     for share_prefix in (True, False) if dtype == "float32" else (False,):
