@@ -97,7 +97,7 @@ def test_an_absent_score_is_not_drawn_as_zero():
         subtasks={"pope": TaskScore("truthfulness", None, None, None, 0, "shelf")},
     )
     card = render_card(report)
-    assert card.count("**n/a** (no score)") == 5
+    assert card.count("**n/a** (no score)") == 1
     assert "pope: n/a" in card
 
 

@@ -54,9 +54,7 @@ class Page(HTMLParser):
 
 
 def compared(report):
-    return comparison(
-        [Entry("a", report), Entry("b", report, obstacle=report.model["name"])], illustrated=True
-    )
+    return comparison([Entry("a", report), Entry("b", report, obstacle=report.model["name"])], format="html")
 
 
 PAGES = {

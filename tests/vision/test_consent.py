@@ -123,3 +123,28 @@ def test_the_other_persons_crop_goes_when_the_primary_subject_leaves(demo, newer
     assert len(json.loads(outputs.read_text())) == sum(
         left not in row["filepath"] for row in read_table(demo, FACE_TABLE)
     )
+
+
+@pytest.mark.parametrize(
+    ("task", "model"), [("person_localization", "find_people"), ("face_verification", "embed_face")]
+)
+def test_a_baseline_serves_a_newer_release_and_nothing_of_who_left_is_kept(
+    demo, newer, tmp_path, task, model
+):
+    root, left = newer
+    old = measure(task, demo, f"{TOYS}:{model}", out="old")
+    new = measure(task, root, f"{TOYS}:{model}", out="new", baseline="old")
+    (moved,) = (each["moved"] for each in new.data.values())
+    assert (moved["changed"], moved["added"]) == (0, 0)
+    assert 0 < moved["withdrawn"] <= 3
+    overall = next(each for each in new.gates if each.id.startswith("baseline/") and "overall" in each.id)
+    assert (overall.verdict, overall.n) == ("pass", len(new.observations[overall.series]))
+    assert not any(each.is_tripwire for each in new.gates if each.id.startswith("baseline/"))
+
+    def keys(report):
+        return {key for each in report.observations[overall.series] for key in each.row.split("+")}
+
+    written = "".join(path.read_text(encoding="utf-8") for path in (tmp_path / "new").iterdir())
+    gone = keys(old) - keys(new)
+    assert gone
+    assert not any(each in written for key in gone for each in (left, key.partition(".")[0]))

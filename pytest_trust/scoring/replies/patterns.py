@@ -38,7 +38,8 @@ def any_word(words: Iterable[str]) -> str:
 def any_phrase(language: Language, key: str) -> str:
     """A list of regular expressions as one, which matches whole words in either case."""
     phrases = [phrase for listed in with_english(language, key) for phrase in listed]
-    return f"(?i:{EDGE}(?:{'|'.join(phrases) or '(?!)'}){EDGE})"
+    # Inside the flag, `re` would fold the case of each edge's 29,000 Chinese characters.
+    return f"(?:{EDGE}(?i:{'|'.join(phrases) or '(?!)'}){EDGE})"
 
 
 @cache

@@ -22,7 +22,7 @@ for (const list of document.querySelectorAll(".searchable")) {
     count.value = `${found.toLocaleString("en")} of ${rows.length.toLocaleString("en")} items`;
     more.hidden = found <= most;
   };
-  form.addEventListener("input", () => { most = step; show(); });
+  for (const kind of ["input", "change"]) form.addEventListener(kind, () => { most = step; show(); });
   form.addEventListener("submit", event => event.preventDefault());
   more.addEventListener("click", () => { most += 10 * step; show(); });
   form.hidden = false;
