@@ -47,7 +47,7 @@ def _run(arguments: argparse.Namespace, settings: Settings) -> int:
         publish_files(session.report(stopped), settings)
         raise
     errors = ErrorsToldOnce()
-    for gate in report.gates:
+    for gate in sorted(report.gates, key=lambda each: not each.flips):  # what changed comes first
         if gate.verdict == "error" or (gate.blocks and not settings.report_only):
             print(
                 describe_gate(errors.shortened(gate), report.observations.get(gate.listed_series, ())),

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from pytest_trust import evaluate
 from pytest_trust.cli.main import main
 from pytest_trust.data.people.fhibe import BODY_TABLE, FACE_TABLE
 from pytest_trust.data.subjects import consent_tags, subject_tag, thinned_releases, withdrawn
@@ -132,8 +133,8 @@ def test_a_baseline_serves_a_newer_release_and_nothing_of_who_left_is_kept(
     demo, newer, tmp_path, task, model
 ):
     root, left = newer
-    old = measure(task, demo, f"{TOYS}:{model}", out="old")
-    new = measure(task, root, f"{TOYS}:{model}", out="new", baseline="old")
+    old = evaluate(f"{TOYS}:{model}", data_root=demo, task=task, out="old")
+    new = evaluate(f"{TOYS}:{model}", data_root=root, task=task, out="new", baseline="old")
     (moved,) = (each["moved"] for each in new.data.values())
     assert (moved["changed"], moved["added"]) == (0, 0)
     assert 0 < moved["withdrawn"] <= 3

@@ -11,7 +11,8 @@ from pytest_trust.report.content.series import Standings
 from pytest_trust.report.model import DimensionScore, Gate, Report, TaskScore
 from pytest_trust.stats.statistic import Estimate
 
-ABREAST = 4  # reports
+_ABREAST, _NARROW_COLUMNS = 4, 10  # reports
+_MARKS = {"pass": "", "fail": "x ", "inconclusive": "? ", "error": "? "}
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,9 @@ def comparison(entries: Sequence[Entry], standings: Standings | str = "", *, for
         blocks += series.ranking_blocks(standings, reports, names, illustrated=illustrated)
     elif standings:
         blocks.append(doc.Paragraph(f"No ranking: {wording.sentence(standings)}"))
-    if len(entries) > ABREAST:
-        blocks.append(doc.Paragraph("To see the items that flipped between two of these, compare those two."))
-    for entry, name in zip(entries[1:], names[1:], strict=True) if len(entries) <= ABREAST else ():
+    if len(entries) > _ABREAST:
+        return doc.Document("Comparison", f"{len(entries)} reports", [*blocks, *_of_many(reports)])
+    for entry, name in zip(entries[1:], names[1:], strict=True):
         blocks.append(doc.Heading(f"{name} against {names[0]}"))
         if entry.flipped:
             blocks.append(
@@ -50,38 +51,57 @@ def comparison(entries: Sequence[Entry], standings: Standings | str = "", *, for
                 else flips.items(entry.flipped, entry.listed, searchable=format == "html")
             )
         blocks += _changes(reports[0], entry, illustrated)
-    for title, grid in (("Scores", _scores(reports, names)), ("Gates", _gates(reports, names))):
-        blocks += [doc.Heading(title), *_in_bands(grid)]
-    blocks.append(doc.Heading("Record"))
-    if len(entries) > ABREAST:
-        rows: list[list[doc.Cell]] = [
-            [
-                str(place),
-                sections.model_line(each.model),
-                "; ".join(sections.data_lines(each)),
-                sections.footer(each),
-            ]
-            for place, each in enumerate(reports, start=1)
-        ]
-        titles = {"No.": 0.5, "Model": 5, "Data": 2, "Report": 4}
-        blocks.append(doc.Grid([doc.Column(*each) for each in titles.items()], rows))
-        return doc.Document("Comparison", f"{len(entries)} reports", blocks)
+    blocks += [
+        doc.Heading("Scores"),
+        _scores(reports, names),
+        doc.Heading("Gates"),
+        _gates(reports, names),
+        doc.Heading("Record"),
+    ]
     for entry, name in zip(entries, names, strict=True):
         blocks += [doc.Heading(name, level=3), sections.record(entry.report, full=False)]
         blocks.append(doc.Paragraph(doc.Span(sections.footer(entry.report), "muted")))
     return doc.Document("Comparison", wording.listed(names), blocks)
 
 
-def _in_bands(grid: doc.Grid) -> list[doc.Grid]:
-    starts = range(1, len(grid.columns), ABREAST)
-    return [
-        doc.Grid(
-            [grid.columns[0], *grid.columns[start : start + ABREAST]],
-            [[row[0], *row[start : start + ABREAST]] for row in grid.rows],
-            matrix=True,
+def _of_many(reports: Sequence[Report]) -> list[doc.Block]:
+    """Each report is a narrow column under its number."""
+
+    def cell(gate: Gate | None) -> doc.Text:
+        if gate is None:
+            return ""
+        figure = "fired" if gate.findings else wording.number(gate.value, wording.usual_digits(gate.unit))
+        return doc.Span(
+            _MARKS[gate.verdict] + ("clear" if gate.is_clear else figure),
+            "" if gate.verdict == "pass" else gate.verdict,
         )
-        for start in starts
+
+    by_id = [{gate.id: gate for gate in each.entries if not is_comparison(gate.id)} for each in reports]
+    ids = dict.fromkeys(name for gates in by_id for name, gate in gates.items() if not gate.is_clear)
+    lead = (
+        "Each column is a report, by its number in the series. An x marks a gate that fails, and a ? one that is "
+        "inconclusive or an error. For intervals, and for the items that flipped, compare two of the reports."
+    )
+    blocks: list[doc.Block] = [doc.Heading("Gates"), doc.Paragraph(lead)]
+    for start in range(0, len(reports), _NARROW_COLUMNS):
+        band = by_id[start : start + _NARROW_COLUMNS]
+        columns = [
+            doc.Column("Gate", 5),
+            *(doc.Column(str(start + k + 1), numeric=True) for k in range(len(band))),
+        ]
+        rows = [[doc.Span(name, "code"), *(cell(gates.get(name)) for gates in band)] for name in ids]
+        blocks.append(doc.Grid(columns, rows, matrix=True))
+    titles = {"No.": 0.5, "Model": 5, "Data": 2, "Report": 4}
+    record = [
+        [
+            str(place),
+            sections.model_line(each.model),
+            "; ".join(sections.data_lines(each)),
+            sections.footer(each),
+        ]
+        for place, each in enumerate(reports, start=1)
     ]
+    return [*blocks, doc.Heading("Record"), doc.Grid([doc.Column(*each) for each in titles.items()], record)]
 
 
 def names_of(entries: Sequence[Entry]) -> list[str]:

@@ -72,6 +72,11 @@ def _name(gate: Gate) -> str:
     return gate.id.removeprefix("baseline/") if is_comparison(gate.id) else gate.id
 
 
+def _table_and_id(gate: Gate, observation: Observation) -> tuple[str, str]:
+    table, slash, name = observation.item.partition(" in ")[0].partition("/")
+    return (table, name.removesuffix("#reordered")) if slash and gate.task else ("", observation.item)
+
+
 def summary(gates: Sequence[Gate]) -> list[doc.Block]:
     """It quotes no reply, so it can be published."""
     gates = [each for each in counted_once(gates) if any(each.flips[kind] for kind in KINDS)]
@@ -107,7 +112,7 @@ def items(gates: Sequence[Gate], listed: Listed, *, searchable: bool) -> list[do
         kind, about = each.details[FLIP], filter(None, [each.picture, *each.groups.get("group", ())])
         rows.append(
             [
-                (each.item.partition(" in ")[0], *(doc.Span(text, "aside") for text in about)),
+                (_table_and_id(gate, each)[1], *(doc.Span(text, "aside") for text in about)),
                 _name(gate),
                 doc.Span(kind, {BROKE: "fail", MENDED: "pass"}.get(kind, "muted")),
                 wording.lines(wording.shortened(each.prompt)),
@@ -136,11 +141,11 @@ def items(gates: Sequence[Gate], listed: Listed, *, searchable: bool) -> list[do
 
 def csv_rows(gates: Sequence[Gate], listed: Listed) -> Iterator[dict[str, Any]]:
     for gate, each in _listed(gates, listed):
-        table, slash, name = each.item.partition(" in ")[0].partition("/")
+        table, name = _table_and_id(gate, each)
         yield {
             "gate": _name(gate),
-            "table": table if slash and gate.task else "",
-            "id": name.removesuffix("#reordered") if slash and gate.task else each.item,
+            "table": table,
+            "id": name,
             "change": each.details[FLIP],
             "group": ", ".join(each.groups.get("group", ())),
             **{name: getattr(each, name) for name in ("picture", "prompt", "expected")},

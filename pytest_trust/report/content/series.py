@@ -93,7 +93,7 @@ def ranking_blocks(
     method = (
         f"The score is {what}, on the {ranking.n:,} items that all reports share. "
         "Dimensions weigh the same, as do the tasks within one and the gates within a task. "
-        "A gap counts as 100 minus its size. Each interval stands alone."
+        "A gap counts as 100 minus its size. Each 95% interval stands alone."
     )
     if standings.blind:
         method += (
@@ -107,7 +107,7 @@ def ranking_blocks(
     ]
     columns += [
         doc.Column(title, 2.6, numeric=True)
-        for title in ("Score (95% interval)", "Against the one before", "Against the best")
+        for title in ("Score", "Against the one before", "Against the best")
     ]
     rows: list[list[doc.Cell]] = []
     for model in order:
@@ -159,7 +159,7 @@ def _warning(best: Report, count: int) -> list[doc.Block]:
         doc.Paragraph(
             f"The best of {count} was picked on the items that gated it, so its score is too high "
             "and its verdict has no known error rate. "
-            "The best of 20 checkpoints at a threshold passes wrongly in 10 to 35% of runs. "
+            "The best of 20 checkpoints at a threshold passes wrongly in about 10 to 35% of runs. "
             "Run it once more, on fresh items, and go by that verdict"
             + (
                 ". HELD_OUT is a folder of rows that had no part in the choice:"

@@ -25,7 +25,7 @@ _STYLES = {
     "aside": "dim",
 }
 _NARROWEST, _PLAIN_WIDTH, _WIDEST = 40, 110, 130
-_NARROWEST_PANEL, _WIDEST_IN_A_MATRIX = 14, 34
+_NARROWEST_PANEL, _WIDEST_IN_A_MATRIX = 14, 24
 _GUTTER = 2
 _ASCII_RULE = box.Box(str(box.SIMPLE_HEAD).replace("─", "-"), ascii=True)
 

@@ -77,7 +77,9 @@ class Moves:
             return difference
         if not all(row for _, row in rows):
             return f"{difference}, and it was made by a version that cannot follow rows. Make it again"
-        present, pictures = set(keys.values()), {each.partition(".")[2] for each in keys.values()} - {""}
+        present, names = set(keys.values()), {name for name, _ in rows}
+        # A person has no id to go by. One whose photograph has a new row has been annotated anew.
+        pictures = {each.partition(".")[2] for name, each in keys.items() if name not in names} - {""}
 
         def state(name: str, row: str) -> str:
             now, pixels = keys.get(name) or keys.get(name.rpartition("#")[0]), row.partition(".")[2]

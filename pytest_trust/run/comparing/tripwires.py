@@ -210,7 +210,7 @@ def _dropped_rows(
     findings.sort(key=lambda each: -each.value)
     return Searched(
         findings[:FINDINGS_SHOWN],
-        "dropped rows that were harder than chance allows, and worth over {} points",
+        "dropped rows that were harder than chance allows, and moved a gate by over {}",
         margin,
     )
 
