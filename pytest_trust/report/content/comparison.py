@@ -79,8 +79,9 @@ def _of_many(reports: Sequence[Report]) -> list[doc.Block]:
     by_id = [{gate.id: gate for gate in each.entries if not is_comparison(gate.id)} for each in reports]
     ids = dict.fromkeys(name for gates in by_id for name, gate in gates.items() if not gate.is_clear)
     lead = (
-        "Each column is a report, by its number in the series. An x marks a gate that fails, and a ? one that is "
-        "inconclusive or an error. For intervals, and for the items that flipped, compare two of the reports."
+        "Each column is a report, by its number in the series. An x marks a gate that fails, "
+        "and a ? one that is inconclusive or an error. "
+        "For intervals, and for the items that flipped, compare two of the reports."
     )
     blocks: list[doc.Block] = [doc.Heading("Gates"), doc.Paragraph(lead)]
     for start in range(0, len(reports), _NARROW_COLUMNS):
