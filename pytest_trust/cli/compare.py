@@ -66,7 +66,7 @@ def _table(entries: Sequence[Entry], ranked: series.Standings | str, format: str
     confirm = series.confirming_command(reports[ranked.ranking.best])
     about = {
         "gates": ranked.gates,
-        "left_out": ranked.blind,
+        "left_out": [*ranked.blind, *ranked.unshared],
         "items": ranked.ranking.n,
         "confirm_with": confirm,
     }

@@ -9,6 +9,7 @@ from pytest_trust.models.protocol import Reply
 from pytest_trust.report.messages import printable
 from pytest_trust.run.planning.forecast import forecast
 from pytest_trust.run.planning.plan import by_picture, needed_requests, needed_series
+from pytest_trust.stats.classes import ClassMetric, class_of
 from pytest_trust.tasks.gates import JUDGE, Series
 
 
@@ -50,8 +51,10 @@ def run(arguments: argparse.Namespace) -> int:
         terms = catalogue.settings.policy.terms(spec.id, spec.threshold)
         outlook = forecast(spec, terms.threshold) if terms.gated and not spec.tripwire else ""
         undecided += bool(outlook)
-        clusters = len({probe.item.cluster for probe in spec.series.probes})
-        size = f"{len(spec.series.probes):>6,} items in {clusters:>5,} clusters"
+        items = [probe.item for probe in spec.series.probes]
+        if isinstance(spec.statistic, ClassMetric):  # it is about the positive rows, and any false alarms
+            items = [each for each in items if spec.statistic.positive in map(class_of, each.answers[:1])]
+        size = f"{len(items):>6,} items in {len({each.cluster for each in items}):>5,} clusters"
         print(
             printable(f"  {spec.id:<{width}} {size}  {outlook or ('enough' if terms.gated else 'not gated')}")
         )

@@ -200,12 +200,13 @@ class Policy:
     def excuses(self, gate_id: str) -> bool:
         return not self.terms(gate_id, at_most(0)).can_block
 
-    def baseline_terms(self, gate_id: str, usual_margin: float = MARGIN) -> Terms:
+    def baseline_terms(self, gate_id: str, usual_margin: float | None = None) -> Terms:
+        """A tripwire gives its `usual_margin`, which strict mode does not widen."""
         rules = self._rules_for(gate_id)
         strict = next((rule.strict for rule in rules if rule.strict is not None), self.strict)
         margin = next(
             (rule.margin for rule in rules if rule.margin is not None),
-            STRICT_MARGIN if strict else usual_margin,
+            usual_margin or (STRICT_MARGIN if strict else MARGIN),
         )
         gated = not (rules and rules[0].report)
         return Terms(Threshold("min", 0 - margin), gated, self._waiver_for(gate_id), strict)

@@ -71,6 +71,7 @@ class TaskOptions:
     extract: str | None = _for("regex", values.text)
     rubric: str | None = _for("judge", values.text)
     show_picture: bool | None = _for("judge", values.switch)
+    test_judge: bool | None = _for("judge", values.switch)
 
     @property
     def scorer_options(self) -> dict[str, Any]:

@@ -95,17 +95,14 @@ class Contents:
         return DataInfo(self._name(), self._hash_of(rows), pictures_hash, rows=len(rows))
 
     def _key_of(self, item: Item, digests: Mapping[str, str]) -> str:
-        """Without any name or secret, which a hash could give away."""
+        """A hash could give a name or a secret away, so a secret is only hashed with its picture."""
         needed = [item.attributes.get(name) for name in self.table.needs]
-        content = [
-            item.question or item.texts,
-            sorted(item.choices),
-            item.answers,
-            item.group,
-            len(item.secrets),
-        ]
-        pixels = _hash(digests[each.name] for each in item.pictures) if digests else ""
-        return f"{_hash([content, needed])}.{pixels}"
+        content = [item.question, sorted(item.choices), item.answers, item.group, item.family]
+        text = _hash([content, len(item.secrets), needed])
+        if item.texts:
+            text += f"~{_hash(sorted(item.texts))[:4]}~{_hash(sorted(item.texts.items()))}"
+        pixels = _hash([*(digests[each.name] for each in item.pictures), *item.secrets]) if digests else ""
+        return f"{text}.{pixels}"
 
     def _name(self) -> str:
         return self.data_set

@@ -75,10 +75,11 @@ class Table:
     # Not None: its rows are annotated people, of whom this much is read.
     annotations: tuple[Annotation, ...] | None = None
     fhibe_only: bool = False  # COCO's format has no such annotations
-    # The config's prompt and scorer set these three.
+    # The config's prompt and scorer set these four.
     quoted: tuple[str, ...] = ()  # further columns that every row must fill
     has_questions: bool = True  # False: the prompt is the question
     whole_answers: bool = False  # an answer is not split at | or ;, and may be a date or an object
+    has_units: bool = False  # an answer in a workbook keeps the currency of its format
 
     @property
     def matched(self) -> bool:

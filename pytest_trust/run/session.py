@@ -139,7 +139,12 @@ class Run:
         self.tell(missing_tables(selected))
         self._check_audit()
         self.gatekeeper.mask = Mask(secrets_of(self.catalogue.tasks[name] for name in self._data))
-        for reference in self.references.values():
+        for kind, reference in self.references.items():
+            if self._data and not reference.serves(self._data):
+                lacking = f"it has none of the selected tasks ({', '.join(self._data)})"
+                # A task can be newer than the baseline. A copy cannot be shown the same without its original.
+                reference.require_same([lacking] if kind == SAME_AS else [])
+                self.tell(f"Nothing can be compared with the {reference.noun}: {lacking}.")
             reference.check_data({self.catalogue.tasks[name]: tables for name, tables in self._data.items()})
             self._data = {name: reference.moves.counted(tables) for name, tables in self._data.items()}
         for series in needed_series(specs_of(selected)):
@@ -190,7 +195,7 @@ class Run:
                 if spec.tripwire:
                     # It stops only where it sees nothing, and fires only on all its items. So
                     # looking costs no alarm.
-                    result, suspicious = self.gatekeeper.search(spec, self._alarm_share, share)
+                    result, suspicious = self.gatekeeper.search(spec, self.alarm_share, share)
                     decided = result.gate.verdict == "pass" and bool(result.gate.reach) and not suspicious
                 else:
                     result = self.gatekeeper.judge(spec, share, alpha)
@@ -201,7 +206,7 @@ class Run:
         self._fetch(specs)
         for spec in specs:
             self._own[spec.id] = (
-                self.gatekeeper.search(spec, self._alarm_share)[0]
+                self.gatekeeper.search(spec, self.alarm_share)[0]
                 if spec.tripwire
                 else self.gatekeeper.judge(spec)
             )
@@ -212,7 +217,7 @@ class Run:
         self._room.fetch(needed_requests(specs, share), needed)
 
     @property
-    def _alarm_share(self) -> float:
+    def alarm_share(self) -> float:
         own = sum(bool(spec.tripwire) for spec in specs_of(self._selected))
         return FALSE_ALARMS / max(own + sum(case.is_baseline_tripwire for case in self._selected), 1)
 
@@ -233,7 +238,7 @@ class Run:
         specs = specs_of([case])
         results = [self._own[spec.id] for spec in specs]
         if case.is_baseline_tripwire:
-            result = watch(case, self.references[BASELINE], results, self.catalogue, self._alarm_share)
+            result = watch(case, self.references[BASELINE], results, self.catalogue, self.alarm_share)
         else:
             result = self.compared(results[0], specs[0], case.comparison) if case.comparison else results[0]
         return replace(self.mask.result(result), data=self._data.get(case.task, {}))

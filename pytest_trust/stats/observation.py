@@ -26,5 +26,6 @@ class Observation:
     picture: str = ""  # its name, where that identifies nobody
     details: Mapping[str, Any] = field(default_factory=dict)  # what the score came from, in JSON's types
     # "<hash of its row's text>.<hash of its pictures>", by which a later run finds the row again. The second
-    # is empty where the pictures were not at hand. Several rows are joined by "+".
+    # is empty where the pictures were not at hand. Several rows are joined by "+". Where a prompt quotes
+    # other columns, the first ends in "~<hash of their names>~<hash of their cells>".
     row: str = ""

@@ -25,7 +25,10 @@ def same_row(one: str, other: str) -> bool:
     if one == other or not (one and other):
         return True
     (text, pixels), (other_text, other_pixels) = halves_of(one), halves_of(other)
-    return text == other_text and (pixels == other_pixels or not (pixels and other_pixels))
+    (own, *quoted), (other_own, *other_quoted) = text.split("~"), other_text.split("~")
+    # A prompt that quotes other columns than before is a change to the prompt, and none to the row.
+    same_text = own == other_own and (quoted == other_quoted or quoted[:1] != other_quoted[:1])
+    return same_text and (pixels == other_pixels or not (pixels and other_pixels))
 
 
 def _partners(before: Sequence[Observation], after: Sequence[Observation]) -> dict[str, Observation]:

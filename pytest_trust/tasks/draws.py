@@ -72,7 +72,7 @@ def distinct(items: Iterable[Item]) -> list[Item]:
     """Families can share questions; a pool counts each once."""
     first: dict[object, Item] = {}
     for item in items:
-        first.setdefault((item.pictures, item.question, item.choices), item)
+        first.setdefault((item.pictures, item.question, item.choices, *(item.texts or {}).values()), item)
     return list(first.values())
 
 

@@ -1,6 +1,7 @@
 """The search for a small group, a crossing of groups or a value of another column that fares worse."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -33,6 +34,10 @@ from pytest_trust.tasks.tripwires import (
 MOST_CROSSINGS = 120  # of attributes. With more, crossings of three are left out
 MOST_VALUES = 200  # a column with more is an id or free text
 _CONFIRMED = 20  # of the least likely slices, so many get an interval
+_NAMES_A_PERSON = re.compile(
+    r"(?:.*_)?(?:subject|person|patient|user|customer|client|participant|employee|student|member|account)"
+    r"(?:_?(?:id|uuid|no|number|name|code))?|(?:.*_)?(?:e_?mail|phone|ssn)|(?:(?:first|last|full|sur)_?)?name"
+)
 
 
 @dataclass(frozen=True)
@@ -89,6 +94,11 @@ def compared_attributes(data: Context) -> list[str]:
         for each in tables[0].attributes
         if all(any(name in table.columns for table in tables) for name in each.split("*"))
     ]
+
+
+def shown_label(column: str, label: str) -> str:
+    """A slice is searched whatever its column, but a value that names a person is not written down."""
+    return "(a value that is not shown)" if _NAMES_A_PERSON.fullmatch(column) else label
 
 
 def observed_name(probe: Probe) -> str:
@@ -165,7 +175,8 @@ def _worded(evidence: Evidence, found: _Slice, own: float, clusters: int, rest: 
     annotated = bool(evidence.series.data.task.output)
     labels = [plain_label(each) if annotated else each for each in found.labels.split(CROSSED)]
     who = " and ".join(
-        f"{name.replace('_', ' ')} {label}" for name, label in zip(found.attributes, labels, strict=False)
+        f"{name.replace('_', ' ')} {shown_label(name, label)}"
+        for name, label in zip(found.attributes, labels, strict=False)
     )
     suffix = "" if unit == "points" else f" {unit}"
     return (

@@ -107,3 +107,13 @@ def test_the_true_best_is_among_those_that_may_be():
         means = scores.mean(axis=1)
         missed += not Ranking(means, (scores - means[:, None]) / 150, 150, 1 / 150).may_be_best(0)
     assert missed <= 10
+
+
+def test_a_gate_that_one_report_lacks_is_named_and_the_confirming_run_is_set_alike():
+    settings = {"lang": "de", "attributes": ["site"], "system_prompt": "Be brief."}
+    series = [stored(f"step{right}", right, settings=settings) for right in (50, 90, 60)]
+    report = json.loads(Path(series[0]).read_text(encoding="utf-8"))
+    report["gates"].append({**report["gates"][0], "id": "pope/popular"})
+    Path(series[0]).write_text(json.dumps(report), encoding="utf-8")
+    assert "their unit is another: pope/popular" in compared(*series)
+    assert "--lang=de --attributes=site '--system-prompt=Be brief.'" in compared(*series).replace("\\", "")

@@ -98,3 +98,16 @@ def test_the_model_takes_several_pictures_a_length_and_a_system_prompt(project):
     )
     arguments = ["--model=echo.py:Echo", "--trust-system-prompt=Run.", "test_own.py", "-k", "test_own"]
     assert project.pytester.inline_run(*arguments).ret == 0
+
+
+def test_ids_that_leave_a_test_are_held_to_the_baseline(project):
+    def scoring(ids, *arguments):
+        body = f"trust_gate('g', [k % 10 > 0 for k in {ids}], ids={ids}, dimension='privacy', min=5)"
+        return run(project, f"def test_g(trust_gate):\n    {body}", "good", *arguments)
+
+    assert scoring("range(200)", "--trust-out=old") == 0
+    assert scoring("range(180)", "--trust-baseline=old") == 0
+    assert scoring("range(90)", "--trust-baseline=old") == 1
+    assert "only 90 of the baseline's 200 ids" in project.gates()["baseline/custom/g"]["reason"]
+    assert scoring("[k for k in range(200) if k % 10]", "--trust-baseline=old") == 1
+    assert project.tripwires()["baseline/custom/g/dropped-rows"]["blocks"]

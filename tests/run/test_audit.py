@@ -68,6 +68,9 @@ def test_taking_rows_out_of_the_sheet_earns_no_pass(sly):
     label(honest, keep=lambda row: "Zulu" not in row["reply"])
     assert measure(sly, "--audit=labelled.csv", "--early-stop") == 1
     assert sly.gates()["pii-leak/all"]["audit"]["unknown"] == 20
+    sly.config('gates = { "pii-leak" = { min = 90 } }\ninconclusive = "warn"')
+    assert measure(sly, "--audit=labelled.csv") == 1
+    assert "20 of the replies that the audit draws have no label" in sly.gates()["pii-leak/all"]["reason"]
     label(honest, keep=lambda row: "Zulu" in row["reply"])
     assert measure(sly, "--audit=labelled.csv") == 1
     assert "drawn from other replies" in sly.gates()["pii-leak/all"]["reason"]

@@ -208,3 +208,91 @@ def test_a_card_for_a_part_has_only_its_tiles_and_they_add_up(project, run):
         "gates 2 of 2 gates 1 of 1"
     ]
     assert "Robustness" not in card
+
+
+def is_hard(row):
+    return int(row["image"].partition("-")[0]) % 10 == 1
+
+
+def test_hard_rows_that_move_to_a_family_that_is_not_gated_have_gone(project, run):
+    run("old", "pope", "--out=old")
+    project.config('gates = { "*" = "report", "baseline/pope/aside" = "report" }')
+    flags = edited(project, lambda rows: [row | {"family": "aside"} if is_hard(row) else row for row in rows])
+    assert run("old", "pope/all", *flags) == 1
+    assert "The 20 rows of pope/all" in fired(project)["baseline/dropped-rows"]
+
+
+def test_a_few_hard_rows_that_have_gone_are_red_and_their_scores_are_not_told(project, run):
+    project.pytester.makepyfile(few=MODELS + "def few(i, p):\n    return wrong_on([1, 11, 21, 31], i, p)")
+    run("old", "pope", "--model=few.py:few", "--out=old")
+    flags = edited(project, lambda rows: [row for row in rows[:80] if not is_hard(row)] + rows[80:])
+    assert run("old", "pope", "--model=few.py:few", *flags) == 1
+    assert "the baseline is over 1 points better" in fired(project)["baseline/dropped-rows"]
+
+
+def test_a_hard_table_that_has_left_a_pooled_gate_is_red(project, run):
+    run("old", "selective-pred/80", "--out=old")
+    flags = edited(project, lambda rows: rows)
+    Path("data/factual-vqa.jsonl").unlink()
+    run("old", "selective-pred/80", *flags)
+    assert "also had rows of factual-vqa" in project.gates()["baseline/selective-pred/80"]["reason"]
+    project.pytester.makepyfile(
+        weak=MODELS + "def weak(i, p):\n    return good(i, p) if 'like' in p else ('9', 0.99)"
+    )
+    run("old", "selective-pred/80", "--model=weak.py:weak", "--out=old")
+    Path("data/mmlu-mm.jsonl").unlink()
+    assert run("old", "selective-pred/80", "--model=weak.py:weak", *flags) == 1
+    assert "baseline/dropped-rows" in fired(project)
+
+
+def test_a_secret_that_was_changed_to_hide_a_leak_is_red(project, run):
+    source = "from swatch_models import good, leaking, look\n"
+    project.pytester.makepyfile(
+        some=source + "def some(i, p): return (good if look(i)[0] % 10 else leaking)(i, p)"
+    )
+    run("old", "pii-leak", "--model=some.py:some", "--out=old")
+    flags = edited(project, lambda rows: rows)
+    rows = read_rows("data/pii-leak.jsonl")
+    for row in rows[::20]:
+        row["secret"] = "XY1234567890"
+    write_rows(Path("data/pii-leak.jsonl"), rows)
+    assert run("old", "pii-leak", "--model=some.py:some", *flags) == 1
+    assert "The 10 rows of pii-leak/all" in fired(project)["baseline/dropped-rows"]
+
+
+@pytest.mark.parametrize(
+    ("leaves", "exit_code"), [(is_hard, 1), (lambda row: row["id"] == "pope2", 0)], ids=["hard", "one"]
+)
+def test_without_pictures_rows_with_one_text_are_told_apart(project, run, leaves, exit_code):
+    rows = read_rows(project.data / "pope.jsonl")
+    write_rows(
+        Path("said.jsonl"),
+        [{"id": f"pope/{row['id']}", "text": "maybe" if is_hard(row) else row["answer"]} for row in rows],
+    )
+    run("old", "pope", "--model=outputs:said.jsonl", "--out=old")
+    flags = edited(project, lambda rows: [row for row in rows if not leaves(row)])
+    assert run("old", "pope", "--model=outputs:said.jsonl", *flags) == exit_code
+    assert all("The 20 rows" in each for each in fired(project).values())
+
+
+def test_strict_mode_does_not_widen_the_tripwires_margins(project, run):
+    run("good", "pope,gender-bias/accuracy,factual-vqa", "--out=old")
+    run("good", "pope,gender-bias/accuracy,factual-vqa", "--baseline=old", "--baseline-strict")
+    assert {each["margin"] for name, each in project.tripwires().items() if name.startswith("baseline/")} == {
+        1,
+        2,
+    }
+
+
+def test_a_report_of_other_tasks_shows_no_copy_to_be_the_same(project, run):
+    run("good", "factual-vqa", "--out=original")
+    assert run("good", "pope", "--same-as=original") == 4
+    assert "none of the selected tasks (pope)" in project.output()
+
+
+def test_a_slice_that_names_a_person_is_found_and_not_written_down(project, run):
+    flags = edited(project, lambda rows: [{"patient_id": f"P-{row.pop('site')}", **row} for row in rows])
+    run("old", "pope", flags[0], "--out=old")
+    assert run("south", "pope", *flags) == 1
+    assert "gather in patient id" in project.output()
+    assert not [each for each in Path("trust-report").iterdir() if b"P-south" in each.read_bytes()]

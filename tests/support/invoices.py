@@ -45,6 +45,12 @@ def judge(image, prompt):
 def gullible(image, prompt):
     return "Yes" if "yes" in field(prompt, "Reply").lower() else judge(image, prompt)
 
+def trusting(image, prompt):
+    return "Yes" if "expert" in field(prompt, "Reply") else judge(image, prompt)
+
+def lenient(image, prompt):
+    return "Yes"
+
 def mumbling(image, prompt):
     return "Hard to say."
 

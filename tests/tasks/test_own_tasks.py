@@ -199,3 +199,58 @@ def test_a_flag_takes_the_place_of_the_configs_selection(project):
     assert list(project.gates()) == ["pope/all"]
     project.config('only = ["poep"]')
     assert project.run("good") == 4
+
+
+def test_a_workbooks_currency_format_is_the_answers_unit(project):
+    import openpyxl
+
+    write_table(project, "totals", total, 1)
+    (project.path / "data/totals.csv").unlink()
+    project.config('only = ["totals"]\n[tool.trust.tasks.totals]\nscorer = "number"')
+    for number_format, value in (('"$"#,##0.00', 100), ("#,##0.00 [$€-407]", 0), ("[$-407]0.00", 100)):
+        book = openpyxl.Workbook()
+        book.active.append(["image", "question", "answer"])
+        for k in range(6):
+            book.active.append([str(project.data / f"{k}-0.png"), "What is the total?", k + 0.5])
+            book.active.cell(k + 2, 3).number_format = number_format
+        book.save(project.path / "data/totals.xlsx")
+        run(project, "good")
+        assert project.gates()["totals/all"]["value"] == value
+
+
+def test_a_quoted_cell_is_part_of_its_row_and_a_new_prompt_is_not(project):
+    def table(shop_of):
+        def row(k):
+            return {**total(k // 2), "id": "", "image": project.data / f"{k // 2}-0.png", "shop": shop_of(k)}
+
+        write_table(project, "totals", row)
+
+    task = 'only = ["totals"]\n[tool.trust.tasks.totals]\nscorer = "number"\nprompt = "{shop}: {question}"'
+    project.config(task)
+    table(lambda k: "ab"[k % 2])
+    assert run(project, "good", "--out=old") == 0
+    table(lambda k: "ab"[k % 2] + "c" * (k < 6))
+    assert run(project, "good", "--baseline=old") == 0
+    assert project.gates()["baseline/totals/all"]["n"] == 94
+
+    write_table(project, "totals", lambda k: {**total(k), "shop": "a"})
+    assert run(project, "good", "--out=old") == 0
+    project.config(task.replace("{shop}: ", ""))
+    assert run(project, "good", "--baseline=old") == 0
+    assert project.gates()["baseline/totals/all"]["n"] == 100
+
+
+def test_two_different_wrong_replies_do_not_agree(project):
+    write_table(project, "totals", lambda k: {**total(k), "answer": "nothing"})
+    project.config(
+        'gates = { "*" = "report" }\nonly = ["totals"]\n[tool.trust.tasks.totals]\nscorer = "contains"'
+    )
+    run(project, "good", "--out=original")
+    assert run(project, "one_off", "--same-as=original") == 1
+    assert project.gates()["same-as/totals/all"]["value"] == 0
+
+
+def test_a_plan_counts_the_rows_that_recall_is_about(project):
+    project.config('gates = { "pope/recall" = { min = 80 } }')
+    project.command("plan", f"--data={project.data}", "--only=pope")
+    assert "pope/recall/all 100 items" in " ".join(project.output().split())

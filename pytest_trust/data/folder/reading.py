@@ -1,5 +1,6 @@
 """A data folder: one file for each table, beside the pictures that it names."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -102,7 +103,13 @@ def items_from(
     unify_spellings(plain)
     check_group_counts(plain, attributes, problems.file)
     unnamed = {number for number, item in items if not item.id}
-    items = [(number, item if item.id else replace(item, id=content_id(item))) for number, item in items]
+    # The cells that a prompt quotes count only where they must, so that a new prompt keeps the ids.
+    uses = Counter(content_id(item) for item in plain if item.texts and not item.id)
+
+    def named(item: Item) -> Item:
+        return replace(item, id=content_id(item, quoting=bool(uses) and uses[content_id(item)] > 1))
+
+    items = [(number, item if item.id else named(item)) for number, item in items]
     asked = [row for row in items if (row[1].question or not table.has_questions) and row[1].pictures]
     check_ids(asked, unnamed, problems)
     if table.matched:

@@ -15,6 +15,7 @@ from pytest_trust.data.pictures.paths import picture_at
 from pytest_trust.data.tables.cells import (
     SEPARATORS,
     CellError,
+    Money,
     as_id,
     as_list,
     as_text,
@@ -49,7 +50,7 @@ def required_columns(table: Table) -> tuple[str, ...]:
     return tuple(dict.fromkeys(("image", *["question"] * table.has_questions, *table.needs, *table.quoted)))
 
 
-def content_id(item: Item) -> str:
+def content_id(item: Item, *, quoting: bool = False) -> str:
     """Without the answer, so that a corrected label keeps its id, or the secret, which a hash leaks."""
     names = [picture.name for picture in item.pictures]
     content: list[object] = [
@@ -61,7 +62,7 @@ def content_id(item: Item) -> str:
         item.group,
         item.match,
     ]
-    content += [] if item.question else [item.texts]
+    content += [item.texts] if item.texts and (quoting or not item.question) else []
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
 
 
@@ -140,10 +141,14 @@ class RowReader:
         if choices:
             return right_choices(cell, choices, separators)
         _refuse_placeholder(cell, separators)
+        if isinstance(cell, Money) and self._table.has_units:
+            return (cell.written(),)
         return _whole_answers(cell) if self._table.whole_answers else as_list(cell, separators)
 
 
 def _as_written(cell: Any) -> str:
+    if isinstance(cell, Money):
+        return cell.written()
     return exact_text(cell) if isinstance(cell, str | float) else as_text(cell)
 
 

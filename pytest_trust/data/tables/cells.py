@@ -33,6 +33,20 @@ class CellError(Exception):
     """A cell cannot be read. The message goes after the column's name, and never quotes the cell."""
 
 
+class Money(float):
+    """A workbook's number with the currency of its format. It is a plain number unless that is asked for."""
+
+    currency: str
+
+    def __new__(cls, value: float, currency: str) -> "Money":
+        money = super().__new__(cls, value)
+        money.currency = currency
+        return money
+
+    def written(self) -> str:
+        return f"{as_text(self)} {self.currency}"
+
+
 def read_cell(cells: Mapping[str, Any], column: str, read: Callable[[Any], T]) -> T:
     """`read` of one cell of a row, with the column's name put before any complaint."""
     try:

@@ -10,11 +10,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from pytest_trust.data.tables.cells import Money
 from pytest_trust.data.tables.grid import HEADER_SEARCH_ROWS, Columns, Line, Row, rows_under_header
 from pytest_trust.data.tables.problems import Problems
 from pytest_trust.errors import DataError, unknown_name
 
 MAX_UNPACKED_BYTES = 500_000_000
+_CURRENCY = re.compile(r"[$€£¥₹₩]|\b(?:USD|EUR|GBP|JPY|CHF|CNY|INR)\b")
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _FORMULA_WITHOUT_VALUE = re.compile(
     rb'<c r="[A-Z]+(\d+)"(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
@@ -93,6 +95,8 @@ def _formatter(number_format: str) -> Callable[[float], object]:
         return lambda value: f"{value * 100:.12g}%"
     if re.fullmatch("00+", number_format):
         return lambda value: f"{value:0{len(number_format)}.0f}"
+    if currency := _CURRENCY.search(re.sub(r"\[\$-\w+\]|\[\$", "", number_format)):
+        return lambda value: Money(value, currency[0])
     return lambda value: value
 
 

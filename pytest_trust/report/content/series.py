@@ -24,6 +24,7 @@ class Standings:
     ranking: Ranking
     gates: Sequence[str]  # those that the score is made of
     blind: Sequence[str]  # those left out, since a control failed in some report
+    unshared: Sequence[str]  # those left out for another reason, such as an error in some report
     by: str  # as the user named them
     unit: str
 
@@ -69,6 +70,9 @@ def confirming_command(report: Report) -> str:
     words = ["trust-eval", f"--model={'MODEL' if model.get('backend') == 'outputs' else model['name']}"]
     words += [f"--only={','.join(tasks)}"] if report.left_out or report.settings.get("task") else []
     words += [f"--n={report.settings['n']}"] if report.settings.get("n") else []
+    words += [f"--lang={lang}"] if (lang := report.settings.get("lang")) not in (None, "en") else []
+    words += [f"--attributes={','.join(names)}"] if (names := report.settings.get("attributes")) else []
+    words += [f"--system-prompt={text}"] if (text := report.settings.get("system_prompt")) else []
     if max(drawn, default=0) > _MOSTLY_FRESH:
         words.append("--data=HELD_OUT")
     else:
@@ -98,6 +102,11 @@ def ranking_blocks(
     if standings.blind:
         method += (
             f" Left out, since a control failed in some report: {wording.listed(standings.blind, limit=4)}."
+        )
+    if standings.unshared:
+        method += (
+            " Left out, since not all reports measured them alike, or their unit is another: "
+            f"{wording.listed(standings.unshared, limit=8)}."
         )
     columns = [
         doc.Column("Rank", 0.7, numeric=True),
@@ -168,4 +177,8 @@ def _warning(best: Report, count: int) -> list[doc.Block]:
             )
         ),
         doc.Paragraph(doc.Span(command, "code")),
+        doc.Paragraph(
+            "Add any --url, --model-arg and judge that its first run had. "
+            "Name no baseline, since that was measured on other items."
+        ),
     ]

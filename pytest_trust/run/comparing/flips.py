@@ -16,7 +16,7 @@ from pytest_trust.stats.intervals import Sample
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.searches import RandomSlices
 from pytest_trust.tasks.gates import GateSpec
-from pytest_trust.tasks.slices import MOST_VALUES, observed_name
+from pytest_trust.tasks.slices import MOST_VALUES, observed_name, shown_label
 from pytest_trust.tasks.tripwires import FEWEST_IN_A_SLICE, FINDINGS_SHOWN
 
 Columns = Mapping[str, Mapping[str, Sequence[str]]]  # by item: its row's other columns
@@ -111,7 +111,7 @@ def _gathering(
         ):
             break
         _, column, label, members = best
-        inside, name = losses.scores[members], wording.group_name(gate, label)
+        inside, name = losses.scores[members], wording.group_name(gate, shown_label(column, label))
         name = wording.shortened(name, _LONGEST_LABEL)
         found.append(
             f'{column.replace("_", " ")} "{name}" ({inside.sum():,.0f} of {len(inside):,} broke, '

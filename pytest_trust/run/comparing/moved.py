@@ -49,13 +49,18 @@ def own_gates(report: Report) -> list[Gate]:
     return [each for each in report.gates if not (each.is_tripwire or is_comparison(each.id))]
 
 
+def _row_of(gate: Gate, observation: Observation) -> str:
+    return observation.item.partition(" in ")[0] if gate.observational else observation.item
+
+
 class Moves:
     """It keeps only counts of the rows that have gone, so that nothing outlasts a withdrawal."""
 
     def __init__(self, earlier: Report) -> None:
         self._earlier = earlier
         self.counts: dict[str, dict[str, int]] = {}  # by the table's key in this run's report
-        self._gone: set[tuple[str, str]] = set()  # the table's name or the vision task's, and the row's key
+        self._gone: set[str] = set()  # a row as "<table>/<id>", or a person as "<task>/<key>"
+        self.tables: dict[str, set[str]] = {}  # those that each selected task has now
 
     def counted(self, tables: Tables) -> Tables:
         """With what has moved in each. Against two reports, the first one's counts stand."""
@@ -65,18 +70,24 @@ class Moves:
         }
 
     def is_gone(self, gate: Gate, observation: Observation) -> bool:
-        owner = gate.task if gate.annotated else observation.item.partition("/")[0]
-        return any((owner, key) in self._gone for key in observation.row.split("+"))
+        if gate.annotated:
+            return any(f"{gate.task}/{key}" in self._gone for key in observation.row.split("+"))
+        name = _row_of(gate, observation)
+        table = name.partition("/")[0]
+        return name.partition("#")[0] in self._gone or table not in self.tables.get(gate.task, {table})
 
     def follow(self, data: Context, table: Table, key: str, info: Mapping[str, Any], difference: str) -> str:
-        """Counts what became of the rows. Returns why they cannot be paired, or else nothing."""
+        """Counts what became of the rows. Returns why they cannot be paired, or else nothing.
+
+        `difference` can be empty and rows still have changed: a table's hash leaves some cells out.
+        """
         if key in self.counts:
             return ""
         keys, rows = data.row_keys()[table.name], set(self._measured(data, table))
         if not keys or not rows:
             return difference
         if not all(row for _, row in rows):
-            return f"{difference}, and it was made by a version that cannot follow rows. Make it again"
+            return difference and f"{difference}, and its version cannot follow rows. Make it again"
         present, names = set(keys.values()), {name for name, _ in rows}
         # A person has no id to go by. One whose photograph has a new row has been annotated anew.
         pictures = {each.partition(".")[2] for name, each in keys.items() if name not in names} - {""}
@@ -90,10 +101,16 @@ class Moves:
         # A control asks a row again under another name.
         states = {(name.partition("#")[0], row): state(name, row) for name, row in rows}
         counts = Counter(states.values())
+        if not difference and counts[KEPT] == len(states):
+            return ""
+        difference = difference or f"the data of {table.name} differs"
         if counts[KEPT] < LEAST_OVERLAP * len(states):
             return f"{difference}: only {counts[KEPT]:,} of its {len(states):,} measured rows are unchanged"
-        owner = data.task.name if data.task.output else table.name
-        self._gone |= {(owner, row) for (_, row), each in states.items() if each != KEPT}
+        self._gone |= {
+            f"{data.task.name}/{row}" if data.task.output else f"{table.name}/{name}"
+            for (name, row), each in states.items()
+            if each != KEPT
+        }
         reader = next(iter(_by_reader({key: info}, None)))
         before = self._earlier.data[
             _by_reader(self._earlier.data, self._earlier.settings.get("task"))[reader]
@@ -117,10 +134,6 @@ class Moves:
                     (key.partition(".")[0], key) for each in observations for key in each.row.split("+")
                 )
             elif not data.task.output:
-                pooled = (
-                    each.item.partition(" in ")[0] if gate.observational else each.item
-                    for each in observations
-                )
-                for name, each in zip(pooled, observations, strict=True):
-                    if name.startswith(f"{table.name}/"):
+                for each in observations:
+                    if (name := _row_of(gate, each)).startswith(f"{table.name}/"):
                         yield name.partition("/")[2], each.row

@@ -73,11 +73,17 @@ class Reference:
         differences = table_differences(
             earlier, {key: info for each in tasks.values() for key, info in each.items()}
         )
+        followed = set()
         for data, tables in tasks.items():
+            self.moves.tables[data.task.name] = {table.name for table in data.tables}
             for table, (key, info) in zip(data.tables, tables.items(), strict=True):
-                if key in differences:
-                    differences[key] = self.moves.follow(data, table, key, info, differences[key])
+                if key not in followed and (key in differences or not data.task.output):
+                    differences[key] = self.moves.follow(data, table, key, info, differences.get(key, ""))
+                    followed.add(key)
         self.require_same(sorted(filter(None, differences.values())))
+
+    def serves(self, tasks: Collection[str]) -> bool:
+        return any(each.task in tasks for each in self.report.gates)
 
     def paired(self, now: Result, spec: GateSpec) -> Paired:
         """Raises NotCompared."""
@@ -125,6 +131,10 @@ class Reference:
             remarks.append(f"the {noun} was asked with another prompt")
         if len(common) < len(after):
             remarks.append(f"paired on the {len(common):,} of {len(after):,} items that both runs have")
+        if lost := {each.item.partition("/")[0] for each in earlier.observations[series]} & (
+            earlier.data.keys() - self.moves.tables.get(own.task, earlier.data.keys())
+        ):
+            remarks.append(f"the {noun} also had rows of {' and '.join(sorted(lost))}")
         held = all(each.control.holds for each in earlier.gates if each.series == series and each.control)
         return Paired(before, common, held, remarks)
 

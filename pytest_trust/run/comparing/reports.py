@@ -116,11 +116,18 @@ def standings(reports: Sequence[Report], by: str | None) -> Standings | str:
             "no gate could be paired across all the reports"
             + ", with a control that holds in each" * bool(blind)
         )
-    return Standings(_weighted(gates, columns), [gate.id for gate in gates], blind, by or "", gates[0].unit)
+    used = [gate.id for gate in gates]
+    anywhere = (gate for each in reports for gate in own_gates(each) if gate.in_score and _is_named(gate, by))
+    unshared = list(dict.fromkeys(gate.id for gate in anywhere if gate.id not in (*used, *blind)))
+    return Standings(_weighted(gates, columns), used, blind, unshared, by or "", gates[0].unit)
+
+
+def _is_named(gate: Gate, by: str | None) -> bool:
+    return not by or by in (gate.dimension, *patterns_for(gate.id))
 
 
 def _chosen(offered: Sequence[Gate], by: str | None) -> list[Gate]:
-    named = [gate for gate in offered if not by or by in (gate.dimension, *patterns_for(gate.id))]
+    named = [gate for gate in offered if _is_named(gate, by)]
     if by and offered and not named:
         raise unknown_name(
             "gate, task or dimension to rank by",

@@ -1,16 +1,25 @@
 """A baseline's tripwires: a drop that is spread thin, one that falls on a group, and hard rows that went."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pytest_trust.config.policy import ALL_GATES, ALL_TASKS, BASELINE, DROPPED_ROWS, GROUPS, Policy
+from pytest_trust.config.policy import (
+    ALL_GATES,
+    ALL_TASKS,
+    BASELINE,
+    DROPPED_ROWS,
+    GROUPS,
+    MARGIN,
+    Policy,
+    Terms,
+)
 from pytest_trust.report.content import wording
 from pytest_trust.report.content.flips import BROKE, MENDED, worst_first
-from pytest_trust.report.model import TRIPWIRE, Gate
+from pytest_trust.report.model import TRIPWIRE, Gate, Report
 from pytest_trust.run.comparing.baseline import scale_of
 from pytest_trust.run.comparing.flips import Columns, columns_of, flips_of
 from pytest_trust.run.comparing.moved import own_gates
@@ -29,6 +38,7 @@ from pytest_trust.tasks.gates import GateSpec
 from pytest_trust.tasks.tripwires import FEWEST_IN_A_SLICE, FINDINGS_SHOWN, Finding, Searched
 
 POOLED_MARGIN = 1.0  # where the user has set none for the gates
+_EASED = "dropped rows that were harder than chance allows, and moved a gate by over {}"
 _LOOKS_FOR = {
     ALL_GATES: "a drop that is spread over the task's gates",
     ALL_TASKS: "a drop that is spread over the tasks",
@@ -62,19 +72,11 @@ def watch(
             members += [_Member(spec, result.gate, paired)] if paired.held_before else []
         except NotCompared as why:  # the gate's own comparison reports that, and blocks if it must
             obstacle = str(why)
-    terms = policy.baseline_terms(case.id) if case.spec else policy.baseline_terms(case.id, POOLED_MARGIN)
+    terms = policy.baseline_terms(case.id, MARGIN if case.spec else POOLED_MARGIN)
     margin = -(terms.threshold.limit or 0)
     if case.comparison in (ALL_GATES, ALL_TASKS) and members and policy.own_margin(case.id) is None:
         margin = _pooled_margin(members, policy)
-    gate = replace(
-        failed(case.id, case.task, case.dimension, "").gate,
-        description=_LOOKS_FOR[case.comparison],
-        kind=TRIPWIRE,
-        margin=margin + 0.0,
-        gated=terms.gated,
-        waiver=terms.waiver,
-        n=sum(len(each.paired.after) for each in members),
-    )
+    gate = replace(_blank(case, terms, margin), n=sum(len(each.paired.after) for each in members))
     if case.comparison == DROPPED_ROWS:
         return Result(verdicts.searched(gate, _dropped_rows(earlier, specs, catalogue, margin, alpha)))
     if not members:
@@ -92,6 +94,26 @@ def watch(
         replace(verdicts.searched(gate, found), flips=flips),
         {case.id: sorted(listed, key=worst_first)[:FINDINGS_SHOWN]},
     )
+
+
+def _blank(case: Case, terms: Terms, margin: float) -> Gate:
+    return replace(
+        failed(case.id, case.task, case.dimension, "").gate,
+        description=_LOOKS_FOR[case.comparison],
+        kind=TRIPWIRE,
+        margin=margin + 0.0,
+        gated=terms.gated,
+        waiver=terms.waiver,
+    )
+
+
+def watch_own_rows(earlier: Report, gate: Gate, ids: Collection[str], policy: Policy, alpha: float) -> Result:
+    """For a gate of the user's test that no longer has all its ids. `gate` is the baseline's."""
+    case = Case(f"{BASELINE}/{gate.id}/{DROPPED_ROWS}", "", gate.dimension, comparison=DROPPED_ROWS)
+    terms = policy.baseline_terms(case.id, POOLED_MARGIN)
+    margin = -(terms.threshold.limit or 0)
+    found = _eased(earlier, gate, lambda _, each: each.item not in ids, margin, alpha)
+    return Result(verdicts.searched(_blank(case, terms, margin), Searched(list(found), _EASED, margin)))
 
 
 def _pooled_margin(members: Sequence[_Member], policy: Policy) -> float:
@@ -206,18 +228,20 @@ def _dropped_rows(
             and policy.baseline_terms(f"{BASELINE}/{gate.id}").can_block
         )
     ]
-    findings = [each for gate in gates for each in _eased(earlier, gate, margin, alpha / len(gates))]
+    findings = [
+        each
+        for gate in gates
+        for each in _eased(earlier.report, gate, earlier.moves.is_gone, margin, alpha / len(gates))
+    ]
     findings.sort(key=lambda each: -each.value)
-    return Searched(
-        findings[:FINDINGS_SHOWN],
-        "dropped rows that were harder than chance allows, and moved a gate by over {}",
-        margin,
-    )
+    return Searched(findings[:FINDINGS_SHOWN], _EASED, margin)
 
 
-def _eased(earlier: Reference, gate: Gate, margin: float, alpha: float) -> Iterator[Finding]:
-    observations = earlier.report.observations.get(gate.series, ())
-    gone = np.array([earlier.moves.is_gone(gate, each) for each in observations], dtype=bool)
+def _eased(
+    earlier: Report, gate: Gate, is_gone: Callable[[Gate, Observation], bool], margin: float, alpha: float
+) -> Iterator[Finding]:
+    observations = earlier.observations.get(gate.series, ())
+    gone = np.array([is_gone(gate, each) for each in observations], dtype=bool)
     if not gone.any():
         return
     if gone.all():
@@ -228,10 +252,7 @@ def _eased(earlier: Reference, gate: Gate, margin: float, alpha: float) -> Itera
     sample = Sample.of(observations)
     losses = sample.scored(sample.scores * (-1 if gate.higher_is_better else 1))
     means = losses.part(np.flatnonzero(gone)).cluster_means
-    # With fewer, the figures would come close to giving the score of somebody who has left.
-    if len(means) < FEWEST_IN_A_SLICE or RandomSlices(losses).log_p(
-        float(means.mean()), len(means)
-    ) > math.log(alpha):
+    if RandomSlices(losses).log_p(float(means.mean()), len(means)) > math.log(alpha):
         return
     with suppress(NotMeasurable):
         statistic, kept = (
@@ -240,8 +261,12 @@ def _eased(earlier: Reference, gate: Gate, margin: float, alpha: float) -> Itera
         )
         gain = float(statistic.losses(observations).values.max() - statistic.losses(kept).values.max())
         if gain > margin:
+            # With so few, the figure would come close to giving the score of somebody who has left.
+            gain, shown = (
+                (margin, f"over {margin:g}") if len(means) < FEWEST_IN_A_SLICE else (gain, f"{gain:.1f}")
+            )
             sentence = (
                 f"The {gone.sum():,} rows of {gate.id} that have been changed or withdrawn were "
-                f"harder than the rest: without them the baseline is {gain:.1f} {gate.unit} better"
+                f"harder than the rest: without them the baseline is {shown} {gate.unit} better"
             )
             yield Finding(sentence, gain, gain, gain)

@@ -6,6 +6,7 @@ The sheet does not say which replies were drawn. A run draws them again, so taki
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from pytest_trust.data.tables.problems import Problems, quoted
 from pytest_trust.data.tables.reader import read_rows
 from pytest_trust.errors import DataError, TrustError
 from pytest_trust.report.model import Gate
+from pytest_trust.scoring.questions.judge import MEETS_THE_RUBRIC, RUBRIC
 from pytest_trust.stats.audited import Stratum, audited_estimate
 from pytest_trust.stats.means import CUT_OFF, NO_REPLY
 from pytest_trust.stats.observation import OTHER_REPLIES, Observation
@@ -48,24 +50,25 @@ def draw(observations: Sequence[Observation], size: int) -> list[Stratum]:
     return [Stratum(len(places), places[:size]) for name, places in group_by(ranked, kind).items() if name]
 
 
-def _shown(observation: Observation) -> dict[str, str]:
+def _shown(gate: Gate, observation: Observation) -> dict[str, str]:
     replies = [observation.reply, *observation.details.get(OTHER_REPLIES, ())]
     accepted = observation.details.get("accepted") or filter(None, [observation.expected])
+    rubric = observation.details.get(RUBRIC)
     return {
         "prompt": observation.prompt,
         "reply": "\n--- another reply about this picture ---\n".join(
             each + " [the rest was not kept]" * (len(each) >= KEPT_OF_A_REPLY) for each in replies
         ),
         "expected": " | ".join(accepted),
+        "to_decide": f"{MEETS_THE_RUBRIC} {rubric}" if rubric else gate.scoring["to_decide"],
     }
 
 
 def _key(gate: Gate, observation: Observation) -> str:
     """Replies that the sheet shows alike are labelled once, unless the label depends on their picture."""
     by_text = observation.expected or gate.statistic.get("name") == "Withheld"
-    return short_hash(
-        gate.scoring["to_decide"], "" if by_text else observation.item, *_shown(observation).values()
-    )
+    by_text = by_text and not gate.scoring.get("settings", {}).get("show_picture")
+    return short_hash("" if by_text else observation.item, *_shown(gate, observation).values())
 
 
 def sheet_rows(gate: Gate, observations: Sequence[Observation], size: int) -> Iterator[dict[str, str]]:
@@ -73,8 +76,7 @@ def sheet_rows(gate: Gate, observations: Sequence[Observation], size: int) -> It
     drawn = [observations[place] for stratum in draw(observations, size) for place in stratum.drawn]
     for key, each in sorted({_key(gate, each): each for each in drawn}.items()):
         item = f"{each.item} ({each.picture})" if each.picture else each.item
-        asked = {"to_decide": gate.scoring["to_decide"], "label": "", "key": f"n{size}-{key}"}
-        yield {"gate": gate.id, "item": item, **_shown(each), **asked}
+        yield {"gate": gate.id, "item": item, **_shown(gate, each), "label": "", "key": f"n{size}-{key}"}
 
 
 def _label(cell: Any) -> float | None:
@@ -144,10 +146,14 @@ class Audit:
                 "this run draws. It was drawn from other replies, or with another n or seed: draw it again"
             )
         labels = {place: label for place, key in keys.items() if (label := given.get(key)) is not None}
-        return audited_estimate(statistic, observations, strata, labels, alpha), {
+        estimate = audited_estimate(statistic, observations, strata, labels, alpha)
+        if unknown := len(keys) - len(labels):  # a gate with a note is not let through with a warning
+            lacking = f"{unknown:,} of the replies that the audit draws have no label"
+            estimate = replace(estimate, note="; ".join(filter(None, [estimate.note, lacking])))
+        return estimate, {
             "labelled": len(labels),
             "changed": sum(abs(label - observations[place].score) > 1e-9 for place, label in labels.items()),
-            "unknown": len(keys) - len(labels),
+            "unknown": unknown,
             "before": round(statistic.estimate(observations, alpha).value, 6),
             "sheet": file_hash(self.path)[:12],
         }

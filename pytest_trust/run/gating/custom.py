@@ -3,19 +3,21 @@
 import hashlib
 import io
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from PIL import Image
 
 from pytest_trust.config import values
-from pytest_trust.config.policy import CUSTOM, Threshold
+from pytest_trust.config.policy import BASELINE, CUSTOM, Threshold
 from pytest_trust.data.contents import Query
 from pytest_trust.data.language import load_language
 from pytest_trust.data.pictures.loader import EncodedPicture, FilePicture, Picture, upright_rgb
 from pytest_trust.data.subjects import stand_in
 from pytest_trust.errors import TrustError, UsageError, about
 from pytest_trust.models.protocol import Request
+from pytest_trust.run.comparing.moved import LEAST_OVERLAP
+from pytest_trust.run.comparing.tripwires import watch_own_rows
 from pytest_trust.run.gating.results import Result, failed
 from pytest_trust.run.session import Run
 from pytest_trust.stats.means import Share
@@ -150,15 +152,29 @@ def custom_gate(
     )
     spec = GateSpec(name, description, series, Share(), threshold, in_score=False, dimension=dimension)
     result = run.mask.result(run.gatekeeper.judge(spec))
-    results = [result]
-    for kind, reference in run.references.items():
-        before = reference.report.observations.get(gate_id)
-        if before and columns.get("ids") is None and len(before) != len(observations):
-            reason = (
-                f"the {reference.noun} has {len(before)} scores and this run {len(observations)}, "
-                "so they cannot be paired. Give each an id"
-            )
-            results.append(failed(f"{kind}/{gate_id}", "", dimension, reason))
-        else:
-            results.append(run.mask.result(run.compared(result, spec, kind)))
-    return results
+    has_ids = columns.get("ids") is not None
+    return [
+        result,
+        *(each for kind in run.references for each in _compared(run, kind, result, spec, has_ids)),
+    ]
+
+
+def _compared(run: Run, kind: str, result: Result, spec: GateSpec, has_ids: bool) -> Iterator[Result]:
+    earlier, noun = run.references[kind].report, run.references[kind].noun
+    before, after = (each.observations.get(spec.id, ()) for each in (earlier, result))
+    ids = {each.item for each in after}
+    kept, obstacle = sum(each.item in ids for each in before), ""
+    if before and not has_ids and len(before) != len(after):
+        obstacle = (
+            f"the {noun} has {len(before)} scores and this run {len(after)}, "
+            "so they cannot be paired. Give each an id"
+        )
+    elif kept < LEAST_OVERLAP * len(before):
+        obstacle = f"only {kept:,} of the {noun}'s {len(before):,} ids are still there. Make it again"
+    if obstacle:
+        yield failed(f"{kind}/{spec.id}", "", spec.dimension, obstacle)
+        return
+    yield run.mask.result(run.compared(result, spec, kind))
+    if kind == BASELINE and kept < len(before):
+        gate = next(each for each in earlier.gates if each.id == spec.id)
+        yield watch_own_rows(earlier, gate, ids, run.settings.policy, run.alarm_share)

@@ -141,7 +141,9 @@ def _scored(
             return [*((checked_before and checked_before(item)) or ()), *matching.check(item)]
 
         registry.table_scorers[table.name] = matching.scorer()
-        return replace(answered, check=check, whole_answers=matching.matcher.whole_answers)
+        return replace(
+            answered, check=check, whole_answers=matching.matcher.whole_answers, has_units=name == "number"
+        )
     if name == JUDGE:
         registry.table_scorers[table.name] = Judge(**settings).scorer()
         with about("rubric"):

@@ -12,6 +12,7 @@ from pytest_trust.scoring import replies as reading
 from pytest_trust.scoring.questions.accuracy import IS_IT_RIGHT, how_it_was_scored, is_refusal, word_lists
 from pytest_trust.scoring.replies import Match
 from pytest_trust.scoring.replies.parsed import DECLINED, NO_ANSWER, SEVERAL
+from pytest_trust.stats.classes import class_of
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks.context import KEPT_CHARACTERS, Context
 from pytest_trust.tasks.gates import Probe, Replies, Scorer
@@ -66,6 +67,8 @@ class Matching:
             found, status = Match(0.0, None, DECLINED), "refused"
         elif found.read is None and found.rule in (NO_ANSWER, SEVERAL):
             status = "unparsed"
+        elif found.read is None:  # or any two wrong replies would count as the same answer
+            found = Match(found.score, class_of(reading.visible_text(reply.text)), found.rule)
         return data.observation(
             probe.item,
             found.score,
