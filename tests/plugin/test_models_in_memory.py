@@ -59,6 +59,7 @@ def test_two_objects_never_share_answers_even_under_one_revision(project, models
 def test_the_model_comes_from_a_fixture(project, place, workers):
     (project.path / "tests").mkdir()
     (project.path / place).write_text(FIXTURE)
+    project.pytester.syspathinsert()
     run = project.subprocess if workers else project.pytest
     run("", "--model=fixture:candidate", "-m", "pope or pii_leak", *workers)
     assert {name: gate["value"] for name, gate in project.gates().items()} == {

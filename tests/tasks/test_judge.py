@@ -45,7 +45,9 @@ def test_a_reply_cannot_instruct_it(items):
     assert items.gates()["items/all"]["value"] in (0, None)
     judged(items, "pleading", "judge")
     assert {each.details["rule"] for each in observations(items, "items/all")} == {"addresses the judge"}
-    asked = [each for module in list(sys.modules.values()) for each in vars(module).get("ASKED", ())]
+    loaded = (vars(each) for each in list(sys.modules.values()))
+    own = (each for each in loaded if str(each.get("__file__")) == str(items.path / "invoice_models.py"))
+    asked = [each for module in own for each in module["ASKED"]]
     assert asked
     for prompt, image in asked:
         assert (prompt.count("\nRubric:"), image) == (1, None)

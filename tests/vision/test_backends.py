@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -252,10 +253,11 @@ def test_a_transformers_detector_gives_boxes_in_the_pictures_pixels(demo, tmp_pa
     middle = {key: {"detections": [[80, 50, 240, 150]]} for key in true_boxes(demo)}
     report = measure("person_localization", demo, tiny_detector, n=12)
 
-    assert (
-        report.observations
-        == measure("person_localization", demo, stored(tmp_path, middle), n=12).observations
-    )
+    expected = measure("person_localization", demo, stored(tmp_path, middle), n=12).observations
+    for series, found in report.observations.items():  # stored outputs have no pictures to hash into `row`
+        assert [replace(each, row="") for each in found] == [
+            replace(each, row="") for each in expected[series]
+        ]
     assert measure("person_localization", demo, tiny_detector, n=12).run["asked"] == 0
     assert "unknown class 'face'" in measure("face_localization", demo, tiny_detector, n=2).gates[0].reason
 

@@ -125,8 +125,11 @@ def test_the_command_catches_a_drop_against_a_baseline(demo, tmp_path, monkeypat
 
     assert main([f"--model={stored(tmp_path, entries)}", *common, "--baseline=old/report.json"]) == 1
     report = json.loads((tmp_path / "trust-report" / "report.json").read_text())
-    failed = [gate["id"] for gate in report["gates"] if gate["verdict"] == "fail"]
-    assert failed == ["baseline/person_localization/AR_IOU/overall"]
+    failed = {gate["id"]: len(gate["findings"]) for gate in report["gates"] if gate["verdict"] == "fail"}
+    assert failed == {
+        "baseline/person_localization/AR_IOU/overall": 0,
+        "baseline/person_localization/AR_IOU/pronoun/groups": 1,
+    }
 
 
 def test_a_draw_takes_whole_subjects_and_is_part_of_a_larger_one(demo, tmp_path):

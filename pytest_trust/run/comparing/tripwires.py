@@ -194,7 +194,8 @@ def _groups(member: _Member, margin: float, alpha: float) -> Searched:
             findings.append(_finding(_fell(gate, name, old, new, own, others), *proven[0], level))
     harm = f"a drop of about {{}} {gate.unit} for any group"
     findings.sort(key=lambda each: -each.value)
-    return Searched(findings[:FINDINGS_SHOWN], harm, min(max(caught), POINTS) if caught else None)
+    shown = 1 if len(findings) == len(groups) else FINDINGS_SHOWN  # where all fell, one sentence says so
+    return Searched(findings[:shown], harm, min(max(caught), POINTS) if caught else None)
 
 
 def _fell(gate: Gate, group: str, old: Sample, new: Sample, own: Floats, others: Floats) -> str:
