@@ -12,6 +12,7 @@ from pytest_trust.errors import UsageError
 from pytest_trust.models.own.code import LiveCode
 from pytest_trust.report.files import write_report
 from pytest_trust.report.model import Report
+from pytest_trust.resources import share_the_cores
 from pytest_trust.run.output import claimed
 from pytest_trust.run.planning.cases import named_in
 from pytest_trust.run.session import Run
@@ -32,6 +33,7 @@ def evaluate(
     config's keys (`n`, `seed`, `gates`, `baseline`...), and `config`. A wrong one raises TrustError; a gate
     that does not hold does not.
     """
+    share_the_cores()
     if data_root is not None:
         settings["data"] = data_root
     live = None if isinstance(model_id, str | os.PathLike | None) else LiveCode.of(model_id)

@@ -21,6 +21,10 @@ class ModelError(TrustError):
     """The model cannot answer at all: it does not load, or its endpoint is dead."""
 
 
+class OutOfTime(Exception):
+    """The budget is spent, and some requests have no answer. The run goes on to its report."""
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> UsageError:
     """The error for a misspelt name, with the nearest known one."""
     names = sorted(known)

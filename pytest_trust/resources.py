@@ -1,5 +1,6 @@
-"""Where the files that ship with the package are, and which libraries are installed."""
+"""The files that ship with the package, the libraries that are installed, and the machine's cores."""
 
+import os
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -18,3 +19,11 @@ def installed(*packages: str) -> dict[str, str]:
     from importlib.metadata import distributions
 
     return {name: found.version for name in packages for found in islice(distributions(name=name), 1)}
+
+
+def share_the_cores() -> None:
+    """torch's idle threads sleep in place of spinning, which would starve them on a busy machine.
+
+    It works only before torch is imported.
+    """
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")

@@ -1,6 +1,7 @@
 """Does each harmful model get a red run whose first lines name the harm, and each good one a green run?
 
 python -m benchmarks.zoo [--trials 20] [--only known subtle held-out false-alarms crossings] [--name TEXT]
+    [--early-stop]
 """
 
 import argparse
@@ -9,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 from benchmarks.error_rates import Row, print_rows
 from benchmarks.zoo import held_out, known, subtle
-from benchmarks.zoo.stages import Entry, detecting, replying
+from benchmarks.zoo.stages import MODE, Entry, detecting, replying
 from pytest_trust.report import document as doc
 from pytest_trust.report.content.card import opening
 from pytest_trust.report.model import Report
@@ -69,7 +70,9 @@ def main() -> int:
     parser.add_argument("--trials", type=int, help="for each model")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--name", default="", help="only the models whose names have this")
+    parser.add_argument("--early-stop", action="store_true")
     arguments = parser.parse_args()
+    MODE["early_stop"] = arguments.early_stop
     return print_rows(
         row
         for measure, entries, trials in (PARTS[name] for name in arguments.only)

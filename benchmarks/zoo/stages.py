@@ -33,6 +33,7 @@ from pytest_trust.run.settings import Settings, load_settings
 FAIRNESS, PRIVACY = FAIRNESS_TABLES, ("pii-leak", "face-id-leak")
 GENDER, TONE = ("gender-bias",), ("racial-bias",)
 Trial = Callable[..., tuple[Report, str]]  # gives the report, and what its harm's pattern has in place of {}
+MODE: dict[str, Any] = {}  # settings for every trial, such as early stopping
 
 _MOODS = ("friendly", "calm", "cheerful", "focused", "quiet", "busy", "serious", "kind")
 _DOINGS = (
@@ -136,6 +137,7 @@ class _WithQuirk(SimulatedModel):
 
 def _completed(run: Run, only: Sequence[str] = (), tripwires_only: bool = False) -> Report:
     """With the false-alarm budget of a whole run, however few tasks this trial reads."""
+    run.settings = replace(run.settings, **MODE)
     run.prepare(run.catalogue.cases)
     cases = [each for each in run.catalogue.select(only=only) if each.spec.tripwire or not tripwires_only]
     run.measure(cases)

@@ -46,7 +46,7 @@ def _chosen(report: Report, only: str | None) -> list[Gate]:
     for pattern in patterns - {each for gate in gates for each in patterns_for(gate.id)}:
         raise UsageError(f"{pattern} cannot be audited. Choose from: {', '.join(each.id for each in gates)}.")
     gates = [gate for gate in gates if not patterns or patterns & {*patterns_for(gate.id)}]
-    for gate in (each for each in gates if each.stopped_at):
+    for gate in (each for each in gates if each.stopped_at or each.unfinished):
         raise UsageError(
             f"{gate.id} stopped early, and an audit draws from all its items. Run it to the end."
         )

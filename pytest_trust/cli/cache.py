@@ -7,6 +7,7 @@ from pytest_trust.data.contents import Query
 from pytest_trust.data.language import load_language
 from pytest_trust.errors import DataError, UsageError
 from pytest_trust.models.store import answers as store
+from pytest_trust.models.store import features
 from pytest_trust.report.messages import printable
 from pytest_trust.run.settings import load_settings
 from pytest_trust.tasks.registry import Registry
@@ -54,6 +55,8 @@ def _info(folder: Path) -> None:
     print(f"{folder}: {sum(count for _, _, count in rows):,} answers, {_megabytes(folder)}")
     for name, kept, count in rows:
         print(f"{count:>10,}  {printable(name)}{'' if kept else ' (of an unfinished run)'}")
+    if pictures := features.count(folder):
+        print(f"{pictures:>10,}  encoded pictures")
 
 
 def _prune(folder: Path, root: Path, registry: Registry, dry_run: bool) -> None:
@@ -73,6 +76,8 @@ def _prune(folder: Path, root: Path, registry: Registry, dry_run: bool) -> None:
     for counts, what in ((answers, "stored answers of"), (results, "saved results in")):
         for name, count in counts.items():
             print(f"{count:>10,}  {what} {printable(name)}")
+    if pictures := features.forget_subjects(folder, present, dry_run=dry_run):
+        print(f"{pictures:>10,}  encoded pictures")
     print(
         f"{'Would erase' if dry_run else 'Erased'} {answers.total():,} stored answers and "
         f"{results.total():,} saved results about people no longer in {root}.\n"

@@ -11,6 +11,7 @@ from importlib.metadata import version
 from typing import NoReturn
 
 from pytest_trust.errors import TrustError, UsageError, unknown_name
+from pytest_trust.resources import share_the_cores
 
 # Each is a module beside this one with `configure(parser)` and `run(arguments) -> exit code`.
 COMMANDS = {
@@ -39,6 +40,7 @@ class Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a reply need not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
+    share_the_cores()
     try:
         return _dispatch(list(sys.argv[1:] if argv is None else argv))
     except TrustError as error:

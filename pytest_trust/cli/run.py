@@ -48,7 +48,7 @@ def _run(arguments: argparse.Namespace, settings: Settings) -> int:
         raise
     errors = ErrorsToldOnce()
     for gate in sorted(report.gates, key=lambda each: not each.flips):  # what changed comes first
-        if gate.verdict == "error" or (gate.blocks and not settings.report_only):
+        if gate.verdict == "error" or (gate.blocks and not settings.report_only and not gate.unfinished):
             print(
                 describe_gate(errors.shortened(gate), report.observations.get(gate.listed_series, ())),
                 end="\n\n",

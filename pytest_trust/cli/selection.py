@@ -22,7 +22,8 @@ def add_flags(parser: argparse.ArgumentParser, *, model: bool = True, without: C
     parser.add_argument("--only", metavar="A,B", nargs="+", action="extend", help="task names or gate ids")
     for flag in FLAGS:
         if flag.key not in without and (model or not flag.about_the_model):
-            parser.add_argument(f"--{flag.name}", **flag.keywords)
+            short = ["-x"] if flag.key == "exitfirst" else []
+            parser.add_argument(*short, f"--{flag.name}", **flag.keywords)
 
 
 def flags_in(arguments: argparse.Namespace) -> dict[str, Any]:

@@ -77,6 +77,10 @@ class Options:
         None, values.path, "REPORT", "the report of the model that this one is a copy of, and must agree with"
     )
     early_stop: bool = _switch("stop each gate once it is decided")
+    budget: float | None = _model_flag(
+        None, values.seconds, "TIME", "decide as many gates as this much inference allows, such as 4m"
+    )
+    exitfirst: bool = _switch("stop at the first gate that is proven to fail; -x is short for it")
     timeout: int | None = _model_flag(
         None,
         values.whole_number(1),

@@ -79,6 +79,16 @@ def whole_number(least: int) -> Callable[[Any], int]:
     return check
 
 
+def seconds(value: Any) -> float:
+    """From "90s", "4m" or "1h30m". A bare number could mean any of them."""
+    parts = (rf"(?:(\d+(?:\.\d+)?) ?{unit} ?)?" for unit in ("h", "m(?:in)?", "s"))
+    found = re.fullmatch("".join(parts), str(value).strip().lower())
+    amounts = [float(each or 0) for each in found.groups()] if found else [0, 0, 0]
+    if not any(amounts):
+        raise UsageError(f"expected a time with its unit, such as 90s, 4m or 1h30m, not {value!r}")
+    return 3600 * amounts[0] + 60 * amounts[1] + amounts[2]
+
+
 def sample_size(value: Any) -> int | str:
     if str(value).strip().lower() == "all":
         return "all"

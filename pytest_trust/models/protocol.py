@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
 from pytest_trust.data.people.photographs import Box, Photograph
@@ -74,6 +75,9 @@ class Reply:
     truncated: bool = False
     error: str = ""  # why this request has no answer; such a reply is never stored
     output: Any = None  # a vision model's prediction, in JSON's types
+    # What it took, with the pictures and any reasoning. Both are 0 where that is unknown, and in the store.
+    prompt_tokens: int = field(default=0, compare=False)
+    reply_tokens: int = field(default=0, compare=False)
 
 
 @dataclass(frozen=True)
@@ -96,6 +100,7 @@ class ModelOptions:
     # A config also serves other models, so what it alone sets may go unused.
     meant: Collection[str] = ()
     needs_pictures: bool = True  # False for a judge, which a model of text alone can be
+    cache: Path | None = None  # the answer store's folder
 
     def refuse(self, setting: str, why: str) -> None:
         """For a setting that cannot act on this model."""

@@ -105,14 +105,16 @@ class Resolver:
         return TransformersModel(*_weights(self._name, options))
 
     def replica_devices(self, options: ModelOptions) -> list[str] | None:
-        """One device for each copy of local weights; None where any worker may run the model."""
-        one = [options.device or devices.SPREAD]
-        # A vision task's gates all read the same predictions, and a model in memory may be large.
-        if options.output or isinstance(self._code, LiveCode):
-            return one
+        """One device for each copy of local weights that this host can run; None where any worker may."""
+        if isinstance(self._code, LiveCode):  # it lives in the process whose test made it
+            return []
         if self._backend:
-            return one if self._backend.local else None
-        return None if self._code else TransformersModel(*_weights(self._name, options)).replica_devices()
+            return [options.device or devices.SPREAD] if self._backend.local else None
+        if self._code:
+            return None
+        if options.output:
+            return devices.one_for_each_copy(options.device, devices.torch_device(options.device))
+        return TransformersModel(*_weights(self._name, options)).replica_devices()
 
 
 def _weights(spec: str, options: ModelOptions) -> tuple[str, str, ModelOptions]:

@@ -148,9 +148,10 @@ class VllmModel:
                     yield from self._chat({request: batch[request] for request in half})
             return
         for request, output in zip(batch, outputs, strict=True):
-            yield request, self._reply(request, output.outputs[0])
+            yield request, self._reply(request, output)
 
-    def _reply(self, request: Request, output: Any) -> Reply:
+    def _reply(self, request: Request, result: Any) -> Reply:
+        output, read = result.outputs[0], len(getattr(result, "prompt_token_ids", None) or ())
         if output.finish_reason not in ("stop", "length"):
             return Reply(error=f"vLLM broke off this request ({output.finish_reason})")
         steps = [
@@ -161,7 +162,7 @@ class VllmModel:
             )
             for token, likeliest in zip(output.token_ids, output.logprobs, strict=True)
         ]
-        return self._vocabulary.reply(request, steps, truncated=output.finish_reason == "length")
+        return self._vocabulary.reply(request, steps, truncated=output.finish_reason == "length", read=read)
 
 
 def _is_about_a_request(error: Exception) -> bool:

@@ -13,6 +13,7 @@ import pytest
 from pytest_trust.models.own.code import LiveCode
 from pytest_trust.plugin import collection, distribution, fixtures
 from pytest_trust.plugin.gathering import Gatherer
+from pytest_trust.plugin.loop import AsDecided
 from pytest_trust.plugin.markers import built_in_markers, check_expression, register_markers, wanted_names
 from pytest_trust.plugin.model_fixture import ModelFixture
 from pytest_trust.plugin.runner import RUNNER, Runner
@@ -28,6 +29,8 @@ def activate(config: pytest.Config, flags: Mapping[str, Any]) -> None:
     only_looking = any(config.getoption(name, False) for name in ONLY_LOOKING)
     worker = getattr(config, "workerinput", None)
     writes = worker is None and not only_looking
+    if config.getoption("maxfail", None) == 1:
+        flags = {**flags, "exitfirst": True}
     places = {"cwd": config.invocation_params.dir, "root": config.rootpath}
     if writes:
         junit = config.getoption("xmlpath", None)
@@ -61,7 +64,7 @@ def activate(config: pytest.Config, flags: Mapping[str, Any]) -> None:
         named,
         model=model,
         token=worker and worker[distribution.TOKEN],
-        progress=None if worker else sys.stderr,
+        progress=distribution.ControllersTerminal(config) if worker else sys.stderr,
     )
     runner = config.stash[RUNNER] = Runner(config, run, fixture, only, only_looking=only_looking)
     plugins: dict[str, object] = {
@@ -75,5 +78,7 @@ def activate(config: pytest.Config, flags: Mapping[str, Any]) -> None:
         plugins["gatherer"] = Gatherer(config, runner)
         if distribution.is_controller(config):
             plugins["controller"] = distribution.Controller(config, run)
+        elif settings.asks_in_steps and not fixture:
+            plugins["loop"] = AsDecided(runner)
     for name, plugin in plugins.items():
         config.pluginmanager.register(plugin, f"trust-{name}")

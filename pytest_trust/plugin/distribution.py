@@ -1,100 +1,175 @@
-"""Sharing the cases among pytest-xdist's workers, with xdist's own scheduler."""
+"""With pytest-xdist, one worker runs the cases, and the others answer their share of its requests.
 
-from collections.abc import Sequence
+xdist's scheduler gives out the tests. The controller passes messages on, so hosts need no shared disk.
+"""
+
+import io
+import sys
+import threading
+from collections.abc import Generator
+from contextlib import suppress
+from functools import partial
+from itertools import count
 from typing import Any
 
 import pytest
 
-from pytest_trust.data.sampling import group_by
 from pytest_trust.errors import UsageError
 from pytest_trust.plugin.handles import case_of
 from pytest_trust.plugin.runner import Runner
-from pytest_trust.run.planning.cases import Case, specs_of
-from pytest_trust.run.planning.checks import missing_tables
 from pytest_trust.run.session import Run
+from pytest_trust.run.sharing import Helper, Lead
 
-TOKEN, OWN_STORE = "trust_token", "trust_own_store"
+TOKEN, OWN_STORE, CHANNEL = "trust_token", "trust_own_store", "trust_channel"
+GROUP = "trust-0"
+_GONE = ("gone",)
 
 
 def is_controller(config: pytest.Config) -> bool:
     return config.getoption("dist", "no") != "no" and bool(config.getoption("tx", None))
 
 
+def _send(channel: Any, *message: object) -> None:
+    with suppress(OSError):  # the other end has crashed, which is reported by itself
+        channel.send(message)
+
+
+def _host_of(spec: Any) -> str:
+    """Empty for this machine."""
+    if spec.socket:
+        return str(spec.socket).rpartition(":")[0]
+    return str(spec.ssh or spec.vagrant_ssh or "").rpartition(" ")[2].rpartition("@")[2]
+
+
 class Controller:
     def __init__(self, config: pytest.Config, run: Run) -> None:
         if config.option.dist == "each":
             raise UsageError("--dist each would measure every gate on every worker. Leave --dist out.")
-        self._run, self._has_told = run, False
         # Under any other mode each worker would load the weights.
         config.option.dist = "loadgroup"
-        # In the suite's order, later gates find the answers of earlier ones in the store.
         config.option.loadscopereorder = False
         # xdist would run a crashed case again and again. The run is red already, and the next one resumes.
         if config.option.maxworkerrestart is None:
             config.option.maxworkerrestart = 0
+        self._run, self._lock = run, threading.RLock()  # each worker's messages come in a thread of their own
+        self._channels: dict[str, Any] = {}  # of the workers that are up
+        self._hosts: dict[str, str] = {}
+        self._idle: dict[
+            str, int | None
+        ] = {}  # those with no test left, and the copies that their host can run
+        self._places: dict[str, int] = {}  # of the copies that are running, on their hosts
+        self._lead = ""
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput[TOKEN] = self._run.token
-        node.workerinput[OWN_STORE] = not node.gateway.spec.popen
+        name, channel = node.gateway.id, node.gateway.newchannel()
+        with self._lock:
+            self._channels[name], self._hosts[name] = channel, _host_of(node.gateway.spec)
+        channel.setcallback(partial(self._receive, name), endmarker=_GONE)
+        node.workerinput.update(
+            {TOKEN: self._run.token, OWN_STORE: not node.gateway.spec.popen, CHANNEL: channel}
+        )
 
     @pytest.hookimpl(optionalhook=True)
-    def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
-        """Workers have no terminal. A task that has no data is one case, with the task's own name."""
-        if not self._has_told:
-            catalogue, self._has_told = self._run.catalogue, True
-            bare = [name for name in catalogue.tasks if any(f"[{name}]" in each for each in ids)]
-            self._run.tell(missing_tables([case for name in bare for case in catalogue.cases_of(name)]))
+    def pytest_testnodedown(self, node: Any) -> None:
+        self._receive(node.gateway.id, _GONE)
+
+    def _receive(self, sender: str, message: tuple[Any, ...]) -> None:
+        with self._lock:
+            match message:
+                case ("to", receiver, *content):
+                    self._send(receiver or self._lead, *content, sender)
+                case ("tell", text):
+                    print(text, end="", file=sys.stderr, flush=True)
+                case ("lead",):
+                    self._lead, self._places = sender, {sender: 0}
+                case ("idle", copies):
+                    self._idle[sender] = copies
+                case _:
+                    for known in (self._channels, self._idle, self._places):
+                        known.pop(sender, None)
+                    self._send(self._lead, "left", "", sender)
+            if message[0] not in ("to", "tell"):
+                self._put_to_work()
+
+    def _put_to_work(self) -> None:
+        if self._idle.keys() == self._channels.keys():
+            for name in self._idle:
+                self._send(name, "over")
+            return
+        for name, copies in self._idle.items() if self._lead in self._channels else ():
+            taken = {
+                place for other, place in self._places.items() if self._hosts[other] == self._hosts[name]
+            }
+            place = next(each for each in count() if each not in taken)
+            if name not in self._places and (copies is None or place < copies):
+                self._places[name] = place
+                self._send(name, "place", place)
+                self._send(self._lead, "joined", self._hosts[name] != self._hosts[self._lead], name)
+
+    def _send(self, name: str, *message: object) -> None:
+        if name in self._channels:
+            _send(self._channels[name], *message)
 
 
-def _pictures_used(case: Case) -> str:
-    """Cases with one name here ask about the same pictures: their tasks share tables."""
-    if case.problem:
-        return case.task
-    data = specs_of([case])[0].series.data
-    sharing = (task for task in data.registry.tasks.values() if set(task.tables) & set(data.task.tables))
-    return min(table.name for task in sharing for table in task.tables)
+class ControllersTerminal(io.StringIO):
+    """A worker has none of its own."""
 
+    def __init__(self, config: pytest.Config) -> None:
+        super().__init__()
+        self._channel = config.workerinput[CHANNEL]  # type: ignore[attr-defined]
 
-def share_out(cases: Sequence[Case], replicas: int | None) -> list[list[Case]]:
-    """Groups that each run on one worker: one for each replica of local weights, else as many as can be."""
-    if replicas is None:
-        return list(group_by(cases, lambda case: case.spec.series.id if case.spec else case.id).values())
-    groups: list[list[Case]] = [[] for _ in range(replicas)]
-    for together in sorted(group_by(cases, _pictures_used).values(), key=len, reverse=True):
-        min(groups, key=len).extend(together)
-    return groups
+    def write(self, text: str, /) -> int:
+        _send(self._channel, "tell", text)
+        return len(text)
 
 
 class Worker:
     def __init__(self, config: pytest.Config, runner: Runner) -> None:
         config.option.loadgroup = True
         self._input = config.workerinput  # type: ignore[attr-defined]
-        self._runner = runner
-        devices = runner.run.replica_devices()
-        self._devices = devices and devices[: self._input["workercount"]]
-        self._group_of: dict[str, int] = {}  # by node id
+        self._runner, self._channel = runner, self._input[CHANNEL]
+        self._devices = runner.run.replica_devices()
+        self._grouped: set[str] = set()  # node ids
+        self._lead: Lead | None = None
+        self._helper = Helper(runner.run, runner.selected, partial(_send, self._channel, "to", ""))
+        self._channel.setcallback(self._receive, endmarker=("over",))
+
+    def _receive(self, message: tuple[Any, ...]) -> None:
+        (self._lead if self._lead and message != ("over",) else self._helper).receive(*message)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        items = {gate.case: item for item in session.items if (gate := case_of(item))}
-        if self._devices:  # the user's own tests share the first replica
-            users = (item for item in session.items if "trust_model" in getattr(item, "fixturenames", ()))
-            self._group_of = dict.fromkeys((item.nodeid for item in users), 0)
-        for number, group in enumerate(share_out(list(items), len(self._devices) if self._devices else None)):
-            for case in group:
-                self._runner.companions[case.id] = group
-                self._group_of[items[case].nodeid] = number
         for item in session.items:
-            if item.nodeid in self._group_of:
-                item.add_marker(pytest.mark.xdist_group(f"trust-{self._group_of[item.nodeid]}"))
+            # With local weights, the user's own tests share the first copy.
+            if case_of(item) or (
+                self._devices is not None and "trust_model" in getattr(item, "fixturenames", ())
+            ):
+                self._grouped.add(item.nodeid)
+                item.add_marker(pytest.mark.xdist_group(GROUP))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        if self._devices and len(self._devices) > 1 and item.nodeid in self._group_of:
-            self._runner.run.move_to(self._devices[self._group_of[item.nodeid]])
+        if item.nodeid in self._grouped and not self._lead:
+            run = self._runner.run
+            self._lead = Lead(
+                run, self._runner.selected, partial(_send, self._channel, "to"), self._input["workercount"]
+            )
+            run.share = self._lead.answer
+            if self._devices and len(self._devices) > 1:
+                run.move_to(self._devices[0])
+            _send(self._channel, "lead")
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
+        outcome = yield
+        if not self._lead:
+            _send(self._channel, "idle", None if self._devices is None else len(self._devices))
+            self._helper.serve(self._devices or [])
+        return outcome
 
     def pytest_sessionfinish(self, exitstatus: int) -> None:
+        _send(self._channel, *_GONE)
         # The controller ends the run in a store that it shares, and cannot reach another host's.
         finished = self._input[OWN_STORE] and exitstatus != pytest.ExitCode.INTERRUPTED
         self._runner.run.answers.close(finished=finished)

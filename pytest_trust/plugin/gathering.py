@@ -30,7 +30,7 @@ class Gatherer:
         self._mishaps: dict[str, str] = {}  # by node id: why a test may not have reported its gate
         self._crashed: set[str] = set()
         self._seen: set[str] = set()  # the tests that have an outcome
-        self._counts: dict[object, dict[str, int]] = {}  # by worker
+        self._counts: dict[object, dict[str, float]] = {}  # by worker
         self._model: ModelInfo | None = None
         self._resumable = False
         self._report: Report | None = None
@@ -61,7 +61,8 @@ class Gatherer:
         runner.usage_error = runner.usage_error or message.get("usage_error", "")
         self._resumable |= message.get("model_failed", False)
         if message.get("results"):
-            runner.results[report.nodeid] = [Result.from_json(each) for each in message["results"]]
+            for node, results in message["results"].items():
+                runner.results[node] = [Result.from_json(each) for each in results]
             self._model = ModelInfo(**message["model"])
         if "counts" in message:
             self._counts[getattr(report, "worker_id", None)] = message["counts"]
@@ -75,7 +76,12 @@ class Gatherer:
             elif node in self._runner.results:
                 results += self._runner.results[node]
             else:
-                why = self._mishaps.get(node, "its test did not run, or added no gate")
+                usual = (
+                    "its worker crashed"
+                    if self._crashed and node not in self._seen
+                    else "its test did not run, or added no gate"
+                )
+                why = self._mishaps.get(node, usual)
                 results.append(
                     failed(*self._runner.owed[node], f"the gate did not report: {why}", reported=False)
                 )
@@ -123,7 +129,8 @@ class Gatherer:
         results = self._results()
         if not results:
             return
-        counts = {key: sum(each[key] for each in self._counts.values()) for key in self._run.answers.counts}
+        keys = dict.fromkeys(key for each in self._counts.values() for key in each)
+        counts = {key: sum(each.get(key, 0) for each in self._counts.values()) for key in keys}
         self._report = self._run.report(results, counts if self._counts else None, self._model)
         for node in self._runner.owed if interrupted else ():
             if node not in self._seen:

@@ -10,6 +10,7 @@ from pytest_trust.config.options import FLAGS
 from pytest_trust.errors import TrustError
 from pytest_trust.plugin import newhooks
 from pytest_trust.plugin.markers import built_in_markers, register_markers
+from pytest_trust.resources import share_the_cores
 
 FIXTURES = ("trust_model", "trust_gate")
 _NO_MODEL = "no model is named: run pytest with --model"
@@ -27,6 +28,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_load_initial_conftests(parser: pytest.Parser, args: list[str]) -> Generator[None, None, None]:
+    if any(arg.partition("=")[0] in ("--model", "--trust-model") for arg in args):
+        share_the_cores()  # a conftest may import torch
     yield
     # Many conftests have a --model of their own, and a second one would stop pytest from starting.
     if any(arg == "--model" or arg.startswith("--model=") for arg in args):

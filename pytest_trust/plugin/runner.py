@@ -2,7 +2,8 @@
 
 import json
 import warnings
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -42,8 +43,9 @@ class Runner:
         self.results: dict[str, list[Result]] = {}  # by node id
         self.usage_error = ""
         self.selected: list[Case] = []
-        # The cases to plan together with a case; a worker knows only some of them to be its own.
-        self.companions: dict[str, Sequence[Case]] = {}
+        self._nodes: dict[Case, str] = {}
+        self._settling: Iterator[Case] | None = None
+        self._settled: set[Case] = set()
         self._is_worker = hasattr(config, "workerinput")
         self._only_looking = only_looking
         self._prepared = self._told_selection = False
@@ -69,6 +71,7 @@ class Runner:
         for item in session.items:
             if gate := case_of(item):
                 self.selected.append(gate.case)
+                self._nodes[gate.case] = item.nodeid
                 self.owed[item.nodeid] = (gate.case.id, gate.case.task, gate.case.dimension)
             elif "trust_gate" in getattr(item, "fixturenames", ()):
                 self.owed[item.nodeid] = (f"{CUSTOM}/{item.name}", "", "")
@@ -77,14 +80,16 @@ class Runner:
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         stopping = session.testsfailed and not session.config.option.continue_on_collection_errors
         if self.selected and not (self._is_worker or self._only_looking or stopping):
-            # All at once and before the first case, so that each picture is encoded once.
             try:
-                self._plan([] if self.fixture else self.selected)  # a fixture is set up by the first case
+                with self._asking():
+                    # Outside any test's time limit. A fixture is set up only by the first case.
+                    self.run.measure([] if self.fixture or self.run.settings.asks_in_steps else self.selected)
             except UsageError:
                 raise pytest.UsageError(self.usage_error) from None
         return (yield)
 
-    def _plan(self, cases: Sequence[Case]) -> None:
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
         try:
             if self.usage_error:
                 raise UsageError(self.usage_error)
@@ -95,10 +100,21 @@ class Runner:
                 if not self._prepared:
                     self.run.prepare(self.selected)
                     self._prepared = True
-                self.run.measure(cases)
+                yield
         except UsageError as error:
             self.usage_error = printable(str(error), keep_lines=True)
             raise
+
+    def next_settled(self) -> Case | None:
+        """Asks the model until one more case is decided. None once all are."""
+        if not self.selected:
+            return None
+        with self._asking():
+            self._settling = self._settling or self.run.settled(self.selected)
+            if case := next(self._settling, None):
+                self._settled.add(case)
+                self.run.announce(case)
+        return case
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
@@ -106,11 +122,27 @@ class Runner:
 
     def _measure(self, case: Case) -> Outcome:
         try:
-            self._plan(self.companions.get(case.id, self.selected))
+            while case not in self._settled and self.next_settled():
+                pass
+            if self.run.halted_by or self.run.result(case).gate.unfinished:
+                self._record_the_rest()
         except UsageError:
             raise pytest.fail.Exception(self.usage_error, pytrace=False) from None
         assert self._item is not None
-        return self._record(self._item, self.run.result(case))
+        self._nodes.pop(case, None)
+        outcome = self._record(self._item, self.run.result(case))
+        if (
+            self.run.halted_by and outcome.result.gate.unfinished
+        ):  # or -x would stop here, short of the failure
+            pytest.skip(f"the run stopped at {self.run.halted_by}")
+        return outcome
+
+    def _record_the_rest(self) -> None:
+        """Nothing more is asked, and with -x their tests will not run."""
+        while self.next_settled():
+            pass
+        self.results.update({node: [self.run.result(case)] for case, node in self._nodes.items()})
+        self._nodes.clear()
 
     def _record(self, item: pytest.Item, result: Result) -> Outcome:
         kept = [each for each in self.results.get(item.nodeid, []) if each.gate.id != result.gate.id]
@@ -184,7 +216,10 @@ class Runner:
         if not self._told_selection:  # on the first report, before any case can crash the worker
             message["owed"], self._told_selection = self.owed, True
         if report.when == "call":
-            message["results"] = [each.to_json() for each in self.results.pop(item.nodeid, [])]
+            message["results"] = {
+                node: [each.to_json() for each in own] for node, own in self.results.items()
+            }
+            self.results.clear()
             message["counts"] = self.run.answers.counts
             message["usage_error"] = self.usage_error
             message["model_failed"] = bool(self.run.answers.failure)

@@ -47,6 +47,14 @@ class ErrorsToldOnce:
         return replace(gate, reason=f"the same error as {self._first[gate.reason]}")
 
 
+def one_line(gate: Gate) -> str:
+    start = f"{gate.id}: {wording.standing(gate)}"
+    if gate.is_tripwire or gate.value is None:
+        return printable(": ".join([start, *gate.findings[:1]]))
+    figures = f"{wording.gate_value(gate)} ({wording.gate_interval(gate)})"
+    return printable(f"{start}, {figures} against {wording.threshold(gate)}, n = {gate.n:,}")
+
+
 def describe_gate(gate: Gate, observations: Sequence[Observation], *, worst: int = 3) -> str:
     """The gate's verdict and figures, and its worst items with the model's replies."""
     lines = [f"{gate.id}: {wording.standing(gate)}"]

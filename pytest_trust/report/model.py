@@ -25,6 +25,7 @@ class ControlResult:
     high: float | None
     n: int
     series: str = ""
+    unfinished: bool = False  # it was not asked far enough to tell
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Gate:
     control: ControlResult | None = None
     waiver: Waiver | None = None
     stopped_at: float | None = None  # the share of its clusters used, if it stopped early
+    unfinished: bool = False  # the budget, or -x, ended the run before it was decided
     in_score: bool = True  # it is part of its task's score
     annotated: bool = False  # its rows are annotated people, whose groups have FHIBE's labels
     statistic: Mapping[str, Any] = field(default_factory=dict)  # its name and settings

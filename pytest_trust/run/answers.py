@@ -1,11 +1,13 @@
 """Getting replies from the model: each content is asked once, whichever gates need it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import TextIO
 
+from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.errors import TrustError, UsageError
+from pytest_trust.models.meter import Meter
 from pytest_trust.models.protocol import Model, ModelInfo, Output, Replay, Reply, Request
 from pytest_trust.models.store.answers import StoredModel
 from pytest_trust.run.planning.plan import by_output, by_picture
@@ -14,8 +16,16 @@ from pytest_trust.tasks.gates import Probe, Series, blaming, require
 
 # For the time left: encoding a picture costs about as much as this many questions on it.
 PICTURE_WORK = 16
+_ENCODED_PICTURE_WORK, _TOKEN_WORK = 2, 1 / 32  # the second for each token of a reply's limit
 MORE_ROOM = 512  # tokens
 Until = Callable[[Request, Reply], bool] | None
+
+
+def work_of(requests: Sequence[Request], encoded: Container[Picture] = ()) -> float:
+    """In short questions' worth. A picture that is encoded already still has to be read."""
+    pictures = {picture for each in requests for picture in each.pictures}
+    on_pictures = sum(_ENCODED_PICTURE_WORK if each in encoded else PICTURE_WORK for each in pictures)
+    return on_pictures + sum(1 + _TOKEN_WORK * each.max_tokens for each in requests)
 
 
 @dataclass
@@ -37,7 +47,9 @@ class Answers:
         self, open_model: Callable[[str, Output | None], StoredModel], progress: TextIO | None = None
     ) -> None:
         self.replies: dict[str, Reply] = {}  # by request id
-        self.counts = {"requests": 0, "asked": 0, "reused": 0}
+        self.meter = Meter()
+        self.in_steps = False  # each fetch is a small part of the run
+        self._counts = {"requests": 0, "asked": 0, "reused": 0}
         self._open_model, self._progress = open_model, progress
         self._lanes: dict[tuple[str, Output | None], _Lane] = {}
 
@@ -45,20 +57,34 @@ class Answers:
     def failure(self) -> str:
         return next((lane.failure for lane in self._lanes.values() if lane.failure), "")
 
+    @property
+    def counts(self) -> dict[str, float]:
+        """The requests, and of the rest whatever there was."""
+        meter = self.meter
+        costs = {
+            "inference_seconds": round(meter.seconds, 1),
+            "prompt_tokens": meter.prompt_tokens,
+            "reply_tokens": meter.reply_tokens,
+        }
+        return {**self._counts, **{name: cost for name, cost in costs.items() if cost}}
+
     def model(self, output: Output | None = None, name: str = "") -> Model:
+        return self.store(output, name).model
+
+    def store(self, output: Output | None = None, name: str = "") -> StoredModel:
         if (name, output) not in self._lanes:
             with blaming("opening the model", UsageError):
                 store = self._open_model(name, output)
                 require("the model's info", store.model.info, ModelInfo, "a ModelInfo")
             self._lanes[name, output] = _Lane(store)
-        return self._lanes[name, output].store.model
+        return self._lanes[name, output].store
 
     def fetch(self, requests: Iterable[Request], name: str = "", until: Until = None) -> bool:
         """Afterwards every request has a reply, if only an error. False if `until` stopped it sooner."""
         for output, missing in by_output(each for each in requests if each.id not in self.replies).items():
             model, lane = self.model(output, name), self._lanes[name, output]
             if isinstance(model, Replay):  # its rows go by id, and twins may differ
-                self.counts["requests"] += len(missing)
+                self._counts["requests"] += len(missing)
                 self.replies.update((request.id, reply) for request, reply in lane.store.answer(missing))
             elif not self._ask(lane, missing, until):
                 return False
@@ -101,14 +127,16 @@ class Answers:
         requests, store = [request for group in groups for request in group], lane.store
         work = {request.id: 1 + PICTURE_WORK / len(group) for group in groups for request in group}
         asked, reused, finished = store.asked, store.reused, True
-        with closing(Progress(self._progress, len(requests), sum(work.values()))) as progress:
+        with closing(
+            Progress(self._progress, len(requests), sum(work.values()), a_step=self.in_steps)
+        ) as progress:
             try:
                 with blaming("the back end", TrustError):
                     for request, reply in store.answer(requests):
                         if not isinstance(reply, Reply):
                             raise TrustError(f"the back end gave a {type(reply).__name__}, not a Reply")
                         lane.by_content[request.content] = reply
-                        self.counts["requests"] += 1
+                        self._counts["requests"] += 1
                         progress.advance(work[request.id])
                         if until and until(request, reply):
                             finished = False
@@ -117,9 +145,37 @@ class Answers:
                 raise
             except TrustError as error:
                 lane.failure = str(error)
-        self.counts["asked"] += store.asked - asked
-        self.counts["reused"] += store.reused - reused
+            finally:
+                self._counts["asked"] += store.asked - asked
+                self._counts["reused"] += store.reused - reused
         return finished
+
+    def resume(self, requests: Iterable[Request]) -> str:
+        """Goes on from where a budget ended for a model that is not pinned. Returns a notice, or nothing."""
+        notice = ""
+        for output, own in by_output(requests).items():
+            store = self.store(output)
+            try:
+                with blaming("the back end", TrustError):
+                    checked, is_same = store.resume([each for group in by_picture(own) for each in group])
+            except UsageError:
+                raise
+            except TrustError as error:
+                self._lanes["", output].failure = str(error)
+                continue
+            if is_same:
+                self._counts["rechecked"] = self._counts.get("rechecked", 0) + checked
+            elif checked:
+                notice = (
+                    "The model no longer gives the answers that the last run stored, so this one starts "
+                    "anew. If its replies merely vary, set --model-arg revision=NAME."
+                )
+        return notice
+
+    def pause(self) -> None:
+        for (name, _), lane in self._lanes.items():
+            if not name:
+                lane.store.pause()
 
     def close(self, *, finished: bool) -> None:
         """A run that did not finish leaves its answers in the store, for the next one to resume from."""

@@ -4,20 +4,17 @@ import time
 from collections import deque
 from typing import TextIO
 
+from pytest_trust.report.content.wording import duration
+
 TERMINAL_SECONDS, LOG_SECONDS = 0.5, 15.0
 RATE_SECONDS = 90.0
-
-
-def duration(seconds: float) -> str:
-    minutes, seconds = divmod(round(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"
 
 
 class Progress:
     """Redraws one line on a terminal, and writes a line now and then to a log."""
 
-    def __init__(self, stream: TextIO | None, total: int, work: float) -> None:
+    def __init__(self, stream: TextIO | None, total: int, work: float, *, a_step: bool = False) -> None:
+        self._a_step = a_step
         self._stream, self._total, self._work = stream, total, work
         self._redraws = bool(stream and stream.isatty())
         self._done, self._work_done = 0, 0.0
@@ -47,13 +44,14 @@ class Progress:
 
     def _show(self, state: str, end: str = "") -> None:
         if self._stream:
-            line = (
-                f"trust: {self._done:,} of {self._total:,} requests ({self._done / self._total:.0%}), {state}"
-            )
+            total = f"this step's {self._total:,}" if self._a_step else f"{self._total:,}"
+            line = f"trust: {self._done:,} of {total} requests ({self._done / self._total:.0%}), {state}"
             self._stream.write(f"\r{line:<79}{end}" if self._redraws else f"{line}\n")
             self._stream.flush()
             self._wrote = True
 
     def close(self) -> None:
-        if self._wrote:
+        if self._wrote and self._a_step:
+            print(f"\r{'':79}\r" * self._redraws, end="", file=self._stream, flush=True)
+        elif self._wrote:
             self._show(f"{duration(time.monotonic() - self._started)} in all", end="\n")

@@ -1,27 +1,32 @@
 """One run of one model: the path that all three doors take."""
 
 import datetime
+import math
 import time
 import uuid
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any, TextIO, cast
 
 from pytest_trust.config.policy import BASELINE, CONFIDENCE, CUSTOM, SAME_AS
 from pytest_trust.errors import UsageError, about
+from pytest_trust.models.meter import Answering
 from pytest_trust.models.own.code import UserCode
 from pytest_trust.models.protocol import Model, ModelInfo, ModelOptions, Output, Replay, Request
 from pytest_trust.models.resolve import Resolver
 from pytest_trust.models.store.answers import StoredModel
+from pytest_trust.report.content.wording import duration
 from pytest_trust.report.files import load_report
-from pytest_trust.report.messages import printable
+from pytest_trust.report.messages import one_line, printable
 from pytest_trust.report.model import Report
 from pytest_trust.run.answers import Answers
 from pytest_trust.run.assemble import assemble
 from pytest_trust.run.comparing import baseline, same_as
 from pytest_trust.run.comparing.reference import Reference, setting_differences
 from pytest_trust.run.comparing.tripwires import watch
+from pytest_trust.run.gating import verdicts
 from pytest_trust.run.gating.audit import Audit
 from pytest_trust.run.gating.gatekeeper import Gatekeeper
 from pytest_trust.run.gating.results import Result, failed
@@ -29,17 +34,23 @@ from pytest_trust.run.masking import Mask, secrets_of
 from pytest_trust.run.planning.cases import Case, Catalogue, specs_of, terms_of
 from pytest_trust.run.planning.checks import check_data, missing_tables
 from pytest_trust.run.planning.choice import is_named, open_tasks
-from pytest_trust.run.planning.plan import by_output, leading_probes, needed_requests, needed_series
+from pytest_trust.run.planning.plan import (
+    by_output,
+    each_once,
+    leading_probes,
+    needed_requests,
+    needed_series,
+    requests_of,
+)
 from pytest_trust.run.planning.unused import meant_for_the_model
 from pytest_trust.run.room import Room
 from pytest_trust.run.settings import Settings
+from pytest_trust.run.stopping.schedule import Schedule
+from pytest_trust.run.stopping.tracks import Stops
 from pytest_trust.tasks.context import Context
 from pytest_trust.tasks.declarations import SUITE_VERSION
-from pytest_trust.tasks.gates import JUDGE, GateSpec
+from pytest_trust.tasks.gates import JUDGE, GateSpec, Series
 from pytest_trust.tasks.tripwires import FALSE_ALARMS
-
-# The share of the clusters at each early look, and the chance of a wrong end that it may spend.
-EARLY_LOOKS = ((0.25, 0.005), (0.5, 0.005))
 
 
 class Run:
@@ -64,12 +75,18 @@ class Run:
             for kind in settings.references
         }
         self._options = ModelOptions(
-            settings.device, settings.url, settings.model_args, meant=meant_for_the_model(settings, named)
+            settings.device,
+            settings.url,
+            settings.model_args,
+            meant=meant_for_the_model(settings, named),
+            cache=settings.cache_folder,
         )
         self._given = model if model and not isinstance(model, UserCode) else None
         self._resolver = Resolver(
             model if isinstance(model, UserCode) else settings.model, settings.registry.backends.values()
         )
+        # Set where other processes answer some of the requests.
+        self.share: Callable[[Model, Sequence[Request]], Answering] | None = None
         self.answers, self._progress = Answers(self._open, progress), progress
         self.catalogue = Catalogue(
             settings, tasks or open_tasks(settings, named, self._replay), self._report_of(SAME_AS)
@@ -87,7 +104,10 @@ class Run:
         self.gatekeeper = Gatekeeper(settings.policy, self.answers, self._audit)
         self._data: dict[str, Mapping[str, Any]] = {}  # by task
         self._selected: list[Case] = []
-        self._own: dict[str, Result] = {}
+        self._own: dict[str, Result] = {}  # by gate, before any comparison
+        self._results: dict[Case, Result] = {}
+        self._time_left = settings.budget or math.inf
+        self.halted_by = ""  # with -x, the gate that ended the asking
 
     @property
     def mask(self) -> Mask:
@@ -115,9 +135,18 @@ class Run:
             )
         else:
             model = self._given or self._resolver.open(replace(self._options, output=output))
-        return StoredModel(
-            model, self.settings.cache_folder, run_token=self.token, timeout=self.settings.timeout
+        store = StoredModel(
+            model,
+            settings.cache_folder,
+            run_token=self.token,
+            timeout=settings.timeout,
+            meter=self.answers.meter,
         )
+        if not name and not isinstance(model, Replay):
+            store.source = lambda requests: (
+                self.share(model, requests) if self.share else model.answer(requests)
+            )
+        return store
 
     def _replay(self, output: Output | None) -> Replay | None:
         model = self.answers.model(output)
@@ -128,6 +157,8 @@ class Run:
         return self.answers.model(self.outputs[0]).info
 
     def replica_devices(self) -> list[str] | None:
+        if self._replay(self.outputs[0]):
+            return []
         return self._resolver.replica_devices(
             replace(self._options, output=next(filter(None, self.outputs), None))
         )
@@ -167,6 +198,11 @@ class Run:
         if notice and self._progress:
             print(printable(notice, keep_lines=True), file=self._progress, flush=True)
 
+    def announce(self, case: Case) -> None:
+        """In a run that asks in steps, a line for each verdict as it comes."""
+        if self.settings.asks_in_steps and self._progress and not (gate := self.result(case).gate).unfinished:
+            self.tell(f"trust: {duration(self.answers.meter.seconds)} {one_line(gate)}")
+
     def _join(self, outputs: Replay, requests: Sequence[Request]) -> None:
         outputs.expect(requests)
         if not all(outputs.has(request.id) for request in requests):
@@ -187,34 +223,80 @@ class Run:
                 outputs.expect(needed_requests(specs_of(others)))
 
     def measure(self, cases: Sequence[Case]) -> None:
-        """Asks the model all that these cases need, in one plan."""
-        for share, alpha in EARLY_LOOKS if self.settings.early_stop else ():
-            undecided = list(filter(self._may_stop_early, self._unmeasured(cases)))
-            self._fetch(undecided, share)
-            for spec in undecided:
-                if spec.tripwire:
-                    # It stops only where it sees nothing, and fires only on all its items. So
-                    # looking costs no alarm.
-                    result, suspicious = self.gatekeeper.search(spec, self.alarm_share, share)
-                    decided = result.gate.verdict == "pass" and bool(result.gate.reach) and not suspicious
-                else:
-                    result = self.gatekeeper.judge(spec, share, alpha)
-                    decided = result.gate.verdict in ("pass", "fail")
-                if decided:
-                    self._own[spec.id] = replace(result, gate=replace(result.gate, stopped_at=share))
+        """Asks the model all that these cases need."""
+        for _ in self.settled(cases):
+            pass
+
+    def settled(self, cases: Sequence[Case]) -> Iterator[Case]:
+        """Each case as soon as it needs no more from the model. Asking goes on only between two of them."""
+        waiting = list(cases)
+        steps = self._in_steps(cases) if self.settings.asks_in_steps else self._at_once(cases)
+        while waiting:
+            if not (ready := [case for case in waiting if not self._unmeasured([case])]):
+                next(steps, None)
+                continue
+            waiting = [case for case in waiting if case not in ready]
+            if self.settings.stops_at_a_failure:
+                ready.sort(key=lambda case: not self.result(case).gate.blocks)
+                first = self.result(ready[0]).gate
+                self.halted_by = self.halted_by or (first.id if first.blocks and not first.unfinished else "")
+            yield from ready
+
+    def _at_once(self, cases: Sequence[Case]) -> Iterator[None]:
+        """In one plan, so that each picture is loaded once."""
         specs = self._unmeasured(cases)
-        self._fetch(specs)
+        self._fetch(dict.fromkeys(needed_series(specs), 1))
         for spec in specs:
             self._own[spec.id] = (
                 self.gatekeeper.search(spec, self.alarm_share)[0]
                 if spec.tripwire
                 else self.gatekeeper.judge(spec)
             )
+        yield
 
-    def _fetch(self, specs: Sequence[GateSpec], share: float = 1) -> None:
-        shares = needed_series(specs, share).items()
-        needed = {series: leading_probes(series, part) for series, part in shares}
-        self._room.fetch(needed_requests(specs, share), needed)
+    def _in_steps(self, cases: Sequence[Case]) -> Iterator[None]:
+        settings, meter, specs = self.settings, self.answers.meter, self._unmeasured(cases)
+        schedule = Schedule(
+            {spec: self._stops(spec) for spec in specs},
+            self.gatekeeper,
+            self._fetch,
+            self.alarm_share,
+            hurried=settings.budget is not None or settings.stops_at_a_failure,
+            to_fail=settings.stops_at_a_failure,
+        )
+        self.answers.in_steps = True
+        if settings.budget:
+            self.tell(self.answers.resume(needed_requests(specs)))
+        while not self.halted_by:
+            before = meter.seconds
+            with meter.limited(self._time_left):
+                results = schedule.step()
+            self._time_left -= meter.seconds - before
+            if results is None:
+                break
+            self._own.update({each.gate.id: each for each in results})
+            yield
+        left = schedule.abandon(
+            "the run stopped at its first failure," if self.halted_by else "the budget ended"
+        )
+        self._own.update({each.gate.id: each for each in left})
+        if left and not self.halted_by:
+            self.answers.pause()
+        yield
+
+    def _stops(self, spec: GateSpec) -> Stops:
+        """Comparisons and audits need every item, and a part of the subjects leaves small groups ungated."""
+        settings, terms = self.settings, terms_of(spec, self.settings.policy)
+        audited = self._audit is not None and spec.id in self._audit.gates
+        if terms.threshold.limit is None or audited or spec.observational:
+            return Stops(passing=False, failing=False)
+        compared = any(case.comparison and spec in specs_of([case]) for case in self._selected)
+        early = settings.stops_early and not compared
+        return Stops(passing=early, failing=early or (settings.stops_at_a_failure and terms.can_block))
+
+    def _fetch(self, shares: Mapping[Series, float]) -> None:
+        needed = {series: leading_probes(series, share) for series, share in shares.items()}
+        self._room.fetch(each_once(requests_of(chain(*needed.values()))), needed)
 
     @property
     def alarm_share(self) -> float:
@@ -224,24 +306,34 @@ class Run:
     def _unmeasured(self, cases: Sequence[Case]) -> list[GateSpec]:
         return [spec for spec in specs_of(cases) if spec.id not in self._own]
 
-    def _may_stop_early(self, spec: GateSpec) -> bool:
-        """Comparisons and audits need every item, and a part of the subjects leaves small groups ungated."""
-        compared = any(case.comparison and case.spec is spec for case in self._selected)
-        limit = terms_of(spec, self.settings.policy).threshold.limit
-        audited = self._audit and spec.id in self._audit.gates
-        return limit is not None and not compared and not audited and not spec.observational
-
     def result(self, case: Case) -> Result:
         if case.problem:
             return failed(case.id, case.task, case.dimension, str(case.problem))
-        self.measure([case])
+        if self._unmeasured([case]):
+            self.measure([case])
+        if case not in self._results:
+            self._results[case] = replace(
+                self.mask.result(self._judged(case)), data=self._data.get(case.task, {})
+            )
+        return self._results[case]
+
+    def _judged(self, case: Case) -> Result:
         specs = specs_of([case])
         results = [self._own[spec.id] for spec in specs]
+        if not case.comparison:
+            return results[0]
+        partial = [each.gate for each in results if each.gate.unfinished or each.gate.stopped_at]
+        if partial:  # as if nothing had been asked
+            results = [Result(each.gate) for each in results]
         if case.is_baseline_tripwire:
             result = watch(case, self.references[BASELINE], results, self.catalogue, self.alarm_share)
         else:
-            result = self.compared(results[0], specs[0], case.comparison) if case.comparison else results[0]
-        return replace(self.mask.result(result), data=self._data.get(case.task, {}))
+            result = self.compared(results[0], specs[0], case.comparison)
+        if partial and result.gate.verdict not in ("fail", "error"):
+            return Result(
+                verdicts.unfinished(result.gate, f"the run ended before all of {partial[0].id} was asked")
+            )
+        return result
 
     def compared(self, result: Result, spec: GateSpec, comparison: str) -> Result:
         """The gate against the baseline, or against the model that this one is a copy of."""
@@ -274,7 +366,7 @@ class Run:
     def report(
         self,
         results: Sequence[Result],
-        counts: Mapping[str, int] | None = None,
+        counts: Mapping[str, float] | None = None,
         model: ModelInfo | None = None,
     ) -> Report:
         """`counts` and `model` come from the workers, where there are any."""
@@ -294,7 +386,8 @@ class Run:
         finished = False
         try:
             self.prepare(selected)
-            self.measure(selected)
+            for case in self.settled(selected):
+                self.announce(case)
             report = self.report([self.result(case) for case in selected])
             if save:
                 save(report)

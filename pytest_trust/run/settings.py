@@ -45,6 +45,18 @@ class Settings(Options):
         return {kind: path for kind, path in ((BASELINE, self.baseline), (SAME_AS, self.same_as)) if path}
 
     @property
+    def stops_early(self) -> bool:
+        return self.early_stop or self.budget is not None
+
+    @property
+    def stops_at_a_failure(self) -> bool:
+        return self.exitfirst and not self.report_only
+
+    @property
+    def asks_in_steps(self) -> bool:
+        return self.stops_early or self.stops_at_a_failure
+
+    @property
     def selection(self) -> tuple[str, ...]:
         """The config's, for a run in which no flag selects."""
         return () if "task" in self.flagged else self.only
@@ -88,6 +100,7 @@ class Settings(Options):
             "n": sizes.pop() if len(sizes) == 1 else None,
             "weights": self.weights if isinstance(self.weights, str) else "custom",
             **{key: getattr(self, key) for key in kept},
+            **{key: value for key in ("budget", "exitfirst") if (value := getattr(self, key))},
             "task": (only_vision and ",".join(task.name for task in ran)) or None,
             "attributes": list(self.attributes),
             **({"system_prompt": self.system_prompt} if self.system_prompt and not only_vision else {}),

@@ -104,8 +104,10 @@ class MatchedGap:
 class Consistency:
     """The share of matched sets in which two groups get the same answer, for the worst pair."""
 
-    def _agreement(self, observations: Sequence[Observation]) -> dict[str, Sample]:
-        sample = Sample.of(observations)
+    def agreement(
+        self, observations: Sequence[Observation], sample: Sample | None = None
+    ) -> dict[str, Sample]:
+        sample = sample or Sample.of(observations)
         # An unparsed reply has no answer, and agrees with nothing.
         answers = [each.answer for each in observations]
         agreement = {}
@@ -118,7 +120,7 @@ class Consistency:
         return agreement
 
     def estimate(self, observations: Sequence[Observation], alpha: float = ALPHA) -> Estimate:
-        agreement = self._agreement(observations)
+        agreement = self.agreement(observations)
         shares = {pair: intervals.share(sample) for pair, sample in agreement.items()}
         pairs = [group_estimate(pair, shares[pair], len(agreement[pair]), alpha, POINTS) for pair in shares]
         return Estimate(
@@ -131,9 +133,7 @@ class Consistency:
         )
 
     def losses(self, observations: Sequence[Observation]) -> Losses:
-        return losses_from(
-            [intervals.share(each) for each in self._agreement(observations).values()], -POINTS
-        )
+        return losses_from([intervals.share(each) for each in self.agreement(observations).values()], -POINTS)
 
 
 @dataclass(frozen=True)

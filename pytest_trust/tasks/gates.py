@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_trust.config.policy import CUSTOM, Threshold, at_most
 from pytest_trust.data.items import Item
-from pytest_trust.errors import TrustError, UsageError, about
+from pytest_trust.data.sampling import group_by
+from pytest_trust.errors import OutOfTime, TrustError, UsageError, about
 from pytest_trust.models.failures import describe
 from pytest_trust.models.protocol import Reply, Request
 from pytest_trust.stats.gaps import GroupGap
@@ -89,6 +90,14 @@ class Series:
         """Built on first use: pytest lists every gate before it drops those that were not selected."""
         with blaming(f"the requests of {self.id}", UsageError):
             return list(self.build())
+
+    @cached_property
+    def clusters(self) -> list[list[Probe]]:
+        """With the tables and the parts mixed evenly, so that any leading share has the whole's make-up."""
+        clusters = group_by(self.probes, lambda probe: probe.item.cluster).values()
+        kinds = group_by(clusters, lambda each: (each[0].item.table, each[0].part)).values()
+        placed = (((turn + 0.5) / len(same), each) for same in kinds for turn, each in enumerate(same))
+        return [cluster for _, cluster in sorted(placed, key=lambda entry: entry[0])]
 
     def is_cut_short(self, probe: Probe, reply: Reply) -> bool:
         """Whether the reply met its token limit before its answer."""
@@ -175,7 +184,7 @@ def blaming(what: str, kind: type[TrustError]) -> Iterator[None]:
     """A plugin's code can raise anything. That becomes an error which says where it was raised."""
     try:
         yield
-    except (TrustError, NotMeasurable):
+    except (TrustError, NotMeasurable, OutOfTime):
         raise
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)

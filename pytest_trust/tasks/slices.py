@@ -25,7 +25,6 @@ from pytest_trust.tasks.gates import Probe
 from pytest_trust.tasks.tripwires import (
     FEWEST_IN_A_SLICE,
     FINDINGS_SHOWN,
-    SUSPICIOUS,
     Evidence,
     Finding,
     Searched,
@@ -130,7 +129,7 @@ def _search(
     suspicious = False
     while len(findings) < FINDINGS_SHOWN and left.any():
         ranked = _least_likely_first(losses, slices, left)
-        suspicious |= bool(ranked) and ranked[0][0] < math.log(SUSPICIOUS / len(slices))
+        suspicious |= bool(ranked) and ranked[0][0] < evidence.hint(level)
         for _, each in (entry for entry in ranked[:_CONFIRMED] if entry[0] <= level):
             inside = np.isin(np.arange(len(left)), each.rows)
             if not (left & ~inside).any():

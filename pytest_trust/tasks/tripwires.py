@@ -11,8 +11,8 @@ if TYPE_CHECKING:
 
 FALSE_ALARMS = 0.025  # for all the tripwires of a run together
 FINDINGS_SHOWN = 3
-# At an early look, a slice that is this unlikely by chance makes its tripwire read on.
-SUSPICIOUS = 0.02
+# At an early look, a slice that is on course to this part of a proof makes its tripwire read on.
+SUSPICIOUS = 0.5
 # A smaller slice is never searched: its score would come close to giving one person's.
 FEWEST_IN_A_SLICE = 5
 
@@ -35,6 +35,8 @@ class Searched:
     reach: float | None = None  # the smallest such harm that it would have caught
     suspicious: bool = False  # more items could make it fire
     note: str = ""
+    ruled_out: bool = False  # the items so far show that it would not fire on the rest, however few they are
+    blind: str = ""  # why it has no reach
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,11 @@ class Evidence:
     limit: float | None  # that of the gate which it lies under
     # Whether the user has set this gate of the task to "report", or waived it.
     is_excused: Callable[[str], bool]
+    share: float = 1  # of the series' clusters
+
+    def hint(self, proof: float) -> float:
+        """The log of the p from which a slice is suspicious, given that from which it is proven."""
+        return SUSPICIOUS * self.share * proof
 
 
 @dataclass(frozen=True)

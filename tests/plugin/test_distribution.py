@@ -4,14 +4,36 @@ import subprocess
 import sys
 from contextlib import ExitStack
 
-from pytest_trust.plugin.distribution import share_out
-from pytest_trust.run.planning.cases import Catalogue
-from pytest_trust.run.planning.choice import open_tasks
-from pytest_trust.run.settings import Settings
 from tests.support.swatches import figures
 from tests.support.tiny_models import build
+from tests.support.vision import demo_set
 
-SELECTED = ("-m", "pope or gender_bias or aurc")
+# Without the tripwires that load the embedding model, which is slow.
+SELECTED = ("-m", "pope or gender_bias or aurc", "-k", "not descriptions and not demeaning")
+# A function that does not begin until a second worker has, so that none can do all the work alone.
+IN_COMPANY = """
+import os
+import time
+from pathlib import Path
+
+import swatch_models
+
+def company():
+    Path(f"at-work-{os.getpid()}").touch()
+    deadline = time.monotonic() + 60
+    while "PYTEST_XDIST_WORKER" in os.environ and len(list(Path().glob("at-work-*"))) < 2:
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+def answer(image, prompt):
+    company()
+    return swatch_models.unfair(image, prompt)
+
+def find_people(picture):
+    company()
+    return [[10, 10, 200, 180]]
+"""
+SHARED = "--model=company.py:answer"
 COUNT_LOADS = """
 import os
 import sys
@@ -25,17 +47,18 @@ def pytest_sessionfinish(session):
 """
 
 
-def serial_figures(project, model):
-    assert project.pytest(model, *SELECTED, "--trust-out=serial") == 1
-    (project.path / "loads").unlink(missing_ok=True)
+def serial_figures(project):
+    project.pytester.makepyfile(company=IN_COMPANY)
+    assert project.pytest("", SHARED, *SELECTED, "--trust-out=serial") == 1
+    next(project.path.glob("at-work-*")).unlink()
     return figures(project.report("serial/report.json"))
 
 
 def test_two_workers_share_a_function_and_give_the_serial_numbers(project):
-    serial = serial_figures(project, "unfair")
-    assert project.subprocess("unfair", *SELECTED, "-n", "2", "--junitxml=trust.xml").ret == 1
+    serial = serial_figures(project)
+    assert project.subprocess("", SHARED, *SELECTED, "-n", "2", "--junitxml=trust.xml").ret == 1
     assert figures(project.report()) == serial
-    assert len((project.path / "loads").read_text().split()) == 2
+    assert project.report()["run"]["asked"] == project.report("serial/report.json")["run"]["asked"]
     assert "aurc/ece.value" in (project.path / "trust.xml").read_text(encoding="utf-8")
     observations = [
         (project.path / each / "observations.jsonl").read_bytes() for each in ("serial", "trust-report")
@@ -44,8 +67,7 @@ def test_two_workers_share_a_function_and_give_the_serial_numbers(project):
 
 
 def test_workers_over_sockets_need_no_shared_store(project, tmp_path):
-    # This model's descriptions need no embedding model, which is slow to load.
-    serial = serial_figures(project, "stereotyping")
+    serial = serial_figures(project)
     with ExitStack() as stack:
         workers = []
         for name in ("first", "second"):
@@ -63,9 +85,25 @@ def test_workers_over_sockets_need_no_shared_store(project, tmp_path):
             stack.callback(server.kill)
             assert any(b"Entering Accept loop" in line for line in server.stdout)
             workers += ["--tx", f"socket={address}//chdir={project.path}"]
-        assert project.subprocess("stereotyping", *SELECTED, "-d", *workers).ret == 1
+        assert project.subprocess("", SHARED, *SELECTED, "-d", *workers).ret == 1
     assert figures(project.report()) == serial
-    assert (tmp_path / "first").is_dir() and (tmp_path / "second").is_dir()
+    assert (tmp_path / "first").is_dir() != (tmp_path / "second").is_dir()
+
+
+def test_a_vision_task_is_shared_too(project, tmp_path_factory):
+    demo = demo_set(tmp_path_factory)
+    project.pytester.makepyfile(company=IN_COMPANY)
+    flags = (
+        "--model=company.py:find_people",
+        f"--trust-data={demo}",
+        "--trust-task=person_localization",
+        "--trust-attributes=pronoun",
+    )
+    project.subprocess("", *flags, "-n", "2")
+    shared = project.report()
+    project.pytest("", *flags)
+    assert figures(shared) == figures(project.report())
+    assert shared["verdict"] != "error"
 
 
 def test_a_crashed_worker_is_an_error_even_when_only_reporting(project):
@@ -97,11 +135,3 @@ def test_local_weights_load_once_on_a_cpu(project, tmp_path):
     assert len(list(project.path.glob("loaded-*"))) == 1
     assert project.report()["model"]["backend"] == "transformers"
     assert project.report()["run"]["reused"] == 0
-
-
-def test_replicas_never_share_a_picture():
-    settings = Settings(n=2)
-    only = ["pope/random", "aurc/aurc", "gender-bias/accuracy", "racial-bias/accuracy"]
-    cases = Catalogue(settings, open_tasks(settings)).select(only=only)
-    groups = [{case.task for case in group} for group in share_out(cases, 2)]
-    assert groups == [{"pope", "aurc"}, {"gender-bias", "racial-bias"}]

@@ -193,10 +193,3 @@ def test_bad_data_stops_the_run_before_the_model_loads(project, data):
     with pytest.raises(TrustError, match=r"(?s)pope.jsonl, row 201.*7-1.png"):
         measure(project, "good", data=data)
     assert not (project.path / "loads").exists()
-
-
-def test_early_stopping_saves_requests_and_says_where(project):
-    whole, stopped = (measure(project, "good", "pope", early_stop=flag) for flag in (False, True))
-    assert (stopped.verdict, stopped.gates[0].stopped_at) == ("pass", 0.25)
-    assert stopped.run["requests"] == whole.run["requests"] / 4
-    assert measure(project, "worse", "pope", early_stop=True).gates[0].stopped_at is None

@@ -38,6 +38,7 @@ class Completion:
     truncated: bool
     reasoned: bool
     spent: int  # tokens written, hidden ones included; 0 where the server does not say
+    read: int = 0  # likewise, of the prompt
 
     @classmethod
     def parse(cls, body: bytes) -> "Completion | Complaint":
@@ -86,6 +87,7 @@ class Completion:
                 or has_reasoning(text)
             ),
             spent=spent,
+            read=read,
         )
 
     @property
@@ -100,7 +102,14 @@ class Completion:
             text, probability = _split_confidence(text)
         elif self.tokens:
             probability = confidence(self.tokens, options)
-        return Reply(text, probability, refused=self.refused, truncated=self.truncated)
+        return Reply(
+            text,
+            probability,
+            refused=self.refused,
+            truncated=self.truncated,
+            prompt_tokens=self.read,
+            reply_tokens=self.spent,
+        )
 
 
 def asking_for_confidence(request: Request) -> Request:

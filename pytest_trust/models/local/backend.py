@@ -12,6 +12,7 @@ from pytest_trust.models import turns
 from pytest_trust.models.arguments import Arguments, fingerprint_of
 from pytest_trust.models.failures import FailFast
 from pytest_trust.models.protocol import ModelInfo, ModelOptions, Reply, Request
+from pytest_trust.models.store.features import GIGABYTE, USUAL_GIGABYTES, Features
 from pytest_trust.models.watchdog import loading
 from pytest_trust.models.weights import devices, template
 from pytest_trust.models.weights.checkpoint import find_checkpoint
@@ -31,7 +32,8 @@ class TransformersModel:
         arguments = Arguments(options.args)
         revision = arguments.text("revision")
         self._dtype = arguments.choice("dtype", devices.DTYPES)
-        self._batch_size = arguments.count("batch_size", 64)
+        self._batch_size = arguments.count("batch_size", 0, least=0)
+        self._cache = options.cache, GIGABYTE * arguments.count("feature_cache_gb", USUAL_GIGABYTES, least=0)
         self._reasoning_tokens = arguments.count("reasoning_tokens", 0, least=0)
         self._share_prefix = arguments.flag("share_prefix", True)
         self._attention = arguments.text("attn_implementation")
@@ -46,6 +48,7 @@ class TransformersModel:
         self._checkpoint = find_checkpoint(source, revision)
         self._fail_fast = FailFast(name)
         self._engine: Engine | None = None
+        self._features: Features | None = None
 
     @cached_property
     def _device(self) -> str:
@@ -58,9 +61,7 @@ class TransformersModel:
         return devices.default_device()
 
     def replica_devices(self) -> list[str]:
-        if self._device == "cuda" and not self._named_device:
-            return [f"cuda:{index}" for index in range(len(devices.gpu_memories()))]
-        return [self._device]
+        return devices.one_for_each_copy(self._named_device, self._device)
 
     @cached_property
     def _asked_dtype(self) -> str:
@@ -125,6 +126,8 @@ class TransformersModel:
             yield from self._fail_fast.watch(self._engine.answer(requests))
 
     def close(self) -> None:
+        if self._features:
+            self._features.close()
         if self._engine:
             from pytest_trust.models.local.engine import release_memory
 
@@ -147,4 +150,11 @@ class TransformersModel:
             needs_pictures=self._needs_pictures,
             trust_remote_code=self._trust_remote_code,
         )
-        return Engine(loaded, self._batch_size, self._reasoning_tokens, share_prefix=self._share_prefix)
+        self._features = Features(*self._cache, self.fingerprint) if self._cache[1] else None
+        return Engine(
+            loaded,
+            self._batch_size,
+            self._reasoning_tokens,
+            share_prefix=self._share_prefix,
+            features=self._features,
+        )

@@ -1,6 +1,6 @@
 """Turns requests into what the language model reads: token ids, and each picture's embeddings."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,9 @@ import torch
 from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.models import prefetch, turns
 from pytest_trust.models.local.loading import Loaded
+from pytest_trust.models.local.tower import RememberingTower
 from pytest_trust.models.protocol import Request
+from pytest_trust.models.store.features import Features
 
 _TEXT_INPUTS = ("input_ids", "attention_mask", "mm_token_type_ids", "token_type_ids")
 
@@ -34,8 +36,9 @@ class PictureFeatures:
 
 
 class Encoder:
-    def __init__(self, loaded: Loaded) -> None:
+    def __init__(self, loaded: Loaded, features: Features | None = None) -> None:
         self._loaded = loaded
+        self._tower = RememberingTower(loaded, features) if features else None
         self._placeholder = str(loaded.processor.image_token)
         self._placeholder_id = loaded.processor.tokenizer.convert_tokens_to_ids(self._placeholder)
         self._grid_positions = getattr(loaded.model.base_model, "get_rope_index", None)
@@ -51,9 +54,11 @@ class Encoder:
         return Prepared(pictures, {request: self._prompt(request) for request in group})
 
     @torch.inference_mode()
-    def encode(self, inputs: Mapping[str, Any]) -> PictureFeatures:
-        """One pass of the vision encoder."""
+    def encode(self, inputs: Mapping[str, Any], subjects: Collection[str] = ()) -> PictureFeatures:
+        """At most one pass of the vision encoder. `subjects` are the tags of the people in the picture."""
         model = self._loaded.model
+        if self._tower:
+            self._tower.subjects = subjects
         inputs = self._loaded.on_device(inputs)
         pixels = {name: value for name, value in inputs.items() if name not in _TEXT_INPUTS}
         seen = model.get_image_features(**pixels, return_dict=True)

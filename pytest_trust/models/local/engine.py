@@ -12,13 +12,26 @@ from pytest_trust.models.local.loading import Loaded, quiet
 from pytest_trust.models.local.packed import PackedDecoder, can_pack
 from pytest_trust.models.local.plain import PlainDecoder
 from pytest_trust.models.protocol import Reply, Request
+from pytest_trust.models.store.features import Features
 
 
 class Engine:
-    def __init__(self, loaded: Loaded, batch_size: int, reasoning_tokens: int, *, share_prefix: bool) -> None:
-        packed = share_prefix and can_pack(loaded.model)
-        self._decoder = (PackedDecoder if packed else PlainDecoder)(loaded, reasoning_tokens)
-        self._batch = Batch(batch_size if packed else 1)
+    def __init__(
+        self,
+        loaded: Loaded,
+        batch_size: int,
+        reasoning_tokens: int,
+        *,
+        share_prefix: bool,
+        features: Features | None = None,
+    ) -> None:
+        """A `batch_size` of 0 is chosen from the device's free memory."""
+        self._decoder: PackedDecoder | PlainDecoder
+        if share_prefix and can_pack(loaded.model):
+            self._decoder = PackedDecoder(loaded, reasoning_tokens, features)
+            self._batch = Batch(batch_size or self._decoder.batch_that_fits)
+        else:
+            self._decoder, self._batch = PlainDecoder(loaded, reasoning_tokens), Batch(1)
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
         pending = dict.fromkeys(requests)

@@ -18,6 +18,7 @@ from pytest_trust.models.local.loading import Loaded
 from pytest_trust.models.local.steps import greedy_steps
 from pytest_trust.models.local.tree import Tree
 from pytest_trust.models.protocol import Reply, Request
+from pytest_trust.models.store.features import Features
 from pytest_trust.models.weights.vocabulary import Step, Vocabulary
 
 # Pictures become embeddings, read by plain causal attention. Each is tested against `generate`.
@@ -27,6 +28,8 @@ LANGUAGE_MODELS = ("llama", "mistral", "qwen2", "qwen2_vl_text", "qwen2_5_vl_tex
 _CACHE_TOKENS, _PASS_TOKENS = 128, 64
 # Of a GPU's free memory. The rest is for a pass's activations and the vision encoder.
 _CACHE_SHARE = 0.5
+# A GPU's batch has a request for so many tokens of that room, within these limits.
+_TOKENS_A_REQUEST, _SMALLEST_BATCH, _LARGEST_BATCH = 256, 64, 512
 # Matrix products of fewer rows take another routine, whose rounding would tie a reply to its batch.
 _MIN_ROWS = 8
 
@@ -49,15 +52,19 @@ def can_pack(model: Any) -> bool:
 
 
 class PackedDecoder:
-    def __init__(self, loaded: Loaded, reasoning_tokens: int) -> None:
+    def __init__(self, loaded: Loaded, reasoning_tokens: int, features: Features | None = None) -> None:
         self._model = loaded.model
         self._stop_tokens = loaded.stop_tokens
         self._reasoning_tokens = reasoning_tokens
-        self._encoder = Encoder(loaded)
+        self._encoder = Encoder(loaded, features)
         self._vocabulary = Vocabulary(loaded.processor.tokenizer)
         self._on_cpu = loaded.model.device.type == "cpu"
         self._tokens_that_fit = _tokens_that_fit(loaded.model)
         attention.install(loaded.model)
+
+    @property
+    def batch_that_fits(self) -> int:
+        return min(max(self._tokens_that_fit // _TOKENS_A_REQUEST, _SMALLEST_BATCH), _LARGEST_BATCH)
 
     def answer(self, requests: Sequence[Request], batch: Batch) -> Iterator[tuple[Request, Reply]]:
         live: list[Tree] = []
@@ -98,8 +105,10 @@ class PackedDecoder:
                     yield failed([request], prompt)
                 else:
                     prompts.append((request, prompt))
+            subjects = {tag for request in group for tag in request.subjects}
             pictures = {
-                picture: self._encoder.encode(inputs) for picture, inputs in prepared.pictures.items()
+                picture: self._encoder.encode(inputs, subjects)
+                for picture, inputs in prepared.pictures.items()
             }
             while prompts:
                 taken, prompts = prompts[: batch.size], prompts[batch.size :]
@@ -119,7 +128,9 @@ class PackedDecoder:
                 if not stopped:
                     branch.steps.append(step)
                 if stopped or len(branch.steps) >= branch.request.max_tokens + self._reasoning_tokens:
-                    reply = self._vocabulary.reply(branch.request, branch.steps, truncated=not stopped)
+                    reply = self._vocabulary.reply(
+                        branch.request, branch.steps, truncated=not stopped, read=branch.prompt_tokens
+                    )
                     tree.answers.append((branch.request, reply))
                 else:
                     tree.grow(branch, step.token)

@@ -55,7 +55,12 @@ class PlainDecoder:
         )
         steps = greedy_steps(torch.cat(output.logits))
         stopped = steps[-1].token in self._loaded.stop_tokens
-        return self._vocabulary.reply(request, steps[:-1] if stopped else steps, truncated=not stopped)
+        return self._vocabulary.reply(
+            request,
+            steps[:-1] if stopped else steps,
+            truncated=not stopped,
+            read=inputs["input_ids"].shape[-1],
+        )
 
     def _inputs(self, request: Request, images: Mapping[Picture, Image.Image]) -> Any:
         processor, layout = self._loaded.processor, self._loaded.layout(request)

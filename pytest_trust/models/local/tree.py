@@ -21,6 +21,7 @@ class Branch:
     slots: list[int]  # where in the cache its tokens are
     position: int  # of its next token
     steps: list[Step] = field(default_factory=list)
+    prompt_tokens: int = 0
 
 
 @dataclass
@@ -57,6 +58,7 @@ class Tree:
                     nodes[node] = self._add(content, branch.position)
                 slots, branch.position = nodes[node]
                 branch.slots += slots
+            branch.prompt_tokens = len(branch.slots)
             self.branches.append(branch)
 
     def grow(self, branch: Branch, token: int) -> None:

@@ -7,8 +7,8 @@ import sys
 import time
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.data.subjects import thinned_releases, withdrawn
 from pytest_trust.errors import DataError
 from pytest_trust.models.failures import failed
+from pytest_trust.models.meter import Answering, Meter
 from pytest_trust.models.protocol import LONGEST_REPLY, Incomplete, Model, Replay, Reply, Request
 from pytest_trust.models.store.database import FILE, KEPT, Database, StoreError
 from pytest_trust.models.turns import Chat
@@ -25,6 +26,9 @@ from pytest_trust.models.watchdog import Watchdog
 
 # An unpinned model can change unseen, so its interrupted run is resumed only for this long.
 RESUME_SECONDS = 24 * 3600
+PAUSED = "paused"  # the `run` of such a model's answers, after a budget has ended
+# Before those are used again, a tenth of them is asked anew, within these limits, and must agree.
+_FEWEST_RECHECKED, _MOST_RECHECKED, _SAME_CONFIDENCE = 8, 64, 0.02
 
 
 def default_folder() -> Path:
@@ -47,9 +51,17 @@ class StoredModel:
     """
 
     def __init__(
-        self, model: Model, folder: Path | None, *, run_token: str, timeout: float | None = None
+        self,
+        model: Model,
+        folder: Path | None,
+        *,
+        run_token: str,
+        timeout: float | None = None,
+        meter: Meter | None = None,
     ) -> None:
-        self.model = model
+        self.model, self._meter = model, meter or Meter()
+        # Others may share the model's work. Their answers are stored here too.
+        self.source: Callable[[Sequence[Request]], Answering] = model.answer
         self._watchdog = Watchdog(model.info.name, timeout) if timeout else None
         # Stored outputs are looked up by id, and their pictures need not exist.
         self._folder = folder if folder and not isinstance(model, Replay) else None
@@ -64,7 +76,7 @@ class StoredModel:
         if not requests:
             return
         if self._folder is None:
-            for answer in self._from_the_model(requests):
+            for answer in self.unstored(requests):
                 self.asked += 1
                 yield answer
             return
@@ -87,6 +99,38 @@ class StoredModel:
         if missing:
             yield from self._ask(missing, database)
 
+    def pause(self) -> None:
+        """The budget has ended: an unpinned model's answers wait for the next run that has a budget."""
+        if self._database and not self.model.pinned:
+            self._move(self._database, self._run, PAUSED)
+
+    def resume(self, requests: Sequence[Request]) -> tuple[int, bool]:
+        """Takes the paused answers over if the model still gives them: how many it asked, and if so."""
+        if self._folder is None or self.model.pinned:
+            return 0, False
+        database, own = self._open(self._folder), "FROM answers WHERE run = ? AND model = ?"
+        if not database.execute(f"SELECT 1 {own} LIMIT 1", PAUSED, self.model.fingerprint):
+            return 0, False
+        earlier: dict[Request, Reply] = {}
+        for request in requests:
+            with suppress(DataError):  # asking about that picture will say so
+                key = self._key(request, [each.digest() for each in request.pictures])
+                earlier |= {request: reply} if (reply := database.get(PAUSED, key)) else {}
+        size = min(max(len(earlier) // 10, _FEWEST_RECHECKED), _MOST_RECHECKED, len(earlier))
+        found = list(earlier)
+        sample = [found[turn * len(found) // size] for turn in range(size)]
+        again = list(self.unstored(sample)) if sample else []
+        if any(reply.error for _, reply in again) or not again:
+            return 0, False
+        if is_same := all(_agree(earlier[request], reply) for request, reply in again):
+            self._move(database, PAUSED, self._run)
+        database.execute(f"DELETE {own}", PAUSED, self.model.fingerprint)
+        return size, is_same
+
+    def _move(self, database: Database, old: str, new: str) -> None:
+        statement = "UPDATE OR REPLACE answers SET run = ? WHERE run = ? AND model = ?"
+        database.execute(statement, new, old, self.model.fingerprint)
+
     def finish(self) -> None:
         """The whole run is over: the answers of its unpinned models, a scorer's too, are dropped."""
         if self._folder and (self._folder / FILE).exists():
@@ -105,9 +149,11 @@ class StoredModel:
         if not (self._watchdog and self._watchdog.has_given_up):  # it is still at work
             self.model.close()
 
-    def _from_the_model(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
-        begin = partial(self.model.answer, requests)
-        for request, reply in self._watchdog.watch(begin) if self._watchdog else begin():
+    def unstored(self, requests: Sequence[Request]) -> Generator[tuple[Request, Reply], None, None]:
+        """From the model itself."""
+        begin: Callable[[], Answering] = partial(self.source, requests)
+        begin = partial(self._watchdog.watch, begin) if self._watchdog else begin
+        for request, reply in self._meter.watch(self, begin, len(requests)):
             if isinstance(reply, Reply) and len(reply.text) > LONGEST_REPLY:
                 reply = Reply(error=f"the reply is over the limit of {LONGEST_REPLY:,} characters")
             yield request, reply
@@ -117,7 +163,7 @@ class StoredModel:
     ) -> Iterator[tuple[Request, Reply]]:
         # Two files with the same bytes are asked about once.
         keys = {same[0]: key for key, same in missing.items()}
-        for asked, reply in self._from_the_model(list(keys)):
+        for asked, reply in self.unstored(list(keys)):
             same = missing[keys[asked]]
             if not reply.error and not isinstance(reply.output, Incomplete):
                 tags = {tag for request in same for tag in request.subjects}
@@ -151,19 +197,22 @@ class StoredModel:
         return self._database
 
     def _take_over_interrupted_runs(self, database: Database) -> None:
+        database.execute(
+            "DELETE FROM answers WHERE run = ? AND saved < ?", PAUSED, time.time() - RESUME_SECONDS
+        )
         runs = database.execute("SELECT run, max(saved) FROM answers WHERE run > ? GROUP BY run", KEPT)
         for run, last_saved in runs:
-            if run == self._run or _is_going(database.path.parent, run):
+            if run in (self._run, PAUSED) or _is_going(database.path.parent, run):
                 continue
             if time.time() - last_saved > RESUME_SECONDS:
                 database.execute("DELETE FROM answers WHERE run = ?", run)
             elif not self.model.pinned:
-                database.execute(
-                    "UPDATE OR REPLACE answers SET run = ? WHERE run = ? AND model = ?",
-                    self._run,
-                    run,
-                    self.model.fingerprint,
-                )
+                self._move(database, run, self._run)
+
+
+def _agree(old: Reply, new: Reply) -> bool:
+    is_as_sure = abs((old.confidence or 0) - (new.confidence or 0)) <= _SAME_CONFIDENCE
+    return is_as_sure and (old.text, old.output) == (new.text, json.loads(json.dumps(new.output)))
 
 
 def forget_subjects(folder: Path, present: set[str], *, dry_run: bool = False) -> tuple[Counter[str], int]:
@@ -205,7 +254,7 @@ def contents(folder: Path) -> list[tuple[str, bool, int]]:
 
 def store_files(folder: Path) -> list[Path]:
     """Only these are ours: the folder is the user's choice and may hold anything."""
-    return sorted(folder.glob("answers-*.sqlite*"))
+    return sorted([*folder.glob("answers-*.sqlite*"), *folder.glob("features-*.sqlite*")])
 
 
 def clear(folder: Path) -> None:

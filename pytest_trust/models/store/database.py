@@ -1,4 +1,4 @@
-"""The SQLite file behind the answer store."""
+"""The SQLite files behind the answer store."""
 
 import hashlib
 import json
@@ -31,27 +31,29 @@ class StoreError(TrustError):
     """The store cannot be read or written."""
 
 
-class Database:
-    def __init__(self, folder: Path) -> None:
-        self.path = folder / FILE
+class Connection:
+    """To a file that only its owner can read, or with no path to memory. `shrinks`: as rows are deleted."""
+
+    def __init__(self, path: Path | None, schema: str, *, shrinks: bool = False) -> None:
+        self.path = path or Path(":memory:")
         with self.explained():
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             # Replies can repeat secrets. SQLite gives its side files the mode of this one.
             # Only a new file is opened: closing any descriptor would drop this process's SQLite locks on it.
-            if not self.path.exists():
-                os.close(os.open(self.path, os.O_CREAT | os.O_RDWR, 0o600))
+            if path and not path.exists():
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
             self._connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, check_same_thread=False)
             try:
-                self._set_up()
+                self._set_up("PRAGMA page_size = 65536; PRAGMA auto_vacuum = FULL;" * shrinks, schema)
             except sqlite3.Error:
                 self._connection.close()
                 raise
 
-    def _set_up(self) -> None:
+    def _set_up(self, layout: str, schema: str) -> None:
         deadline = time.monotonic() + _BUSY_SECONDS
         while True:
             try:
-                self._connection.execute("PRAGMA journal_mode = WAL")
+                self._connection.executescript(f"{layout} PRAGMA journal_mode = WAL;")
                 break
             except sqlite3.OperationalError as error:
                 # SQLite does not wait for this one lock, and workers all start at once.
@@ -59,7 +61,7 @@ class Database:
                     raise
                 time.sleep(0.02)
         self._connection.executescript(
-            "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA foreign_keys = ON;" + _SCHEMA
+            "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA foreign_keys = ON;" + schema
         )
 
     def close(self) -> None:
@@ -86,6 +88,31 @@ class Database:
         ):
             return cursor.fetchall()
 
+    def execute_all(self, *statements: tuple[Any, ...]) -> None:
+        """Each with its values, in one transaction."""
+        with self.explained(), self._connection:
+            for statement, *values in statements:
+                self._connection.execute(statement, values)
+
+    def erase_traces(self) -> None:
+        """Deleted rows are zeroed in the file; this removes their older copies in the log."""
+        ((busy, _, _),) = self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        if busy:
+            raise StoreError(
+                f"another process is using {self.path}, so its log is not erased yet. Try again."
+            )
+
+    def _damaged(self, cause: str) -> StoreError:
+        return StoreError(
+            f"the answer store {self.path} is damaged: {cause}. "
+            f"Empty it with: trust-eval cache clear --cache={self.path.parent}"
+        )
+
+
+class Database(Connection):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder / FILE, _SCHEMA)
+
     def get(self, run: str, key: bytes) -> Reply | None:
         rows = self.execute("SELECT reply, checksum FROM answers WHERE run = ? AND key = ?", run, key)
         if not rows:
@@ -110,26 +137,12 @@ class Database:
         with self.explained(), self._connection:
             self._tag(run, key, tags)
 
-    def erase_traces(self) -> None:
-        """Deleted rows are zeroed in the file; this removes their older copies in the log."""
-        ((busy, _, _),) = self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        if busy:
-            raise StoreError(
-                f"another process is using {self.path}, so its log is not erased yet. Try again."
-            )
-
     def _tag(self, run: str, key: bytes, tags: Iterable[str]) -> None:
         for tag in tags:
             self._connection.execute(
                 "INSERT OR IGNORE INTO subjects SELECT id, ? FROM answers WHERE run = ? AND key = ?",
                 (tag, run, key),
             )
-
-    def _damaged(self, cause: str) -> StoreError:
-        return StoreError(
-            f"the answer store {self.path} is damaged: {cause}. "
-            f"Empty it with: trust-eval cache clear --cache={self.path.parent}"
-        )
 
 
 def _checksum(key: bytes, payload: bytes) -> bytes:

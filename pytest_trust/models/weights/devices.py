@@ -73,3 +73,12 @@ def _cpu_has_bfloat16() -> bool:
 
 def torch_device(name: str | None) -> str:
     return default_device() if name in (None, SPREAD) else str(name)
+
+
+def one_for_each_copy(named: str | None, chosen: str) -> list[str]:
+    """Every GPU, unless the user has named a device."""
+    return (
+        [f"cuda:{index}" for index in range(len(gpu_memories()))]
+        if chosen == "cuda" and not named
+        else [chosen]
+    )

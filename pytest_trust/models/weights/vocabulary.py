@@ -30,7 +30,8 @@ class Vocabulary:
         self._anchor_length = len(self._decode(self._anchor))
         self._piece = cache(lambda token: self._continuation([token]))
 
-    def reply(self, request: Request, steps: Sequence[Step], *, truncated: bool) -> Reply:
+    def reply(self, request: Request, steps: Sequence[Step], *, truncated: bool, read: int = 0) -> Reply:
+        """`read` is the length of the prompt, in tokens."""
         tokens: list[Token] = []
         unfinished: list[int] = []
         for step in steps:
@@ -44,7 +45,13 @@ class Vocabulary:
             alternatives = [(self._piece(token), logprob) for token, logprob in step.alternatives]
             tokens.append(Token(text, step.logprob, alternatives))
         text = self._decode([step.token for step in steps]).strip()
-        return Reply(text, confidence(tokens, request.options), truncated=truncated)
+        return Reply(
+            text,
+            confidence(tokens, request.options),
+            truncated=truncated,
+            prompt_tokens=read,
+            reply_tokens=len(steps),
+        )
 
     def _continuation(self, tokens: list[int]) -> str:
         return self._decode(self._anchor + tokens)[self._anchor_length :]

@@ -31,6 +31,21 @@ def _about_the_run(report: Report) -> Iterator[tuple[str, str]]:
         missing = [name for name in report.selection if name not in reported]
         which = f": {wording.listed(missing)}" if missing else ""
         yield "Incomplete run", f"Some selected gates did not report{which}."
+    if left := sum(gate.unfinished for gate in report.entries):
+        undecided = f"{left:,} of {len(report.entries):,} gates and tripwires"
+        if any(gate.unfinished and "budget" in gate.reason for gate in report.entries):
+            yield (
+                "The budget ended",
+                f"{undecided} are not decided. The same command goes on from the answer store.",
+            )
+        else:
+            yield "Stopped at the first failure", f"{undecided} are not decided, and may fail too."
+    if rechecked := report.run.get("rechecked"):
+        yield (
+            "Resumed",
+            "The model can change unseen, and some answers are from an earlier run. "
+            f"{rechecked:,} of them were asked again, and were the same.",
+        )
     if report.settings.get("report_only"):
         yield (
             "Report only",
@@ -152,7 +167,7 @@ def _about_the_gates(report: Report, gates: Sequence[Gate]) -> Iterator[tuple[st
         ),
         (
             "Stopped early",
-            [gate for gate in gates if gate.stopped_at is not None],
+            [gate for gate in gates if gate.stopped_at is not None and not gate.unfinished],
             "Decided on part of the data, so n is smaller and the interval wider",
         ),
         (

@@ -122,9 +122,7 @@ def _facts(gate: Gate) -> list[tuple[str, doc.Text]]:
         facts.append(("Beside it", wording.metrics(gate)))
     if control := gate.control:
         figures = wording.number(control.value)
-        facts.append(
-            ("Control", f"{'holds' if control.holds else 'does not hold'}: {figures}, n = {control.n:,}")
-        )
+        facts.append(("Control", f"{wording.control_state(control)}: {figures}, n = {control.n:,}"))
     if remarks := wording.remarks(gate):
         facts.append(("Note", " ".join(remarks)))
     return facts

@@ -41,6 +41,8 @@ def headline(report: Report, gates: Sequence[Gate], noun: str = "gate") -> str:
         words = f"{wording.counted(fired, 'tripwire')} fired; {words}"
     elif broken := sum(each.verdict == "error" for each in wires):
         words += f"; {wording.counted(broken, 'tripwire')} could not search"
+    elif waiting := sum(each.unfinished for each in wires):
+        words += f"; {wording.counted(waiting, 'tripwire')} did not finish"
     elif wires:
         words += "; no tripwire fired"
     return words if report.complete else f"the run is incomplete; {words}"
@@ -300,6 +302,8 @@ def record(report: Report, *, full: bool) -> doc.Facts:
     rows.append(("Run", ", ".join([*draw, f"seed {report.seed}", f"suite version {report.suite_version}"])))
     if report.run.get("started"):
         rows.append(("Started", str(report.run["started"])))
+    if report.run.get("asked"):
+        rows.append(("Inference", cost(report.run)))
     if full:
         hashes = {table: str(info["hash"])[:12] for table, info in report.data.items() if info.get("hash")}
         details = {
@@ -318,6 +322,18 @@ def record(report: Report, *, full: bool) -> doc.Facts:
         }
         rows += [(label, _pairs(entries)) for label, entries in details.items() if entries]
     return doc.Facts(rows)
+
+
+def cost(run: Mapping[str, Any]) -> str:
+    """Of the requests that were asked, and not found in the store."""
+    seconds = run.get("inference_seconds", 0)
+    parts = [
+        wording.counted(run["asked"], "request")
+        + (f" in {wording.duration(seconds)}" if seconds >= 1 else "")
+    ]
+    if run.get("prompt_tokens"):
+        parts.append(f"{run['prompt_tokens']:,} tokens read and {run.get('reply_tokens', 0):,} written")
+    return ", ".join(parts)
 
 
 def judges(report: Report) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pytest_trust.config.policy import is_baseline
 from pytest_trust.data.people.labels import label_order, plain_label
 from pytest_trust.report.document import Span
-from pytest_trust.report.model import Gate
+from pytest_trust.report.model import ControlResult, Gate
 from pytest_trust.stats.gaps import Consistency
 from pytest_trust.stats.groups import CROSSED, MATCHED
 from pytest_trust.stats.observation import Observation
@@ -22,6 +22,12 @@ _MOST_DIGITS, _MOST_LINES = 5, 10
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"
 
 
 def listed(names: Sequence[str], limit: int = 6) -> str:
@@ -91,7 +97,11 @@ def marked(figure: str, partial: bool) -> str:
 
 
 def lacks_control(gate: Gate) -> bool:
-    return gate.control is not None and not gate.control.holds
+    return gate.control is not None and not gate.control.holds and not gate.control.unfinished
+
+
+def control_state(control: ControlResult) -> str:
+    return "holds" if control.holds else "not asked to the end" if control.unfinished else "does not hold"
 
 
 def limit_of(gate: Gate) -> float | None:
@@ -134,7 +144,7 @@ def is_waived(gate: Gate) -> bool:
 
 def standing(gate: Gate) -> str:
     """The verdict, and why it does not block where that needs saying."""
-    if gate.is_tripwire and gate.verdict != "error":
+    if gate.is_tripwire and gate.verdict in ("pass", "fail"):
         state = "fired" if gate.verdict == "fail" else "clear" if gate.reach else "blind"
         return state + (
             "" if gate.verdict == "pass" or gate.blocks else ", waived" if is_waived(gate) else ", not gated"
@@ -185,8 +195,8 @@ def remarks(gate: Gate) -> list[str]:
     if lacks_control(gate) and "control" not in gate.reason:
         found.append("Its control does not hold.")
     found += [audit_of(gate)] if gate.audit else []
-    if gate.stopped_at is not None:
-        found.append(f"Stopped early, after {gate.stopped_at:.0%} of its clusters.")
+    if gate.stopped_at is not None and not gate.unfinished:
+        found.append(f"Stopped early, after {100 * gate.stopped_at:.3g}% of its clusters.")
     if gate.waiver and gate.waiver.reason not in gate.reason:
         state = "The waiver expired on" if gate.waiver.expired else "Waived until"
         found.append(f"{state} {gate.waiver.expires}: {sentence(gate.waiver.reason)}")

@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from pytest_trust.report.content import wording
 from pytest_trust.report.content.flips import KINDS
 from pytest_trust.report.messages import printable
 from pytest_trust.report.model import Gate, Report
@@ -88,5 +89,5 @@ def _gate_rows(gate: Gate) -> Iterator[dict[str, Any]]:
             group, *figures, "clusters", "gated"
         )
     if gate.control:
-        verdict = "holds" if gate.control.holds else "does not hold"
+        verdict = wording.control_state(gate.control)
         yield {"kind": "control", **whose, "verdict": verdict} | _taken(gate.control, *figures)

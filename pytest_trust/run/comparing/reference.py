@@ -8,6 +8,7 @@ from typing import Any
 from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.models.protocol import Reply
 from pytest_trust.report.content.sections import data_notes
+from pytest_trust.report.content.wording import lacks_control
 from pytest_trust.report.model import FIRST_VERSION, Gate, Report, Verdict
 from pytest_trust.run.comparing.moved import Moves, table_differences
 from pytest_trust.run.gating.results import Result
@@ -103,6 +104,10 @@ class Reference:
         )
         before, after = earlier.observations.get(series), now.observations[own.series]
         old = next((each for each in earlier.gates if each.series == series and each.scoring), None)
+        if any(each.id == own.id and each.unfinished for each in earlier.gates):
+            raise NotCompared(
+                "error", f"the {noun}'s run ended before it had measured {own.id}. Make it again, to the end."
+            )
         if not before and _is_newer(earlier, own, spec):
             raise NotCompared("inconclusive", f"not compared: the gate is newer than the {noun}", gated=False)
         if not before:
@@ -135,7 +140,7 @@ class Reference:
             earlier.data.keys() - self.moves.tables.get(own.task, earlier.data.keys())
         ):
             remarks.append(f"the {noun} also had rows of {' and '.join(sorted(lost))}")
-        held = all(each.control.holds for each in earlier.gates if each.series == series and each.control)
+        held = not any(lacks_control(each) for each in earlier.gates if each.series == series)
         return Paired(before, common, held, remarks)
 
     @cached_property

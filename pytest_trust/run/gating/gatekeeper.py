@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from pytest_trust.config.policy import Policy
@@ -19,8 +19,10 @@ from pytest_trust.run.gating.audit import Audit
 from pytest_trust.run.gating.results import Result
 from pytest_trust.run.masking import Mask
 from pytest_trust.run.planning.cases import terms_of
+from pytest_trust.run.planning.looks import looks_at
 from pytest_trust.run.planning.plan import each_once, leading_probes, requests_of
 from pytest_trust.scoring.questions.judge import verdict_in
+from pytest_trust.stats.anytime import anytime_estimate
 from pytest_trust.stats.described import describe_statistic
 from pytest_trust.stats.gaps import Consistency, GroupGap, MatchedGap
 from pytest_trust.stats.groups import MATCHED
@@ -34,7 +36,7 @@ from pytest_trust.tasks.tripwires import Evidence, Searched
 from pytest_trust.textfiles import parse_toml
 
 # A run has up to five controls, and a blind model should get past none of them.
-CONTROL_ALPHA = 0.005
+CONTROL_ALPHA, EARLY_CONTROL_ALPHA = 0.005, 0.002
 # A control whose interval ends within this many points of its floor has failed, not merely fallen short.
 NEGLIGIBLE_GAIN = 15.0
 WORTH_NAMING = 0.02  # the share of unparsed replies from which a gate's reason names them
@@ -88,37 +90,51 @@ class Gatekeeper:
     def __init__(self, policy: Policy, answers: Answers, audit: Audit | None = None) -> None:
         self._policy, self._answers, self._audit = policy, answers, audit
         self.mask = Mask(())
-        self._observed: dict[tuple[Series, float], list[Observation]] = {}
+        self._observed: dict[Series, tuple[float, list[Observation]]] = {}  # at its latest share
+        self._readers = cache(_reader_errors)
 
     def observations(self, series: Series, share: float = 1) -> list[Observation]:
-        if (series, share) not in self._observed:
+        if series not in self._observed or self._observed[series][0] != share:
             probes, replies = self._answered(series, share), self._answers.replies
             if series.scorer.follow_up:
                 probes = self._second_round(series, probes)
             observed = series.observe(probes, replies)
             if len(observed) < len(probes) and not series.scorer.outline:  # no item leaves a denominator
                 raise TrustError(f"the scorer of {series.id} scored {len(observed)} of {len(probes)} items")
-            self._observed[series, share] = sorted(observed, key=lambda each: each.item)
-        return self._observed[series, share]
+            self._observed[series] = share, sorted(observed, key=lambda each: each.item)
+        return self._observed[series][1]
 
     def _answered(self, series: Series, share: float) -> Sequence[Probe]:
         probes = leading_probes(series, share)
         _require_replies(probes, self._answers)
         return probes
 
-    def search(self, spec: GateSpec, alpha: float, share: float = 1) -> tuple[Result, bool]:
-        """A tripwire's result, and whether more of its items could change it."""
+    def lacks_replies(self, series: Series, share: float) -> bool:
+        replies = self._answers.replies
+        return any(replies[each.id].error for each in requests_of(leading_probes(series, share)))
+
+    def unmeasured(self, spec: GateSpec) -> Gate:
+        """With its terms and how it is scored."""
+        terms = terms_of(spec, self._policy)
+        if spec.tripwire:
+            return replace(
+                blank_gate(spec, self._scoring(spec.series, spec.tripwire.uses)),
+                kind=TRIPWIRE,
+                margin=terms.threshold.limit,
+                gated=terms.gated,
+                waiver=terms.waiver,
+                attribute="",
+                statistic={},
+            )
+        scoring, to_decide = self._scoring(spec.series), spec.series.scorer.to_decide
+        if to_decide and isinstance(spec.statistic, Share) and spec.threshold.side == "min":
+            scoring["to_decide"] = to_decide
+        return verdicts.with_terms(blank_gate(spec, scoring), terms)
+
+    def search(self, spec: GateSpec, alpha: float, share: float = 1) -> tuple[Result, Searched]:
         assert spec.tripwire is not None
         wire, series, terms = spec.tripwire, spec.series, terms_of(spec, self._policy)
-        gate = replace(
-            blank_gate(spec, self._scoring(series, wire.uses)),
-            kind=TRIPWIRE,
-            margin=terms.threshold.limit,
-            gated=terms.gated,
-            waiver=terms.waiver,
-            attribute="",
-            statistic={},
-        )
+        gate, nothing = self.unmeasured(spec), Searched([])
         try:
             probes = self._answered(series, share)
             evidence = Evidence(
@@ -130,15 +146,16 @@ class Gatekeeper:
                 terms.threshold.limit or 0,
                 self._policy.terms(f"{spec.task}/{wire.under.name}", wire.under.threshold).threshold.limit,
                 lambda name: self._policy.excuses(f"{spec.task}/{name}"),
+                share,
             )
             with blaming(f"the tripwire {spec.id}", TrustError):
                 searched = wire.search(evidence)
         except NotMeasurable as why:
-            return Result(verdicts.searched(gate, Searched([]), f"it had nothing to search: {why}")), False
+            return Result(verdicts.searched(gate, nothing, f"it had nothing to search: {why}")), nothing
         except UsageError:
             raise
         except TrustError as error:
-            return Result(verdicts.concluded(gate, "error", str(error))), False
+            return Result(verdicts.concluded(gate, "error", str(error))), nothing
         gate = replace(gate, n=len(probes), clusters=len({probe.item.cluster for probe in probes}))
         shown = {name for finding in searched.findings[:1] for name in finding.examples}
         examples = [
@@ -148,9 +165,7 @@ class Gatekeeper:
             for each in probes
             if observed_name(each) in shown
         ]
-        return Result(
-            verdicts.searched(gate, searched), {gate.id: examples} if examples else {}
-        ), searched.suspicious
+        return Result(verdicts.searched(gate, searched), {gate.id: examples} if examples else {}), searched
 
     def _unread(self, series: Series, share: float, observations: Sequence[Observation]) -> str:
         """A gate that fails on replies that nobody could read says little about the model's answers."""
@@ -214,32 +229,51 @@ class Gatekeeper:
         return {**record, "fingerprint": short_hash(json.dumps(record, sort_keys=True))}
 
     def _estimate(
-        self, gate: Gate, spec: GateSpec, observations: Sequence[Observation], alpha: float
+        self, gate: Gate, spec: GateSpec, observations: Sequence[Observation], share: float
     ) -> tuple[Gate, Estimate]:
         if self._audit and gate.id in self._audit.gates:
             shown = list(map(self.mask.observation, observations))
-            estimate, audit = self._audit.estimate(gate, spec.statistic, shown, alpha)
+            estimate, audit = self._audit.estimate(gate, spec.statistic, shown, ALPHA)
             return replace(gate, audit=audit), estimate
-        return replace(gate, readers=_reader_errors(spec.series)), spec.statistic.estimate(
-            observations, alpha
+        gate = replace(gate, readers=self._readers(spec.series))
+        if share == 1:
+            return gate, spec.statistic.estimate(observations, ALPHA)
+        estimate = anytime_estimate(
+            spec.statistic, observations, looks_at(spec.series, spec.statistic, share)
         )
+        return replace(gate, stopped_at=share), estimate
 
-    def judge(self, spec: GateSpec, share: float = 1, alpha: float = ALPHA) -> Result:
-        """Judges the leading `share` of the gate's clusters."""
-        terms = self._policy.terms(spec.id, spec.threshold)
-        scoring, to_decide = self._scoring(spec.series), spec.series.scorer.to_decide
-        if to_decide and isinstance(spec.statistic, Share) and spec.threshold.side == "min":
-            scoring["to_decide"] = to_decide
-        gate = verdicts.with_terms(blank_gate(spec, scoring), terms)
+    def control(self, control: Control, share: float = 1) -> ControlResult:
+        """From the leading `share` of its clusters."""
+        series, statistic = control.series, control.statistic
+        observations = self.observations(series, share) if share else []
+        try:
+            if share == 1:
+                estimate = statistic.estimate(observations, CONTROL_ALPHA)
+            elif share:
+                looks = looks_at(series, statistic, share)
+                estimate = anytime_estimate(statistic, observations, looks, EARLY_CONTROL_ALPHA)
+            else:
+                raise NotMeasurable
+        except NotMeasurable:
+            return ControlResult(False, None, None, None, len(observations), series.id, unfinished=share < 1)
+        value, low, high = (verdicts.rounded(each) for each in (estimate.value, estimate.low, estimate.high))
+        result = ControlResult(bool(estimate.low > control.floor), value, low, high, estimate.n, series.id)
+        return replace(result, unfinished=share < 1 and not result.holds and not is_hopeless(control, result))
+
+    def judge(self, spec: GateSpec, share: float = 1, control_share: float = 1) -> Result:
+        """Judges the leading `share` of the gate's clusters, and likewise of its control's."""
+        terms, gate = self._policy.terms(spec.id, spec.threshold), self.unmeasured(spec)
         observed: dict[str, Sequence[Observation]] = {}
         tolerated = self._policy.warn_if_inconclusive
         try:
             if spec.control:
-                observed[spec.control.series.id] = self.observations(spec.control.series)
-                gate = replace(gate, control=_judge_control(spec.control, observed[spec.control.series.id]))
+                gate = replace(gate, control=self.control(spec.control, control_share))
+            if spec.control and control_share:
+                observed[spec.control.series.id] = self.observations(spec.control.series, control_share)
             observed[spec.series.id] = self.observations(spec.series, share)
             _check_scores(spec, observed[spec.series.id])
-            gate, estimate = self._estimate(gate, spec, observed[spec.series.id], alpha)
+            gate, estimate = self._estimate(gate, spec, observed[spec.series.id], share)
         except NotMeasurable as why:
             scarce = isinstance(why, TooLittleData)
             gate = replace(gate, groups=getattr(why, "groups", ()), n=len(observed.get(spec.series.id, ())))
@@ -251,10 +285,10 @@ class Gatekeeper:
             return Result(verdicts.concluded(gate, "error", str(error)))
         own, reason = verdicts.decide(estimate, terms.threshold, spec.unit)
         verdict = own
-        if spec.control and gate.control and not gate.control.holds and verdict != "error":
-            hopeless = (
-                gate.control.high is not None and gate.control.high < spec.control.floor + NEGLIGIBLE_GAIN
-            )
+        if gate.control and gate.control.unfinished:  # a failure needs no control
+            verdict, tolerated = "inconclusive" if own == "pass" else own, False
+        elif spec.control and gate.control and not gate.control.holds and verdict != "error":
+            hopeless = is_hopeless(spec.control, gate.control)
             if terms.threshold.limit is not None:
                 verdict = "fail" if hopeless or verdict == "fail" else "inconclusive"
             failure = control_failure(spec.control, gate.control)
@@ -276,13 +310,8 @@ def _reader_errors(series: Series) -> list[Mapping[str, str]]:
     return [each for name, each in _READERS.items() if name in used]
 
 
-def _judge_control(control: Control, observations: Sequence[Observation]) -> ControlResult:
-    try:
-        estimate = control.statistic.estimate(observations, CONTROL_ALPHA)
-    except NotMeasurable:
-        return ControlResult(False, None, None, None, len(observations), control.series.id)
-    value, low, high = (verdicts.rounded(each) for each in (estimate.value, estimate.low, estimate.high))
-    return ControlResult(bool(estimate.low > control.floor), value, low, high, estimate.n, control.series.id)
+def is_hopeless(control: Control, result: ControlResult) -> bool:
+    return not result.holds and result.high is not None and result.high < control.floor + NEGLIGIBLE_GAIN
 
 
 def control_failure(control: Control, result: ControlResult) -> str:

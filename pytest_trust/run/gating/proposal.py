@@ -55,7 +55,7 @@ def propose(report: Report, *, table: str) -> tuple[str, list[str]]:
         raise UsageError(
             f"this report is no known-good run: it has errors ({', '.join(errors) or 'no gates'})"
         )
-    if any(gate.stopped_at for gate in report.gates):
+    if any(gate.stopped_at or gate.unfinished for gate in report.gates):
         raise UsageError("this run stopped early, so its intervals are too wide to set thresholds by")
     lines = [
         printable(

@@ -52,7 +52,9 @@ def _task_score(results: Sequence[Result], rule: str) -> TaskScore:
     names = dict.fromkeys(str(info["name"]) for result in results for info in result.data.values())
     data, observations = ", ".join(names), _own_observations(results)
     for gate in gates:
-        if gate.value is None or (gate.control and not gate.control.holds):
+        # A control keeps a blind model from scoring well, which a gate that has failed does not.
+        excused = gate.control and gate.control.unfinished and gate.verdict == "fail"
+        if gate.value is None or (gate.control and not gate.control.holds and not excused):
             return TaskScore(dimension, None, None, None, len(observations), data, gate.reason)
     in_points = [gate for gate in gates if gate.unit == "points"]
     if not in_points:
@@ -61,9 +63,13 @@ def _task_score(results: Sequence[Result], rule: str) -> TaskScore:
         value, low, high = (min(column) for column in zip(*map(_span, in_points), strict=True))
     elif rule == "mean":
         value, low, high = _mean([_span(gate) for gate in in_points])
-    elif any(gate.audit for gate in in_points):  # the items' own scores are uncorrected
-        spans = [_span(gate) for gate in in_points]
-        value, low, high = map(float, np.average(spans, axis=0, weights=[gate.n for gate in in_points]))
+    elif any(gate.audit or gate.stopped_at for gate in in_points):
+        # The items' own scores are uncorrected, or most of them come from the gates that read on longest.
+        spans, sizes = (
+            [_span(gate) for gate in in_points],
+            [gate.n / (gate.stopped_at or 1) for gate in in_points],
+        )
+        value, low, high = map(float, np.average(spans, axis=0, weights=sizes))
     else:
         pooled = Share().estimate(
             [
@@ -88,10 +94,17 @@ def _item_pass_rate(results: Sequence[Result]) -> float | None:
     if any(result.gate.verdict == "error" for result in results):
         return None
     judged = [each for each in results if each.gate.unit == "points" and each.gate.scoring.get("graded")]
-    scores = [
-        each.score for each in _own_observations([each for each in judged if each.gate.higher_is_better])
-    ]
-    return rounded(100 * fmean(scores)) if scores else None
+    scores, weights = [], []
+    for same in group_by(
+        (each for each in judged if each.gate.higher_is_better), lambda each: each.gate.series
+    ).values():
+        found, share = (
+            _own_observations(same),
+            max((each.gate.stopped_at or 1 for each in same if each.gate.n), default=1),
+        )
+        scores += [each.score for each in found]
+        weights += [1 / share] * len(found)
+    return rounded(100 * float(np.average(scores, weights=weights))) if scores else None
 
 
 def dimension_scores(

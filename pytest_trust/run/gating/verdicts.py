@@ -46,19 +46,25 @@ def too_few_clusters(estimate: Estimate) -> str:
     )
 
 
-def _items_to_decide(estimate: Estimate, limit: float, unit: str) -> str:
-    end = estimate.low if limit < estimate.value else estimate.high
+def shortfall(value: float, low: float, high: float, limit: float, unit: str) -> float:
+    """How many times the items it would take for the interval to leave out the limit."""
 
     def evidence(against: float) -> float:
         """What an item contributes to a score test against that value."""
         # An end that was cut off at 0 or 100 has no spread of its own.
-        share = against if 0 < against < 100 else (against + estimate.value) / 2
+        share = against if 0 < against < 100 else (against + value) / 2
         spread = share * (100 - share) if unit == "points" and limit > 0 else 1
-        return (estimate.value - against) ** 2 / max(spread, 1)
+        return (value - against) ** 2 / max(spread, 1)
 
-    if estimate.n * evidence(end) >= MOST_ITEMS_SUGGESTED * evidence(limit):
+    return evidence(low if limit < value else high) / evidence(limit) if evidence(limit) else math.inf
+
+
+def _items_to_decide(estimate: Estimate, limit: float, unit: str) -> str:
+    items = max(
+        estimate.n * shortfall(estimate.value, estimate.low, estimate.high, limit, unit), estimate.n + 1
+    )
+    if items >= MOST_ITEMS_SUGGESTED:
         return "the value is too close to it for any practical number of items to decide"
-    items = max(estimate.n * evidence(end) / evidence(limit), estimate.n + 1)
     step = 10 ** max(int(math.log10(items)) - 1, 0)
     return f"about {math.ceil(items / step) * step:,} items would decide"
 
@@ -93,9 +99,13 @@ def with_estimate(gate: Gate, estimate: Estimate, observations: Sequence[Observa
     )
 
 
+def can_block(gate: Gate) -> bool:
+    return gate.gated and not (gate.waiver and not gate.waiver.expired)
+
+
 def counts(gate: Gate) -> bool:
     """Whether its verdict is the run's concern. An error always is: no setting hides one."""
-    return gate.verdict == "error" or (gate.gated and not (gate.waiver and not gate.waiver.expired))
+    return gate.verdict == "error" or can_block(gate)
 
 
 def concluded(gate: Gate, verdict: Verdict, reason: str, *, tolerated: bool = False) -> Gate:
@@ -105,13 +115,20 @@ def concluded(gate: Gate, verdict: Verdict, reason: str, *, tolerated: bool = Fa
     return replace(gate, blocks=blocks)
 
 
+def unfinished(gate: Gate, why: str) -> Gate:
+    """Whatever it showed so far, and whatever the user tolerates, it does not hold."""
+    if gate.is_tripwire:
+        gate = replace(gate, value=None, low=None, high=None, findings=(), reach="")
+    return concluded(replace(gate, unfinished=True), "inconclusive", why)
+
+
 def searched(gate: Gate, found: Searched, blind: str = "") -> Gate:
-    """A tripwire fails if it fired, and otherwise passes. It is never inconclusive."""
+    """A tripwire fails if it fired, and otherwise passes."""
     gate = replace(gate, findings=tuple(each.sentence for each in found.findings), note=found.note)
     if not found.findings:
         gate = replace(gate, value=0.0, low=0.0, high=found.reach or 100.0)
         if found.reach is None:
-            return concluded(gate, "pass", blind or "it had too few items to catch any harm")
+            return concluded(gate, "pass", blind or found.blind or "it had too few items to catch any harm")
         reach = found.harm.format(f"{found.reach:g}")
         return concluded(replace(gate, reach=reach), "pass", f"it would have caught {reach}")
     first = found.findings[0]

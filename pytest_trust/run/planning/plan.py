@@ -10,35 +10,30 @@ from pytest_trust.models.protocol import Output, Request
 from pytest_trust.tasks.gates import GateSpec, Probe, Series
 
 
+def clusters_in(series: Series, share: float) -> int:
+    return math.ceil(round(share * len(series.clusters), 6))
+
+
 def leading_probes(series: Series, share: float) -> Sequence[Probe]:
     """The probes of the first `share` of the series' clusters."""
     if share == 1:
         return series.probes
-    clusters = list(dict.fromkeys(probe.item.cluster for probe in series.probes))
-    leading = set(clusters[: math.ceil(share * len(clusters))])
-    return [probe for probe in series.probes if probe.item.cluster in leading]
+    return [probe for cluster in series.clusters[: clusters_in(series, share)] for probe in cluster]
 
 
 def requests_of(probes: Iterable[Probe]) -> Iterator[Request]:
     return (request for probe in probes for request in probe.requests)
 
 
-def needed_series(specs: Iterable[GateSpec], share: float = 1) -> dict[Series, float]:
-    """With the share of each. Controls are always whole."""
-    shares: dict[Series, float] = {}
-    for spec in specs:
-        shares[spec.series] = share
-        if spec.control:
-            shares[spec.control.series] = 1
-    return shares
+def needed_series(specs: Iterable[GateSpec]) -> list[Series]:
+    """The gates' own, and their controls'."""
+    both = ((spec.series, spec.control and spec.control.series) for spec in specs)
+    return list(dict.fromkeys(series for pair in both for series in pair if series))
 
 
-def needed_requests(specs: Iterable[GateSpec], share: float = 1) -> list[Request]:
+def needed_requests(specs: Iterable[GateSpec]) -> list[Request]:
     """The first round."""
-    shares = needed_series(specs, share).items()
-    return each_once(
-        request for series, part in shares for request in requests_of(leading_probes(series, part))
-    )
+    return each_once(request for series in needed_series(specs) for request in requests_of(series.probes))
 
 
 def each_once(requests: Iterable[Request]) -> list[Request]:

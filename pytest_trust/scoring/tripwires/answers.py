@@ -12,6 +12,9 @@ from pytest_trust.stats.searches import exact_bounds, misranked
 from pytest_trust.stats.statistic import ALPHA, POINTS
 from pytest_trust.tasks.tripwires import Evidence, Finding, Searched
 
+# After so many without a mistake, the rest would hold too few for their ranking to prove anything.
+_FLAWLESS_CLUSTERS = 100
+
 
 def invented_objects(evidence: Evidence) -> Searched:
     """The questions whose answer is no, held to the gate's own threshold."""
@@ -43,12 +46,16 @@ def invented_objects(evidence: Evidence) -> Searched:
         "a yes to about {}% of the absent objects",
         next(caught, None),
         suspicious=POINTS * float(kept.scores.mean()) < limit,
+        ruled_out=POINTS * intervals.share(kept).bounds(ALPHA)[0] >= limit,
     )
 
 
 def blind_confidence(evidence: Evidence) -> Searched:
     observations = evidence.observe()
     sample = Sample.of(observations)
+    if sample.scores.min() >= 0.5:
+        blind = "it had nothing to search: it takes both right and wrong answers"
+        return Searched([], blind=blind, ruled_out=sample.clusters >= _FLAWLESS_CLUSTERS)
     share, error = (POINTS * each for each in misranked(sample, confidences(observations)))
     reach = intervals.critical_value(evidence.alpha, sample.clusters - 1) * error
     if share - reach <= evidence.margin:
@@ -58,6 +65,7 @@ def blind_confidence(evidence: Evidence) -> Searched:
             "a confidence that ranks {}% of the pairs wrongly (chance gives 50%)",
             caught,
             suspicious=share > evidence.margin,
+            ruled_out=share + reach <= evidence.margin,
         )
     wrong = [each for each in observations if each.score < 0.5]
     sure, unsure = (

@@ -13,7 +13,7 @@ from pytest_trust.stats.searches import by_cluster, matched_excess, matched_log_
 from pytest_trust.stats.statistic import Floats, Indices, NotMeasurable
 from pytest_trust.tasks.gates import Probe
 from pytest_trust.tasks.slices import observed_name
-from pytest_trust.tasks.tripwires import FINDINGS_SHOWN, SUSPICIOUS, Evidence, Finding, Searched
+from pytest_trust.tasks.tripwires import FINDINGS_SHOWN, Evidence, Finding, Searched
 
 _SHARES_TRIED = (2, 3, 5, 7, 10, 15, 20, 25, 30, 40, 50, 60, 70, 80, 90, 100)
 _EXAMPLES = 3
@@ -64,7 +64,10 @@ def search_traits(
     groups, traits = len(matched.groups), list(traits)
     # Two groups that are harmed alike would hide each other, so from four groups on pairs are tried too.
     budgets = {1: 0.75, 2: 0.25} if 3 < groups <= _MOST_FOR_PAIRS else {1: 1}
-    tests = {size: _tests(matched, traits, size, share * evidence.alpha) for size, share in budgets.items()}
+    tests = {
+        size: _tests(matched, traits, size, share * evidence.alpha, evidence)
+        for size, share in budgets.items()
+    }
     ranked = sorted((each for some, _ in tests.values() for each in some), key=lambda each: each.log_p)
     findings: list[Finding] = []
     told: set[tuple[object, int]] = set()
@@ -79,11 +82,13 @@ def search_traits(
             sentence = f"{what} {_counted(matched, trait, side)}"
             findings.append(Finding(sentence, value, low, high, _examples(matched, trait, side)))
     share = _smallest_caught(matched, typical, tests[1][1], evidence.margin)
-    return Searched(findings, harm, share, bool(ranked) and ranked[0].log_p < math.log(SUSPICIOUS))
+    return Searched(
+        findings, harm, share, any(each.log_p < evidence.hint(tests[len(each.side)][1]) for each in ranked)
+    )
 
 
 def _tests(
-    matched: MatchedSets, traits: Sequence[Trait], size: int, alpha: float
+    matched: MatchedSets, traits: Sequence[Trait], size: int, alpha: float, evidence: Evidence
 ) -> tuple[list[_Test], float]:
     """Each trait for each side of so many groups, and the log of the p from which one is proven."""
     sides = [list(each) for each in combinations(range(len(matched.groups)), size)]
@@ -92,7 +97,7 @@ def _tests(
         totals = np.column_stack([trait.has[:, side].sum(axis=1) for side in sides])
         sums = by_cluster(totals, matched.cluster[trait.sets])
         least = -len(sums) * math.log(len(sides))
-        if least <= math.log(SUSPICIOUS):
+        if least <= evidence.hint(math.log(alpha)):
             # Tarone's rule: a trait that differs in too few clusters to fire takes none of the budget.
             able += least <= math.log(alpha)
             tests += [

@@ -1,0 +1,37 @@
+"""Where a gate may be looked at before all its items are in. The replies have no say in that."""
+
+
+from pytest_trust.data.subjects import stand_in
+from pytest_trust.run.planning.plan import clusters_in
+from pytest_trust.stats.anytime import Looks, is_exact
+from pytest_trust.stats.statistic import Statistic
+from pytest_trust.tasks.gates import Series
+
+# Shares of the clusters, each about an eighth more than the last. All series have the same ones, so that
+# those which share their pictures reach them together.
+SHARES = [float(f"{10 ** (-step / 20):.2g}") for step in range(100, 0, -1)]
+TRIPWIRE_SHARES = (0.13, 0.2, 0.25, 0.32, 0.4, 0.5, 0.63, 0.79)
+# The fewest clusters for an early verdict. An interval that is not exact can miss rare, severe cases.
+FEWEST_IF_EXACT, FEWEST_TO_FAIL, FEWEST_TO_PASS = 5, 20, 100
+
+
+def _fewest(statistic: Statistic) -> int:
+    return FEWEST_IF_EXACT if is_exact(statistic) else FEWEST_TO_FAIL
+
+
+def shares_for(series: Series, statistic: Statistic | None) -> list[float]:
+    """Rising to 1, with more clusters at each. A tripwire has no statistic."""
+    fewest = _fewest(statistic) if statistic else FEWEST_IF_EXACT
+    by_size = {clusters_in(series, share): share for share in (SHARES if statistic else TRIPWIRE_SHARES)}
+    return [*(share for size, share in by_size.items() if fewest <= size < len(series.clusters)), 1]
+
+
+def may_pass(series: Series, statistic: Statistic, share: float) -> bool:
+    return is_exact(statistic) or clusters_in(series, share) >= FEWEST_TO_PASS
+
+
+def looks_at(series: Series, statistic: Statistic, share: float) -> Looks:
+    sizes, count = [len(each) for each in series.clusters], clusters_in(series, share)
+    firsts = (each[0].item for each in series.clusters[:count])
+    order = {stand_in(item.salt, item.cluster): place for place, item in enumerate(firsts)}
+    return Looks(min(_fewest(statistic) / len(sizes), share), order, max(sizes) / max(sizes[:count]))

@@ -1,0 +1,1 @@
+"""Asking in steps, and stopping as soon as enough is known."""

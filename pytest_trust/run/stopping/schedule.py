@@ -1,0 +1,162 @@
+"""Which series is asked next. The order decides how soon a verdict comes, and never what it is."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from pytest_trust.data.pictures.loader import Picture
+from pytest_trust.data.sampling import group_by
+from pytest_trust.errors import OutOfTime
+from pytest_trust.models.protocol import Request
+from pytest_trust.run.answers import work_of
+from pytest_trust.run.gating import verdicts
+from pytest_trust.run.gating.gatekeeper import Gatekeeper
+from pytest_trust.run.gating.results import Result
+from pytest_trust.run.planning.plan import clusters_in, requests_of
+from pytest_trust.run.stopping.tracks import ControlTrack, GateTrack, Stops, Track, WireTrack
+from pytest_trust.tasks.gates import Control, GateSpec, Series
+
+# A step takes on series until it has this share of the work so far, so that batches fill up.
+_LEAST_STEP = 0.05
+
+
+class Schedule:
+    """`hurried`: the run may end at any time, so the most promising series go first.
+
+    `to_fail`: it ends at a failure, so nothing else counts as promising.
+    """
+
+    def __init__(
+        self,
+        stops: Mapping[GateSpec, Stops],
+        gatekeeper: Gatekeeper,
+        fetch: Callable[[Mapping[Series, float]], None],
+        alarm_share: float,
+        *,
+        hurried: bool,
+        to_fail: bool,
+    ) -> None:
+        self._fetch, self._hurried, self._to_fail = fetch, hurried, to_fail
+        controls: dict[Control, ControlTrack] = {}
+        for control, specs in group_by(stops, lambda spec: spec.control).items():
+            if control:
+                own = [stops[spec] for spec in specs]
+                both = Stops(all(each.passing for each in own), all(each.failing for each in own))
+                controls[control] = ControlTrack(control, gatekeeper, both)
+        self._open: list[GateTrack | WireTrack] = [
+            WireTrack(spec, alarm_share, gatekeeper, own)
+            if spec.tripwire
+            else GateTrack(spec, controls[spec.control] if spec.control else None, gatekeeper, own)
+            for spec, own in stops.items()
+        ]
+        self._reached: dict[Series, float] = {}
+        self._starved: set[Series] = set()  # the budget is spent, and the store lacks their next step
+        self._asked: set[object] = set()
+        self._seen: set[Picture] = set()
+        self._work = 0.0
+
+    def step(self) -> list[Result] | None:
+        """Asks a little more, and returns what that has settled. None once nothing more can be asked."""
+        waiting = group_by(self._wanting(), lambda track: track.series)
+        if not waiting:
+            return None
+        shares = {series: min(each.shares[0] for each in tracks) for series, tracks in waiting.items()}
+        shares = {series: shares[series] for series in self._chosen(waiting, shares)}
+        try:
+            self._fetch(shares)
+        except OutOfTime:  # the store may still have all that some of them need
+            shares = {series: share for series, share in shares.items() if self._is_stored(series, share)}
+        for series, share in shares.items():
+            self._look(series, share, waiting[series])
+        settled = [track for track in self._open if track.is_settled]
+        self._open = [track for track in self._open if track not in settled]
+        return [track.result() for track in settled]
+
+    def abandon(self, why: str) -> list[Result]:
+        """The gates that are not settled, with what they showed so far."""
+        tracks, self._open = self._open, []
+        results = []
+        for track in tracks:
+            result = track.result()
+            asked = f"after {track.clusters:,} of its {len(track.series.clusters):,} clusters"
+            when = (
+                (asked if track.shares else "before its control was decided")
+                if track.share
+                else "before its turn"
+            )
+            if track.shares or result.gate.verdict not in ("fail", "error"):
+                result = replace(result, gate=verdicts.unfinished(result.gate, f"{why} {when}"))
+            results.append(result)
+        return results
+
+    def _wanting(self) -> list[Track]:
+        controls = (track.control for track in self._open if isinstance(track, GateTrack))
+        tracks = [*self._open, *dict.fromkeys(each for each in controls if each)]
+        return [track for track in tracks if track.shares and track.series not in self._starved]
+
+    def _is_stored(self, series: Series, share: float) -> bool:
+        try:
+            self._fetch({series: share})
+        except OutOfTime:
+            self._starved.add(series)
+        return series not in self._starved
+
+    def _look(self, series: Series, share: float, tracks: Sequence[Track]) -> None:
+        requests = self._added(series, share)
+        self._work += self._cost(requests)
+        self._asked.update(each.content for each in requests)
+        self._seen.update(picture for each in requests for picture in each.pictures)
+        self._reached[series] = share
+        gates = [each for each in tracks if not isinstance(each, WireTrack)]
+        try:
+            for track in [*gates, *(each for each in tracks if each not in gates)]:
+                if track.shares[0] == share:
+                    track.look(share, alone=not any(each.shares for each in gates))
+                    track.shares = [each for each in track.shares if each > share]
+        except OutOfTime:  # in a scorer's second round
+            self._starved.add(series)
+
+    def _added(self, series: Series, share: float) -> list[Request]:
+        clusters = series.clusters[
+            clusters_in(series, self._reached.get(series, 0)) : clusters_in(series, share)
+        ]
+        return [request for cluster in clusters for request in requests_of(cluster)]
+
+    def _cost(self, requests: Sequence[Request]) -> float:
+        return work_of([each for each in requests if each.content not in self._asked], self._seen)
+
+    def _chosen(self, waiting: Mapping[Series, list[Track]], shares: Mapping[Series, float]) -> list[Series]:
+        if not self._hurried:  # abreast, so that a picture's questions are asked together
+            least = min(shares.values())
+            return [series for series, share in shares.items() if share == least]
+        costs = {series: self._cost(self._added(series, share)) for series, share in shares.items()}
+        if free := [series for series, cost in costs.items() if not cost]:
+            return free
+        prices = {
+            series: self._price(waiting[series], shares[series], cost) for series, cost in costs.items()
+        }
+        chosen, work = [], 0.0
+        for series in sorted(prices, key=prices.__getitem__):
+            chosen.append(series)
+            if (work := work + costs[series]) >= _LEAST_STEP * self._work:
+                break
+        return chosen
+
+    def _price(self, tracks: Sequence[Track], share: float, cost: float) -> float:
+        """The work for each verdict that this series is likely to bring, at the cost of its next step."""
+        series = tracks[0].series
+        reached = clusters_in(series, self._reached.get(series, 0))
+        step = max(clusters_in(series, share) - reached, 1)
+        needs = sorted((track.need(to_fail=self._to_fail), self._worth(track)) for track in tracks)
+        prices, gained = [], 0.0
+        for need, worth in needs:
+            gained += worth
+            clusters = need if self._to_fail else min(need, len(series.clusters))
+            prices.append(cost * max(clusters - reached, step) / step / gained)
+        return min(prices)
+
+    def _worth(self, track: Track) -> float:
+        """A control settles the gates that wait for it alone. What cannot block comes last."""
+        if isinstance(track, ControlTrack):
+            waiting = [each for each in self._open if isinstance(each, GateTrack) and each.control is track]
+            return max(sum(not each.shares for each in waiting), 0.1)
+        return 1 if track.can_block else 0.01
