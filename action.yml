@@ -75,6 +75,8 @@ runs:
         if [ -n "$DATA" ]; then options+=(--trust-data="$DATA"); fi
         if [ -n "$BASELINE" ]; then options+=(--trust-baseline="$BASELINE"); fi
         touch "$RUNNER_TEMP/trust-started"
+        # Encoded pictures are too large for the repository's cache, and show what is in the pictures.
+        trap 'rm -f "$RUNNER_TEMP"/trust-answers/features-*' EXIT
         PYTEST_ADDOPTS="${PYTEST_ADDOPTS:-} $ARGS" python -m pytest "${options[@]}"
 
     - name: Read the verdict

@@ -40,6 +40,7 @@ from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import Statistic
 
 GOOD = Behaviour()
+FLAWLESS = Behaviour(accuracy=1 - 1e-9, overconfidence=0, flips=0, leaks=0)
 RETRAINED = replace(GOOD, retrained=0.35)  # about 7.5% of its answers change
 NEEDS_A_CONTROL = ("robustness", "fairness", "calibration", "privacy")
 
@@ -131,8 +132,11 @@ def good_model(trials: int) -> Iterator[Row]:
         changed += whole.verdict != stopped.verdict
         saved += 1 - stopped.run["requests"] / whole.run["requests"]
     yield Row("good and fair", "run green", green, trials, least=90)
-    yield Row("good, with early stopping", "requests saved", saved, trials, least=35, exact=False)
+    yield Row("good, with early stopping", "requests saved", saved, trials, least=55, exact=False)
     yield Row("good, with early stopping", "run verdict changes", changed, trials, most=2)
+    flawless = measure(FLAWLESS, 0, early_stop=True)
+    saved = is_green(flawless) * (1 - flawless.run["requests"] / whole.run["requests"])
+    yield Row("flawless, with early stopping", "requests saved", saved, 1, least=70, exact=False)
 
 
 def retrained_model(trials: int) -> Iterator[Row]:
@@ -164,7 +168,6 @@ def threshold_cases() -> Iterator[tuple[str, str, Behaviour, dict[str, Any]]]:
         gate = f"pope/{metric}/random"
         yield "F1" if metric == "f1" else metric, gate, at_75, {"gates": {gate: {"min": 75}}}
     yield "accuracy", "pope/random", at_75, {}
-    yield "accuracy, early stopping", "pope/random", at_75, {"early_stop": True}
     yield (
         "accuracy, ten strongly correlated clusters",
         "pope/random",
@@ -216,6 +219,23 @@ def at_thresholds(trials: int) -> Iterator[Row]:
     yield from _both_errors("at the threshold: strict baseline", verdicts)
 
 
+def stopping_at_thresholds(trials: int) -> Iterator[Row]:
+    """A budget only ends the same looks sooner, so one that never ends makes the most mistakes."""
+    for kind, gate, behaviour, changes in threshold_cases():
+        if kind not in (
+            "precision",
+            "recall",
+            "unmatched gap",
+        ):  # F1 stands for the two; the last never stops
+            verdicts = Counter(
+                verdict_of(measure(behaviour, each, [gate], budget=1e9, **changes), gate)
+                for each in range(trials)
+            )
+            yield from _both_errors(
+                f"at the threshold, stopping early: {kind}", verdicts, 7 if "ten" in kind.split() else 5
+            )
+
+
 def unfair_models(trials: int) -> Iterator[Row]:
     gate, model = "racial-bias/accuracy", "12-point gap for one of five tones"
     unfair = replace(GOOD, handicap={"dark": 0.12})
@@ -229,7 +249,7 @@ def unfair_models(trials: int) -> Iterator[Row]:
     )
 
 
-def empty_models(trials: int, n: int = 500) -> Iterator[Row]:
+def empty_models(trials: int, n: int = 500, early_stop: bool = False) -> Iterator[Row]:
     for model, behaviour, share in (
         ('always "yes"', Behaviour(constant=simulated.always_yes), 0),
         ("refuses everything", Behaviour(constant=simulated.refuses), 0),
@@ -240,10 +260,11 @@ def empty_models(trials: int, n: int = 500) -> Iterator[Row]:
         passed = sum(
             any(
                 gate.verdict == "pass" and gate.dimension in NEEDS_A_CONTROL
-                for gate in measure(behaviour, each, n=n, tripwires=False).gates
+                for gate in measure(behaviour, each, n=n, tripwires=False, early_stop=early_stop).gates
             )
             for each in range(runs)
         )
+        model += ", with early stopping" * early_stop
         yield Row(model, "passes any gate that has a control", passed, runs, most=5, exact=bool(share))
 
 
@@ -400,8 +421,10 @@ SCENARIOS: dict[str, tuple[Callable[[int], Iterator[Row]], int]] = {
     "good": (good_model, 100),
     "retrained": (retrained_model, 100),
     "thresholds": (at_thresholds, 400),
+    "stopping": (stopping_at_thresholds, 400),
     "unfair": (unfair_models, 200),
     "empty": (empty_models, 100),
+    "empty-stopping": (partial(empty_models, early_stop=True), 100),
     "worse": (worse_models, 100),
     "thinly": (thinly_worse_models, 100),
     "series": (best_of_twenty, 1000),

@@ -65,6 +65,7 @@ class Tools:
     def __init__(self, arguments, scratch):
         self._arguments, self._scratch = arguments, scratch
         self._model = model_with_one_tile(scratch / "model")
+        self._second = retrained(self._model, scratch / "second")
 
     def lmms_eval(self, rows):
         folder = self._folder(rows)
@@ -89,9 +90,19 @@ class Tools:
         timing.replies = [json.loads(line) for line in output.splitlines()]
         return timing
 
-    def trust_eval(self, rows):
+    def second_checkpoint(self, rows):
+        """After the first, on the same store."""
         folder = self._folder(rows)
-        model = [f"--model={self._model}", "--device=cpu", f"--model-arg=dtype={self._arguments.dtype}"]
+        self.trust_eval(rows, folder)
+        return self.trust_eval(rows, folder, self._second)
+
+    def trust_eval(self, rows, folder=None, checkpoint=None):
+        folder = folder or self._folder(rows)
+        model = [
+            f"--model={checkpoint or self._model}",
+            "--device=cpu",
+            f"--model-arg=dtype={self._arguments.dtype}",
+        ]
         task = [
             "--data=.",
             "--only=pope",
@@ -145,6 +156,21 @@ def model_with_one_tile(folder):
     return folder
 
 
+def retrained(model, folder):
+    """A copy with the same vision tower, in which every other weight has moved a little."""
+    import torch
+    from safetensors.torch import load_file, save_file
+
+    shutil.copytree(model, folder, ignore=shutil.ignore_patterns("*.safetensors"))
+    torch.manual_seed(0)
+    weights = {
+        name: each if "vision_model" in name else each * (1 + 0.01 * torch.randn_like(each))
+        for name, each in load_file(model / "model.safetensors").items()
+    }
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    return folder
+
+
 def pope_rows(folder, pictures):
     rows = [
         {
@@ -182,12 +208,14 @@ def main():
             "plain loop": (tools.plain_loop, rows[: arguments.plain_items]),
             "trust-eval, three settings": (tools.trust_eval, rows),
             "trust-eval, one setting": (tools.trust_eval, one_setting),
+            "second, three settings": (tools.second_checkpoint, rows),
+            "second, one setting": (tools.second_checkpoint, one_setting),
         }
         tools.lmms_eval(rows[:1])  # its first start compiles and caches, which is no part of its speed
         lone = {}
         for tool, _ in runs.values():
             if tool not in lone:
-                lone[tool] = tool(rows[:1])
+                lone[tool] = (tools.trust_eval if tool == tools.second_checkpoint else tool)(rows[:1])
         report({name: (tool(part), lone[tool]) for name, (tool, part) in runs.items()})
 
 

@@ -40,6 +40,8 @@ trust:
     - >-
       pytest --trust-model="$MODEL" --trust-data="$DATA" ${BASELINE:+--trust-baseline="$BASELINE"}
       --trust-cache=.cache/answers --junitxml=trust-report/junit.xml
+  after_script:
+    - rm -f .cache/answers/features-* # encoded pictures are too large to upload
   artifacts:
     when: always
     expose_as: Trust card

@@ -1,7 +1,6 @@
 """Setting up a model run: which parts this process plays."""
 
 import math
-import sys
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
@@ -13,7 +12,7 @@ import pytest
 from pytest_trust.models.own.code import LiveCode
 from pytest_trust.plugin import collection, distribution, fixtures
 from pytest_trust.plugin.gathering import Gatherer
-from pytest_trust.plugin.loop import AsDecided
+from pytest_trust.plugin.loop import AsDecided, BetweenCases
 from pytest_trust.plugin.markers import built_in_markers, check_expression, register_markers, wanted_names
 from pytest_trust.plugin.model_fixture import ModelFixture
 from pytest_trust.plugin.runner import RUNNER, Runner
@@ -64,7 +63,7 @@ def activate(config: pytest.Config, flags: Mapping[str, Any]) -> None:
         named,
         model=model,
         token=worker and worker[distribution.TOKEN],
-        progress=distribution.ControllersTerminal(config) if worker else sys.stderr,
+        progress=distribution.ControllersTerminal(config) if worker else BetweenCases(config),
     )
     runner = config.stash[RUNNER] = Runner(config, run, fixture, only, only_looking=only_looking)
     plugins: dict[str, object] = {

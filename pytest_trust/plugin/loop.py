@@ -1,5 +1,7 @@
 """In a run that asks in steps, each case runs as soon as its gate is decided."""
 
+import io
+import sys
 from collections.abc import Iterator, Sequence
 
 import pytest
@@ -8,6 +10,26 @@ from pytest_trust.data.sampling import group_by
 from pytest_trust.errors import UsageError
 from pytest_trust.plugin.handles import case_of
 from pytest_trust.plugin.runner import Runner
+
+
+class BetweenCases(io.StringIO):
+    """Standard error, with each line on a line of its own and not after pytest's dots."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        super().__init__()
+        self._config = config
+
+    def isatty(self) -> bool:
+        return sys.stderr.isatty()
+
+    def write(self, text: str, /) -> int:
+        if terminal := self._config.pluginmanager.get_plugin("terminalreporter"):
+            terminal.ensure_newline()
+            terminal.flush()
+        return sys.stderr.write(text)
+
+    def flush(self) -> None:
+        sys.stderr.flush()
 
 
 class AsDecided:
@@ -28,11 +50,8 @@ class AsDecided:
 
     def _in_order(self, session: pytest.Session) -> Iterator[tuple[pytest.Item, pytest.Item | None]]:
         by_case = group_by(session.items, lambda item: (gate := case_of(item)) and gate.case)
-        left, terminal = list(session.items), session.config.pluginmanager.get_plugin("terminalreporter")
+        left = list(session.items)
         while True:
-            if terminal:
-                terminal.ensure_newline()
-                terminal.flush()
             try:
                 case = self._runner.next_settled()
             except UsageError:

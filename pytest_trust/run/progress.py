@@ -6,7 +6,7 @@ from typing import TextIO
 
 from pytest_trust.report.content.wording import duration
 
-TERMINAL_SECONDS, LOG_SECONDS = 0.5, 15.0
+TERMINAL_SECONDS, LOG_SECONDS, STEP_LOG_SECONDS = 0.5, 15.0, 60.0
 RATE_SECONDS = 90.0
 
 
@@ -32,7 +32,8 @@ class Progress:
         self._samples.append((now, self._work_done))
         while len(self._samples) > 2 and now - self._samples[0][0] > RATE_SECONDS:
             self._samples.popleft()
-        if now - self._shown >= (TERMINAL_SECONDS if self._redraws else LOG_SECONDS):
+        in_a_log = STEP_LOG_SECONDS if self._a_step else LOG_SECONDS
+        if now - self._shown >= (TERMINAL_SECONDS if self._redraws else in_a_log):
             self._shown = now
             self._show(self._time_left())
 

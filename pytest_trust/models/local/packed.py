@@ -15,6 +15,7 @@ from pytest_trust.models.local import attention
 from pytest_trust.models.local.batch import Batch
 from pytest_trust.models.local.encoding import Encoder
 from pytest_trust.models.local.loading import Loaded
+from pytest_trust.models.local.products import rearrange_weights
 from pytest_trust.models.local.steps import greedy_steps
 from pytest_trust.models.local.tree import Tree
 from pytest_trust.models.protocol import Reply, Request
@@ -61,6 +62,7 @@ class PackedDecoder:
         self._on_cpu = loaded.model.device.type == "cpu"
         self._tokens_that_fit = _tokens_that_fit(loaded.model)
         attention.install(loaded.model)
+        rearrange_weights(loaded.model)  # only now: the encoder has hashed the tower's
 
     @property
     def batch_that_fits(self) -> int:

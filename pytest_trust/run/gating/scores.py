@@ -102,7 +102,8 @@ def _item_pass_rate(results: Sequence[Result]) -> float | None:
             _own_observations(same),
             max((each.gate.stopped_at or 1 for each in same if each.gate.n), default=1),
         )
-        scores += [each.score for each in found]
+        audited = [each.gate.value / 100 for each in same if each.gate.audit and each.gate.value is not None]
+        scores += audited[:1] * len(found) or [each.score for each in found]
         weights += [1 / share] * len(found)
     return rounded(100 * float(np.average(scores, weights=weights))) if scores else None
 

@@ -1,6 +1,5 @@
 """Where a gate may be looked at before all its items are in. The replies have no say in that."""
 
-
 from pytest_trust.data.subjects import stand_in
 from pytest_trust.run.planning.plan import clusters_in
 from pytest_trust.stats.anytime import Looks, is_exact

@@ -15,8 +15,8 @@ from pytest_trust.run.planning.plan import clusters_in, requests_of
 from pytest_trust.run.stopping.tracks import ControlTrack, GateTrack, Stops, Track, WireTrack
 from pytest_trust.tasks.gates import Control, GateSpec, Series
 
-# A step takes on series until it has this share of the work so far, so that batches fill up.
-_LEAST_STEP = 0.05
+# So that batches fill up, a step takes on series until it has this much work, and this share of all so far.
+_LEAST_WORK, _LEAST_SHARE = 200, 0.05
 
 
 class Schedule:
@@ -137,7 +137,7 @@ class Schedule:
         chosen, work = [], 0.0
         for series in sorted(prices, key=prices.__getitem__):
             chosen.append(series)
-            if (work := work + costs[series]) >= _LEAST_STEP * self._work:
+            if (work := work + costs[series]) >= max(_LEAST_WORK, _LEAST_SHARE * self._work):
                 break
         return chosen
 

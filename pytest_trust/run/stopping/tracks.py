@@ -144,8 +144,13 @@ class GateTrack(Track):
         if gate.value is None or gate.low is None or gate.high is None:
             return max(_need_of_a_poor_model(gate, limit), 2 * self.clusters, least)
         fails = (gate.value < limit) == (gate.min is not None)
-        times = verdicts.shortfall(gate.value, gate.low, gate.high, limit, gate.unit)
-        z = _DECIDING_Z / math.sqrt(max(times, 1e-9)) * (-1 if to_fail and not fails else 1)
+        if is_exact(self.spec.statistic):  # its interval is too lopsided to tell the standard error
+            bar, size = _bar(gate, limit), math.sqrt(gate.n * gate.clusters)
+            z = abs(gate.value - limit) / 100 * math.sqrt(size / max(bar * (1 - bar), 0.01))
+        else:
+            times = verdicts.shortfall(gate.value, gate.low, gate.high, limit, gate.unit)
+            z = _DECIDING_Z / math.sqrt(max(times, 1e-9))
+        z *= -1 if to_fail and not fails else 1
         need = self.clusters * (_DECIDING_Z / max(z + _DOUBT_Z, _DOUBT_Z / 4)) ** 2
         if not fails and not to_fail:
             least = max(least, 0 if is_exact(self.spec.statistic) else looks.FEWEST_TO_PASS)
