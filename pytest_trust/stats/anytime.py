@@ -21,7 +21,7 @@ from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import POINTS, Estimate, Statistic
 
 # The chance that one end is wrong at any look before the last. The last has the usual 2.5% besides.
-EARLY_ALPHA = 0.02
+EARLY_ALPHA = 0.025
 # The wealth is split into purses, and each stakes a fixed part of itself on every cluster.
 _STAKES = np.array([0.04, 0.15, 0.35, 0.6, 0.8, 0.97])[:, None]
 _PURSES = np.array([0.04, 0.08, 0.13, 0.3, 0.25, 0.2])
@@ -125,7 +125,8 @@ def anytime_estimate(
     statistic: Statistic, observations: Sequence[Observation], looks: Looks, alpha: float = EARLY_ALPHA
 ) -> Estimate:
     """Each end is wrong at one look or more with chance `alpha` at most."""
-    estimate = statistic.estimate(observations, level_of_each_look(looks.first, alpha))
+    # With half of it, since the usual intervals are only approximate so far out.
+    estimate = statistic.estimate(observations, level_of_each_look(looks.first, alpha / 2))
     least = -1 if isinstance(statistic, PairedGain) else 0
     if not is_exact(statistic) or not all(
         least <= each.score <= 1 and each.cluster in looks.order for each in observations

@@ -1,7 +1,9 @@
 """Which series is asked next. The order decides how soon a verdict comes, and never what it is."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.data.sampling import group_by
@@ -15,8 +17,9 @@ from pytest_trust.run.planning.plan import clusters_in, requests_of
 from pytest_trust.run.stopping.tracks import ControlTrack, GateTrack, Stops, Track, WireTrack
 from pytest_trust.tasks.gates import Control, GateSpec, Series
 
-# So that batches fill up, a step takes on series until it has this much work, and this share of all so far.
-_LEAST_WORK, _LEAST_SHARE = 200, 0.05
+# So that batches fill up, a step takes on further series up to this much work, or this share of all so far.
+_STEP_WORK, _STEP_SHARE = 200, 0.1
+_PRICED_CLUSTERS = 8
 
 
 class Schedule:
@@ -131,27 +134,25 @@ class Schedule:
         costs = {series: self._cost(self._added(series, share)) for series, share in shares.items()}
         if free := [series for series, cost in costs.items() if not cost]:
             return free
-        prices = {
-            series: self._price(waiting[series], shares[series], cost) for series, cost in costs.items()
-        }
-        chosen, work = [], 0.0
-        for series in sorted(prices, key=prices.__getitem__):
-            chosen.append(series)
-            if (work := work + costs[series]) >= max(_LEAST_WORK, _LEAST_SHARE * self._work):
-                break
-        return chosen
+        first, *others = sorted(costs, key=lambda series: self._price(waiting[series], costs[series]))
+        room = max(_STEP_WORK, _STEP_SHARE * self._work) - costs[first]
+        totals = accumulate(costs[series] for series in others)
+        return [first, *(series for series, total in zip(others, totals, strict=True) if total <= room)]
 
-    def _price(self, tracks: Sequence[Track], share: float, cost: float) -> float:
-        """The work for each verdict that this series is likely to bring, at the cost of its next step."""
+    def _price(self, tracks: Sequence[Track], next_step: float) -> float:
+        """The work for each verdict that this series is likely to bring."""
         series = tracks[0].series
         reached = clusters_in(series, self._reached.get(series, 0))
-        step = max(clusters_in(series, share) - reached, 1)
-        needs = sorted((track.need(to_fail=self._to_fail), self._worth(track)) for track in tracks)
         prices, gained = [], 0.0
-        for need, worth in needs:
+        for need, worth in sorted(
+            (track.need(to_fail=self._to_fail), self._worth(track)) for track in tracks
+        ):
             gained += worth
-            clusters = need if self._to_fail else min(need, len(series.clusters))
-            prices.append(cost * max(clusters - reached, step) / step / gained)
+            ahead = series.clusters[reached : max(math.ceil(need), reached + 1)]
+            some = ahead[:: math.ceil(len(ahead) / _PRICED_CLUSTERS)]
+            each = self._cost([request for cluster in some for request in requests_of(cluster)]) / len(some)
+            # A gate that needs more than it has may never be decided, so it is priced for all that it needs.
+            prices.append(max(each * (need - reached), next_step) / gained)
         return min(prices)
 
     def _worth(self, track: Track) -> float:
