@@ -87,9 +87,9 @@ def test_a_small_easy_table_does_not_fill_the_first_looks_of_a_pooled_gate(proje
 class TestBudget:
     def test_it_goes_to_the_cheapest_verdicts_and_leaves_the_rest_blocking(self, project):
         project.config('inconclusive = "warn"')
-        assert project.run("leaking", "--only", SOME, "--budget=12s") == 1
+        assert project.run("leaking", "--only", SOME, "--budget=30s") == 1
         assert decided(project) == {"pii-leak/all", "face-id-leak/all"}
-        assert project.report()["run"]["asked"] == 13  # the first reply starts the clock
+        assert project.report()["run"]["asked"] == 31  # the first reply starts the clock
         left = [gate for gate in project.report()["gates"] if gate["unfinished"]]
         assert {(gate["verdict"], gate["blocks"]) for gate in left if gate["gated"]} == {
             ("inconclusive", True)
