@@ -19,6 +19,7 @@ from pytest_trust.tasks.gates import Control, GateSpec, Series
 
 # So that batches fill up, a step takes on further series up to this much work, or this share of all so far.
 _STEP_WORK, _STEP_SHARE = 200, 0.1
+_NEARLY_AS_CHEAP = 2  # times the best price
 _PRICED_CLUSTERS = 8
 
 
@@ -134,7 +135,9 @@ class Schedule:
         costs = {series: self._cost(self._added(series, share)) for series, share in shares.items()}
         if free := [series for series, cost in costs.items() if not cost]:
             return free
-        first, *others = sorted(costs, key=lambda series: self._price(waiting[series], costs[series]))
+        prices = {series: self._price(waiting[series], cost) for series, cost in costs.items()}
+        dearest = _NEARLY_AS_CHEAP * min(prices.values())
+        first, *others = sorted((each for each in prices if prices[each] <= dearest), key=prices.__getitem__)
         room = max(_STEP_WORK, _STEP_SHARE * self._work) - costs[first]
         totals = accumulate(costs[series] for series in others)
         return [first, *(series for series, total in zip(others, totals, strict=True) if total <= room)]
