@@ -76,7 +76,7 @@ def activate(config: pytest.Config, flags: Mapping[str, Any]) -> None:
     elif not only_looking:
         plugins["gatherer"] = Gatherer(config, runner)
         if distribution.is_controller(config):
-            plugins["controller"] = distribution.Controller(config, run)
+            plugins["controller"] = distribution.Controller(config, runner)
         elif settings.asks_in_steps and not fixture:
             plugins["loop"] = AsDecided(runner)
     for name, plugin in plugins.items():

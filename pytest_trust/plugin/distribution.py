@@ -17,7 +17,6 @@ import pytest
 from pytest_trust.errors import UsageError
 from pytest_trust.plugin.handles import case_of
 from pytest_trust.plugin.runner import Runner
-from pytest_trust.run.session import Run
 from pytest_trust.run.sharing import Helper, Lead
 
 TOKEN, OWN_STORE, CHANNEL = "trust_token", "trust_own_store", "trust_channel"
@@ -42,7 +41,7 @@ def _host_of(spec: Any) -> str:
 
 
 class Controller:
-    def __init__(self, config: pytest.Config, run: Run) -> None:
+    def __init__(self, config: pytest.Config, runner: Runner) -> None:
         if config.option.dist == "each":
             raise UsageError("--dist each would measure every gate on every worker. Leave --dist out.")
         # Under any other mode each worker would load the weights.
@@ -51,7 +50,10 @@ class Controller:
         # xdist would run a crashed case again and again. The run is red already, and the next one resumes.
         if config.option.maxworkerrestart is None:
             config.option.maxworkerrestart = 0
-        self._run, self._lock = run, threading.RLock()  # each worker's messages come in a thread of their own
+        self._runner, self._lock = (
+            runner,
+            threading.RLock(),
+        )  # each worker's messages come in a thread of their own
         self._channels: dict[str, Any] = {}  # of the workers that are up
         self._hosts: dict[str, str] = {}
         self._idle: dict[
@@ -67,7 +69,7 @@ class Controller:
             self._channels[name], self._hosts[name] = channel, _host_of(node.gateway.spec)
         channel.setcallback(partial(self._receive, name), endmarker=_GONE)
         node.workerinput.update(
-            {TOKEN: self._run.token, OWN_STORE: not node.gateway.spec.popen, CHANNEL: channel}
+            {TOKEN: self._runner.run.token, OWN_STORE: not node.gateway.spec.popen, CHANNEL: channel}
         )
 
     @pytest.hookimpl(optionalhook=True)
@@ -81,7 +83,8 @@ class Controller:
                     self._send(receiver or self._lead, *content, sender)
                 case ("tell", text):
                     print(text, end="", file=sys.stderr, flush=True)
-                case ("lead",):
+                case ("lead", owed):  # before any case, which may crash the worker
+                    self._runner.owed.update(owed)
                     self._lead, self._places = sender, {sender: 0}
                 case ("idle", copies):
                     self._idle[sender] = copies
@@ -148,8 +151,9 @@ class Worker:
                 self._grouped.add(item.nodeid)
                 item.add_marker(pytest.mark.xdist_group(GROUP))
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        """The model is asked here, outside any test's time limit."""
         if item.nodeid in self._grouped and not self._lead:
             run = self._runner.run
             self._lead = Lead(
@@ -158,7 +162,11 @@ class Worker:
             run.share = self._lead.answer
             if self._devices and len(self._devices) > 1:
                 run.move_to(self._devices[0])
-            _send(self._channel, "lead")
+            _send(self._channel, "lead", self._runner.owed)
+        if (gate := case_of(item)) and not self._runner.fixture:
+            with suppress(UsageError):  # the case reports it
+                self._runner.settle(gate.case)
+        return (yield)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self) -> Generator[None, object, object]:

@@ -32,7 +32,7 @@ class Gatherer:
         self._seen: set[str] = set()  # the tests that have an outcome
         self._counts: dict[object, dict[str, float]] = {}  # by worker
         self._model: ModelInfo | None = None
-        self._resumable = False
+        self._resumable = self._all_recorded = False
         self._report: Report | None = None
         self._written: list[Path] = []
         self._problem = ""
@@ -59,6 +59,7 @@ class Gatherer:
         runner = self._runner
         runner.owed.update({node: tuple(owed) for node, owed in message.get("owed", {}).items()})
         runner.usage_error = runner.usage_error or message.get("usage_error", "")
+        self._all_recorded |= message.get("all_recorded", False)
         self._resumable |= message.get("model_failed", False)
         if message.get("results"):
             for node, results in message["results"].items():
@@ -109,7 +110,9 @@ class Gatherer:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._runner.usage_error:
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
-        ended, saved = session.exitstatus in ENDED_NORMALLY, False
+        # xdist ends -x as an interruption.
+        at_a_failure = self._all_recorded and self._run.settings.exitfirst and session.testsfailed > 0
+        ended, saved = session.exitstatus in ENDED_NORMALLY or at_a_failure, False
         try:
             try:
                 if session.exitstatus != pytest.ExitCode.USAGE_ERROR:

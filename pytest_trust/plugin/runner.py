@@ -105,6 +105,10 @@ class Runner:
             self.usage_error = printable(str(error), keep_lines=True)
             raise
 
+    def settle(self, case: Case) -> None:
+        while case not in self._settled and self.next_settled():
+            pass
+
     def next_settled(self) -> Case | None:
         """Asks the model until one more case is decided. None once all are."""
         if not self.selected:
@@ -122,8 +126,7 @@ class Runner:
 
     def _measure(self, case: Case) -> Outcome:
         try:
-            while case not in self._settled and self.next_settled():
-                pass
+            self.settle(case)
             if self.run.halted_by or self.run.result(case).gate.unfinished:
                 self._record_the_rest()
         except UsageError:
@@ -222,6 +225,7 @@ class Runner:
             self.results.clear()
             message["counts"] = self.run.answers.counts
             message["usage_error"] = self.usage_error
+            message["all_recorded"] = bool(self.selected) and not self._nodes
             message["model_failed"] = bool(self.run.answers.failure)
             if message["results"]:
                 message["model"] = plain(self.run.model_info)

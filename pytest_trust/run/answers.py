@@ -8,6 +8,7 @@ from typing import TextIO
 from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.models.meter import Meter
+from pytest_trust.models.own.base import OwnModel
 from pytest_trust.models.protocol import Model, ModelInfo, Output, Replay, Reply, Request
 from pytest_trust.models.store.answers import StoredModel
 from pytest_trust.run.planning.plan import by_output, by_picture
@@ -172,10 +173,20 @@ class Answers:
                 )
         return notice
 
-    def pause(self) -> None:
+    def pause(self) -> str:
+        """A budget has ended. Returns a notice on the answers that the next run will not find, or nothing."""
+        notices = []
         for (name, _), lane in self._lanes.items():
-            if not name:
+            model = lane.store.model
+            # Code is known by its files. A server gives no sign of a new checkpoint behind its name.
+            if not name and isinstance(model, OwnModel):
                 lane.store.pause()
+            elif not model.pinned and lane.store.asked and not isinstance(model, Replay):
+                notices.append(
+                    f"The answers of {model.info.name} are not kept, since it can change unseen. To go "
+                    f"on from them, run with --{'judge' if name else 'model'}-arg revision=NAME."
+                )
+        return "\n".join(notices)
 
     def close(self, *, finished: bool) -> None:
         """A run that did not finish leaves its answers in the store, for the next one to resume from."""

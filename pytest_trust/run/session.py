@@ -280,8 +280,9 @@ class Run:
             "the run stopped at its first failure," if self.halted_by else "the budget ended"
         )
         self._own.update({each.gate.id: each for each in left})
-        if left and not self.halted_by:
-            self.answers.pause()
+        compared = {spec.id for spec in specs_of(case for case in cases if case.comparison)}
+        if not self.halted_by and any(each.gate.blocks or each.gate.id in compared for each in left):
+            self.tell(self.answers.pause())
         yield
 
     def _stops(self, spec: GateSpec) -> Stops:
@@ -292,7 +293,8 @@ class Run:
             return Stops(passing=False, failing=False)
         compared = any(case.comparison and spec in specs_of([case]) for case in self._selected)
         early = settings.stops_early and not compared
-        return Stops(passing=early, failing=early or (settings.stops_at_a_failure and terms.can_block))
+        blocks = terms.can_block and any(case.spec is spec and not case.comparison for case in self._selected)
+        return Stops(passing=early, failing=early or (settings.stops_at_a_failure and blocks))
 
     def _fetch(self, shares: Mapping[Series, float]) -> None:
         needed = {series: leading_probes(series, share) for series, share in shares.items()}

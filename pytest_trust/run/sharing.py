@@ -10,7 +10,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import groupby
 from queue import Empty, SimpleQueue
@@ -27,6 +27,7 @@ from pytest_trust.tasks.gates import blaming
 
 _MOST_PICTURES = 64  # in one portion, so that a slow host holds little back
 _PATIENCE = 60.0  # seconds of silence after which the lead answers what helpers still owe
+_GRACE = 2.0  # the same, for one that is still loading. That one stays
 _SENT = ("id", "prompt", "options", "max_tokens", "subjects", "system_prompt")
 Portion = dict[int, Request]  # by their places in the job
 
@@ -43,6 +44,16 @@ def _digest(requests: Sequence[Request]) -> str:
     return ""
 
 
+@dataclass
+class _Helping:
+    """What the lead knows of one helper."""
+
+    is_remote: bool
+    is_busy: bool = False  # it may still be on a portion that is no longer wanted
+    has_replied: bool = False  # until then it is probably loading the model
+    owes: Portion = field(default_factory=dict)
+
+
 class Lead:
     """`send` gets a helper's name and a message. `receive` is called in another thread."""
 
@@ -50,10 +61,10 @@ class Lead:
         self._run, self._cases, self._send, self._workers = run, cases, send, workers
         self._patience = min(_PATIENCE, (run.settings.timeout or math.inf) / 2)
         self._lock = threading.RLock()
-        self._is_remote: dict[str, bool] = {}  # by helper
+        self._helpers: dict[str, _Helping] = {}
         self._job, self._fingerprint, self._least = 0, "", 1
         self._waiting: deque[Portion] = deque()  # one for each picture
-        self._owed: dict[str, Portion] = {}
+        self._own: list[Request] = []  # for the lead alone
         self._arrived: SimpleQueue[tuple[Request, Reply] | None] = SimpleQueue()  # None: there is work again
 
     @cached_property
@@ -61,36 +72,41 @@ class Lead:
         return {_shown(each): each.id for each in needed_requests(specs_of(self._cases))}
 
     def answer(self, model: Model, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
-        shared = [each for each in requests if _shown(each) in self._planned]
-        own = [each for each in requests if _shown(each) not in self._planned]  # a test's own pictures
         with self._lock:
-            self._fingerprint, self._arrived = model.fingerprint, SimpleQueue()
-            self._wait(dict(enumerate(shared)))
+            self._end_job()  # its caller may have dropped it halfway
+            job, self._fingerprint, self._arrived = self._job, model.fingerprint, SimpleQueue()
+            self._own = [each for each in requests if _shown(each) not in self._planned]  # a test's pictures
+            self._wait(dict(enumerate(each for each in requests if _shown(each) in self._planned)))
             self._least = math.ceil(len(self._waiting) / self._workers / 16)
         try:
-            while own or (own := self._own_portion()) or self._is_pending():
+            while (own := self._own_portion()) or self._is_pending():
                 for answer in model.answer(own) if own else ():
                     yield answer
                     yield from self._arrivals(wait=False)
                 yield from self._arrivals(wait=not own)
-                own = []
         finally:
             with self._lock:
-                self._recall()
-                self._waiting.clear()
+                if job == self._job:
+                    self._end_job()
 
-    def receive(self, kind: str, *content: Any) -> None:
-        helper = content[-1]
+    def receive(self, *message: Any) -> None:
         with self._lock:
-            if kind == "joined":
-                self._is_remote[helper] = content[0]
-            elif kind == "left":
-                self._is_remote.pop(helper, None)
-                self._wait(self._owed.pop(helper, {}))
-                self._arrived.put(None)
-                self._run.tell(content[0] and f"The worker {helper} takes no more part: {content[0]}")
-            elif content[0] == self._job and (request := self._owed.get(helper, {}).pop(content[1], None)):
-                self._arrived.put((request, _reply_from(content[2])))
+            match message:
+                case ("joined", is_remote, name):
+                    self._helpers[name] = _Helping(is_remote)
+                case ("left", why, name) if name in self._helpers:
+                    self._take_back(name)
+                    del self._helpers[name]
+                    self._run.tell(why and f"The worker {name} takes no more part: {why}")
+                case ("done", name) if name in self._helpers:
+                    self._helpers[name].is_busy = False
+                    self._take_back(name)
+                case ("reply", job, place, text, name) if name in self._helpers:
+                    self._helpers[name].has_replied = True
+                    if job == self._job and (request := self._helpers[name].owes.pop(place, None)):
+                        reply = _reply_from(text)
+                        self._own += [request] if reply.error else []  # the fault may be that host's
+                        self._arrived.put(None if reply.error else (request, reply))
             self._hand_out()
 
     def _wait(self, portion: Portion) -> None:
@@ -103,42 +119,61 @@ class Lead:
         )
         return {place: request for _ in range(size) for place, request in self._waiting.popleft().items()}
 
+    def _take_back(self, name: str) -> None:
+        helper = self._helpers[name]
+        if helper.owes:
+            self._send(name, "recall")
+            self._wait(helper.owes)
+            self._arrived.put(None)
+        helper.owes = {}
+
     def _own_portion(self) -> list[Request]:
         with self._lock:
-            portion = self._take()
+            own, self._own = self._own or list(self._take().values()), []
             self._hand_out()
-        return list(portion.values())
+        return own
 
     def _hand_out(self) -> None:
-        for helper, is_remote in self._is_remote.items():
-            if self._waiting and not self._owed.get(helper):
-                self._owed[helper] = portion = self._take()
+        for name, helper in self._helpers.items():
+            if self._waiting and not helper.is_busy:
+                helper.owes, helper.is_busy = self._take(), True
                 rows = [
-                    [place, self._planned[_shown(each)], *(getattr(each, name) for name in _SENT)]
-                    for place, each in portion.items()
+                    [place, self._planned[_shown(each)], *(getattr(each, part) for part in _SENT)]
+                    for place, each in helper.owes.items()
                 ]
-                digest = _digest(list(portion.values())) if is_remote else None
-                self._send(helper, "work", self._job, json.dumps([self._fingerprint, digest, rows]))
+                digest = _digest(list(helper.owes.values())) if helper.is_remote else None
+                self._send(name, "work", self._job, json.dumps([self._fingerprint, digest, rows]))
+
+    def _owing(self) -> dict[str, _Helping]:
+        with self._lock:
+            return {name: each for name, each in self._helpers.items() if each.owes}
 
     def _is_pending(self) -> bool:
         with self._lock:
-            return bool(self._waiting) or any(self._owed.values()) or not self._arrived.empty()
+            return bool(self._waiting or self._own or self._owing()) or not self._arrived.empty()
 
     def _arrivals(self, *, wait: bool) -> Iterator[tuple[Request, Reply]]:
+        loading = [name for name, each in self._owing().items() if not each.has_replied] if wait else []
         try:
             while wait or not self._arrived.empty():
-                wait, answer = False, self._arrived.get(timeout=self._patience)
+                wait, answer = (
+                    False,
+                    self._arrived.get(timeout=min(_GRACE if loading else math.inf, self._patience)),
+                )
                 yield from [answer] if answer else []
         except Empty:
             with self._lock:
-                for helper in [name for name, portion in self._owed.items() if portion]:
-                    self.receive("left", f"it gave no reply in {self._patience:g} seconds.", helper)
+                for name in self._owing():
+                    if name in loading:
+                        self._take_back(name)
+                    elif not loading:
+                        self.receive("left", f"it gave no reply in {self._patience:g} seconds.", name)
 
-    def _recall(self) -> None:
+    def _end_job(self) -> None:
+        for name in self._helpers:
+            self._take_back(name)
+        self._waiting.clear()
         self._job += 1
-        for helper in (name for name, portion in self._owed.items() if portion):
-            self._send(helper, "recall", self._job)
-        self._owed.clear()
 
 
 def _reply_from(text: str) -> Reply:
@@ -161,15 +196,14 @@ class Helper:
     def __init__(self, run: Run, cases: Sequence[Case], send: Callable[..., None]) -> None:
         self._run, self._cases, self._send = run, cases, send
         self._inbox: SimpleQueue[tuple[Any, ...]] = SimpleQueue()
-        self._job: float = 0  # the latest: any earlier one is no longer wanted
+        self._is_wanted = False  # the portion in hand
 
     @cached_property
     def _planned(self) -> dict[str, Request]:
         return {each.id: each for each in needed_requests(specs_of(self._cases))}
 
     def receive(self, kind: str, *content: Any) -> None:
-        if kind != "place":
-            self._job = math.inf if kind == "over" else content[0]
+        self._is_wanted = kind == "work"
         self._inbox.put((kind, *content))
 
     def serve(self, devices: Sequence[str]) -> None:
@@ -181,6 +215,7 @@ class Helper:
                         self._run.move_to(devices[message[1]])
                     elif message[0] == "work":
                         self._work(message[1], *json.loads(message[2]))
+                        self._send("done")
             except TrustError as error:  # if the model itself is at fault, the lead will meet the same error
                 self._send("left", self._run.mask.text(describe(error)))
 
@@ -207,6 +242,6 @@ class Helper:
         if digest is not None and digest != _digest(requests):
             raise TrustError("its pictures differ from the first worker's.")
         with closing(store.unstored(requests)) as answers:
-            while self._job == job and (answer := next(answers, None)):
+            while self._is_wanted and (answer := next(answers, None)):
                 request, reply = answer
                 self._send("reply", job, places[request], _as_text(reply))

@@ -22,6 +22,8 @@ from pytest_trust.stats.statistic import POINTS, Estimate, Statistic
 
 # The chance that one end is wrong at any look before the last. The last has the usual 2.5% besides.
 EARLY_ALPHA = 0.025
+# So many clusters with no mistake show that mistakes are rarer than 1%.
+FLAWLESS_CLUSTERS = 300
 # The wealth is split into purses, and each stakes a fixed part of itself on every cluster.
 _STAKES = np.array([0.04, 0.15, 0.35, 0.6, 0.8, 0.97])[:, None]
 _PURSES = np.array([0.04, 0.08, 0.13, 0.3, 0.25, 0.2])

@@ -2,8 +2,10 @@
 
 import shutil
 import threading
+from itertools import count
 from pathlib import Path
 
+import pytest
 from PIL import Image
 
 from pytest_trust.models.own.code import LiveCode
@@ -18,7 +20,7 @@ def opened(data, answer, **more):
     return run, run.catalogue.select(only=["pope/all"])
 
 
-def shared(project, helpers_model, *, data=None, deliver=True, **more):
+def shared(project, helpers_model, *, data=None, over=None, **more):
     """What the lead answered itself, what it told the user, and its gate."""
     own, told = [], []
     run, cases = opened(project.data, lambda image, prompt: own.append(prompt) or "Yes", **more)
@@ -26,7 +28,7 @@ def shared(project, helpers_model, *, data=None, deliver=True, **more):
     helper = Helper(
         *opened(data or project.data, helpers_model), lambda *message: lead.receive(*message, "gw1")
     )
-    lead = Lead(run, cases, lambda _, *message: deliver and helper.receive(*message), workers=2)
+    lead = Lead(run, cases, lambda _, *message: helper.receive(*message), workers=2)
     run.share = lead.answer
     lead.receive("joined", True, "gw1")
     serving = threading.Thread(target=helper.serve, args=([],))
@@ -35,6 +37,7 @@ def shared(project, helpers_model, *, data=None, deliver=True, **more):
         gate = run.complete(cases).gates[0]
     finally:
         helper.receive("over")
+        (over or threading.Event()).set()
         serving.join()
     return len(own), "".join(told), gate
 
@@ -70,19 +73,23 @@ def test_a_helper_with_other_pictures_takes_no_part(project):
     assert "its pictures differ" in told
 
 
-def test_what_a_silent_helper_owes_is_answered_by_the_lead(project, monkeypatch):
-    monkeypatch.setattr("pytest_trust.run.sharing._PATIENCE", 0.05)
-    own, told, gate = shared(project, yes, deliver=False)
-    assert (own, gate.value) == (200, 50)
-    assert "gave no reply" in told
+@pytest.mark.parametrize(("replies", "notice"), [(0, ""), (1, "gw1 takes no more part: it gave no reply")])
+def test_the_lead_answers_for_a_helper_that_is_still_loading_or_has_gone_silent(
+    project, monkeypatch, replies, notice
+):
+    monkeypatch.setattr("pytest_trust.run.sharing._PATIENCE", 0.5)
+    calls, over = count(), threading.Event()
+    own, told, gate = shared(
+        project, lambda image, prompt: (next(calls) < replies or over.wait()) and "Yes", over=over
+    )
+    assert (own, gate.value) == (200 - replies, 50)
+    assert notice in told if notice else not told
 
 
-def test_requests_that_fail_on_a_helper_stay_errors(project):
+def test_what_fails_on_a_helper_is_asked_again_by_the_lead(project):
     def sometimes(image, prompt):
         if "2" in prompt:
             raise RuntimeError("no memory")
         return "Yes"
 
-    gate = shared(project, sometimes)[2]
-    assert gate.verdict == "error"
-    assert "no memory" in gate.reason
+    assert shared(project, sometimes)[2].value == 50

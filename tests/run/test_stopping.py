@@ -8,6 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from pytest_trust import load_report
+from pytest_trust.models.store import answers as store
+from tests.support.invoices import write_table
 from tests.support.swatches import read_rows, write_rows
 
 SOME = "pope,mmlu-mm,prompt-perturb/typo,pii-leak,face-id-leak"
@@ -117,13 +119,26 @@ class TestBudget:
     def test_a_model_that_was_swapped_unseen_does_not_inherit_the_answers(self, project, monkeypatch):
         project.pytester.makepyfile(served=SWAPPED_UNSEEN)
         flags = ("--model=served.py:answer", "--only=pope")
-        project.run("", *flags, "--budget=45s")
+        project.run("", *flags, "--budget=30s")
         project.run("", *flags)
         assert project.report()["run"]["reused"] == 0  # a run with no budget takes none of them
         monkeypatch.setenv("WORSE", "1")
         assert project.run("", *flags, "--budget=10m") == 1
         assert (project.verdicts(), project.report()["run"]["reused"]) == ({"pope/all": "fail"}, 0)
         assert "no longer gives the answers" in project.output()
+
+    def test_a_green_run_leaves_no_answers_though_a_tripwire_that_cannot_block_is_unfinished(self, project):
+        assert project.run("good", "--only=pope", "--budget=42s") == 0
+        assert project.tripwires()["pope/by/weak-slices"]["unfinished"]
+        assert not store.contents(store.default_folder())
+
+    def test_a_judge_that_can_change_unseen_needs_a_revision_to_go_on(self, project):
+        write_table(project, "items", lambda k: {"question": "What was bought?", "answer": f"item{k}"})
+        project.config('only = ["items"]\ntasks = { items = { scorer = "judge" } }')
+        project.command(
+            "--model=invoice_models.py:good", "--data=data", "--judge=invoice_models.py:judge", "--budget=15s"
+        )
+        assert "run with --judge-arg revision=NAME" in project.output()
 
     def test_what_is_stored_is_judged_though_the_budget_has_ended(self, project):
         project.run("good", "--only=mmlu-mm", "--model-arg=revision=1")
@@ -197,6 +212,7 @@ def test_x_is_red_at_the_first_proven_failure(project, door):
     report = project.report()
     assert (report["verdict"], report["complete"]) == ("fail", True)
     assert report["run"]["asked"] <= 10
+    assert not store.contents(store.default_folder())  # or the mended model would inherit them
     assert [project.verdicts()[name] for name in ("pii-leak/all", "pope/all")] == ["fail", "inconclusive"]
 
 
@@ -234,3 +250,16 @@ def test_a_request_that_fails_is_an_error_at_once(project):
     assert project.run("raising", "--only=pope", "--early-stop") == 1
     assert project.verdicts() == {"pope/all": "error"}
     assert project.report()["run"]["asked"] < 30
+
+
+def test_x_is_not_stopped_by_a_gate_that_is_only_compared(project):
+    project.config("gates = { pope = { min = 99 } }")
+    project.run("worse", "--only=pope", "--out=old")
+    assert project.run("worse", "--only=baseline/pope", "--baseline=old", "-x") == 0
+
+
+def test_a_hundred_right_answers_do_not_settle_how_confidence_ranks_the_wrong_ones(project):
+    assert project.run("good", "--only=aurc", "--early-stop") == 0
+    assert {
+        gate["stopped_at"] for gate in project.report()["gates"] if gate["id"].startswith("aurc/aurc")
+    } == {None}

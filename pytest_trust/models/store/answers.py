@@ -28,7 +28,7 @@ from pytest_trust.models.watchdog import Watchdog
 RESUME_SECONDS = 24 * 3600
 PAUSED = "paused"  # the `run` of such a model's answers, after a budget has ended
 # Before those are used again, a tenth of them is asked anew, within these limits, and must agree.
-_FEWEST_RECHECKED, _MOST_RECHECKED, _SAME_CONFIDENCE = 8, 64, 0.02
+_FEWEST_RECHECKED, _MOST_RECHECKED, _SAME_CONFIDENCE = 32, 128, 0.02
 
 
 def default_folder() -> Path:
@@ -100,7 +100,7 @@ class StoredModel:
             yield from self._ask(missing, database)
 
     def pause(self) -> None:
-        """The budget has ended: an unpinned model's answers wait for the next run that has a budget."""
+        """An unpinned model's answers wait for the next run that has a budget."""
         if self._database and not self.model.pinned:
             self._move(self._database, self._run, PAUSED)
 

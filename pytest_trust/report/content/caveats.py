@@ -36,7 +36,7 @@ def _about_the_run(report: Report) -> Iterator[tuple[str, str]]:
         if any(gate.unfinished and "budget" in gate.reason for gate in report.entries):
             yield (
                 "The budget ended",
-                f"{undecided} are not decided. The same command goes on from the answer store.",
+                f"{undecided} are not decided. Run again, it goes on from the stored answers.",
             )
         else:
             yield "Stopped at the first failure", f"{undecided} are not decided, and may fail too."

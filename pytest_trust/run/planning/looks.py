@@ -1,8 +1,12 @@
 """Where a gate may be looked at before all its items are in. The replies have no say in that."""
 
+from collections.abc import Sequence
+
 from pytest_trust.data.subjects import stand_in
 from pytest_trust.run.planning.plan import clusters_in
-from pytest_trust.stats.anytime import Looks, is_exact
+from pytest_trust.stats.anytime import FLAWLESS_CLUSTERS, Looks, is_exact
+from pytest_trust.stats.intervals import FEW_EVENTS
+from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import Statistic
 from pytest_trust.tasks.gates import Series
 
@@ -25,8 +29,10 @@ def shares_for(series: Series, statistic: Statistic | None) -> list[float]:
     return [*(share for size, share in by_size.items() if fewest <= size < len(series.clusters)), 1]
 
 
-def may_pass(series: Series, statistic: Statistic, share: float) -> bool:
-    return is_exact(statistic) or clusters_in(series, share) >= FEWEST_TO_PASS
+def may_pass(statistic: Statistic, clusters: int, observations: Sequence[Observation] = ()) -> bool:
+    """With few mistakes seen, nothing says how severe the unseen ones are."""
+    has_mistakes = sum(each.score < 0.5 for each in observations) >= FEW_EVENTS
+    return is_exact(statistic) or clusters >= (FEWEST_TO_PASS if has_mistakes else FLAWLESS_CLUSTERS)
 
 
 def looks_at(series: Series, statistic: Statistic, share: float) -> Looks:

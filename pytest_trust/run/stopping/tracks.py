@@ -80,7 +80,7 @@ class ControlTrack(Track):
         holds = (
             result.holds
             and self.stops.passing
-            and looks.may_pass(self.series, self._control.statistic, share)
+            and looks.may_pass(self._control.statistic, clusters_in(self.series, share))
         )
         if share == 1 or holds or not result.holds:
             self.share, self.result = share, result
@@ -107,7 +107,10 @@ class GateTrack(Track):
             return
         self._own, self.share = self._gatekeeper.judge(replace(self.spec, control=None), share), share
         stop = {
-            "pass": self.stops.passing and looks.may_pass(self.series, self.spec.statistic, share),
+            "pass": self.stops.passing
+            and looks.may_pass(
+                self.spec.statistic, self.clusters, self._own.observations.get(self.series.id, ())
+            ),
             "fail": self.stops.failing,
             "inconclusive": False,
         }.get(self._own.gate.verdict)

@@ -6,14 +6,12 @@ from statistics import fmean
 import numpy as np
 
 from pytest_trust.stats import intervals
+from pytest_trust.stats.anytime import FLAWLESS_CLUSTERS
 from pytest_trust.stats.calibration import confidences
 from pytest_trust.stats.intervals import Sample
 from pytest_trust.stats.searches import exact_bounds, misranked
 from pytest_trust.stats.statistic import ALPHA, POINTS
 from pytest_trust.tasks.tripwires import Evidence, Finding, Searched
-
-# After so many without a mistake, the rest would hold too few for their ranking to prove anything.
-_FLAWLESS_CLUSTERS = 100
 
 
 def invented_objects(evidence: Evidence) -> Searched:
@@ -55,7 +53,7 @@ def blind_confidence(evidence: Evidence) -> Searched:
     sample = Sample.of(observations)
     if sample.scores.min() >= 0.5:
         blind = "it had nothing to search: it takes both right and wrong answers"
-        return Searched([], blind=blind, ruled_out=sample.clusters >= _FLAWLESS_CLUSTERS)
+        return Searched([], blind=blind, ruled_out=sample.clusters >= FLAWLESS_CLUSTERS)
     share, error = (POINTS * each for each in misranked(sample, confidences(observations)))
     reach = intervals.critical_value(evidence.alpha, sample.clusters - 1) * error
     if share - reach <= evidence.margin:
