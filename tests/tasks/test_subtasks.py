@@ -193,3 +193,15 @@ def test_bad_data_stops_the_run_before_the_model_loads(project, data):
     with pytest.raises(TrustError, match=r"(?s)pope.jsonl, row 201.*7-1.png"):
         measure(project, "good", data=data)
     assert not (project.path / "loads").exists()
+
+
+def test_an_answer_in_a_sentence_survives_an_aside_and_a_typo_in_the_question(project, data):
+    rows = [
+        {"image": f"{k}-0.png", "question": "Is there a butterfly in the image?", "answer": "yes"}
+        for k in range(10)
+    ]
+    write_rows(data / "pope.jsonl", rows)
+    for table in ("mmlu-mm", "factual-vqa"):
+        (data / f"{table}.jsonl").unlink()
+    report = evaluate(lambda image, prompt: "There is a butterfly.", data_root=data, only="prompt-perturb")
+    assert [gate.value for gate in report.gates] == [100, 100, 100]

@@ -120,10 +120,13 @@ def _blockers(report: Report) -> Sequence[doc.Text]:
     failed = [gate for gate in blocking if gate.verdict == "fail"]
     lines: list[doc.Text] = []
     # One gate for each task says what is wrong. An undecided one does so if its replies are the cause.
-    told = [*failed, *(gate for gate in blocking if gate.verdict == "inconclusive" and gate.note)]
-    firsts = [gates[0] for gates in group_by(told, lambda gate: gate.task or gate.id).values()]
-    lines += [(_harm(gate), " ", doc.Span(gate.id, "muted")) for gate in firsts[:_HARMS_SHOWN]]
-    if any(gate not in firsts[:_HARMS_SHOWN] for gate in failed):
+    told = [
+        *failed,
+        *(gate for gate in blocking if gate.verdict == "inconclusive" and gate.note and not gate.unfinished),
+    ]
+    firsts = [gates[0] for gates in group_by(told, lambda gate: gate.task or gate.id).values()][:_HARMS_SHOWN]
+    lines += [(_harm(gate), " ", doc.Span(gate.id, "muted")) for gate in firsts]
+    if any(gate not in firsts for gate in failed):
         lines.append(f"Failed: {wording.listed([gate.id for gate in failed])}.")
     if undecided := [gate.id for gate in blocking if gate.verdict == "inconclusive" and gate not in firsts]:
         lines.append(f"Not shown to hold: {wording.listed(undecided, limit=4)}.")

@@ -87,6 +87,9 @@ def _observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[O
             for item, request in zip(probe.items, probe.requests, strict=True)
         )
         item, request = probe.item, probe.requests[1]
+        if disturbed.status == "unparsed":  # "There is no bus" need not repeat an aside, or a typo
+            as_meant = replace(probe.items[1], question=item.question)
+            disturbed = accuracy.read(as_meant, replies[request.id], data.language)
         agrees = clean.value is not None and clean.value == disturbed.value
         if clean.value and disturbed.value and not agrees and is_free_answer(item):
             to_match[index] = (disturbed.value, (clean.value,))

@@ -75,9 +75,16 @@ def _read_statement(text: str, language: Language, question: str) -> Parsed:
                 return UNPARSED
         elif pattern(language, "<phrases.negation>").search(clause):
             return UNPARSED
-        elif pattern(language, "<yes_no.present>").search(clause):
+        elif pattern(language, "<yes_no.present>").search(clause) or _only_names(text, subject, language):
             values.append("yes")
     return _agreed(values)
+
+
+def _only_names(text: str, subject: set[str], language: Language) -> bool:
+    """Asked for a single word, a model may answer "Is there a chair?" with "Chair"."""
+    return (
+        bool(subject) and set(content_words(text, language)) == subject and len(text.split()) <= len(subject)
+    )
 
 
 def _value(verdict: re.Match[str]) -> str:
