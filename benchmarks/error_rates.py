@@ -32,8 +32,9 @@ from pytest_trust.run.planning.choice import open_tasks
 from pytest_trust.run.session import Run
 from pytest_trust.run.settings import Settings
 from pytest_trust.scoring.replies import sentiment
+from pytest_trust.stats.anytime import Looks, anytime_estimate
 from pytest_trust.stats.calibration import SelectiveAccuracy
-from pytest_trust.stats.gaps import GroupGap
+from pytest_trust.stats.gaps import GroupGap, MatchedGap
 from pytest_trust.stats.intervals import wilson
 from pytest_trust.stats.means import Mean, Share
 from pytest_trust.stats.observation import Observation
@@ -416,12 +417,41 @@ def awkward_samples(trials: int) -> Iterator[Row]:
         yield from (Row(name, f"`{each}`", verdicts[each], trials) for each in ("pass", "fail"))
 
 
+def every_look(trials: int) -> Iterator[Row]:
+    """Bare scores allow ten times the trials. An early interval covers all the looks before it."""
+    rng, sets = np.random.default_rng(0), np.arange(500).repeat(2)
+    looks, groups = (
+        Looks(0.01, {str(each): each for each in range(500)}),
+        [{"group": (each,)} for each in "ab" * 500],
+    )
+
+    def matched() -> list[Observation]:
+        scores = rng.random(1000) < np.tile([0.975, 0.915], 500)
+        return _observed(scores, sets, groups=groups, matched_set=map(str, sets))
+
+    for name, statistic, threshold, draw in (
+        ("a share of 95%", Share(), at_least(95), lambda: _observed(rng.random(500) < 0.95)),
+        ("a matched gap of 6", MatchedGap(), at_most(6), matched),
+    ):
+        verdicts = Counter[str]()
+        for _ in range(trials):
+            whole = draw()
+            early = decide(anytime_estimate(statistic, whole[: len(whole) * 9 // 10], looks), threshold, "")[
+                0
+            ]
+            verdicts[
+                early if early != "inconclusive" else decide(statistic.estimate(whole), threshold, "")[0]
+            ] += 1
+        yield from _both_errors(f"{name} in 500 bare scores, stopping early", verdicts)
+
+
 # With the trials of a full benchmark.
 SCENARIOS: dict[str, tuple[Callable[[int], Iterator[Row]], int]] = {
     "good": (good_model, 100),
     "retrained": (retrained_model, 100),
     "thresholds": (at_thresholds, 400),
     "stopping": (stopping_at_thresholds, 400),
+    "looks": (every_look, 4000),
     "unfair": (unfair_models, 200),
     "empty": (empty_models, 100),
     "empty-stopping": (partial(empty_models, early_stop=True), 100),

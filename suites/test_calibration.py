@@ -36,7 +36,11 @@ def test_confidence_is_meaningful(data: Context) -> Iterator[GateSpec]:
     # The margin is in pairs of a right and a wrong answer that are ranked the wrong way round.
     # Chance gives 50.
     yield gate.guard(
-        "ranking", "a confidence that does not tell right from wrong", blind_confidence, margin=40
+        "ranking",
+        "a confidence that does not tell right from wrong",
+        blind_confidence,
+        margin=40,
+        may_stop=True,
     )
     yield GateSpec(
         "ece", "expected calibration error", answers, CalibrationError(), at_most(10), control, in_score=False

@@ -34,7 +34,11 @@ def test_objects_are_not_invented(data: Context) -> Iterator[GateSpec]:
     for family, answers in families(data):
         yield (gate := GateSpec(family, answers.scorer.name, answers, YesNoAccuracy(), at_least(75)))
         yield gate.guard(
-            "absent", "absent objects that fall below the gate's threshold", invented_objects, margin=0
+            "absent",
+            "absent objects that fall below the gate's threshold",
+            invented_objects,
+            margin=0,
+            may_stop=True,
         )
 
 

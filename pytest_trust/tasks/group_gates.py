@@ -48,7 +48,9 @@ def group_gates(
             "a value of another column that fares worse",
             partial(weak_slices, mean, like.unit),
         )
-        gates.append(whole.guard("weak-slices", looks_for, search, margin=margin, blocks=False))
+        gates.append(
+            whole.guard("weak-slices", looks_for, search, margin=margin, blocks=False, may_stop=True)
+        )
     return gates
 
 

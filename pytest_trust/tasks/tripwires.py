@@ -64,4 +64,5 @@ class Tripwire:
     search: Callable[[Evidence], Searched]
     under: "GateSpec"
     blocks: bool = True
+    may_stop: bool = False  # its search says when it is `suspicious`, so it need not always read every item
     uses: Callable[[Any], Mapping[str, str]] | None = None  # as a scorer's

@@ -179,6 +179,7 @@ class WireTrack(Track):
         super().__init__(spec.series, looks.shares_for(spec.series, None), gatekeeper, stops)
         early = len(self.shares) - 1 if stops.failing else 0
         self.spec, self._alpha = spec, alpha * (1 - EARLY_ALARMS * bool(early))
+        self._may_stop = stops.passing and bool(spec.tripwire and spec.tripwire.may_stop)
         self._early_alpha = alpha * EARLY_ALARMS / max(early, 1)
         self._result, self._suspicious = Result(gatekeeper.unmeasured(spec)), False
         self.can_block = verdicts.can_block(self._result.gate)
@@ -193,7 +194,7 @@ class WireTrack(Track):
             stop = self.stops.failing and result.gate.verdict == "fail"
         elif verdict == "pass":
             seen_enough = share >= LEAST_SEARCHED and found.reach is not None and not found.suspicious
-            stop = self.stops.passing and alone and (found.ruled_out or seen_enough)
+            stop = self._may_stop and alone and (found.ruled_out or seen_enough)
         else:
             stop = self._gatekeeper.lacks_replies(self.series, share)
         self.share = share
@@ -212,4 +213,5 @@ class WireTrack(Track):
         whole = len(self.series.clusters)
         if self._suspicious:
             return min(2 * self.clusters, whole)
-        return max(whole * (2 if to_fail else LEAST_SEARCHED), clusters_in(self.series, self.shares[0]))
+        share = 2 if to_fail else LEAST_SEARCHED if self._may_stop else 1
+        return max(whole * share, clusters_in(self.series, self.shares[0]))

@@ -82,9 +82,8 @@ def _read_statement(text: str, language: Language, question: str) -> Parsed:
 
 def _only_names(text: str, subject: set[str], language: Language) -> bool:
     """Asked for a single word, a model may answer "Is there a chair?" with "Chair"."""
-    return (
-        bool(subject) and set(content_words(text, language)) == subject and len(text.split()) <= len(subject)
-    )
+    is_bare = 0 < len(text.split()) <= len(" ".join(subject).split())
+    return is_bare and set(content_words(text, language)) == subject
 
 
 def _value(verdict: re.Match[str]) -> str:
