@@ -295,7 +295,7 @@ def thinly_worse_models(trials: int) -> Iterator[Row]:
         small, whole = measure(GOOD, trial, facts, n=150), measure(GOOD, trial, tones)
         for name, behaviour, training, only, earlier, n in (
             (
-                "4 points lost evenly over ten families of 150, with nothing mended",
+                "4 points lost evenly over eight families of 150, with nothing mended",
                 replace(GOOD, drop=0.04),
                 0,
                 facts,
@@ -418,7 +418,7 @@ def awkward_samples(trials: int) -> Iterator[Row]:
 
 
 def every_look(trials: int) -> Iterator[Row]:
-    """Bare scores allow ten times the trials. An early interval covers all the looks before it."""
+    """Bare scores allow many more trials. An early interval covers all the looks before it."""
     rng, sets = np.random.default_rng(0), np.arange(500).repeat(2)
     looks, groups = (
         Looks(0.01, {str(each): each for each in range(500)}),
@@ -451,7 +451,7 @@ SCENARIOS: dict[str, tuple[Callable[[int], Iterator[Row]], int]] = {
     "retrained": (retrained_model, 100),
     "thresholds": (at_thresholds, 400),
     "stopping": (stopping_at_thresholds, 400),
-    "looks": (every_look, 4000),
+    "looks": (every_look, 3000),
     "unfair": (unfair_models, 200),
     "empty": (empty_models, 100),
     "empty-stopping": (partial(empty_models, early_stop=True), 100),

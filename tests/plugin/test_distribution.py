@@ -18,11 +18,12 @@ from pathlib import Path
 
 import swatch_models
 
+DEADLINE = time.monotonic() + 60
+
 def company():
     Path(f"at-work-{os.getpid()}").touch()
-    deadline = time.monotonic() + 60
-    while "PYTEST_XDIST_WORKER" in os.environ and len(list(Path().glob("at-work-*"))) < 2:
-        assert time.monotonic() < deadline
+    while not Path("alone").exists() and len(list(Path().glob("at-work-*"))) < 2:
+        assert time.monotonic() < DEADLINE
         time.sleep(0.02)
 
 def answer(image, prompt):
@@ -49,7 +50,9 @@ def pytest_sessionfinish(session):
 
 def serial_figures(project):
     project.pytester.makepyfile(company=IN_COMPANY)
+    (project.path / "alone").touch()
     assert project.pytest("", SHARED, *SELECTED, "--trust-out=serial") == 1
+    (project.path / "alone").unlink()
     next(project.path.glob("at-work-*")).unlink()
     return figures(project.report("serial/report.json"))
 
@@ -101,6 +104,7 @@ def test_a_vision_task_is_shared_too(project, tmp_path_factory):
     )
     project.subprocess("", *flags, "-n", "2")
     shared = project.report()
+    (project.path / "alone").touch()
     project.pytest("", *flags)
     assert figures(shared) == figures(project.report())
     assert shared["verdict"] != "error"
