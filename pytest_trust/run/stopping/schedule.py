@@ -20,6 +20,7 @@ from pytest_trust.tasks.gates import Control, GateSpec, Series
 # So that batches fill up, a step takes on further series up to this much work, or this share of all so far.
 _STEP_WORK, _STEP_SHARE = 200, 0.1
 _NEARLY_AS_CHEAP = 2  # times the best price
+_FIRST_LOOKS_CHANCE = 0.15  # that it decides a gate, or shows that little more will
 _PRICED_CLUSTERS = 8
 
 
@@ -156,6 +157,8 @@ class Schedule:
             each = self._cost([request for cluster in some for request in requests_of(cluster)]) / len(some)
             # A gate that needs more than it has may never be decided, so it is priced for all that it needs.
             prices.append(max(each * (need - reached), next_step) / gained)
+        if not reached and any(isinstance(each, GateTrack) and each.can_block for each in tracks):
+            prices.append(next_step / _FIRST_LOOKS_CHANCE)
         return min(prices)
 
     def _worth(self, track: Track) -> float:
