@@ -50,15 +50,12 @@ class Controller:
         # xdist would run a crashed case again and again. The run is red already, and the next one resumes.
         if config.option.maxworkerrestart is None:
             config.option.maxworkerrestart = 0
-        self._runner, self._lock = (
-            runner,
-            threading.RLock(),
-        )  # each worker's messages come in a thread of their own
+        self._runner = runner
+        self._lock = threading.RLock()  # each worker's messages come in a thread of their own
         self._channels: dict[str, Any] = {}  # of the workers that are up
         self._hosts: dict[str, str] = {}
-        self._idle: dict[
-            str, int | None
-        ] = {}  # those with no test left, and the copies that their host can run
+        # Those with no test left, and the copies that their host can run.
+        self._idle: dict[str, int | None] = {}
         self._places: dict[str, int] = {}  # of the copies that are running, on their hosts
         self._lead = ""
 

@@ -134,9 +134,8 @@ class Runner:
         assert self._item is not None
         self._nodes.pop(case, None)
         outcome = self._record(self._item, self.run.result(case))
-        if (
-            self.run.halted_by and outcome.result.gate.unfinished
-        ):  # or -x would stop here, short of the failure
+        # If it failed, -x would stop here, short of the gate that did.
+        if self.run.halted_by and outcome.result.gate.unfinished:
             pytest.skip(f"the run stopped at {self.run.halted_by}")
         return outcome
 

@@ -1,6 +1,7 @@
 """One gate, control or tripwire on its way through its looks: when it is settled, and how soon it may be."""
 
 import math
+from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -36,20 +37,20 @@ class Stops:
     failing: bool
 
 
-class Track:
+class Track(ABC):
     def __init__(self, series: Series, shares: list[float], gatekeeper: Gatekeeper, stops: Stops) -> None:
         self.series, self.shares, self.stops = series, shares, stops  # the shares are the looks still to come
         self.share = 0.0  # at its latest look
         self.can_block = True
         self._gatekeeper = gatekeeper
 
+    @abstractmethod
     def look(self, share: float, *, alone: bool) -> None:
         """Empties `shares` if it needs no more items. `alone`: no gate reads on in its series."""
-        raise NotImplementedError
 
+    @abstractmethod
     def need(self, *, to_fail: bool) -> float:
         """A guess at the clusters that will settle it, or with `to_fail` show it to fail. It has no cap."""
-        raise NotImplementedError
 
     @property
     def clusters(self) -> int:
