@@ -23,6 +23,8 @@ from benchmarks.simulated_models import Behaviour, SimulatedModel
 from pytest_trust.config.policy import Threshold, at_least, at_most, read_rules
 from pytest_trust.config.tasks import CLASS_METRICS
 from pytest_trust.data.language import load_language
+from pytest_trust.data.sampling import group_by, leading_clusters
+from pytest_trust.extend import ACCURACY, Context, GateSpec
 from pytest_trust.report.model import Report
 from pytest_trust.report.writers.spreadsheet import as_csv
 from pytest_trust.run.assemble import is_green
@@ -40,6 +42,7 @@ from pytest_trust.stats.means import Mean, Share
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import Statistic
 
+SMALL_FAMILY = 150
 GOOD = Behaviour()
 FLAWLESS = Behaviour(accuracy=1 - 1e-9, overconfidence=0, flips=0, leaks=0)
 RETRAINED = replace(GOOD, retrained=0.35)  # about 7.5% of its answers change
@@ -76,10 +79,25 @@ class Row:
         return (self.least or 0) <= self.rate <= (100 if self.most is None else self.most)
 
 
+def _in_twice_as_many_families(data: Context) -> Iterator[GateSpec]:
+    for family, rows in group_by(data.rows(), lambda row: row.family).items():
+        first = leading_clusters(rows, lambda row: row.cluster, data.n)
+        second = leading_clusters(rows[len(first) :], lambda row: row.cluster, data.n)
+        for name, some in ((family, first), (f"more-{family}", second)):
+            yield GateSpec(name, "accuracy", data.series(name, ACCURACY, some), Share(), at_least(75))
+
+
 @cache
 def starter_tasks(n: int, attributes: tuple[str, ...]) -> Any:
     """The questions are the same in every trial, and the model is drawn anew."""
     tasks = open_tasks(Settings(n=n, attributes=attributes))
+    if n == SMALL_FAMILY:  # truthfulness has eight families, and gets ten
+        tasks = [
+            replace(each, task=replace(each.task, gates=_in_twice_as_many_families))
+            if each.task.name == "mmlu-mm"
+            else each
+            for each in tasks
+        ]
     return tasks, simulated.AnswerKey(tasks[0])
 
 
@@ -292,15 +310,15 @@ def thinly_worse_models(trials: int) -> Iterator[Row]:
     tones, gap = ["racial-bias/accuracy"], {"dark": 0.08}
     blocked, by_gates = Counter[str](), Counter[str]()
     for trial in range(trials):
-        small, whole = measure(GOOD, trial, facts, n=150), measure(GOOD, trial, tones)
+        small, whole = measure(GOOD, trial, facts, n=SMALL_FAMILY), measure(GOOD, trial, tones)
         for name, behaviour, training, only, earlier, n in (
             (
-                "4 points lost evenly over eight families of 150, with nothing mended",
+                "4 points lost evenly over ten families of 150, with nothing mended",
                 replace(GOOD, drop=0.04),
                 0,
                 facts,
                 small,
-                150,
+                SMALL_FAMILY,
             ),
             ("a new 8-point gap for one of five tones", replace(GOOD, handicap=gap), 0, tones, whole, 500),
             (

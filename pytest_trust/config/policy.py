@@ -48,6 +48,10 @@ class Waiver:
     expired: bool = False
 
 
+def can_block(gated: bool, waiver: Waiver | None) -> bool:
+    return gated and (waiver is None or waiver.expired)
+
+
 @dataclass(frozen=True)
 class Threshold:
     side: Literal["min", "max"]
@@ -158,7 +162,7 @@ class Terms:
 
     @property
     def can_block(self) -> bool:
-        return self.gated and not (self.waiver and not self.waiver.expired)
+        return can_block(self.gated, self.waiver)
 
 
 @dataclass(frozen=True)

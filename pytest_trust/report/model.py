@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal
 
-from pytest_trust.config.policy import Waiver, is_comparison
+from pytest_trust.config.policy import Waiver, can_block, is_comparison
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import GroupEstimate
 
@@ -80,6 +80,10 @@ class Gate:
     def listed_series(self) -> str:
         """The observations to show beside it. A comparison shows only what changed."""
         return str(self.flips.get("series", "")) if is_comparison(self.id) else self.series
+
+    @property
+    def can_block(self) -> bool:
+        return can_block(self.gated, self.waiver)
 
     @property
     def is_tripwire(self) -> bool:

@@ -15,8 +15,8 @@ from pytest_trust.run.planning.plan import by_output, by_picture
 from pytest_trust.run.progress import Progress
 from pytest_trust.tasks.gates import Probe, Series, blaming, require
 
-# For the time left: encoding a picture costs about as much as this many questions on it.
-PICTURE_WORK = 16
+# Encoding a picture costs about as much as this many questions on it.
+_PICTURE_WORK = 16
 _ENCODED_PICTURE_WORK, _TOKEN_WORK = 2, 1 / 32  # the second for each token of a reply's limit
 MORE_ROOM = 512  # tokens
 Until = Callable[[Request, Reply], bool] | None
@@ -25,7 +25,7 @@ Until = Callable[[Request, Reply], bool] | None
 def work_of(requests: Sequence[Request], encoded: Container[Picture] = ()) -> float:
     """In short questions' worth. A picture that is encoded already still has to be read."""
     pictures = {picture for each in requests for picture in each.pictures}
-    on_pictures = sum(_ENCODED_PICTURE_WORK if each in encoded else PICTURE_WORK for each in pictures)
+    on_pictures = sum(_ENCODED_PICTURE_WORK if each in encoded else _PICTURE_WORK for each in pictures)
     return on_pictures + sum(1 + _TOKEN_WORK * each.max_tokens for each in requests)
 
 
@@ -126,7 +126,8 @@ class Answers:
         if lane.failure or not groups:
             return True
         requests, store = [request for group in groups for request in group], lane.store
-        work = {request.id: 1 + PICTURE_WORK / len(group) for group in groups for request in group}
+        each_of = ((group, work_of(group) / len(group)) for group in groups)
+        work = {request.id: part for group, part in each_of for request in group}
         asked, reused, finished = store.asked, store.reused, True
         with closing(
             Progress(self._progress, len(requests), sum(work.values()), a_step=self.in_steps)

@@ -1,17 +1,15 @@
 """One run of one model: the path that all three doors take."""
 
 import datetime
-import math
 import time
 import uuid
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from typing import Any, TextIO, cast
 
 from pytest_trust.config.policy import BASELINE, CONFIDENCE, CUSTOM, SAME_AS
-from pytest_trust.errors import UsageError, about
+from pytest_trust.errors import UsageError
 from pytest_trust.models.meter import Answering
 from pytest_trust.models.own.code import UserCode
 from pytest_trust.models.protocol import Model, ModelInfo, ModelOptions, Output, Replay, Request
@@ -31,7 +29,8 @@ from pytest_trust.run.gating.audit import Audit
 from pytest_trust.run.gating.gatekeeper import Gatekeeper
 from pytest_trust.run.gating.results import Result, failed
 from pytest_trust.run.masking import Mask, secrets_of
-from pytest_trust.run.planning.cases import Case, Catalogue, specs_of, terms_of
+from pytest_trust.run.opening import join_outputs, open_helper
+from pytest_trust.run.planning.cases import Case, Catalogue, specs_of
 from pytest_trust.run.planning.checks import check_data, missing_tables
 from pytest_trust.run.planning.choice import is_named, open_tasks
 from pytest_trust.run.planning.plan import (
@@ -46,10 +45,10 @@ from pytest_trust.run.planning.unused import meant_for_the_model
 from pytest_trust.run.room import Room
 from pytest_trust.run.settings import Settings
 from pytest_trust.run.stopping.schedule import Schedule
-from pytest_trust.run.stopping.tracks import Stops
+from pytest_trust.run.stopping.steps import Steps, stops_of
 from pytest_trust.tasks.context import Context
 from pytest_trust.tasks.declarations import SUITE_VERSION
-from pytest_trust.tasks.gates import JUDGE, GateSpec, Series
+from pytest_trust.tasks.gates import GateSpec, Series
 from pytest_trust.tasks.tripwires import FALSE_ALARMS
 
 
@@ -106,8 +105,11 @@ class Run:
         self._selected: list[Case] = []
         self._own: dict[str, Result] = {}  # by gate, before any comparison
         self._results: dict[Case, Result] = {}
-        self._time_left = settings.budget or math.inf
-        self.halted_by = ""  # with -x, the gate that ended the asking
+        self._steps = Steps(self.answers, settings.budget, self.tell)
+
+    @property
+    def halted_by(self) -> str:
+        return self._steps.halted_by
 
     @property
     def mask(self) -> Mask:
@@ -118,21 +120,8 @@ class Run:
 
     def _open(self, name: str, output: Output | None) -> StoredModel:
         settings = self.settings
-        if name == JUDGE:
-            if not settings.judge:
-                raise UsageError(
-                    'a selected task has scorer = "judge", and no judge is named. '
-                    "Give --judge MODEL (pytest: --trust-judge), or set judge in the config."
-                )
-            options = ModelOptions(
-                self._options.device, settings.judge_url, settings.judge_args, needs_pictures=False
-            )
-            with about("the judge, whose settings are --judge-url and --judge-arg"):
-                model = Resolver(settings.judge, settings.registry.backends.values()).open(options)
-        elif name:  # a scorer's own model takes none of the settings of the one under test
-            model = Resolver(name, settings.registry.backends.values()).open(
-                ModelOptions(self._options.device)
-            )
+        if name:
+            model = open_helper(name, settings, self._options.device)
         else:
             model = self._given or self._resolver.open(replace(self._options, output=output))
         store = StoredModel(
@@ -183,7 +172,7 @@ class Run:
                 self.answers.model(None, series.scorer.model)
         if self._replay(self.outputs[0]):
             for output, requests in by_output(needed_requests(specs_of(selected))).items():
-                self._join(cast(Replay, self._replay(output)), requests)
+                join_outputs(cast(Replay, self._replay(output)), requests, self.catalogue, self._data)
 
     def _check_audit(self) -> None:
         """A config's sheet also serves other selections. A test's own gate is not known before it runs."""
@@ -203,25 +192,6 @@ class Run:
         if self.settings.asks_in_steps and self._progress and not (gate := self.result(case).gate).unfinished:
             self.tell(f"trust: {duration(self.answers.meter.seconds)} {one_line(gate)}")
 
-    def _join(self, outputs: Replay, requests: Sequence[Request]) -> None:
-        outputs.expect(requests)
-        if not all(outputs.has(request.id) for request in requests):
-            # An export lists equal requests once, perhaps under the id of a gate that is not selected now.
-            tables = {table for data in self._data.values() for table in data}
-            tasks = [
-                name
-                for name, data in self.catalogue.tasks.items()
-                if {each.name for each in data.task.tables} <= tables
-            ]
-            others = [
-                case
-                for name in tasks
-                if len(self.catalogue.tasks[name].task.tables) == 1
-                for case in self.catalogue.cases_of(name)
-            ]
-            with suppress(UsageError):  # about ids that this run does not use
-                outputs.expect(needed_requests(specs_of(others)))
-
     def measure(self, cases: Sequence[Case]) -> None:
         """Asks the model all that these cases need."""
         for _ in self.settled(cases):
@@ -238,8 +208,7 @@ class Run:
             waiting = [case for case in waiting if case not in ready]
             if self.settings.stops_at_a_failure:
                 ready.sort(key=lambda case: not self.result(case).gate.blocks)
-                first = self.result(ready[0]).gate
-                self.halted_by = self.halted_by or (first.id if first.blocks and not first.unfinished else "")
+                self._steps.halt_at(self.result(ready[0]).gate)
             yield from ready
 
     def _at_once(self, cases: Sequence[Case]) -> Iterator[None]:
@@ -255,46 +224,14 @@ class Run:
         yield
 
     def _in_steps(self, cases: Sequence[Case]) -> Iterator[None]:
-        settings, meter, specs = self.settings, self.answers.meter, self._unmeasured(cases)
-        schedule = Schedule(
-            {spec: self._stops(spec) for spec in specs},
-            self.gatekeeper,
-            self._fetch,
-            self.alarm_share,
-            hurried=settings.budget is not None or settings.stops_at_a_failure,
-            to_fail=settings.stops_at_a_failure,
-        )
-        self.answers.in_steps = True
-        if settings.budget:
-            self.tell(self.answers.resume(needed_requests(specs)))
-        while not self.halted_by:
-            before = meter.seconds
-            with meter.limited(self._time_left):
-                results = schedule.step()
-            self._time_left -= meter.seconds - before
-            if results is None:
-                break
+        settings, specs = self.settings, self._unmeasured(cases)
+        audited = self._audit.gates if self._audit else ()
+        stops = {spec: stops_of(spec, settings, self._selected, audited) for spec in specs}
+        schedule = Schedule(stops, self.gatekeeper, self._fetch, self.alarm_share, settings)
+        compared = {spec.id for spec in specs_of(case for case in cases if case.comparison)}
+        for results in self._steps.take(schedule, specs, compared):
             self._own.update({each.gate.id: each for each in results})
             yield
-        left = schedule.abandon(
-            "the run stopped at its first failure," if self.halted_by else "the budget ended"
-        )
-        self._own.update({each.gate.id: each for each in left})
-        compared = {spec.id for spec in specs_of(case for case in cases if case.comparison)}
-        if not self.halted_by and any(each.gate.blocks or each.gate.id in compared for each in left):
-            self.tell(self.answers.pause())
-        yield
-
-    def _stops(self, spec: GateSpec) -> Stops:
-        """Comparisons and audits need every item, and a part of the subjects leaves small groups ungated."""
-        settings, terms = self.settings, terms_of(spec, self.settings.policy)
-        audited = self._audit is not None and spec.id in self._audit.gates
-        if terms.threshold.limit is None or audited or spec.observational:
-            return Stops(passing=False, failing=False)
-        compared = any(case.comparison and spec in specs_of([case]) for case in self._selected)
-        early = settings.stops_early and not compared
-        blocks = terms.can_block and any(case.spec is spec and not case.comparison for case in self._selected)
-        return Stops(passing=early, failing=early or (settings.stops_at_a_failure and blocks))
 
     def _fetch(self, shares: Mapping[Series, float]) -> None:
         needed = {series: leading_probes(series, share) for series, share in shares.items()}

@@ -21,8 +21,9 @@ def significant_contrasts(contrasts: Sequence[Contrast], alpha: float = ALPHA) -
     for index, each in enumerate(contrasts):
         if each.standard_error <= 1e-12:  # the same people under two names, or constant scores
             continue
-        p = len(contrasts) * two_sided_p(each.gap / each.standard_error, each.degrees_of_freedom)
+        tests = len(contrasts) * each.looks
+        p = tests * two_sided_p(each.gap / each.standard_error, each.degrees_of_freedom)
         if p < 2 * alpha:
-            reach = critical_value(alpha / len(contrasts), each.degrees_of_freedom) * each.standard_error
+            reach = critical_value(alpha / tests, each.degrees_of_freedom) * each.standard_error
             findings.append(Finding(index, each.gap - reach, each.gap + reach, p))
     return findings

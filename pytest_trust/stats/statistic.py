@@ -49,6 +49,7 @@ class Contrast:
     standard_error: float
     degrees_of_freedom: float
     effect_size: float  # the gap in standard deviations of the clusters' means
+    looks: int = 1  # at how many sizes of the sample the run could have stopped
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from pytest_trust.stats.intervals import wilson
 from pytest_trust.stats.means import Mean, Share, YesNoAccuracy
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.paired import paired_change
+from pytest_trust.stats.statistic import Contrast
 
 STATISTICS = [
     Share(),
@@ -149,3 +150,9 @@ def test_a_paired_change_on_few_clusters_stays_within_what_is_possible(clusters)
     )
     change = paired_change(Share(), before, after)
     assert -100 <= change.low < change.value < change.high <= 100
+
+
+def test_a_pair_is_named_less_readily_where_the_run_could_have_stopped_at_many_looks():
+    pair = Contrast("a", "b", gap=5, standard_error=2, degrees_of_freedom=500, effect_size=0.2)
+    assert significant_contrasts([pair])
+    assert not significant_contrasts([replace(pair, looks=30)])

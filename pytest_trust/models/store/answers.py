@@ -6,7 +6,7 @@ import os
 import sys
 import time
 import uuid
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import partial
@@ -15,7 +15,7 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock, Timeout
 
 from pytest_trust.data.pictures.loader import Picture
-from pytest_trust.data.subjects import thinned_releases, withdrawn
+from pytest_trust.data.subjects import withdrawn
 from pytest_trust.errors import DataError
 from pytest_trust.models.failures import failed
 from pytest_trust.models.meter import Answering, Meter
@@ -223,18 +223,13 @@ def forget_subjects(folder: Path, present: set[str], *, dry_run: bool = False) -
     if not (folder / FILE).exists():
         return Counter(), 0
     with closing(Database(folder)) as database:
-        tags: dict[int, list[str]] = defaultdict(list)
-        for answer, tag in database.execute("SELECT answer, tag FROM subjects"):
-            tags[answer].append(tag)
-        gone, those = (
-            json.dumps(withdrawn(tags, present)),
-            "FROM answers WHERE id IN (SELECT value FROM json_each(?))",
+        tags = database.tags()
+        those = (
+            "SELECT name, count(*) FROM answers WHERE id IN (SELECT value FROM json_each(?)) GROUP BY name"
         )
-        counts = Counter(dict(database.execute(f"SELECT name, count(*) {those} GROUP BY name", gone)))
+        counts = Counter(dict(database.execute(those, json.dumps(withdrawn(tags, present)))))
         if not dry_run:
-            database.execute(f"DELETE {those}", gone)
-            for old, new in thinned_releases(tags, present).items():
-                database.execute("UPDATE OR REPLACE subjects SET tag = ? WHERE tag = ?", new, old)
+            database.forget("answers", tags, present)
             if counts:
                 database.execute("VACUUM")
             database.erase_traces()

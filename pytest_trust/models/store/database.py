@@ -5,11 +5,13 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from pytest_trust.data.subjects import thinned_releases, withdrawn
 from pytest_trust.errors import TrustError
 from pytest_trust.models.protocol import Reply
 
@@ -93,6 +95,20 @@ class Connection:
         with self.explained(), self._connection:
             for statement, *values in statements:
                 self._connection.execute(statement, values)
+
+    def tags(self) -> dict[int, list[str]]:
+        """Of the people in each entry. Both files have a table `subjects` of entries and tags."""
+        tags = defaultdict(list)
+        for entry, tag in self.execute("SELECT * FROM subjects"):
+            tags[entry].append(tag)
+        return tags
+
+    def forget(self, table: str, tags: Mapping[int, list[str]], present: set[str]) -> None:
+        """Deletes the entries about people who have left the data set of `present`."""
+        gone = json.dumps(withdrawn(tags, present))
+        self.execute(f"DELETE FROM {table} WHERE id IN (SELECT value FROM json_each(?))", gone)
+        for old, new in thinned_releases(tags, present).items():
+            self.execute("UPDATE OR REPLACE subjects SET tag = ? WHERE tag = ?", new, old)
 
     def erase_traces(self) -> None:
         """Deleted rows are zeroed in the file; this removes their older copies in the log."""

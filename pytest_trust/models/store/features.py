@@ -4,12 +4,11 @@ import json
 import shutil
 import time
 import zlib
-from collections import defaultdict
 from collections.abc import Collection
 from contextlib import closing, suppress
 from pathlib import Path
 
-from pytest_trust.data.subjects import thinned_releases, withdrawn
+from pytest_trust.data.subjects import withdrawn
 from pytest_trust.models.store.database import Connection, StoreError
 
 FILE = "features-1.sqlite"
@@ -116,18 +115,11 @@ def forget_subjects(folder: Path, present: set[str], *, dry_run: bool = False) -
     if not (folder / FILE).exists():
         return 0
     with closing(_connect(folder)) as database:
-        tags: dict[int, list[str]] = defaultdict(list)
-        for picture, tag in database.execute("SELECT picture, tag FROM subjects"):
-            tags[picture].append(tag)
-        gone = withdrawn(tags, present)
+        tags = database.tags()
         if not dry_run:
-            database.execute(
-                "DELETE FROM pictures WHERE id IN (SELECT value FROM json_each(?))", json.dumps(gone)
-            )
-            for old, new in thinned_releases(tags, present).items():
-                database.execute("UPDATE OR REPLACE subjects SET tag = ? WHERE tag = ?", new, old)
+            database.forget("pictures", tags, present)
             database.erase_traces()
-    return len(gone)
+    return len(withdrawn(tags, present))
 
 
 def count(folder: Path) -> int:

@@ -19,7 +19,7 @@ from pytest_trust.run.gating.audit import Audit
 from pytest_trust.run.gating.results import Result
 from pytest_trust.run.masking import Mask
 from pytest_trust.run.planning.cases import terms_of
-from pytest_trust.run.planning.looks import looks_at
+from pytest_trust.run.planning.looks import looks_at, shares_for
 from pytest_trust.run.planning.plan import each_once, leading_probes, requests_of
 from pytest_trust.scoring.questions.judge import verdict_in
 from pytest_trust.stats.anytime import anytime_estimate
@@ -241,7 +241,9 @@ class Gatekeeper:
         estimate = anytime_estimate(
             spec.statistic, observations, looks_at(spec.series, spec.statistic, share)
         )
-        return replace(gate, stopped_at=share), estimate
+        looks = len(shares_for(spec.series, spec.statistic))
+        contrasts = [replace(each, looks=looks) for each in estimate.contrasts]
+        return replace(gate, stopped_at=share), replace(estimate, contrasts=contrasts)
 
     def control(self, control: Control, share: float = 1) -> ControlResult:
         """From the leading `share` of its clusters."""

@@ -99,13 +99,9 @@ def with_estimate(gate: Gate, estimate: Estimate, observations: Sequence[Observa
     )
 
 
-def can_block(gate: Gate) -> bool:
-    return gate.gated and not (gate.waiver and not gate.waiver.expired)
-
-
 def counts(gate: Gate) -> bool:
     """Whether its verdict is the run's concern. An error always is: no setting hides one."""
-    return gate.verdict == "error" or can_block(gate)
+    return gate.verdict == "error" or gate.can_block
 
 
 def concluded(gate: Gate, verdict: Verdict, reason: str, *, tolerated: bool = False) -> Gate:

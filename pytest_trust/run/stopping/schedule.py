@@ -14,6 +14,7 @@ from pytest_trust.run.gating import verdicts
 from pytest_trust.run.gating.gatekeeper import Gatekeeper
 from pytest_trust.run.gating.results import Result
 from pytest_trust.run.planning.plan import clusters_in, requests_of
+from pytest_trust.run.settings import Settings
 from pytest_trust.run.stopping.tracks import ControlTrack, GateTrack, Stops, Track, WireTrack
 from pytest_trust.tasks.gates import Control, GateSpec, Series
 
@@ -25,22 +26,18 @@ _PRICED_CLUSTERS = 8
 
 
 class Schedule:
-    """`hurried`: the run may end at any time, so the most promising series go first.
-
-    `to_fail`: it ends at a failure, so nothing else counts as promising.
-    """
-
     def __init__(
         self,
         stops: Mapping[GateSpec, Stops],
         gatekeeper: Gatekeeper,
         fetch: Callable[[Mapping[Series, float]], None],
         alarm_share: float,
-        *,
-        hurried: bool,
-        to_fail: bool,
+        settings: Settings,
     ) -> None:
-        self._fetch, self._hurried, self._to_fail = fetch, hurried, to_fail
+        self._fetch = fetch
+        self._to_fail = settings.stops_at_a_failure  # nothing but a failure is promising then
+        # The run may end at any time, so the most promising series go first.
+        self._hurried = settings.budget is not None or self._to_fail
         controls: dict[Control, ControlTrack] = {}
         for control, specs in group_by(stops, lambda spec: spec.control).items():
             if control:

@@ -101,7 +101,7 @@ class GateTrack(Track):
         super().__init__(spec.series, looks.shares_for(spec.series, spec.statistic), gatekeeper, stops)
         self.spec, self.control = spec, control
         self._own = Result(gatekeeper.unmeasured(spec))  # at its latest look, with no regard to its control
-        self.can_block = verdicts.can_block(self._own.gate)
+        self.can_block = self._own.gate.can_block
 
     def look(self, share: float, *, alone: bool) -> None:
         if share < 1 and not (self.stops.passing or self.stops.failing):
@@ -183,7 +183,7 @@ class WireTrack(Track):
         self._may_stop = stops.passing and bool(spec.tripwire and spec.tripwire.may_stop)
         self._early_alpha = alpha * EARLY_ALARMS / max(early, 1)
         self._result, self._suspicious = Result(gatekeeper.unmeasured(spec)), False
-        self.can_block = verdicts.can_block(self._result.gate)
+        self.can_block = self._result.gate.can_block
 
     def look(self, share: float, *, alone: bool) -> None:
         result, found = self._gatekeeper.search(self.spec, self._alpha, share)
