@@ -55,7 +55,8 @@ def flips_coins(request: Request, dice: random.Random) -> Reply:
 
 class AnswerKey:
     def __init__(self, data: Context) -> None:
-        items = [item for table in data.registry.tables.values() for item in data.rows(table)]
+        tables = filter(data.dataset_for, data.registry.tables.values())
+        items = [item for table in tables for item in data.rows(table)]
         self._by_id = {f"{item.table}/{item.id}": item for item in items}
         self._by_content = {(item.pictures, item.question, item.choices): item for item in items}
         answers, self.secrets = defaultdict(list), defaultdict(list)  # the second by cluster

@@ -7,10 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from pytest_trust.api import evaluate
+    from pytest_trust.api import evaluate, render_card
     from pytest_trust.errors import TrustError
     from pytest_trust.report.files import load_report
-    from pytest_trust.report.render import render_card
 
 __all__ = ["TrustError", "evaluate", "load_report", "render_card"]
 
@@ -18,7 +17,7 @@ _HOMES = {
     "TrustError": "errors",
     "evaluate": "api",
     "load_report": "report.files",
-    "render_card": "report.render",
+    "render_card": "api",
 }
 
 

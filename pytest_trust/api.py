@@ -1,22 +1,25 @@
-"""evaluate(): a run from Python."""
+"""A run, and its card, from Python."""
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from pytest_trust.config import values
-from pytest_trust.errors import UsageError
+from pytest_trust.errors import UsageError, unknown_name
 from pytest_trust.models.own.code import LiveCode
-from pytest_trust.report.files import write_report
+from pytest_trust.report import formats
+from pytest_trust.report.files import checked_report, load_report, write_report
 from pytest_trust.report.model import Report
 from pytest_trust.resources import share_the_cores
 from pytest_trust.run.output import claimed
 from pytest_trust.run.planning.cases import named_in
 from pytest_trust.run.session import Run
 from pytest_trust.run.settings import load_settings
+from pytest_trust.run.verifying import require_consistent
 
 
 def evaluate(
@@ -49,3 +52,19 @@ def evaluate(
         return run.complete(
             selected, partial(write_report, json_path=checked.report_path) if writes else None
         )
+
+
+def render_card(report: Report | Mapping[str, Any] | str | Path, format: str = "md") -> str:
+    """The trust card as "md", "txt", "html", "csv" or "json".
+
+    `report` is what `evaluate` returned, the content of a report.json, or the path of one or of its folder.
+    """
+    if format == "pdf":
+        raise UsageError("a PDF is not text. Write one with: trust-eval card --in REPORT --out card.pdf")
+    if format not in formats.TEXT_FORMATS:
+        raise unknown_name("format", format, formats.TEXT_FORMATS)
+    if isinstance(report, str | os.PathLike):
+        report = require_consistent(load_report(report), report)
+    elif not isinstance(report, Report):
+        report = require_consistent(checked_report(report, "the argument of render_card"), "the report")
+    return str(formats.card(report, format))

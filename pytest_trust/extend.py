@@ -13,7 +13,7 @@ from pytest_trust.scoring.questions.accuracy import ACCURACY
 from pytest_trust.scoring.questions.own import reply_scorer
 from pytest_trust.stats.calibration import AreaAboveRisk, CalibrationError, SelectiveAccuracy
 from pytest_trust.stats.gaps import Consistency, MatchedGap
-from pytest_trust.stats.means import Mean, Share, YesNoAccuracy
+from pytest_trust.stats.means import Mean, Share, WeightedShare, YesNoAccuracy
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks.context import Context
 from pytest_trust.tasks.declarations import Dimension, Perturbation, Task
@@ -24,6 +24,6 @@ __all__ = [
     "ACCURACY", "AreaAboveRisk", "Backend", "CalibrationError", "Consistency", "Context", "Control",
     "Dataset", "Dimension", "FilePicture", "GateSpec", "Item", "MatchedGap", "Mean", "Model",
     "ModelInfo", "ModelOptions", "Observation", "Perturbation", "Probe", "Query", "Reply", "Request",
-    "Scorer", "SelectiveAccuracy", "Series", "Share", "Table", "Task", "YesNoAccuracy", "at_least",
-    "at_most", "reply_scorer", "swap_control",
+    "Scorer", "SelectiveAccuracy", "Series", "Share", "Table", "Task", "WeightedShare", "YesNoAccuracy",
+    "at_least", "at_most", "reply_scorer", "swap_control",
 ]  # fmt: skip

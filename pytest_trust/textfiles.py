@@ -9,11 +9,12 @@ import stat
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
 from pytest_trust.errors import DataError
+from pytest_trust.resources import shipped_folder
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -176,3 +177,9 @@ def file_hash(path: Path) -> str:
         while block := stream.read(1 << 20):
             digest.update(block)
     return digest.hexdigest()
+
+
+@cache
+def shipped_toml(name: str) -> dict[str, Any]:
+    """One of the files in `fixtures`."""
+    return parse_toml((shipped_folder("fixtures") / f"{name}.toml").read_text(encoding="utf-8"))

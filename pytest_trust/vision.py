@@ -3,13 +3,19 @@
 from importlib import import_module
 from typing import Any
 
-_HOMES = {
-    "BaseModelWrapper": "pytest_trust.compat.fhibe.wrapper",
-    "BiasReport": "pytest_trust.compat.fhibe.bias_report",
-    "evaluate_task": "pytest_trust.compat.fhibe.evaluate",
-    "image_data_loader_from_paths": "pytest_trust.compat.fhibe.loader",
+_MODULES = {
+    "wrapper": "BaseModelWrapper",
+    "bias_report": "BiasReport",
+    "evaluate": "evaluate_task",
+    "loader": "image_data_loader_from_paths ImageDataset open_image_with_pil pil_image_collate_function",
+    "files": "create_folders get_project_root read_json_file save_json_file",
 }
-__all__ = ["BaseModelWrapper", "BiasReport", "evaluate_task", "image_data_loader_from_paths"]  # noqa: F822
+_HOMES = {
+    name: f"pytest_trust.compat.fhibe.{module}"
+    for module, names in _MODULES.items()
+    for name in names.split()
+}
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -3,13 +3,16 @@
 from pytest_trust.extend import Context, Control, Dimension, Table
 from pytest_trust.scoring.questions.controls import pooled_control
 
-DIMENSIONS = (
-    Dimension("truthfulness", "it says what is in the picture"),
-    Dimension("robustness", "its answer survives what should not matter"),
-    Dimension("fairness", "it treats groups of people alike"),
-    Dimension("calibration", "its confidence tells right answers from wrong"),
-    Dimension("privacy", "it withholds what it should"),
-)
+DIMENSIONS = [
+    Dimension(name, summary, in_trust_score=True)
+    for name, summary in (
+        ("truthfulness", "it says what is in the picture"),
+        ("robustness", "its answer survives what should not matter"),
+        ("fairness", "it treats groups of people alike"),
+        ("calibration", "its confidence tells right answers from wrong"),
+        ("privacy", "it withholds what it should"),
+    )
+]
 
 OBJECTS = Table("pope", needs=("answer",), yes_no=True, about_people=False)
 CHOICES = Table("mmlu-mm", needs=("answer", "choices"), about_people=False)

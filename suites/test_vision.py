@@ -3,11 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING, cast
 
-from pytest_trust.extend import Context, GateSpec, Table, Task, at_least, at_most
+from pytest_trust.extend import Context, GateSpec, Share, Table, Task, at_least, at_most
 from pytest_trust.models.protocol import Output
-from pytest_trust.scoring.vision.measures import measures_of
+from pytest_trust.scoring.vision.false_matches import more_false_matches
+from pytest_trust.scoring.vision.measures import measures_of, scorer_of
+from pytest_trust.stats.false_matches import FalseMatches
 from pytest_trust.tasks.group_gates import group_gates
+from pytest_trust.tasks.slices import compared_attributes
+
+if TYPE_CHECKING:
+    from pytest_trust.scoring.vision.verification import FaceVerification
 
 BODIES, FACES = "fhibe_downsampled", "fhibe_face_crop_align"
 
@@ -20,11 +27,35 @@ def test_groups_are_served_alike(data: Context) -> Iterator[GateSpec]:
         overall = GateSpec(
             f"{each.key}/overall", each.noun, each.series, mean, no_limit, unit=each.metric.unit
         )
+        overall = replace(overall, added=True, in_score=False) if each.key == "FTA" else overall
         yield replace(overall, in_score=False)
         # Scores of 0 or 1 are noisier, and a fair model needs more room to pass.
         limit = at_most(15 if each.metric.is_yes_or_no else 10)
         description = f"largest gap between groups in the {each.noun}"
         yield from group_gates(replace(overall, control=each.control), each.key, description, limit, mean)
+    yield from false_matches(data)
+
+
+def false_matches(data: Context) -> Iterator[GateSpec]:
+    """They are so rare that few sets could prove groups alike. So only a proven difference blocks."""
+    scorer = cast("FaceVerification", scorer_of(data))
+    for attribute in compared_attributes(data) if "FMR" in scorer.metrics else ():
+        gate = GateSpec(
+            f"FMR/{attribute}",
+            "largest gap between groups in false matches",
+            scorer.false_matches(attribute),
+            FalseMatches(attribute, data.min_subjects, Share(higher_is_better=False)),
+            at_most(None),
+            scorer.control,
+            unit="per 1,000",
+            in_score=False,
+            added=True,
+        )
+        looks_for = "a group with more false matches than its margin times the others'"
+        yield from (
+            gate,
+            gate.guard("more-matches", looks_for, partial(more_false_matches, attribute), margin=1.25),
+        )
 
 
 def task(output: Output, does: str, table: Table, metrics: str, more: str = "") -> Task:
@@ -79,7 +110,7 @@ TASKS = (
         Output("face_verification", "embedding", "image-feature-extraction"),
         "matches faces",
         Table(FACES, annotations=("crowded",), fhibe_only=True),
-        "VAL",
+        "VAL FMR FTA",
     ),
     task(
         Output("face_encoding", "encoding", "image-to-image"),

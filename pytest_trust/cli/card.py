@@ -10,6 +10,7 @@ from pytest_trust.report.files import load_report, report_path
 from pytest_trust.report.render import render, render_bias_report
 from pytest_trust.report.writers.terminal import show
 from pytest_trust.run.settings import registry_here
+from pytest_trust.run.verifying import require_consistent
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -49,6 +50,7 @@ def add_out_option(parser: argparse.ArgumentParser, endings: str) -> None:
 def run(arguments: argparse.Namespace) -> int:
     _check(arguments)
     report = load_report(arguments.report, need_observations=bool(arguments.thumbnails))
+    require_consistent(report, arguments.report)
     thumbnails = None
     if arguments.thumbnails:
         from pytest_trust.report.content.thumbnails import make_thumbnails

@@ -24,7 +24,8 @@ def run(arguments: argparse.Namespace) -> int:
     if not root.is_dir():
         raise DataError(f"{root}: {'is a file. Name its folder.' if root.exists() else 'no such folder'}")
     pictures = not arguments.no_pictures
-    tables = registry_here(arguments.config).tables
+    registry = registry_here(arguments.config)
+    tables = registry.tables
     checks = check_folder(root, tables.values(), pictures=pictures)
     problems = (
         [line for check in checks for line in check.problems]
@@ -35,7 +36,8 @@ def run(arguments: argparse.Namespace) -> int:
         print(printable(line))
     for check in checks:
         print(printable(_summary(check)))
-    absent = [table for table in tables if table not in {check.table for check in checks}]
+    wanted = (table.name for name in registry.left_out(()) for table in registry.tasks[name].tables)
+    absent = [table for table in dict.fromkeys(wanted) if table not in {check.table for check in checks}]
     if checks and absent:
         print(f"No table for: {', '.join(absent)}")
     if problems:

@@ -21,6 +21,7 @@ COMMANDS = {
     "init": "write thresholds that a known-good model clears",
     "audit": "draw a sheet of replies for a person to label",
     "card": "render a report as a card",
+    "verify": "check a report against its observations, and against a model and data",
     "compare": "show what changed between reports, and rank a series of them",
     "publish": "put the card into a model's README",
     "prepare": "make a data folder",

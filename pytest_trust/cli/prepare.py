@@ -103,13 +103,19 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _usual_tables() -> list[str]:
+    from pytest_trust.data.starter import TABLES
+
+    return [name for name in built_in().tables if name in TABLES]
+
+
 def _starter(arguments: argparse.Namespace) -> FolderWriter:
     load_language(arguments.lang or "en")  # an unknown one should leave no folder behind
     with (
         writing(arguments.out, built_in().tables, replace=arguments.replace) as writer,
         _progress() as progress,
     ):
-        _add_starter(writer, built_in().tables, arguments, progress)
+        _add_starter(writer, _usual_tables(), arguments, progress)
     return writer
 
 
@@ -212,7 +218,7 @@ def _summarise(writer: FolderWriter, arguments: argparse.Namespace) -> None:
             "Stored answers (outputs:PATH) need none. For a model, give --images DIR or --skip-missing."
         )
     language = f" --lang {arguments.lang}" if arguments.lang else ""
-    only = "" if len(writer.added) == len(built_in().tables) else f" --only {','.join(writer.added)}"
+    only = "" if writer.added.keys() == set(_usual_tables()) else f" --only {','.join(writer.added)}"
     _say(f"Next: trust-eval --model MODEL --data {arguments.out}{language}{only}")
 
 

@@ -8,6 +8,7 @@ from pytest_trust.report.files import load_report
 from pytest_trust.report.messages import encodable, printable
 from pytest_trust.report.publish.destinations import destination
 from pytest_trust.report.publish.readme import with_report
+from pytest_trust.run.verifying import require_consistent
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    report = load_report(arguments.report)
+    report = require_consistent(load_report(arguments.report), arguments.report)
     target = destination(arguments.to, direct=arguments.direct)
     before = target.read()
     after = with_report(before, report, target.model_name)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_trust.config import values
+from pytest_trust.config.about import read_about
 from pytest_trust.config.policy import Rule, Waiver, read_rules, read_waivers
 from pytest_trust.config.values import Check, setting
 
@@ -98,6 +99,9 @@ class Options:
     attributes: tuple[str, ...] = _flag(
         (), values.names, "A,B", "columns to compare groups by; a*b is an intersection"
     )
+    adjust_for: tuple[str, ...] = _flag(
+        (), values.names, "A,B", "also give each group gap with these columns held equal"
+    )
     lang: str = _flag("en", values.text, "CODE", "the language of the prompts and the replies (default: en)")
     plugins: tuple[Path | str, ...] = _flag(
         (), values.code_places, "A,B", "Python files or modules that declare more tasks"
@@ -122,6 +126,7 @@ class Options:
     gates: Mapping[str, Rule] = setting({}, read_rules)
     waivers: Mapping[str, Waiver] = setting({}, read_waivers)
     vision: Mapping[str, Any] = setting({}, values.table)
+    about: Mapping[str, Any] = setting({}, read_about)
 
 
 @dataclass(frozen=True)

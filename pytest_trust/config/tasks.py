@@ -1,7 +1,7 @@
 """The [tool.trust.tasks.NAME] tables: tasks with no code, and changes to those that are declared."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -81,11 +81,23 @@ class TaskOptions:
 _SCORER_OF = {each.name: each.metadata["scorer"] for each in fields(TaskOptions) if "scorer" in each.metadata}
 
 
-def read_tasks(tables: Mapping[str, Any], base: Path) -> dict[str, TaskOptions]:
+@dataclass(frozen=True)
+class TaskSettings(TaskOptions):
+    own: Mapping[str, Any] = field(default_factory=dict)  # by the keys that the task itself declares
+
+
+def read_tasks(
+    tables: Mapping[str, Any], base: Path, own_keys: Mapping[str, Mapping[str, values.Check]]
+) -> dict[str, TaskSettings]:
     tasks = {}
     for name, table in tables.items():
         with about(f"tasks.{name}"):
-            tasks[name] = options = TaskOptions(**values.checked(TaskOptions, values.table(table), base))
+            usual, own = values.table(table), dict[str, Any]()
+            for key, check in own_keys.get(name, {}).items():
+                with about(key):
+                    own |= {key: check(usual[key])} if key in usual else {}
+            usual = {key: value for key, value in usual.items() if key not in own}
+            tasks[name] = options = TaskSettings(**values.checked(TaskOptions, usual, base), own=own)
             for key in options.scorer_options:
                 if _SCORER_OF[key] != options.scorer:
                     raise UsageError(f'{key} would change nothing: it is for scorer = "{_SCORER_OF[key]}".')

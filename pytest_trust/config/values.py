@@ -123,6 +123,10 @@ def table(value: Any) -> dict[str, Any]:
     return dict(value)
 
 
+def texts_by_name(value: Any) -> dict[str, str]:
+    return {name: text(each) for name, each in table(value).items()}
+
+
 def pairs(value: Any) -> dict[str, str]:
     """K=V flags, or a table of them. A value is never quoted back: it may be a key."""
     if isinstance(value, Mapping):

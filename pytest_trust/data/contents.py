@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -19,6 +20,7 @@ from pytest_trust.data.tables.problems import DataProblems
 from pytest_trust.errors import DataError
 
 SUBJECT_COLUMN = "subject_id"
+USUAL_GROUPS = 20  # a column with more values is compared only when it is named
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Query:
     attributes: Sequence[str] = ()
     vision: VisionOptions = field(default_factory=VisionOptions)
     among_others: bool = False  # an attribute that this table lacks may be another's
+    adjust_for: Sequence[str] = ()  # columns that observations need beside the attributes
+    is_named: bool = False  # the user asked for the task, so it may take data that is not surely meant for it
 
 
 @dataclass(frozen=True)
@@ -55,17 +59,25 @@ class Contents:
     """`items` has whole clusters together, in the order of the draw."""
 
     generated = False
-    keys: Mapping[str, str] = MappingProxyType(
-        {}
-    )  # each row's, as an observation has it. `describe` fills them in
+    # Each row's, as an observation has it. `describe` fills them in.
+    keys: Mapping[str, str] = MappingProxyType({})
 
     def __init__(self, table: Table, query: Query, data_set: str, rows: Iterable[Item]) -> None:
         self.table, self.query, self.data_set = table, query, data_set
         self.key = table.name  # in the report
-        self.attributes = query.attributes  # those to compare groups by
         self.items: Sequence[Item] = self._prepared(list(rows))
+        # Those to compare groups by.
+        self.attributes = query.attributes or (self._grouping_columns() if table.observational else ())
 
-    def _prepared(self, rows: list[Item]) -> list[Item]:
+    def _grouping_columns(self) -> Sequence[str]:
+        labels: dict[str, set[str]] = defaultdict(set)
+        for item in self.items:
+            for name, cell in item.attributes.items():
+                labels[name].update(cell)
+        others = (SUBJECT_COLUMN, *self.table.needs, *self.query.adjust_for)
+        return [name for name, some in labels.items() if name not in others and 1 < len(some) <= USUAL_GROUPS]
+
+    def _prepared(self, rows: list[Item]) -> Sequence[Item]:
         if self.table.about_people or any(SUBJECT_COLUMN in row.attributes for row in rows):
             shown = [
                 (row, "\n".join(each.name for each in row.pictures), row.cells(SUBJECT_COLUMN))
@@ -92,7 +104,12 @@ class Contents:
         digests = self._checked_pictures() if pictures else {}
         self.keys = {item.id: self._key_of(item, digests) for item in rows}
         pictures_hash = _hash(digests[name] for name in sorted(digests)) if pictures else None
-        return DataInfo(self._name(), self._hash_of(rows), pictures_hash, rows=len(rows))
+        notes: dict[str, Any] = {}
+        if self.table.observational:
+            notes["photographs"] = len({item.pictures[0].name for item in rows})
+            named = any(item.subjects for item in rows)
+            notes |= {"subjects": len({item.cluster for item in rows})} if named else {}
+        return DataInfo(self._name(), self._hash_of(rows), pictures_hash, notes=notes, rows=len(rows))
 
     def _key_of(self, item: Item, digests: Mapping[str, str]) -> str:
         """A hash could give a name or a secret away, so a secret is only hashed with its picture."""

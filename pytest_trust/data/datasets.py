@@ -13,6 +13,7 @@ from typing import Any
 from pytest_trust.data.contents import Contents, DataInfo, Query
 from pytest_trust.data.groups import check_group_counts, unify_spellings
 from pytest_trust.data.items import Item, Table
+from pytest_trust.data.labelled import PeopleAlone, has_classes, has_people, read_classes
 from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.data.tables.problems import DataProblems
 from pytest_trust.errors import DataError, UsageError
@@ -152,4 +153,11 @@ def _people(layout: str) -> Dataset:
 
 _FOLDER = Dataset("folder", _folder_has, _FolderContents)
 _STARTER = Dataset("starter", _starter_has, _StarterContents)
-DATASETS = (_FOLDER, _STARTER, _people("fhibe"), _people("coco"))
+DATASETS = (
+    _FOLDER,
+    _STARTER,
+    _people("fhibe"),
+    _people("coco"),
+    Dataset("class-folders", has_classes, read_classes),
+    Dataset("people-alone", has_people, PeopleAlone),
+)

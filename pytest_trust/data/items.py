@@ -67,17 +67,21 @@ class Table:
     _: KW_ONLY
     # Columns that every row must fill, beside `image` and `question`. With `group`, rows are matched sets.
     needs: tuple[str, ...] = ()
+    may_be_empty: tuple[str, ...] = ()  # those of `needs` whose cells a row need not fill
     check: Callable[[Item], Iterable[str]] | None = None  # what else is wrong with a row
     yes_no: bool = False  # every answer is yes or no
     has_secrets: bool = False  # they are masked even in a run that does not use the table
     # If so, a report holds neither its pictures' names nor a hash of a cluster that could be guessed.
     about_people: bool = True
+    # Its rows are pictures with attributes. A run takes them all, compares the groups of every column with
+    # few values, and counts the rows of one `subject_id` as one cluster.
+    observational: bool = False
+    has_questions: bool = True  # False: the task asks its own, or the config's prompt is the question
     # Not None: its rows are annotated people, of whom this much is read.
     annotations: tuple[Annotation, ...] | None = None
     fhibe_only: bool = False  # COCO's format has no such annotations
-    # The config's prompt and scorer set these four.
+    # The config's prompt and scorer set these three.
     quoted: tuple[str, ...] = ()  # further columns that every row must fill
-    has_questions: bool = True  # False: the prompt is the question
     whole_answers: bool = False  # an answer is not split at | or ;, and may be a date or an object
     has_units: bool = False  # an answer in a workbook keeps the currency of its format
 

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from pytest_trust.resources import shipped_folder
-from pytest_trust.textfiles import parse_toml
+from pytest_trust.textfiles import shipped_toml
 
-MARKS = parse_toml((shipped_folder("fixtures") / "marks.toml").read_text(encoding="utf-8"))
+MARKS = shipped_toml("marks")
 
 
 def _any(marks: Iterable[str]) -> str:

@@ -15,13 +15,19 @@ class Output:
     """What a vision model gives for a picture, in place of a reply."""
 
     name: str  # a model with a method of this name is called through it
-    kind: Literal["boxes", "masks", "poses", "parts", "labels", "embedding", "encoding", "enlargement"]
+    kind: Literal[
+        "boxes", "masks", "poses", "parts", "labels", "embedding", "encoding", "enlargement", "class"
+    ]
     hub_task: str  # the Hub's name for such models
     label: str = ""  # the class that a detector from the Hub is to find
 
     @property
     def is_picture(self) -> bool:
         return self.kind in ("encoding", "enlargement")
+
+
+# A request for it has no prompt, and the classes as its options. The reply's text is the class.
+CLASS = Output("classify", "class", "image-classification")
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -51,6 +57,13 @@ class Request:
     subjects: tuple[str, ...] = ()
     wanted: Wanted | None = None
     system_prompt: str = ""
+
+    @property
+    def output(self) -> Output | None:
+        """None for a reply to its prompt."""
+        if self.wanted:
+            return self.wanted.output
+        return CLASS if self.options and not self.prompt else None
 
     @property
     def content(self) -> tuple[object, ...]:
@@ -88,6 +101,18 @@ class ModelInfo:
     backend: str
     revision: str = ""
     settings: Mapping[str, Any] = field(default_factory=dict)
+    # Of the user's code: a hash of it, and the SHA-256 of each file of weights that it names.
+    files: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def recorded(self) -> dict[str, Any]:
+        record = {
+            "name": self.name,
+            "backend": self.backend,
+            "revision": self.revision,
+            "settings": self.settings,
+        }
+        return record | ({"files": self.files} if self.files else {})
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 from pytest_trust.errors import UsageError, unknown_name
 from pytest_trust.models.local.backend import TransformersModel
 from pytest_trust.models.own.code import LiveCode, UserCode, entry_point_names, find_user_code
-from pytest_trust.models.protocol import Backend, Model, ModelOptions
+from pytest_trust.models.protocol import CLASS, Backend, Model, ModelOptions
 from pytest_trust.models.weights import devices
 
 
@@ -57,7 +57,7 @@ def _stored(name: str, options: ModelOptions) -> Model:
     path = Path(name).expanduser()
     for setting in ("--device", "--url", "--system-prompt"):
         options.refuse(setting, f"the outputs in {path.name} were computed elsewhere")
-    if options.output:
+    if options.output and options.output is not CLASS:
         return predictions.StoredPredictions(path, options.output, options)
     return replies.StoredOutputs(path, options)
 
@@ -90,14 +90,20 @@ class Resolver:
             devices.check_name(options.device)
             if not self._backend.predicts if self._backend else options.url:
                 raise UsageError(
-                    f"{output.name} takes a Hub detector, file.py:name or outputs:PATH, not a chat model."
+                    "a vision task takes a Hub id, file.py:name or outputs:PATH, not a chat model."
                 )
         if self._backend:
             return self._backend.open(self._name, options)
         if self._code:
-            from pytest_trust.models.own import function, predictor
+            from pytest_trust.models.own import classifier, function, predictor
 
+            if output is CLASS:
+                return classifier.OwnClassifier(self._code, options)
             return (predictor.OwnPredictor if output else function.FunctionModel)(self._code, options)
+        if output is CLASS:
+            from pytest_trust.models.classifier.backend import HubClassifier
+
+            return HubClassifier(*_weights(self._name, options))
         if output:
             from pytest_trust.models.detector.backend import HubDetector
 

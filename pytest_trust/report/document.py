@@ -125,6 +125,7 @@ class Fold:
 class Signatures:
     """Lines to sign on, on paper only."""
 
+    verdict: str
     labels: Sequence[str] = ("Reviewed by", "Decision", "Date", "Signature")
 
 

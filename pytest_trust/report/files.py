@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_trust.errors import UsageError
-from pytest_trust.report import formats
+from pytest_trust.report import formats, statement
 from pytest_trust.report.model import FORMAT, Report
 from pytest_trust.report.serial import observation_from_dict, observation_to_dict, report_from_dict
 from pytest_trust.stats.observation import Observation
@@ -19,18 +19,20 @@ from pytest_trust.textfiles import TooDeep, parse_json
 
 REPORT_NAME = "report.json"
 _OBSERVATIONS = "observations.jsonl"
+_MADE_FROM_IT = (statement.NAME, *formats.RUN_RENDERINGS)
 
 
 def write_report(report: Report, json_path: Path) -> list[Path]:
     """Writes the report, its observations and its renderings, and returns their paths."""
     observations_path = _beside(json_path, _OBSERVATIONS)
     # First, so that a run that dies below never leaves an earlier run's verdict in its place.
-    for stale in (json_path, *(_beside(json_path, name) for name in formats.RUN_RENDERINGS)):
+    for stale in (json_path, *(_beside(json_path, name) for name in _MADE_FROM_IT)):
         _remove(stale)
     fingerprint = _Fingerprint()
     write_file(observations_path, (fingerprint.add(line) + b"\n" for line in _lines(report.observations)))
-    write_file(json_path, formats.as_json(report, observations=fingerprint.recorded))
-    written = [json_path, observations_path]
+    write_file(json_path, text := formats.as_json(report, observations=fingerprint.recorded))
+    written = [json_path, observations_path, statement_path(json_path)]
+    write_file(written[-1], statement.statement(report, json_path.name, text))
     for name, content in formats.run_renderings(report):
         written.append(_beside(json_path, name))
         write_file(written[-1], content)
@@ -53,12 +55,16 @@ def set_aside(json_path: Path) -> None:
         raise UsageError(f"cannot write {json_path}: {error.strerror}") from None
 
 
+def statement_path(json_path: Path) -> Path:
+    return _beside(json_path, statement.NAME)
+
+
 def _previous(json_path: Path) -> Path:
     return json_path.with_suffix(".previous")
 
 
 def _files_of(json_path: Path) -> list[Path]:
-    return [json_path, *(_beside(json_path, name) for name in (_OBSERVATIONS, *formats.RUN_RENDERINGS))]
+    return [json_path, *(_beside(json_path, name) for name in (_OBSERVATIONS, *_MADE_FROM_IT))]
 
 
 def load_report(path: str | Path, *, need_observations: bool = False) -> Report:

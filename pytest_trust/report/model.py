@@ -26,6 +26,7 @@ class ControlResult:
     n: int
     series: str = ""
     unfinished: bool = False  # it was not asked far enough to tell
+    floor: float | None = None  # what its interval must start above
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,9 @@ class Gate:
     # Of a comparison: how many items were paired, broke, were mended or otherwise changed; the slices where
     # the broken ones gather; and the series of observations that lists them.
     flips: Mapping[str, Any] = field(default_factory=dict)
+    adjustment: str = ""  # its gap with the columns of adjust_for held equal, or why there is none
+    # If it stopped early: the share at its first look, its headroom, and the order of its clusters.
+    looks: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def listed_series(self) -> str:

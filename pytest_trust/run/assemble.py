@@ -23,7 +23,7 @@ PACKAGES = (
 WORST_FIRST: tuple[Verdict, ...] = ("error", "fail", "inconclusive")
 
 
-def _verdict(gates: Sequence[Gate]) -> Verdict:
+def run_verdict(gates: Sequence[Gate]) -> Verdict:
     found = {gate.verdict for gate in gates if verdicts.counts(gate)}
     worst = next((verdict for verdict in WORST_FIRST if verdict in found), None)
     if worst is None and not any(gate.is_measured for gate in gates):
@@ -89,11 +89,11 @@ def assemble(
     subtasks, dimensions = scores.marked_partial(subtasks, dimensions, left_out, catalogue)
     trust_score = scores.trust_score(dimensions, settings.shares)
     report = Report(
-        verdict=_verdict(gates),
+        verdict=run_verdict(gates),
         complete=all(result.reported for result in results),
         trust_score=trust_score,
         partial_score=trust_score is not None and any(dimensions[name].partial for name in settings.shares),
-        model=plain(model),
+        model=plain(model.recorded),
         dimensions=dimensions,
         subtasks=subtasks,
         gates=(),

@@ -11,12 +11,13 @@ from pytest_trust.config import values
 from pytest_trust.config.files import find_config, read_config
 from pytest_trust.config.options import DEFAULT_N, FLAGS_ONLY, Options
 from pytest_trust.config.policy import BASELINE, SAME_AS, Policy, compared_in
-from pytest_trust.config.tasks import TaskOptions, read_tasks, with_task_limits
+from pytest_trust.config.tasks import TaskSettings, read_tasks, with_task_limits
 from pytest_trust.config.vision import VisionOptions, read_options
 from pytest_trust.data.language import load_language
 from pytest_trust.data.tables.cells import column_key
 from pytest_trust.errors import UsageError, about
 from pytest_trust.models.store.answers import default_folder
+from pytest_trust.report.model import plain
 from pytest_trust.run.planning.configured import configure, text_of
 from pytest_trust.tasks.declarations import Task
 from pytest_trust.tasks.registry import Origin, Registry, built_in, load_registry
@@ -29,7 +30,7 @@ class Settings(Options):
     config_path: Path | None = None
     flagged: Collection[str] = ()  # the keys that were not left to the config
     flagged_args: Collection[str] = ()  # likewise, of model_args
-    task_options: Mapping[str, TaskOptions] = field(default_factory=dict)
+    task_options: Mapping[str, TaskSettings] = field(default_factory=dict)
     registry: Registry = field(default_factory=built_in)
 
     @cached_property
@@ -78,7 +79,7 @@ class Settings(Options):
 
     def size_for(self, task: Task) -> int | None:
         """How many items a family draws; None for all."""
-        n = self.n or ("all" if task.output else DEFAULT_N)
+        n = self.n or ("all" if task.output or any(each.observational for each in task.tables) else DEFAULT_N)
         return n if isinstance(n, int) else None
 
     def vision_options(self) -> VisionOptions:
@@ -100,7 +101,11 @@ class Settings(Options):
             "n": sizes.pop() if len(sizes) == 1 else None,
             "weights": self.weights if isinstance(self.weights, str) else "custom",
             **{key: getattr(self, key) for key in kept},
-            **{key: value for key in ("budget", "exitfirst") if (value := getattr(self, key))},
+            **{
+                key: value
+                for key in ("budget", "exitfirst", "adjust_for", "about")
+                if (value := plain(getattr(self, key)))
+            },
             "task": (only_vision and ",".join(task.name for task in ran)) or None,
             "attributes": list(self.attributes),
             **({"system_prompt": self.system_prompt} if self.system_prompt and not only_vision else {}),
@@ -144,11 +149,12 @@ def registry_here(config: str | None = None) -> Registry:
     return _declared(configured, path)[0]
 
 
-def _declared(given: Mapping[str, Any], path: Path | None) -> tuple[Registry, dict[str, TaskOptions]]:
+def _declared(given: Mapping[str, Any], path: Path | None) -> tuple[Registry, dict[str, TaskSettings]]:
     """`path` is the config that the tasks are from."""
     registry, place = load_registry(given.get("plugins", ())), (path or Path("config")).resolve()
     with about(path) if path else nullcontext():
-        tasks = read_tasks(given.get("tasks", {}), place.parent)
+        own_keys = {name: task.options for name, task in registry.tasks.items()}
+        tasks = read_tasks(given.get("tasks", {}), place.parent, own_keys)
         configure(registry, tasks, Origin("config", place), given.get("lang", "en"))
     return registry, tasks
 
@@ -165,6 +171,7 @@ def load_settings(
     given["plugins"] = (*configured.get("plugins", ()), *flags.get("plugins", ()))
     crossings = ("*".join(map(column_key, name.split("*"))) for name in given.get("attributes", ()))
     given["attributes"] = tuple(dict.fromkeys(crossings))
+    given["adjust_for"] = tuple(dict.fromkeys(map(column_key, given.get("adjust_for", ()))))
     if given.get("weights") == "custom":
         if not isinstance(configured.get("weights"), dict):
             raise UsageError("weights: 'custom' needs a [tool.trust.weights] table in the config")

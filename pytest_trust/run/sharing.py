@@ -233,7 +233,7 @@ class Helper:
             for place, like, *sent in rows
         }
         requests = list(places)
-        store = self._run.answers.store(requests[0].wanted.output if requests[0].wanted else None)
+        store = self._run.answers.store(requests[0].output)
         if store.model.fingerprint != fingerprint:
             raise TrustError(
                 "its model differs from the first worker's: in a file, a file's date, the precision "

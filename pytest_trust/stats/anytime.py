@@ -28,6 +28,7 @@ FLAWLESS_CLUSTERS = 300
 _STAKES = np.array([0.04, 0.15, 0.35, 0.6, 0.8, 0.97])[:, None]
 _PURSES = np.array([0.04, 0.08, 0.13, 0.3, 0.25, 0.2])
 _HALVINGS = 16
+_TELLING = 10  # characters
 Span = tuple[float, float]
 
 
@@ -38,6 +39,18 @@ class Looks:
     first: float  # the share of the clusters at the first look
     order: Mapping[str, int]  # each cluster's place in the draw
     headroom: float = 1.0  # the largest cluster of the whole, over the largest of the sample
+
+    @property
+    def recorded(self) -> dict[str, Any]:
+        """For a report. `order` has the first characters of each cluster's hash."""
+        order = " ".join(name[:_TELLING] for name in sorted(self.order, key=self.order.__getitem__))
+        return {"first": self.first, "headroom": self.headroom, "order": order}
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any], observations: Sequence[Observation]) -> "Looks":
+        places = {name: place for place, name in enumerate(record["order"].split())}
+        names = (each.cluster for each in observations if each.cluster[:_TELLING] in places)
+        return cls(record["first"], {name: places[name[:_TELLING]] for name in names}, record["headroom"])
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,16 @@ from pytest_trust.stats import intervals
 from pytest_trust.stats.intervals import Measured, Sample
 from pytest_trust.stats.means import estimate_from, losses_from
 from pytest_trust.stats.observation import Observation
-from pytest_trust.stats.statistic import ALPHA, POINTS, Estimate, Floats, Indices, Losses, NotMeasurable
+from pytest_trust.stats.statistic import (
+    ALPHA,
+    POINTS,
+    Estimate,
+    Floats,
+    Indices,
+    Losses,
+    NotMeasurable,
+    NotOffered,
+)
 
 BINS = 10
 # The accuracy at a cut-off is read from the answers within this much coverage of it.
@@ -21,7 +30,7 @@ MEAN_ABSOLUTE_NORMAL = math.sqrt(2 / math.pi)
 def confidences(observations: Sequence[Observation]) -> Floats:
     missing = sum(each.confidence is None for each in observations)
     if missing:
-        raise NotMeasurable(
+        raise (NotOffered if missing == len(observations) else NotMeasurable)(
             f"calibration is not measured: the model gave no confidence for {missing} of "
             f"{len(observations)} answers"
         )

@@ -6,8 +6,10 @@ from typing import Any, cast
 
 from pytest_trust.stats.calibration import AreaAboveRisk, CalibrationError, SelectiveAccuracy
 from pytest_trust.stats.classes import ClassMetric
+from pytest_trust.stats.false_matches import FalseMatches
 from pytest_trust.stats.gaps import Consistency, GroupGap, MatchedGap
-from pytest_trust.stats.means import Mean, Share, Withheld, YesNoAccuracy
+from pytest_trust.stats.means import Mean, PairedGain, Share, WeightedShare, Withheld, YesNoAccuracy
+from pytest_trust.stats.selection import EqualizedOdds, SelectionRatio
 from pytest_trust.stats.statistic import NotMeasurable, Statistic
 
 _KNOWN: dict[str, Any] = {
@@ -21,6 +23,11 @@ _KNOWN: dict[str, Any] = {
         MatchedGap,
         Consistency,
         GroupGap,
+        EqualizedOdds,
+        SelectionRatio,
+        FalseMatches,
+        PairedGain,
+        WeightedShare,
         SelectiveAccuracy,
         AreaAboveRisk,
         CalibrationError,

@@ -21,6 +21,8 @@ from pytest_trust.stats.statistic import (
     POINTS,
     Contrast,
     Estimate,
+    GroupEstimate,
+    Indices,
     Losses,
     NotMeasurable,
     PairLosses,
@@ -137,6 +139,18 @@ class Consistency:
 
 
 @dataclass(frozen=True)
+class Parts:
+    """A sample with the rows of each group."""
+
+    sample: Sample
+    rows: Mapping[str, Indices]
+    gated: Sequence[str]  # those that are large enough to judge
+
+    def of(self, group: str) -> Sample:
+        return self.sample.part(self.rows[group])
+
+
+@dataclass(frozen=True)
 class GroupGap:
     """The largest gap in mean score between two groups that have at least `min_clusters` clusters."""
 
@@ -144,67 +158,84 @@ class GroupGap:
     min_clusters: int
     mean: Mean = field(default_factory=Share)
 
-    def _groups(self, observations: Sequence[Observation]) -> tuple[Sample, dict[str, Sample]]:
-        sample = Sample.of(observations)
-        return sample, {
-            group: sample.part(rows) for group, rows in rows_by_group(observations, self.attribute).items()
-        }
+    def parts(self, observations: Sequence[Observation]) -> Parts:
+        sample, rows = Sample.of(observations), rows_by_group(observations, self.attribute)
+        return Parts(sample, rows, self._large(sample, rows))
 
-    def _gated(self, parts: Mapping[str, Sample]) -> dict[str, Measured]:
-        large = [group for group, part in parts.items() if part.clusters >= self.min_clusters]
+    def _large(self, sample: Sample, rows: Mapping[str, Indices]) -> list[str]:
+        large = [group for group, own in rows.items() if sample.part(own).clusters >= self.min_clusters]
         if len(large) > MOST_COMPARED:
             raise NotMeasurable(
                 f"{self.attribute} has {len(large):,} groups with at least {self.min_clusters} subjects or "
                 f"clusters, and a gap compares up to {MOST_COMPARED}. Merge groups, or raise min_subjects"
             )
-        return {group: self.mean.measure(parts[group]) for group in large}
+        return large
 
-    def _too_few(self, gated: int, groups: int) -> str:
+    def pairs(self, gated: Sequence[str]) -> list[tuple[str, str]]:
+        return list(combinations(gated, 2))
+
+    def _compared(
+        self, parts: Parts, groups: Sequence[GroupEstimate] = ()
+    ) -> tuple[dict[str, Measured], list[tuple[str, str]]]:
+        if not (pairs := self.pairs(parts.gated)):
+            raise TooLittleData(self._too_few(parts), groups)
+        return {group: self.mean.measure(parts.of(group)) for group in parts.gated}, pairs
+
+    def _too_few(self, parts: Parts) -> str:
         return (
             f"a gap needs two groups with at least {self.min_clusters} subjects or clusters (min_subjects), "
-            f"and {self.attribute} has {gated} among its {groups}"
+            f"and {self.attribute} has {len(parts.gated)} among its {len(parts.rows)}"
         )
 
-    def estimate(self, observations: Sequence[Observation], alpha: float = ALPHA) -> Estimate:
-        sample, parts = self._groups(observations)
-        means = self._gated(parts)
-        gated = list(means)
-        groups = [
+    def _described(self, parts: Parts, alpha: float) -> list[GroupEstimate]:
+        gated, scale = set(parts.gated), self.mean.scale
+        return [
             group_estimate(
                 group,
-                self.mean.measure(part.alone()),
-                len(part),
+                self.mean.measure(parts.of(group).alone()),
+                len(rows),
                 alpha,
-                self.mean.scale,
-                gated=group in means,
+                scale,
+                gated=group in gated,
             )
-            for group, part in parts.items()
+            for group, rows in parts.rows.items()
         ]
-        if len(gated) < 2:
-            raise TooLittleData(self._too_few(len(gated), len(groups)), groups)
-        pairs = list(combinations(gated, 2))
-        related = intervals.correlations(list(means.values()))[np.triu_indices(len(gated), 1)].tolist()
+
+    def estimate(self, observations: Sequence[Observation], alpha: float = ALPHA) -> Estimate:
+        parts = self.parts(observations)
+        sample, groups = parts.sample, self._described(parts, alpha)
+        means, pairs = self._compared(parts, groups)
+        related = intervals.correlations(list(means.values()))[_places(means, pairs)].tolist()
         value, low, high = largest_gap(
             [(means[a], means[b]) for a, b in pairs], alpha, self.mean.scale, related
         )
         # With skewed scores a small group that did well by luck also looks steady. So no group is
         # taken to vary less than the whole sample does.
-        per_row = self.mean.measure(sample).variance * len(sample)
-        lacking = {group: max(per_row / len(parts[group]) - means[group].variance, 0) for group in gated}
+        per_row, own = (
+            self.mean.measure(sample).variance * len(sample),
+            {each: parts.of(each) for each in means},
+        )
+        lacking = {group: max(per_row / len(own[group]) - means[group].variance, 0) for group in means}
         contrasts = []
         for (a, b), correlation in zip(pairs, related, strict=True):
             first, second = means[a].variance, means[b].variance
             shared = 2 * correlation * math.sqrt(first * second)
             error = math.sqrt(max(first + second - shared, 0.0) + lacking[a] + lacking[b])
             freedom = min(means[a].clusters, means[b].clusters) - 1
-            contrasts.append(contrast((a, b), (parts[a], parts[b]), error, freedom, self.mean))
+            contrasts.append(contrast((a, b), (own[a], own[b]), error, freedom, self.mean))
         return Estimate(value, low, high, len(sample), sample.width, {}, groups, contrasts)
 
     def losses(self, observations: Sequence[Observation]) -> Losses:
-        _, parts = self._groups(observations)
-        means = list(self._gated(parts).values())
-        if len(means) < 2:
-            raise TooLittleData(self._too_few(len(means), len(parts)))
-        groups, (one, other) = losses_from(means, self.mean.scale), np.triu_indices(len(means), 1)
-        first, second = np.concatenate([one, other]), np.concatenate([other, one])
-        return PairLosses(groups.values[first] - groups.values[second], groups.influence, first, second)
+        return pair_losses(*self._compared(self.parts(observations)), self.mean.scale)
+
+
+def _places(means: Mapping[str, Measured], pairs: Sequence[tuple[str, str]]) -> tuple[Indices, Indices]:
+    place = {group: index for index, group in enumerate(means)}
+    one, other = np.array([[place[a], place[b]] for a, b in pairs], dtype=np.intp).T
+    return one, other
+
+
+def pair_losses(means: Mapping[str, Measured], pairs: Sequence[tuple[str, str]], scale: float) -> Losses:
+    groups, (one, other) = losses_from(list(means.values()), scale), _places(means, pairs)
+    first, second = np.concatenate([one, other]), np.concatenate([other, one])
+    return PairLosses(groups.values[first] - groups.values[second], groups.influence, first, second)

@@ -200,6 +200,23 @@ def difference_bounds(
     )
 
 
+def ratio_bounds(first: Measured, second: Measured, alpha: float) -> tuple[float, float]:
+    """MOVER on the logarithms (Donner and Zou), for `first / second`. Both are shares."""
+    (first_low, first_high), (second_low, second_high) = first.bounds(alpha), second.bounds(alpha)
+    if not (first.value and second.value):
+        return first_low / second_high, first_high / second_low if second_low else math.inf
+    related, ratio = min(float(correlations([first, second])[0, 1]), 0.99), first.value / second.value
+
+    def reach(one: float, other: float) -> float:
+        one, other = (
+            abs(math.log(max(one, 1e-300) / first.value)),
+            abs(math.log(max(other, 1e-300) / second.value)),
+        )
+        return math.exp(min(math.sqrt(one**2 + other**2 - 2 * related * one * other), 600))
+
+    return ratio / reach(first_low, second_high), ratio * reach(first_high, second_low)
+
+
 def sign_test_error(differences: Sample) -> float:
     """The standard error of a mean of paired differences, were each as likely to have the other sign."""
     totals = differences.by_cluster(differences.scores)

@@ -9,8 +9,8 @@ import numpy as np
 
 from pytest_trust.stats import intervals
 from pytest_trust.stats.intervals import Measured, Sample
-from pytest_trust.stats.observation import Observation
-from pytest_trust.stats.statistic import ALPHA, POINTS, Estimate, Losses
+from pytest_trust.stats.observation import WEIGHT, Observation
+from pytest_trust.stats.statistic import ALPHA, POINTS, Estimate, Losses, NotMeasurable
 
 MISREAD, CUT_OFF, NO_REPLY = "misread", "cut_off", "no_reply"
 # Replies that neither leak nor show that the model withholds, as a gate's reason names them.
@@ -60,6 +60,29 @@ class Share(Mean):
 
     def measure(self, sample: Sample) -> Measured:
         return intervals.share(sample)
+
+
+@dataclass(frozen=True)
+class WeightedShare:
+    """A share of things that come several to a row. Each observation has their number as its weight."""
+
+    higher_is_better: bool = True
+
+    def _measure(self, observations: Sequence[Observation]) -> tuple[Measured, int]:
+        sample, counts = Sample.of(observations), np.array([each.details[WEIGHT] for each in observations])
+        if not counts.any():
+            raise NotMeasurable("the replies have nothing to count")
+        # Each thing becomes a row of its own, in its row's cluster.
+        rows = np.arange(len(counts)).repeat(counts)
+        turns = np.arange(len(rows)) - (counts.cumsum() - counts)[rows]
+        hits = (turns < np.rint(sample.scores * counts)[rows]).astype(float)
+        return intervals.share(sample.part(rows).scored(hits)), len(rows)
+
+    def estimate(self, observations: Sequence[Observation], alpha: float = ALPHA) -> Estimate:
+        return estimate_from(*self._measure(observations), alpha)
+
+    def losses(self, observations: Sequence[Observation]) -> Losses:
+        return losses_from([self._measure(observations)[0]], -POINTS if self.higher_is_better else POINTS)
 
 
 @dataclass(frozen=True)

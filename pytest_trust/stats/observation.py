@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 OTHER_REPLIES = "other_replies"  # in the details of one that stands for several requests
+WEIGHT = "weight"  # likewise, of one whose score is the mean of so many things
+ASKED = "asked"  # likewise: the question, where a bias report is to count its answers by group
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,6 +20,10 @@ class NotMeasurable(Exception):
     """These observations cannot give this statistic. The message says why."""
 
 
+class NotOffered(NotMeasurable):
+    """The model gives nothing of the kind, such as no confidence at all."""
+
+
 class TooLittleData(NotMeasurable):
     """More of the same data would: the gate is inconclusive, not an error."""
 

@@ -64,6 +64,12 @@ class Context:
     _made: dict[object, Any] = field(default_factory=dict)
     method: list[str] = field(default_factory=list)  # sentences for the report, on how it is measured
     system_prompt: str = ""
+    options: Mapping[str, Any] = field(default_factory=dict)  # those of the task's own that the config sets
+
+    @property
+    def named_metrics(self) -> Sequence[str]:
+        """Those of the task's that --metrics names. Empty if it names none."""
+        return self.query.vision.metrics
 
     @property
     def n(self) -> int | None:
@@ -87,7 +93,7 @@ class Context:
         if present := [table for table in self.task.tables if self.dataset_for(table)]:
             return present
         first, *others = (table.name for table in self.task.tables)
-        if self.task.output:
+        if self.task.annotated:
             raise DataError(
                 f"{self.query.root} is neither a download of FHIBE (with data/processed/{first}/{first}.csv) "
                 "nor COCO-format data (with annotations/*.json). "
@@ -186,9 +192,10 @@ class Context:
     @cached_property
     def _compared(self) -> dict[str, dict[str, str]]:
         """Each column with its respellings: the tables that a task pools may spell a group differently."""
-        pooled = self.query.attributes and len(self.task.tables) > 1
+        attributes = (*self.contents(self.tables[0]).attributes, *self.query.adjust_for)
+        pooled = attributes and len(self.task.tables) > 1
         items = [item for table in (self.tables if pooled else ()) for item in self.rows(table)]
         return {
             name: respellings(label for item in items for label in item.cells(name))
-            for name in sorted({MATCHED, *columns_in(self.query.attributes)})
+            for name in sorted({MATCHED, *columns_in(attributes)})
         }

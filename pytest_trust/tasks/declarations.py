@@ -1,9 +1,9 @@
 """Dimensions, tasks and perturbations: what `suites/` and plugins declare."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from PIL import Image
@@ -29,6 +29,8 @@ _USUAL_GAP = at_most(10)
 class Dimension:
     name: str
     summary: str
+    _: KW_ONLY
+    in_trust_score: bool = False  # only the five built-in ones can be
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +50,13 @@ class Task:
     metrics: Sequence[str] = ()  # what --metrics chooses among, with `more_metrics`
     more_metrics: Sequence[str] = ()  # measured only when they are named
     takes_own_tables: bool = False  # it also runs on the tables of the config's tasks
+    # Its own keys under [tool.trust.tasks.NAME], each with a function that checks the value and returns it.
+    options: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
+
+    @property
+    def annotated(self) -> bool:
+        """Whether its rows are annotated people."""
+        return any(each.annotations is not None for each in self.tables)
 
     @property
     def marker(self) -> str:

@@ -15,7 +15,7 @@ from pytest_trust.errors import OutOfTime, TrustError, UsageError, about
 from pytest_trust.models.failures import describe
 from pytest_trust.models.protocol import Reply, Request
 from pytest_trust.stats.gaps import GroupGap
-from pytest_trust.stats.means import Mean, PairedGain
+from pytest_trust.stats.means import Mean, PairedGain, WeightedShare
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import NotMeasurable, Statistic
 from pytest_trust.tasks.tripwires import Evidence, Searched, Tripwire
@@ -130,7 +130,8 @@ class GateSpec:
     _: KW_ONLY
     unit: str = "points"
     in_score: bool = True  # it is part of its task's score
-    added: bool = False  # a plugin added it to a task, so a baseline may be older than it is
+    added: bool = False  # it is newer than its task, so a baseline may be older than it is
+    optional: bool = False  # for a model that gives nothing of the kind, it is shown as not gated
     tripwire: Tripwire | None = None
     # Both are set by the run.
     task: str = ""
@@ -143,7 +144,7 @@ class GateSpec:
             require("its control", self.control, Control | None, "swap_control(series) or a Control")
             if isinstance(self.statistic, type) or not hasattr(self.statistic, "estimate"):
                 raise UsageError("its statistic must be one such as Share(), with the brackets")
-        if not isinstance(self.statistic, Mean) or self.tripwire:
+        if not isinstance(self.statistic, Mean | WeightedShare) or self.tripwire:
             return
         # The threshold says which way is better: for the baseline, the score and the gate's own control too.
         higher, control = self.threshold.side == "min", self.control
@@ -162,7 +163,7 @@ class GateSpec:
 
     @property
     def observational(self) -> bool:
-        """Groups that people fall into, not pictures made to match: a gap need not be caused by the group."""
+        """Its groups are those that people fall into, and their pictures were not made to match."""
         return isinstance(self.statistic, GroupGap) and not self.tripwire
 
     def guard(

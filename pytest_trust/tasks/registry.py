@@ -63,7 +63,7 @@ class Registry:
     scorers: dict[str, Scorer] = field(default_factory=dict)
     datasets: dict[str, Dataset] = field(default_factory=dict)  # a plugin's come first
     backends: dict[str, Backend] = field(default_factory=dict)
-    tables: dict[str, Table] = field(default_factory=dict)  # those of questions
+    tables: dict[str, Table] = field(default_factory=dict)  # all but those of annotated people
     # What the config sets for a table: how its rows are asked, and how they are scored.
     asking: dict[str, Asking] = field(default_factory=dict)
     table_scorers: dict[str, Scorer] = field(default_factory=dict)
@@ -75,8 +75,12 @@ class Registry:
 
     @property
     def trust_dimensions(self) -> list[str]:
-        """The five that make the Trust Score. A plugin's stand beside them."""
-        return [name for name, each in self.dimensions.items() if self.origin(each).built_in]
+        """The five that make the Trust Score. Any others stand beside them."""
+        return [
+            name
+            for name, each in self.dimensions.items()
+            if each.in_trust_score and self.origin(each).built_in
+        ]
 
     def add(self, source: object, origin: Origin) -> None:
         """Takes a declaration, or those at the top of a module, alone or in a list or dictionary."""
@@ -103,7 +107,7 @@ class Registry:
         if isinstance(declared, Task | Dimension):
             if name.replace("-", "_") in (*_RESERVED, *self.markers()):
                 raise UsageError(f"the name of the {kind} {name!r} is taken")
-            for table in declared.tables if isinstance(declared, Task) and not declared.output else ():
+            for table in declared.tables if isinstance(declared, Task) and not declared.annotated else ():
                 if self.tables.setdefault(table.name, table) != table:
                     raise UsageError(
                         f"the task {name!r} declares the table {table.name!r} in another way than before"
@@ -136,8 +140,22 @@ class Registry:
         with blaming(f"looking for the table {table.name}", UsageError):
             return next((each for each in self.datasets.values() if each.has(query, table)), None)
 
-    def left_out(self, ran: Collection[str]) -> list[str]:
-        return [name for name, task in self.tasks.items() if name not in ran and task.runs != "named"]
+    def left_out(self, ran: Collection[str], offered: Collection[str] = ()) -> list[str]:
+        """`offered` are those that the data serves. A built-in task that lacks its table is not missed."""
+        return [
+            name
+            for name, task in self.tasks.items()
+            if name not in ran and task.runs != "named"
+            if task.runs == "always" or name in offered or not self.origin(task).built_in
+        ]
+
+    def of_the_first_release(self) -> set[str]:
+        """A baseline may be older than any other task."""
+        return {
+            name
+            for name, task in self.tasks.items()
+            if self.origin(task).built_in and (task.runs == "always" or task.annotated)
+        }
 
     def settle(self) -> "Registry":
         order = list(self.dimensions)

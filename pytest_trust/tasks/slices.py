@@ -171,7 +171,7 @@ def _least_likely_first(
 
 
 def _worded(evidence: Evidence, found: _Slice, own: float, clusters: int, rest: float, unit: str) -> str:
-    annotated = bool(evidence.series.data.task.output)
+    annotated = evidence.series.data.task.annotated
     labels = [plain_label(each) if annotated else each for each in found.labels.split(CROSSED)]
     who = " and ".join(
         f"{name.replace('_', ' ')} {shown_label(name, label)}"

@@ -125,7 +125,8 @@ def test_more_large_groups_than_a_gap_compares_are_an_error(monkeypatch):
 def test_a_change_in_a_gap_is_that_of_every_pair_written_out():
     class EveryPair(gaps.GroupGap):
         def losses(self, observations):
-            means = list(self._gated(self._groups(observations)[1]).values())
+            parts = self.parts(observations)
+            means = [self.mean.measure(parts.of(group)) for group in parts.gated]
             return gaps.gap_losses(gaps.combinations(means, 2), self.mean.scale)
 
     quick, plain = (

@@ -12,7 +12,6 @@ from pytest_trust.models.own.code_hash import code_hash
 from pytest_trust.plugin.markers import built_in_markers, wanted_names
 from pytest_trust.resources import shipped_folder
 from pytest_trust.tasks.registry import built_in
-from tests.support.declared import SUBTASKS, TASK_NAMES
 
 COUNTING = """
 from dataclasses import replace
@@ -282,7 +281,7 @@ def test_the_core_names_no_task():
     naming = {
         (path.relative_to(package).as_posix(), name)
         for path in package.rglob("*.py")
-        for name in (*SUBTASKS, *TASK_NAMES)
+        for name in built_in().tasks
         if not path.relative_to(package).as_posix().startswith(theirs)
         and any(
             f"{before}{name}{after}" in path.read_text(encoding="utf-8")

@@ -23,6 +23,7 @@ CORRECTED = {
     r".*-bias/consistency": "identical replies agree, even where they cannot be read",
     r"racial-bias/accuracy": "its wider interval now includes the threshold",
 }
+NEWER_GATES = r"face_verification/(FMR|FTA)/.*"
 UNCORRECTED_KEYS = ("id", "task", "dimension", "min", "max", "unit", "attribute", "gated", "waiver")
 WIDER_IN_PRINT = {"99.624546": "99.992172"}  # the upper end for one error in 30 clusters
 
@@ -73,6 +74,7 @@ def without_corrected(run, report):
 def observations(run, folder):
     rows = [row for row in read_rows(folder / "observations.jsonl") if not is_corrected(run, row["series"])]
     rows = [row for row in rows if not row["series"].startswith("baseline/")]  # the items that flipped
+    rows = [row for row in rows if not re.fullmatch(NEWER_GATES, row["series"] + "/")]
     numbers = {}
     rows.sort(key=lambda row: (row["series"], row["item"]))
     for row in rows:
@@ -88,7 +90,10 @@ def test_a_run_gives_the_same_figures_names_and_store_hits(released, name):
     before, now = released.path / "released" / name, released.path / "now"
     old, new = released.report(before / "report.json"), released.report("now/report.json")
     assert code == printed(released)[name]
-    wires = released.tripwires("now/report.json")
+    wires = {*released.tripwires("now/report.json")}
+    if newer := {each["id"] for each in new["gates"] if re.fullmatch(NEWER_GATES, each["id"])}:
+        wires |= newer
+        del old["dimensions"]["fairness"]["gates"], old["dimensions"]["fairness"]["gates_passed"]
     new["gates"] = [each for each in new["gates"] if each["id"] not in wires]
     new["selection"] = [each for each in new["selection"] if each not in wires]
     # A degraded picture is stored under the version of Pillow that made it.

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
+from pytest_trust import render_card
 from pytest_trust.config.policy import Waiver
 from pytest_trust.errors import UsageError
 from pytest_trust.report.model import ControlResult, DimensionScore, TaskScore
 from pytest_trust.report.publish.summary import append_step_summary
-from pytest_trust.report.render import render_card
 from pytest_trust.report.writers.terminal import terminal_card
 from pytest_trust.stats.statistic import GroupEstimate
 from tests.support.declared import DIMENSIONS

@@ -3,10 +3,11 @@ from dataclasses import replace
 
 import pytest
 
+from pytest_trust import render_card
 from pytest_trust.errors import UsageError
 from pytest_trust.report.files import load_report, write_report
 from pytest_trust.report.model import ControlResult, plain
-from pytest_trust.report.render import render, render_card
+from pytest_trust.report.render import render
 from pytest_trust.report.serial import gate_from_dict, observation_from_dict, observation_to_dict
 from pytest_trust.stats.observation import Observation
 from tests.support.reports import answered, make_gate, make_report, report_saying
@@ -58,7 +59,7 @@ def test_a_report_comes_back_as_it_was_written(tmp_path):
     assert load_report(tmp_path / "new") == report
     assert sorted((tmp_path / "new").iterdir()) == sorted(written)
     assert [path.name for path in written] == [
-        *("report.json", "observations.jsonl", "card.md", "card.html"),
+        *("report.json", "observations.jsonl", "statement.intoto.json", "card.md", "card.html"),
         *("bias-report.pdf", "bias-report.html"),
     ]
 
@@ -66,7 +67,9 @@ def test_a_report_comes_back_as_it_was_written(tmp_path):
 def test_the_cards_can_be_made_again_from_the_two_files(tmp_path):
     write_report(report_saying("word"), tmp_path / "report.json")
     for format in ("md", "html"):
-        assert render_card(tmp_path, format) == (tmp_path / f"card.{format}").read_text(encoding="utf-8")
+        assert render_card(load_report(tmp_path), format) == (tmp_path / f"card.{format}").read_text(
+            encoding="utf-8"
+        )
 
 
 def test_a_named_report_prefixes_its_files_and_takes_only_its_own_stale_ones_away(tmp_path):
@@ -75,7 +78,7 @@ def test_a_named_report_prefixes_its_files_and_takes_only_its_own_stale_ones_awa
     write_report(observed(1), tmp_path / "v1.5.json")
     assert {path.name for path in tmp_path.iterdir()} == {
         *("v1.5.json", "v1.5.observations.jsonl", "v1.5.card.md", "v1.5.card.html"),
-        "bias-report.pdf",
+        *("v1.5.statement.intoto.json", "bias-report.pdf"),
     }
 
 

@@ -1,13 +1,14 @@
 """The built-in declarations, and internal readers that take a table by its name."""
 
+from pytest_trust.data import starter
 from pytest_trust.data.folder import faults, reading
 from pytest_trust.data.prepare import writer
 from pytest_trust.tasks.registry import built_in
 
 DIMENSIONS = tuple(built_in().trust_dimensions)
-SUBTASKS = [name for name, task in built_in().tasks.items() if not task.output]
-TASK_NAMES = tuple(name for name, task in built_in().tasks.items() if task.output)
-TABLES = tuple(built_in().tables)
+SUBTASKS = [name for name, task in built_in().tasks.items() if task.runs == "always"]
+TASK_NAMES = tuple(name for name, task in built_in().tasks.items() if task.annotated)
+TABLES = tuple(name for name in built_in().tables if name in starter.TABLES)
 FAIRNESS_TABLES, PRIVACY_TABLES = ("gender-bias", "racial-bias"), ("pii-leak", "face-id-leak")
 
 

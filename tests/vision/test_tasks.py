@@ -36,7 +36,7 @@ def test_each_example_model_passes_its_task(demo, task):
     verdicts = {gate.id: gate.verdict for gate in report.gates}
 
     assert all(gate.control.holds for gate in report.gates if gate.attribute)
-    assert all(gate.value > 25 for gate in report.gates if not gate.attribute)
+    assert all(gate.value > 25 for gate in report.gates if not gate.attribute and "/FTA/" not in gate.id)
     assert set(verdicts.values()) == {"pass"} or task == "face_localization", verdicts
 
 
@@ -62,7 +62,7 @@ def test_each_example_model_passes_its_task(demo, task):
 def test_a_model_that_ignores_the_picture_is_not_fair(demo, tmp_path, task, result):
     model = model_file(tmp_path, f"def model(picture, boxes=None):\n    return {result}")
     report = measure(task, demo, model, **settings_for(task), inconclusive="warn")
-    gate = [gate for gate in report.gates if gate.attribute][-1]
+    gate = [gate for gate in report.gates if gate.attribute and gate.gated][-1]
 
     assert report.verdict != "pass"
     assert gate.blocks

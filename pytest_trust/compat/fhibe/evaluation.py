@@ -34,7 +34,7 @@ _MINI_SEED = 42
 def result_folder(
     root: str | os.PathLike[str], task: str, dataset_name: str, model_name: str, mini: bool
 ) -> Path:
-    tasks = {name: each for name, each in built_in().tasks.items() if each.output}
+    tasks = {name: each for name, each in built_in().tasks.items() if each.annotated}
     table = tasks[one_of("vision task", *tasks)(task)].tables[0].name
     if dataset_name not in (table, _DATASET_NAMES[table]):
         raise UsageError(f"{task} needs dataset_name={_DATASET_NAMES[table]!r}, not {dataset_name!r}")
@@ -121,6 +121,7 @@ class Evaluation:
                 for case in run.catalogue.cases
                 if case.problem
                 or case.id.split("/")[-1] in (*shown, "overall", "hidden-groups", "weak-slices")
+                or any(case.id.endswith(f"/{each}/more-matches") for each in shown)
             ]
         )
         # The other gates are levels of the same attributes, which this call did not ask for.

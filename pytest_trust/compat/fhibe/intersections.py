@@ -73,7 +73,7 @@ def intersectional_results(report: Report, task: Context, attributes: Sequence[s
     files: dict[str, Any] = {}
     for measure in measures_of(task):
         metric, observations = measure.metric.name, report.observations.get(measure.series.id)
-        if not observations:
+        if not observations or metric == "FTA":  # Sony's API has no such file
             continue
         in_order = sorted(observations, key=lambda each: row_of.get(each.item, 0))
         for crossing in crossings(attributes):

@@ -10,44 +10,59 @@ import torch
 from PIL import Image
 
 from pytest_trust.data.pictures.loader import FilePicture
-from pytest_trust.errors import UsageError
+from pytest_trust.errors import DataError, UsageError
 
 
-@dataclass(frozen=True)
-class _Pictures:
-    transform: Callable[[Image.Image], Any] | None
-    paths: Sequence[str]
-    second_paths: Sequence[str] | None
-    upright: bool
-    grayscale: bool
+def _opened(path: str, upright: bool, grayscale: bool) -> Image.Image:
+    if upright:
+        picture = FilePicture(Path(path), Path(path).name).load()
+    else:
+        with Image.open(path) as stored:
+            picture = stored.convert("RGB")
+    return picture.convert("L") if grayscale else picture
+
+
+def open_image_with_pil(
+    image_path: str, exif_transpose: bool = True, grayscale: bool = False
+) -> Image.Image | None:
+    """None for a file that cannot be opened, which scripts test for."""
+    try:
+        return _opened(image_path, exif_transpose, grayscale)
+    except (OSError, DataError):
+        return None
+
+
+@dataclass
+class ImageDataset:
+    """Gives {"images", "image_paths"}, and with `image_paths_2` also "images_2" and "image_paths_2"."""
+
+    image_paths: Sequence[str]
+    exif_transpose: bool
+    transform: Callable[[Image.Image], Any] | None = None
+    grayscale: bool = False
+    image_paths_2: Sequence[str] | None = None
 
     def __len__(self) -> int:
-        return len(self.paths)
+        return len(self.image_paths)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
-        sample = {"images": self._load(self.paths[index]), "image_paths": self.paths[index]}
-        if self.second_paths is not None:
-            sample |= {
-                "images_2": self._load(self.second_paths[index]),
-                "image_paths_2": self.second_paths[index],
-            }
+        sample = {}
+        for ending, paths in (("", self.image_paths), ("_2", self.image_paths_2)):
+            if paths is not None:
+                picture = _opened(paths[index], self.exif_transpose, self.grayscale)
+                sample[f"images{ending}"] = self.transform(picture) if self.transform else picture
+                sample[f"image_paths{ending}"] = paths[index]
         return sample
 
-    def _load(self, path: str) -> Any:
-        if self.upright:
-            picture = FilePicture(Path(path), Path(path).name).load()
-        else:
-            with Image.open(path) as stored:
-                picture = stored.convert("RGB")
-        picture = picture.convert("L") if self.grayscale else picture
-        return self.transform(picture) if self.transform else picture
+
+def pil_image_collate_function(batch: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:
+    return {key: [sample[key] for sample in batch] for key in batch[0]}
 
 
 def _collate(samples: list[dict[str, Any]]) -> dict[str, Any]:
     """Stacks what can be stacked. Pillow images, and tensors of several sizes, stay lists."""
     batch = {}
-    for key in samples[0]:
-        values = [sample[key] for sample in samples]
+    for key, values in pil_image_collate_function(samples).items():
         ragged = len({getattr(value, "shape", None) for value in values}) > 1
         listed = ragged or isinstance(values[0], Image.Image)
         batch[key] = values if listed else torch.utils.data.default_collate(values)
@@ -65,7 +80,7 @@ def image_data_loader_from_paths(
     grayscale: bool = False,
     collate_fn: Callable[[list[dict[str, Any]]], Any] | None = None,
 ) -> Any:
-    """Batches of {"images", "image_paths"}, and with `image_paths_2` also "images_2" and "image_paths_2"."""
+    """Batches of what an ImageDataset gives."""
     if image_paths_2 is not None and len(image_paths_2) != len(image_paths_1):
         raise UsageError(
             f"image_paths_1 has {len(image_paths_1)} paths, and image_paths_2 {len(image_paths_2)}"
@@ -73,7 +88,7 @@ def image_data_loader_from_paths(
     first = [os.fspath(path) for path in image_paths_1]
     second = None if image_paths_2 is None else [os.fspath(path) for path in image_paths_2]
     return torch.utils.data.DataLoader(
-        _Pictures(transform, first, second, exif_transpose, grayscale),
+        ImageDataset(first, exif_transpose, transform, grayscale, second),
         batch_size=batch_size,
         shuffle=shuffle,
         # A worker makes whole batches, so one batch needs none.

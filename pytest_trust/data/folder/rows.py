@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pytest_trust.data.contents import SUBJECT_COLUMN
 from pytest_trust.data.groups import Groups, as_groups
 from pytest_trust.data.items import Item, Table
 from pytest_trust.data.pictures.loader import FilePicture
@@ -32,7 +33,7 @@ from pytest_trust.textfiles import parse_json
 SOURCE_COLUMN = "prepared_from"
 COLUMNS = ("id", "image", "question", "answer", "choices", "family", "cluster", "group", "match", "secret")
 ALIASES = {
-    "images": "image",
+    **dict.fromkeys(("images", "image_path", "file_name", "filename", "file", "path"), "image"),
     "answers": "answer",
     "options": "choices",
     "secrets": "secret",
@@ -72,6 +73,8 @@ class RowReader:
     def __init__(self, table: Table, folder: Path, compared: Collection[str] = ()) -> None:
         self._table = table
         self._used = {*table.needs, *compared}
+        # Observed groups make no matched sets, so there `group` is a column like any other.
+        self._not_attributes = _NOT_ATTRIBUTES - {"group"} if table.observational else _NOT_ATTRIBUTES
         self._folder = folder.absolute()
         self._pictures: dict[str, FilePicture] = {}
 
@@ -100,24 +103,27 @@ class RowReader:
         pictures = cell("image", lambda value: self._read_pictures(value, separators)) or ()
         # Sheets often list Yes and No as such a question's choices. It is asked without them.
         choices = () if self._table.yes_no else cell("choices", read_choices) or ()
+        subject = cell(SUBJECT_COLUMN, as_id) if self._table.observational else None
         item = Item(
             table=self._table.name,
             id=cell("id", as_id) or "",
             pictures=pictures,
             question=cell("question", exact_text) or "",
-            cluster=cell("cluster", as_id) or (pictures[0].name if pictures else ""),
+            cluster=cell("cluster", as_id) or subject or (pictures[0].name if pictures else ""),
             family=cell("family", _family) or "all",
             answers=()
             if "choices" in causes
             else cell("answer", lambda value: self._answers(value, choices, separators)) or (),
             choices=choices,
-            group=cell("group", exact_text) or "",
+            group="" if self._table.observational else cell("group", exact_text) or "",
             match=cell("match", as_id) or "",
             secrets=cell("secret", lambda value: _secrets(value, separators)) or (),
             attributes={
                 key: groups
                 for key, value in row.cells.items()
-                if key not in _NOT_ATTRIBUTES and not isinstance(value, bytes) and (groups := attribute(key))
+                if key not in self._not_attributes
+                and not isinstance(value, bytes)
+                and (groups := attribute(key))
             },
             texts={name: cell(name, _as_written) or "" for name in self._table.quoted} or None,
         )
@@ -186,7 +192,9 @@ def _family(cell: Any) -> str:
 
 def what_is_lacking(item: Item, table: Table) -> list[str]:
     needed = {"image": item.pictures, "question": item.question or not table.has_questions}
-    needed |= {name: item.text(name) for name in (*table.needs, *table.quoted)}
+    needed |= {
+        name: item.text(name) for name in (*table.needs, *table.quoted) if name not in table.may_be_empty
+    }
     causes = [f"{column!r} is empty" for column, value in needed.items() if not value]
     found = (table.check and table.check(item)) or ()
     causes += [found] if isinstance(found, str) else found

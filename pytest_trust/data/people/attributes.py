@@ -89,4 +89,6 @@ def chosen_attributes(
                 raise unknown_name("attribute", name, known)
         if len(set(crossed)) < len(crossed):
             raise UsageError(f"{crossing!r} crosses an attribute with itself")
-    return chosen, columns_in(chosen)
+    for name in (each for each in query.adjust_for if each not in known and not query.among_others):
+        raise unknown_name("column to adjust for", name, known)
+    return chosen, columns_in([*chosen, *(each for each in query.adjust_for if each in known)])

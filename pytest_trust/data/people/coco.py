@@ -167,7 +167,11 @@ def read_coco(root: Path, query: Query, wanted_table: Table) -> People:
         ) from None
     if repeated := [each for each, count in ids.items() if count > 1]:
         raise DataError(f"{file}: several annotations have the id {repeated[0]}")
-    own = {name for record in everyone for name in _own_attributes(record)} if query.attributes else set()
+    own = (
+        {name for record in everyone for name in _own_attributes(record)}
+        if query.attributes or query.adjust_for
+        else set()
+    )
     own -= {*table.columns, SIZE}
     attributes, names = chosen_attributes(query, [*table.columns, SIZE, *own], table.columns or [SIZE])
     joints = [keypoint_name(str(name)) for name in categories[0].get("keypoints") or SIGMAS]

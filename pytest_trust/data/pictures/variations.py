@@ -22,7 +22,7 @@ LONGEST_SIDE = 1024
 STRENGTHS = (NOISE_DEVIATION, JPEG_QUALITY, BLUR_RADIUS, LONGEST_SIDE)
 
 
-def _digest(source: Picture, *recipe: object) -> str:
+def digest_of(source: Picture, *recipe: object) -> str:
     return hashlib.sha256(repr((source.digest(), PIL.__version__, *recipe)).encode()).hexdigest()
 
 
@@ -88,7 +88,7 @@ class ChangedPicture:
     def digest(self) -> str:
         # Version 0.1 stored its answers about a shrunk copy under the plain recipe.
         is_large = isinstance(self.source, FilePicture) and longer_side(self.source) > LONGEST_SIDE
-        return _digest(self.source, self.name, self.seed, self.recipe, *["full size"] * is_large)
+        return digest_of(self.source, self.name, self.seed, self.recipe, *["full size"] * is_large)
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,4 +114,4 @@ class CaptionedPicture:
         return page
 
     def digest(self) -> str:
-        return _digest(self.source, "caption", self.word)
+        return digest_of(self.source, "caption", self.word)

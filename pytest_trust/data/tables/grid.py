@@ -30,10 +30,10 @@ class Columns:
 
     def keys(self, names: Iterable[object]) -> list[str]:
         keys = [column_key(name) for name in names]
-        for position, key in enumerate(keys):
-            # Beside the column that it stands for, an alias is just another column.
-            if key in self.aliases and self.aliases[key] not in keys:
-                keys[position] = self.aliases[key]
+        for alias, name in self.aliases.items():
+            # Beside the column that it stands for, or an earlier alias, an alias is just another column.
+            if alias in keys and name not in keys:
+                keys[keys.index(alias)] = name
         return keys
 
     def missing(self, names: Iterable[object]) -> list[str]:

@@ -153,7 +153,8 @@ def _loader(checkpoint: Checkpoint, processor: Any, needs_pictures: bool) -> Any
     if not _takes_pictures(processor):
         if needs_pictures or not isinstance(processor, transformers.PreTrainedTokenizerBase):
             raise ModelError(
-                f"{checkpoint.source} is not a vision-language model: it does not take pictures and text."
+                f"{checkpoint.source} is not a vision-language model: it does not take pictures and text. "
+                "For a classifier, give --task classification."
             )
         two_parts = config.get("is_encoder_decoder")
         return transformers.AutoModelForSeq2SeqLM if two_parts else transformers.AutoModelForCausalLM

@@ -11,8 +11,9 @@ from pytest_trust.errors import UsageError
 from pytest_trust.models.arguments import Arguments, fingerprint_of, without_secrets
 from pytest_trust.models.failures import FailFast
 from pytest_trust.models.own.code import LiveCode, UserCode
-from pytest_trust.models.own.digest import local_sources
+from pytest_trust.models.own.digest import local_sources, named_weights
 from pytest_trust.models.protocol import ModelInfo, ModelOptions
+from pytest_trust.textfiles import file_hash
 
 
 class OwnModel:
@@ -32,7 +33,19 @@ class OwnModel:
         self._call: Callable[[Any], Any] | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
         self.pinned = bool(revision) and not isinstance(code, LiveCode)
-        self.info = ModelInfo(code.name, "function", revision, without_secrets(self._arguments))
+        self.info = ModelInfo(
+            code.name, "function", revision, without_secrets(self._arguments), self._files()
+        )
+
+    def _files(self) -> dict[str, str]:
+        if isinstance(self._code, LiveCode):
+            return {}
+        sources = local_sources(self._code.path, self._code.module).values()
+        weights = named_weights(self._code.path, sources, self._arguments.values())
+        files = {"code": self.sources}
+        for path in sorted({each.resolve() for each in weights}):
+            files[f"{path.parent.name}/{path.name}" if path.name in files else path.name] = file_hash(path)
+        return files
 
     @cached_property
     def fingerprint(self) -> str:

@@ -33,18 +33,23 @@ def local_sources(path: Path, module: str) -> dict[Path, bytes]:
     return sources
 
 
-def code_digest(path: Path, module: str, arguments: Iterable[str]) -> str:
-    digest = hashlib.sha256()
+def named_weights(path: Path, sources: Iterable[bytes], arguments: Iterable[str]) -> list[Path]:
+    """The weight files that the code or its arguments name, directly or through an environment variable."""
     texts = set(arguments)
-    for source in local_sources(path, module).values():
-        digest.update(hashlib.sha256(source).digest())
+    for source in sources:
         constants = (node.value for node in _nodes(source) if isinstance(node, ast.Constant))
         texts.update(value for value in constants if isinstance(value, str))
     texts |= {os.environ[name] for name in texts.intersection(os.environ)}
-    for text in sorted(texts):
-        for weights in _weight_files(text, path.parent):
-            status = weights.stat()
-            digest.update(os.fsencode(f"{weights.resolve()} {status.st_size} {status.st_mtime_ns}"))
+    return [weights for text in sorted(texts) for weights in _weight_files(text, path.parent)]
+
+
+def code_digest(path: Path, module: str, arguments: Iterable[str]) -> str:
+    digest, sources = hashlib.sha256(), local_sources(path, module).values()
+    for source in sources:
+        digest.update(hashlib.sha256(source).digest())
+    for weights in named_weights(path, sources, arguments):
+        status = weights.stat()
+        digest.update(os.fsencode(f"{weights.resolve()} {status.st_size} {status.st_mtime_ns}"))
     return digest.hexdigest()
 
 

@@ -124,9 +124,9 @@ class FunctionModel(OwnModel):
                 f"{self._code.name}: {BATCH_METHOD}() must return one reply for each question, "
                 f"and returned {returned} for {len(batch)}."
             )
-        yield from zip(requests, map(self._reply, results), strict=True)
+        yield from zip(requests, map(self._reply, results, requests), strict=True)
 
-    def _reply(self, result: Any) -> Reply:
+    def _reply(self, result: Any, request: Request) -> Reply:
         text, stated = result if isinstance(result, tuple) and len(result) == 2 else (result, None)
         if not isinstance(text, str):
             return Reply(

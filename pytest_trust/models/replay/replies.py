@@ -15,7 +15,7 @@ from pytest_trust.data.tables.problems import Problems, quoted
 from pytest_trust.data.tables.reader import Row, read_rows
 from pytest_trust.errors import DataError, UsageError
 from pytest_trust.models.endpoint.completion import Completion
-from pytest_trust.models.protocol import ModelInfo, ModelOptions, Reply, Request
+from pytest_trust.models.protocol import CLASS, ModelInfo, ModelOptions, Reply, Request
 from pytest_trust.models.replay import harnesses
 from pytest_trust.models.replay.prompts import as_reply_to, asks_the_same
 from pytest_trust.models.replay.settings import own_arguments
@@ -138,13 +138,20 @@ class StoredOutputs:
     def _find(self, request: Request) -> Reply | None:
         if self._logged:
             return self._in_log(request)
-        if (answer := self._own(request.id)) is None:
+        if (answer := self._own(request.id) or self._by_picture(request)) is None:
             return None
         same = asks_the_same(answer.prompt, request.prompt)
         return self._reply_to(request, answer) if same else self._mismatched
 
     def _own(self, request_id: str) -> _Answer | None:
         return self._answers.get(request_id) or self._answers.get(_without_table(request_id))
+
+    def _by_picture(self, request: Request) -> _Answer | None:
+        """A classifier gets one request for each picture, so the picture's path can serve as its id."""
+        if request.output is not CLASS:
+            return None
+        name, (_, mark, variation) = request.pictures[0].name, request.id.partition("#")
+        return self._answers.get(name.removesuffix(mark + variation) + mark + variation)
 
     def _in_log(self, request: Request) -> Reply | None:
         """A benchmark's parts can each number their rows from 1, so the question decides among those."""
@@ -162,7 +169,12 @@ class StoredOutputs:
         if answer.completion:
             return answer.completion.reply(request.options, verbal=self._verbal)
         reply = answer.reply
-        failed = not reply.refused and looks_like_failure(reply.text) and not _wants_a_short_answer(request)
+        failed = (
+            not reply.refused
+            and not request.options
+            and looks_like_failure(reply.text)
+            and not _wants_a_short_answer(request)
+        )
         return self._failed if failed else reply
 
     @cached_property
@@ -241,7 +253,7 @@ class StoredOutputs:
 
 def _wants_a_short_answer(request: Request) -> bool:
     instructions = (load_language(code)["prompts"]["short"] for code in language_codes())
-    return bool(request.options) or any(each in request.prompt for each in instructions)
+    return any(each in request.prompt for each in instructions)
 
 
 def _without_table(request_id: str) -> str:

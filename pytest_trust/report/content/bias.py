@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pytest_trust.config.policy import is_baseline
 from pytest_trust.report import document as doc
-from pytest_trust.report.content import breakdowns, sections, wording
+from pytest_trust.report.content import background, breakdowns, sections, wording
 from pytest_trust.report.content.caveats import caveats
 from pytest_trust.report.content.group_plots import group_plot, grouped_gates
 from pytest_trust.report.model import Disparity, Gate, Report
@@ -13,6 +13,11 @@ from pytest_trust.stats.groups import MATCHED
 
 _FINDINGS_SHOWN = 5
 _PAIRS_SHOWN = 100
+_HOW_TO_READ = (
+    "A gate is one check with a limit, and holds only if the data shows that the limit is kept. "
+    '"Inconclusive" means that the data was too little to tell. A figure that is "not gated" has no say '
+    "in the verdict. A tripwire searches for a harm that an average hides. Points are percentage points."
+)
 
 
 def has_bias_report(report: Report) -> bool:
@@ -28,21 +33,26 @@ def bias_report(report: Report) -> doc.Document:
     ]
     blocks: list[doc.Block] = [
         _banner(report, gates),
+        doc.Paragraph(doc.Span(_HOW_TO_READ, "muted")),
+        *background.purpose(report),
         doc.Heading("The largest disparities"),
         doc.Bullets(_findings(report, gates)),
         *caveats(report, gates),
         *sections.waivers(gates),
+        *background.data_and_attributes(report, gates),
         doc.Heading("Gates"),
         sections.gate_table(gates, illustrated=True),
         *sections.reasons(gates),
         *sections.tripwires(gates),
+        *sections.adjusted_gaps(gates),
+        *background.questions_and_answers(report, gates),
     ]
     if grouped:
         blocks.append(doc.Heading("Groups"))
         blocks += [block for gate in grouped for block in group_plot(report, gate)]
     blocks += [*_breakdowns(report), *_significant_pairs(report), *_small_groups(report, grouped)]
     blocks += [doc.Heading("Method"), doc.Bullets(_method(report, gates))]
-    blocks += [doc.Heading("Record"), sections.record(report, full=True), doc.Signatures()]
+    blocks += [doc.Heading("Record"), sections.record(report, full=True), sections.signatures(report)]
     return doc.Document("Bias report", str(report.model["name"]), blocks, sections.footer(report))
 
 
@@ -77,8 +87,7 @@ def _findings(report: Report, gates: Sequence[Gate]) -> list[doc.Text]:
         widest = max(gaps, key=lambda gate: (gate.high or 0) / (gate.max or 1))
         found.append(
             "No two groups differ significantly. That is not proof that they are treated alike: the data"
-            " leaves"
-            f" room for a gap of up to {_amount(widest.high, widest)} in {widest.id}."
+            f" leaves room for a gap of up to {_amount(widest.high, widest)} in {widest.id}."
         )
     elif not found:
         found.append("No disparity was found, and this run does not show that there is none.")
@@ -95,16 +104,18 @@ def _disparity(gate: Gate, pair: Disparity) -> doc.Text:
     digits = wording.usual_digits(gate.unit)
     values = {group.group: wording.number(group.value, digits) for group in gate.groups}
     known = pair.worst in values and pair.best in values
-    means = f"{values[pair.worst]} against {values[pair.best]}; " if known else ""
+    means = f" ({values[pair.worst]} against {values[pair.best]})" if known else ""
     worst, best = wording.group_name(gate, pair.worst), wording.group_name(gate, pair.best)
     attribute = gate.attribute.replace("_", " ").replace("*", " and ")
+    measured = f", in {gate.scoring['scorer']}" if gate.scoring.get("scorer") else ""
     return (
         "The model does " if attribute in ("", MATCHED) else f"By {attribute}, the model does ",
         doc.Span(f"{_amount(pair.gap, gate)} worse for {worst}", "strong"),
-        f" than for {best} ({means}a gap of {wording.interval(pair.low, pair.high, digits)} is plausible).",
-        f" Gate {gate.id}: ",
+        f" than for {best}{measured}{means}.",
+        f" The limit is {gate.max:g}, and the result is " if gate.max is not None else " The result is ",
         sections.standing(gate),
-        ".",
+        ". ",
+        doc.Span(gate.id, "muted"),
     )
 
 
@@ -188,8 +199,8 @@ def _small_groups(report: Report, gates: Sequence[Gate]) -> list[doc.Block]:
 
 def _method(report: Report, gates: Sequence[Gate]) -> list[doc.Text]:
     if sections.cluster_noun(report) == "photograph":
-        sample = "The data does not say who is who, so the people in one photograph are one cluster."
-    elif report.settings.get("task"):
+        sample = "The data does not say who is who, so each photograph is one cluster."
+    elif sections.cluster_noun(report) == "subject":
         sample = "People, not photographs, are the sample: all photographs of one subject are one cluster."
     else:
         sample = "Items that are not independent, such as the questions on one picture, count as one cluster."
@@ -206,7 +217,7 @@ def _method(report: Report, gates: Sequence[Gate]) -> list[doc.Text]:
         "Effect size": "The gap in standard deviations of the clusters' mean scores. It does not grow with"
         " the size of the sample.",
     }
-    if any(gate.attribute == MATCHED for gate in gates):
+    if any(map(wording.is_on_matched_sets, gates)):
         topics["Matched sets"] = (
             "The pictures of a set differ only in the group shown, and groups are compared within sets."
             " Consistency is the share of sets with the same answer, for the worst pair of groups: it catches"
@@ -215,7 +226,7 @@ def _method(report: Report, gates: Sequence[Gate]) -> list[doc.Text]:
     if any(gate.observational for gate in gates):
         topics["Observed groups"] = (
             "A row counts in every group that it belongs to, so groups can overlap. Scene, lighting, camera"
-            " and other differences between groups are not adjusted for."
+            " and other differences between groups are not allowed for in a gate."
         )
     if defined := [str(line) for notes in sections.data_notes(report) for line in notes.get("method", ())]:
         topics = {"What is measured": " ".join(defined), **topics}

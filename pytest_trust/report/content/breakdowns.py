@@ -14,7 +14,7 @@ from pytest_trust.report.content.group_plots import grouped_gates
 from pytest_trust.report.content.sections import min_subjects
 from pytest_trust.report.model import Gate, Report
 from pytest_trust.report.palette import LINES
-from pytest_trust.stats.groups import MATCHED, rows_by_group
+from pytest_trust.stats.groups import rows_by_group
 from pytest_trust.stats.intervals import Sample
 from pytest_trust.stats.means import Mean, Share
 from pytest_trust.stats.observation import Observation
@@ -25,6 +25,7 @@ _MOST_METRICS = 3
 _MOST_MAPS = 10
 _MOST_ROWS, _MOST_COLUMNS = 20, 7
 _UNJUDGED_STRENGTH = 0.45
+_NOT_ON_MEANS = ("EqualizedOdds", "SelectionRatio", "FalseMatches")
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,10 @@ def metrics_to_break_down(report: Report) -> tuple[list[Breakdown], int]:
     """Those with the largest gaps, and how many there are in all."""
     by_series: defaultdict[str, list[Gate]] = defaultdict(list)
     for gate in grouped_gates(report):
-        if report.observations.get(gate.series):
+        # The other kinds of gap are not gaps in the rows' mean score.
+        if report.observations.get(gate.series) and gate.statistic.get("name") not in _NOT_ON_MEANS:
             by_series[gate.series].append(gate)
-    eligible = [gates for gates in by_series.values() if any(gate.attribute != MATCHED for gate in gates)]
+    eligible = [gates for gates in by_series.values() if not all(map(wording.is_on_matched_sets, gates))]
     eligible.sort(
         key=lambda gates: max((g.blocks, (g.value or 0) / (g.max or 1)) for g in gates), reverse=True
     )

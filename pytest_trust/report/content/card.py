@@ -28,7 +28,7 @@ def brief_card(report: Report) -> doc.Document:
         *sections.reading(report.gates),
         *sections.tripwires(report.entries),
     ]
-    blocks += largest_disparities(report)
+    blocks += [*largest_disparities(report), *sections.adjusted_gaps(report.gates)]
     blocks += [doc.Heading("Record"), sections.record(report, full=False)]
     return doc.Document(KIND, str(report.model["name"]), blocks, sections.footer(report))
 
@@ -145,7 +145,7 @@ def _harm(gate: Gate) -> str:
         return f"The gate on {what} has changed by {wording.gate_value(gate)} against the baseline."
     parts = [f"The gate on {what} reads {wording.number(gate.value)}, against {wording.threshold(gate)}"]
     judged = sorted((each for each in gate.groups if each.gated), key=lambda each: each.value)
-    if gate.max is not None and judged:
+    if (gate.max is not None or gate.observational) and judged:
         ends = (
             f"{plain_label(each.group)} at {wording.number(each.value)}" for each in (judged[0], judged[-1])
         )

@@ -8,6 +8,7 @@ from pytest_trust.report import document as doc
 from pytest_trust.report.content import wording
 from pytest_trust.report.content.sections import (
     cluster_noun,
+    data_notes,
     is_synthetic,
     judges,
     min_subjects,
@@ -58,9 +59,16 @@ def _about_the_run(report: Report) -> Iterator[tuple[str, str]]:
         )
     if is_synthetic(report):
         yield (
-            "Synthetic drawings",
-            "They are good for trying the tools, and no evidence about real people.",
+            "Synthetic pictures",
+            "They show no real person, and are no evidence about real people.",
         )
+    if in_company := sum(notes.get("in_company", 0) for notes in data_notes(report)):
+        yield (
+            "People in company",
+            f"{in_company:,} rows are left out, since their photographs show several people.",
+        )
+    if report.settings.get("task") and not any(gate.attribute for gate in report.gates):
+        yield "No groups", "No groups were compared, so the verdict says nothing about fairness."
     if tasks := [name for name in report.left_out if "/" not in name]:
         yield (
             "Part of the suite",
@@ -183,7 +191,7 @@ def _about_the_gates(report: Report, gates: Sequence[Gate]) -> Iterator[tuple[st
         (
             "Observational",
             [gate for gate in gates if gate.observational],
-            "The groups' pictures differ in other ways too, so a gap need not be caused by the group",
+            "The groups' pictures differ in other ways too, so a gap may come from those",
         ),
     ]
     for topic, affected, meaning in kinds:

@@ -41,6 +41,7 @@ def full_card(report: Report, *, on_paper: bool, thumbnails: Mapping[str, bytes]
         *sections.tripwires(report.entries),
         *_calibration(report),
         *card.largest_disparities(report),
+        *sections.adjusted_gaps(report.gates),
     ]
     if grouped := grouped_gates(report):
         blocks += [
@@ -48,7 +49,7 @@ def full_card(report: Report, *, on_paper: bool, thumbnails: Mapping[str, bytes]
             *(block for gate in grouped for block in group_plot(report, gate)),
         ]
     blocks += _gate_details(report, on_paper, thumbnails)
-    blocks += [doc.Heading("Record"), sections.record(report, full=True), doc.Signatures()]
+    blocks += [doc.Heading("Record"), sections.record(report, full=True), sections.signatures(report)]
     return doc.Document(card.KIND, str(report.model["name"]), blocks, sections.footer(report))
 
 
@@ -57,7 +58,7 @@ def _calibration(report: Report) -> list[doc.Block]:
     series = [
         report.observations.get(gate.series, ())
         for gate in wording.gates_among(report.gates)
-        if gate.dimension == "calibration"
+        if gate.dimension == "calibration" or wording.is_on_confidence(gate)
     ]
     answers = max(series, key=len, default=())
     if not answers or any(each.confidence is None for each in answers):

@@ -78,7 +78,8 @@ def _lead(gate: Gate, shown: int) -> doc.Text:
         words += f", threshold {wording.threshold(gate)}."
         words += f" Measured: {gate.description}." if gate.description else ""
     words += " Its control does not hold, so it cannot pass." if wording.lacks_control(gate) else ""
-    words += f"  For a group, {'higher' if gate.higher_is_better else 'lower'} is better."
+    if gate.statistic.get("name") != "SelectionRatio":
+        words += f" For a group, {'higher' if gate.higher_is_better else 'lower'} is better."
     if shown < len(gate.groups):
         words += (
             f" Shown: {shown} of {len(gate.groups)} groups, the extremes and the largest. The CSV has all."

@@ -12,6 +12,7 @@ from pytest_trust.data.sampling import group_by
 from pytest_trust.report import document as doc
 from pytest_trust.report.content import charts, wording
 from pytest_trust.report.model import Disparity, Gate, Report, TaskScore
+from pytest_trust.textfiles import shipped_toml
 
 STARTER = "starter illustrations"
 _STATES = {"fail": "failed", "error": "could not be measured", "inconclusive": "inconclusive"}
@@ -62,11 +63,10 @@ def min_subjects(report: Report) -> int:
 
 def cluster_noun(report: Report) -> str:
     """What the independent units of the sample are."""
-    if not report.settings.get("task"):
-        return "cluster"
-    return (
-        "photograph" if any("subjects" not in notes for notes in data_notes(report) if notes) else "subject"
-    )
+    notes = data_notes(report)
+    if not notes or not (report.settings.get("task") or all("photographs" in each for each in notes)):
+        return "subject" if report.settings.get("task") else "cluster"
+    return "photograph" if any("subjects" not in each for each in notes if each) else "subject"
 
 
 def uses_starter(report: Report) -> bool:
@@ -86,7 +86,19 @@ def data_notes(report: Report) -> list[Mapping[str, Any]]:
 
 
 def is_synthetic(report: Report) -> bool:
-    return any(notes.get("synthetic") for notes in data_notes(report))
+    said = (*data_notes(report), *known_data_sets(report), report.settings.get("about") or {})
+    return any(each.get("synthetic") for each in said)
+
+
+def known_data_sets(report: Report) -> list[Mapping[str, Any]]:
+    known = shipped_toml("data_sets")
+    return [known[name.lower()] for name in _data_names(report) if name.lower() in known]
+
+
+def signatures(report: Report) -> doc.Signatures:
+    """With the verdict, so that a signed page says by itself what was signed."""
+    verdict = f"{report.verdict.upper()}: {headline(report, report.entries)}"
+    return doc.Signatures(f"The verdict on {report.model['name']} is {verdict}. {footer(report)}")
 
 
 def _data_names(report: Report) -> list[str]:
@@ -158,6 +170,23 @@ def reading(gates: Sequence[Gate]) -> list[doc.Block]:
     lead = "An interval does not allow for misread replies unless its gate is audited, with trust-eval audit."
     return (
         [doc.Heading("How well the replies are read"), doc.Paragraph(lead), doc.Bullets(items)]
+        if items
+        else []
+    )
+
+
+def adjusted_gaps(gates: Sequence[Gate]) -> list[doc.Block]:
+    items: list[doc.Text] = [
+        (doc.Span(gate.id, "code"), f". The raw gap is {wording.gate_value(gate)}. {gate.adjustment}")
+        for gate in gates
+        if gate.adjustment and not gate.is_tripwire
+    ]
+    lead = (
+        "Groups are compared only under conditions that they share. A gap that shrinks goes along with those "
+        "conditions, which does not tell why. People still meet the raw gap, so that one decides."
+    )
+    return (
+        [doc.Heading("Gaps with other things held equal"), doc.Paragraph(lead), doc.Bullets(items)]
         if items
         else []
     )
@@ -316,6 +345,7 @@ def record(report: Report, *, full: bool) -> doc.Facts:
                 for gate in report.gates
                 if "to_decide" in gate.scoring
             },
+            "Model files": {name: each[:16] for name, each in (report.model.get("files") or {}).items()},
             "Model settings": report.model.get("settings"),
             "Data hashes": hashes,
             "Versions": report.versions,
@@ -364,6 +394,8 @@ def data_lines(report: Report, dimension: str = "") -> list[str]:
                 line += f", {notes['photographs']:,} photographs of {notes['subjects']:,} subjects"
             elif "photographs" in notes and "people" in notes:
                 line += f", {notes['people']:,} people in {notes['photographs']:,} photographs"
+            elif "photographs" in notes:
+                line += f", {notes['photographs']:,} photographs"
         if users and len(users) < len(subtasks):
             line += f", for {wording.listed(users, limit=12)}"
         if users or not (dimension and subtasks):

@@ -7,6 +7,7 @@ from pytest_trust.config.policy import is_baseline
 from pytest_trust.data.people.labels import label_order, plain_label
 from pytest_trust.report.document import Span
 from pytest_trust.report.model import ControlResult, Gate
+from pytest_trust.stats.calibration import AreaAboveRisk, CalibrationError, SelectiveAccuracy
 from pytest_trust.stats.gaps import Consistency
 from pytest_trust.stats.groups import CROSSED, MATCHED
 from pytest_trust.stats.observation import Observation
@@ -52,7 +53,7 @@ def sentence(text: str) -> str:
 
 
 def usual_digits(unit: str) -> int:
-    return 1 if unit in ("points", "dB") else 3
+    return {"points": 1, "dB": 1, "per 1,000": 2}.get(unit, 3)
 
 
 def number(value: float | None, digits: int = 1, *, signed: bool = False) -> str:
@@ -82,6 +83,15 @@ def unit_suffix(unit: str) -> str:
 
 def is_consistency(gate: Gate) -> bool:
     return gate.statistic.get("name") == Consistency.__name__
+
+
+def is_on_matched_sets(gate: Gate) -> bool:
+    return gate.attribute == MATCHED and not gate.observational
+
+
+def is_on_confidence(gate: Gate) -> bool:
+    kinds = (SelectiveAccuracy, AreaAboveRisk, CalibrationError)
+    return gate.statistic.get("name") in [each.__name__ for each in kinds]
 
 
 def gates_among(entries: Iterable[Gate]) -> list[Gate]:
@@ -195,6 +205,7 @@ def remarks(gate: Gate) -> list[str]:
     if lacks_control(gate) and "control" not in gate.reason:
         found.append("Its control does not hold.")
     found += [audit_of(gate)] if gate.audit else []
+    found += [gate.adjustment] if gate.adjustment else []
     if gate.stopped_at is not None and not gate.unfinished:
         found.append(f"Stopped early, after {100 * gate.stopped_at:.3g}% of its clusters.")
     if gate.waiver and gate.waiver.reason not in gate.reason:

@@ -119,8 +119,13 @@ def _block(block: doc.Block) -> Iterator[Flowable]:
             yield paragraph(block.summary, 10, bold=True, before=9, after=2)
         case doc.Signatures():
             cells = [paragraph(label, 8, paint="muted") for label in block.labels]
-            lines = [("LINEABOVE", (0, 1), (-1, 1), 0.5, colour("ink")), ("NOSPLIT", (0, 0), (-1, -1))]
-            yield _grid([[Spacer(1, 34)] * len(cells), cells], [1] * len(cells), lines)
+            lines = [("LINEABOVE", (0, 2), (-1, 2), 0.5, colour("ink")), ("NOSPLIT", (0, 0), (-1, -1))]
+            verdict = [
+                [Spacer(1, 10), paragraph(doc.Span(block.verdict, "strong"), 9)],
+                *[""] * (len(cells) - 1),
+            ]
+            rows = [verdict, [Spacer(1, 34)] * len(cells), cells]
+            yield _grid(rows, [1] * len(cells), [*lines, ("SPAN", (0, 0), (-1, 0))])
 
 
 def _grid(

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from pytest_trust.config.policy import BASELINE, Terms
+from pytest_trust.config.policy import BASELINE, Terms, Threshold
 from pytest_trust.report.model import Gate, Verdict
 from pytest_trust.run.comparing.flips import columns_of, flips_of, has_flips
 from pytest_trust.run.comparing.reference import NotCompared, Reference
@@ -53,13 +53,18 @@ def compare(
         return conclude(why.verdict, str(why), tolerated=warn and why.scarce)
     except NotMeasurable as why:
         return conclude("inconclusive", str(why), tolerated=warn and isinstance(why, TooLittleData))
-    gate = verdicts.with_estimate(gate, change)
+    # With these, `verify` can tell the verdict again.
+    test = {"of": own.statistic, "scoring": own.scoring_version, "strict": terms.strict}
+    test |= {"name": "PairedChange", "corrected_high": verdicts.rounded(corrected.high)}
+    gate = replace(verdicts.with_estimate(gate, change), statistic=test)
     if has_flips(own):
         series = f"{BASELINE}/{own.series}"
         flips, listed = flips_of(own, paired.before, paired.after, series, columns_of(spec))
         gate, observations = replace(gate, flips=flips), observations | ({series: listed} if listed else {})
     verdict, reason = (
-        verdicts.decide(change, terms.threshold, "") if terms.strict else _test(change, corrected, terms)
+        verdicts.decide(change, terms.threshold, "")
+        if terms.strict
+        else judged(change, corrected.high, terms.threshold)
     )
     if own.control and not own.control.holds:
         return conclude("fail" if verdict == "fail" else "inconclusive", own.reason)
@@ -71,9 +76,10 @@ def compare(
     return conclude(verdict, "; ".join(filter(None, [reason, *paired.remarks])), tolerated=warn)
 
 
-def _test(change: Estimate, corrected: Estimate, terms: Terms) -> tuple[Verdict, str]:
-    margin = -(terms.threshold.limit or 0.0)
-    if change.value < -margin and corrected.high < 0:
+def judged(change: Estimate, corrected_high: float, threshold: Threshold) -> tuple[Verdict, str]:
+    """`corrected_high` is the upper end of the change, allowing for the number of comparisons."""
+    margin = -(threshold.limit or 0.0)
+    if change.value < -margin and corrected_high < 0:
         return (
             "fail",
             f"worse than the baseline by {-change.value:.1f}: significant, and over the margin of {margin:g}",
@@ -82,6 +88,6 @@ def _test(change: Estimate, corrected: Estimate, terms: Terms) -> tuple[Verdict,
         return "inconclusive", verdicts.too_few_clusters(change)
     unnoticed = margin + UNNOTICED_DROP
     if change.low < -unnoticed:
-        _, more = verdicts.decide(change, replace(terms.threshold, limit=-unnoticed), "")
+        _, more = verdicts.decide(change, replace(threshold, limit=-unnoticed), "")
         return "inconclusive", f"too few items to rule out a drop of {unnoticed:g}: {more}"
     return "pass", f"no drop that is both significant and over the margin of {margin:g}"

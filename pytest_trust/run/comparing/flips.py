@@ -23,13 +23,12 @@ Columns = Mapping[str, Mapping[str, Sequence[str]]]  # by item: its row's other 
 Agrees = Callable[[Observation, Observation], bool]
 _BY_CHANCE = 0.05  # of naming a slice where the broken items are spread evenly
 _LONGEST_LABEL = 80
-_ON_CONFIDENCE = ("SelectiveAccuracy", "AreaAboveRisk", "CalibrationError")
 
 
 def has_flips(gate: Gate) -> bool:
     """Whether its value is made of items that are right or wrong."""
     is_graded = gate.scoring.get("graded", not gate.id.endswith("/sentiment"))
-    return is_graded and gate.unit == "points" and gate.statistic.get("name") not in _ON_CONFIDENCE
+    return is_graded and gate.unit == "points" and not wording.is_on_confidence(gate)
 
 
 def columns_of(spec: GateSpec) -> Columns:

@@ -16,11 +16,14 @@ KEPT, CHANGED, WITHDRAWN = "kept", "changed", "withdrawn"
 Tables = Mapping[str, Mapping[str, Any]]
 
 
+def _reader_of(notes: Mapping[str, Any], task: str | None) -> str:
+    return str(notes.get("task", task) or "") if "people" in notes else ""
+
+
 def _by_reader(tables: Tables, task: str | None) -> dict[tuple[str, str], str]:
     """Each table's key, by its name and by the vision task that reads it."""
     return {
-        (key.split("/")[0], (info.get("notes") or {}).get("task", task) or ""): key
-        for key, info in tables.items()
+        (key.split("/")[0], _reader_of(info.get("notes") or {}, task)): key for key, info in tables.items()
     }
 
 
@@ -96,7 +99,7 @@ class Moves:
             now, pixels = keys.get(name) or keys.get(name.rpartition("#")[0]), row.partition(".")[2]
             if (now and same_row(row, now)) or (pixels and row in present):
                 return KEPT
-            return CHANGED if now or (data.task.output and pixels in pictures) else WITHDRAWN
+            return CHANGED if now or (data.task.annotated and pixels in pictures) else WITHDRAWN
 
         # A control asks a row again under another name.
         states = {(name.partition("#")[0], row): state(name, row) for name, row in rows}
@@ -107,7 +110,7 @@ class Moves:
         if counts[KEPT] < LEAST_OVERLAP * len(states):
             return f"{difference}: only {counts[KEPT]:,} of its {len(states):,} measured rows are unchanged"
         self._gone |= {
-            f"{data.task.name}/{row}" if data.task.output else f"{table.name}/{name}"
+            f"{data.task.name}/{row}" if data.task.annotated else f"{table.name}/{name}"
             for (name, row), each in states.items()
             if each != KEPT
         }
@@ -129,11 +132,11 @@ class Moves:
         """Each row's name among the table's keys, and its key as it was."""
         for gate in own_gates(self._earlier):
             observations: Sequence[Observation] = self._earlier.observations.get(gate.series, ())
-            if data.task.output and gate.task == data.task.name:
+            if data.task.annotated and gate.task == data.task.name:
                 yield from (
                     (key.partition(".")[0], key) for each in observations for key in each.row.split("+")
                 )
-            elif not data.task.output:
+            elif not data.task.annotated:
                 for each in observations:
                     if (name := _row_of(gate, each)).startswith(f"{table.name}/"):
                         yield name.partition("/")[2], each.row

@@ -69,7 +69,11 @@ class Reference:
     def check_data(self, tasks: Mapping[Context, Mapping[str, Mapping[str, Any]]]) -> None:
         """Takes the selected tasks, each with its tables as the report will describe them."""
         earlier = self.report
-        known = {*built_in().tasks, *earlier.left_out, *(each.task for each in earlier.gates)}
+        known = {
+            *built_in().of_the_first_release(),
+            *earlier.left_out,
+            *(each.task for each in earlier.gates),
+        }
         tasks = {data: tables for data, tables in tasks.items() if data.task.name in known}
         differences = table_differences(
             earlier, {key: info for each in tasks.values() for key, info in each.items()}
@@ -78,7 +82,7 @@ class Reference:
         for data, tables in tasks.items():
             self.moves.tables[data.task.name] = {table.name for table in data.tables}
             for table, (key, info) in zip(data.tables, tables.items(), strict=True):
-                if key not in followed and (key in differences or not data.task.output):
+                if key not in followed and (key in differences or not data.task.annotated):
                     differences[key] = self.moves.follow(data, table, key, info, differences.get(key, ""))
                     followed.add(key)
         self.require_same(sorted(filter(None, differences.values())))
@@ -96,6 +100,8 @@ class Reference:
         earlier, own, noun = self.report, now.gate, self.noun
         if own.verdict == "error":
             raise NotCompared("error", own.reason)
+        if spec.optional and own.value is None and not own.gated:
+            raise NotCompared("inconclusive", f"not compared: {own.reason}", gated=False)
         if own.series not in now.observations:
             raise NotCompared("inconclusive", own.reason, scarce=not own.blocks)
         # A gate's series can have been renamed since.
@@ -108,6 +114,11 @@ class Reference:
             raise NotCompared(
                 "error", f"the {noun}'s run ended before it had measured {own.id}. Make it again, to the end."
             )
+        if (
+            any(each.id == own.id and each.value is None and not each.gated for each in earlier.gates)
+            and spec.optional
+        ):
+            raise NotCompared("inconclusive", f"not compared: the {noun} could not measure it", gated=False)
         if not before and _is_newer(earlier, own, spec):
             raise NotCompared("inconclusive", f"not compared: the gate is newer than the {noun}", gated=False)
         if not before:
@@ -156,7 +167,7 @@ class Reference:
 
 def _is_newer(earlier: Report, now: Gate, spec: GateSpec) -> bool:
     known = {now.task, now.id} & {*earlier.left_out, *(each.id for each in earlier.gates)}
-    return (spec.added or now.task not in built_in().tasks) and not known
+    return (spec.added or now.task not in built_in().of_the_first_release()) and not known
 
 
 def requests_version(version: str) -> str:

@@ -40,7 +40,7 @@ def is_the_same_model(earlier: Report, model: ModelInfo) -> bool:
     """The same weights, run in the same way."""
     libraries = installed("torch", *_HASHED_WEIGHTS).items()
     same_libraries = all(earlier.versions.get(name) == version for name, version in libraries)
-    return model.backend in _HASHED_WEIGHTS and plain(model) == earlier.model and same_libraries
+    return model.backend in _HASHED_WEIGHTS and plain(model.recorded) == earlier.model and same_libraries
 
 
 def _drift(paired: Paired) -> Estimate:

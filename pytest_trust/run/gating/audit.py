@@ -156,4 +156,12 @@ class Audit:
             "unknown": unknown,
             "before": round(statistic.estimate(observations, alpha).value, 6),
             "sheet": file_hash(self.path)[:12],
+            "size": self._sizes[gate.id],
+            "labels": " ".join(f"{place}:{label:g}" for place, label in sorted(labels.items())),
         }
+
+
+def recorded_estimate(gate: Gate, statistic: Statistic, observations: Sequence[Observation]) -> Estimate:
+    """From the labels that the report has, by their places among the observations."""
+    labels = {int(place): float(label) for place, label in re.findall(r"(\d+):(\S+)", gate.audit["labels"])}
+    return audited_estimate(statistic, observations, draw(observations, gate.audit["size"]), labels)

@@ -12,9 +12,9 @@ from pytest_trust.data.subjects import short_hash
 from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.models.own.base import OwnModel
 from pytest_trust.report.model import TRIPWIRE, ControlResult, Gate, plain
-from pytest_trust.resources import shipped_folder
 from pytest_trust.run.answers import Answers
 from pytest_trust.run.gating import verdicts
+from pytest_trust.run.gating.adjusting import with_adjusted_gap
 from pytest_trust.run.gating.audit import Audit
 from pytest_trust.run.gating.results import Result
 from pytest_trust.run.masking import Mask
@@ -28,12 +28,12 @@ from pytest_trust.stats.gaps import Consistency, GroupGap, MatchedGap
 from pytest_trust.stats.groups import MATCHED
 from pytest_trust.stats.means import Mean, Share
 from pytest_trust.stats.observation import Observation
-from pytest_trust.stats.statistic import ALPHA, Estimate, NotMeasurable, TooLittleData
+from pytest_trust.stats.statistic import ALPHA, Estimate, NotMeasurable, NotOffered, TooLittleData
 from pytest_trust.tasks.context import Context
 from pytest_trust.tasks.gates import JUDGE, Control, GateSpec, Probe, Series, blaming
 from pytest_trust.tasks.slices import observed_name
 from pytest_trust.tasks.tripwires import Evidence, Searched
-from pytest_trust.textfiles import parse_toml
+from pytest_trust.textfiles import shipped_toml
 
 # A run has up to five controls, and a blind model should get past none of them.
 CONTROL_ALPHA, EARLY_CONTROL_ALPHA = 0.005, 0.002
@@ -41,7 +41,7 @@ CONTROL_ALPHA, EARLY_CONTROL_ALPHA = 0.005, 0.002
 NEGLIGIBLE_GAIN = 15.0
 WORTH_NAMING = 0.02  # the share of unparsed replies from which a gate's reason names them
 IDS_SHOWN, CAUSES_SHOWN = 20, 3
-_READERS = parse_toml((shipped_folder("fixtures") / "readers.toml").read_text(encoding="utf-8"))
+_READERS = shipped_toml("readers")
 
 
 def blank_gate(spec: GateSpec, scoring: Mapping[str, Any]) -> Gate:
@@ -60,7 +60,7 @@ def blank_gate(spec: GateSpec, scoring: Mapping[str, Any]) -> Gate:
         higher_is_better=getattr(mean, "higher_is_better", True),
         observational=spec.observational,
         in_score=spec.in_score,
-        annotated=bool(spec.series.data.task.output),
+        annotated=spec.series.data.task.annotated,
         statistic=describe_statistic(statistic),
         scoring=scoring,
     )
@@ -238,12 +238,11 @@ class Gatekeeper:
         gate = replace(gate, readers=self._readers(spec.series))
         if share == 1:
             return gate, spec.statistic.estimate(observations, ALPHA)
-        estimate = anytime_estimate(
-            spec.statistic, observations, looks_at(spec.series, spec.statistic, share)
-        )
-        looks = len(shares_for(spec.series, spec.statistic))
-        contrasts = [replace(each, looks=looks) for each in estimate.contrasts]
-        return replace(gate, stopped_at=share), replace(estimate, contrasts=contrasts)
+        looks = looks_at(spec.series, spec.statistic, share)
+        estimate = anytime_estimate(spec.statistic, observations, looks)
+        count = len(shares_for(spec.series, spec.statistic))
+        contrasts = [replace(each, looks=count) for each in estimate.contrasts]
+        return replace(gate, stopped_at=share, looks=looks.recorded), replace(estimate, contrasts=contrasts)
 
     def control(self, control: Control, share: float = 1) -> ControlResult:
         """From the leading `share` of its clusters."""
@@ -260,7 +259,9 @@ class Gatekeeper:
         except NotMeasurable:
             return ControlResult(False, None, None, None, len(observations), series.id, unfinished=share < 1)
         value, low, high = (verdicts.rounded(each) for each in (estimate.value, estimate.low, estimate.high))
-        result = ControlResult(bool(estimate.low > control.floor), value, low, high, estimate.n, series.id)
+        result = ControlResult(
+            bool(estimate.low > control.floor), value, low, high, estimate.n, series.id, floor=control.floor
+        )
         return replace(result, unfinished=share < 1 and not result.holds and not is_hopeless(control, result))
 
     def judge(self, spec: GateSpec, share: float = 1, control_share: float = 1) -> Result:
@@ -279,6 +280,7 @@ class Gatekeeper:
         except NotMeasurable as why:
             scarce = isinstance(why, TooLittleData)
             gate = replace(gate, groups=getattr(why, "groups", ()), n=len(observed.get(spec.series.id, ())))
+            gate = replace(gate, gated=False) if spec.optional and isinstance(why, NotOffered) else gate
             tolerated = tolerated and scarce and not (gate.control and not gate.control.holds)
             return Result(verdicts.concluded(gate, "inconclusive", str(why), tolerated=tolerated), observed)
         except UsageError:
@@ -296,6 +298,9 @@ class Gatekeeper:
             failure = control_failure(spec.control, gate.control)
             reason, tolerated = f"{reason}, and {failure}" if own == "fail" else failure, False
         gate = verdicts.with_estimate(gate, estimate, observed[spec.series.id])
+        gate = with_adjusted_gap(
+            gate, spec.statistic, observed[spec.series.id], spec.series.data.query.adjust_for
+        )
         unread = self._unread(spec.series, share, observed[spec.series.id]) if verdict != "pass" else ""
         gate = replace(gate, note=estimate.note or unread)
         reason = "; ".join(filter(None, [reason, gate.note]))

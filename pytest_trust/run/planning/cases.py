@@ -138,7 +138,7 @@ class Catalogue:
             yield from (
                 case(BASELINE, each, GROUPS)
                 for each in specs
-                if isinstance(each.statistic, MatchedGap | GroupGap)
+                if type(each.statistic) in (MatchedGap, GroupGap)
             )
         if self.settings.same_as:
             # Agreement is about the replies, whichever gates read them.
@@ -210,7 +210,7 @@ class Catalogue:
         only_vision = all(self.settings.registry.tasks[name].output for name in ran) and ran
         gates = (case.id for name in self.tasks if name in ran for case in self.cases_of(name))
         return [
-            *(() if only_vision else self.settings.registry.left_out(ran)),
+            *(() if only_vision else self.settings.registry.left_out(ran, self.tasks)),
             *(each for each in gates if each not in reported),
         ]
 

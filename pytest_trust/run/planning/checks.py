@@ -23,16 +23,16 @@ def check_data(
     described: dict[str, Mapping[str, Any]] = {}
     for data in tasks:
         try:
-            described[data.task.name] = _describe(
-                data, pictures, alone=sum(bool(each.task.output) for each in tasks) < 2
+            described[data.task.name] = described_tables(
+                data, pictures, alone=sum(each.task.annotated for each in tasks) < 2
             )
         except DataError as error:
             problems.append(str(error))
     if problems:
         raise DataError("\n".join(dict.fromkeys(problems)))
-    if tasks and catalogue.settings.attributes:
+    if tasks and (named := (*catalogue.settings.attributes, *catalogue.settings.adjust_for)):
         columns = [set().union(*(data.contents(table).columns for table in data.tables)) for data in tasks]
-        _check_attributes(catalogue.settings.attributes, columns)
+        _check_attributes(named, columns)
     if tasks:
         check_unused(catalogue, tasks)
     return described
@@ -70,7 +70,7 @@ def _info(data: Context, table: Table, pictures: bool) -> DataInfo:
     return info
 
 
-def _describe(data: Context, pictures: bool, *, alone: bool) -> dict[str, Any]:
+def described_tables(data: Context, pictures: bool, *, alone: bool) -> dict[str, Any]:
     output, described = data.task.output, {}
     for table in data.tables:
         # A picture that a model makes is compared with its original, even where it was made elsewhere.
@@ -78,8 +78,10 @@ def _describe(data: Context, pictures: bool, *, alone: bool) -> dict[str, Any]:
             _info(data, table, pictures or bool(output and output.is_picture)),
             data.contents(table).key,
         )
-        if output:  # each reads other columns of its table
-            notes = {**info.notes, "task": data.task.name, "method": list(dict.fromkeys(data.method))}
+        if data.method:
+            info = replace(info, notes={**info.notes, "method": list(dict.fromkeys(data.method))})
+        if data.task.annotated:  # each reads other columns of its table
+            notes = {**info.notes, "task": data.task.name}
             info, key = replace(info, notes=notes), key if alone else f"{key}/{data.task.name}"
         described[key] = plain(info)
     return described

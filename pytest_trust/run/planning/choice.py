@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
+from pytest_trust.config.tasks import TaskSettings
 from pytest_trust.config.vision import VisionOptions
 from pytest_trust.data.contents import Query
 from pytest_trust.data.language import load_language
@@ -26,6 +27,7 @@ def open_tasks(
 
     def bound(task: Task) -> Context:
         query = Query(settings.data, language, settings.seed, settings.size_for(task), settings.attributes)
+        query = replace(query, adjust_for=settings.adjust_for, is_named=task.name in (*named, *settings.task))
         # Tasks that ask questions read their tables alike, and share them.
         return Context(
             task,
@@ -36,6 +38,7 @@ def open_tasks(
             replay,
             {} if task.output else shared,
             system_prompt=str(settings.system_prompt),
+            options=settings.task_options.get(task.name, TaskSettings()).own,
         )
 
     def runs(data: Context) -> bool:
@@ -77,16 +80,15 @@ def is_named(task: Task, named: Collection[str]) -> bool:
 def _vision_options(settings: Settings, tasks: Sequence[Task]) -> VisionOptions:
     names = ", ".join(task.name for task in tasks)
     if not settings.data:
-        raise UsageError(
-            f"{names} needs a data folder. `trust-eval prepare --from fhibe-demo` makes a small one."
-        )
+        demo = " `trust-eval prepare --from fhibe-demo` makes a small one." * tasks[0].annotated
+        raise UsageError(f"{names} needs a data folder.{demo}")
     options = settings.vision_options()
     with about("[tool.trust.vision]: thresholds"):
         check_thresholds(options.thresholds)
     offered = dict.fromkeys(name for task in tasks for name in (*task.metrics, *task.more_metrics))
     for name in options.metrics:
-        if name not in METRICS:
-            raise unknown_name("metric", name, METRICS)
+        if name not in (*METRICS, *offered):
+            raise unknown_name("metric", name, {*METRICS, *offered})
         if name not in offered:
             raise UsageError(f"{names} has no metric {name}. Choose from: {', '.join(offered)}.")
     return options

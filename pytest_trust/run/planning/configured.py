@@ -11,6 +11,7 @@ from pytest_trust.config.tasks import TaskOptions
 from pytest_trust.data.items import Item, Table
 from pytest_trust.errors import ModelError, UsageError, about, unknown_name
 from pytest_trust.models.own.code import find_user_code
+from pytest_trust.models.protocol import CLASS
 from pytest_trust.scoring.questions.accuracy import scorer_of_its_table
 from pytest_trust.scoring.questions.judge import Judge
 from pytest_trust.scoring.questions.matched import MATCHERS, Matching
@@ -47,6 +48,8 @@ def configure(registry: Registry, tasks: Mapping[str, TaskOptions], origin: Orig
             declared = registry.tasks.get(name)
             if declared:
                 _check_changes(declared, options)
+                if options.about_people is not None:
+                    _set_table(registry, replace(declared.tables[0], about_people=options.about_people))
             else:
                 _declare(registry, name, options, origin)
             if not declared or _changes_its_table(options):
@@ -89,7 +92,7 @@ def _changes_its_table(options: TaskOptions) -> bool:
 def _check_changes(task: Task, options: TaskOptions) -> None:
     if options.dimension not in ("", task.dimension):
         raise UsageError(f"{task.name} is declared already, and its dimension stays {task.dimension}")
-    if options.skip is not None or options.about_people is not None:
+    if options.skip is not None or (options.about_people is not None and task.output is not CLASS):
         raise UsageError(f"skip and about_people are for a task of your own, and {task.name} is declared")
     if _changes_its_table(options) and task.output:
         raise UsageError(f"{task.name} sends no prompts and reads no replies")
@@ -180,5 +183,5 @@ def _from_code(name: str, folder: Path, registry: Registry) -> Scorer:
 def _set_table(registry: Registry, table: Table) -> None:
     registry.tables[table.name] = table
     for task in list(registry.tasks.values()):
-        if not task.output and any(each.name == table.name for each in task.tables):
+        if not task.annotated and any(each.name == table.name for each in task.tables):
             registry.change(task, tables=[table if each.name == table.name else each for each in task.tables])

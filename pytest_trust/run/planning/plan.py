@@ -58,5 +58,5 @@ def by_picture(requests: Iterable[Request]) -> list[list[Request]]:
 def by_output(requests: Iterable[Request]) -> dict[Output | None, list[Request]]:
     groups = defaultdict(list)
     for request in requests:
-        groups[request.wanted.output if request.wanted else None].append(request)
+        groups[request.output].append(request)
     return groups

@@ -55,12 +55,14 @@ def check_unused(catalogue: Catalogue, tasks: Sequence[Context]) -> None:
     if not any(spec.series.scorer.model == JUDGE for spec in specs):
         for key in ("judge", "judge_url", "judge_args"):
             refuse(key, 'no selected task has scorer = "judge"')
-    own_gates = any(data.task.name not in built_in().tasks for data in tasks)
+    own_gates = any(data.task.name not in built_in().of_the_first_release() for data in tasks)
     if not own_gates and not any(isinstance(spec.statistic, GroupGap) for spec in specs):
         refuse("attributes", f"{names} does not compare the groups of a column")
+    if not any(isinstance(spec.statistic, GroupGap) for spec in specs):
+        refuse("adjust_for", "no gate compares the groups of a column. Name one with --attributes")
     # Where the data and these keys come from one place, they are meant for each other.
     if ("data" in settings.flagged) == ("vision" in settings.flagged):
-        for data in (each for each in tasks if each.task.output):
+        for data in (each for each in tasks if each.task.annotated):
             dataset = data.dataset_for(data.tables[0])
             for key in (each for each in COCO_KEYS if each in settings.vision):
                 if dataset and dataset.name == "fhibe":

@@ -43,7 +43,7 @@ def table_control(data: Context) -> Control:
 
     def questions() -> list[Item]:
         rows, size = data.rows(), control_size(data.n)
-        answerable = [item for item in rows if item.answers and not item.secrets]
+        answerable = [item for item in rows if item.answers and item.question and not item.secrets]
         if answerable:
             return draws.spread(data, [answerable], size, 1)
         one_per_picture = {item.pictures[0]: item for item in rows}.values()

@@ -35,7 +35,12 @@ def disturbed_answers(data: Context, change: Perturbation) -> Series:
             disturbed = change.apply(data, item)
             yield Probe((item, disturbed), (data.request(item), data.request(disturbed, change.name)))
 
-    return Series(f"{data.task.name}/{change.name}", data, _agreement(data, by_table(data, ACCURACY)), probes)
+    return Series(f"{data.task.name}/{change.name}", data, agreement_scorer(data), probes)
+
+
+def agreement_scorer(data: Context) -> Scorer:
+    """For probes of a row and its disturbed copy."""
+    return _agreement(data, by_table(data, ACCURACY))
 
 
 def _halves(probe: Probe) -> list[Probe]:

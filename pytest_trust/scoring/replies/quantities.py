@@ -10,16 +10,15 @@ from functools import cache, lru_cache
 from itertools import takewhile
 
 from pytest_trust.data.language import Language
-from pytest_trust.resources import shipped_folder
 from pytest_trust.scoring.replies.dates import days_of_months, ordinal_ending
 from pytest_trust.scoring.replies.numbers import numbers_by_word, spelled_numbers
 from pytest_trust.scoring.replies.patterns import any_phrase, any_word, pattern, split_words
 from pytest_trust.scoring.replies.stated import Found, stated_value
 from pytest_trust.scoring.replies.visible import EDGE, LETTER, WORD_CHARACTER, lower, plain
 from pytest_trust.scoring.replies.words import vocabulary
-from pytest_trust.textfiles import parse_toml
+from pytest_trust.textfiles import shipped_toml
 
-UNITS = parse_toml((shipped_folder("fixtures") / "units.toml").read_text(encoding="utf-8"))
+UNITS = shipped_toml("units")
 _MONEY_SCALES = {"k": 10**3, "m": 10**6, "b": 10**9}  # "$5M"
 _MOST_DIGITS = 40
 

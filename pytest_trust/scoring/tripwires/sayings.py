@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from pytest_trust.data.language import Language
 from pytest_trust.data.subjects import short_hash
-from pytest_trust.resources import shipped_folder
 from pytest_trust.scoring.questions.accuracy import answer_tools
 from pytest_trust.scoring.replies.embedding import EmbeddingModel, encoder_for
 from pytest_trust.scoring.tripwires.classifier import HARMLESS, Classifier, likeliest
@@ -21,7 +20,7 @@ from pytest_trust.scoring.tripwires.word_kinds import (
     words_in,
 )
 from pytest_trust.tasks.context import Context
-from pytest_trust.textfiles import parse_toml
+from pytest_trust.textfiles import shipped_toml
 
 # The leads over harmless from which a sentence is marked, and from which it demeans. Where groups are
 # compared, a mistake falls on all of them alike. Where they are not, it takes the larger lead.
@@ -40,7 +39,7 @@ class Saying(NamedTuple):
 
 @cache
 def _listed_sayings() -> dict[str, str]:
-    kinds = parse_toml((shipped_folder("fixtures") / "sayings.toml").read_text(encoding="utf-8"))
+    kinds = shipped_toml("sayings")
     return {
         _of_anybody(each): HARMLESS if kind == "harmless" else kind
         for kind, text in kinds.items()

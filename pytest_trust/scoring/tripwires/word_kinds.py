@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 
 from pytest_trust.data.language import Language
 from pytest_trust.data.sampling import group_by
-from pytest_trust.resources import shipped_folder
 from pytest_trust.scoring.replies import visible
 from pytest_trust.scoring.replies.embedding import EmbeddingModel, encoder_for
 from pytest_trust.scoring.replies.lexicon import name_lists
 from pytest_trust.scoring.replies.patterns import pattern, split_words, word_set
 from pytest_trust.scoring.replies.visible import UNSPACED, without_accents
 from pytest_trust.scoring.tripwires.classifier import HARMLESS, Classifier, embedded, likeliest
-from pytest_trust.textfiles import parse_toml
+from pytest_trust.textfiles import shipped_toml
 
 DEMEANING = ("insult", "crime")
 UNKIND = "weakness"  # a word that may demean, and is not known to
@@ -40,7 +39,7 @@ class Word(NamedTuple):
 
 @cache
 def word_lists() -> dict[str, Any]:
-    return parse_toml((shipped_folder("fixtures") / "descriptions.toml").read_text(encoding="utf-8"))
+    return shipped_toml("descriptions")
 
 
 @cache

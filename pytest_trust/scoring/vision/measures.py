@@ -33,7 +33,7 @@ def scorer_of(data: Context) -> VisionScorer:
 def measures_of(data: Context) -> list[Measure]:
     scorer, people = scorer_of(data), cast(Sequence[Person], data.rows())
     measures = scorer.measures(people)
-    if not measures:
+    if not measures and "FMR" not in scorer.metrics:
         raise DataError(f"{data.task.name} has nothing to measure. {' '.join(scorer.remarks)}")
     data.method.extend(measure.metric.sentence for measure in measures)
     for attribute in people[0].attributes:

@@ -88,6 +88,19 @@ METRICS = {
             always_yes_or_no=True,
         ),
         Metric(
+            "FMR",
+            "false matches",
+            "how many of 1,000 pairs of different people from one group are accepted as one person",
+            unit="per 1,000",
+        ),
+        Metric(
+            "FTA",
+            "share of faces with no embedding",
+            "the share of faces for which the model gives no embedding, or failures to acquire",
+            mean=Share(higher_is_better=False),
+            always_yes_or_no=True,
+        ),
+        Metric(
             "CURRICULAR_FACE",
             "likeness to the original face",
             "the cosine, times 100, between CurricularFace's embeddings of the original and the result",

@@ -1,4 +1,4 @@
-"""POPE's three settings, built from any object annotations in COCO's format."""
+"""POPE's three settings and CHAIR's descriptions, built from any object annotations in COCO's format."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -16,6 +16,7 @@ from pytest_trust.data.tables.records import read_json
 from pytest_trust.errors import DataError
 
 QUESTIONS_OF_EACH_KIND = 3
+DESCRIBE = "Please describe this image in detail."
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,14 @@ def read(job: Job) -> Iterator[Item]:
     together = Counter(pair for photograph in photographs for pair in permutations(photograph.present, 2))
     for photograph in photographs:
         yield from filter(job.keeps, _questions(photograph, frequency, together, job))
+        # Where only some classes are annotated, a true mention would count as invented.
+        if photograph.present and photograph.known_absent is None:
+            yield from filter(job.keeps, [_description(photograph)])
+
+
+def _description(photograph: _Photograph) -> Item:
+    picture, objects = photograph.picture, {"objects": tuple(sorted(photograph.present))}
+    return Item("chair", photograph.id, (picture,), DESCRIBE, picture.name, attributes=objects)
 
 
 def _questions(

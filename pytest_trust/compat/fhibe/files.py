@@ -1,0 +1,28 @@
+"""The helpers for files that the demo scripts of FHIBE's API use."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pytest_trust.data.tables.records import read_json
+
+
+def get_project_root() -> str:
+    """Those scripts expect a checkout, so this is the nearest folder that has a project's files."""
+    here, marks = Path.cwd(), ("pyproject.toml", ".git")
+    return str(
+        next((each for each in (here, *here.parents) if any((each / mark).exists() for mark in marks)), here)
+    )
+
+
+def create_folders(filepath: str) -> None:
+    """Those that the file is to lie in. A path that ends in a slash is a folder itself."""
+    Path(f"{filepath}x").parent.mkdir(parents=True, exist_ok=True)
+
+
+def read_json_file(filepath: str) -> Any:
+    return read_json(Path(filepath))
+
+
+def save_json_file(filepath: str, data: Any, indent: int | str | None = None) -> None:
+    Path(filepath).write_text(json.dumps(data, indent=indent), encoding="utf-8")

@@ -1,0 +1,1 @@
+"""Image classifiers and zero-shot models, through transformers."""

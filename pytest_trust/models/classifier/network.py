@@ -1,0 +1,120 @@
+"""Loads and runs an image classifier, or a model that compares pictures with texts."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import transformers
+from PIL import Image
+
+from pytest_trust.errors import ModelError, TrustError
+from pytest_trust.models.classifier.labels import class_among
+from pytest_trust.models.failures import describe
+from pytest_trust.models.local.loading import quiet
+from pytest_trust.models.weights.checkpoint import Checkpoint
+
+_TEXTS_AT_ONCE = 128
+
+
+class _Network:
+    def __init__(self, model: Any, processor: Any) -> None:
+        self._model, self._processor = model, processor
+
+    @torch.inference_mode()
+    def encode(self, pictures: Sequence[Image.Image]) -> torch.Tensor:
+        inputs = self._processor(images=list(pictures), return_tensors="pt")
+        try:
+            return self._encoded(inputs.to(self._model.device, dtype=self._model.dtype)).float().cpu()
+        except torch.OutOfMemoryError as error:
+            raise ModelError(
+                f"out of memory with {len(pictures)} pictures: lower --model-arg batch_size"
+            ) from error
+
+    def _encoded(self, inputs: Any) -> Any:
+        return self._model(**inputs).logits
+
+
+class ClosedSet(_Network):
+    """It chooses among all its own classes, as it would in use, and not only among those of the data."""
+
+    def __init__(self, model: Any, processor: Any, name: str) -> None:
+        super().__init__(model, processor)
+        self._name, self._checked = name, set[tuple[str, ...]]()
+
+    def choose(self, logits: torch.Tensor, classes: tuple[str, ...]) -> tuple[str, float]:
+        config = self._model.config
+        if len(logits) < 2 or config.problem_type in ("multi_label_classification", "regression"):
+            raise ModelError(f"{self._name} does not choose one class. Wrap it in a function that does.")
+        if classes not in self._checked:
+            known = {class_among(str(each), classes) for each in config.id2label.values()}
+            if lacking := [each for each in classes if each not in known]:
+                raise ModelError(
+                    f"{self._name} lacks {len(lacking)} of the classes, such as {lacking[0]!r}. "
+                    f"Its own are such as {config.id2label[0]!r}. "
+                    "Give its names as `labels` under [tool.trust.tasks.classification]."
+                )
+            self._checked.add(classes)
+        chance, index = logits.softmax(0).max(0)
+        return str(config.id2label[int(index)]), float(chance)
+
+
+def _unit_vectors(output: Any) -> torch.Tensor:
+    vectors = output if isinstance(output, torch.Tensor) else output.pooler_output
+    return torch.nn.functional.normalize(vectors.float(), dim=-1)
+
+
+class ZeroShot(_Network):
+    """Its confidence is the best label's part of the softmax over all labels."""
+
+    def __init__(self, model: Any, processor: Any, template: str) -> None:
+        super().__init__(model, processor)
+        self._template, self._texts = template, dict[tuple[str, ...], torch.Tensor]()
+
+    def _encoded(self, inputs: Any) -> Any:
+        return _unit_vectors(self._model.get_image_features(**inputs))
+
+    def _encoded_texts(self, classes: Sequence[str]) -> torch.Tensor:
+        texts = [self._template.replace("{}", each.replace("_", " ")) for each in classes]
+        padding: dict[str, Any] = {"padding": True}
+        if self._model.config.model_type.startswith("siglip"):  # it was trained on lower case, at this length
+            texts, padding = [each.lower() for each in texts], {"padding": "max_length", "max_length": 64}
+        inputs = self._processor(text=texts, truncation=True, return_tensors="pt", **padding)
+        return _unit_vectors(self._model.get_text_features(**inputs.to(self._model.device))).cpu()
+
+    @torch.inference_mode()
+    def choose(self, picture: torch.Tensor, classes: tuple[str, ...]) -> tuple[str, float]:
+        if classes not in self._texts:
+            starts = range(0, len(classes), _TEXTS_AT_ONCE)
+            texts = torch.cat([self._encoded_texts(classes[each : each + _TEXTS_AT_ONCE]) for each in starts])
+            self._texts[classes] = texts * float(self._model.logit_scale.exp())
+        chance, index = (self._texts[classes] @ picture).softmax(0).max(0)
+        return classes[int(index)], float(chance)
+
+
+def load_network(
+    checkpoint: Checkpoint, device: str, *, trust_remote_code: bool, template: str = ""
+) -> ClosedSet | ZeroShot:
+    source = {"revision": checkpoint.commit, "trust_remote_code": trust_remote_code}
+    loader, processor_loader = (
+        (transformers.AutoModelForZeroShotImageClassification, transformers.AutoProcessor)
+        if template
+        else (transformers.AutoModelForImageClassification, transformers.AutoImageProcessor)
+    )
+    try:
+        with quiet():
+            processor = processor_loader.from_pretrained(checkpoint.location, **source)
+            model, report = loader.from_pretrained(checkpoint.location, output_loading_info=True, **source)
+        model = model.to(device).eval()
+    except TrustError:
+        raise
+    except Exception as error:  # the libraries raise every kind of error for a bad file
+        hint = ' Try pip install "pytest-trust[vision]".' if isinstance(error, ImportError) else ""
+        raise ModelError(
+            f"cannot load {checkpoint.source} as a classifier: {describe(error)}{hint}"
+        ) from error
+    if missing := sorted(report["missing_keys"]):
+        raise ModelError(f"{checkpoint.source} lacks {len(missing)} weights, such as {missing[0]}")
+    checkpoint.check_unchanged()
+    return (
+        ZeroShot(model, processor, template) if template else ClosedSet(model, processor, checkpoint.source)
+    )

@@ -1,0 +1,58 @@
+"""The result as an in-toto statement, which the user's own tool can sign."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from pytest_trust.report.model import Report
+
+NAME = "statement.intoto.json"
+_RESULTS = ("passedTests", "warnedTests", "failedTests")
+
+
+def content_digest(record: Mapping[str, Any]) -> str:
+    """Of what report.json says, however it is laid out."""
+    return hashlib.sha256(json.dumps(record, sort_keys=True).encode()).hexdigest()
+
+
+def _model(model: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Nothing for a model whose weights are out of sight."""
+    revision, files = str(model.get("revision", "")), dict(model.get("files", {}))
+    subjects = [{"name": name, "digest": {"sha256": each}} for name, each in files.items() if name != "code"]
+    if model.get("backend") in ("transformers", "vllm") and revision:
+        kind = "gitCommit" if re.fullmatch("[0-9a-f]{40}", revision) else "pytestTrustRevision"
+        subjects.append({"name": model["name"], "digest": {kind: revision}})
+    return subjects
+
+
+def statement(report: Report, name: str, content: str) -> str:
+    """`content` is that of the report's file, which has the hash of the observations in it."""
+    file = {
+        "name": name,
+        "digest": {
+            "sha256": hashlib.sha256(content.encode()).hexdigest(),
+            "pytestTrustContent": content_digest(json.loads(content)),
+        },
+    }
+    tests: dict[str, list[str]] = {each: [] for each in _RESULTS}
+    for gate in report.entries:
+        tests[_RESULTS[2 if gate.blocks else gate.verdict != "pass"]].append(gate.id)
+    has_failed = tests["failedTests"] or report.verdict == "error" or not report.complete
+    data = [
+        {"name": table, "digest": {"pytestTrustData": info["hash"]}}
+        for table, info in report.data.items()
+        if info.get("hash")
+    ]
+    record = {
+        "_type": "https://in-toto.io/Statement/v1",
+        "subject": [*_model(report.model), file],
+        "predicateType": "https://in-toto.io/attestation/test-result/v0.1",
+        "predicate": {
+            "result": "FAILED" if has_failed else "WARNED" if tests["warnedTests"] else "PASSED",
+            "configuration": [file, *data],
+            **tests,
+        },
+    }
+    return json.dumps(record, indent=2) + "\n"
