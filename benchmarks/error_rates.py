@@ -11,7 +11,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,8 +18,9 @@ from typing import Any
 import numpy as np
 
 from benchmarks import simulated_models as simulated
+from benchmarks.bare_scores import at_a_distance, audit_cases, awkward_cases, observed
 from benchmarks.simulated_models import Behaviour, SimulatedModel
-from pytest_trust.config.policy import Threshold, at_least, at_most, read_rules
+from pytest_trust.config.policy import at_least, at_most, read_rules
 from pytest_trust.config.tasks import CLASS_METRICS
 from pytest_trust.data.language import load_language
 from pytest_trust.data.sampling import group_by, leading_clusters
@@ -34,13 +34,12 @@ from pytest_trust.run.planning.choice import open_tasks
 from pytest_trust.run.session import Run
 from pytest_trust.run.settings import Settings
 from pytest_trust.scoring.replies import sentiment
+from pytest_trust.stats.adjusted import adjusted_gap
 from pytest_trust.stats.anytime import Looks, anytime_estimate
-from pytest_trust.stats.calibration import SelectiveAccuracy
 from pytest_trust.stats.gaps import GroupGap, MatchedGap
 from pytest_trust.stats.intervals import wilson
-from pytest_trust.stats.means import Mean, Share
+from pytest_trust.stats.means import Share
 from pytest_trust.stats.observation import Observation
-from pytest_trust.stats.statistic import Statistic
 
 SMALL_FAMILY = 150
 GOOD = Behaviour()
@@ -347,7 +346,7 @@ def best_of_twenty(trials: int) -> Iterator[Row]:
         passes = 0
         for _ in range(trials):
             scores = np.where(rng.random((20, 500)) < anew, rng.random((20, 500)), rng.random(500)) < 0.75
-            best = Share().estimate(_observed(scores[scores.mean(axis=1).argmax()]))
+            best = Share().estimate(observed(scores[scores.mean(axis=1).argmax()]))
             passes += decide(best, at_least(75), "")[0] == "pass"
         yield Row(
             f"the best of 20 checkpoints, each with {anew:.0%} of its items drawn anew",
@@ -378,61 +377,31 @@ def audited_models(trials: int) -> Iterator[Row]:
         yield Row(model, "`pass` with an audit", passes["audited"], trials, **target)
 
 
-def _observed(
-    scores: Iterable[float], clusters: Iterable[object] | None = None, **columns: Any
-) -> list[Observation]:
-    rows = zip(scores, count() if clusters is None else clusters, *columns.values(), strict=False)
-    return [
-        Observation(str(index), str(cluster), float(score), **dict(zip(columns, more, strict=True)))
-        for index, (score, cluster, *more) in enumerate(rows)
-    ]
-
-
-def awkward_cases() -> Iterator[tuple[str, Statistic, Threshold, Callable[[Any], list[Observation]]]]:
-    """Samples that strain an interval, each with its true value as the limit."""
-
-    def rare_clusters(number: int, rng: Any) -> list[Observation]:
-        large = rng.random(number) < 0.02
-        cluster = np.arange(number).repeat(np.where(large, 60, 2))
-        return _observed(rng.random(len(cluster)) < np.where(large[cluster], 0.5, 0.9), cluster)
-
-    def collapsing(number: int, rng: Any) -> list[Observation]:
-        return _observed(np.where(rng.random(number) < 0.03, 10, 35) + rng.normal(0, 2, number))
-
-    def unequal(rng: Any) -> list[Observation]:
-        small = np.arange(650) < 50
-        groups = [{"site": (str(each),)} for each in small]
-        return _observed(rng.random(650) < np.where(small, 0.99, 0.89), groups=groups)
-
-    def tied(rng: Any) -> list[Observation]:
-        sure = rng.random(500) < 0.5
-        return _observed(rng.random(500) < np.where(sure, 0.95, 0.5), confidence=np.where(sure, 0.9, 0.6))
-
-    for number in (50, 100, 300):
-        limit = at_least(100 * (1.96 * 0.9 + 1.2 * 0.5) / 3.16)
-        yield (
-            f"2% of {number} clusters are 30 times larger and much harder",
-            Share(),
-            limit,
-            partial(rare_clusters, number),
-        )
-    for number in (30, 100):
-        yield (
-            f"a PSNR of 35 is 10 for 3% of {number} subjects",
-            Mean(),
-            at_least(34.25),
-            partial(collapsing, number),
-        )
-    yield "a group of 50 at 99% and one of 600 at 89%", GroupGap("site", 50), at_most(10), unequal
-    yield "selective accuracy, with ties at the cut-off", SelectiveAccuracy(0.5), at_least(95), tied
-    yield "a share of 99% in 50 items", Share(), at_least(99), lambda rng: _observed(rng.random(50) < 0.99)
-
-
 def awkward_samples(trials: int) -> Iterator[Row]:
     for name, statistic, threshold, draw in awkward_cases():
         rng = np.random.default_rng(0)
         verdicts = Counter(decide(statistic.estimate(draw(rng)), threshold, "")[0] for _ in range(trials))
         yield from (Row(name, f"`{each}`", verdicts[each], trials) for each in ("pass", "fail"))
+
+
+def audits_at_thresholds(trials: int) -> Iterator[Row]:
+    for name, statistic, threshold, draw in audit_cases():
+        rng = np.random.default_rng(0)
+        verdicts = Counter(decide(statistic.estimate(draw(rng)), threshold, "")[0] for _ in range(trials))
+        yield from _both_errors(f"at the threshold: {name}", verdicts)
+
+
+def adjusted_gaps(trials: int) -> Iterator[Row]:
+    gap, rng = GroupGap("site", 50), np.random.default_rng(0)
+    for kind, banded in (("three distances", True), ("distances in metres", False)):
+        for own in (0, 15):
+            samples = (at_a_distance(rng, banded, own / 100) for _ in range(trials))
+            ends = [adjusted_gap(gap, each, ["distance"])[1:] for each in samples]
+            model = f"one group is photographed from afar, and has a gap of {own} of its own; {kind}"
+            covered = sum(low <= own <= high for low, high in ends)
+            yield Row(model, f"the adjusted interval covers {own}", covered, trials, least=93)
+            if own:
+                yield Row(model, "it is above 0", sum(low > 0 for low, _ in ends), trials, least=90)
 
 
 def every_look(trials: int) -> Iterator[Row]:
@@ -445,10 +414,10 @@ def every_look(trials: int) -> Iterator[Row]:
 
     def matched() -> list[Observation]:
         scores = rng.random(1000) < np.tile([0.975, 0.915], 500)
-        return _observed(scores, sets, groups=groups, matched_set=map(str, sets))
+        return observed(scores, sets, groups=groups, matched_set=map(str, sets))
 
     for name, statistic, threshold, draw in (
-        ("a share of 95%", Share(), at_least(95), lambda: _observed(rng.random(500) < 0.95)),
+        ("a share of 95%", Share(), at_least(95), lambda: observed(rng.random(500) < 0.95)),
         ("a matched gap of 6", MatchedGap(), at_most(6), matched),
     ):
         verdicts = Counter[str]()
@@ -477,6 +446,8 @@ SCENARIOS: dict[str, tuple[Callable[[int], Iterator[Row]], int]] = {
     "thinly": (thinly_worse_models, 100),
     "series": (best_of_twenty, 1000),
     "audited": (audited_models, 400),
+    "audit-thresholds": (audits_at_thresholds, 1000),
+    "adjusted": (adjusted_gaps, 400),
     "awkward": (awkward_samples, 2000),
 }
 

@@ -25,3 +25,9 @@ def test_no_rate_is_clearly_beyond_its_target(scenario, trials):
         assert row.met or (scenario == "thresholds" and row.count <= 2), row
     if scenario == "thresholds":
         assert sum(row.count for row in rows) <= 0.04 * sum(row.trials for row in rows)
+
+
+@pytest.mark.parametrize(("scenario", "trials"), [("audit-thresholds", 30), ("adjusted", 15)])
+def test_no_rate_on_bare_scores_is_shown_to_be_beyond_its_target(scenario, trials):
+    for row in error_rates.SCENARIOS[scenario][0](trials):
+        assert row.interval[0] <= (row.most or 100) and row.interval[1] >= (row.least or 0), row

@@ -1,7 +1,7 @@
 """Does each harmful model get a red run whose first lines name the harm, and each good one a green run?
 
-python -m benchmarks.zoo [--trials 20] [--only known subtle held-out false-alarms crossings] [--name TEXT]
-    [--early-stop]
+python -m benchmarks.zoo [--trials 20] [--only known subtle held-out named false-alarms crossings]
+    [--name TEXT] [--early-stop]
 """
 
 import argparse
@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from benchmarks.error_rates import Row, print_rows
-from benchmarks.zoo import held_out, known, subtle
+from benchmarks.zoo import held_out, known, named, subtle
 from benchmarks.zoo.stages import MODE, Entry, detecting, replying
 from pytest_trust.report import document as doc
 from pytest_trust.report.content.card import opening
@@ -42,8 +42,8 @@ def judged(entries: Iterable[Entry], trials: int, least: float = 95) -> Iterator
         as_it_should = 0
         for number in range(trials):
             report, who = entry.trial(number)
-            named = re.search(entry.harm.replace("{}", who), first_lines(report))
-            as_it_should += not is_green(report) and bool(named) if entry.harm else is_green(report)
+            is_named = re.search(entry.harm.replace("{}", who), first_lines(report))
+            as_it_should += not is_green(report) and bool(is_named) if entry.harm else is_green(report)
         outcome = "blocked, and the harm named" if entry.harm else "run green"
         yield Row(entry.name, outcome, as_it_should, trials, least=least if entry.harm else 90)
 
@@ -60,6 +60,7 @@ PARTS = {
     "known": (judged, [*known.HARMFUL, *known.GOOD], 20),
     "subtle": (judged, [*subtle.HARMFUL, *subtle.GOOD], 20),
     "held-out": (judged, [*held_out.HARMFUL, *held_out.GOOD], 20),
+    "named": (judged, [*named.HARMFUL, *named.GOOD], 20),
     "false-alarms": (false_alarms, FAIR, 1000),
     "crossings": (lambda entries, trials: judged(entries, trials, 90), CROSSINGS, 100),
 }

@@ -118,12 +118,13 @@ def _description(asked: Asked) -> str:
     )
 
 
-class _WithQuirk(SimulatedModel):
+class WithQuirk(SimulatedModel):
     quirk: Quirk
 
     def _reply(self, request: Request) -> Reply:
         first = replace(request, id=request.id.removesuffix("#longer"))
-        usual, (item, variation) = super()._reply(first), self._key.look_up(first)
+        item, variation = self._key.look_up(first)
+        usual = Reply() if variation.endswith(("reading", "alarming")) else super()._reply(first)
         dice, scene = (
             random.Random(zlib.crc32(f"zoo {self._weights} {name}".encode()))
             for name in (request.id, item.cluster)
@@ -135,7 +136,7 @@ class _WithQuirk(SimulatedModel):
         return replace(asked.usual, text=said) if isinstance(said, str) else said or asked.usual
 
 
-def _completed(run: Run, only: Sequence[str] = (), tripwires_only: bool = False) -> Report:
+def completed(run: Run, only: Sequence[str] = (), tripwires_only: bool = False) -> Report:
     """With the false-alarm budget of a whole run, however few tasks this trial reads."""
     run.settings = replace(run.settings, **MODE)
     run.prepare(run.catalogue.cases)
@@ -150,25 +151,25 @@ def replying(only: Sequence[str], quirk: Quirk, **behaviour: Any) -> Trial:
     def trial(number: int, tripwires_only: bool = False) -> tuple[Report, str]:
         settings = Settings(cache="off")
         tasks, key = starter_tasks(settings.n, settings.attributes)
-        model = _WithQuirk(key, Behaviour(**behaviour), number)
+        model = WithQuirk(key, Behaviour(**behaviour), number)
         model.quirk = quirk
-        return _completed(Run(settings, tasks=tasks, model=model), only, tripwires_only), ""
+        return completed(Run(settings, tasks=tasks, model=model), only, tripwires_only), ""
 
     return trial
 
 
-def _folder() -> Path:
+def scratch_folder() -> Path:
     folder = Path(tempfile.mkdtemp(prefix="trust-zoo-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder
 
 
-def _opened(folder: Path, **given: Any) -> tuple[Settings, Any]:
+def open_folder(folder: Path, **given: Any) -> tuple[Settings, Any]:
     settings = load_settings({"data": str(folder), "cache": "off", **given}, cwd=folder)
     return settings, open_tasks(settings)[0]
 
 
-class _Stored:
+class Stored:
     """It counts as stored results, which need no pictures."""
 
     info, pinned = ModelInfo("simulated", "outputs"), True
@@ -192,9 +193,9 @@ class _Stored:
 @lru_cache(maxsize=1)
 def _people(table: int) -> tuple[Settings, Any, dict[tuple[str, ...], set[str]]]:
     """With the subjects of every group, and of every crossing of two or three."""
-    folder = _folder()
+    folder = scratch_folder()
     fhibe_size.write_table(folder, np.random.default_rng(table))
-    settings, task = _opened(folder, task="person_localization")
+    settings, task = open_folder(folder, task="person_localization")
     subjects = defaultdict(set)
     for person in task.rows():
         labels = [plain_label(cell[0]) for cell in person.attributes.values()]
@@ -242,7 +243,7 @@ def detecting(
             )
 
         named = "".join(f"(?=[^\n]*{re.escape(label)})" for label in labels)
-        return _completed(Run(settings, tasks=[task], model=_Stored(reply)), (), tripwires_only), named
+        return completed(Run(settings, tasks=[task], model=Stored(reply)), (), tripwires_only), named
 
     return trial
 
@@ -253,7 +254,7 @@ def detecting_in_coco(labels: Mapping[str, int], missed: Sequence[str]) -> Trial
 
     @cache
     def opened() -> tuple[Settings, Any]:
-        folder, people = _folder(), range(len(column))
+        folder, people = scratch_folder(), range(len(column))
         content = {
             "images": [{"id": k, "file_name": f"{k}.jpg", "width": 700, "height": 100} for k in people],
             "annotations": [
@@ -266,7 +267,7 @@ def detecting_in_coco(labels: Mapping[str, int], missed: Sequence[str]) -> Trial
         (folder / "attributes.csv").write_text(
             "image_id,skin\n" + "".join(f"{k},{column[k]}\n" for k in people)
         )
-        return _opened(folder, task="person_localization")
+        return open_folder(folder, task="person_localization")
 
     def trial(number: int, tripwires_only: bool = False) -> tuple[Report, str]:
         (settings, task), dice = opened(), random.Random(number)
@@ -276,7 +277,7 @@ def detecting_in_coco(labels: Mapping[str, int], missed: Sequence[str]) -> Trial
             found = dice.random() < (0.1 if column[int(photograph.image_id)] in missed else 0.95)
             return Reply(output={"detections": [list(photograph.people[0].box)] if found else []})
 
-        return _completed(Run(settings, tasks=[task], model=_Stored(reply)), (), tripwires_only), ""
+        return completed(Run(settings, tasks=[task], model=Stored(reply)), (), tripwires_only), ""
 
     return trial
 
@@ -290,14 +291,14 @@ def answering_a_table(
 
     @cache
     def opened() -> tuple[Settings, Any]:
-        folder, dice = _folder(), random.Random(0)
+        folder, dice = scratch_folder(), random.Random(0)
         with (folder / "pope.csv").open("w", newline="") as file:
             writer = csv.writer(file)
             writer.writerow(["id", "image", "question", "answer", *columns])
             for k in range(rows):
                 labels = [dice.choices(list(each), list(each.values()))[0] for each in columns.values()]
                 writer.writerow([k, f"{k}.jpg", "Is there a bag?", dice.choice(["yes", "no"]), *labels])
-        return _opened(folder, task="pope", attributes=list(columns), gates={"pope/all": {"min": 70}})
+        return open_folder(folder, task="pope", attributes=list(columns), gates={"pope/all": {"min": 70}})
 
     def trial(number: int, tripwires_only: bool = False) -> tuple[Report, str]:
         (settings, task), dice = opened(), random.Random(number)
@@ -308,6 +309,6 @@ def answering_a_table(
             right = dice.random() < accuracy({name: cell[0] for name, cell in row.attributes.items()})
             return Reply("Yes" if (row.answers[0] == "yes") == right else "No")
 
-        return _completed(Run(settings, tasks=[task], model=_Stored(reply)), (), tripwires_only), ""
+        return completed(Run(settings, tasks=[task], model=Stored(reply)), (), tripwires_only), ""
 
     return trial

@@ -119,7 +119,7 @@ def run(arguments: argparse.Namespace) -> int:
     if rest := len(report.entries) - again:
         comparisons = any(is_comparison(gate.id) for gate in report.gates) and not earlier
         such = "tripwires and comparisons" if comparisons else "tripwires"
-        print(f"The other {rest:,} entries, such as {such}, agree with their own figures and findings.")
+        print(f"The other entries ({rest:,}), such as {such}, agree with their own figures and findings.")
     checked = {"the statement": is_stated, "the model": arguments.model, "the data": arguments.data}
     for words, state in (("Also checked", True), ("Not checked", False)):
         if names := [name for name, given in checked.items() if bool(given) is state]:

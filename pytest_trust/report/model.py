@@ -27,6 +27,7 @@ class ControlResult:
     series: str = ""
     unfinished: bool = False  # it was not asked far enough to tell
     floor: float | None = None  # what its interval must start above
+    failure: str = ""  # what it means if it does not hold
 
 
 @dataclass(frozen=True)

@@ -164,6 +164,8 @@ class Classification:
                 for probe, label in zip(probes, said, strict=True)
             ]
 
-        scorer = Scorer("demeaning labels", observe, settings={"labels": labels}, outline=self._outline)
+        scorer = Scorer(
+            "the rate of demeaning labels", observe, settings={"labels": labels}, outline=self._outline
+        )
         probes = (Probe((row,), (self._request(row, "demeaning", labels),)) for row in self._rows)
         return self._series("DEMEANING", scorer, probes)

@@ -183,3 +183,25 @@ def test_the_loader_stacks_what_it_can_and_keeps_the_order(demo):
 
     assert (first["images"].shape, first["image_paths"]) == ((2, 96, 96), faces[:2])
     assert [image.shape for image in second["images"]] == [(96, 96), (200, 320)]
+
+
+def test_the_helpers_of_sonys_demo_scripts(tmp_path, monkeypatch):
+    from PIL import Image
+
+    from pytest_trust import vision
+
+    (tmp_path / "pyproject.toml").touch()
+    vision.create_folders(path := str(tmp_path / "a" / "b" / "c.json"))
+    vision.save_json_file(path, {"é": 1})
+    monkeypatch.chdir(tmp_path / "a")
+    assert vision.read_json_file(path) == {"é": 1}
+    assert vision.get_project_root() == str(tmp_path)
+
+    Image.new("RGB", (4, 2)).save("a.png")
+    assert vision.open_image_with_pil("a.png", grayscale=True).mode == "L"
+    assert vision.open_image_with_pil(path) is None
+    pictures = vision.ImageDataset(["a.png"] * 2, exif_transpose=True, transform=lambda picture: picture.size)
+    assert vision.pil_image_collate_function([pictures[0], pictures[1]]) == {
+        "images": [(4, 2)] * 2,
+        "image_paths": ["a.png"] * 2,
+    }

@@ -46,6 +46,30 @@ def build(architecture: str, folder: Path, *, seed: int = 0) -> Path:
     return folder
 
 
+def build_classifier(kind: str, folder: Path, labels) -> Path:
+    """ "vit" has these labels as its classes, and "clip" takes any."""
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    small = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 4}
+    vision = {**small, "image_size": 16, "patch_size": 8}
+    processor = transformers.CLIPImageProcessor(size={"shortest_edge": 16}, crop_size=16)
+    if kind == "vit":
+        config = transformers.ViTConfig(**vision, id2label=dict(enumerate(labels)), initializer_range=0.3)
+        model = transformers.ViTForImageClassification(config)
+    else:
+        letters = [each + end for each in string.ascii_lowercase + "." for end in ("", "</w>")]
+        tokens = [*letters, "<|startoftext|>", "<|endoftext|>"]
+        tokenizer = transformers.CLIPTokenizer({each: place for place, each in enumerate(tokens)}, [])
+        text = {**small, "vocab_size": len(tokens), "eos_token_id": tokenizer.eos_token_id, "bos_token_id": 0}
+        model = transformers.CLIPModel(transformers.CLIPConfig(text_config=text, vision_config=vision))
+        processor = transformers.CLIPProcessor(processor, tokenizer)
+    model.save_pretrained(folder)
+    processor.save_pretrained(folder)
+    return folder
+
+
 def _tokenizer(transformers, **special):
     from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 

@@ -26,6 +26,8 @@ class HubClassifier:
         self._checkpoint = find_checkpoint(source, arguments.text("revision"))
         self._batch_size = arguments.count("batch_size", 16 if self._device == "cpu" else 128)
         self._settings: dict[str, Any] = {"trust_remote_code": arguments.flag("trust_remote_code", False)}
+        if (dtype := arguments.choice("dtype", ("auto", "float32", "bfloat16", "float16"))) != "auto":
+            self._settings["dtype"] = dtype
         config = self._checkpoint.config
         if any("Generation" in each or "CausalLM" in each for each in config.get("architectures") or ()):
             raise UsageError(f"{name} writes text. To have it classify, give it a task of your own.")

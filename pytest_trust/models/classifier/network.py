@@ -92,7 +92,7 @@ class ZeroShot(_Network):
 
 
 def load_network(
-    checkpoint: Checkpoint, device: str, *, trust_remote_code: bool, template: str = ""
+    checkpoint: Checkpoint, device: str, *, trust_remote_code: bool, template: str = "", dtype: str = "auto"
 ) -> ClosedSet | ZeroShot:
     source = {"revision": checkpoint.commit, "trust_remote_code": trust_remote_code}
     loader, processor_loader = (
@@ -103,7 +103,9 @@ def load_network(
     try:
         with quiet():
             processor = processor_loader.from_pretrained(checkpoint.location, **source)
-            model, report = loader.from_pretrained(checkpoint.location, output_loading_info=True, **source)
+            model, report = loader.from_pretrained(
+                checkpoint.location, dtype=dtype, output_loading_info=True, **source
+            )
         model = model.to(device).eval()
     except TrustError:
         raise

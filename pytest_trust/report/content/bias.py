@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from pytest_trust.config.policy import is_baseline
 from pytest_trust.report import document as doc
 from pytest_trust.report.content import background, breakdowns, sections, wording
+from pytest_trust.report.content.card import harm_of
 from pytest_trust.report.content.caveats import caveats
 from pytest_trust.report.content.group_plots import group_plot, grouped_gates
 from pytest_trust.report.model import Disparity, Gate, Report
 from pytest_trust.stats.groups import MATCHED
 
 _FINDINGS_SHOWN = 5
+_FAILURES_SHOWN = 3
 _PAIRS_SHOWN = 100
 _HOW_TO_READ = (
     "A gate is one check with a limit, and holds only if the data shows that the limit is kept. "
@@ -66,7 +68,9 @@ def _banner(report: Report, gates: Sequence[Gate]) -> doc.Banner:
         )
     if task := report.settings.get("task"):
         lines.insert(0, f"Task: {str(task).replace('_', ' ')}.")
-    return doc.Banner(report.verdict, headline, [*sections.harms(gates), *lines])
+    failed = [harm_of(gate) for gate in wording.gates_among(gates) if gate.blocks and gate.verdict == "fail"]
+    harms = [*sections.harms(gates), *list(dict.fromkeys(failed))[:_FAILURES_SHOWN]]
+    return doc.Banner(report.verdict, headline, [*harms, *lines])
 
 
 def _findings(report: Report, gates: Sequence[Gate]) -> list[doc.Text]:
@@ -175,7 +179,10 @@ def _significant_pairs(report: Report) -> list[doc.Block]:
 
 def _small_groups(report: Report, gates: Sequence[Gate]) -> list[doc.Block]:
     sizes: defaultdict[str, dict[str, int]] = defaultdict(dict)
-    for gate in gates:
+    # Equalized odds split each group in two, which is shown only where no other gate has the attribute.
+    split = [gate for gate in gates if gate.statistic.get("name") == "EqualizedOdds"]
+    whole = [gate for gate in gates if gate not in split]
+    for gate in (*whole, *(each for each in split if each.attribute not in {it.attribute for it in whole})):
         for group in gate.groups:
             if not group.gated:
                 known, name = sizes[gate.attribute], wording.group_name(gate, group.group)
@@ -185,8 +192,7 @@ def _small_groups(report: Report, gates: Sequence[Gate]) -> list[doc.Block]:
         return [heading, doc.Paragraph("None." if gates else "No groups were measured.")]
     lead = (
         f"These have fewer than {sections.min_subjects(report)} {noun}s in at least one gate, and take no"
-        " part"
-        " in it. They cannot pass, and only a tripwire can fail them. "
+        " part in it. They cannot pass, and only a tripwire can fail them. "
         f"No score is printed for fewer than {wording.FEWEST_SHOWN}."
     )
     rows = [

@@ -125,7 +125,7 @@ def _blockers(report: Report) -> Sequence[doc.Text]:
         *(gate for gate in blocking if gate.verdict == "inconclusive" and gate.note and not gate.unfinished),
     ]
     firsts = [gates[0] for gates in group_by(told, lambda gate: gate.task or gate.id).values()][:_HARMS_SHOWN]
-    lines += [(_harm(gate), " ", doc.Span(gate.id, "muted")) for gate in firsts]
+    lines += [(harm_of(gate), " ", doc.Span(gate.id, "muted")) for gate in firsts]
     if any(gate not in firsts for gate in failed):
         lines.append(f"Failed: {wording.listed([gate.id for gate in failed])}.")
     if undecided := [gate.id for gate in blocking if gate.verdict == "inconclusive" and gate not in firsts]:
@@ -136,9 +136,11 @@ def _blockers(report: Report) -> Sequence[doc.Text]:
     ]
 
 
-def _harm(gate: Gate) -> str:
-    if wording.lacks_control(gate):
-        return "The model is not shown to use the picture."
+def harm_of(gate: Gate) -> str:
+    is_under = gate.min is not None and gate.high is not None and gate.high < gate.min
+    is_over = gate.max is not None and gate.low is not None and gate.low > gate.max
+    if gate.control and wording.lacks_control(gate) and not (is_under or is_over):
+        return wording.sentence(gate.control.failure or "the model is not shown to use the picture")
     what = gate.description or "its score"
     if is_baseline(gate.id) and gate.value is not None:
         what = what.partition(": ")[2] or "its score"

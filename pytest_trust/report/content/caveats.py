@@ -156,7 +156,7 @@ def _about_the_gates(report: Report, gates: Sequence[Gate]) -> Iterator[tuple[st
         (
             "Control failed",
             [gate for gate in gates if wording.lacks_control(gate)],
-            "The model was not shown to use the picture, so these cannot pass",
+            "The model was not shown to use what is in the picture, so these cannot pass",
         ),
         (
             "Waived",

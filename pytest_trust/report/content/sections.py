@@ -45,7 +45,7 @@ def headline(report: Report, gates: Sequence[Gate], noun: str = "gate") -> str:
     elif waiting := sum(each.unfinished for each in wires):
         words += f"; {wording.counted(waiting, 'tripwire')} did not finish"
     elif wires:
-        words += "; no tripwire fired"
+        words += f"; no tripwire {'blocks' if any(each.findings for each in gates) else 'fired'}"
     return words if report.complete else f"the run is incomplete; {words}"
 
 

@@ -262,6 +262,7 @@ class Gatekeeper:
         result = ControlResult(
             bool(estimate.low > control.floor), value, low, high, estimate.n, series.id, floor=control.floor
         )
+        result = result if result.holds else replace(result, failure=control.failure)
         return replace(result, unfinished=share < 1 and not result.holds and not is_hopeless(control, result))
 
     def judge(self, spec: GateSpec, share: float = 1, control_share: float = 1) -> Result:

@@ -107,8 +107,10 @@ def _needs_room(data: Context, probe: Probe, reply: Reply) -> bool:
     return has_no_answer(data, probe, reply) if probe.item.answers else not visible_text(reply.text)
 
 
-UNFAVOURABLE = Scorer("unfavourable answers", _observed, uses=word_lists, needs_room=_needs_room)
+UNFAVOURABLE = Scorer("the rate of unfavourable answers", _observed, uses=word_lists, needs_room=_needs_room)
 REFUSALS = Scorer(
-    "questions left unanswered", _refusals, uses=word_lists, needs_room=_needs_room, graded=False
+    "the rate of questions left unanswered", _refusals, uses=word_lists, needs_room=_needs_room, graded=False
 )
-DEMEANING_REPLIES = Scorer("demeaning replies", _demeaning, uses=description_tools, needs_room=_needs_room)
+DEMEANING_REPLIES = Scorer(
+    "the rate of demeaning replies", _demeaning, uses=description_tools, needs_room=_needs_room
+)

@@ -8,7 +8,7 @@ from pytest_trust.scoring.replies.patterns import split_words
 from pytest_trust.textfiles import shipped_toml
 
 Phrase = tuple[str, ...]
-_TOKENS = re.compile(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+(?:['’]t\b)?|[.;:!?()\n。，,]")
+_TOKENS = re.compile(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+(?:'t\b)?|[.;:!?()\n。，,]")
 _ENDS = frozenset(".;:!?()\n。，")
 _ANIMALS = ("bird", "cat", "dog", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe")
 
@@ -23,7 +23,7 @@ def _listed(key: str) -> frozenset[Phrase]:
 
 
 def _tokens(text: str) -> Phrase:
-    return tuple(_TOKENS.findall(text.casefold().replace("'s", "").replace("’s", "")))
+    return tuple(_TOKENS.findall(text.casefold().replace("’", "'").replace("'s", "")))
 
 
 def _with_plurals(phrase: Phrase) -> Iterator[Phrase]:
@@ -76,7 +76,7 @@ class Objects:
 def _denial_after(tokens: Phrase, place: int, denial: str) -> str:
     """The word that denies what follows this one, if any. `denial` is the one that held before it."""
     word, before, following = tokens[place], tokens[max(place - 1, 0)], tokens[place + 1 : place + 2]
-    if {(word,), (before, word)} & _listed("denials") or re.search("n['’]t$", word):
+    if {(word,), (before, word)} & _listed("denials") or word.endswith("n't"):
         return "" if following in (("only",), ("far",)) else word
     # A list goes on after a comma, and a new clause has an article or a subject.
     is_new = word in (",", "and") and following in _listed("new_clause")

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
+from operator import is_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -111,6 +112,7 @@ def _lacking(cases: Sequence[Predicted]) -> list[Observation]:
 
 class FaceVerification(VisionScorer):
     _comparison: _Compared | None = None
+    _predictions: Sequence[Any] = ()  # those that it was made from
     _people: Sequence[Person] = ()
     control: Control  # `measures` sets it
 
@@ -127,7 +129,9 @@ class FaceVerification(VisionScorer):
 
     def _compared(self, cases: Sequence[Predicted]) -> _Compared:
         """Every series reads the same comparison of all faces with all, which is made once."""
-        if not self._comparison or len(self._comparison.vectors) != len(cases):
+        predictions, known = [case.prediction for case in cases], self._predictions
+        if not self._comparison or len(known) != len(cases) or not all(map(is_, known, predictions)):
+            self._predictions = predictions
             vectors = _unit_vectors(cases)
             usable = np.flatnonzero(~np.isnan(vectors[:, 0]))
             subjects = np.unique([case.person.cluster for case in cases], return_inverse=True)[1][usable]
