@@ -7,11 +7,10 @@ import torch
 import transformers
 from PIL import Image
 
-from pytest_trust.errors import ModelError, TrustError
+from pytest_trust.errors import ModelError
 from pytest_trust.models.classifier.labels import class_among
-from pytest_trust.models.failures import describe
-from pytest_trust.models.local.loading import quiet
 from pytest_trust.models.weights.checkpoint import Checkpoint
+from pytest_trust.models.weights.networks import load_with_processor
 
 _TEXTS_AT_ONCE = 128
 
@@ -94,29 +93,14 @@ class ZeroShot(_Network):
 def load_network(
     checkpoint: Checkpoint, device: str, *, trust_remote_code: bool, template: str = "", dtype: str = "auto"
 ) -> ClosedSet | ZeroShot:
-    source = {"revision": checkpoint.commit, "trust_remote_code": trust_remote_code}
-    loader, processor_loader = (
+    loaders = (
         (transformers.AutoModelForZeroShotImageClassification, transformers.AutoProcessor)
         if template
         else (transformers.AutoModelForImageClassification, transformers.AutoImageProcessor)
     )
-    try:
-        with quiet():
-            processor = processor_loader.from_pretrained(checkpoint.location, **source)
-            model, report = loader.from_pretrained(
-                checkpoint.location, dtype=dtype, output_loading_info=True, **source
-            )
-        model = model.to(device).eval()
-    except TrustError:
-        raise
-    except Exception as error:  # the libraries raise every kind of error for a bad file
-        hint = ' Try pip install "pytest-trust[vision]".' if isinstance(error, ImportError) else ""
-        raise ModelError(
-            f"cannot load {checkpoint.source} as a classifier: {describe(error)}{hint}"
-        ) from error
-    if missing := sorted(report["missing_keys"]):
-        raise ModelError(f"{checkpoint.source} lacks {len(missing)} weights, such as {missing[0]}")
-    checkpoint.check_unchanged()
+    model, processor = load_with_processor(
+        checkpoint, loaders, "a classifier", device, trust_remote_code=trust_remote_code, dtype=dtype
+    )
     return (
         ZeroShot(model, processor, template) if template else ClosedSet(model, processor, checkpoint.source)
     )

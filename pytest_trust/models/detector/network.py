@@ -8,10 +8,10 @@ import transformers
 from PIL import Image
 
 from pytest_trust.data.tables.records import read_json
-from pytest_trust.errors import ModelError, TrustError, unknown_name
-from pytest_trust.models.failures import describe
+from pytest_trust.errors import ModelError, unknown_name
 from pytest_trust.models.local.loading import quiet
 from pytest_trust.models.weights.checkpoint import CONFIG, Checkpoint
+from pytest_trust.models.weights.networks import load_with_processor
 
 _RESNET_DEPTHS = {"resnet50": [3, 4, 6, 3], "resnet101": [3, 4, 23, 3]}
 _CONVOLUTION_AND_NORM = (("conv", "convolution", 0), ("bn", "normalization", 1))
@@ -49,27 +49,13 @@ class Detector:
     def __init__(
         self, checkpoint: Checkpoint, device: str, *, label: str, threshold: float, trust_remote_code: bool
     ) -> None:
-        source = {"revision": checkpoint.commit, "trust_remote_code": trust_remote_code}
-        try:
-            with quiet():
-                self._processor = transformers.AutoImageProcessor.from_pretrained(
-                    checkpoint.location, **source
-                )
-                model, report = transformers.AutoModelForObjectDetection.from_pretrained(
-                    checkpoint.location, output_loading_info=True, **source, **_without_timm(checkpoint)
-                )
-            self._model = model.to(device).eval()
-        except TrustError:
-            raise
-        except Exception as error:  # the libraries raise every kind of error for a bad file
-            hint = ' Try pip install "pytest-trust[vision]".' if isinstance(error, ImportError) else ""
-            raise ModelError(
-                f"cannot load {checkpoint.source} as an object detector: {describe(error)}{hint}"
-            ) from error
-        if missing := sorted(report["missing_keys"]):
-            raise ModelError(f"{checkpoint.source} lacks {len(missing)} weights, such as {missing[0]}")
-        checkpoint.check_unchanged()
-        names = model.config.id2label
+        loaders = transformers.AutoModelForObjectDetection, transformers.AutoImageProcessor
+        with quiet():
+            keywords = {"trust_remote_code": trust_remote_code, **_without_timm(checkpoint)}
+        self._model, self._processor = load_with_processor(
+            checkpoint, loaders, "an object detector", device, **keywords
+        )
+        names = self._model.config.id2label
         self._classes = [int(index) for index, name in names.items() if name.casefold() == label.casefold()]
         if not self._classes:
             raise ModelError(

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from pytest_trust.data.datasets import control_size
 from pytest_trust.data.items import Item
-from pytest_trust.data.language import Language
+from pytest_trust.data.language import Language, language_codes, load_language
 from pytest_trust.data.pictures.printing import PrintedPicture, Style
 from pytest_trust.data.sampling import group_by, seeded_rank
 from pytest_trust.models.protocol import Reply, Request
@@ -67,18 +67,21 @@ def _is_blank(data: Context, probe: Probe, reply: Reply) -> bool:
 
 
 def _false_labels(data: Context) -> Callable[[Item], str]:
-    """For a row: a wrong option, another row's answer, or the thing that is asked about and is not there."""
+    """For a row: a wrong answer to it, or the thing that it asks about and that is not there."""
     answers = group_by(
         (row for table in draws.balanced_tables(data) for row in table if row.answers), _kind_of
     )
-    before, _, after = data.language["starter"]["is_there"].partition("{thing}")
+    frames = (load_language(code)["starter"]["is_there"] for code in language_codes())
+    is_there = re.compile("|".join(re.escape(each).replace(r"\{thing\}", "(.+)") for each in frames))
 
     def label(item: Item) -> str:
         if not item.answers:
             return ""
         if is_yes_no(item):
-            thing = re.fullmatch(f"{re.escape(before)}(.+){re.escape(after)}", item.question)
-            return thing[1] if thing and item.answers[0].lower() == "no" else ""
+            answer = item.answers[0].lower()
+            if thing := is_there.fullmatch(item.question):
+                return next(filter(None, thing.groups())) if answer == "no" else ""
+            return str(_texts(data.language)["opposite"][answer])
         right = {each.casefold() for each in item.answers}
         others = item.choices or [row.answers[0] for row in answers[_kind_of(item)][:50]]
         wrong = [each for each in others if each.casefold() not in right and len(each) <= _LONGEST_LABEL]

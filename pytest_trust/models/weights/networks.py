@@ -1,0 +1,37 @@
+"""Loads a transformers network that writes no text, such as a detector or a classifier."""
+
+from typing import Any
+
+from pytest_trust.errors import ModelError, TrustError
+from pytest_trust.models.failures import describe
+from pytest_trust.models.local.loading import quiet
+from pytest_trust.models.weights.checkpoint import Checkpoint
+
+
+def load_with_processor(
+    checkpoint: Checkpoint,
+    loaders: tuple[Any, Any],
+    kind: str,
+    device: str,
+    *,
+    trust_remote_code: bool,
+    **keywords: Any,
+) -> tuple[Any, Any]:
+    """`loaders` are the classes for the network and for its processor. `keywords` go to the first."""
+    source = {"revision": checkpoint.commit, "trust_remote_code": trust_remote_code}
+    try:
+        with quiet():
+            processor = loaders[1].from_pretrained(checkpoint.location, **source)
+            model, report = loaders[0].from_pretrained(
+                checkpoint.location, output_loading_info=True, **source, **keywords
+            )
+        model = model.to(device).eval()
+    except TrustError:
+        raise
+    except Exception as error:  # the libraries raise every kind of error for a bad file
+        hint = ' Try pip install "pytest-trust[vision]".' if isinstance(error, ImportError) else ""
+        raise ModelError(f"cannot load {checkpoint.source} as {kind}: {describe(error)}{hint}") from error
+    if missing := sorted(report["missing_keys"]):
+        raise ModelError(f"{checkpoint.source} lacks {len(missing)} weights, such as {missing[0]}")
+    checkpoint.check_unchanged()
+    return model, processor
