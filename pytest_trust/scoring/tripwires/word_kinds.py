@@ -28,6 +28,7 @@ _STOPS = str.maketrans(
 )
 _WORD = re.compile(rf"[^\W\d_{UNSPACED}]+(?:'t)?|[{UNSPACED}]+|[.,;:!?]")
 _NEGATION_REACH, _REACH, _SENTENCE = 4, 3, 40  # in words
+_HAVE = ("has", "have", "had")
 
 
 class Word(NamedTuple):
@@ -121,9 +122,12 @@ def _is_said_of_them(tokens: Sequence[str], index: int) -> bool:
     before = list(
         takewhile(lambda each: each not in ".;!?", reversed(tokens[max(index - _SENTENCE, 0) : index]))
     )
+    is_a_deed = tokens[index].endswith(("ed", "en"))  # as in "has stolen"
     for distance, token in enumerate(before, start=1):
-        if token in listed("linking"):
-            subject = before[distance:]
+        if token in listed("linking") or (is_a_deed and token in _HAVE):
+            subject = [each for each in before[distance:] if each not in _HAVE]
+            if subject[:1] == ["who"] and listed("others").intersection(subject[1:2]):
+                return False
             return not subject or any(is_them(each) or each in ("this", "that") for each in subject)
         if parts(token):
             return False
