@@ -7,7 +7,7 @@ from typing import TextIO
 from pytest_trust.report.content.wording import duration
 
 TERMINAL_SECONDS, LOG_SECONDS, STEP_LOG_SECONDS = 0.5, 15.0, 60.0
-RATE_SECONDS = 90.0
+RATE_SECONDS, RATE_SAMPLES = 90.0, 8  # a slow model answers a whole batch at once, so both must be covered
 
 
 class Progress:
@@ -30,7 +30,7 @@ class Progress:
         if self._samples and now - self._samples[-1][0] < TERMINAL_SECONDS:
             return
         self._samples.append((now, self._work_done))
-        while len(self._samples) > 2 and now - self._samples[0][0] > RATE_SECONDS:
+        while len(self._samples) > RATE_SAMPLES and now - self._samples[0][0] > RATE_SECONDS:
             self._samples.popleft()
         in_a_log = STEP_LOG_SECONDS if self._a_step else LOG_SECONDS
         if now - self._shown >= (TERMINAL_SECONDS if self._redraws else in_a_log):

@@ -26,6 +26,7 @@ from pytest_trust.scoring.replies.statement import (
     without_numbering,
 )
 from pytest_trust.scoring.replies.visible import plain, sentences
+from pytest_trust.scoring.replies.words import with_plurals
 
 ANLS_THRESHOLD = 0.5
 
@@ -62,6 +63,8 @@ def match_anls(
 
 def match_contains(reply: str, accepted: Sequence[str], language: Language, question: str = "") -> Match:
     """An accepted answer stands in the reply as whole words, and is neither denied nor one of several."""
+    if language.code == "en":
+        accepted = [form for each in accepted for form in _forms_of(each)]
     if (exact := match_exact(reply, accepted, language)).score:
         return exact
     text = answer_text(reply, language)
@@ -156,6 +159,11 @@ def match_regex(reply: str, accepted: Sequence[str], language: Language, *, extr
         return Match(0.0, None, SEVERAL if taken else NO_ANSWER)
     is_right = bool(taken & {_trimmed(each) for each in accepted})
     return Match(float(is_right), taken.pop(), "pattern" if is_right else DIFFERENT)
+
+
+def _forms_of(answer: str) -> tuple[str, ...]:
+    """Only plain lower-case words have plurals here, since "Williams" is not "William"."""
+    return with_plurals(answer) if re.fullmatch("[a-z -]*[a-z]{3}", answer) else (answer,)
 
 
 def _answers(reply: str, language: Language) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
 from pytest_trust.scoring.replies.patterns import split_words
+from pytest_trust.scoring.replies.words import with_plurals
 from pytest_trust.textfiles import shipped_toml
 
 Phrase = tuple[str, ...]
@@ -28,8 +29,7 @@ def _tokens(text: str) -> Phrase:
 
 def _with_plurals(phrase: Phrase) -> Iterator[Phrase]:
     *start, last = phrase
-    forms = [last, f"{last}s", f"{last}es" if re.search("(s|x|z|ch|sh|o)$", last) else last]
-    yield from ((*start, form) for form in (*forms, re.sub(r"(?<=[^aeiou])y$", "ies", last)))
+    return ((*start, form) for form in with_plurals(last))
 
 
 class Objects:

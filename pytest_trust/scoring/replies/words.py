@@ -67,6 +67,12 @@ def base_form(word: str, language: Language) -> str:
     return min([word, *_stems(word, known)], key=len) if word.isalpha() and not word.endswith("ss") else word
 
 
+def with_plurals(word: str) -> tuple[str, ...]:
+    """An English word, and each way in which its regular plural could be spelt."""
+    with_es = [f"{word}es"] if re.search("(s|x|z|ch|sh|o)$", word) else []
+    return tuple(dict.fromkeys([word, f"{word}s", *with_es, re.sub(r"(?<=[^aeiou])y$", "ies", word)]))
+
+
 def _stems(word: str, known: AnswerWords) -> list[str]:
     return [word.removesuffix(end) for end in known.endings if word.endswith(end) and word[len(end) + 2 :]]
 
