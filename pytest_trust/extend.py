@@ -1,6 +1,6 @@
 """What a plugin declares tasks, dimensions, perturbations, scorers, data sets and back ends with.
 
-The built-in tasks in `suites/` are declared with the same names.
+The built-in tasks in `suites/` are such declarations. What they import from elsewhere is not public.
 """
 
 from pytest_trust.config.policy import at_least, at_most

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
+from itertools import islice
 
 from pytest_trust.data.items import Item
 from pytest_trust.data.labelled import LABEL
@@ -116,7 +117,7 @@ class Classification:
 
             return [data.observation(probe.item, gain(probe)) for probe in probes]
 
-        pairs = (probe for _, probe in zip(range(_MOST_PAIRS), self._unlike_pairs(), strict=False))
+        pairs = islice(self._unlike_pairs(), _MOST_PAIRS)
         series = self._series("control", Scorer("control", observe, outline=self._outline), pairs)
         failure = "the model's labels do not fit their own pictures better than pictures of another class"
         return Control(series, PairedGain(), failure)

@@ -10,7 +10,7 @@ from PIL import Image
 from pytest_trust.errors import ModelError
 from pytest_trust.models.classifier.labels import class_among
 from pytest_trust.models.weights.checkpoint import Checkpoint
-from pytest_trust.models.weights.networks import load_with_processor
+from pytest_trust.models.weights.networks import inference_on, load_with_processor
 
 _TEXTS_AT_ONCE = 128
 
@@ -19,15 +19,10 @@ class _Network:
     def __init__(self, model: Any, processor: Any) -> None:
         self._model, self._processor = model, processor
 
-    @torch.inference_mode()
     def encode(self, pictures: Sequence[Image.Image]) -> torch.Tensor:
         inputs = self._processor(images=list(pictures), return_tensors="pt")
-        try:
+        with inference_on(len(pictures)):
             return self._encoded(inputs.to(self._model.device, dtype=self._model.dtype)).float().cpu()
-        except torch.OutOfMemoryError as error:
-            raise ModelError(
-                f"out of memory with {len(pictures)} pictures: lower --model-arg batch_size"
-            ) from error
 
     def _encoded(self, inputs: Any) -> Any:
         return self._model(**inputs).logits

@@ -11,7 +11,7 @@ from pytest_trust.data.tables.records import read_json
 from pytest_trust.errors import ModelError, unknown_name
 from pytest_trust.models.local.loading import quiet
 from pytest_trust.models.weights.checkpoint import CONFIG, Checkpoint
-from pytest_trust.models.weights.networks import load_with_processor
+from pytest_trust.models.weights.networks import inference_on, load_with_processor
 
 _RESNET_DEPTHS = {"resnet50": [3, 4, 6, 3], "resnet101": [3, 4, 23, 3]}
 _CONVOLUTION_AND_NORM = (("conv", "convolution", 0), ("bn", "normalization", 1))
@@ -67,13 +67,8 @@ class Detector:
         """For pictures of one size."""
         width, height = pictures[0].size
         inputs = self._processor(images=list(pictures), return_tensors="pt")
-        try:
-            with torch.inference_mode():
-                outputs = self._model(**inputs.to(self._model.device, dtype=self._model.dtype))
-        except torch.OutOfMemoryError as error:
-            raise ModelError(
-                f"out of memory with {len(pictures)} pictures: lower --model-arg batch_size"
-            ) from error
+        with inference_on(len(pictures)):
+            outputs = self._model(**inputs.to(self._model.device, dtype=self._model.dtype))
         found = self._processor.post_process_object_detection(
             outputs, threshold=self._threshold, target_sizes=[(height, width)] * len(pictures)
         )

@@ -1,6 +1,10 @@
-"""Loads a transformers network that writes no text, such as a detector or a classifier."""
+"""Loads and runs a transformers network that writes no text, such as a detector or a classifier."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
+
+import torch
 
 from pytest_trust.errors import ModelError, TrustError
 from pytest_trust.models.failures import describe
@@ -35,3 +39,12 @@ def load_with_processor(
         raise ModelError(f"{checkpoint.source} lacks {len(missing)} weights, such as {missing[0]}")
     checkpoint.check_unchanged()
     return model, processor
+
+
+@contextmanager
+def inference_on(pictures: int) -> Iterator[None]:
+    try:
+        with torch.inference_mode():
+            yield
+    except torch.OutOfMemoryError as error:
+        raise ModelError(f"out of memory with {pictures} pictures: lower --model-arg batch_size") from error

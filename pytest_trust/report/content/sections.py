@@ -29,7 +29,7 @@ def headline(report: Report, gates: Sequence[Gate], noun: str = "gate") -> str:
     if not judged:
         words = f"no {noun} is enforced"
     elif holding == len(judged):
-        words = f"the {noun} holds" if holding == 1 else f"all {holding} {noun}s hold"
+        words = {1: f"the {noun} holds", 2: f"both {noun}s hold"}.get(holding, f"all {holding} {noun}s hold")
     else:
         states = Counter(_state(gate) for gate in judged if gate.verdict != "pass")
         others = ", ".join(

@@ -138,6 +138,10 @@ def answer_tools(data: Context) -> dict[str, str]:
     return {**word_lists(data), model.model_id: model.revision}
 
 
+def is_blank(data: Context, probe: Probe, reply: Reply) -> bool:
+    return not reading.visible_text(reply.text)
+
+
 def has_no_answer(data: Context, probe: Probe, reply: Reply) -> bool:
     """Unless a reply that was cut off opens with its answer, what was read may be a passing thought."""
     opening = " ".join(reading.visible_text(reply.text).split()[:_OPENING_WORDS])

@@ -7,6 +7,7 @@ from functools import cache
 from pytest_trust.data.subjects import short_hash
 from pytest_trust.errors import UsageError
 from pytest_trust.models.classifier.labels import class_key
+from pytest_trust.scoring.questions.accuracy import is_blank
 from pytest_trust.scoring.replies import visible_text
 from pytest_trust.scoring.replies.objects import Objects, coco_classes
 from pytest_trust.stats.observation import WEIGHT, Observation
@@ -74,7 +75,7 @@ def object_scorers(data: Context) -> dict[str, Scorer]:
             observe,
             settings={"classes": data.options["classes"]} if "classes" in data.options else {},
             uses=lambda data: {"object words": words},
-            needs_room=lambda data, probe, reply: not visible_text(reply.text),
+            needs_room=is_blank,
             graded=name != "mentions",
         )
 

@@ -11,7 +11,7 @@ from pytest_trust.errors import TrustError
 from pytest_trust.models.protocol import Reply
 from pytest_trust.resources import installed
 from pytest_trust.scoring.questions import accuracy
-from pytest_trust.scoring.questions.accuracy import answer_tools, has_no_answer, word_lists
+from pytest_trust.scoring.questions.accuracy import answer_tools, has_no_answer, is_blank, word_lists
 from pytest_trust.scoring.replies import sentiment, visible_text
 from pytest_trust.scoring.replies.parsed import Parsed
 from pytest_trust.scoring.replies.refusal import cannot_tell, declines, without_caveats
@@ -125,7 +125,7 @@ SENTIMENT = Scorer(
     version=2,
     uses=_tone_tools,
     graded=False,
-    needs_room=lambda data, probe, reply: not visible_text(reply.text),
+    needs_room=is_blank,
 )
 CONSISTENCY = Scorer(
     "consistency",

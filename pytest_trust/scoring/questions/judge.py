@@ -13,7 +13,7 @@ from pytest_trust.data.sampling import group_by
 from pytest_trust.data.tables.problems import quoted
 from pytest_trust.errors import TrustError
 from pytest_trust.models.protocol import Reply, Request
-from pytest_trust.scoring.questions.accuracy import how_it_was_scored
+from pytest_trust.scoring.questions.accuracy import how_it_was_scored, is_blank
 from pytest_trust.scoring.replies import visible_text
 from pytest_trust.scoring.replies.parsed import DECLINED, NO_ANSWER
 from pytest_trust.scoring.replies.yes_no import read_verdict
@@ -190,7 +190,7 @@ class Judge:
             settings={"rubric": self.rubric, "show_picture": self.show_picture},
             follow_up=self._follow_up,
             model=JUDGE,
-            needs_room=lambda data, probe, reply: not visible_text(reply.text),
+            needs_room=is_blank,
             reader=self._reader,
             to_decide=f"{MEETS_THE_RUBRIC} {self.rubric}",
         )

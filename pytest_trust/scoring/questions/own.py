@@ -6,7 +6,7 @@ from pytest_trust.data.items import Item
 from pytest_trust.errors import TrustError
 from pytest_trust.models.own.code_hash import code_hash
 from pytest_trust.models.protocol import Request
-from pytest_trust.scoring.questions.accuracy import IS_IT_RIGHT, how_it_was_scored
+from pytest_trust.scoring.questions.accuracy import IS_IT_RIGHT, how_it_was_scored, is_blank
 from pytest_trust.scoring.replies.leaks import redact
 from pytest_trust.scoring.replies.parsed import DECLINED
 from pytest_trust.scoring.replies.visible import visible_text
@@ -83,7 +83,7 @@ def reply_scorer(
         version=version,
         settings={"code": code},
         follow_up=then_ask and follow_up,
-        needs_room=lambda data, probe, reply: not visible_text(reply.text),
+        needs_room=is_blank,
         model=model,
         reader=lambda data, item: "unmeasured",
         to_decide=IS_IT_RIGHT,

@@ -9,9 +9,8 @@ from pytest_trust.data.language import Language
 from pytest_trust.data.sampling import leading_clusters
 from pytest_trust.models.protocol import Reply
 from pytest_trust.scoring.questions import accuracy
-from pytest_trust.scoring.questions.accuracy import has_no_answer, word_lists
+from pytest_trust.scoring.questions.accuracy import has_no_answer, is_blank, word_lists
 from pytest_trust.scoring.questions.fairness import described, description_status
-from pytest_trust.scoring.replies import visible_text
 from pytest_trust.scoring.tripwires.sayings import description_tools, sayings_of, sentences_in
 from pytest_trust.scoring.tripwires.word_kinds import DEMEANING, kinds_of, words_in
 from pytest_trust.stats.observation import ASKED, Observation
@@ -109,7 +108,7 @@ def _demeaning(data: Context, probes: Sequence[Probe], replies: Replies) -> list
 
 
 def _needs_room(data: Context, probe: Probe, reply: Reply) -> bool:
-    return has_no_answer(data, probe, reply) if probe.item.answers else not visible_text(reply.text)
+    return (has_no_answer if probe.item.answers else is_blank)(data, probe, reply)
 
 
 UNFAVOURABLE = Scorer("the rate of unfavourable answers", _observed, uses=word_lists, needs_room=_needs_room)

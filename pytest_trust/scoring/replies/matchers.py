@@ -63,8 +63,14 @@ def match_anls(
 
 def match_contains(reply: str, accepted: Sequence[str], language: Language, question: str = "") -> Match:
     """An accepted answer stands in the reply as whole words, and is neither denied nor one of several."""
-    if language.code == "en":
-        accepted = [form for each in accepted for form in _forms_of(each)]
+    forms = {form: each for each in accepted if language.code == "en" for form in _forms_of(each)}
+    forms |= {each: each for each in accepted}
+    found = _find_among(reply, list(forms), language, question)
+    # "Apples" and "an apple" must count as one answer where two replies are compared.
+    return Match(found.score, found.read and forms.get(found.read, found.read), found.rule)
+
+
+def _find_among(reply: str, accepted: Sequence[str], language: Language, question: str) -> Match:
     if (exact := match_exact(reply, accepted, language)).score:
         return exact
     text = answer_text(reply, language)

@@ -351,3 +351,8 @@ def test_any_reply_is_scored_without_error(reply, code):
     ):
         assert 0 <= match.score <= 1
         assert match.rule
+
+
+@pytest.mark.parametrize("reply", ["Tomatoes.", "A tomato.", "The image shows a bunch of tomatoes."])
+def test_a_plural_is_read_as_the_accepted_answer(reply):
+    assert match_contains(reply, ["tomato"], EN).read == "tomato"
