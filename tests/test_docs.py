@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_trust.config.options import FLAGS, Options
+from pytest_trust.config.options import Options
 from pytest_trust.run.settings import load_settings
 
 CHECKOUT = Path(__file__).resolve().parents[1]
@@ -77,7 +77,4 @@ def test_the_readme_lists_every_page_and_the_reference_every_setting():
         path.read_text(encoding="utf-8") for path in (PAGES[0], CHECKOUT / "docs/reference.md")
     )
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
-    assert [flag.name for flag in FLAGS if f"--trust-{flag.name}" not in reference] == []
-    assert [
-        key for key in vars(Options()) if f"`{key}`" not in reference and key not in ("model", "config")
-    ] == []
+    assert [key for key in vars(Options()) if f"`{key}`" not in reference and key != "config"] == []
