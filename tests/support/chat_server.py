@@ -54,7 +54,10 @@ class Handler(BaseHTTPRequestHandler):
         self.send(Response({"data": []}))
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        length = int(self.headers["Content-Length"])
+        if len(sent := self.rfile.read(length)) < length:
+            return  # the client hung up
+        body = json.loads(sent)
         self.server.bodies.append(body)
         self.server.posts.append((self.path, self.headers))
         self.server.keys.add(self.headers["Authorization"])

@@ -111,6 +111,19 @@ def test_a_constant_classifier_is_neither_fair_nor_robust(classes):
     assert "do not fit their own pictures" in classes.output()
 
 
+def test_without_groups_the_reports_claim_nothing_about_fairness(classes):
+    rows = [(classes.data / f"{k}-0.png", ("even", "odd")[k % 2]) for k in range(PICTURES)]
+    write_table(classes.path / "classes", [("file", "label"), *rows])
+    assert run(classes, "constant") == 1
+    bias, card = (
+        (classes.path / "trust-report" / name).read_text() for name in ("bias-report.html", "card.html")
+    )
+    assert "the data has no groups to compare" in bias
+    assert "fairness gate" not in bias
+    assert ">Reply<" in card
+    assert ">Prompt<" not in card
+
+
 def test_the_selection_ratio_blocks_only_when_it_is_named(classes):
     classes.config('[tool.trust.tasks.classification]\npositive = "odd"')
     gate = "classification/SELECTION_RATIO/group"

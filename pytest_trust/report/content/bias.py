@@ -60,7 +60,10 @@ def bias_report(report: Report) -> doc.Document:
 
 def _banner(report: Report, gates: Sequence[Gate]) -> doc.Banner:
     """The verdict is always the run's, so that no page says "pass" of a release that is blocked."""
-    headline = sections.headline(report, gates, "fairness gate") + sections.measured_on(report)
+    # A vision task also gates on noise or on plain accuracy, and failing there is no unfairness.
+    mixed = report.settings.get("task") and not all(gate.attribute for gate in sections.enforced(gates))
+    headline = sections.headline(report, gates, "gate" if mixed else "fairness gate")
+    headline += sections.measured_on(report)
     lines: list[doc.Text] = [f"Data: {line}." for line in sections.data_lines(report, "fairness")]
     if others := [gate for gate in report.entries if gate not in gates]:
         lines.insert(
@@ -84,7 +87,9 @@ def _findings(report: Report, gates: Sequence[Gate]) -> list[doc.Text]:
         more = wording.counted(len(largest) - _FINDINGS_SHOWN, "more gate")
         found.append(f"Smaller ones, in {more}, are listed under Significant pairs.")
     gaps = [gate for gate in gates if gate.groups and gate.max is not None and gate.high is not None]
-    if any(gate.findings for gate in gates):
+    if report.settings.get("task") and not any(gate.attribute for gate in report.gates):
+        found.append("None could be found, since the data has no groups to compare.")
+    elif any(gate.findings for gate in gates):
         found += [] if found else ["No two groups that are large enough for a gate differ significantly."]
         found.append("A tripwire has found a harm that such gaps hide: see Tripwires below.")
     elif not found and gaps:

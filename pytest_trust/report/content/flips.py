@@ -126,8 +126,8 @@ def items(gates: Sequence[Gate], listed: Listed, *, searchable: bool) -> list[do
     titles = {
         "Item": 2.6,
         "Gate": 2.2,
-        "Change": 1.2,
-        "Prompt": 4,
+        "Change": 1.6,
+        "Prompt": 3.6,
         "Expected": 1.5,
         "Old reply": 2.4,
         "New reply": 2.4,

@@ -159,4 +159,7 @@ def _cases(cases: Sequence[Example], thumbnails: Mapping[str, bytes], scored: bo
         doc.Column("Reply", 4),
         doc.Column("Expected", 1.4),
     ]
+    if not any(case[0].prompt for case in cases):  # a classifier is asked nothing
+        del columns[1]
+        rows = [[item, *rest] for item, _, *rest in rows]
     return doc.Grid(columns, rows)
