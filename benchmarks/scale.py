@@ -65,7 +65,8 @@ def measure(folder: Path, model: str, rows: int) -> Cost:
     seconds = usage.ru_utime + usage.ru_stime  # unlike the clock, these hold on a busy machine
     if status:
         sys.exit("the run failed")
-    scored = sum(gate["n"] for gate in json.loads((folder / "out/report.json").read_text())["gates"])
+    entries = json.loads((folder / "out/report.json").read_text())["gates"]
+    scored = sum(each["n"] for each in entries if each["kind"] == "gate")  # a tripwire reads its gate's rows
     if scored != rows:
         sys.exit(f"the run scored {scored} of {rows} rows")
     return Cost(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
