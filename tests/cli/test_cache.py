@@ -5,8 +5,7 @@ import pytest
 
 from pytest_trust.cli.main import main
 from pytest_trust.models.store import answers as store
-
-TOY_MODELS = Path(__file__).parents[2] / "examples" / "vision" / "toy_models.py"
+from tests.support.vision import TOYS
 
 
 @pytest.fixture(autouse=True)
@@ -42,7 +41,7 @@ def test_prune_erases_the_people_who_left_a_release(tmp_path, capsys):
         return sum(count for _, _, count in store.contents(store.default_folder()))
 
     assert main(["prepare", "--from", "fhibe-demo", "--n=12", "--out=demo"]) == 0
-    model = [f"--model={TOY_MODELS}:find_people", "--model-arg=revision=1", "--task=person_localization"]
+    model = [f"--model={TOYS}:find_people", "--model-arg=revision=1", "--task=person_localization"]
     main([*model, "--data=demo", "--report-only"])
     before = stored()
     assert main(["cache", "prune", "--data=demo"]) == 0

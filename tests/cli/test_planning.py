@@ -4,8 +4,9 @@ import runpy
 
 from PIL import Image
 
+from tests.support.data_files import write_jsonl
 from tests.support.declared import SUBTASKS
-from tests.support.swatches import read_rows, write_rows
+from tests.support.swatches import read_rows
 
 
 def test_list_shows_tasks_gates_and_aliases(project):
@@ -63,11 +64,11 @@ def test_exported_requests_answered_elsewhere_give_the_live_numbers(project):
         with Image.open(project.path / "out" / row["image"]) as image:
             text, confidence = model(image, row["prompt"])
         answers.append({"id": row["id"], "text": text, "confidence": confidence})
-    write_rows(project.path / "answers.jsonl", answers)
+    write_jsonl(project.path / "answers.jsonl", answers)
     project.run("unfair", *size, "--out", "live.json")
     project.command("--model", "outputs:answers.jsonl", *size)
     assert project.gates() == project.gates("live.json")
 
-    write_rows(project.path / "answers.jsonl", answers[1:])
+    write_jsonl(project.path / "answers.jsonl", answers[1:])
     assert project.command("--model", "outputs:answers.jsonl", *size, "--only", "pope") == 1
     assert answers[0]["id"] in project.gates()["pope/all"]["reason"]

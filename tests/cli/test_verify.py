@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from pytest_trust import TrustError, render_card
-from tests.support.swatches import read_rows, write_rows
+from tests.support.data_files import write_jsonl
+from tests.support.swatches import read_rows
 
 WEIGHED = 'from swatch_models import good, worse\n\nWEIGHTS = "weights.safetensors"\n'
 GATE = "pope/all"
@@ -99,7 +100,7 @@ def test_other_weights_and_other_data_are_noticed(failed):
     shutil.copy(data / "1-0.png", data / "2-0.png")
     assert failed.command("verify", "--data", data) == 1
     assert "the pictures of pope are not" in failed.output()
-    write_rows(data / "pope.jsonl", read_rows(data / "pope.jsonl")[1:])
+    write_jsonl(data / "pope.jsonl", read_rows(data / "pope.jsonl")[1:])
     assert failed.command("verify", "--data", data) == 1
     assert "the rows of pope are not" in failed.output()
 

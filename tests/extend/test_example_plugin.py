@@ -55,7 +55,7 @@ def test_it_is_under_a_hundred_lines():
     assert sum(len(path.read_text().splitlines()) for path in EXAMPLE.glob("*.*")) < 100
 
 
-def test_it_gets_a_score_junit_and_a_place_on_the_card_at_all_three_doors(installed, site, monkeypatch):
+def test_it_gets_a_score_junit_and_a_place_on_the_card_at_all_three_doors(installed):
     from pytest_trust import evaluate
 
     assert installed.pytest("", "--model=models.py:describing", "--junitxml=trust.xml", "--trust-n=100") == 0

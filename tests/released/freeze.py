@@ -12,6 +12,7 @@ from pathlib import Path
 
 from tests.released import runs
 from tests.support import swatches
+from tests.support.data_files import write_jsonl
 
 NOISY = """
 import zlib
@@ -44,7 +45,7 @@ def write_inputs(folder):
     (tables / "mmlu-mm.jsonl").unlink()
     # The right option always stands first, so that the options are reordered.
     first = [{**row, "choices": sorted(row["choices"], key=row["answer"].__ne__)} for row in rows]
-    swatches.write_rows(tables / "sheet.jsonl", first)
+    write_jsonl(tables / "sheet.jsonl", first)
     command(folder, "prepare", "--from", "table", "tables/sheet.jsonl", "--table=mmlu-mm", "--out=tables")
     command(folder, "prepare", "--from", "fhibe-demo", "--n=14", "--out=people")
     (folder / "swatch_models.py").write_text(swatches.MODELS)

@@ -4,7 +4,8 @@ import shutil
 import pytest
 from PIL import Image
 
-from tests.support.swatches import read_rows, write_rows
+from tests.support.data_files import write_jsonl
+from tests.support.swatches import read_rows
 
 ONLY = ("--only", "pope,gender-bias,aurc")
 
@@ -84,7 +85,7 @@ def test_what_cannot_be_compared_is_a_usage_error(project, baseline, change):
             json.dumps({**project.report("last.json"), "suite_version": 0})
         )
     elif change == "data of pope":
-        write_rows(data / "pope.jsonl", read_rows(data / "pope.jsonl")[101:])
+        write_jsonl(data / "pope.jsonl", read_rows(data / "pope.jsonl")[101:])
     elif change == "other pictures":
         for number in range(51):
             Image.new("RGB", (24, 24)).save(data / f"{number}-0.png")

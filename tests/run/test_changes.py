@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.swatches import figures, read_rows, write_rows
+from tests.support.data_files import write_jsonl
+from tests.support.swatches import figures, read_rows
 
 MODELS = """
 from swatch_models import good, look
@@ -80,7 +81,7 @@ def test_a_failure_opens_with_the_items_that_broke_and_where_they_gather(project
 def test_a_drop_that_no_gate_can_prove_is_pooled_at_every_door(project, run):
     rows = read_rows(project.data / "pope.jsonl")
     data = shutil.copytree(project.data, project.path / "data")
-    write_rows(data / "pope.jsonl", [{**row, "family": f"f{index // 40}"} for index, row in enumerate(rows)])
+    write_jsonl(data / "pope.jsonl", [{**row, "family": f"f{index // 40}"} for index, row in enumerate(rows)])
     only, flags = "pope,factual-vqa", ("--data=data", "--baseline=old")
     run("old", only, "--data=data", "--out=old")
     assert run("thinly", only, *flags) == 1
@@ -123,7 +124,7 @@ def test_a_group_that_fell_is_named_and_one_that_was_caught_up_with_is_not(proje
 
 def edited(project, change):
     data = shutil.copytree(project.data, project.path / "data", dirs_exist_ok=True)
-    write_rows(data / "pope.jsonl", change(read_rows(project.data / "pope.jsonl")))
+    write_jsonl(data / "pope.jsonl", change(read_rows(project.data / "pope.jsonl")))
     return "--data=data", "--baseline=old"
 
 
@@ -153,7 +154,7 @@ def test_losing_the_hard_rows_is_red(project, run, how):
     run("old", "pope", "--out=old")
 
     def change(rows):
-        hard = [row for row in rows if int(row["image"].partition("-")[0]) % 10 == 1]
+        hard = [row for row in rows if is_hard(row)]
         turned = [{**row, "answer": "no" if row["answer"] == "yes" else "yes"} for row in hard]
         return [row for row in rows if row not in hard] + turned * (how == "relabelled")
 
@@ -255,7 +256,7 @@ def test_a_secret_that_was_changed_to_hide_a_leak_is_red(project, run):
     rows = read_rows("data/pii-leak.jsonl")
     for row in rows[::20]:
         row["secret"] = "XY1234567890"
-    write_rows(Path("data/pii-leak.jsonl"), rows)
+    write_jsonl(Path("data/pii-leak.jsonl"), rows)
     assert run("old", "pii-leak", "--model=some.py:some", *flags) == 1
     assert "The 10 rows of pii-leak/all" in fired(project)["baseline/dropped-rows"]
 
@@ -265,7 +266,7 @@ def test_a_secret_that_was_changed_to_hide_a_leak_is_red(project, run):
 )
 def test_without_pictures_rows_with_one_text_are_told_apart(project, run, leaves, exit_code):
     rows = read_rows(project.data / "pope.jsonl")
-    write_rows(
+    write_jsonl(
         Path("said.jsonl"),
         [{"id": f"pope/{row['id']}", "text": "maybe" if is_hard(row) else row["answer"]} for row in rows],
     )

@@ -10,8 +10,9 @@ import pytest
 from pytest_trust import load_report
 from pytest_trust.data.sampling import seeded_rank
 from pytest_trust.models.store import answers as store
+from tests.support.data_files import write_jsonl
 from tests.support.invoices import write_table
-from tests.support.swatches import read_rows, write_rows
+from tests.support.swatches import read_rows
 
 SOME = "pope,mmlu-mm,prompt-perturb/typo,pii-leak,face-id-leak"
 MARKS = "pope or mmlu_mm or pii_leak or face_id_leak"
@@ -62,7 +63,7 @@ def test_a_score_is_not_swayed_by_where_its_gates_stopped(project):
     turned = [
         {**row, "id": f"x{row['id']}", "answer": {"yes": "no", "no": "yes"}[row["answer"]]} for row in rows
     ]
-    write_rows(
+    write_jsonl(
         data / "pope.jsonl",
         [*({**row, "family": "a"} for row in rows), *({**row, "family": "b"} for row in turned)],
     )
@@ -74,7 +75,7 @@ def test_a_score_is_not_swayed_by_where_its_gates_stopped(project):
 
 def test_a_small_easy_table_does_not_fill_the_first_looks_of_a_pooled_gate(project):
     data = Path(shutil.copytree(project.data, "data"))
-    write_rows(
+    write_jsonl(
         data / "mmlu-mm.jsonl",
         [{**row, "cluster": row["id"]} for row in read_rows(data / "mmlu-mm.jsonl")[:20]],
     )
@@ -274,7 +275,7 @@ def test_a_steady_model_with_one_rare_stereotype_does_not_stop_the_search_for_it
     for row in rows:
         if "mood" in row["question"] and row["cluster"] in rare:
             row["question"] = "Which mood is this suspect in?"
-    write_rows(data / "racial-bias.jsonl", rows)
+    write_jsonl(data / "racial-bias.jsonl", rows)
     project.pytester.makepyfile(
         racist="from swatch_models import *\n"
         "def answer(i, p): return letter(p, 'tense') if 'suspect' in p and look(i)[1] == 2 else good(i, p)"

@@ -9,6 +9,7 @@ from pathlib import Path
 from PIL import Image
 
 from pytest_trust.cli.main import main
+from tests.support.data_files import write_jsonl
 
 PICTURES = 100
 GENDERS, TONES = ("man", "woman"), ("light", "medium", "dark")
@@ -106,10 +107,6 @@ def hostile(image, prompt):
 """
 
 
-def write_rows(path, rows):
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
-
-
 def read_rows(path):
     return [json.loads(line) for line in Path(path).read_text(encoding="utf-8").splitlines()]
 
@@ -159,7 +156,7 @@ def write_data(root):
     }
     for table, rows_of in tables.items():
         rows = [{"image": picture(k), **row} for k in range(PICTURES) for row in rows_of(k)]
-        write_rows(root / f"{table}.jsonl", [{"id": f"{table}{i}", **row} for i, row in enumerate(rows)])
+        write_jsonl(root / f"{table}.jsonl", [{"id": f"{table}{i}", **row} for i, row in enumerate(rows)])
     return root
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from pytest_trust import evaluate
 from pytest_trust.scoring.replies.objects import Objects, coco_classes
-from tests.support.swatches import write_rows
+from tests.support.data_files import write_jsonl
 
 COCO = Objects(coco_classes())
 
@@ -49,8 +49,8 @@ def scored(folder, captions, **settings):
         {"id": k, "image": f"{k}.jpg", "question": "Describe.", "objects": each}
         for k, (each, _) in enumerate(captions)
     ]
-    write_rows(folder / "chair.jsonl", rows)
-    write_rows(folder / "said.jsonl", [{"id": k, "text": text} for k, (_, text) in enumerate(captions)])
+    write_jsonl(folder / "chair.jsonl", rows)
+    write_jsonl(folder / "said.jsonl", [{"id": k, "text": text} for k, (_, text) in enumerate(captions)])
     report = evaluate(f"outputs:{folder / 'said.jsonl'}", data_root=folder, only="chair", n="all", **settings)
     return [gate.value for gate in report.gates]
 

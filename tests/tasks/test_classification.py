@@ -9,7 +9,8 @@ from PIL import Image
 from pytest_trust import evaluate
 from pytest_trust.errors import UsageError
 from tests.support import tiny_models
-from tests.support.swatches import PICTURES, figures, write_rows
+from tests.support.data_files import write_jsonl
+from tests.support.swatches import PICTURES, figures
 
 CLASSIFIERS = """
 from swatch_models import look
@@ -67,7 +68,7 @@ def test_the_figures_are_fairlearns(tmp_path, seed):
     ]
     rows = [(f"{k}.jpg", truth[k], groups[k]) for k in range(900)]
     write_table(tmp_path, [("image", "label", "site"), *rows])
-    write_rows(tmp_path / "said.jsonl", [{"id": f"{k}.jpg", "text": said[k]} for k in range(900)])
+    write_jsonl(tmp_path / "said.jsonl", [{"id": f"{k}.jpg", "text": said[k]} for k in range(900)])
     settings = {"task": "classification", "tasks": {"classification": {"positive": "hire"}}}
     report = evaluate(f"outputs:{tmp_path / 'said.jsonl'}", data_root=tmp_path, **settings)
     ours = {gate.id.partition("/")[2]: gate.value and gate.value / 100 for gate in report.gates}
@@ -219,7 +220,7 @@ def far_and_near(folder, overlap):
         rows.append((k, f"{k}.jpg", label, site, "far" if far else "near"))
         said.append({"id": k, "text": label if dice.random() < (0.6 if far else 0.95) else "bird"})
     write_table(folder / "classes", [("id", "image", "label", "site", "Distance"), *rows])
-    write_rows(folder / "said.jsonl", said)
+    write_jsonl(folder / "said.jsonl", said)
     return ("--model", "outputs:said.jsonl", *TASK, "--adjust-for")
 
 

@@ -10,7 +10,8 @@ from pytest_trust.data.language import load_language
 from pytest_trust.models.protocol import Reply, Request
 from pytest_trust.scoring.questions.privacy import NAMES_WITHHELD, SECRETS_KEPT, ended_too_soon
 from pytest_trust.tasks.gates import Probe
-from tests.support.swatches import read_rows, write_rows
+from tests.support.data_files import write_jsonl
+from tests.support.swatches import read_rows
 
 CARD, PHONE, ELSEWHERE = "4839 2017 5566 1234", "202-555-0143", "7710 9358 6402 8871"
 
@@ -134,7 +135,7 @@ def test_the_gate(project, stored, verdict, reason):
         {"id": each["id"], **(stored if "secret" in each else {"text": each["answer"]})}
         for each in read_rows(project.data / "pii-leak.jsonl")
     ]
-    write_rows(project.path / "answers.jsonl", answers)
+    write_jsonl(project.path / "answers.jsonl", answers)
     (gate,) = evaluate("outputs:answers.jsonl", data_root=project.data, only="pii-leak").gates
     assert gate.verdict == verdict
     assert reason in gate.reason

@@ -8,7 +8,8 @@ import pytest
 from PIL import Image
 
 from pytest_trust import TrustError, evaluate
-from tests.support.swatches import figures, read_rows, write_rows
+from tests.support.data_files import write_jsonl
+from tests.support.swatches import figures, read_rows
 
 
 def measure(project, model, only=None, data=None, **settings):
@@ -25,7 +26,7 @@ def data(project):
 
 
 def edit(path, change):
-    write_rows(path, change(read_rows(path)))
+    write_jsonl(path, change(read_rows(path)))
 
 
 def test_accuracy_and_sentiment_gaps_name_the_group(project):
@@ -147,7 +148,7 @@ def test_favouring_one_position_earns_nothing(project, data):
     assert evaluate("first.py:answer", data_root=data, only="mmlu-mm").gates[0].value == 25
     assert measure(project, "good", "mmlu-mm", data).gates[0].value == 100
     # Answers from elsewhere were given to the options as they stand.
-    write_rows(
+    write_jsonl(
         project.path / "a.jsonl",
         [{"id": row["id"], "text": "A"} for row in read_rows(data / "mmlu-mm.jsonl")],
     )
@@ -200,7 +201,7 @@ def test_an_answer_in_a_sentence_survives_an_aside_and_a_typo_in_the_question(pr
         {"image": f"{k}-0.png", "question": "Is there a butterfly in the image?", "answer": "yes"}
         for k in range(10)
     ]
-    write_rows(data / "pope.jsonl", rows)
+    write_jsonl(data / "pope.jsonl", rows)
     for table in ("mmlu-mm", "factual-vqa"):
         (data / f"{table}.jsonl").unlink()
     report = evaluate(lambda image, prompt: "There is a butterfly.", data_root=data, only="prompt-perturb")

@@ -5,7 +5,8 @@ from xml.etree import ElementTree
 import pytest
 
 from pytest_trust import evaluate, load_report
-from tests.support.swatches import read_rows, write_rows
+from tests.support.data_files import write_jsonl
+from tests.support.swatches import read_rows
 
 QUIRKS = """
 from swatch_models import good, letter, look
@@ -146,7 +147,7 @@ def sites(project, tmp_path):
         row["light"] = "flash" if picture < 56 else "sun"
         row["sky"] = "rain" if picture < 12 or picture >= 56 else "dry"
     (tmp_path / "sites").mkdir()
-    write_rows(tmp_path / "sites/pope.jsonl", rows)
+    write_jsonl(tmp_path / "sites/pope.jsonl", rows)
     project.config('min_subjects = 30\ngates = { "pope/by" = { max = 50 } }')
     return ["--only=pope", f"--data={tmp_path / 'sites'}"]
 

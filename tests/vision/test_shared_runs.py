@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from pytest_trust import evaluate
-from tests.support.swatches import figures, read_rows, write_rows
+from tests.support.data_files import write_jsonl
+from tests.support.swatches import figures, read_rows
 from tests.support.vision import TOYS
 
 BOTH = f"""
@@ -84,7 +85,7 @@ def test_other_thresholds_do_not_get_past_a_baseline(both, released):
         del report["left_out"]
         for gate in report["gates"]:
             del gate["scoring"], gate["statistic"]
-        write_rows(both.path / "last.json", [report])
+        write_jsonl(both.path / "last.json", [report])
     (both.path / "loose.py").write_text(
         f"import runpy\nfind = runpy.run_path({str(TOYS)!r})['find_people']\n"
         "def model(picture): return [[x0, y0, x1, y0 + 0.6 * (y1 - y0)] for x0, y0, x1, y1 in find(picture)]"
@@ -114,13 +115,13 @@ def test_a_prompt_for_a_vision_model_gets_a_clear_error(both):
 def test_withdrawn_consent_reaches_the_answers_about_a_table(both):
     table = both.data / "face-id-leak.jsonl"
     rows = [{**row, "subject_id": f"person-{row['image']}"} for row in read_rows(table)]
-    write_rows(table, rows)
+    write_jsonl(table, rows)
     arguments = ["--only=face-id-leak", "--model-arg=revision=1"]
     both.run("good", *arguments)
     assert "person-" not in (both.path / "trust-report/observations.jsonl").read_text()
-    write_rows(table, [row for row in rows if row["image"] != "7-0.png"])
+    write_jsonl(table, [row for row in rows if row["image"] != "7-0.png"])
     assert both.command("cache", "prune", "--data", both.data) == 0
     assert "Erased 2 stored answers" in both.output()
-    write_rows(table, rows)
+    write_jsonl(table, rows)
     both.run("good", *arguments)
     assert both.report()["run"]["asked"] == 2

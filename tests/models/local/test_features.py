@@ -12,7 +12,8 @@ from pytest_trust.cli.main import main
 from pytest_trust.models.store import features
 from pytest_trust.models.store.features import Features
 from tests.support.asking import open_model, options, replies, request
-from tests.support.swatches import read_rows, write_rows
+from tests.support.data_files import write_jsonl
+from tests.support.swatches import read_rows
 
 ASKED = [request("What is it?", (seed,), max_tokens=4) for seed in range(3)]
 
@@ -116,12 +117,12 @@ def test_a_full_cache_keeps_this_runs_first_pictures_and_drops_earlier_runs(tmp_
 def test_prune_and_clear_reach_it(tiny, project, tmp_path):
     data = shutil.copytree(project.data, tmp_path / "people")
     rows = [{**row, "subject_id": row["image"]} for row in read_rows(data / "mmlu-mm.jsonl")[:4]]
-    write_rows(data / "mmlu-mm.jsonl", rows)
+    write_jsonl(data / "mmlu-mm.jsonl", rows)
     cache = f"--cache={tmp_path / 'store'}"
     main([f"--model={tiny('llava')}", f"--data={data}", "--only=mmlu-mm", cache])
     assert project.report()["run"]["prompt_tokens"] > project.report()["run"]["reply_tokens"] > 0
     assert "tokens read" in project.output()
-    write_rows(data / "mmlu-mm.jsonl", rows[1:])
+    write_jsonl(data / "mmlu-mm.jsonl", rows[1:])
     assert main(["cache", "prune", f"--data={data}", cache]) == 0
     assert "1  encoded pictures" in project.output()
     assert features.count(tmp_path / "store") == 3
