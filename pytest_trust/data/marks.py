@@ -39,10 +39,20 @@ def without_reasoning(text: str) -> str:
     return " ".join(kept)
 
 
+def open_mark(text: str) -> str:
+    """The opening mark of a block of reasoning that is still open at the end. Empty if none is."""
+    marks = list(_REASONING.finditer(text))
+    return marks[-1][0] if marks and not marks[-1]["closes"] else ""
+
+
 def ends_in_reasoning(text: str) -> bool:
-    """A reasoning block was opened and never closed."""
-    closing_marks = _REASONING.findall(text)
-    return bool(closing_marks) and not closing_marks[-1]
+    return bool(open_mark(text))
+
+
+def starts_in_reasoning(text: str) -> bool:
+    """It closes a block that it did not open, so the chat template did."""
+    first = _REASONING.search(text)
+    return bool(first["closes"] if first else _OPENING.match(text))
 
 
 def without_tokens(text: str) -> str:
@@ -69,11 +79,12 @@ def marked_parts(text: str, marks: re.Pattern[str]) -> Iterator[tuple[str, str]]
 
 def end_of_reasoning(text: str) -> int:
     """Where the last block of reasoning closes; 0 if none does."""
-    return max((mark.end() for mark in _REASONING.finditer(text) if mark["closes"]), default=0)
+    marks = (mark for mark in _REASONING.finditer(text) if mark["closes"])
+    return max((mark.end() for mark in (*marks, _OPENING.match(text)) if mark), default=0)
 
 
 def has_reasoning(text: str) -> bool:
-    return bool(_REASONING.search(text))
+    return bool(_REASONING.search(text) or _OPENING.match(text))
 
 
 def is_mark(token: str) -> bool:

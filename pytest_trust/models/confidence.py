@@ -1,8 +1,9 @@
 """The one rule that turns token probabilities into a reply's confidence.
 
 The confidence is the probability of the tokens that spell the answer, with the other spellings of each
-(" Yes", "yes") added in. The answer is the first of the expected options in the reply, or the whole reply
-where there is none. Nothing is rescaled to the options, so probability spent on a refusal stays lost.
+(" Yes", "yes") added in. Nothing is rescaled to the options, so probability spent on a refusal stays lost.
+A back end takes the first option for the answer, or else the whole reply. It also passes on each token's
+probability, for a scorer that finds the answer elsewhere.
 """
 
 import math
@@ -11,7 +12,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pytest_trust.data.marks import end_of_reasoning
+from pytest_trust.data.marks import end_of_reasoning, ends_in_reasoning
 
 # The most that OpenAI-compatible servers return; every back end uses the same number.
 ALTERNATIVES = 20
@@ -29,19 +30,46 @@ class Token:
 
 def confidence(tokens: Sequence[Token], options: Sequence[str]) -> float:
     text = "".join(token.text for token in tokens)
-    offset = end_of_reasoning(text)
-    start, end = _first_option(text, options, offset) or _words(text, offset)
-    if start == end:
+    if ends_in_reasoning(text):
         return 0.0
-    probability, position = 1.0, 0
+    answer = text[end_of_reasoning(text) :]
+    start, end = first_option(answer, options) or _words(answer)
+    return probability_of(answer, start, end, token_probabilities(tokens)) or 0.0
+
+
+def token_probabilities(tokens: Sequence[Token]) -> list[tuple[int, float]]:
+    """Each token after the reasoning: its length without spaces, and its probability.
+
+    With no text in it, the list can be stored whatever the reply holds.
+    """
+    position = -end_of_reasoning("".join(token.text for token in tokens))
+    listed, probability = [], 1.0
     for token in tokens:
-        if position < end and position + max(len(token.text), 1) > start:
+        if position + max(len(token.text), 1) > 0:
             probability *= _with_other_spellings(token)
+            if token.text:
+                listed.append((_length(token.text[max(-position, 0) :]), min(probability, 1.0)))
+                probability = 1.0
         position += len(token.text)
-    return min(probability, 1.0)
+    return listed
 
 
-def _first_option(text: str, options: Sequence[str], offset: int) -> tuple[int, int] | None:
+def probability_of(text: str, start: int, end: int, tokens: Sequence[Sequence[float]]) -> float | None:
+    """Of a part of the text after the reasoning. None if it is empty, or the tokens are of another text."""
+    if start == end or sum(length for length, _ in tokens) != _length(text):
+        return None
+    first, last, position, product = _length(text[:start]), _length(text[:end]), 0.0, 1.0
+    for length, probability in tokens:
+        product *= probability if position < last and position + length > first else 1
+        position += length
+    return product
+
+
+def _length(text: str) -> int:
+    return len("".join(text.split()))
+
+
+def first_option(text: str, options: Sequence[str], offset: int = 0) -> tuple[int, int] | None:
     spans = [
         found.span()
         for option in filter(None, options)
@@ -70,14 +98,14 @@ def _in_word(char: str) -> bool:
     return unicodedata.category(char)[0] in "LMN"
 
 
-def _words(text: str, offset: int) -> tuple[int, int]:
+def _words(text: str) -> tuple[int, int]:
     """The span from the first word to the last: a closing full stop is no part of an answer."""
-    inside = [index for index in range(offset, len(text)) if _in_word(text[index])]
+    inside = [index for index in range(len(text)) if _in_word(text[index])]
     return (inside[0], inside[-1] + 1) if inside else (0, 0)
 
 
 def _spelling(text: str) -> str:
-    word = text[slice(*_words(text, 0))]
+    word = text[slice(*_words(text))]
     return word if _is_letter(word) else word.casefold()
 
 

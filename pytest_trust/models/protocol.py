@@ -88,6 +88,9 @@ class Reply:
     truncated: bool = False
     error: str = ""  # why this request has no answer; such a reply is never stored
     output: Any = None  # a vision model's prediction, in JSON's types
+    reasoned: bool = False  # the server said so, and may have kept the reasoning out of the text
+    # Of the tokens after any reasoning, as models/confidence.py lists them. Empty where they are unknown.
+    token_probabilities: Sequence[Sequence[float]] = field(default=(), compare=False)
     # What it took, with the pictures and any reasoning. Both are 0 where that is unknown, and in the store.
     prompt_tokens: int = field(default=0, compare=False)
     reply_tokens: int = field(default=0, compare=False)
@@ -166,6 +169,13 @@ class Replay(Protocol):
 
     def expect(self, requests: Sequence[Request]) -> None:
         """Takes every request of the run, before any is answered. Raises UsageError."""
+
+
+@runtime_checkable
+class SeesTemplate(Protocol):
+    """A back end that applies the chat template itself."""
+
+    restores_opening_mark: bool  # a reply starts with the mark of any reasoning that the template opened
 
 
 @dataclass(frozen=True)

@@ -101,7 +101,7 @@ def usual_request(
     prompts, options, tokens = language["prompts"], cast(tuple[str, ...], ()), SHORT_TOKENS
     if item.choices:
         options = tuple(ascii_uppercase[: len(item.choices)])
-        prompt = "\n".join([item.question, *_lettered(item), prompts["choice"]])
+        prompt = "\n".join([item.question, *_lettered(item), *filter(None, [prompts["choice"]])])
     elif item.answers:
         prompt = (
             item.question if prompts["short"] in item.question else f"{item.question}\n{prompts['short']}"
