@@ -185,12 +185,14 @@ def blaming(what: str, kind: type[TrustError]) -> Iterator[None]:
     """A plugin's code can raise anything. That becomes an error which says where it was raised."""
     try:
         yield
-    except (TrustError, NotMeasurable, OutOfTime):
+    except (TrustError, NotMeasurable, OutOfTime, KeyboardInterrupt, GeneratorExit):
         raise
-    except (Exception, SystemExit) as error:
+    except BaseException as error:  # also sys.exit() and pytest.skip()
         frames = traceback.extract_tb(error.__traceback__)
         outside = [
-            each for each in frames if not {"pytest_trust", "contextlib.py"} & {*Path(each.filename).parts}
+            each
+            for each in frames
+            if not {"pytest_trust", "_pytest", "contextlib.py"} & {*Path(each.filename).parts}
         ]
         place = (outside or frames[-1:])[0]
         raise kind(
