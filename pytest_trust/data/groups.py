@@ -12,6 +12,8 @@ from pytest_trust.errors import DataError
 
 Groups = tuple[str, ...]
 
+# A picture's class, and that class's place in a model's array of scores.
+LABEL, LABEL_INDEX = "label", "label_index"
 MOST_GROUPS = 2_000
 _DASHES = re.compile("[\u2010-\u2015\u2212]")
 _WHOLE_NUMBER = re.compile(r"(\d+)\.0")  # as pandas writes a column that has an empty cell
