@@ -57,6 +57,8 @@ class Request:
     subjects: tuple[str, ...] = ()
     wanted: Wanted | None = None
     system_prompt: str = ""
+    has_answer: bool = False  # its row has a right answer, so a reply that is no answer earns nothing
+    options_in_order: bool = True  # False: it is not known which class each score of an array belongs to
 
     @property
     def output(self) -> Output | None:

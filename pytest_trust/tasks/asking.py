@@ -111,4 +111,13 @@ def usual_request(
     else:
         prompt, tokens = item.question, open_tokens
     request_id = f"{item.table}/{item.id}" + (f"#{variation}" if variation else "")
-    return Request(request_id, item.pictures, prompt, options, tokens, item.subjects, None, system_prompt)
+    return Request(
+        request_id,
+        item.pictures,
+        prompt,
+        options,
+        tokens,
+        item.subjects,
+        system_prompt=system_prompt,
+        has_answer=bool(item.answers),
+    )
