@@ -3,10 +3,10 @@
 import hashlib
 import json
 import math
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, cast
 
+from pytest_trust.config.credentials import HIDDEN, is_secret_name, learn, scrubbed
 from pytest_trust.errors import UsageError, unknown_name
 from pytest_trust.textfiles import TooDeep, parse_json
 
@@ -14,7 +14,6 @@ from pytest_trust.textfiles import TooDeep, parse_json
 BACKEND_VERSION = 1
 
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-_SECRET_NAME = re.compile(r"(?i)(key|token|secret|password|passwd|credentials?|auth|authorization)$")
 
 
 class Arguments:
@@ -88,6 +87,7 @@ def literal(text: str) -> Any:
 
 
 def without_secrets(settings: Mapping[str, Any]) -> dict[str, Any]:
+    learn(settings)
     return {name: _shown(name, value) for name, value in settings.items()}
 
 
@@ -96,11 +96,9 @@ def fingerprint_of(*parts: object) -> str:
 
 
 def _shown(name: str, value: Any) -> Any:
-    if _SECRET_NAME.search(name):
-        return "(hidden)"
-    if isinstance(value, str):
-        return re.sub(r"(?<=://)[^/@\s]+@", "", value)
-    return without_secrets(value) if isinstance(value, dict) else value
+    if is_secret_name(name) and not isinstance(value, bool):
+        return HIDDEN
+    return without_secrets(value) if isinstance(value, dict) else scrubbed(value)
 
 
 def _bad(name: str, value: str, expected: str) -> UsageError:

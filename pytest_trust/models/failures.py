@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from pytest_trust.config.credentials import scrub_message
 from pytest_trust.errors import ModelError, TrustError
 from pytest_trust.models.protocol import Reply, Request
 
@@ -9,7 +10,7 @@ MESSAGE_LENGTH = 500
 
 
 def shortened(text: str) -> str:
-    line = " ".join(text.split())
+    line = " ".join(scrub_message(text).split())
     return line if len(line) <= MESSAGE_LENGTH else line[:MESSAGE_LENGTH] + "…"
 
 

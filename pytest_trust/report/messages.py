@@ -8,6 +8,7 @@ from dataclasses import replace
 from pytest_trust.config.policy import is_comparison
 from pytest_trust.report.content import flips, wording
 from pytest_trust.report.content.worst import worst_cases
+from pytest_trust.report.logs import harmless
 from pytest_trust.report.model import Gate
 from pytest_trust.stats.observation import Observation
 
@@ -19,9 +20,10 @@ _GROUPS_SHOWN = 12
 
 
 def printable(text: object, *, keep_lines: bool = False) -> str:
-    """The text with each character that would act, rather than show, written as its escape."""
+    """The text with each character that would act, rather than show, written as its escape, and no key."""
     kept = "\n\t" if keep_lines else ""
-    return _UNPRINTABLE.sub(lambda found: found[0] if found[0] in kept else escaped(found[0]), str(text))
+    shown = harmless(str(text))
+    return _UNPRINTABLE.sub(lambda found: found[0] if found[0] in kept else escaped(found[0]), shown)
 
 
 def escaped(character: str) -> str:

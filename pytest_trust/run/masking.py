@@ -1,4 +1,4 @@
-"""Keeping the data's secrets out of every result, wherever a reply or an error message repeats one."""
+"""Keeping keys and the data's secrets out of every result, wherever a reply or an error repeats one."""
 
 import re
 import unicodedata
@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from pytest_trust.config.credentials import scrub, scrubbed
 from pytest_trust.data.items import Table
 from pytest_trust.errors import DataError
 from pytest_trust.run.gating.results import Result
@@ -51,21 +52,20 @@ class Mask:
                     self._index[part[:_KEY]][part] = secret
 
     def text(self, text: str) -> str:
-        if not self._index:
-            return text
         if text not in self._masked:
-            words = _words(text)
-            joined, index = "".join(words), self._index
-            found = {index[word][word] for word in words if word in index.get(word, ())}
-            for start in range(len(joined) - _KEY + 1):
-                if parts := index.get(joined[start : start + _KEY]):
-                    found.update(secret for part, secret in parts.items() if joined.startswith(part, start))
-            self._masked[text] = redact(text, sorted(found)) if found else text
+            self._masked[text] = scrub(self._redacted(text) if self._index else text)
         return self._masked[text]
 
+    def _redacted(self, text: str) -> str:
+        words = _words(text)
+        joined, index = "".join(words), self._index
+        found = {index[word][word] for word in words if word in index.get(word, ())}
+        for start in range(len(joined) - _KEY + 1):
+            if parts := index.get(joined[start : start + _KEY]):
+                found.update(secret for part, secret in parts.items() if joined.startswith(part, start))
+        return redact(text, sorted(found)) if found else text
+
     def result(self, result: Result) -> Result:
-        if not self._index:
-            return result
         gate, text = result.gate, self.text
         gate = replace(
             gate,
@@ -73,6 +73,7 @@ class Mask:
             note=text(gate.note),
             findings=tuple(map(text, gate.findings)),
             flips=self._within(gate.flips),
+            scoring=scrubbed(gate.scoring),
         )
         for found in result.observations.values():
             if id(found) not in self._series:

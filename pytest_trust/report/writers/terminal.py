@@ -12,6 +12,7 @@ from rich.text import Text
 
 from pytest_trust.report import document as doc
 from pytest_trust.report.content.card import brief_card
+from pytest_trust.report.logs import harmless
 from pytest_trust.report.messages import encodable, printable
 from pytest_trust.report.model import Report
 
@@ -76,7 +77,8 @@ def to_text(
             console.line()
         console.print(Group(*writer.block(block)))
         after_heading = isinstance(block, doc.Heading)
-    return "".join(f"{line.rstrip()}\n" for line in output.getvalue().splitlines())
+    # Wrapping can bring any part of a reply to the start of a line.
+    return harmless("".join(f"{line.rstrip()}\n" for line in output.getvalue().splitlines()))
 
 
 def _column_widths(
