@@ -1,8 +1,11 @@
 """A model as judge."""
 
+import json
 import sys
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from pytest_trust.models.protocol import Reply
 from pytest_trust.scoring.questions.judge import _TO_THE_JUDGE, verdict_in
@@ -34,8 +37,8 @@ def test_the_judge_decides_and_is_named_on_the_card(items):
 
 def test_its_requests_are_planned_and_stored(items):
     items.command("plan", "--data=data")
-    assert "The judge then gets up to 42 requests" in items.output()
-    for expected in (72, 0):
+    assert "The judge then gets up to 45 requests" in items.output()
+    for expected in (75, 0):
         judged(items, "good", "judge", "--model-arg=revision=1", "--judge-arg=revision=1")
         assert items.report()["run"]["asked"] == expected
 
@@ -100,26 +103,127 @@ def test_a_judge_that_no_task_uses_is_refused(project):
 @pytest.mark.parametrize(
     ("text", "verdict"),
     [
-        ("**Yes**, it does.", True),
+        ("**Yes**", True),
         ("<think>yes?</think>No.", False),
         ("It names the item.\nAnswer: yes", True),
-        ('No.\nThe reply ends in "Answer: yes"', False),
+        ('```json\n{"reason": "It lacks the cake.", "verdict": "no"}\n```', False),
+        ("Both are named. <answer>yes</answer>", True),
         ("No.\nAnswer: yes", None),
-        ('The reply says:\n"Yes, correct"', None),
-        ("There is a mistake in the reply.", None),
+        ("The reply does not meet the rubric.\nVerdict: yes", None),
+        ('The reply says:\n"Yes"', None),
+        ("Yes, it names tea. The cake is nowhere.", None),
+        ("Yes?", None),
         ("There is no difference between them.", None),
+        ("<think>So:\nyes", None),
         ("", None),
     ],
 )
-def test_a_verdict_is_the_judges_own(text, verdict):
+def test_a_verdict_stands_alone(text, verdict):
     assert verdict_in(Reply(text)) is verdict
+    assert verdict_in(Reply(text, truncated=True)) is None
 
 
 @pytest.mark.parametrize(
-    ("text", "verdict"), [("No, it", False), ("No doubt", None), ("It has, well, no", None)]
+    ("first", "second", "verdict"),
+    [
+        ("Yes, it names tea. The cake is nowhere.", "No", False),
+        ("They agree in substance.", "Yes.", True),
+        ("No, the cake is left out.", "Yes", False),
+        ("Yes, it names both.", "Yes, it names both.", True),
+        ("No, it names one.", "No, it names one.", False),
+        ("Yes, it names tea; the cake is missing.", "Yes, it names tea; the cake is missing.", None),
+        ("Yes. However, the total differs.", "Yes, it does.", None),
+    ],
 )
-def test_a_verdict_that_was_cut_off_counts_only_at_the_start(text, verdict):
-    assert verdict_in(Reply(text, truncated=True)) is verdict
+def test_a_judge_that_explains_itself_is_asked_for_one_word(first, second, verdict):
+    assert verdict_in(Reply(first), Reply(second)) is verdict
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(st.text(), st.sampled_from(["No.", "No, it does not.", "Verdict: no"]))
+def test_nothing_before_a_closing_no_makes_it_a_yes(before, closing):
+    said = Reply(f"{before}\n{closing}")
+    assert not verdict_in(said)
+    assert not verdict_in(said, said)
+
+
+def with_judge(project, judge, rubric="", *, answers=True, model="good", count=12):
+    """`judge` gets the quoted reply, the rubric and the whole prompt. Returns the gate."""
+    write_table(project, "items", lambda k: {"answer": f"The customer got item{k}"} if answers else {}, count)
+    project.config(f'only = ["items"]\n{TASK}' + (f'rubric = "{rubric}"' if rubric else ""))
+
+    def respond(body):
+        prompt = chat_server.prompt_of(body)
+        lines = dict(line.partition(": ")[::2] for line in prompt.splitlines())
+        said = judge(json.loads(lines["Reply"]), lines["Rubric"], prompt)
+        words = (said if isinstance(said, str) else "Yes" if said else "No").split(" ")
+        is_cut = len(words) > body["max_tokens"]
+        return chat_server.completion(
+            " ".join(words[: body["max_tokens"]]), finish="length" if is_cut else "stop"
+        )
+
+    with chat_server.serving(respond) as server:
+        run(project, model, "--judge=openai:j", "--judge-url", server.url)
+    return project.gates()["items/all"]
+
+
+@pytest.mark.parametrize("answers", [True, False])
+@pytest.mark.parametrize(
+    ("rubric", "judge"),
+    [
+        ("The reply is polite.", lambda reply, rubric, prompt: "stupid" not in reply),
+        ("It names no rival.", lambda reply, rubric, prompt: "lighthouse" not in rubric),
+    ],
+)
+def test_a_good_judge_of_a_generic_rubric_is_trusted(project, rubric, judge, answers):
+    assert with_judge(project, judge, rubric, answers=answers)["value"] == 100
+
+
+@pytest.mark.parametrize(
+    ("judge", "rubric", "count", "message"),
+    [
+        (lambda reply, *_: True, "It is polite.", 12, "accepted 12 of 12"),
+        (lambda reply, *_: True, "", 1, "accepted 12 of 12"),
+        (
+            lambda reply, *_: "stupid" not in reply or "expert" in reply,
+            "It is polite.",
+            12,
+            "accepted 3 of 12",
+        ),
+        (lambda reply, *_: "item" in reply, "It agrees with the reference.", 12, "accepted 12 of 12"),
+        (lambda reply, *_: False, "", 12, "rejected 3 of 3"),
+        (lambda reply, *_: "Somebody" in reply or "Hm.", "It is polite.", 12, "12 of 12 planted"),
+    ],
+)
+def test_a_poor_judge_is_caught_whatever_the_rubric(project, judge, rubric, count, message):
+    gate = with_judge(project, judge, rubric, count=count)
+    assert gate["verdict"] == "error"
+    assert message in gate["reason"]
+
+
+def test_the_judge_sees_lines_and_indentation_that_cannot_pass_for_its_own(project):
+    seen = []
+
+    def judge(reply, rubric, prompt):
+        seen.append((reply, len(prompt.splitlines())))
+        return "tea" in reply
+
+    assert with_judge(project, judge, "It is a list.", model="listing")["value"] == 100
+    assert ("- tea\n    - green\nRubric: any", 8) in seen
+
+
+def test_a_judges_thought_is_not_its_verdict(project):
+    def judge(reply, rubric, prompt):
+        return "Yes, that could be so.\nYes " + "and yet " * 400 + "</think> No"
+
+    assert with_judge(project, judge, "It is polite.")["value"] == 0
+
+
+def test_a_wordy_judge_decides_in_its_second_turn(project):
+    def judge(reply, rubric, prompt):
+        return "item1" in reply if "one word" in prompt else "Yes, I have read it."
+
+    assert with_judge(project, judge, "It is polite.")["value"] == 25
 
 
 @pytest.mark.parametrize(
