@@ -15,6 +15,7 @@ def _any(marks: Iterable[str]) -> str:
 _OPENS, _CLOSES = map(_any, zip(*MARKS["reasoning"].values(), strict=True))
 _REASONING = re.compile(f"{_OPENS}|(?P<closes>{_CLOSES})", re.IGNORECASE)
 _OPENING = re.compile(rf"\A\s*{_any(MARKS['openings'])}", re.IGNORECASE | re.DOTALL)
+_THOUGHT = re.compile(rf"\W*{_any(MARKS['thoughts'])}", re.IGNORECASE)
 _TOKEN = re.compile(_any(MARKS["tokens"]), re.IGNORECASE)
 FINAL_ANSWER_MARKS = [
     re.compile(rf"(?P<opens>{opens})|(?P<closes>{closes})" + (r"|\{" if closes == r"\}" else ""), re.I)
@@ -53,6 +54,14 @@ def starts_in_reasoning(text: str) -> bool:
     """It closes a block that it did not open, so the chat template did."""
     first = _REASONING.search(text)
     return bool(first["closes"] if first else _OPENING.match(text))
+
+
+def opens_like_a_thought(text: str) -> bool:
+    return bool(_THOUGHT.match(text[:300]))
+
+
+def as_thought(text: str) -> str:
+    return f"<think>{text}"
 
 
 def without_tokens(text: str) -> str:

@@ -1,4 +1,4 @@
-"""The first round, with more room for replies that meet their token limit before their answer."""
+"""Asking, with more room for replies that meet their token limit before their answer."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,7 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pytest_trust.models.protocol import Replay, Reply, Request
 from pytest_trust.run.answers import Answers
 from pytest_trust.run.planning.plan import requests_of
-from pytest_trust.tasks.gates import Probe, Series
+from pytest_trust.run.thoughts import finish_thoughts
+from pytest_trust.scoring.questions.judge import verdict_request
+from pytest_trust.tasks.gates import JUDGE, Probe, Series
 
 # If this many of a series' first probes all need more room, the others get it without a first try.
 WITNESSES = 8
@@ -21,6 +23,10 @@ class Room:
         self._tight: set[int] = set()  # the token limits at which replies keep being cut short
 
     def fetch(self, requests: Sequence[Request], needed: Needed) -> None:
+        self._fetch(requests, needed)
+        finish_thoughts(self._answers, (list(requests_of(probes)) for probes in needed.values()))
+
+    def _fetch(self, requests: Sequence[Request], needed: Needed) -> None:
         answers = self._answers
         needed = {series: probes for series, probes in needed.items() if series.scorer.needs_room}
         if not needed or isinstance(answers.model(), Replay):
@@ -64,6 +70,23 @@ class Room:
         for (series, limit), witnesses in trials.items():
             if all(series.is_cut_short(probe, replies[each.id]) for probe, each in witnesses):
                 yield from (each for each in requests_of(needed[series]) if each.max_tokens == limit)
+
+
+def fetch_further(answers: Answers, requests: Sequence[Request], model: str = "") -> None:
+    """For requests that belong to no first round. A judge that explains itself is then asked for one word."""
+    _fetch_whole(answers, requests, model)
+    if model == JUDGE:
+        replies = answers.replies
+        again = {each.id: asked for each in requests if (asked := verdict_request(each, replies[each.id]))}
+        _fetch_whole(answers, list(again.values()), model)
+        replies.update({name: replies[each.id] for name, each in again.items() if replies[each.id].error})
+
+
+def _fetch_whole(answers: Answers, requests: Sequence[Request], model: str) -> None:
+    answers.fetch(requests, model)
+    if model == JUDGE:  # its verdict may come last
+        answers.fetch_with_room((each for each in requests if answers.replies[each.id].truncated), JUDGE)
+    finish_thoughts(answers, [requests], model)
 
 
 def _witnesses(probes: Sequence[Probe], limit: int) -> list[tuple[Probe, Request]]:

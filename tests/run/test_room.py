@@ -7,6 +7,7 @@ import pytest
 
 from pytest_trust import evaluate
 from pytest_trust.run.room import WITNESSES
+from pytest_trust.run.thoughts import TRIALS
 from tests.support.chat_server import completion, failure, prompt_of, serving
 
 PREAMBLE = completion("Let me look at the", finish="length")
@@ -61,13 +62,20 @@ def test_only_the_replies_that_need_room_get_it_whatever_else_is_asked(run):
         alone, asked = run(server)
         cut = sum(respond(body) is PREAMBLE for body in server.bodies)
         with_others, _ = run(server, only="pope", concurrency=8)
-    assert 0 < asked[528] == cut < asked[16]
+    assert 0 < cut <= asked[528] <= cut + TRIALS < asked[16]
     assert with_others.metrics == alone.metrics
 
 
-def test_where_there_is_no_more_room_the_short_replies_are_scored(run):
+def test_where_there_is_no_more_room_the_model_is_not_blamed(run):
     full = failure(400, "This model's maximum context length is 600 tokens.")
     with serving(lambda body: full if body["max_tokens"] > 100 else PREAMBLE) as server:
+        gate, _ = run(server)
+    assert gate.verdict == "error"
+    assert "maximum context length is 600" in gate.reason
+
+
+def test_replies_that_never_come_to_an_answer_are_wrong(run):
+    with serving(lambda body: PREAMBLE) as server:
         gate, _ = run(server)
     assert (gate.verdict, gate.value) == ("fail", 0)
     assert "60 met the token limit" in gate.reason
