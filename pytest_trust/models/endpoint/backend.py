@@ -1,17 +1,17 @@
 """A model behind an OpenAI-compatible server: its settings, and many requests in flight at once."""
 
-import os
 import queue
-import re
 import threading
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
+from pytest_trust.config.credentials import without_known_keys
 from pytest_trust.errors import DataError, UsageError
 from pytest_trust.models import prefetch, turns
 from pytest_trust.models.arguments import Arguments, fingerprint_of, without_secrets
 from pytest_trust.models.endpoint import completion
+from pytest_trust.models.endpoint.address import HOW_TO_NAME_A_KEY, Address
 from pytest_trust.models.endpoint.pictures import Encoded, Pictures
 from pytest_trust.models.failures import FailFast, failed
 from pytest_trust.models.protocol import ModelInfo, ModelOptions, Reply, Request
@@ -19,7 +19,7 @@ from pytest_trust.models.protocol import ModelInfo, ModelOptions, Reply, Request
 if TYPE_CHECKING:
     from pytest_trust.models.endpoint.client import Client
 
-OPENAI = "https://api.openai.com/v1"
+_TEMPLATE = "chat_template_kwargs"
 _OURS = (
     "model",
     "messages",
@@ -39,19 +39,23 @@ class EndpointModel:
         self._concurrency = arguments.count("concurrency", 8)
         self._timeout = arguments.seconds("timeout", 120)
         self._retries = arguments.count("retries", 6, least=0)
-        self._key_variable = arguments.text("key_env", "OPENAI_API_KEY")
+        key_variable = arguments.text("key_env")
         self._confidence = arguments.choice("confidence", ("tokens", "verbal"))
         self._reasoning_tokens = arguments.count("reasoning_tokens", 0, least=0)
         self._image_format = arguments.choice("image_format", ("auto", "png", "jpeg"))
+        self._max_side = arguments.count("max_side", 0, least=0)
         self._detail = arguments.choice("detail", ("auto", "low", "high", "original"))
         self._body = arguments.under("body", also=("reasoning_effort",))
+        template = arguments.under("template", also=("enable_thinking",))
         if "api_key" in options.args:
-            raise UsageError("the key comes from the environment only: set OPENAI_API_KEY.")
+            raise UsageError(f"the key comes from the environment only. {HOW_TO_NAME_A_KEY}.")
         arguments.reject_rest()
         for field in self._body.keys() & _OURS:
             raise UsageError(f"--model-arg body.{field}: pytest-trust sets that field itself.")
-        self._name = name
-        self._url = _checked_url(options.url or os.environ.get("OPENAI_BASE_URL") or OPENAI)
+        if template and _TEMPLATE in self._body:
+            raise UsageError(f"give the chat template's settings as template.NAME, or in body.{_TEMPLATE}.")
+        self._name, self._is_judge = name, not options.needs_pictures
+        self._address = Address.of(options.url, key_variable)
         self._client: Client | None = None
         # Replies that reasoned through all the room. The run's second try, a little longer, would too.
         self._endless: dict[tuple[object, ...], Reply] = {}
@@ -61,13 +65,20 @@ class EndpointModel:
             "image_format": self._image_format,
             **({"detail": self._detail} if self._detail != "auto" else {}),
             **({"reasoning_tokens": self._reasoning_tokens} if self._reasoning_tokens else {}),
+            **({"max_side": self._max_side} if self._max_side else {}),
+            **{f"template.{key}": value for key, value in template.items()},
             **self._body,
         }
+        self._body |= {_TEMPLATE: template} if template else {}
+        if (
+            self._address.is_openai
+        ):  # else a project's setting can keep the pictures. Gemini refuses the field
+            self._body.setdefault("store", False)
         self.pinned = bool(revision)
         self.info = ModelInfo(f"openai:{name}", "openai", revision, without_secrets(settings))
-        # "auto" is PNG wherever the server takes that.
+        # "auto" sends the same pixels as "png".
         keyed = settings | ({"image_format": "png"} if self._image_format == "auto" else {})
-        self.fingerprint = fingerprint_of("openai", self._url, name, revision, keyed)
+        self.fingerprint = fingerprint_of("openai", self._address.url, name, revision, keyed)
 
     def layout(self, request: Request) -> turns.Layout:
         return turns.layout_for(request)
@@ -86,24 +97,15 @@ class EndpointModel:
         from pytest_trust.models.endpoint.client import Client
         from pytest_trust.models.endpoint.connection import Connection
 
-        key = os.environ.get(self._key_variable, "").strip()
-        if not key and self._url == OPENAI:
-            raise UsageError(
-                f"set {self._key_variable}, or name your own server with --url (pytest: --trust-url)."
-            )
-        if not (key.isascii() and key.isprintable()):
-            raise UsageError(f"{self._key_variable} holds characters that no key has.")
-        connection = Connection(self._url, key, self._timeout)
+        connection = Connection(self._address, self._timeout)
         connection.check_alive()
-        return Client(connection, self._key_variable, retries=self._retries, room=self._reasoning_tokens)
+        return Client(connection, retries=self._retries, room=self._reasoning_tokens)
+
+    def _pictures(self, group: Sequence[Request]) -> Pictures:
+        return Pictures(prefetch.load_images(group), self._image_format, self._max_side)
 
     def _answer(self, requests: Sequence[Request], client: "Client") -> Iterator[tuple[Request, Reply]]:
         done: queue.SimpleQueue[tuple[Request, Reply | Exception]] = queue.SimpleQueue()
-
-        def encode(group: list[Request]) -> Pictures:
-            pictures = Pictures(prefetch.load_images(group), self._image_format)
-            pictures.below(client.dialect.refused_bytes, client.dialect.refused_side)
-            return pictures
 
         def work(request: Request, pictures: Pictures) -> None:
             try:
@@ -118,7 +120,7 @@ class EndpointModel:
             return request, outcome
 
         in_flight = 0
-        for group, encoding in prefetch.by_picture(requests, encode, threads=4):
+        for group, encoding in prefetch.by_picture(requests, self._pictures, threads=4):
             try:
                 pictures = encoding.result()
             except DataError as error:
@@ -142,6 +144,8 @@ class EndpointModel:
             return self._endless[question]
         verbal = self._confidence == "verbal"
         asked = completion.asking_for_confidence(request) if verbal else request
+        if self._is_judge:  # it is shown replies, which can repeat the key of another server
+            asked = replace(asked, prompt=without_known_keys(asked.prompt))
         detail = {"detail": self._detail} if self._detail != "auto" else {}
 
         def body(encoded: Encoded) -> dict[str, Any]:
@@ -160,22 +164,3 @@ class EndpointModel:
         if outcome.cut_by_reasoning:
             self._endless[question] = reply
         return reply
-
-
-def _checked_url(url: str) -> str:
-    """The URL is never quoted in these errors: it may hold a key."""
-    try:
-        parts = urlsplit(url)
-        well_formed = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        well_formed = False
-    if not well_formed:
-        raise UsageError("the server's URL must look like http://localhost:8000/v1.")
-    if parts.username or parts.password:
-        raise UsageError("the server's URL must hold no password. Put the key in OPENAI_API_KEY.")
-    if not re.fullmatch(r"(api-version=[\w.-]+)?", parts.query):
-        raise UsageError(
-            "the server's URL must hold no query but Azure's ?api-version=. A key goes in OPENAI_API_KEY."
-        )
-    base = url.partition("?")[0].rstrip("/").removesuffix("/chat/completions")
-    return f"{base}?{parts.query}" if parts.query else base

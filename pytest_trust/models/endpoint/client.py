@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pytest_trust.errors import ModelError
-from pytest_trust.models.endpoint.completion import Completion, Malformed, Unreadable
+from pytest_trust.models.endpoint.completion import Completion, Malformed, Unreadable, read_reply
 from pytest_trust.models.endpoint.connection import Connection, TimedOut
 from pytest_trust.models.endpoint.dialect import MOST_ROOM, Dialect
 from pytest_trust.models.endpoint.pictures import Encoded, Pictures
@@ -18,10 +18,14 @@ from pytest_trust.models.protocol import Reply
 # After this many requests in a row use up their retries, the server is gone even if a gateway answers.
 _LOST_IN_A_ROW = 10
 _ENDS_THE_RUN = {
-    Fault.BAD_KEY: "refused the key in {key_variable}",
+    Fault.NO_CHAT: "serves this model only through the Responses API. Call that from a custom model",
     Fault.NO_MODEL: "has no such model or path (most URLs end in /v1)",
     Fault.NO_CREDIT: "says that the account has no quota or credit left",
 }
+_TOO_LARGE = (
+    "the server refuses a picture of this size, and none is made smaller unasked. "
+    "Allow that with --model-arg image_format=jpeg, or max_side=PIXELS."
+)
 Outcome = Completion | Complaint | Reply
 
 
@@ -35,10 +39,9 @@ class Question:
 
 
 class Client:
-    def __init__(self, connection: Connection, key_variable: str, *, retries: int, room: int) -> None:
+    def __init__(self, connection: Connection, *, retries: int, room: int) -> None:
         self.connection = connection
         self.dialect = Dialect(room=room)
-        self._key_variable = key_variable
         self._retries = retries
         self._adapting = threading.Lock()
         self._lost_in_a_row = 0
@@ -67,7 +70,7 @@ class Client:
 
     def _try(self, question: Question, dialect: Dialect) -> tuple[Outcome, Dialect]:
         """The outcome, and the dialect that may do better."""
-        pictures = question.pictures.below(dialect.refused_bytes, dialect.refused_side)
+        pictures = question.pictures.below(dialect.refused_bytes)
         body = {**dialect.fields(question.tokens, logprobs=question.logprobs), **question.body(pictures)}
         outcome = self._post(body, question.prompt, question.tokens + dialect.room)
         if isinstance(outcome, Completion) and outcome.cut_by_reasoning:
@@ -83,7 +86,7 @@ class Client:
             wait = None
             try:
                 status, content, wait = self.connection.post(body, tokens)
-                outcome = Completion.parse(content) if status == 200 else Complaint.read(status, content)
+                outcome = read_reply(status, content)
             except Unreadable as error:
                 return Reply(error=str(error))
             except (Malformed, TimedOut, ConnectionError) as error:
@@ -91,12 +94,11 @@ class Client:
             else:
                 if isinstance(outcome, Completion):
                     self._lost_in_a_row = 0
-                    return replace(outcome, text=self.connection.without_key(outcome.text))
+                    return outcome
                 if outcome.verdict(prompt) is not Fault.PASSING:
                     return outcome
             if attempt < self._retries:
-                first = 0.2 if isinstance(outcome, Malformed) else 0.5
-                time.sleep(wait or min(first * 2 ** min(attempt, 10), 8) * random.uniform(0.75, 1))
+                time.sleep(wait or _pause(outcome, attempt))
         if isinstance(outcome, ConnectionError):
             self.connection.check_alive()
         return self._lost(self.connection.describe(outcome))
@@ -104,10 +106,13 @@ class Client:
     def _settled(self, outcome: Outcome, question: Question, dialect: Dialect) -> Completion | Reply:
         if isinstance(outcome, Complaint):
             fault, said = outcome.verdict(question.prompt), self.connection.describe(outcome)
-            if fault in _ENDS_THE_RUN:
-                what = _ENDS_THE_RUN[fault].format(key_variable=self._key_variable)
+            if fault is Fault.BAD_KEY or fault in _ENDS_THE_RUN:
+                what = _ENDS_THE_RUN.get(fault) or self.connection.address.refusal()
                 raise ModelError(f"the server at {self.connection.url} {what}. {said}")
-            return Reply(confidence=0.0, refused=True) if fault is Fault.FILTERED else Reply(error=said)
+            if fault is Fault.FILTERED:
+                return Reply(confidence=0.0, refused=True)
+            is_too_large = {Fault.TOO_MANY_BYTES, Fault.TOO_MANY_PIXELS} & {*outcome.faults(question.prompt)}
+            return Reply(error=f"{_TOO_LARGE} {said}" if is_too_large else said)
         # A model that has had all the room has failed by itself. One that has not must not be scored for it.
         if isinstance(outcome, Completion) and outcome.cut_by_reasoning and outcome.spent < MOST_ROOM:
             return Reply(
@@ -124,3 +129,10 @@ class Client:
                 f"retries included. The last: {said}"
             )
         return Reply(error=f"no answer, with {self._retries} retries: {said}")
+
+
+def _pause(outcome: Complaint | Exception, attempt: int) -> float:
+    """Where the server names none. A rate limit is usually for a minute, which six retries outlast."""
+    is_limited = isinstance(outcome, Complaint) and outcome.status == 429
+    first, longest = (2, 32) if is_limited else (0.2 if isinstance(outcome, Malformed) else 0.5, 8)
+    return min(first * 2.0 ** min(attempt, 10), longest) * random.uniform(0.75, 1)

@@ -4,11 +4,12 @@ import codecs
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from pytest_trust.data.marks import has_reasoning
-from pytest_trust.models.confidence import Token, confidence
+from pytest_trust.models.confidence import Token, confidence, token_probabilities
 from pytest_trust.models.endpoint.providers import BROKEN_ENDS, FILTERED_ENDS, LENGTH_ENDS, Complaint
 from pytest_trust.models.protocol import Reply, Request
 
@@ -27,7 +28,7 @@ class Malformed(Exception):
 
 
 class Unreadable(Exception):
-    """The server's reply is past a limit, and another try would be too."""
+    """The server's reply is past a limit, or points elsewhere. Another try would not help."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class Completion:
             content = content[0] if isinstance(content, list) else content
             if content.get("error"):
                 return Complaint.within(content["error"])
+            if not content.get("choices") and (content.get("promptFeedback") or {}).get("blockReason"):
+                return cls("", None, refused=True, truncated=False, reasoned=False, spent=0)  # Gemini's own
             choice = content["choices"][0]
             if choice.get("error"):
                 return Complaint.within(choice["error"])
@@ -109,7 +112,23 @@ class Completion:
             truncated=self.truncated,
             prompt_tokens=self.read,
             reply_tokens=self.spent,
+            reasoned=self.reasoned,
+            token_probabilities=token_probabilities(self.tokens) if self.tokens and not verbal else (),
         )
+
+
+def read_reply(status: int, body: bytes) -> Completion | Complaint:
+    """Azure can send a completion that its filter has blocked with the status 400."""
+    if status == 200:
+        return Completion.parse(body)
+    with suppress(Malformed, Unreadable):
+        if (
+            400 <= status < 500
+            and isinstance(blocked := Completion.parse(body), Completion)
+            and blocked.refused
+        ):
+            return blocked
+    return Complaint.read(status, body)
 
 
 def asking_for_confidence(request: Request) -> Request:

@@ -12,6 +12,7 @@ from urllib.parse import parse_qsl
 import openai
 
 from pytest_trust.errors import ModelError
+from pytest_trust.models.endpoint.address import OPENAI_KEY, Address
 from pytest_trust.models.endpoint.completion import Unreadable
 from pytest_trust.models.failures import shortened
 
@@ -20,9 +21,17 @@ _REPLY_BYTES, _TOKEN_BYTES = 16_000_000, 2_500
 _CONNECT_SECONDS = 5
 _PROBES = 3
 _LONGEST_WAIT = 120
-# A piece of a key this long is no honest word. A shorter key is a stand-in such as "EMPTY".
-_KEY_PIECE = 8
-_LIKE_A_KEY = re.compile(r"[\w-]+(?:(?:\*{2,}|\.{3}|…)[\w-]+)?|\*{2,}[\w-]+")
+# The client adds others from the environment: an organisation, a project, and OPENAI_CUSTOM_HEADERS.
+_PLAIN_HEADERS = {
+    "host",
+    "accept",
+    "accept-encoding",
+    "connection",
+    "content-length",
+    "content-type",
+    "user-agent",
+}
+_RETRY_DELAY = re.compile(rb"retryDelay\W+([\d.]+)s")  # Gemini's, also as a gateway quotes it
 
 
 class TimedOut(Exception):
@@ -72,23 +81,34 @@ class _BoundedClient(openai.DefaultHttpxClient):  # type: ignore[misc]
 
 
 class Connection:
-    def __init__(self, url: str, key: str, timeout: float) -> None:
-        self.url, _, query = url.partition("?")
-        self._key = key
-        self._timeout = timeout
+    def __init__(self, address: Address, timeout: float) -> None:
+        self.address, self._timeout = address, timeout
+        self.url, _, query = address.url.partition("?")
+        key = address.key()
+        self._credentials = {"authorization": f"Bearer {key}"} if key else {}
         # With an api-version it is Azure, which takes a key in a header of its own, and a token as usual.
-        azure = {"api-key": key} if query and key and not key.startswith("eyJ") else {}
-        # A redirect to another host would take that header along.
-        http = _BoundedClient(follow_redirects=not azure)
+        self._credentials |= {"api-key": key} if query and key and not key.startswith("eyJ") else {}
         self._openai = openai.OpenAI(
             base_url=self.url,
             api_key=key or "none",  # the client insists on one; a server of one's own need not
             timeout=openai.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
             max_retries=0,  # it would retry by status alone, and so also where there is no credit
             default_query=dict(parse_qsl(query)),
-            default_headers=azure,
-            http_client=http,
+            http_client=_BoundedClient(event_hooks={"request": [self._before_sending]}),
         )
+
+    def _before_sending(self, request: Any) -> None:
+        """Also after each redirect, so that no key or picture goes to a server that nobody named."""
+        named, now = self._openai.base_url, request.url
+        is_upgrade = (named.port, now.scheme, now.port) == (None, "https", None)
+        if now.host != named.host or not (is_upgrade or (now.scheme, now.port) == (named.scheme, named.port)):
+            raise Unreadable(
+                f"the server redirects to {now.scheme}://{now.netloc.decode()}. To use that, give its URL"
+            )
+        if not (self.address.is_openai or self.address.key_variable == OPENAI_KEY):
+            for name in {*request.headers} - _PLAIN_HEADERS:
+                del request.headers[name]
+        request.headers.update(self._credentials)
 
     def close(self) -> None:
         self._openai.close()
@@ -103,6 +123,8 @@ class Connection:
             except (openai.APIStatusError, Unreadable):
                 return
             except (openai.APIConnectionError, TimedOut) as error:
+                if isinstance(error.__cause__, Unreadable):
+                    return
                 cause = self.describe(error)
             else:
                 return
@@ -117,7 +139,7 @@ class Connection:
         try:
             return 200, self._openai.post("/chat/completions", body=body, cast_to=bytes), None
         except openai.APIStatusError as error:
-            return error.status_code, error.response.content, _asked_wait(error.response.headers)
+            return error.status_code, error.response.content, _asked_wait(error.response)
         except openai.APITimeoutError:
             raise TimedOut(f"the request timed out after {self._timeout:g} s") from None
         except openai.APIConnectionError as error:
@@ -128,33 +150,20 @@ class Connection:
     def describe(self, fault: object) -> str:
         """The server's words in one line, without keys, whole or in part, and without the pictures."""
         cause = fault.__cause__ if isinstance(fault, openai.APIConnectionError) else None
-        text = self.without_key(f"{fault} ({cause})" if cause else str(fault))
-        text = re.sub(r"base64,[\w+/=\\]+", "base64,…", text)
-        # Masked before it is cut: a message cut short could end in half a key.
-        return shortened(_LIKE_A_KEY.sub(lambda word: "(key)" if self._is_key(word[0]) else word[0], text))
-
-    def without_key(self, text: str) -> str:
-        return text.replace(self._key, "(key)") if len(self._key) >= _KEY_PIECE else text
-
-    def _is_key(self, word: str) -> bool:
-        pieces = (word[start : start + _KEY_PIECE] for start in range(len(word) - _KEY_PIECE + 1))
-        ending = re.search(r"[*.…]([\w-]{2,})$", word)  # as in "sk-ab***cdef"
-        return bool(
-            word == self._key
-            or any(piece in self._key and not piece.isalpha() for piece in pieces)
-            or (ending and self._key.endswith(ending[1]))
-            or re.match(r"(sk-|AIza)[\w-]{16}", word)  # a gateway's own
-        )
+        text = f"{fault} ({cause})" if cause else str(fault)
+        return shortened(re.sub(r"base64,[\w+/=\\]+", "base64,…", text))
 
 
-def _asked_wait(headers: Any) -> float | None:
+def _asked_wait(response: Any) -> float | None:
+    headers = response.headers
     readers = (
         lambda: float(headers["retry-after-ms"]) / 1000,
         lambda: float(headers["retry-after"]),
         lambda: parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(),
+        lambda: float(_RETRY_DELAY.findall(response.content)[0]) + 1,  # it is rounded down
     )
     for read in readers:
-        with suppress(KeyError, ValueError, OverflowError):
+        with suppress(LookupError, ValueError, OverflowError):
             if (seconds := read()) > 0:
                 return min(seconds, _LONGEST_WAIT)
     return None

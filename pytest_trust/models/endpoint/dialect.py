@@ -1,6 +1,5 @@
 """What one server takes, as far as its complaints have shown."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,9 +22,8 @@ class Dialect:
     alternatives: int = ALTERNATIVES  # 0: no logprobs at all
     room: int = 0  # for reasoning, beside the reply's own length
     most_room: int = MOST_ROOM
-    # Pictures stay below these. Few hosted services take 20 MB, and fewer in good time.
+    # From this size on, pictures are packed as tightly as their pixels allow. Few hosted services take 20 MB.
     refused_bytes: float = 20_000_000
-    refused_side: float = math.inf
 
     def fields(self, tokens: int, *, logprobs: bool) -> dict[str, Any]:
         return {
@@ -53,6 +51,4 @@ class Dialect:
                 return replace(self, room=self.room // 2, most_room=self.room // 2)
             case Fault.TOO_MANY_BYTES if _LEAST_BYTES < sent.size < self.refused_bytes:
                 return replace(self, refused_bytes=sent.size)
-            case Fault.TOO_MANY_PIXELS if sent.side < self.refused_side:
-                return replace(self, refused_side=sent.side)
         return self

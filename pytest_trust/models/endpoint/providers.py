@@ -13,9 +13,10 @@ class Fault(Enum):
     NO_CREDIT = auto()
     BAD_KEY = auto()
     NO_MODEL = auto()
+    NO_CHAT = auto()
     PASSING = auto()  # worth another try
     REJECTED = auto()  # this request only, for good
-    # Each of these has a remedy in the dialect.
+    # The dialect may have a remedy for these.
     NEEDS_ROOM = auto()
     TOO_MANY_TOKENS = auto()
     TOO_MANY_BYTES = auto()
@@ -43,12 +44,18 @@ SIGNS: tuple[tuple[Fault, Container[int], str], ...] = (
     (Fault.FILTERED, _BAD_INPUT, "blocked by content filtering policy"),  # Anthropic
     (Fault.FILTERED, _BAD_FIELD, "data_?inspection_?failed"),  # Alibaba
     (Fault.FILTERED, _BAD_FIELD, "content violates usage guidelines"),  # xAI
+    (Fault.FILTERED, _BAD_INPUT, "Content Exists Risk"),  # DeepSeek
+    (Fault.FILTERED, _BAD_INPUT, r"\(1301\)"),  # Zhipu
+    (Fault.FILTERED, _BAD_INPUT, r"SensitiveContentDetected"),  # ByteDance
+    (Fault.FILTERED, _BAD_INPUT, "ContentPolicyViolationError"),  # LiteLLM, for any provider
     (Fault.FILTERED, (403,), "input was flagged"),  # OpenRouter
     (Fault.FILTERED, _ANY, "PROHIBITED_CONTENT"),  # Gemini
     (Fault.NO_CREDIT, (402,), ""),
     (Fault.NO_CREDIT, _ANY, "insufficient_quota"),  # OpenAI. Gemini's "quota" is a rate limit
+    (Fault.NO_CREDIT, (429,), r"\(\w+PerDay[\w-]*\)"),  # but for Gemini's daily one
     (Fault.NO_CREDIT, _BAD_INPUT, "credit balance is too low"),  # Anthropic
     (Fault.BAD_KEY, _BAD_INPUT, "pass a valid API key|API key expired|incorrect API key"),  # Gemini, xAI
+    (Fault.NO_CHAT, (400, 404), "only supported in v1/responses|not a chat model"),  # OpenAI
     (Fault.NEEDS_ROOM, _BAD_INPUT, "max_tokens or model output limit was reached"),  # OpenAI
     (Fault.LENGTH_FIELD, _BAD_FIELD, f"max_tokens.*{_UNSUPPORTED}|{_UNSUPPORTED}.*max_tokens"),  # OpenAI
     (Fault.TOO_MANY_TOKENS, _BAD_INPUT, "context (length|size|window)|max_model_len"),  # vLLM, llama.cpp
@@ -68,20 +75,18 @@ SIGNS: tuple[tuple[Fault, Container[int], str], ...] = (
 
 # Why a reply ended, by the first word of its finish_reason. Gemini writes "content_filter: RECITATION".
 FILTERED_ENDS = {
-    "content_filter",
-    "refusal",
-    "safety",
-    "prohibited_content",
-    "recitation",
-    "blocklist",
-    "spii",
+    *("content_filter", "refusal"),  # OpenAI and Azure, Anthropic
+    *("safety", "prohibited_content", "recitation", "blocklist", "spii", "model_armor"),  # Gemini
+    *("image_safety", "image_prohibited_content", "image_recitation"),
+    *("content_filtered", "guardrail_intervened"),  # Bedrock
+    *("sensitive", "error_toxic"),  # Zhipu, Cohere
 }
-LENGTH_ENDS = {"length", "max_tokens", "model_length"}
-BROKEN_ENDS = {"error", "abort"}
+LENGTH_ENDS = {"length", "max_tokens", "model_length", "model_context_window_exceeded"}
+BROKEN_ENDS = {"error", "abort", "network_error"}
 
 # An error's words are under these keys, at any depth. Others, such as "input", repeat the request.
-_WORDS = ("error", "message", "msg", "detail", "metadata", "raw", "innererror")
-_CODES = ("code", "type", "param", "loc")
+_WORDS = ("error", "message", "msg", "detail", "metadata", "raw", "innererror", "details", "violations")
+_CODES = ("code", "type", "param", "loc", "quotaId")
 _MAX_DEPTH, _MAX_LENGTH = 12, 4000
 
 

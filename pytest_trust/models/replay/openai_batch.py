@@ -5,11 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from pytest_trust.data.tables.cells import CellError, as_id
-from pytest_trust.models import prefetch
 from pytest_trust.models.endpoint.backend import EndpointModel
-from pytest_trust.models.endpoint.completion import Completion, Malformed, Unreadable
+from pytest_trust.models.endpoint.completion import Completion, Malformed, Unreadable, read_reply
 from pytest_trust.models.endpoint.dialect import Dialect
-from pytest_trust.models.endpoint.pictures import Pictures
 from pytest_trust.models.endpoint.providers import Complaint, Fault
 from pytest_trust.models.protocol import ModelOptions, Reply, Request
 
@@ -29,7 +27,7 @@ class _Recorder:
 
     def complete(self, question: "Question") -> Reply:
         dialect = self._dialect
-        pictures = question.pictures.below(dialect.refused_bytes, dialect.refused_side)
+        pictures = question.pictures.below(dialect.refused_bytes)
         self.body = {**dialect.fields(question.tokens, logprobs=question.logprobs), **question.body(pictures)}
         return Reply()
 
@@ -48,7 +46,7 @@ class BatchWriter(EndpointModel):
             length_field="max_completion_tokens", temperature=False, alternatives=0, room=room
         )
         recorder = _Recorder(reasoning if room else Dialect())
-        pictures = Pictures(prefetch.load_images(list(group)), self._image_format)
+        pictures = self._pictures(group)
         for request in group:
             self._ask(cast("Client", recorder), request, pictures)
             line = {"custom_id": request.id, "method": "POST", "url": "/v1/chat/completions"}
@@ -69,7 +67,7 @@ def read_line(cells: Mapping[str, Any], file: str) -> Completion | Reply:
         return Reply(error=f"its request in {file} failed{cause}")
     body = json.dumps(_as_chat(response.get("body"))).encode()
     try:
-        outcome = Completion.parse(body) if status == 200 else Complaint.read(status, body)
+        outcome = read_reply(status, body)
     except (Malformed, Unreadable):
         return Reply(error=f"its line in {file} holds no whole chat completion")
     if isinstance(outcome, Complaint):

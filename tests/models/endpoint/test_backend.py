@@ -27,7 +27,6 @@ def test_the_server_gets_the_same_pixels_in_their_places_and_greedy_settings():
         sent = Image.open(io.BytesIO(base64.b64decode(part["image_url"]["url"].partition(",")[2])))
         assert sent.tobytes() == Noise(seed).load().tobytes()
     assert body == {"model": "toy", "max_tokens": 9, "temperature": 0, "logprobs": True, "top_logprobs": 20}
-    assert server.keys == {f"Bearer {KEY}"}
 
 
 def test_exactly_as_many_requests_as_the_concurrency_are_in_flight():
@@ -129,6 +128,11 @@ def test_a_reasoning_model_gets_its_own_fields_and_room_to_think():
     assert server.bodies[-1]["reasoning_effort"] == "low"
 
 
+def test_the_chat_templates_settings_reach_the_server():
+    _, server = answers(lambda _: completion(), enable_thinking="false", **{"template.effort": "low"})
+    assert server.bodies[0]["chat_template_kwargs"] == {"enable_thinking": False, "effort": "low"}
+
+
 def test_an_error_that_only_mentions_a_field_does_not_switch_it_off():
     def respond(body):
         echo = failure(400, "bad image in {'temperature': 0, 'logprobs': true}")
@@ -192,7 +196,7 @@ def test_a_dead_endpoint_fails_without_asking_anything():
 @pytest.mark.parametrize(
     ("response", "message"),
     [
-        (failure(401), "refused the key in OPENAI_API_KEY"),
+        (failure(401), "wants a key, and got none.*key_env"),
         (failure(404, "The model `toy` does not exist."), "`toy` does not exist"),
         (failure(429, code="insufficient_quota"), "no quota"),
         (failure(502), "in a row|each of its first"),
@@ -223,6 +227,7 @@ def test_the_key_reaches_no_output_even_when_the_server_repeats_it(
     said = f"Your key is {KEY}"
     with serving(lambda _: completion(said) if status == 200 else failure(status, said)) as server:
         model = ["--model=openai:toy", f"--url={server.url}", "--model-arg=revision=1", "--cache=store"]
+        model.append("--model-arg=key_env=OPENAI_API_KEY")
         assert main([*model, "--only=pope", "--n=6", "--out=out/report.json"]) == 1
     assert json.loads((tmp_path / "out" / "report.json").read_text())["model"]["name"] == "openai:toy"
     files = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
@@ -236,6 +241,8 @@ def test_the_key_reaches_no_output_even_when_the_server_repeats_it(
         ({"url": f"http://me:{KEY}@127.0.0.1/v1"}, "no password"),
         ({"url": f"http://127.0.0.1/v1?key={KEY}"}, "no query"),
         ({"api_key": KEY}, "environment only"),
+        ({"key_env": KEY}, "not its value"),
+        ({"url": "http://api.openai.com/v1"}, "https://"),
         ({"concurency": 4}, "Did you mean 'concurrency'"),
         ({"concurrency": 0}, "1 or more"),
         ({"timeout": "nan"}, "seconds above 0"),
@@ -259,6 +266,8 @@ def test_what_changes_answers_changes_the_fingerprint_and_only_a_revision_pins()
         {"confidence": "verbal"},
         {"url": "http://127.0.0.1:2/v1"},
         {"body.seed": 1},
+        {"max_side": 512},
+        {"enable_thinking": "false"},
     ]
     assert len({model(**change).fingerprint for change in changes}) == len(changes)
     assert (model().pinned, model(revision=2).pinned) == (False, True)

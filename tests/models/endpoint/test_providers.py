@@ -8,10 +8,12 @@ import random
 import threading
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from types import SimpleNamespace
 
 import pytest
 from PIL import Image
 
+from pytest_trust.data.pictures.loader import FilePicture
 from pytest_trust.errors import ModelError
 from pytest_trust.models.arguments import fingerprint_of
 from pytest_trust.models.endpoint.completion import Completion, Malformed
@@ -28,6 +30,14 @@ def gemini(status, message):
     return Response(
         [{"error": {"code": status, "message": message, "status": "INVALID_ARGUMENT"}}], status, AT_ONCE
     )
+
+
+def gemini_limit(period):
+    details = [
+        {"violations": [{"quotaId": f"GenerateRequestsPer{period}PerProjectPerModel-FreeTier"}]},
+        {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "45.8s"},
+    ]
+    return Response([{"error": {"code": 429, "message": "Over your quota.", "details": details}}], 429)
 
 
 def anthropic(status, message):
@@ -75,7 +85,7 @@ SHAPES = {
 def test_the_user_sees_the_servers_words_and_no_key_or_picture(shape):
     said = f"Cannot decode data:image/png;base64,iVBORw0KGgo= for {KEY}, sorry"
     (reply,), server = answers(lambda _: SHAPES[shape](said))
-    assert "Cannot decode data:image/png;base64,… for (key), sorry" in reply.error
+    assert "Cannot decode data:image/png;base64,… for (hidden), sorry" in reply.error
     assert len(server.bodies) == 1
 
 
@@ -118,6 +128,14 @@ def test_tgi_gets_five_alternatives():
         Response({"code": "permission-denied", "error": "Content violates usage guidelines."}, 403),
         failure(400, "Input data may contain inappropriate content.", code="data_inspection_failed"),
         Response({"error": {"message": "No.", "innererror": {"code": "ResponsibleAIPolicyViolation"}}}, 400),
+        replace(completion("", finish="content_filter"), status=400),
+        completion("Sorry, this is blocked.", finish="guardrail_intervened"),
+        completion("", finish="sensitive"),
+        Response({"promptFeedback": {"blockReason": "SAFETY"}}),
+        Response({"detail": "Content Exists Risk"}, 400),
+        Response({"error": {"code": 400, "message": "Too risky.", "type": "content_filter"}}, 400),
+        failure(400, "敏感内容", code="1301"),
+        failure(400, "The image may be sensitive.", code="InputImageSensitiveContentDetected"),
     ],
 )
 def test_a_filter_is_a_refusal(response):
@@ -135,6 +153,8 @@ def test_a_filter_is_a_refusal(response):
         (failure(400, "The prompt cannot be empty.", code="invalid_prompt"), "What?"),
         (failure(503, "The filter is down.", code="content_filter"), "What?"),
         (failure(400, "The contents are not filtered", code="content_filter_error"), "What?"),
+        (replace(completion("Yes."), status=400), "What?"),
+        (replace(completion("", finish="content_filter"), status=503), "What?"),
     ],
 )
 def test_what_only_sounds_like_a_filter_is_an_error(response, prompt):
@@ -152,15 +172,17 @@ def test_what_only_sounds_like_a_filter_is_an_error(response, prompt):
         (gemini(400, "API key not valid. Please pass a valid API key."), "refused the key.*key not valid"),
         (
             failure(401, f"Incorrect key: {KEY[:7]}****{KEY[-4:]}."),
-            r"refused the key.*Incorrect key: \(key\)\.$",
+            r"refused the key.*Incorrect key: \(hidden\)\.$",
         ),
-        (failure(401, f"Key ****{KEY[-4:]} or {KEY[5:20]}"), r"Key \(key\) or \(key\)$"),
+        (failure(401, f"Key ****{KEY[-4:]} or {KEY[5:20]}"), r"Key \(hidden\) or \(hidden\)$"),
         (failure(403, "Region not supported"), "Region not supported"),
+        (gemini_limit("Day"), "no quota.*PerDay"),
+        (failure(404, "This model is only supported in v1/responses."), "only through the Responses API"),
     ],
 )
 def test_no_credit_or_a_bad_key_stops_the_run_at_once(response, message):
     with serving(lambda _: response) as server, pytest.raises(ModelError, match=message):
-        ask("openai:toy", requests(50), url=server.url, concurrency=1)
+        ask("openai:toy", requests(50), url=server.url, concurrency=1, key_env="OPENAI_API_KEY")
     assert len(server.bodies) == 1
 
 
@@ -171,6 +193,21 @@ def test_a_rate_limit_or_a_providers_hiccup_is_retried(response):
     responses = iter([response, completion()])
     (reply,), _ = answers(lambda _: next(responses))
     assert reply.text == "Yes."
+
+
+@pytest.mark.parametrize(
+    ("limit", "seconds"),
+    [
+        (gemini_limit("Minute"), 45.8),
+        (replace(wrapped(gemini_limit("Minute")), headers={}), 45.8),
+        (Response({"error": "Slow down."}, 429), 45),
+    ],
+)
+def test_a_rate_limit_is_waited_out(monkeypatch, limit, seconds):
+    waits = []
+    monkeypatch.setattr("pytest_trust.models.endpoint.client.time", SimpleNamespace(sleep=waits.append))
+    (reply,), _ = answers(lambda _: completion() if sum(waits) >= seconds else limit)
+    assert (reply.text, sum(waits) < 70) == ("Yes.", True)
 
 
 def usage(shown, hidden=0):
@@ -341,45 +378,48 @@ TGI_TOO_LARGE = Response(b"Failed to buffer the request body: length limit excee
 
 
 @pytest.mark.parametrize(
-    ("limit", "refusal", "sent"),
+    "refusal",
     [
-        (10**8, None, ("PNG", (2000, 1500))),
-        (2_000_000, TGI_TOO_LARGE, ("JPEG", (2000, 1500))),
-        (700_000, TGI_TOO_LARGE, ("JPEG", (1125, 844))),
-        (4_000_000, anthropic(400, "image exceeds 5 MB maximum: 7340032 bytes"), ("JPEG", (2000, 1500))),
+        TGI_TOO_LARGE,
+        anthropic(400, "image exceeds 5 MB maximum: 7340032 bytes"),
+        anthropic(400, "At least one of the image dimensions exceed max allowed size: 8000 pixels"),
     ],
 )
-def test_a_photograph_loses_no_more_than_the_server_demands(limit, refusal, sent):
-    answered, server = answers(
-        limited(limit, refusal), about((2000, 1500), (2000, 1500), (64, 48)), concurrency=1
-    )
-    assert [reply.text for reply in answered] == [str(sent), str(sent), str(("PNG", (64, 48)))]
-    assert picture_in(server.bodies[-3]) == sent  # the second was not refused again
+def test_a_picture_that_is_too_large_is_an_error_and_never_degraded(refusal):
+    (large, small), server = answers(limited(600_000, refusal), about((900, 700), (64, 48)), concurrency=1)
+    assert "image_format=jpeg, or max_side" in large.error
+    assert small.text == str(("PNG", (64, 48)))
+    assert {picture_in(body) for body in server.bodies[:-1]} == {("PNG", (900, 700))}
 
 
-def test_a_server_that_refuses_a_large_request_without_reading_it(monkeypatch):
+def test_a_picture_is_lossy_or_smaller_as_the_settings_on_the_card_say():
+    settings = {"image_format": "jpeg", "max_side": 600}
+    answered, _ = answers(limited(10**8, None), about((900, 700), (64, 48)), **settings)
+    assert [reply.text for reply in answered] == [str(("JPEG", (600, 467))), str(("JPEG", (64, 48)))]
+    assert open_model("openai:toy", options(**settings)).info.settings.items() >= settings.items()
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize("unread", [False, True])
+def test_a_jpeg_that_is_too_large_as_png_goes_as_it_is_without_its_metadata(
+    tmp_path, monkeypatch, progressive, unread
+):
     def post(self, post=Handler.do_POST):
-        self.send(TGI_TOO_LARGE) if int(self.headers["Content-Length"]) > 2_000_000 else post(self)
+        self.send(TGI_TOO_LARGE) if unread and int(self.headers["Content-Length"]) > 600_000 else post(self)
 
     monkeypatch.setattr(Handler, "do_POST", post)
-    (reply,), _ = answers(lambda body: completion(str(picture_in(body))), about((2000, 1500)))
-    assert reply.text == str(("JPEG", (2000, 1500)))
-
-
-def test_a_picture_that_is_too_wide_is_shrunk_and_the_others_are_not():
-    refusal = anthropic(400, "At least one of the image dimensions exceed max allowed size: 8000 pixels")
-
-    def respond(body):
-        return refusal if max(picture_in(body)[1]) > 8000 else completion(str(picture_in(body)))
-
-    answered, _ = answers(respond, about((9000, 40), (1000, 800)), concurrency=1)
-    assert [reply.text for reply in answered] == [str(("JPEG", (6750, 30))), str(("PNG", (1000, 800)))]
-
-
-def test_png_that_was_asked_for_by_name_is_never_given_up():
-    (reply,), server = answers(limited(2_000_000, TGI_TOO_LARGE), about((2000, 1500)), image_format="png")
-    assert "length limit exceeded" in reply.error
-    assert {picture_in(body)[0] for body in server.bodies} == {"PNG"}
+    path, exif = tmp_path / "a.jpg", Image.Exif()
+    exif[315] = "the owner"
+    Photograph((900, 700)).load().save(path, exif=exif, comment="the owner", progressive=progressive)
+    path.write_bytes(path.read_bytes() + b"the owner")
+    picture = FilePicture(path, path.name)
+    (reply,), server = answers(limited(600_000, TGI_TOO_LARGE), [Request("0", (picture,), "What?")])
+    sent = base64.b64decode(
+        server.bodies[-1]["messages"][0]["content"][0]["image_url"]["url"].partition(",")[2]
+    )
+    assert reply.text == str(("JPEG", (900, 700)))
+    assert Image.open(io.BytesIO(sent)).tobytes() == picture.load().tobytes()
+    assert b"owner" not in sent
 
 
 def test_stored_answers_still_serve_except_where_a_reference_was_dropped(tmp_path):
@@ -403,7 +443,7 @@ def test_stored_answers_still_serve_except_where_a_reference_was_dropped(tmp_pat
 def test_azures_url_and_key(ending):
     with serving(lambda _: completion()) as server:
         url = f"{server.url}/deployments/toy{ending}?api-version=2025-01-01-preview"
-        (reply,) = ask("openai:toy", [request()], url=url, detail="original")
+        (reply,) = ask("openai:toy", [request()], url=url, detail="original", key_env="OPENAI_API_KEY")
     ((path, headers),) = server.posts
     assert path == "/v1/deployments/toy/chat/completions?api-version=2025-01-01-preview"
     assert (reply.text, headers["api-key"]) == ("Yes.", KEY)
