@@ -7,7 +7,6 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 HERE = Path(__file__).parent
-SCRIPTS = ("use_python.py", "use_sony.py")
 _VISION = {
     "person_localization": ["find_people"],
     "person_parsing": ["outline_people"],
@@ -19,7 +18,7 @@ _VISION = {
     "face_encoding": ["encode_face", "--trust-metrics=PSNR"],
     "face_super_resolution": ["enlarge_face", "--trust-metrics=PSNR"],
 }
-RUNS = {
+_FIRST_RUNS = {
     "tables": ["--model=noisy.py:answer", "--trust-data=tables", "--trust-attributes=site,family"],
     "own": ["--model=noisy.py:answer", "--trust-data=tables", "own_gates.py", "-k", "counting"],
     "starter": ["--model=noisy.py:guess", "--trust-n=2", "--trust-cache=off"],
@@ -28,6 +27,37 @@ RUNS = {
         for task, (model, *more) in _VISION.items()
     },
 }
+_TABLES = ["--model=noisy.py:answer", "--trust-data=tables"]
+_READER = ["--model=own_models.py:Reader", "--trust-data=invoices", "--trust-config=tasks.toml"]
+_OWN_TASKS = "totals shops spellings goods dates fields codes lengths summaries inspection"
+RUNS = {
+    **_FIRST_RUNS,
+    "own-tasks": [*_READER, "-m", " or ".join(_OWN_TASKS.split())],
+    "plugin": [*_READER, "-k", "sums or wordy or mirror or polite"],
+    "back-end": [*_READER[1:], "--model=canned:one", "-m", "sums"],
+    "captions": [*_READER, "-m", "chair"],
+    "person_questions": [*_READER, "--trust-task=person_questions"],
+    "classification": [
+        *_READER[1:],
+        "--model=own_models.py:classify",
+        "--trust-task=classification",
+        "--trust-adjust-for=light",
+    ],
+    "safety": [*_TABLES, "-m", "safety", "--trust-n=10"],
+    "early": [*_TABLES, "-m", "pope or pii_leak", "--trust-early-stop"],
+    "audited": [*_TABLES, "-m", "pope or pii_leak", "--trust-audit=audit.csv"],
+    "compared": [
+        "--model=swatch_models.py:worse",
+        "--trust-data=tables",
+        "-m",
+        "pope or factual_vqa",
+        "--trust-baseline=released/tables",
+        "--trust-same-as=released/tables",
+    ],
+}
+SCRIPTS = ("use_python.py", "use_sony.py", "use_models.py")
+# The runs and scripts that each release's manual allowed.
+RELEASES = {"first-release": [*_FIRST_RUNS, *SCRIPTS[:2]], "second-release": [*RUNS, *SCRIPTS]}
 EXPORTS = {"tables": ["--data=tables"], "starter": ["--n=2"]}
 
 
@@ -41,7 +71,7 @@ def python(folder, *arguments):
 
 def pytest_arguments(name, out):
     common = ["--trust-config=trust.toml", "--strict-markers", "-p", "no:cacheprovider", "--rootdir=."]
-    return [*RUNS[name], *common, f"--trust-out={out}", f"--junitxml={out}/junit.xml"]
+    return [*common, *RUNS[name], f"--trust-out={out}", f"--junitxml={out}/junit.xml"]
 
 
 def export_arguments(name, out):
