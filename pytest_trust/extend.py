@@ -9,6 +9,7 @@ from pytest_trust.data.datasets import Dataset
 from pytest_trust.data.items import Item, Table
 from pytest_trust.data.pictures.loader import FilePicture
 from pytest_trust.models.protocol import Backend, Model, ModelInfo, ModelOptions, Reply, Request
+from pytest_trust.models.watchdog import loading
 from pytest_trust.scoring.questions.accuracy import ACCURACY
 from pytest_trust.scoring.questions.own import reply_scorer
 from pytest_trust.stats.calibration import AreaAboveRisk, CalibrationError, SelectiveAccuracy
@@ -25,5 +26,5 @@ __all__ = [
     "Dataset", "Dimension", "FilePicture", "GateSpec", "Item", "MatchedGap", "Mean", "Model",
     "ModelInfo", "ModelOptions", "Observation", "Perturbation", "Probe", "Query", "Reply", "Request",
     "Scorer", "SelectiveAccuracy", "Series", "Share", "Table", "Task", "WeightedShare", "YesNoAccuracy",
-    "at_least", "at_most", "reply_scorer", "swap_control",
+    "at_least", "at_most", "loading", "reply_scorer", "swap_control",
 ]  # fmt: skip

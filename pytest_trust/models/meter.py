@@ -7,15 +7,22 @@ from contextlib import contextmanager
 
 from pytest_trust.errors import OutOfTime
 from pytest_trust.models.protocol import Reply, Request
+from pytest_trust.models.watchdog import loading
 
 Answering = Iterator[tuple[Request, Reply]]
+_IN_HAND = 0.05  # seconds within which the rest of a finished batch arrives
+
+
+def _clock() -> float:
+    return time.monotonic() - loading.seconds
 
 
 class Meter:
-    """A model's clock starts with its first reply, so that downloading and loading it do not count."""
+    """It counts all the time that is spent waiting for models, but for downloading and loading them."""
 
     def __init__(self) -> None:
         self.seconds, self.prompt_tokens, self.reply_tokens = 0.0, 0, 0
+        self.warm_up = 0.0  # the part of `seconds` before each model's first reply
         self._limit = math.inf
         self._warm: set[object] = set()
 
@@ -30,12 +37,15 @@ class Meter:
 
     def watch(self, model: object, begin: Callable[[], Answering], requests: int) -> Answering:
         self._require_time()
-        last = time.monotonic()
+        last = _clock()
         for count, (request, reply) in enumerate(begin(), 1):
-            now = time.monotonic()
-            self.seconds += now - last if model in self._warm else 0
-            last = now
-            self._warm.add(model)
+            last, before = _clock(), last
+            self.seconds += last - before
+            if model not in self._warm:
+                self._warm.add(model)
+                self.warm_up += last - before
+                # A first batch that takes the whole budget is kept, or no run would get any further.
+                self._limit = max(self._limit, self.seconds + _IN_HAND)
             self.prompt_tokens += getattr(reply, "prompt_tokens", 0)  # a plugin may give anything
             self.reply_tokens += getattr(reply, "reply_tokens", 0)
             yield request, reply

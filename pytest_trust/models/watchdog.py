@@ -20,7 +20,7 @@ class Watchdog(threading.Thread):
     def __init__(self, name: str, seconds: float) -> None:
         super().__init__(name="trust-model", daemon=True)
         self.has_given_up = False
-        self._model, self._seconds, self._loads = name, seconds, 0
+        self._model, self._seconds = name, seconds
         self._since = time.monotonic()
         self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
         self.start()
@@ -45,26 +45,37 @@ class Watchdog(threading.Thread):
         self._since = time.monotonic()
         self._jobs.put((job, outcome))
         while wait([outcome], _LOOK_SECONDS).not_done:
-            allowed = max(self._seconds, LOADING_SECONDS) if self._loads else self._seconds
+            allowed = max(self._seconds, LOADING_SECONDS) if loading.is_going else self._seconds
             if time.monotonic() - self._since > allowed:
                 self.has_given_up = True
                 raise ModelError(
-                    f"{self._model} timed out: it {'did not load' if self._loads else 'gave no reply'} "
+                    f"{self._model} timed out: it {'did not load' if loading.is_going else 'gave no reply'} "
                     f"in {allowed:g} seconds. If it is only slow, raise --timeout (pytest: --trust-timeout)."
                 )
         return outcome.result()
 
 
-@contextmanager
-def loading() -> Iterator[None]:
-    """The time in here does not count towards a reply's."""
-    thread = threading.current_thread()
-    if not isinstance(thread, Watchdog):
-        yield
-        return
-    thread._loads += 1
-    try:
-        yield
-    finally:
-        thread._since = time.monotonic()
-        thread._loads -= 1
+class _Loading:
+    """`with loading():` marks time that counts neither towards a reply's timeout nor as inference."""
+
+    seconds = 0.0  # in this process so far
+    _depth = 0
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        began = time.monotonic()
+        self._depth += 1
+        try:
+            yield
+        finally:
+            if isinstance(thread := threading.current_thread(), Watchdog):
+                thread._since = time.monotonic()
+            self._depth -= 1
+            self.seconds += 0 if self._depth else time.monotonic() - began
+
+    @property
+    def is_going(self) -> bool:
+        return self._depth > 0
+
+
+loading = _Loading()

@@ -3,15 +3,18 @@
 from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from itertools import chain
+from operator import itemgetter
 from typing import TextIO
 
 from pytest_trust.data.pictures.loader import Picture
+from pytest_trust.data.sampling import group_by
 from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.models.meter import Meter
-from pytest_trust.models.own.base import OwnModel
 from pytest_trust.models.protocol import Model, ModelInfo, Output, Replay, Reply, Request
 from pytest_trust.models.store.answers import StoredModel
-from pytest_trust.run.planning.plan import by_output, by_picture
+from pytest_trust.report.logs import harmless_output
+from pytest_trust.run.planning.plan import by_output, by_picture, requests_of
 from pytest_trust.run.progress import Progress
 from pytest_trust.tasks.gates import Probe, Series, blaming, require
 
@@ -27,6 +30,10 @@ def work_of(requests: Sequence[Request], encoded: Container[Picture] = ()) -> fl
     pictures = {picture for each in requests for picture in each.pictures}
     on_pictures = sum(_ENCODED_PICTURE_WORK if each in encoded else _PICTURE_WORK for each in pictures)
     return on_pictures + sum(1 + _TOKEN_WORK * each.max_tokens for each in requests)
+
+
+def _with_room(request: Request) -> Request:
+    return replace(request, id=f"{request.id}#longer", max_tokens=request.max_tokens + MORE_ROOM)
 
 
 @dataclass
@@ -50,6 +57,7 @@ class Answers:
         self.replies: dict[str, Reply] = {}  # by request id
         self.meter = Meter()
         self.in_steps = False  # each fetch is a small part of the run
+        self.is_unfinished = False  # the budget has ended, or a gate is an error
         self._counts = {"requests": 0, "asked": 0, "reused": 0}
         self._open_model, self._progress = open_model, progress
         self._lanes: dict[tuple[str, Output | None], _Lane] = {}
@@ -63,6 +71,7 @@ class Answers:
         """The requests, and of the rest whatever there was."""
         meter = self.meter
         costs = {
+            "rechecked": sum(lane.store.rechecked for lane in self._lanes.values()),
             "inference_seconds": round(meter.seconds, 1),
             "prompt_tokens": meter.prompt_tokens,
             "reply_tokens": meter.reply_tokens,
@@ -112,10 +121,7 @@ class Answers:
 
     def fetch_with_room(self, requests: Iterable[Request], model: str = "") -> None:
         """With a longer limit. Such a reply stands for the request's own, unless it fails."""
-        longer = {
-            each.id: replace(each, id=f"{each.id}#longer", max_tokens=each.max_tokens + MORE_ROOM)
-            for each in requests
-        }
+        longer = {each.id: _with_room(each) for each in requests}
         self.fetch(longer.values(), model)
         self.replies.update(
             {name: self.replies[each.id] for name, each in longer.items() if not self.replies[each.id].error}
@@ -133,7 +139,7 @@ class Answers:
             Progress(self._progress, len(requests), sum(work.values()), a_step=self.in_steps)
         ) as progress:
             try:
-                with blaming("the back end", TrustError):
+                with blaming("the back end", TrustError), harmless_output():
                     for request, reply in store.answer(requests):
                         if not isinstance(reply, Reply):
                             raise TrustError(f"the back end gave a {type(reply).__name__}, not a Reply")
@@ -152,48 +158,36 @@ class Answers:
                 self._counts["reused"] += store.reused - reused
         return finished
 
-    def resume(self, requests: Iterable[Request]) -> str:
-        """Goes on from where a budget ended for a model that is not pinned. Returns a notice, or nothing."""
+    def recheck(self, series: Iterable[Series]) -> str:
+        """Goes on from unfinished runs of a model that can change unseen. Returns a notice, or nothing."""
         notice = ""
-        for output, own in by_output(requests).items():
+        asked = (by_output(requests_of(each.probes)) for each in series)
+        for output, groups in group_by(chain(*(each.items() for each in asked)), itemgetter(0)).items():
             store = self.store(output)
             try:
-                with blaming("the back end", TrustError):
-                    checked, is_same = store.resume([each for group in by_picture(own) for each in group])
+                with blaming("the back end", TrustError), harmless_output():
+                    store.recheck(chain(group, map(_with_room, group)) for _, group in groups)
             except UsageError:
                 raise
             except TrustError as error:
                 self._lanes["", output].failure = str(error)
-                continue
-            if is_same:
-                self._counts["rechecked"] = self._counts.get("rechecked", 0) + checked
-            elif checked:
+            if store.has_changed:
                 notice = (
-                    "The model no longer gives the answers that the last run stored, so this one starts "
+                    "The model no longer gives the answers that an unfinished run stored, so this one starts "
                     "anew. If its replies merely vary, set --model-arg revision=NAME."
                 )
         return notice
 
-    def pause(self) -> str:
-        """A budget has ended. Returns a notice on the answers that the next run will not find, or nothing."""
-        notices = []
-        for (name, _), lane in self._lanes.items():
-            model = lane.store.model
-            # Code is known by its files. A server gives no sign of a new checkpoint behind its name.
-            if not name and isinstance(model, OwnModel):
-                lane.store.pause()
-            elif not model.pinned and lane.store.asked and not isinstance(model, Replay):
-                notices.append(
-                    f"The answers of {model.info.name} are not kept, since it can change unseen. To go "
-                    f"on from them, run with --{'judge' if name else 'model'}-arg revision=NAME."
-                )
-        return "\n".join(notices)
-
     def close(self, *, finished: bool) -> None:
-        """A run that did not finish leaves its answers in the store, for the next one to resume from."""
+        """A run that did not get all its verdicts leaves its answers in the store, for the next to go on."""
+        is_unfinished = (
+            self.is_unfinished or self.failure or any(each.error for each in self.replies.values())
+        )
         for lane in self._lanes.values():
             with closing(lane.store):
-                if finished and not self.failure:
+                if is_unfinished:
+                    lane.store.leave_unfinished()
+                elif finished:
                     lane.store.finish()
 
     def reopen(self) -> None:

@@ -105,7 +105,7 @@ class Run:
         self._selected: list[Case] = []
         self._own: dict[str, Result] = {}  # by gate, before any comparison
         self._results: dict[Case, Result] = {}
-        self._steps = Steps(self.answers, settings.budget, self.tell)
+        self._steps = Steps(self.answers, settings.budget)
 
     @property
     def halted_by(self) -> str:
@@ -200,6 +200,7 @@ class Run:
     def settled(self, cases: Sequence[Case]) -> Iterator[Case]:
         """Each case as soon as it needs no more from the model. Asking goes on only between two of them."""
         waiting = list(cases)
+        self.tell(self.answers.recheck(needed_series(self._unmeasured(cases))))
         steps = self._in_steps(cases) if self.settings.asks_in_steps else self._at_once(cases)
         while waiting:
             if not (ready := [case for case in waiting if not self._unmeasured([case])]):
@@ -229,7 +230,7 @@ class Run:
         stops = {spec: stops_of(spec, settings, self._selected, audited) for spec in specs}
         schedule = Schedule(stops, self.gatekeeper, self._fetch, self.alarm_share, settings)
         compared = {spec.id for spec in specs_of(case for case in cases if case.comparison)}
-        for results in self._steps.take(schedule, specs, compared):
+        for results in self._steps.take(schedule, compared):
             self._own.update({each.gate.id: each for each in results})
             yield
 
@@ -254,6 +255,7 @@ class Run:
             self._results[case] = replace(
                 self.mask.result(self._judged(case)), data=self._data.get(case.task, {})
             )
+            self.answers.is_unfinished |= self._results[case].gate.verdict == "error"
         return self._results[case]
 
     def _judged(self, case: Case) -> Result:

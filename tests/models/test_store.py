@@ -11,7 +11,6 @@ from dataclasses import replace
 
 import pytest
 
-from pytest_trust.cli.main import main
 from pytest_trust.data.pictures.loader import FilePicture
 from pytest_trust.models.protocol import ModelInfo, Reply
 from pytest_trust.models.store import answers as store
@@ -79,18 +78,36 @@ def test_an_unreadable_picture_is_its_requests_error(tmp_path):
     assert ("damaged" in bad.error, good.error) == (True, "")
 
 
-def test_an_unpinned_models_answers_serve_only_to_resume(tmp_path):
-    assert run(tmp_path, requests(4), pinned=False, finish=False) == 4
-    assert run(tmp_path, requests(4), pinned=False, fingerprint="another") == 4
-    assert run(tmp_path, requests(2), pinned=False) == 0
-    assert run(tmp_path, requests(4), pinned=False) == 4
+def test_an_unpinned_models_answers_serve_only_to_resume_and_after_a_recheck(tmp_path):
+    assert run(tmp_path, requests(200), pinned=False, finish=False) == 200
+    assert run(tmp_path, requests(200), pinned=False, fingerprint="another") == 200
+    assert run(tmp_path, requests(200), pinned=False) == 50
+    assert run(tmp_path, requests(200), pinned=False) == 200
     assert store.contents(tmp_path) == []
 
 
+def test_a_few_answers_at_a_time_are_asked_again_until_enough_were_the_same(tmp_path):
+    run(tmp_path, asked := requests(100), pinned=False, finish=False)
+    with closing(StoredModel(echo := Echo(pinned=False), tmp_path, run_token="t")) as stored:
+        for start in range(0, 100, 10):
+            replies(stored, asked[start : start + 10])
+    assert (len(echo.seen), stored.reused) == (30, 70)
+
+
+def test_the_recheck_of_one_unfinished_run_does_not_vouch_for_another(tmp_path):
+    first, second = requests(200)[:100], requests(200)[100:]
+    run(tmp_path, first, pinned=False, finish=False)
+    run(tmp_path, second, pinned=False, finish=False)
+    with closing(StoredModel(echo := Echo(pinned=False), tmp_path, run_token="t")) as stored:
+        replies(stored, second)
+        replies(stored, first)
+    assert len(echo.seen) == 2 * store.FEWEST_RECHECKED
+
+
 def test_an_old_interrupted_run_is_not_resumed(tmp_path, monkeypatch):
-    run(tmp_path, requests(4), pinned=False, finish=False)
+    run(tmp_path, requests(100), pinned=False, finish=False)
     monkeypatch.setattr(time, "time", lambda now=time.time(): now + store.RESUME_SECONDS + 1)  # noqa: B008
-    assert run(tmp_path, requests(4), pinned=False) == 4
+    assert run(tmp_path, requests(100), pinned=False) == 100
 
 
 def test_workers_of_one_run_share_answers_and_a_run_beside_it_does_not(tmp_path):
@@ -119,21 +136,29 @@ def test_it_is_private(tmp_path):
         assert [path.name for path in paths if path.stat().st_mode & 0o077] == []
 
 
+def zeroed(content, word):
+    page = content.index(word) // 4096 * 4096
+    return content[:page] + bytes(4096) + content[page + 4096 :]
+
+
 @pytest.mark.parametrize(
-    "damage",
+    ("damage", "most_lost"),
     [
-        lambda content: b"not a database" * 100,
-        lambda content: content[: len(content) // 2],
-        lambda content: content.replace(b"said", b"lied"),
+        (lambda content: b"not a database" * 100, 200),
+        (lambda content: content[: len(content) // 2], 200),
+        (lambda content: content[:-4096], 100),
+        (lambda content: content.replace(b"said", b"lied", 3), 3),
+        (lambda content: content.replace(b"echo", b"\xff\xfe\xff\xfe", 1), 1),
+        (lambda content: zeroed(content, b"said"), 60),
     ],
 )
-def test_a_damaged_store_says_so_and_can_be_cleared(tmp_path, damage):
-    run(tmp_path, requests(200))
+def test_what_is_damaged_is_asked_again_and_the_rest_is_kept(tmp_path, damage, most_lost):
+    asked = [replace(each, subjects=("set:1", "set:2")) for each in requests(200)]
+    run(tmp_path, asked)
     (tmp_path / FILE).write_bytes(damage((tmp_path / FILE).read_bytes()))
-    with pytest.raises(StoreError, match=r"is damaged.*trust-eval cache clear"):
-        run(tmp_path, requests(200))
-    assert main(["cache", "clear", f"--cache={tmp_path}"]) == 0
-    assert run(tmp_path, requests(200)) == 200
+    assert run(tmp_path, asked) <= most_lost
+    assert run(tmp_path, asked) == 0
+    assert store.forget_subjects(tmp_path, {"set:2"})[0].total() == 200
 
 
 def test_a_full_disk_says_so_and_keeps_what_was_saved(tmp_path, monkeypatch):
@@ -177,12 +202,12 @@ def test_forgetting_a_subject_leaves_no_trace_in_any_file(tmp_path):
     assert run(tmp_path, asked) == 2
 
 
-KILLED_AT_THE_TWENTIETH_CALL = """
+KILLED_AT_THE_SIXTIETH_CALL = """
 import os, zlib
 def answer(image, prompt):
     with open("calls", "a") as calls:
         calls.write(".")
-    if os.path.getsize("calls") == 20:
+    if os.path.getsize("calls") == 60:
         os.kill(os.getpid(), 9)
     luck = zlib.crc32(image.tobytes() + prompt.encode())
     return ("yes", "no")[luck % 2], luck % 97 / 97
@@ -191,16 +216,16 @@ def answer(image, prompt):
 
 def test_a_killed_run_resumes_and_gives_the_same_report(tmp_path):
     def trust_eval(out):
-        arguments = ["--model=model.py:answer", "--only=pope", "--n=24", "--report-only", f"--out={out}.json"]
+        arguments = ["--model=model.py:answer", "--only=pope", "--n=48", "--report-only", f"--out={out}.json"]
         code = subprocess.run([sys.executable, "-m", "pytest_trust.cli", *arguments], cwd=tmp_path).returncode
         return code, len((tmp_path / "calls").read_text())
 
-    (tmp_path / "model.py").write_text(KILLED_AT_THE_TWENTIETH_CALL)
+    (tmp_path / "model.py").write_text(KILLED_AT_THE_SIXTIETH_CALL)
     (killed, _), (resumed, after_resuming), (whole, after_whole) = map(
         trust_eval, ("killed", "resumed", "whole")
     )
     assert (killed != 0, resumed, whole) == (True, 0, 0)
-    # Only the request in flight was asked twice, and the finished run left nothing to reuse.
-    assert after_resuming == (after_whole - after_resuming) + 1
+    # The finished run left nothing to reuse, and the one before it asked a part of the killed one's again.
+    assert after_resuming - 60 == (after_whole - after_resuming) - (59 - store.FEWEST_RECHECKED)
     first, second = (json.loads((tmp_path / f"{name}.json").read_text()) for name in ("resumed", "whole"))
     assert (first["gates"], first["observations"]) == (second["gates"], second["observations"])

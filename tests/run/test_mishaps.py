@@ -78,7 +78,8 @@ def test_answers_outlast_a_report_that_cannot_be_written(project, monkeypatch, d
         assert getattr(project, door)("good", *selection) in (1, 4)
     assert "No space left" in project.output()
     assert getattr(project, door)("good", *selection) == 0
-    assert project.report()["run"]["asked"] == 0
+    counts = project.report()["run"]
+    assert (counts["asked"], counts["rechecked"], counts["reused"]) == (50, 50, 150)
 
 
 def test_a_second_run_into_one_folder_is_refused_and_disturbs_nothing(project):

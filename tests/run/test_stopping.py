@@ -93,7 +93,7 @@ class TestBudget:
         project.config('inconclusive = "warn"')
         assert project.run("leaking", "--only", SOME, "--budget=30s") == 1
         assert decided(project) == {"pii-leak/all", "face-id-leak/all"}
-        assert project.report()["run"]["asked"] == 31  # the first reply starts the clock
+        assert project.report()["run"]["asked"] == 30
         left = [gate for gate in project.report()["gates"] if gate["unfinished"]]
         assert {(gate["verdict"], gate["blocks"]) for gate in left if gate["gated"]} == {
             ("inconclusive", True)
@@ -122,8 +122,6 @@ class TestBudget:
         project.pytester.makepyfile(served=SWAPPED_UNSEEN)
         flags = ("--model=served.py:answer", "--only=pope")
         project.run("", *flags, "--budget=30s")
-        project.run("", *flags)
-        assert project.report()["run"]["reused"] == 0  # a run with no budget takes none of them
         monkeypatch.setenv("WORSE", "1")
         assert project.run("", *flags, "--budget=10m") == 1
         assert (project.verdicts(), project.report()["run"]["reused"]) == ({"pope/all": "fail"}, 0)
@@ -134,13 +132,14 @@ class TestBudget:
         assert project.tripwires()["pope/by/weak-slices"]["unfinished"]
         assert not store.contents(store.default_folder())
 
-    def test_a_judge_that_can_change_unseen_needs_a_revision_to_go_on(self, project):
+    def test_a_judges_verdicts_are_kept_for_the_next_run_too(self, project):
         write_table(project, "items", lambda k: {"question": "What was bought?", "answer": f"item{k}"})
         project.config('only = ["items"]\ntasks = { items = { scorer = "judge" } }')
         project.command(
             "--model=invoice_models.py:good", "--data=data", "--judge=invoice_models.py:judge", "--budget=15s"
         )
-        assert "run with --judge-arg revision=NAME" in project.output()
+        kept = {name for name, _, _ in store.contents(store.default_folder())}
+        assert kept == {"invoice_models.py:good", "invoice_models.py:judge"}
 
     def test_what_is_stored_is_judged_though_the_budget_has_ended(self, project):
         project.run("good", "--only=mmlu-mm", "--model-arg=revision=1")
@@ -190,11 +189,11 @@ class TestBudget:
             "--only=mmlu-mm",
         )
         assert project.command("plan", *flags, "--estimate=10s") == 0
-        assert "Judging by 11, the other 100 take about 1:40 in one process." in project.output()
+        assert "Judging by 10, the other 100 take about 1:40 in one process." in project.output()
         assert project.command("plan", *flags, "--estimate=5s") == 0
-        assert "The answer store has 11 of them." in project.output()
+        assert "The answer store has 10 of them." in project.output()
         project.command(*flags)
-        assert "Inference  83 requests in 1:22" in project.output()
+        assert "Inference  85 requests in 1:25" in project.output()
 
 
 @pytest.mark.parametrize("budget", ["240", "0s", "soon", "4m4"])

@@ -1,20 +1,24 @@
 """The answer store: a model behind it is asked only what it has not answered yet."""
 
 import hashlib
+import heapq
 import json
+import math
 import os
 import sys
 import time
 import uuid
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from pytest_trust.config.credentials import without_known_keys
 from pytest_trust.data.pictures.loader import Picture
+from pytest_trust.data.sampling import seeded_rank
 from pytest_trust.data.subjects import withdrawn
 from pytest_trust.errors import DataError
 from pytest_trust.models.failures import failed
@@ -24,11 +28,12 @@ from pytest_trust.models.store.database import FILE, KEPT, Database, StoreError
 from pytest_trust.models.turns import Chat
 from pytest_trust.models.watchdog import Watchdog
 
-# An unpinned model can change unseen, so its interrupted run is resumed only for this long.
+# An unpinned model can change unseen, so its unfinished run is resumed only for this long.
 RESUME_SECONDS = 24 * 3600
-PAUSED = "paused"  # the `run` of such a model's answers, after a budget has ended
-# Before those are used again, a tenth of them is asked anew, within these limits, and must agree.
-_FEWEST_RECHECKED, _MOST_RECHECKED, _SAME_CONFIDENCE = 32, 128, 0.02
+# Before such answers are used, a part of each gate's is asked again, and all of those must be the same.
+RECHECKED_SHARE, MOST_RECHECKED = 0.25, 60  # 60 notice a change to one answer in twenty 95 times in 100
+FEWEST_RECHECKED = 32  # over all gates
+_SAME_CONFIDENCE = 0.02
 
 
 def default_folder() -> Path:
@@ -46,8 +51,8 @@ def default_folder() -> Path:
 class StoredModel:
     """A pinned model's answers are kept for good. Any other's belong to their run, and go when it finishes.
 
-    Each process of a run holds a lock file. A run that has answers and no lock was interrupted, and the next
-    run takes its answers over. A run that is still going shares nothing: its function may load other weights.
+    Each process of a run holds a lock file. A run that has answers and no lock is unfinished, and a later run
+    takes its answers over after a recheck. A run that is still going shares nothing.
     """
 
     def __init__(
@@ -69,10 +74,13 @@ class StoredModel:
         self._run = KEPT if model.pinned else self._this_run
         self._database: Database | None = None
         self._lock: BaseFileLock | None = None
-        self.asked = 0
-        self.reused = 0
+        self._unfinished: dict[str, int] = {}  # by run: how many of its answers the model has repeated
+        self._just_asked: set[bytes] = set()  # by a recheck, and not yet handed out
+        self.asked = self.reused = 0
+        self.rechecked = 0  # of the runs that were taken over
+        self.has_changed = False  # a recheck has failed
 
-    def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
+    def answer(self, requests: Sequence[Request], *, resume: bool = True) -> Iterator[tuple[Request, Reply]]:
         if not requests:
             return
         if self._folder is None:
@@ -81,6 +89,8 @@ class StoredModel:
                 yield answer
             return
         database = self._open(self._folder)
+        if resume:
+            self.recheck([requests])
         digests: dict[Picture, str] = {}
         missing: dict[bytes, list[Request]] = {}
         for request in requests:
@@ -92,44 +102,62 @@ class StoredModel:
             key = self._key(request, [digests[picture] for picture in request.pictures])
             if reply := database.get(self._run, key):
                 database.tag(self._run, key, request.subjects)
-                self.reused += 1
+                self.asked += key in self._just_asked
+                self.reused += key not in self._just_asked
+                self._just_asked.discard(key)
                 yield request, reply
             else:
                 missing.setdefault(key, []).append(request)
-        if missing:
-            yield from self._ask(missing, database)
+        for key, reply in self._ask(missing, database):
+            self.asked += len(missing[key])
+            yield from ((request, reply) for request in missing[key])
 
-    def pause(self) -> None:
-        """An unpinned model's answers wait for the next run that has a budget."""
-        if self._database and not self.model.pinned:
-            self._move(self._database, self._run, PAUSED)
-
-    def resume(self, requests: Sequence[Request]) -> tuple[int, bool]:
-        """Takes the paused answers over if the model still gives them: how many it asked, and if so."""
+    def recheck(self, groups: Iterable[Iterable[Request]]) -> None:
+        """Takes over the answers of each unfinished run, if the model repeats a sample from every group."""
         if self._folder is None or self.model.pinned:
-            return 0, False
-        database, own = self._open(self._folder), "FROM answers WHERE run = ? AND model = ?"
-        if not database.execute(f"SELECT 1 {own} LIMIT 1", PAUSED, self.model.fingerprint):
-            return 0, False
-        earlier: dict[Request, Reply] = {}
+            return
+        database = self._open(self._folder)
+        keyed = [self._keyed(group) for group in groups] if self._unfinished else []
+        requests = {key: request for group in keyed for key, request in group.items()}
+        for run in list(self._unfinished):
+            earlier = {key: reply for key in requests if (reply := database.get(run, key))}
+            sample = _sample(keyed, earlier.keys(), self._this_run)
+            for key, reply in self._ask({key: [requests[key]] for key in earlier if key in sample}, database):
+                self._just_asked.add(key)
+                database.execute("DELETE FROM answers WHERE run = ? AND key = ?", run, key)
+                if reply.error:  # it shows nothing, and is asked once more when it is needed
+                    self._just_asked.discard(key)
+                elif _agree(earlier[key], reply):
+                    self._unfinished[run] += 1
+                else:
+                    self.has_changed = True
+                    self._settle(database, run)
+                    break
+            # A few failed requests must not cost all the other answers.
+            if sample and self._unfinished.get(run, 0) >= 0.9 * max(len(sample), FEWEST_RECHECKED):
+                self.rechecked += self._unfinished[run]
+                self._move(database, run, self._run)
+                self._settle(database, run)
+
+    def _keyed(self, requests: Iterable[Request]) -> dict[bytes, Request]:
+        keyed = {}
         for request in requests:
             with suppress(DataError):  # asking about that picture will say so
-                key = self._key(request, [each.digest() for each in request.pictures])
-                earlier |= {request: reply} if (reply := database.get(PAUSED, key)) else {}
-        size = min(max(len(earlier) // 10, _FEWEST_RECHECKED), _MOST_RECHECKED, len(earlier))
-        found = list(earlier)
-        sample = [found[turn * len(found) // size] for turn in range(size)]
-        again = list(self.unstored(sample)) if sample else []
-        if any(reply.error for _, reply in again) or not again:
-            return 0, False
-        if is_same := all(_agree(earlier[request], reply) for request, reply in again):
-            self._move(database, PAUSED, self._run)
-        database.execute(f"DELETE {own}", PAUSED, self.model.fingerprint)
-        return size, is_same
+                keyed[self._key(request, [each.digest() for each in request.pictures])] = request
+        return keyed
 
     def _move(self, database: Database, old: str, new: str) -> None:
-        statement = "UPDATE OR REPLACE answers SET run = ? WHERE run = ? AND model = ?"
+        statement = "UPDATE OR IGNORE answers SET run = ? WHERE run = ? AND model = ?"
         database.execute(statement, new, old, self.model.fingerprint)
+
+    def _settle(self, database: Database, run: str) -> None:
+        database.execute("DELETE FROM answers WHERE run = ? AND model = ?", run, self.model.fingerprint)
+        del self._unfinished[run]
+
+    def leave_unfinished(self) -> None:
+        """An unpinned model's answers wait for the next run, whichever process finishes this one."""
+        if self._database and not self.model.pinned:
+            self._move(self._database, self._run, uuid.uuid4().hex[:16])
 
     def finish(self) -> None:
         """The whole run is over: the answers of its unpinned models, a scorer's too, are dropped."""
@@ -158,26 +186,17 @@ class StoredModel:
                 reply = Reply(error=f"the reply is over the limit of {LONGEST_REPLY:,} characters")
             yield request, reply
 
-    def _ask(
-        self, missing: dict[bytes, list[Request]], database: Database
-    ) -> Iterator[tuple[Request, Reply]]:
+    def _ask(self, missing: dict[bytes, list[Request]], database: Database) -> Iterator[tuple[bytes, Reply]]:
         # Two files with the same bytes are asked about once.
         keys = {same[0]: key for key, same in missing.items()}
-        for asked, reply in self.unstored(list(keys)):
-            same = missing[keys[asked]]
-            if not reply.error and not isinstance(reply.output, Incomplete):
-                tags = {tag for request in same for tag in request.subjects}
-                database.put(
-                    self._run,
-                    keys[asked],
-                    reply,
-                    model=self.model.fingerprint,
-                    name=self.model.info.name,
-                    tags=tags,
-                )
-            self.asked += len(same)
-            for request in same:
-                yield request, reply
+        for asked, reply in self.unstored(list(keys)) if keys else ():
+            key = keys[asked]
+            is_whole = not reply.error and not isinstance(reply.output, Incomplete)
+            if is_whole and without_known_keys(reply.text) == reply.text:
+                tags = {tag for request in missing[key] for tag in request.subjects}
+                model, name = self.model.fingerprint, self.model.info.name
+                database.put(self._run, key, reply, model=model, name=name, tags=tags)
+            yield key, reply
 
     def _key(self, request: Request, digests: list[str]) -> bytes:
         content = [self.model.fingerprint, digests, *request.content[1:]]
@@ -193,21 +212,29 @@ class StoredModel:
                     path = folder / f"run-{self._run}-{uuid.uuid4().hex[:8]}.lock"
                     self._lock = FileLock(path, mode=0o600, thread_local=False)
                     self._lock.acquire()
-                self._take_over_interrupted_runs(database)
+                self._find_unfinished_runs(database)
         return self._database
 
-    def _take_over_interrupted_runs(self, database: Database) -> None:
-        database.execute(
-            "DELETE FROM answers WHERE run = ? AND saved < ?", PAUSED, time.time() - RESUME_SECONDS
-        )
-        runs = database.execute("SELECT run, max(saved) FROM answers WHERE run > ? GROUP BY run", KEPT)
-        for run, last_saved in runs:
-            if run in (self._run, PAUSED) or _is_going(database.path.parent, run):
+    def _find_unfinished_runs(self, database: Database) -> None:
+        statement = "SELECT run, max(saved), max(model = ?) FROM answers WHERE run > ? GROUP BY run"
+        for run, last_saved, is_of_this_model in database.execute(statement, self.model.fingerprint, KEPT):
+            if run == self._run or _is_going(database.path.parent, run):
                 continue
             if time.time() - last_saved > RESUME_SECONDS:
                 database.execute("DELETE FROM answers WHERE run = ?", run)
-            elif not self.model.pinned:
-                self._move(database, run, self._run)
+            elif is_of_this_model and not self.model.pinned:
+                self._unfinished[run] = 0
+
+
+def _sample(groups: Iterable[Iterable[bytes]], stored: Collection[bytes], seed: str) -> set[bytes]:
+    """Groups that overlap share their part of it, and every run draws another."""
+    rank = {key: seeded_rank(0, seed, key.hex()) for key in stored}
+    sample = set(heapq.nsmallest(FEWEST_RECHECKED, stored, key=rank.__getitem__))
+    for group in groups:
+        own = [key for key in group if key in rank]
+        size = min(math.ceil(RECHECKED_SHARE * len(own)), MOST_RECHECKED)
+        sample.update(heapq.nsmallest(size, own, key=rank.__getitem__))
+    return sample
 
 
 def _agree(old: Reply, new: Reply) -> bool:

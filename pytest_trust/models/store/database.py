@@ -6,8 +6,9 @@ import os
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from pytest_trust.models.protocol import Reply
 FILE = "answers-1.sqlite"  # the number rises with the schema, so that versions can share a folder
 KEPT = ""  # the `run` of answers that outlive their run
 _BUSY_SECONDS = 60
+_STORED = ("text", "confidence", "refused", "truncated", "output", "reasoned", "token_probabilities")
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS answers (
@@ -33,6 +35,10 @@ class StoreError(TrustError):
     """The store cannot be read or written."""
 
 
+class Damaged(StoreError):
+    """SQLite cannot make sense of the file, or of a part of it."""
+
+
 class Connection:
     """To a file that only its owner can read, or with no path to memory. `shrinks`: as rows are deleted."""
 
@@ -45,6 +51,7 @@ class Connection:
                 path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
             self._connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, check_same_thread=False)
+            self._connection.text_factory = partial(bytes.decode, errors="replace")
             try:
                 self._set_up("PRAGMA page_size = 65536; PRAGMA auto_vacuum = FULL;" * shrinks, schema)
             except sqlite3.Error:
@@ -119,46 +126,98 @@ class Connection:
             )
 
     def _damaged(self, cause: str) -> StoreError:
-        return StoreError(
+        return Damaged(
             f"the answer store {self.path} is damaged: {cause}. "
             f"Empty it with: trust-eval cache clear --cache={self.path.parent}"
         )
 
 
 class Database(Connection):
+    """An answer that is damaged counts as missing, and a damaged file is made anew from what can be read."""
+
     def __init__(self, folder: Path) -> None:
-        super().__init__(folder / FILE, _SCHEMA)
+        try:
+            super().__init__(folder / FILE, _SCHEMA)
+        except Damaged:
+            self._rebuild()
+
+    def execute(self, statement: str, *values: object) -> list[Any]:
+        try:
+            return super().execute(statement, *values)
+        except Damaged:
+            self._rebuild()
+            return super().execute(statement, *values)
+
+    def execute_all(self, *statements: tuple[Any, ...]) -> None:
+        try:
+            super().execute_all(*statements)
+        except Damaged:
+            self._rebuild()
+            super().execute_all(*statements)
+
+    def _rebuild(self) -> None:
+        self.close()
+        with self.explained():
+            rows = list(_readable_answers(self.path))
+            for path in self.path.parent.glob(f"{FILE}*"):
+                path.unlink(missing_ok=True)
+        super().__init__(self.path, _SCHEMA)
+        super().execute_all(*(each for *row, tags in rows for each in _insertions(row, json.loads(tags))))
 
     def get(self, run: str, key: bytes) -> Reply | None:
         rows = self.execute("SELECT reply, checksum FROM answers WHERE run = ? AND key = ?", run, key)
-        if not rows:
-            return None
-        ((payload, checksum),) = rows
-        # SQLite notices broken pages, but not a changed byte inside a value.
-        if not isinstance(payload, bytes) or checksum != _checksum(key, payload):
-            raise self._damaged("an answer does not match its checksum")
-        return Reply(**json.loads(payload))
+        for payload, checksum in rows:
+            # SQLite notices broken pages, but not a changed byte inside a value.
+            if isinstance(payload, bytes) and checksum == _checksum(key, payload):
+                return Reply(**json.loads(payload))
+            self.execute("DELETE FROM answers WHERE run = ? AND key = ?", run, key)
+        return None
 
     def put(self, run: str, key: bytes, reply: Reply, *, model: str, name: str, tags: Iterable[str]) -> None:
-        fields = ("text", "confidence", "refused", "truncated", "output")
-        payload = json.dumps({field: getattr(reply, field) for field in fields}).encode()
-        with self.explained(), self._connection:
-            self._connection.execute(
-                "INSERT OR IGNORE INTO answers VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-                (key, run, model, name, time.time(), payload, _checksum(key, payload)),
-            )
-            self._tag(run, key, tags)
+        usual = Reply()
+        given = {
+            each: getattr(reply, each) for each in _STORED if getattr(reply, each) != getattr(usual, each)
+        }
+        payload = json.dumps(given).encode()
+        row = [key, run, model, name, time.time(), payload, _checksum(key, payload)]
+        self.execute_all(*_insertions(row, tags))
 
     def tag(self, run: str, key: bytes, tags: Iterable[str]) -> None:
-        with self.explained(), self._connection:
-            self._tag(run, key, tags)
+        self.execute_all(*_taggings(run, key, tags))
 
-    def _tag(self, run: str, key: bytes, tags: Iterable[str]) -> None:
-        for tag in tags:
-            self._connection.execute(
-                "INSERT OR IGNORE INTO subjects SELECT id, ? FROM answers WHERE run = ? AND key = ?",
-                (tag, run, key),
-            )
+
+def _insertions(row: Sequence[Any], tags: Iterable[str]) -> list[tuple[Any, ...]]:
+    key, run, *_ = row
+    return [
+        ("INSERT OR IGNORE INTO answers VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", *row),
+        *_taggings(run, key, tags),
+    ]
+
+
+def _taggings(run: str, key: bytes, tags: Iterable[str]) -> list[tuple[Any, ...]]:
+    statement = "INSERT OR IGNORE INTO subjects SELECT id, ? FROM answers WHERE run = ? AND key = ?"
+    return [(statement, tag, run, key) for tag in tags]
+
+
+def _readable_answers(path: Path) -> Iterator[list[Any]]:
+    """Each with its tags, without which it could never be erased for a subject who leaves."""
+    statement = """
+        SELECT id, key, run, model, name, saved, reply, checksum,
+            (SELECT json_group_array(tag) FROM subjects WHERE answer = id)
+        FROM answers WHERE id > ? ORDER BY id"""
+    with closing(sqlite3.connect(path)) as connection:
+        connection.text_factory = partial(bytes.decode, errors="replace")
+        with suppress(sqlite3.DatabaseError):
+            connection.execute("PRAGMA writable_schema = ON")  # or it would refuse a file that was cut short
+        last, leap = 0, 1
+        while leap < 2**32:
+            try:
+                for last, *row in connection.execute(statement, [last]):  # noqa: B007, B020
+                    leap = 1
+                    yield row
+                return
+            except sqlite3.DatabaseError:  # on to the rows behind the broken page
+                last, leap = last + leap, 2 * leap
 
 
 def _checksum(key: bytes, payload: bytes) -> bytes:

@@ -35,7 +35,7 @@ def estimate_costs(answers: Answers, requests: Sequence[Request], seconds: float
     if failure := next((reply.error for _, reply in tried if reply.error), ""):
         raise TrustError(f"the model gave no answer: {failure}")
     asked = [request for request, _ in tried]
-    # The model's clock starts with its first reply, by when it has done the work on the first picture.
+    # By its first reply a model has warmed up, and has done the work on the first picture.
     timed = [request for group in by_picture(asked)[1:] for request in group]
     in_time = work_of(missing) / work_of(timed) if timed else 0
     in_tokens = len(missing) / max(len(asked), 1)
@@ -43,7 +43,7 @@ def estimate_costs(answers: Answers, requests: Sequence[Request], seconds: float
         len(stored),
         len(missing),
         len(asked),
-        meter.seconds * in_time,
+        (meter.seconds - meter.warm_up) * in_time,
         round(meter.prompt_tokens * in_tokens),
         round(meter.reply_tokens * in_tokens),
     )
@@ -53,6 +53,6 @@ def _answered(answers: Answers, requests: Sequence[Request]) -> list[tuple[Reque
     found = []
     for output, own in by_output(requests).items():
         with suppress(OutOfTime):
-            for answer in answers.store(output).answer(own):
+            for answer in answers.store(output).answer(own, resume=False):
                 found.append(answer)
     return found

@@ -1,13 +1,12 @@
 """Which verdicts end the asking for a gate, and what ends it for all: the budget, or a failure under -x."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from pytest_trust.report.model import Gate
 from pytest_trust.run.answers import Answers
 from pytest_trust.run.gating.results import Result
 from pytest_trust.run.planning.cases import Case, specs_of, terms_of
-from pytest_trust.run.planning.plan import needed_requests
 from pytest_trust.run.settings import Settings
 from pytest_trust.run.stopping.schedule import Schedule
 from pytest_trust.run.stopping.tracks import Stops
@@ -26,8 +25,8 @@ def stops_of(spec: GateSpec, settings: Settings, selected: Sequence[Case], audit
 
 
 class Steps:
-    def __init__(self, answers: Answers, budget: float | None, tell: Callable[[str], None]) -> None:
-        self._answers, self._budget, self._tell = answers, budget, tell
+    def __init__(self, answers: Answers, budget: float | None) -> None:
+        self._answers = answers
         self._time_left = budget or math.inf
         self.halted_by = ""  # with -x, the gate that ended the asking
 
@@ -35,14 +34,10 @@ class Steps:
         if gate.blocks and not gate.unfinished:
             self.halted_by = self.halted_by or gate.id
 
-    def take(
-        self, schedule: Schedule, specs: Sequence[GateSpec], compared: Collection[str]
-    ) -> Iterator[list[Result]]:
+    def take(self, schedule: Schedule, compared: Collection[str]) -> Iterator[list[Result]]:
         """What each step settles, and last what is left. Comparisons wait for the gates in `compared`."""
         answers, meter = self._answers, self._answers.meter
         answers.in_steps = True
-        if self._budget:
-            self._tell(answers.resume(needed_requests(specs)))
         while not self.halted_by:
             before = meter.seconds
             with meter.limited(self._time_left):
@@ -55,5 +50,5 @@ class Steps:
             "the run stopped at its first failure," if self.halted_by else "the budget ended"
         )
         if not self.halted_by and any(each.gate.blocks or each.gate.id in compared for each in left):
-            self._tell(answers.pause())
+            answers.is_unfinished = True
         yield left
