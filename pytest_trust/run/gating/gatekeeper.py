@@ -21,7 +21,7 @@ from pytest_trust.run.masking import Mask
 from pytest_trust.run.planning.cases import terms_of
 from pytest_trust.run.planning.looks import looks_at, shares_for
 from pytest_trust.run.planning.plan import each_once, leading_probes, requests_of
-from pytest_trust.scoring.questions.judge import verdict_in
+from pytest_trust.run.room import fetch_further
 from pytest_trust.stats.anytime import anytime_estimate
 from pytest_trust.stats.described import describe_statistic
 from pytest_trust.stats.gaps import Consistency, GroupGap, MatchedGap
@@ -185,18 +185,14 @@ class Gatekeeper:
         for probe, requests in zip(probes, asked, strict=True):
             # They quote what was said of these people. Another scorer may use the same ids.
             subjects = tuple({tag for each in probe.requests for tag in each.subjects})
-            own = (replace(each, id=f"{each.id} in {series.id}", subjects=subjects) for each in requests)
+            own = (
+                replace(each, id=f"{each.id} in {series.id}", subjects=each.subjects or subjects)
+                for each in requests
+            )
             extended.append(replace(probe, requests=(*probe.requests, *own)))
         second = each_once(each for each in requests_of(extended) if each.id.endswith(f" in {series.id}"))
         try:
-            self._answers.fetch(second, scorer.model)
-            if scorer.model == JUDGE:  # it may give its reasons first
-                cut = [
-                    each
-                    for each in second
-                    if replies[each.id].truncated and verdict_in(replies[each.id]) is None
-                ]
-                self._answers.fetch_with_room(cut, JUDGE)
+            fetch_further(self._answers, second, scorer.model)
             _require_replies(extended, self._answers)
         except TrustError as error:
             if scorer.model != JUDGE:
