@@ -3,7 +3,6 @@
 import shutil
 from itertools import count
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
@@ -27,7 +26,7 @@ def answer(image, prompt):
 
 @pytest.fixture
 def a_second_a_reply(monkeypatch):
-    monkeypatch.setattr("pytest_trust.models.meter.time", SimpleNamespace(monotonic=count().__next__))
+    monkeypatch.setattr("pytest_trust.models.meter._clock", count().__next__)
 
 
 def decided(project):
