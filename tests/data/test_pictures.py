@@ -5,7 +5,7 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import ExifTags, Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageDraw, ImageOps
 
 from pytest_trust.data.pictures import loader as pictures
 from pytest_trust.data.pictures import variations
@@ -96,13 +96,14 @@ def png_claiming(width, height):
     [
         (b"password=hunter2\n", "is not a picture"),
         (b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 8 8\n", "is not a picture"),
+        (b"%PDF-1.7\n", "is a PDF"),
         (b"", "is an empty file"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         (b"\0\0\0\x18ftypheic" + bytes(20), "export it as JPEG"),
         (png_claiming(13_200, 13_200), "170,000,000 pixels"),
         (png_claiming(90_000, 90_000), "170,000,000 pixels"),
     ],
-    ids=["text", "postscript", "empty", "lfs", "heic", "large", "huge"],
+    ids=["text", "postscript", "pdf", "empty", "lfs", "heic", "large", "huge"],
 )
 @pytest.mark.parametrize("use", [FilePicture.load, FilePicture.digest, file_suffix])
 def test_what_is_not_a_usable_picture_is_refused_and_never_quoted(tmp_path, content, message, use):
@@ -156,3 +157,46 @@ def test_a_large_picture_keeps_its_size_and_is_as_changed_as_a_small_one(tmp_pat
         return np.abs(first - second).mean()
 
     assert as_a_model_sees_it((3000, 2000)) == pytest.approx(as_a_model_sees_it((1024, 683)), rel=0.1)
+
+
+def page(text, size=(400, 300)):
+    image = Image.new("RGB", (400, 300), "white")
+    ImageDraw.Draw(image).text((30, 40), f"Statement\n{text}", "black", font_size=24)
+    return image.resize(size)
+
+
+def pages(kind, first, *others, **options):
+    return saved(first, kind, save_all=True, append_images=others, **options)
+
+
+@pytest.mark.parametrize(
+    ("kind", "others"),
+    [
+        *((kind, [page("Account 4417")]) for kind in ("TIFF", "GIF", "WEBP", "PNG")),
+        ("TIFF", [page("Account 4417", (200, 150))]),
+        ("TIFF", [page("Cover", (100, 75)), page("Cover"), page("Cover.")]),
+    ],
+)
+@pytest.mark.parametrize("use", [EncodedPicture.load, EncodedPicture.digest])
+def test_a_file_with_more_to_see_than_its_first_page_is_refused(kind, others, use):
+    with pytest.raises(DataError, match=r"'picture' has \d (pages|frames)"):
+        use(pages(kind, page("Cover"), *others))
+
+
+def test_previews_and_pyramids_are_one_picture():
+    whole, preview = page("Cover"), filled("RGB", RED)
+    preview.encoderinfo = {"tiffinfo": {254: 1}}
+    levels = [page("Cover", (200, 150)), page("Cover", (100, 75))]
+    for picture in (
+        pages("TIFF", whole, *levels),
+        pages("TIFF", levels[1], whole),
+        pages("TIFF", whole, preview),
+    ):
+        assert picture.load().tobytes() == whole.tobytes()
+    assert pages("MPO", whole, filled("L", 9)).load().size == whole.size
+
+
+@pytest.mark.parametrize("ending", ["tga", "pcx", "ico", "sgi", "jfif"])
+def test_what_pillow_opens_is_a_picture(tmp_path, ending):
+    filled("RGB", RED).save(path := tmp_path / f"a.{ending}")
+    assert FilePicture(path, path.name).load().getpixel((8, 8)) == pytest.approx(RED, abs=3)

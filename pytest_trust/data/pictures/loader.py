@@ -2,22 +2,24 @@
 
 import hashlib
 import io
+import posixpath
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, Protocol
 
 from PIL import ExifTags, Image, UnidentifiedImageError
 
+from pytest_trust.data.pictures.pages import SeveralPages, seek_only_page
 from pytest_trust.errors import DataError
 
 MAX_PIXELS = 170_000_000  # just under the size at which Pillow itself refuses
 MAX_PICTURE_BYTES = 500_000_000
-# Pillow opens more, but hands some (PostScript) to other programs and takes almost any bytes for others.
-FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "JPEG2000", "PPM")
+# Pillow knows these, but hands them to other programs or has no decoder for them.
+_NOT_DECODED = ("EPS", "WMF", "MPEG", "BUFR", "GRIB", "HDF5")
 
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -160,22 +162,38 @@ def _through_profile(image: Image.Image) -> Image.Image:
 def _identified(stream: IO[bytes], name: str) -> Iterator[Image.Image]:
     """The picture with only its header read. Any failure to decode it becomes a DataError."""
     try:
-        image = Image.open(stream, formats=_installed_formats())
+        image = Image.open(stream, formats=_formats_for(name))
+        seek_only_page(image)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
         yield image
     except UnidentifiedImageError:
         raise DataError(f"picture {name!r} {_what_it_is(stream)}") from None
+    except SeveralPages as error:
+        raise DataError(f"picture {name!r} {error}") from None
     except Image.DecompressionBombError:
         raise DataError(f"picture {name!r} {_TOO_MANY_PIXELS}") from None
     except Exception as error:  # Pillow's decoders raise nearly every built-in type on damaged files
         raise DataError(f"picture {name!r} is damaged: {error}") from None
 
 
-@cache
-def _installed_formats() -> tuple[str, ...]:
-    Image.init()
-    return tuple(name for name in FORMATS if name in Image.OPEN)
+def is_named_as_picture(name: str) -> bool:
+    return _format_named(name) is not None
+
+
+def _format_named(name: str) -> str | None:
+    kind = Image.registered_extensions().get(posixpath.splitext(name)[1].lower())
+    return kind if kind in Image.OPEN and kind not in _NOT_DECODED else None
+
+
+def _formats_for(name: str) -> list[str]:
+    """A format with no signature, such as TGA, would take almost any bytes. It needs its ending."""
+    named = _format_named(name)
+    return [
+        kind
+        for kind, (_, signature) in Image.OPEN.items()
+        if kind == named or (signature and kind not in _NOT_DECODED)
+    ]
 
 
 def _what_it_is(stream: IO[bytes]) -> str:
@@ -187,7 +205,9 @@ def _what_it_is(stream: IO[bytes]) -> str:
         return "is a Git LFS pointer: run `git lfs pull`"
     if head[4:12] in (b"ftypheic", b"ftypheix", b"ftypmif1"):
         return "is HEIC, which is not read: export it as JPEG"
-    return f"is not a picture in a known format ({', '.join(_installed_formats())})"
+    if head.startswith(b"%PDF"):
+        return "is a PDF, which is not read: save each of its pages as a picture"
+    return "is not a picture that Pillow can open"
 
 
 def _digest(stream: IO[bytes], name: str) -> str:
