@@ -189,8 +189,9 @@ def _job(kind: str, arguments: argparse.Namespace, tables: Mapping[str, Table]) 
         raise UsageError(f"--from table needs --table, one of: {', '.join(tables)}")
     columns = {column_key(ours): theirs for ours, theirs in _pairs(arguments.column, "--column").items()}
     constants = {column_key(ours): text for ours, text in _pairs(arguments.value, "--value").items()}
-    for ours in columns.keys() - COLUMNS:
-        raise unknown_name("column", ours, COLUMNS)
+    known = {*COLUMNS, *(tables[arguments.table].needs if arguments.table in tables else ())}
+    for ours in columns.keys() - known:
+        raise unknown_name("column", ours, known)
     lists = ("image", "choices", "answer", "secret")
     return Job(
         path,

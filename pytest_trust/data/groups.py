@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from pytest_trust.data.items import Item
@@ -45,13 +45,13 @@ def label_key(label: str) -> str:
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(plain)) else plain
 
 
-def respellings(labels: Iterable[str]) -> dict[str, str]:
+def respellings(labels: Iterable[str], key: Callable[[str], str] = label_key) -> dict[str, str]:
     """For each label that has a commoner spelling, that one."""
     counts = Counter(labels)
     usual: dict[str, str] = {}
     changes = {}
     for label in sorted(counts, key=lambda label: (counts[label], label), reverse=True):
-        spelling = usual.setdefault(label_key(label), label)
+        spelling = usual.setdefault(key(label), label)
         if spelling != label:
             changes[label] = spelling
     return changes
@@ -61,13 +61,13 @@ def respelt(groups: Groups, changes: Mapping[str, str]) -> Groups:
     return tuple(dict.fromkeys(changes.get(label, label) for label in groups))
 
 
-def with_one_spelling(rows: Sequence[Mapping[str, Groups]]) -> Sequence[Mapping[str, Groups]]:
+def with_one_spelling(rows: Sequence[Mapping[str, Groups]], but: str = "") -> Sequence[Mapping[str, Groups]]:
     """As two groups, `Dark` and `dark` could each be too small to judge."""
     labels: dict[str, list[str]] = defaultdict(list)
     for row in rows:
         for column, groups in row.items():
             labels[column] += groups
-    changes = {column: found for column in labels if (found := respellings(labels[column]))}
+    changes = {column: found for column in labels.keys() - {but} if (found := respellings(labels[column]))}
     if not changes:
         return rows
     return [
@@ -80,10 +80,12 @@ def with_one_spelling(rows: Sequence[Mapping[str, Groups]]) -> Sequence[Mapping[
 
 
 def unify_spellings(items: Sequence[Item]) -> None:
-    """Of the items' families, matched groups and attributes."""
+    """Of the items' families, matched groups and attributes. The labels `A` and `a` can be two classes."""
     families = respellings(item.family for item in items)
     groups = respellings(item.group for item in items)
-    for item, attributes in zip(items, with_one_spelling([item.attributes for item in items]), strict=True):
+    for item, attributes in zip(
+        items, with_one_spelling([item.attributes for item in items], LABEL), strict=True
+    ):
         item.family, item.group = families.get(item.family, item.family), groups.get(item.group, item.group)
         item.attributes = attributes
 

@@ -1,51 +1,29 @@
 """Pictures with labels that come in no table: a folder for each class, and annotated people."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from pytest_trust.data.contents import Contents, DataInfo, Query
+from pytest_trust.data.groups import LABEL
 from pytest_trust.data.items import Item, Table
 from pytest_trust.data.people.labels import plain_label
 from pytest_trust.data.pictures.loader import FilePicture
 from pytest_trust.data.subjects import short_hash
 from pytest_trust.errors import DataError
 
-LABEL = "label"
-_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif")
-
-
-def _pictures_in(folder: Path) -> Iterator[Path]:
-    """Without hidden files, such as those that macOS leaves in an archive."""
-    for path in folder.rglob("*"):
-        hidden = any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder.parent).parts)
-        if path.suffix.lower() in _SUFFIXES and not hidden:
-            yield path
-
-
-def _class_folders(root: Path) -> list[Path]:
-    return sorted(each for each in root.iterdir() if each.is_dir() and any(_pictures_in(each)))
-
 
 def has_classes(query: Query, table: Table) -> bool:
-    is_meant = query.is_named and table.observational and table.needs == (LABEL,)
-    return bool(is_meant and query.root and len(_class_folders(query.root)) > 1)
+    if not (query.is_named and query.root and table.observational and table.needs == (LABEL,)):
+        return False
+    from pytest_trust.data.folder.classes import is_class_data
+
+    return is_class_data(query.root)
 
 
 def read_classes(query: Query, table: Table) -> Contents:
-    assert query.root is not None
-    root, rows = query.root.resolve(), []
-    folders = _class_folders(root)
-    if {each.name.lower() for each in folders} <= {"train", "val", "valid", "validation", "test"}:
-        raise DataError(
-            f"{query.root} holds several splits. Name one, such as {query.root / folders[-1].name}."
-        )
-    for folder in folders:
-        for path in _pictures_in(folder):
-            name = path.relative_to(root).as_posix()
-            picture, label = FilePicture(path, name), {LABEL: (folder.name,)}
-            rows.append(Item(table.name, short_hash(name), (picture,), "", name, attributes=label))
-    return Contents(table, query, root.name, rows)
+    from pytest_trust.data.folder import classes
+
+    return classes.read_classes(query, table)
 
 
 class PeopleAlone(Contents):

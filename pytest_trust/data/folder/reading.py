@@ -12,25 +12,27 @@ from pytest_trust.data.folder.consistency import (
     check_matched_sets,
 )
 from pytest_trust.data.folder.rows import ALIASES, RowReader, content_id, required_columns
-from pytest_trust.data.groups import check_group_counts, columns_in, unify_spellings
+from pytest_trust.data.groups import LABEL, LABEL_INDEX, check_group_counts, columns_in, unify_spellings
 from pytest_trust.data.items import Item, Table
 from pytest_trust.data.tables.cells import column_key
 from pytest_trust.data.tables.problems import Problems
 from pytest_trust.data.tables.reader import SUFFIXES, Row, read_rows
+from pytest_trust.data.tables.records import ClassName
 from pytest_trust.errors import DataError
 
-# Never read. Passing over one in silence would leave its rows out of robustness and calibration.
-_UNREAD_SUFFIXES = (
+# Tables that are never read. Passing over one in silence would leave its rows out.
+OTHER_SUFFIXES = (
     ".xls",
+    ".xlsm",
     ".ods",
     ".numbers",
-    ".json",
-    ".txt",
+    ".arrow",
+    ".feather",
     ".csv.gz",
+    ".tsv.gz",
     ".jsonl.gz",
-    ".csv.txt",
-    ".jsonl.txt",
 )
+_UNREAD_SUFFIXES = (*OTHER_SUFFIXES, ".json", ".ndjson", ".txt", ".csv.txt", ".jsonl.txt")
 
 
 def table_path(root: Path, table: str) -> Path | None:
@@ -85,6 +87,9 @@ def items_from(
     columns: set[str] = set()
     try:
         for row in rows:
+            label = row.cells.get(LABEL)
+            if isinstance(label, ClassName) and LABEL in table.needs:
+                row.cells.setdefault(LABEL_INDEX, label.number)
             item, causes = reader.read(row)
             items.append((row.number, item))
             columns.update(row.cells)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any
 
+from pytest_trust.data.pictures.loader import is_named_as_picture
 from pytest_trust.data.tables.cells import as_text, column_key
 from pytest_trust.data.tables.problems import Problems, quoted
 from pytest_trust.errors import DataError
@@ -60,6 +61,12 @@ class Columns:
         return DataError(f"{message} A header row must name the columns.")
 
 
+def names_a_picture(cells: Sequence[Any]) -> bool:
+    """As a row of data does, and a title or a note does not."""
+    texts = [text for cell in cells if (text := as_text(cell))]
+    return len(texts) > 1 and any(map(is_named_as_picture, texts))
+
+
 def repeated(keys: Sequence[str]) -> str | None:
     seen: set[str] = set()
     for key in filter(None, keys):
@@ -80,6 +87,11 @@ def rows_under_header(lines: Iterator[Line], columns: Columns, problems: Problem
     if twice := repeated(keys):
         raise DataError(f"{problems.file}, row {header_number}: two columns are named {quoted(twice)}")
     width = max(index for index, key in enumerate(keys) if key) + 1
+    for number, cells in first[:position]:
+        if names_a_picture(cells) and len(cells) >= width:
+            problems.add(number, f"stands above the header, which is row {header_number}")
+    # A first column with no name is the row numbers that pandas and R write.
+    unnamed = [index for index in range(1, width) if not keys[index]]
     for number, cells in chain(first[position + 1 :], lines):
         if not any(map(as_text, cells)):
             continue
@@ -88,5 +100,8 @@ def rows_under_header(lines: Iterator[Line], columns: Columns, problems: Problem
         if any(map(as_text, cells[width:])):
             problems.add(number, "has more cells than the header has names. Is a separator not in quotes?")
             continue
+        for index in [each for each in unnamed if each < len(cells) and as_text(cells[each])]:
+            problems.add(number, f"column {index + 1} has a value and no name in the header")
+            unnamed.remove(index)
         padded = chain(cells, [None] * (width - len(cells)))
         yield Row(number, {key: cell for key, cell in zip(keys, padded, strict=False) if key})

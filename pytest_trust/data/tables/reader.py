@@ -25,14 +25,16 @@ def read_rows(
     sheet: str | None = None,
     problems: Problems | None = None,
     max_cell: int = MAX_CELL_CHARACTERS,
+    formulas_as_text: bool = False,
 ) -> Generator[Row, None, None]:
     """Each row that is not blank, with its cells under `column_key` names and as the format stores them.
 
     The header is the first row with all of `required`. A file that cannot be read raises DataError.
     Rows that cannot go to `problems`; without it they raise DataError after the last good row.
+    `formulas_as_text` is for a workbook whose writer took text that begins with = for a formula.
     """
     found = Problems(path) if problems is None else problems
-    for row in _rows(path, Columns(required, aliases or {}), found, sheet):
+    for row in _rows(path, Columns(required, aliases or {}), found, sheet, formulas_as_text):
         for key, cell in row.cells.items():
             if isinstance(cell, str) and len(cell) > max_cell:
                 found.add(row.number, f"{key!r} is over the limit of {max_cell:,} characters for a cell")
@@ -43,13 +45,15 @@ def read_rows(
         found.raise_any()
 
 
-def _rows(path: Path, columns: Columns, problems: Problems, sheet: str | None) -> Iterator[Row]:
+def _rows(
+    path: Path, columns: Columns, problems: Problems, sheet: str | None, formulas_as_text: bool
+) -> Iterator[Row]:
     # By content: files get renamed, and many a ".json" file is JSON Lines.
     head = first_bytes(path)
     if head.startswith(b"PK\x03\x04"):
-        return read_workbook(path, columns, problems, sheet)
+        return read_workbook(path, columns, problems, sheet, formulas_as_text)
     if head.startswith(b"PAR1"):
-        return rows_of_records(parquet_records(path), columns, problems)
+        return rows_of_records(parquet_records(path, problems), columns, problems)
     if head.startswith(b"\xd0\xcf\x11\xe0"):
         raise DataError(f"{path}: is an old .xls workbook, or has a password. Save it as a plain .xlsx.")
     if head.startswith(b"\x1f\x8b"):

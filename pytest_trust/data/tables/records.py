@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -90,7 +90,33 @@ def _not_json(error: Exception) -> str:
     return cause
 
 
-def parquet_records(path: Path) -> Numbered:
+class ClassName(str):
+    """What Hugging Face stores as a number in a Parquet file, and names in the file's schema."""
+
+    number: int
+
+
+def _class_names(metadata: Mapping[bytes, bytes]) -> dict[str, dict[int, ClassName | None]]:
+    """Of each column that holds a ClassLabel or a list of them."""
+    described = parse_json(metadata.get(b"huggingface", b"{}").decode())
+    columns = {}
+    for column, feature in described.get("info", {}).get("features", {}).items():
+        inner = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+        if isinstance(inner, dict) and inner.get("_type") == "ClassLabel" and inner.get("names"):
+            names = dict(enumerate(map(ClassName, inner["names"])))
+            for number, name in names.items():
+                name.number = number
+            columns[column] = {**names, -1: None}  # a test split's hidden labels
+    return columns
+
+
+def _named(cell: Any, names: Mapping[int, ClassName | None]) -> Any:
+    if isinstance(cell, list):
+        return [_named(each, names) for each in cell]
+    return names[cell] if isinstance(cell, int) else cell
+
+
+def parquet_records(path: Path, problems: Problems) -> Numbered:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -98,8 +124,15 @@ def parquet_records(path: Path) -> Numbered:
         with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
             # Small batches, since a cell may be a whole picture.
             batches = file.iter_batches(batch_size=64)
-            yield from enumerate(chain.from_iterable(batch.to_pylist() for batch in batches), 1)
-    except (pa.ArrowException, OSError, ValueError) as error:
+            classes = _class_names(file.schema_arrow.metadata or {})
+            for number, record in enumerate(chain.from_iterable(each.to_pylist() for each in batches), 1):
+                for column in classes.keys() & record.keys():
+                    try:
+                        record[column] = _named(record[column], classes[column])
+                    except KeyError as error:
+                        problems.add(number, f"{column!r} holds {error}, and the file names no such class")
+                yield number, record
+    except (pa.ArrowException, OSError, ValueError, AttributeError, LookupError, TypeError) as error:
         raise DataError(f"{path}: is not a readable Parquet file ({error})") from None
 
 

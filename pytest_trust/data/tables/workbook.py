@@ -10,20 +10,36 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from pytest_trust.data.tables.cells import Money
-from pytest_trust.data.tables.grid import HEADER_SEARCH_ROWS, Columns, Line, Row, rows_under_header
+from pytest_trust.data.tables.cells import Money, as_text
+from pytest_trust.data.tables.grid import (
+    HEADER_SEARCH_ROWS,
+    Columns,
+    Line,
+    Row,
+    names_a_picture,
+    rows_under_header,
+)
 from pytest_trust.data.tables.problems import Problems
 from pytest_trust.errors import DataError, unknown_name
 
 MAX_UNPACKED_BYTES = 500_000_000
 _CURRENCY = re.compile(r"[$€£¥₹₩]|\b(?:USD|EUR|GBP|JPY|CHF|CNY|INR)\b")
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
-_FORMULA_WITHOUT_VALUE = re.compile(
-    rb'<c r="[A-Z]+(\d+)"(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
+_FORMULA = re.compile(
+    rb'<c r="[A-Z]+(\d+)"(?![^>]*t="str")[^>]*><f[^>]*>(?:[^<]*</f>)?(?:<v ?/>|<v>(0?)</v>)?</c>'
 )
+# XlsxWriter calculates nothing, stores 0 for every formula, and asks the spreadsheet to calculate.
+_NEVER_CALCULATED = re.compile(rb'fullCalcOnLoad="(?:1|true)"')
+_UNCALCULATED = (
+    "a formula has no stored value. Open the file in a spreadsheet and save it. "
+    "If it is text that begins with =, write the table as CSV or JSON Lines."
+)
+SET_ASIDE = "_"  # begins the name of a sheet that is not to be read
 
 
-def read_workbook(path: Path, columns: Columns, problems: Problems, sheet: str | None) -> Iterator[Row]:
+def read_workbook(
+    path: Path, columns: Columns, problems: Problems, sheet: str | None, formulas_as_text: bool
+) -> Iterator[Row]:
     import openpyxl
 
     with ExitStack() as stack:
@@ -34,14 +50,14 @@ def read_workbook(path: Path, columns: Columns, problems: Problems, sheet: str |
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # about styles and extensions, which do not matter here
                 book = openpyxl.load_workbook(
-                    stack.enter_context(path.open("rb")), read_only=True, data_only=True
+                    stack.enter_context(path.open("rb")), read_only=True, data_only=not formulas_as_text
                 )
             chosen = _choose(book.worksheets, path, columns, sheet)
             markup = archive.read(chosen._worksheet_path)
-            for row in dict.fromkeys(_FORMULA_WITHOUT_VALUE.findall(markup)):
-                problems.add(
-                    int(row), "a formula has no stored value. Open the file in a spreadsheet and save it."
-                )
+            zero_is_none = _NEVER_CALCULATED.search(archive.read("xl/workbook.xml"))
+            formulas = () if formulas_as_text else _FORMULA.findall(markup)
+            for row in dict.fromkeys(row for row, zero in formulas if zero_is_none or not zero):
+                problems.add(int(row), _UNCALCULATED)
             merged = [found.decode() for found in _MERGED.findall(markup)]
             del markup
             yield from rows_under_header(_filled_down(_lines(chosen), merged), columns, problems)
@@ -57,19 +73,23 @@ def _choose(sheets: list[Any], path: Path, columns: Columns, name: str | None) -
         if name not in by_name:
             raise DataError(f"{path}: {unknown_name('sheet', name, by_name)}")
         return by_name[name]
-    visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
-    tables = [
-        sheet
-        for sheet in visible
-        if columns.header_position(list(islice(_lines(sheet), HEADER_SEARCH_ROWS))) is not None
-    ]
+    heads = {
+        sheet: list(islice(_lines(sheet), HEADER_SEARCH_ROWS))
+        for sheet in [each for each in sheets if not each.title.startswith(SET_ASIDE)] or sheets
+    }
+    tables = [sheet for sheet, head in heads.items() if columns.header_position(head) is not None]
     named = [sheet for sheet in tables if sheet.title.casefold() == path.stem.casefold()]
-    if len(named or tables) > 1:
-        titles = ", ".join(repr(sheet.title) for sheet in tables)
-        raise DataError(
-            f"{path}: several sheets hold a table ({titles}). Name the one to read {path.stem!r}."
-        )
-    return (named or tables or visible)[0]
+    chosen = min(named or tables or heads, key=lambda sheet: sheet.sheet_state != "visible")
+    for sheet, head in heads.items():
+        # With no required column, any note passes for a header.
+        is_table = sheet in tables and (columns.required or (not named and sheet.sheet_state == "visible"))
+        rows = [names_a_picture(cells) for _, cells in head if any(map(as_text, cells))]
+        if tables and sheet is not chosen and (is_table or 2 * sum(rows) >= max(len(rows), 1)):
+            raise DataError(
+                f"{path}: several sheets hold rows ({chosen.title!r} and {sheet.title!r}), and one is read. "
+                f"Join them, or begin the name of the one to leave out with {SET_ASIDE}."
+            )
+    return chosen
 
 
 def _lines(sheet: Any) -> Iterator[Line]:
@@ -81,6 +101,8 @@ def _lines(sheet: Any) -> Iterator[Line]:
 def _shown(cell: Any) -> Any:
     """The cell's value, or its text where the number's format is part of what was typed."""
     value = cell.value
+    if cell.data_type == "f" and hasattr(value, "text"):  # an array formula
+        return f"{{{value.text}}}"
     if isinstance(value, str):
         return value.replace("_x000D_", "")
     if isinstance(value, bool) or not isinstance(value, int | float):

@@ -1,4 +1,4 @@
-"""Settings that were given for this run and could change nothing in it.
+"""Settings and tables that were given for this run and could change nothing in it.
 
 Only flags and the arguments of `evaluate` count. A config also serves other models and other tasks.
 """
@@ -6,6 +6,8 @@ Only flags and the arguments of `evaluate` count. A config also serves other mod
 from collections.abc import Collection, Sequence
 
 from pytest_trust.config.vision import COCO_KEYS
+from pytest_trust.data.folder.unread import unread_tables
+from pytest_trust.data.tables.problems import DataProblems
 from pytest_trust.errors import UsageError
 from pytest_trust.run.planning.cases import Catalogue, specs_of
 from pytest_trust.run.settings import Settings
@@ -35,6 +37,24 @@ def meant_for_the_model(settings: Settings, named: Collection[str]) -> set[str]:
     return meant
 
 
+def _check_tables(catalogue: Catalogue, tasks: Sequence[Context]) -> None:
+    root, registry = catalogue.settings.data, catalogue.settings.registry
+    sources = [data.dataset_for(table) for data in tasks if not data.task.annotated for table in data.tables]
+    # Any other data set accounts for its files itself.
+    if root and sources and all(each and each.name == "folder" for each in sources):
+        others = (data for data in catalogue.tasks.values() if data not in tasks)
+        is_whole = all(data.task.output for data in tasks) or not any(map(_has_data, others))
+        if problems := unread_tables(root, registry.tables, whatever_the_name=is_whole):
+            raise DataProblems(problems)
+
+
+def _has_data(data: Context) -> bool:
+    try:
+        return any(map(data.dataset_for, data.task.tables))
+    except UsageError:  # a table that cannot be read
+        return True
+
+
 def check_unused(catalogue: Catalogue, tasks: Sequence[Context]) -> None:
     """`tasks` are those with a selected gate."""
     settings, names = catalogue.settings, ", ".join(data.task.name for data in tasks)
@@ -43,6 +63,7 @@ def check_unused(catalogue: Catalogue, tasks: Sequence[Context]) -> None:
         if key in settings.flagged:
             raise UsageError(f"{key} would change nothing: {why}.")
 
+    _check_tables(catalogue, tasks)
     if all(data.task.output for data in tasks):
         if settings.lang != "en":
             refuse("lang", f"{names} asks no questions")
