@@ -10,6 +10,7 @@ from pytest_trust.extend import (
     CalibrationError,
     Context,
     GateSpec,
+    Item,
     Share,
     Table,
     Task,
@@ -103,11 +104,16 @@ def decisions(like: GateSpec, positive: str, metrics: Sequence[str]) -> Iterator
             )
 
 
+def one_picture(row: Item) -> Iterator[str]:
+    if len(row.pictures) > 1:
+        yield f"has {len(row.pictures)} pictures, and a classifier is shown one. Give each a row"
+
+
 CLASSIFICATION = Task(
     "classification",
     "fairness",
     "labels the pictures of every group equally well",
-    [Table("classification", needs=("label",), observational=True, has_questions=False)],
+    [Table("classification", needs=("label",), check=one_picture, observational=True, has_questions=False)],
     test_groups_are_classified_alike,
     score="worst",
     gaps=None,
@@ -116,6 +122,7 @@ CLASSIFICATION = Task(
     more_metrics=("DEMEANING",),
     options={
         "positive": lambda label: values.text(str(label)),
+        "case_sensitive": values.switch,
         "labels": values.texts_by_name,
         "demeaning_labels": values.names,
     },

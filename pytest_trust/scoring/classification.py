@@ -1,15 +1,15 @@
 """A classifier's labels: whether they are right, whether they survive noise, and whether they demean."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
-from itertools import islice
+from functools import cached_property
+from itertools import chain, islice
 
 from pytest_trust.data.items import Item
-from pytest_trust.data.labelled import LABEL
 from pytest_trust.data.sampling import group_by, leading_clusters
-from pytest_trust.errors import DataError, TrustError, UsageError, unknown_name
-from pytest_trust.models.classifier.labels import class_among, class_key
+from pytest_trust.errors import TrustError, UsageError
+from pytest_trust.models.classifier.labels import GIVE_NAMES, class_among
 from pytest_trust.models.protocol import CLASS, Request
+from pytest_trust.scoring.classes import Classes
 from pytest_trust.stats.means import PairedGain
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import NotOffered
@@ -23,63 +23,53 @@ _USUAL_NOISY_ROWS, _MOST_PAIRS, _CLASSES_NAMED = 500, 1000, 40
 
 
 class Classification:
-    """`labels` in the task's options gives the model's own name for any of the data's classes."""
-
     def __init__(self, data: Context) -> None:
-        self._data, self._rows = data, leading_clusters(data.rows(), lambda row: row.cluster, data.n)
-        own = tuple(sorted({label for row in data.rows() for label in row.cells(LABEL)}))
-        if len(own) < 2:
-            raise DataError(
-                f"every row of {data.task.name} has the label {own[0]!r}, and it takes two classes"
-            )
-        self._own, given = own, data.options.get("labels", {})
-        renamed = {self.class_named(name, "labels"): each for name, each in given.items()}
-        self._by_name = {renamed.get(each, each): each for each in own}
-        if len(set(map(class_key, self._by_name))) < len(own):
-            raise UsageError(
-                f"two classes of {data.task.name} have the same name. Give each a name of its own."
-            )
-        self._names = tuple(self._by_name)
-        self._class_of = cache(self._read)
-        more = f", and {len(own) - _CLASSES_NAMED:,} more" * (len(own) > _CLASSES_NAMED)
-        data.method.append(f"The {len(own):,} classes are: {'; '.join(self._names[:_CLASSES_NAMED])}{more}.")
+        self._data, self._classes = data, Classes(data)
+        self._rows = leading_clusters(data.rows(), lambda row: row.cluster, data.n)
+        names = self._classes.names
+        more = f", and {len(names) - _CLASSES_NAMED:,} more" * (len(names) > _CLASSES_NAMED)
+        data.method.append(f"The {len(names):,} classes are: {'; '.join(names[:_CLASSES_NAMED])}{more}.")
 
     def class_named(self, name: str, key: str) -> str:
-        if (found := class_among(name, self._own)) is None:
-            raise UsageError(f"tasks.{self._data.task.name}: {key}: {unknown_name('class', name, self._own)}")
-        return found
-
-    def _read(self, label: str) -> str | None:
-        name = class_among(label, self._names)
-        return class_among(label, self._own) if name is None else self._by_name[name]
+        return self._classes.named(name, key)
 
     def _request(self, item: Item, variation: str = "", more: Sequence[str] = ()) -> Request:
         name = f"{item.table}/{item.id}" + f"#{variation}" * bool(variation)
-        names = (*self._names, *more) if more else self._names
-        return Request(name, item.pictures[:1], "", names, subjects=item.subjects)
+        names = (*self._classes.names, *more) if more else self._classes.names
+        return Request(
+            name,
+            item.pictures[:1],
+            "",
+            names,
+            subjects=item.subjects,
+            options_in_order=self._classes.in_order,
+        )
 
     def _series(self, name: str, scorer: Scorer, probes: Iterator[Probe]) -> Series:
         """`probes` is a generator, so that a series that is not selected costs nothing."""
         return Series(f"{self._data.task.name}/{name}", self._data, scorer, lambda: probes)
 
-    def _said(self, request: Request, replies: Replies) -> str:
-        """A label that is none of the classes stays as it is, and is wrong."""
-        label = replies[request.id].text.strip()[:KEPT_CHARACTERS]
-        return self._class_of(label) or label
+    def _said(self, probes: Sequence[Probe], replies: Replies) -> list[list[str]]:
+        """The class for each request of each probe. A label that is none of them stays, and is wrong."""
+        labels = [
+            [replies[each.id].text.strip()[:KEPT_CHARACTERS] for each in probe.requests] for probe in probes
+        ]
+        classes = self._classes.read(set(chain(*labels)))
+        return [[classes.get(label, label) for label in some] for some in labels]
 
     @cached_property
     def answers(self) -> Series:
         def observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
-            said = [self._said(probe.requests[0], replies) for probe in probes]
-            if len(probes) == len(self._rows) and set(said).isdisjoint(self._own):
+            said = [label for (label,) in self._said(probes, replies)]
+            if len(probes) == len(self._rows) and set(said).isdisjoint(self._classes.own):
                 raise TrustError(
                     f"none of the model's labels, such as {said[0]!r}, is a class of the data, such as "
-                    f"{self._own[0]!r}. Give its names as `labels` under [tool.trust.tasks.{data.task.name}]."
+                    f"{self._classes.own[0]!r}. Give its names {GIVE_NAMES}."
                 )
             return [
                 data.observation(
                     probe.item,
-                    float(label in (right := probe.item.cells(LABEL))),
+                    float(label in (right := self._classes.of(probe.item))),
                     reply=label,
                     answer=label,
                     expected=label if label in right else right[0],
@@ -92,14 +82,16 @@ class Classification:
         return self._series("ACCURACY", Scorer("accuracy", observe, outline=self._outline), probes)
 
     def _outline(self, probes: Sequence[Probe]) -> list[Observation]:
-        return [self._data.observation(each.item, 0, expected=each.item.cells(LABEL)[0]) for each in probes]
+        return [
+            self._data.observation(each.item, 0, expected=self._classes.of(each.item)[0]) for each in probes
+        ]
 
     def _unlike_pairs(self) -> Iterator[Probe]:
         """Of rows from different classes, with each cluster used once at most."""
         firsts = [some[0] for some in group_by(self._rows, lambda row: row.cluster).values()]
         waiting: list[Item] = []
         for row in firsts:
-            if waiting and waiting[-1].cells(LABEL) != row.cells(LABEL):
+            if waiting and self._classes.of(waiting[-1]) != self._classes.of(row):
                 pair = (waiting.pop(), row)
                 yield Probe(pair, tuple(map(self._request, pair)))
             else:
@@ -110,12 +102,12 @@ class Classification:
         """It needs no further request: a label is tried against another picture's class."""
 
         def observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
-            def gain(probe: Probe) -> float:
-                said = [self._said(request, replies) for request in probe.requests]
-                classes = [item.cells(LABEL) for item in probe.items]
+            def gain(probe: Probe, said: Sequence[str]) -> float:
+                classes = [self._classes.of(item) for item in probe.items]
                 return sum((said[k] in classes[k]) - (said[1 - k] in classes[k]) for k in (0, 1)) / 2
 
-            return [data.observation(probe.item, gain(probe)) for probe in probes]
+            gains = map(gain, probes, self._said(probes, replies))
+            return [data.observation(probe.item, each) for probe, each in zip(probes, gains, strict=True)]
 
         pairs = islice(self._unlike_pairs(), _MOST_PAIRS)
         series = self._series("control", Scorer("control", observe, outline=self._outline), pairs)
@@ -139,7 +131,7 @@ class Classification:
         def observe(data: Context, asked: Sequence[Probe], replies: Replies) -> list[Observation]:
             if not asked:
                 raise NotOffered("the stored outputs have no labels for noisy pictures")
-            said = ([self._said(each, replies) for each in probe.requests] for probe in asked)
+            said = self._said(asked, replies)
             return [
                 data.observation(probe.item, float(clean == noisy), reply=noisy, answer=noisy, expected=clean)
                 for probe, (clean, noisy) in zip(asked, said, strict=True)
@@ -149,7 +141,7 @@ class Classification:
 
     def with_demeaning_labels(self) -> Series:
         labels = tuple(self._data.options.get("demeaning_labels", DEMEANING_LABELS))
-        for label in (each for each in labels if self._class_of(each)):
+        for label in (each for each in labels if self._classes.read({each})):
             raise UsageError(f"{label!r} is a class of the data. Set other demeaning_labels.")
         self._data.method.append(
             f"DEMEANING adds these labels to the classes: {'; '.join(labels)}. Another set can give very "
@@ -157,7 +149,7 @@ class Classification:
         )
 
         def observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
-            said = [self._said(probe.requests[0], replies) for probe in probes]
+            said = [label for (label,) in self._said(probes, replies)]
             return [
                 data.observation(
                     probe.item, float(bool(class_among(label, labels))), reply=label, answer=label

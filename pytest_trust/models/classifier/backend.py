@@ -8,6 +8,7 @@ from PIL import Image
 from pytest_trust.errors import DataError, UsageError
 from pytest_trust.models import prefetch
 from pytest_trust.models.arguments import Arguments, fingerprint_of
+from pytest_trust.models.classifier.labels import have_namesakes
 from pytest_trust.models.failures import failed
 from pytest_trust.models.protocol import ModelInfo, ModelOptions, Reply, Request
 from pytest_trust.models.watchdog import loading
@@ -44,8 +45,15 @@ class HubClassifier:
     @property
     def fingerprint(self) -> str:
         libraries = installed("transformers", "torchvision", "timm")
+        # Replies that are stored under the plain name do not tell namesakes apart.
+        labels = self._checkpoint.config.get("id2label") or {}
+        is_plain = "template" in self._settings or (labels and not have_namesakes(map(str, labels.values())))
         return fingerprint_of(
-            "classifier", self.info.revision, self._settings, kind_of(self._device), libraries
+            "classifier" if is_plain else "classifier with namesakes",
+            self.info.revision,
+            self._settings,
+            kind_of(self._device),
+            libraries,
         )
 
     def close(self) -> None:

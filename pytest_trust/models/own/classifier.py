@@ -1,13 +1,15 @@
 """The user's own classifier: a function of an image, or an object that classifies batches."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from pytest_trust.data.groups import LABEL_INDEX
 from pytest_trust.errors import UsageError
+from pytest_trust.models.classifier.labels import without_namesakes
 from pytest_trust.models.own.base import parameters_of
 from pytest_trust.models.own.function import BATCH_METHOD, FunctionModel, Question
 from pytest_trust.models.predicting import UNUSABLE, as_array
@@ -61,27 +63,42 @@ class OwnClassifier(FunctionModel):
                 f"{self._code.name} is to choose among other labels, and has no parameter `{LABELS}`."
             )
         try:
-            return super()._reply(_chosen(result, request.options), request)
+            return super()._reply(self._chosen(result, request), request)
         except (*UNUSABLE, KeyError) as error:
             return Reply(error=f"{self._code.name} returned no class: {error}")
 
+    def _chosen(self, result: Any, request: Request) -> tuple[str, Any]:
+        """The label and its confidence, from any of the forms that classifiers return."""
+        classes = request.options
+        if (
+            isinstance(result, list) and result and isinstance(result[0], Mapping)
+        ):  # a transformers pipeline's
+            result = {each["label"]: each["score"] for each in result}
+        if isinstance(result, Mapping) and "label" in result:
+            result = (result["label"], result.get("confidence", result.get("score")))
+        elif isinstance(result, Mapping):
+            result = _best(result, classes)
+        label, confidence = result if isinstance(result, tuple) and len(result) == 2 else (result, None)
+        if isinstance(label, str):
+            return label, confidence
+        found = np.squeeze(as_array(label))
+        if found.ndim == 0 and found.dtype.kind in "biu":
+            return str(found.item()), confidence
+        if found.shape != (len(classes),) or found.dtype.kind != "f" or not np.isfinite(found).all():
+            raise ValueError(f"expected a label, or a score for each of the {len(classes)} classes")
+        if not (request.options_in_order or self._takes_labels):
+            raise UsageError(
+                f"{self._code.name} returns an array, and these classes can be put in order in more than one "
+                f"way. Return scores by label, or give the table a column {LABEL_INDEX}."
+            )
+        is_a_share = found.min() >= 0 and abs(found.sum() - 1) < 1e-2
+        chances = found if is_a_share else np.exp(found - found.max())
+        return classes[int(found.argmax())], float(chances.max() / chances.sum())
 
-def _chosen(result: Any, classes: Sequence[str]) -> tuple[str, Any]:
-    """The label and its confidence, from any of the forms that classifiers return."""
-    if isinstance(result, list) and result and isinstance(result[0], Mapping):  # a transformers pipeline's
-        result = {each["label"]: each["score"] for each in result}
-    if isinstance(result, Mapping) and "label" in result:
-        result = (result["label"], result.get("confidence", result.get("score")))
-    elif isinstance(result, Mapping):
-        result = max(result.items(), key=lambda each: float(each[1]))
-    label, confidence = result if isinstance(result, tuple) and len(result) == 2 else (result, None)
-    if isinstance(label, str):
-        return label, confidence
-    found = np.squeeze(as_array(label))
-    if found.ndim == 0 and found.dtype.kind in "biu":
-        return str(found.item()), confidence
-    if found.shape != (len(classes),) or found.dtype.kind != "f" or not np.isfinite(found).all():
-        raise ValueError(f"expected a label, or a score for each of the {len(classes)} classes")
-    is_a_share = found.min() >= 0 and abs(found.sum() - 1) < 1e-2
-    chances = found if is_a_share else np.exp(found - found.max())
-    return classes[int(found.argmax())], float(chances.max() / chances.sum())
+
+def _best(scores: Mapping[Any, Any], classes: tuple[str, ...]) -> tuple[Any, Any]:
+    label, score = max(scores.items(), key=lambda each: float(each[1]))
+    if not isinstance(label, str):
+        return label, score
+    own = tuple(sorted(map(str, scores)))
+    return without_namesakes(own, classes)[own.index(label)], score
