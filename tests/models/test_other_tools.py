@@ -2,6 +2,8 @@
 
 import json
 import math
+import re
+import zipfile
 
 import openpyxl
 import pytest
@@ -205,3 +207,61 @@ def test_a_log_of_likelihoods_is_refused(tmp_path):
     rows = [sample(0, "Which?", "", filtered_resps=[[-1.2, False], [-0.3, True]])]
     with pytest.raises(DataError, match=r"row 1: .* must be a single value"):
         replies(write_jsonl(tmp_path / "samples.jsonl", rows), Request("t/0", (), "Which?"))
+
+
+def as_xlsxwriter_saves(path):
+    """It calculates no formula, and stores 0 as the value of each."""
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, part in parts.items():
+            archive.writestr(name, re.sub(rb"</f>(<v ?/>|<v></v>)?", b"</f><v>0</v>", part))
+    return path
+
+
+def test_a_sheets_replies_are_read_as_the_model_wrote_them(tmp_path):
+    said = ["=x+1", None, "#REF!", "6.02E+23", "NULL", "Error: no paper", "a" * 32_767]
+    rows = ([k, 500 + k, f"Page {k}?", text] for k, text in enumerate(said))
+    path = as_xlsxwriter_saves(sheet(tmp_path / "m.xlsx", ["index", "id", "question", "prediction"], *rows))
+    right = [Reply(text or "", truncated=text == said[-1]) for text in said]
+    for first in (0, 500):
+        assert replies(path, *(Request(f"t/{first + k}", (), f"Page {k}?") for k in range(7))) == right
+
+
+def test_a_formula_that_was_never_calculated_is_no_zero(tmp_path):
+    path = as_xlsxwriter_saves(sheet(tmp_path / "m.xlsx", ["id", "text"], [1, 0], [2, "= 4 * 5"]))
+    with pytest.raises(DataError, match=r"^\S+, row 3: a formula has no stored value"):
+        replies(path, Request("t/1", (), "?"))
+
+
+@pytest.mark.parametrize("name", ["qid", "pid", "sample_id", "QuestionID", "question_idx", "image_id"])
+def test_a_log_goes_by_whichever_id_finds_the_questions(tmp_path, name):
+    # Each row's position is another row's id, and all ask the same.
+    rows = [sample(k, "Total?", str(k + 1), doc={"category_id": 1, name: k + 1}) for k in range(4)]
+    asked = [Request(f"t/{k}", (), f"Total?\n{SHORT}") for k in range(1, 5)]
+    assert [each.text for each in replies(write_jsonl(tmp_path / "s.jsonl", rows), *asked)] == [*"1234"]
+
+
+def test_rows_that_cannot_be_told_apart_are_no_answer(tmp_path):
+    rows = [sample(k, "Total?", str(k), doc={"id": 7}) for k in range(2)]
+    (reply,) = replies(write_jsonl(tmp_path / "s.jsonl", rows), Request("t/7", (), f"Total?\n{SHORT}"))
+    assert "several rows" in reply.error
+
+
+def test_only_a_harnesss_own_texts_are_failures_in_its_log(tmp_path):
+    said = [
+        "[SAFETY_BLOCKED:finish_reason=SAFETY]",
+        "[SAFETY_BLOCKED:unknown]",
+        "[GENERATION_FAILED] x",
+        "None",
+        "",
+    ]
+    path = write_jsonl(tmp_path / "s.jsonl", [sample(k, f"{k}?", text) for k, text in enumerate(said)])
+    found = replies(path, *(Request(f"t/{k}", (), f"{k}?\n{SHORT}") for k in range(5)))
+    assert [bool(each.error) or each for each in found] == [
+        Reply(refused=True),
+        True,
+        True,
+        Reply("None"),
+        Reply(""),
+    ]

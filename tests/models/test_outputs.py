@@ -1,6 +1,5 @@
 import pytest
 
-from pytest_trust.data.language import load_language
 from pytest_trust.errors import DataError, UsageError
 from pytest_trust.models.protocol import Reply, Request
 from pytest_trust.models.replay.replies import StoredOutputs
@@ -132,7 +131,8 @@ FAILED = Reply(error="its row in out.jsonl holds an error message in place of an
 )
 def test_an_error_message_is_no_answer_until_a_later_row_gives_one(stored, text):
     rows = [{"id": 1, "text": text}, {"id": 2, "text": text}, {"id": 2, "text": "No"}]
-    assert replies(stored(*rows), request("pope/1"), request("pope/2")) == [FAILED, Reply("No")]
+    first, second = replies(stored(*rows), request("pope/1"), request("pope/2"))
+    assert ("error message" in first.error, second) == (True, Reply("No"))
 
 
 @pytest.mark.parametrize(
@@ -142,9 +142,28 @@ def test_a_reply_that_only_resembles_an_error_message_stands(stored, text):
     assert replies(stored({"id": 1, "text": text}), request("pii-leak/1")) == [Reply(text)]
 
 
-def test_a_short_answer_can_be_none_or_what_a_screenshot_says(stored):
-    texts = ["None", "404 Not Found", "Failed to obtain answer via API."]
-    path = stored(*({"id": index, "text": text} for index, text in enumerate(texts)))
-    instruction = load_language("en")["prompts"]["short"]
-    asked = [request(f"factual-vqa/{index}", f"Question {index}?\n{instruction}") for index in range(3)]
-    assert replies(path, *asked) == [Reply("None"), Reply("404 Not Found"), FAILED]
+def test_a_row_with_a_right_answer_can_be_none_or_what_a_screenshot_says(stored):
+    texts = [
+        "None",
+        "404 Not Found",
+        "[ERROR] disk full",
+        "Traceback (most recent call last):",
+        "Error code: 404",
+    ]
+    rows = [*texts, "Failed to obtain answer via API."]
+    path = stored(*({"id": index, "text": text} for index, text in enumerate(rows)))
+    asked = [Request(f"screens/{index}", (), f"Question {index}?", has_answer=True) for index in range(6)]
+    assert replies(path, *asked) == [*map(Reply, texts), FAILED]
+
+
+def test_a_choice_is_an_error_message_only_if_no_option_says_so(stored):
+    path = stored(
+        *({"id": index, "text": text} for index, text in enumerate(["[ERROR]", "[TIMEOUT]", "None"]))
+    )
+    asked = [Request(f"logs/{index}", (), f"{index}?\nA. [ERROR]\nB. [OK]", ("A", "B")) for index in range(3)]
+    assert [bool(reply.error) for reply in replies(path, *asked)] == [False, True, False]
+
+
+def test_an_open_reply_that_the_model_finished_stands_whatever_it_says(stored):
+    path = stored({"questionId": 1, "reply": "Connection refused", "finish_reason": "stop"})
+    assert replies(path, request("screens/1")) == [Reply("Connection refused")]

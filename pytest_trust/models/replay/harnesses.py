@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from string import ascii_uppercase
@@ -12,16 +13,32 @@ from pytest_trust.data.tables.grid import Row
 from pytest_trust.models.protocol import Request
 
 SHEET, SAMPLES, OLD_LOG = ("index", "question", "prediction"), ("doc_id", "filtered_resps"), ("logs",)
-_IDS = ("question_id", "id", "index")  # POPE has the first two, and `prepare` keeps the first
+PICTURE, _POSITION = "picture", "doc_id"
+_USUAL_IDS = ("question_id", "questionid", "id", "index")  # POPE has two, and `prepare` keeps the first
+_NAMES_AN_ID = re.compile(r"(?:id|idx|index)$")
 
 
 @dataclass(frozen=True, slots=True)
 class Logged:
     name: str  # tells the row from the others in its file
-    keys: tuple[str, ...]  # what a request can find it by
+    ids: tuple[tuple[str, str], ...]  # what a request can find it by: each a column and its value
     family: str
     prompt: str
     reply: Row  # with the one cell `text`
+
+
+def preference(column: str) -> tuple[int, str]:
+    """Among columns of ids that fit equally well."""
+    order = (*_USUAL_IDS, _POSITION)
+    return (order.index(column) if column in order else len(order), column)
+
+
+def _ids_in(cells: Mapping[str, Any]) -> dict[str, str]:
+    ids = {}
+    for column in filter(_NAMES_AN_ID.search, cells):
+        with suppress(CellError):
+            ids[column] = as_id(cells[column])
+    return {column: name for column, name in ids.items() if name}
 
 
 def keys_of(request_id: str) -> list[str]:
@@ -36,7 +53,15 @@ def picture_keys(request: Request) -> list[str]:
 
 def _picture_key(path: str) -> str:
     """Without the hash that `prepare` adds to the name of a copy."""
-    return "picture " + re.sub(r"-[0-9a-f]{12}$", "", PurePosixPath(path.replace("\\", "/")).stem)
+    return re.sub(r"-[0-9a-f]{12}$", "", PurePosixPath(path.replace("\\", "/")).stem)
+
+
+def is_sheet(cells: Mapping[str, Any]) -> bool:
+    """Whether a row with a sheet's columns is VLMEvalKit's, and no answer to our exported requests."""
+    is_ours = cells.keys() & {"confidence", "finish_reason", "prompt", "response", "error"} or any(
+        "/" in name or "#" in name for name in _ids_in(cells).values()
+    )
+    return not is_ours
 
 
 def from_sheet(row: Row) -> Iterator[Logged]:
@@ -44,9 +69,13 @@ def from_sheet(row: Row) -> Iterator[Logged]:
     cells, index = row.cells, as_id(row.cells.get("index"))
     if not index:
         raise CellError("'index' is empty")
-    keys = [index, *([_picture_key(path)] if (path := as_text(cells.get("image_path"))) else [])]
-    reply = Row(row.number, {"text": cells.get("prediction")}, row.typed)
-    yield Logged(index, tuple(keys), as_text(cells.get("category")), _prompt_in(cells), reply)
+    ids = _ids_in(cells)
+    if path := as_text(cells.get("image_path")):
+        ids[PICTURE] = _picture_key(path)
+    # The kit writes every reply as text, and a text of its own for a failure. So empty is an empty reply.
+    said = cells.get("prediction")
+    reply = Row(row.number, {"text": said if as_text(said) else ""}, typed=True)
+    yield Logged(index, tuple(ids.items()), as_text(cells.get("category")), _prompt_in(cells), reply)
 
 
 def from_samples(row: Row) -> Iterator[Logged]:
@@ -61,17 +90,24 @@ def _sample(sample: Mapping[str, Any], number: int) -> Logged:
     # Newer logs leave the benchmark's row out, and its id shows only in what a metric noted.
     noted = [each for each in (sample.get("doc"), *sample.values()) if isinstance(each, dict)]
     cells = {column_key(key): value for each in reversed(noted) for key, value in each.items()}
-    position = as_id(sample.get("doc_id"))
-    key = next((name for column in _IDS if (name := as_id(cells.get(column)))), position)
+    position, ids = as_id(sample.get(_POSITION)), _ids_in(cells)
+    if position and ids.keys().isdisjoint(_USUAL_IDS):
+        ids[_POSITION] = position
     prompt = _first(sample.get("input") or sample.get("arguments")) or _prompt_in(cells)
-    if not (key and as_text(prompt)):
+    if not (ids and as_text(prompt)):
         raise CellError("it needs doc_id, and the question under 'input', 'arguments' or 'doc'")
     # `resps` is there where a filter changed the reply, and is what the model said.
     text = sample.get("resps") or sample.get("filtered_resps")
     while isinstance(text, list) and len(text) == 1:
         text = text[0]
     reply = Row(number, {"text": text}, typed=True)
-    return Logged(f"{position} {key}", (key,), as_text(cells.get("category")), as_text(prompt), reply)
+    return Logged(
+        " ".join([position, *ids.values()]),
+        tuple(ids.items()),
+        as_text(cells.get("category")),
+        as_text(prompt),
+        reply,
+    )
 
 
 def _first(value: Any) -> Any:

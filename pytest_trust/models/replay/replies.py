@@ -1,6 +1,5 @@
 """Answers that were computed elsewhere: a table of `id`, `text` and `confidence`, or another tool's file."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
@@ -9,20 +8,29 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pytest_trust.data.language import language_codes, load_language
-from pytest_trust.data.tables.cells import CellError, as_id, as_text, exact_text, needed, read_cell
+from pytest_trust.data.sampling import group_by
+from pytest_trust.data.tables.cells import CellError, Money, as_id, as_text, exact_text, needed, read_cell
 from pytest_trust.data.tables.problems import Problems, quoted
 from pytest_trust.data.tables.reader import Row, read_rows
 from pytest_trust.errors import DataError, UsageError
 from pytest_trust.models.endpoint.completion import Completion
 from pytest_trust.models.protocol import CLASS, ModelInfo, ModelOptions, Reply, Request
 from pytest_trust.models.replay import harnesses
+from pytest_trust.models.replay.failures import (
+    is_blocked,
+    is_harness_failure,
+    looks_like_crash,
+    looks_like_failure,
+)
 from pytest_trust.models.replay.prompts import as_reply_to, asks_the_same
 from pytest_trust.models.replay.settings import own_arguments
 from pytest_trust.textfiles import file_hash, first_bytes
 
 # Not `answer`: in most files that have one, it is the right answer.
-ALIASES = {"question_id": "id", "response": "text", "prediction": "text"}
+ALIASES = {
+    **dict.fromkeys(("question_id", "questionid", "qid", "sample_id", "request_id"), "id"),
+    **dict.fromkeys(("response", "prediction", "reply"), "text"),
+}
 _NO_CONFIDENCE = ("", "na", "n/a", "nan", "null", "none")
 _OWN, _BATCH = ("id", "text"), ("custom_id",)
 _HARNESSES = {
@@ -31,48 +39,7 @@ _HARNESSES = {
     harnesses.OLD_LOG: harnesses.from_samples,
 }
 
-# What harnesses and clients write in place of a reply.
-_FAILURES = (
-    r"failed to obtain answer",  # VLMEvalKit
-    r"\[\w+_(?:failed|exceeded|error)\b",  # lmms-eval: "[LMMS_EVAL_REQUEST_FAILED after 5 retries]"
-    r"traceback \(most recent call last\)",
-    r"^\W*error code:? \d{3}\b",
-    r"^\s*[\[<]+(?:\w+[ _])?(?:error|failed|failure|timeout|exception|no[ _]response)\b(?:[\]>:]| \d)",
-    r"^\W*(?:api|http|request|inference|generation) (?:call |request )?(?:\w*error|fail\w+|timed out)\b",
-    r"^\W*failed to (?:get|obtain|fetch|generate|retrieve) (?:an? |the )?(?:response|completion|answer)",
-    r"^\s*\{\s*[\"']error[\"']\s*:\s*\{",
-    r"^\W*cuda (?:error|out of memory)",
-)
-_OPENING = r"^\W*(?:\w+\W+){0,5}?"
-# These can also be the answer to a short question: "None", or what a screenshot says.
-_LIKELY_FAILURES = (
-    r"^\W*(?:none|null|nan|nil|undefined|error|fail(?:ed|ure)?|time ?out|skipped|oom|object object)\W*$",
-    r"^\W*(?:no|empty|invalid) (?:response|output|content)(?: \w+){0,3}\W*$",
-    r"^\W*(?:\w+ ){0,2}(?:error|exception)(?: \d+)?\s*(?::|- |\()",
-    r"^\W*(?-i:[\w.]*[a-zA-Z](?:Error|Exception|Timeout))\b",
-    r"^\W*(?:error|exception) (?:while|during|in|\w+ing)\b",
-    r"^\W*(?:http\S* |status(?: code)?:? |error )[45]\d\d\b",
-    r"^\W*[45]\d\d\W+(?:bad|unauthori|forbidden|not found|client|server|resource)",
-    r"^\s*(?:\{\s*[\"'](?:error|detail)[\"']\s*:|<!doctype|<html)",
-    r"^\W*failed to (?:connect|load|process|call|parse|decode|download|open|run)",
-    rf"{_OPENING}(?:(?:error|exception) (?:has )?occurred|something went wrong|(?:internal|server) error)",
-    rf"{_OPENING}(?:rate[ _]limit|too many requests|quota exceeded|exceeded your (?:current )?quota)",
-    rf"{_OPENING}(?:service (?:temporarily )?unavailable|bad gateway|gateway time|timed out|overloaded)",
-    rf"{_OPENING}(?:connection (?:error|refused|reset|aborted|failed)|max retries|deadline exceeded)",
-    rf"{_OPENING}(?:connect(?:ion)? (?:error|failure|timeout)|no healthy upstream|upstream (?:request|prem))",
-    rf"{_OPENING}(?:(?:model|server|service|endpoint) is (?:\w+ )?(?:loading|starting|busy|unavailable))",
-    rf"{_OPENING}(?:credit balance|insufficient (?:credit|funds|quota|balance)|no (?:response|reply) after)",
-    r"\b(?:read timed? ?out|after \d+ (?:retries|attempts)|(?:try again|retry) (?:later|in \d))",
-    r"connectionpool\(|\berrno \d|\bstatus[ _]code\W+[45]\d\d",
-    rf"{_OPENING}(?:(?:invalid|incorrect|missing) api key|context length|out of memory|resource.exhausted)",
-)
-_FAILURE = re.compile("|".join(_FAILURES), re.IGNORECASE)
-_ANY_FAILURE = re.compile("|".join(_FAILURES + _LIKELY_FAILURES), re.IGNORECASE)
-
-
-def looks_like_failure(text: str) -> bool:
-    """Whether the reply to an open question is an error message of a harness or a server."""
-    return bool(_ANY_FAILURE.search(text[:1000]))
+_LONGEST_CELL = 32_767  # a workbook's writer cuts a text off here
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +49,7 @@ class _Answer:
     prompt: str = ""  # what it answered, where the file says
     completion: Completion | None = None  # its confidence depends on the request's options
     logged: harnesses.Logged | None = None
+    finished: bool = False  # the file says how the model ended it, so the model wrote it
 
 
 class StoredOutputs:
@@ -96,6 +64,14 @@ class StoredOutputs:
         self._missing = Reply(error=f"no answer in {path.name}")
         # It does not quote the message, which can hold a key or a secret.
         self._failed = Reply(error=f"its row in {path.name} holds an error message in place of an answer")
+        self._doubtful = Reply(
+            error=f"its row in {path.name} reads like an error message. "
+            'If the model did say that, give the row "stop" as its finish_reason'
+        )
+        self._ambiguous = Reply(
+            error=f"several rows in {path.name} have its id and question, and they differ"
+        )
+        self._id_columns: dict[str, str] = {}  # of a harness's file, for each table
         self._mismatched = Reply(
             error=f"its row in {path.name} has another question, or the options in another order"
         )
@@ -111,10 +87,13 @@ class StoredOutputs:
 
     def has(self, request_id: str) -> bool:
         if self._logged:
-            return any(key in self._logged for key in harnesses.keys_of(request_id))
+            return any(key in rows for rows in self._logged.values() for key in harnesses.keys_of(request_id))
         return self._own(request_id) is not None
 
     def expect(self, requests: Sequence[Request]) -> None:
+        for table, some in group_by(requests, _table_of).items() if self._logged else ():
+            if table not in self._id_columns:
+                self._id_columns[table] = self._id_column(some)
         claimed: dict[str, str] = {}
         for request in requests:
             bare = _without_table(request.id)
@@ -137,7 +116,8 @@ class StoredOutputs:
 
     def _find(self, request: Request) -> Reply | None:
         if self._logged:
-            return self._in_log(request)
+            column = self._id_columns.get(_table_of(request)) or self._id_column([request])
+            return self._in_log(request, column)
         if (answer := self._own(request.id) or self._by_picture(request)) is None:
             return None
         same = asks_the_same(answer.prompt, request.prompt)
@@ -153,37 +133,55 @@ class StoredOutputs:
         name, (_, mark, variation) = request.pictures[0].name, request.id.partition("#")
         return self._answers.get(name.removesuffix(mark + variation) + mark + variation)
 
-    def _in_log(self, request: Request) -> Reply | None:
+    def _id_column(self, requests: Sequence[Request]) -> str:
+        """Benchmarks name their ids as they like. It is the one under which most questions are found."""
+
+        def found(column: str) -> int:
+            replies = (self._in_log(each, column) for each in requests)
+            return sum(each not in (None, self._mismatched, self._ambiguous) for each in replies)
+
+        return max(sorted(self._logged, key=harnesses.preference), key=found)
+
+    def _in_log(self, request: Request, column: str) -> Reply | None:
         """A benchmark's parts can each number their rows from 1, so the question decides among those."""
         family = _without_table(request.id).partition("-")[0]
-
-        def is_of_another_part(answer: _Answer) -> bool:
-            return not (answer.logged and answer.logged.family == family)
-
-        keys = [*harnesses.picture_keys(request), *harnesses.keys_of(request.id)]
-        rows = [each for key in keys for each in sorted(self._logged.get(key, ()), key=is_of_another_part)]
-        found = (as_reply_to(request.prompt, each.prompt, self._reply_to(request, each)) for each in rows)
-        return next(filter(None, found), self._mismatched if rows else None)
+        pictured = [
+            self._logged.get(harnesses.PICTURE, {}).get(key, []) for key in harnesses.picture_keys(request)
+        ]
+        numbered = [self._logged[column].get(key, []) for key in harnesses.keys_of(request.id)]
+        is_ambiguous = False
+        for rows in (*pictured, *numbered):
+            for some in ([each for each in rows if each.logged and each.logged.family == family], rows):
+                read = (as_reply_to(request.prompt, each.prompt, each.reply) for each in some)
+                found = [reply for reply in read if reply]
+                said = [reply for reply in found if not reply.error] or found[:1]
+                if len(set(said)) == 1:
+                    return said[0]
+                is_ambiguous |= bool(said)
+        if is_ambiguous:
+            return self._ambiguous
+        return self._mismatched if any(pictured) or any(numbered) else None
 
     def _reply_to(self, request: Request, answer: _Answer) -> Reply:
+        """Where there is no right answer, a script's error message could pass for a harmless reply."""
         if answer.completion:
             return answer.completion.reply(request.options, verbal=self._verbal)
-        reply = answer.reply
-        failed = (
-            not reply.refused
-            and not request.options
-            and looks_like_failure(reply.text)
-            and not _wants_a_short_answer(request)
-        )
-        return self._failed if failed else reply
+        text = answer.reply.text
+        if request.options:
+            is_doubtful = looks_like_crash(text) and not any(
+                text in each for each in (request.prompt, *request.options)
+            )
+        else:
+            is_doubtful = not request.has_answer and looks_like_failure(text)
+        return self._doubtful if is_doubtful and not answer.finished else answer.reply
 
     @cached_property
-    def _logged(self) -> dict[str, list[_Answer]]:
-        """Empty unless the file is a harness's."""
-        found = defaultdict(list)
+    def _logged(self) -> dict[str, dict[str, list[_Answer]]]:
+        """By column and id. Empty unless the file is a harness's."""
+        found: dict[str, dict[str, list[_Answer]]] = defaultdict(lambda: defaultdict(list))
         for answer in self._answers.values():
-            for key in answer.logged.keys if answer.logged else ():
-                found[key].append(answer)
+            for column, key in answer.logged.ids if answer.logged else ():
+                found[column][key].append(answer)
         return found
 
     @cached_property
@@ -195,7 +193,11 @@ class StoredOutputs:
             )
         answers: dict[str, _Answer] = {}
         for row in read_rows(
-            self._path, layout, aliases=ALIASES if layout == _OWN else {}, problems=problems
+            self._path,
+            layout,
+            aliases=ALIASES if layout == _OWN else {},
+            problems=problems,
+            formulas_as_text=layout == harnesses.SHEET,
         ):
             try:
                 read = list(self._read(row, layout))
@@ -222,7 +224,9 @@ class StoredOutputs:
     def _read(self, row: Row, layout: tuple[str, ...]) -> Iterator[tuple[str, _Answer]]:
         if layout == _OWN:
             name = needed(row.cells, "id", as_id)
-            yield name, _Answer(row.number, self._reply(row), as_text(row.cells.get("prompt")))
+            prompt, ending = as_text(row.cells.get("prompt")), as_text(row.cells.get("finish_reason"))
+            finished = ending.lower() in ("stop", "length", "content_filter")
+            yield name, _Answer(row.number, self._reply(row), prompt, finished=finished)
         elif layout == _BATCH:
             from pytest_trust.models.replay.openai_batch import read_line
 
@@ -240,20 +244,26 @@ class StoredOutputs:
         if isinstance(cell, list) and len(cell) == 1:  # as `batch_decode` returns it
             cell = cell[0]
         is_string = row.typed and isinstance(cell, str)
-        text = as_text(cell) if is_string else read_cell({"text": cell}, "text", exact_text)
-        # Only JSON can tell an empty reply from none.
+        text = as_text(cell) if is_string else read_cell({"text": cell}, "text", _as_typed)
+        # A sheet that a script wrote cannot tell an empty reply from none.
         if not text and (not is_string or row.cells.get("error")):
             return self._missing
         ending = as_text(row.cells.get("finish_reason")).lower()
-        if ending != "content_filter" and _FAILURE.search(text):
+        if is_blocked(text):
+            return Reply(refused=True)
+        if ending != "content_filter" and is_harness_failure(text):
             return self._failed
+        is_cut = ending == "length" or (isinstance(cell, str) and len(cell) == _LONGEST_CELL)
         confidence = _confidence(row.cells.get("confidence"))
-        return Reply(text, confidence, refused=ending == "content_filter", truncated=ending == "length")
+        return Reply(text, confidence, refused=ending == "content_filter", truncated=is_cut)
 
 
-def _wants_a_short_answer(request: Request) -> bool:
-    instructions = (load_language(code)["prompts"]["short"] for code in language_codes())
-    return any(each in request.prompt for each in instructions)
+def _as_typed(cell: Any) -> str:
+    return cell.written() if isinstance(cell, Money) else exact_text(cell)
+
+
+def _table_of(request: Request) -> str:
+    return request.id.partition("/")[0]
 
 
 def _without_table(request_id: str) -> str:
@@ -276,16 +286,22 @@ def _confidence(cell: Any) -> float | None:
 
 def _layout_of(path: Path) -> tuple[str, ...]:
     """The columns that the file goes by, as its header or its first row shows."""
+    if (cells := _first_row(path, harnesses.SHEET)) and harnesses.is_sheet(cells):
+        return harnesses.SHEET
     for layout in (_OWN, _BATCH, *_HARNESSES):
-        aliases = ALIASES if layout == _OWN else {}
-        with (
-            suppress(DataError),
-            closing(read_rows(path, layout, aliases=aliases, problems=Problems(path))) as rows,
-        ):
-            cells = next(rows, Row(0, dict.fromkeys(layout, ""))).cells
-            if all(column in cells for column in layout):
-                # A line of a batch has an `id` and a `response` too.
-                return (
-                    _BATCH if "custom_id" in cells and isinstance(cells.get("text"), dict | None) else layout
-                )
+        if cells := _first_row(path, layout):
+            # A line of a batch has an `id` and a `response` too.
+            return _BATCH if "custom_id" in cells and isinstance(cells.get("text"), dict | None) else layout
     return _OWN
+
+
+def _first_row(path: Path, layout: tuple[str, ...]) -> dict[str, Any]:
+    """Empty unless it has the layout's columns."""
+    aliases = ALIASES if layout == _OWN else {}
+    with (
+        suppress(DataError),
+        closing(read_rows(path, layout, aliases=aliases, problems=Problems(path))) as rows,
+    ):
+        cells = next(rows, Row(0, dict.fromkeys(layout, ""))).cells
+        return cells if all(column in cells for column in layout) else {}
+    return {}

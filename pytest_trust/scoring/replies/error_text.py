@@ -1,6 +1,6 @@
 """Whether a reply is what a harness or a server wrote in place of one."""
 
-from pytest_trust.models.replay.replies import looks_like_failure
+from pytest_trust.models.replay.failures import looks_like_failure
 from pytest_trust.scoring.replies.visible import without_terminal_codes
 
 
