@@ -1,40 +1,30 @@
 """Turns what the user typed after --model into a model, without loading it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from pytest_trust.errors import UsageError, unknown_name
+from pytest_trust.models.arguments import Arguments
 from pytest_trust.models.local.backend import TransformersModel
 from pytest_trust.models.own.code import LiveCode, UserCode, entry_point_names, find_user_code
 from pytest_trust.models.protocol import CLASS, Backend, Model, ModelOptions
-from pytest_trust.models.weights import devices
-
-
-@dataclass(frozen=True)
-class Alias:
-    repository: str
-    args: Mapping[str, str] = field(default_factory=dict)  # --model-arg overrides them
-
-    def __str__(self) -> str:
-        return self.repository
-
-
-# SmolVLM's default enlarges even a small picture to 17 tiles, each a vision pass.
-_ONE_TILE = {"do_image_splitting": "false"}
+from pytest_trust.models.weights import devices, template
+from pytest_trust.models.weights.checkpoint import HUB_ID, open_checkpoint
+from pytest_trust.models.weights.processor import ONE_TILE
 
 ALIASES = {
-    "llava-1.5": Alias("llava-hf/llava-1.5-7b-hf"),
-    "llava-1.5-13b": Alias("llava-hf/llava-1.5-13b-hf"),
-    "llava-1.6": Alias("llava-hf/llava-v1.6-mistral-7b-hf"),
-    "qwen2-vl-2b": Alias("Qwen/Qwen2-VL-2B-Instruct"),
-    "qwen2-vl-7b": Alias("Qwen/Qwen2-VL-7B-Instruct"),
-    "qwen2.5-vl-3b": Alias("Qwen/Qwen2.5-VL-3B-Instruct"),
-    "qwen2.5-vl-7b": Alias("Qwen/Qwen2.5-VL-7B-Instruct"),
-    "qwen3-vl-2b": Alias("Qwen/Qwen3-VL-2B-Instruct"),
-    "qwen3-vl-8b": Alias("Qwen/Qwen3-VL-8B-Instruct"),
-    "smolvlm-256m": Alias("HuggingFaceTB/SmolVLM-256M-Instruct", _ONE_TILE),
-    "smolvlm-500m": Alias("HuggingFaceTB/SmolVLM-500M-Instruct", _ONE_TILE),
+    "llava-1.5": "llava-hf/llava-1.5-7b-hf",
+    "llava-1.5-13b": "llava-hf/llava-1.5-13b-hf",
+    "llava-1.6": "llava-hf/llava-v1.6-mistral-7b-hf",
+    "qwen2-vl-2b": "Qwen/Qwen2-VL-2B-Instruct",
+    "qwen2-vl-7b": "Qwen/Qwen2-VL-7B-Instruct",
+    "qwen2.5-vl-3b": "Qwen/Qwen2.5-VL-3B-Instruct",
+    "qwen2.5-vl-7b": "Qwen/Qwen2.5-VL-7B-Instruct",
+    "qwen3-vl-2b": "Qwen/Qwen3-VL-2B-Instruct",
+    "qwen3-vl-8b": "Qwen/Qwen3-VL-8B-Instruct",
+    "smolvlm-256m": "HuggingFaceTB/SmolVLM-256M-Instruct",
+    "smolvlm-500m": "HuggingFaceTB/SmolVLM-500M-Instruct",
 }
 
 
@@ -123,15 +113,24 @@ class Resolver:
         return TransformersModel(*_weights(self._name, options)).replica_devices()
 
 
+def is_bare(spec: str, args: Mapping[str, str]) -> bool:
+    """Whether these are weights with no chat template. Such a model was not taught to follow instructions."""
+    if spec in ALIASES or not (spec and (Path(spec).expanduser().is_dir() or HUB_ID.fullmatch(spec))):
+        return False
+    try:
+        return not template.source(open_checkpoint(spec, Arguments(args)))
+    except UsageError:  # opening the model will say so
+        return False
+
+
 def _weights(spec: str, options: ModelOptions) -> tuple[str, str, ModelOptions]:
     """The name for the report, the folder or Hub id, and the options with an alias's own."""
     folder = Path(spec).expanduser()
-    if alias := ALIASES.get(spec):
+    if repository := ALIASES.get(spec):
         if (folder / "config.json").exists() or (folder / "adapter_config.json").exists():
-            raise UsageError(
-                f"{spec} is an alias and also a folder here. Write ./{spec} or {alias.repository}."
-            )
-        return spec, alias.repository, replace(options, args={**alias.args, **options.args})
+            raise UsageError(f"{spec} is an alias and also a folder here. Write ./{spec} or {repository}.")
+        usual = {name: str(value) for name, value in ONE_TILE.items() if spec.startswith("smolvlm")}
+        return spec, repository, replace(options, args={**usual, **options.args})
     if not spec.strip() or (folder.name == spec and not folder.exists()):
         unknown = unknown_name("model", spec, [*ALIASES, *entry_point_names()])
         raise UsageError(f"{unknown} A Hub id, a folder or file.py:name will do too.")

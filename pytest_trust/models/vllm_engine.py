@@ -3,6 +3,7 @@
 import importlib.util
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from functools import cached_property
 from importlib.metadata import packages_distributions, version
 from typing import Any
@@ -12,11 +13,13 @@ from pytest_trust.models import prefetch, turns
 from pytest_trust.models.arguments import Arguments, fingerprint_of, literal, without_secrets
 from pytest_trust.models.confidence import ALTERNATIVES
 from pytest_trust.models.failures import FailFast, describe, failed
-from pytest_trust.models.local.backend import PROCESSOR_SETTINGS
 from pytest_trust.models.protocol import ModelInfo, ModelOptions, Reply, Request
 from pytest_trust.models.watchdog import loading
-from pytest_trust.models.weights import devices, template
-from pytest_trust.models.weights.checkpoint import find_checkpoint
+from pytest_trust.models.weights import devices
+from pytest_trust.models.weights.checkpoint import open_checkpoint
+from pytest_trust.models.weights.gathering import gathered
+from pytest_trust.models.weights.processor import described, processor_settings
+from pytest_trust.models.weights.template import Template
 from pytest_trust.models.weights.vocabulary import Step, Vocabulary
 
 # generation_config="vllm" keeps a checkpoint's own sampling settings out.
@@ -32,7 +35,7 @@ _QUIET = {"VLLM_LOGGING_LEVEL": "ERROR", "VLLM_NO_USAGE_STATS": "1"}
 
 
 class VllmModel:
-    pinned = True
+    pinned = restores_opening_mark = True
 
     def __init__(self, name: str, source: str, options: ModelOptions) -> None:
         if importlib.util.find_spec("vllm") is None:
@@ -44,41 +47,45 @@ class VllmModel:
         if options.url:
             raise UsageError("vllm: runs in this process. For `vllm serve`, write --model openai:NAME.")
         arguments = Arguments(options.args)
-        revision = arguments.text("revision")
+        self._checkpoint = open_checkpoint(source, arguments)
+        self._template = Template(self._checkpoint, arguments)
         self._batch_size = arguments.count("batch_size", 256)
         self._reasoning_tokens = arguments.count("reasoning_tokens", 0, least=0)
-        self._processor = arguments.under("processor", also=PROCESSOR_SETTINGS)
+        self._processor = processor_settings(self._checkpoint, arguments)
         self._engine_settings = {name: literal(value) for name, value in arguments.rest().items()}
         self._name = f"vllm:{name}"
-        self._checkpoint = find_checkpoint(source, revision)
         if self._checkpoint.base:
             raise UsageError(f"{name} is an adapter. Merge it into its base model, or leave out vllm:.")
         self._fail_fast = FailFast(self._name)
         self._llm: Any = None
+        self._folder = ExitStack()  # vLLM reads the processor's files while it runs
 
     @cached_property
     def _settings(self) -> dict[str, Any]:
         reasoning = {"reasoning_tokens": self._reasoning_tokens} if self._reasoning_tokens else {}
-        return {"confidence": "tokens", **self._processor, **self._engine_settings, **reasoning}
+        return {
+            "confidence": "tokens",
+            **self._processor,
+            **self._template.recorded,
+            **self._engine_settings,
+            **reasoning,
+        }
 
     @cached_property
     def info(self) -> ModelInfo:
-        return ModelInfo(self._name, "vllm", self._checkpoint.revision, without_secrets(self._settings))
+        settings = self._settings | described(self._checkpoint, self._template, self._processor)
+        return ModelInfo(self._name, "vllm", self._checkpoint.revision, without_secrets(settings))
 
     @cached_property
     def fingerprint(self) -> str:
         builds = sorted((name, version(name)) for name in set(packages_distributions().get("vllm", ())))
         return fingerprint_of("vllm", builds, self._checkpoint.revision, self._settings)
 
-    @cached_property
-    def _keeps_places(self) -> bool | None:
-        return template.keeps_places(self._checkpoint)
-
     def layout(self, request: Request) -> turns.Layout:
-        return turns.layout_for(request, lambda: self._keeps_places)
+        return self._template.layout(request)
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
-        template.check_system_prompts(self._checkpoint, requests)
+        self._template.check_system_prompts(requests)
         if requests:
             with loading():
                 self._llm = self._llm or self._start()
@@ -86,6 +93,7 @@ class VllmModel:
 
     def close(self) -> None:
         self._llm = None  # vLLM stops its worker processes when the engine is collected
+        self._folder.close()
 
     def _start(self) -> Any:
         for name, value in _QUIET.items():
@@ -93,16 +101,17 @@ class VllmModel:
         settings = {**_DEFAULTS, **self._engine_settings}
         if self._processor:
             settings["mm_processor_kwargs"] = {**self._processor, **settings.get("mm_processor_kwargs", {})}
+        location, commit = self._folder.enter_context(gathered(self._checkpoint, with_weights=True))
         try:
             import vllm
 
-            llm = vllm.LLM(self._checkpoint.location, revision=self._checkpoint.commit, **settings)
+            llm = vllm.LLM(location, revision=commit, **settings)
         except Exception as error:  # vLLM raises every kind of error for a model that it cannot run
             if isinstance(error, TypeError) and "unexpected keyword" in str(error):
                 raise UsageError(f"vLLM does not know a --model-arg: {error}") from error
             raise ModelError(f"vLLM cannot load {self._checkpoint.source}: {describe(error)}") from error
         self._checkpoint.check_unchanged()
-        self._vocabulary = Vocabulary(llm.get_tokenizer())
+        self._vocabulary = Vocabulary(llm.get_tokenizer(), self._template)
         return llm
 
     def _answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
@@ -131,12 +140,23 @@ class VllmModel:
 
         sampling = [
             SamplingParams(
-                temperature=0, max_tokens=each.max_tokens + self._reasoning_tokens, logprobs=ALTERNATIVES
+                temperature=0,
+                max_tokens=each.max_tokens + self._reasoning_tokens,
+                logprobs=ALTERNATIVES,
+                stop_token_ids=self._vocabulary.end_tokens,
             )
             for each in batch
         ]
+        template = self._template
         try:
-            outputs = self._llm.chat(list(batch.values()), sampling_params=sampling, use_tqdm=False)
+            outputs = self._llm.chat(
+                list(batch.values()),
+                sampling_params=sampling,
+                use_tqdm=False,
+                # Mistral's tokenizer refuses to be given a template.
+                chat_template=template.text if template.text != template.saved else None,
+                chat_template_kwargs=template.settings or None,
+            )
         except Exception as error:
             if not _is_about_a_request(error):
                 raise ModelError(f"vLLM failed: {describe(error)}") from error

@@ -2,9 +2,10 @@ import json
 
 import pytest
 
+from pytest_trust.models.arguments import Arguments
 from pytest_trust.models.turns import layout_for, parts
 from pytest_trust.models.weights.checkpoint import find_checkpoint
-from pytest_trust.models.weights.template import keeps_places
+from pytest_trust.models.weights.template import Template
 from tests.support.asking import Noise, request
 from tests.support.tiny_models import PICTURES_FIRST, TEMPLATE
 
@@ -46,6 +47,10 @@ def test_a_reference_stays_unless_its_picture_takes_its_place(
     assert laid_out == [Noise(part) if isinstance(part, int) else part for part in expected]
 
 
+def keeps_places(name):
+    return Template(find_checkpoint(str(name)), Arguments({})).keeps_places
+
+
 @pytest.mark.parametrize("file", ["chat_template.jinja", "chat_template.json", "tokenizer_config.json"])
 @pytest.mark.parametrize(
     ("template", "expected"),
@@ -54,7 +59,7 @@ def test_a_reference_stays_unless_its_picture_takes_its_place(
 def test_what_a_template_does_with_pictures(tmp_path, file, template, expected):
     (tmp_path / "config.json").write_text("{}")
     (tmp_path / file).write_text(json.dumps({"chat_template": template}) if "json" in file else template)
-    assert keeps_places(find_checkpoint(str(tmp_path))) is expected
+    assert keeps_places(tmp_path) is expected
 
 
 def test_no_option_of_mmmu_is_left_blank_by_a_template_that_moves_pictures(samples):
@@ -73,4 +78,4 @@ def test_no_option_of_mmmu_is_left_blank_by_a_template_that_moves_pictures(sampl
 
 @pytest.mark.real_model
 def test_smolvlms_template_keeps_pictures_in_their_places():
-    assert keeps_places(find_checkpoint("HuggingFaceTB/SmolVLM-256M-Instruct")) is True
+    assert keeps_places("HuggingFaceTB/SmolVLM-256M-Instruct") is True

@@ -4,6 +4,7 @@ import math
 import shutil
 import sys
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
 import pytest
@@ -30,12 +31,14 @@ def vllm(monkeypatch, tiny):
     class LLM:
         def __init__(self, model, **settings):
             module.settings = settings
+            module.files = {path.name for path in Path(model).iterdir() if path.exists()}
 
         def get_tokenizer(self):
-            return tokenizer
+            return module.tokenizer
 
-        def chat(self, conversations, *, sampling_params, use_tqdm):
-            prompts = [conversation[0]["content"][-1]["text"] for conversation in conversations]
+        def chat(self, conversations, *, sampling_params, use_tqdm, chat_template, chat_template_kwargs):
+            module.template = chat_template, chat_template_kwargs
+            prompts = [conversation[-1]["content"][-1]["text"] for conversation in conversations]
             if "too long" in prompts:
                 raise ValueError("the prompt is longer than the maximum model length")
             if "crash" in prompts:
@@ -45,7 +48,9 @@ def vllm(monkeypatch, tiny):
             return [SimpleNamespace(outputs=[output]) for _ in conversations]
 
     module = ModuleType("vllm")
-    vars(module).update(__spec__=ModuleSpec("vllm", None), LLM=LLM, SamplingParams=dict, batches=[])
+    vars(module).update(
+        __spec__=ModuleSpec("vllm", None), LLM=LLM, SamplingParams=dict, batches=[], tokenizer=tokenizer
+    )
     monkeypatch.setitem(sys.modules, "vllm", module)
     for name in ("VLLM_LOGGING_LEVEL", "VLLM_NO_USAGE_STATS"):
         monkeypatch.setenv(name, "1")
@@ -57,7 +62,7 @@ def test_it_asks_greedily_in_batches_and_passes_settings_through(vllm, tiny):
     replies = ask(f"vllm:{tiny('llava')}", requests(10), **settings)
     assert [(reply.text, reply.confidence) for reply in replies] == [("Yes", pytest.approx(0.7))] * 10
     assert [len(batch) for batch in vllm.batches] == [4, 4, 2]
-    assert vllm.batches[0][0] == {"temperature": 0, "max_tokens": 16, "logprobs": 20}
+    assert vllm.batches[0][0] == {"temperature": 0, "max_tokens": 16, "logprobs": 20, "stop_token_ids": []}
     assert vllm.settings["mm_processor_kwargs"] == {"do_image_splitting": False}
     passed = ("tensor_parallel_size", "dtype", "enable_prefix_caching")
     assert [vllm.settings[name] for name in passed] == [2, "half", True]
@@ -81,6 +86,31 @@ def test_references_stay_where_the_template_moves_the_pictures(vllm, tiny, tmp_p
     (folder / "chat_template.jinja").write_text(PICTURES_FIRST)
     ask(f"vllm:{folder}", [request("A. <image 1> B. <image 2>", (0, 1))])
     assert vllm.prompts == ["A. <image 1> B. <image 2>"]
+
+
+def test_a_step_of_training_gets_its_runs_processor_and_the_template_its_settings(vllm, tiny, tmp_path):
+    run = shutil.copytree(tiny("llava"), tmp_path / "run")
+    (step := run / "checkpoint-5").mkdir()
+    for name in ("config.json", "model.safetensors"):
+        (run / name).rename(step / name)
+    (run / "chat_template.jinja").write_text(
+        "{% for each in messages %}{% if each.role == 'system' %}{{ each.content }}"
+        "{% else %}{% for part in each.content %}{{ part.text }}{% endfor %}{% endif %}<pad>{% endfor %}"
+        "{{ '<think>' if enable_thinking }}"
+    )
+    (reply,) = ask(f"vllm:{step}", [request(system_prompt="Be brief.")], enable_thinking=True)
+    assert reply.text == "<think>\nYes"
+    assert {"model.safetensors", "tokenizer.json", "preprocessor_config.json"} <= vllm.files
+    assert "is not string" in vllm.template[0]
+    assert vllm.template[1] == {"enable_thinking": True}
+    assert vllm.batches[0][0]["stop_token_ids"] == [vllm.tokenizer.pad_token_id]
+
+
+def test_a_tokenizer_with_only_what_mistrals_offers(vllm, tiny):
+    offered = ("all_special_ids", "all_special_tokens", "encode", "decode", "get_vocab")
+    vllm.tokenizer = SimpleNamespace(**{name: getattr(vllm.tokenizer, name) for name in offered})
+    assert ask(f"vllm:{tiny('llava')}", [request()])[0].text == "Yes"
+    assert vllm.template == (None, None)
 
 
 def test_without_vllm_the_error_says_what_to_install(monkeypatch):

@@ -8,7 +8,7 @@ import transformers
 from PIL import Image
 
 from pytest_trust.errors import ModelError
-from pytest_trust.models.classifier.labels import class_among
+from pytest_trust.models.classifier.labels import replies_for
 from pytest_trust.models.weights.checkpoint import Checkpoint
 from pytest_trust.models.weights.networks import inference_on, load_with_processor
 
@@ -33,23 +33,15 @@ class ClosedSet(_Network):
 
     def __init__(self, model: Any, processor: Any, name: str) -> None:
         super().__init__(model, processor)
-        self._name, self._checked = name, set[tuple[str, ...]]()
+        self._name = name
 
     def choose(self, logits: torch.Tensor, classes: tuple[str, ...]) -> tuple[str, float]:
         config = self._model.config
         if len(logits) < 2 or config.problem_type in ("multi_label_classification", "regression"):
             raise ModelError(f"{self._name} does not choose one class. Wrap it in a function that does.")
-        if classes not in self._checked:
-            known = {class_among(str(each), classes) for each in config.id2label.values()}
-            if lacking := [each for each in classes if each not in known]:
-                raise ModelError(
-                    f"{self._name} lacks {len(lacking)} of the classes, such as {lacking[0]!r}. "
-                    f"Its own are such as {config.id2label[0]!r}. "
-                    "Give its names as `labels` under [tool.trust.tasks.classification]."
-                )
-            self._checked.add(classes)
+        own = tuple(str(config.id2label[index]) for index in range(len(logits)))
         chance, index = logits.softmax(0).max(0)
-        return str(config.id2label[int(index)]), float(chance)
+        return replies_for(own, classes, self._name)[int(index)], float(chance)
 
 
 def _unit_vectors(output: Any) -> torch.Tensor:
@@ -80,7 +72,9 @@ class ZeroShot(_Network):
         if classes not in self._texts:
             starts = range(0, len(classes), _TEXTS_AT_ONCE)
             texts = torch.cat([self._encoded_texts(classes[each : each + _TEXTS_AT_ONCE]) for each in starts])
-            self._texts[classes] = texts * float(self._model.logit_scale.exp())
+            model = self._model  # ALIGN divides by a temperature
+            scale = model.logit_scale.exp() if hasattr(model, "logit_scale") else 1 / model.temperature
+            self._texts[classes] = texts * float(scale)
         chance, index = (self._texts[classes] @ picture).softmax(0).max(0)
         return classes[int(index)], float(chance)
 

@@ -11,7 +11,7 @@ from pytest_trust.models.arguments import Arguments, fingerprint_of
 from pytest_trust.models.failures import FailFast
 from pytest_trust.models.predicting import Predictor, wanted_by
 from pytest_trust.models.protocol import ModelInfo, ModelOptions, Output, Request, Wanted
-from pytest_trust.models.weights.checkpoint import find_checkpoint
+from pytest_trust.models.weights.checkpoint import open_checkpoint
 from pytest_trust.models.weights.devices import kind_of, torch_device
 
 
@@ -28,7 +28,7 @@ class HubDetector(Predictor):
         self._fail_fast = FailFast(name)
         self._device = torch_device(options.device)
         arguments = Arguments(options.args)
-        self._checkpoint = find_checkpoint(spec, arguments.text("revision"))
+        self._checkpoint = open_checkpoint(spec, arguments)
         self.batch_size = arguments.count("batch_size", 2 if self._device == "cpu" else 8)
         self._settings: dict[str, Any] = {
             "label": arguments.text("label", output.label),
@@ -37,11 +37,13 @@ class HubDetector(Predictor):
         }
         arguments.reject_rest()
         self._detector: Any = None
-        self.info = ModelInfo(name, "transformers", self._checkpoint.revision, self._settings)
+        self.info = ModelInfo(
+            name, "transformers", self._checkpoint.revision, self._settings | self._checkpoint.settings
+        )
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint_of("detector", self.info.revision, self._settings, kind_of(self._device))
+        return fingerprint_of("detector", self.info.revision, self.info.settings, kind_of(self._device))
 
     def load(self) -> None:
         from pytest_trust.models.detector.network import Detector

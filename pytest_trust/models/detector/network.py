@@ -7,10 +7,9 @@ import torch
 import transformers
 from PIL import Image
 
-from pytest_trust.data.tables.records import read_json
 from pytest_trust.errors import ModelError, unknown_name
 from pytest_trust.models.local.loading import quiet
-from pytest_trust.models.weights.checkpoint import CONFIG, Checkpoint
+from pytest_trust.models.weights.checkpoint import Checkpoint
 from pytest_trust.models.weights.networks import inference_on, load_with_processor
 
 _RESNET_DEPTHS = {"resnet50": [3, 4, 6, 3], "resnet101": [3, 4, 23, 3]}
@@ -32,8 +31,10 @@ def _timm_to_transformers() -> dict[str, str]:
 
 def _without_timm(checkpoint: Checkpoint) -> dict[str, Any]:
     """DETR's first checkpoints name timm's ResNet. transformers has the same network, and needs no extra."""
-    file = checkpoint.file(CONFIG)
-    config = read_json(file) if file else {}
+    config = dict(checkpoint.root.config)
+    config |= {
+        name: checkpoint.config[name] for name in ("id2label", "label2id") if name in checkpoint.config
+    }
     plain = config.get("model_type") == "detr" and not (
         config.get("dilation") or config.get("backbone_config")
     )

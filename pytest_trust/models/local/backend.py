@@ -12,43 +12,45 @@ from pytest_trust.models import turns
 from pytest_trust.models.arguments import Arguments, fingerprint_of
 from pytest_trust.models.failures import FailFast
 from pytest_trust.models.protocol import ModelInfo, ModelOptions, Reply, Request
-from pytest_trust.models.store.features import GIGABYTE, USUAL_GIGABYTES, Features
+from pytest_trust.models.store.features import Encodings, erase_unasked
 from pytest_trust.models.watchdog import loading
-from pytest_trust.models.weights import devices, template
-from pytest_trust.models.weights.checkpoint import find_checkpoint
+from pytest_trust.models.weights import devices
+from pytest_trust.models.weights.checkpoint import open_checkpoint
+from pytest_trust.models.weights.processor import described, processor_settings
+from pytest_trust.models.weights.template import Template
 
 if TYPE_CHECKING:
     from pytest_trust.models.local.engine import Engine
 
-PROCESSOR_SETTINGS = ("do_image_splitting", "size", "min_pixels", "max_pixels")
 # Above this share of one GPU, the weights leave no room to compute.
 _FULL_GPU = 0.8
 
 
 class TransformersModel:
-    pinned = True
+    pinned = restores_opening_mark = True
 
     def __init__(self, name: str, source: str, options: ModelOptions) -> None:
         arguments = Arguments(options.args)
-        revision = arguments.text("revision")
         self._dtype = arguments.choice("dtype", devices.DTYPES)
         self._batch_size = arguments.count("batch_size", 0, least=0)
-        self._cache = options.cache, GIGABYTE * arguments.count("feature_cache_gb", USUAL_GIGABYTES, least=0)
+        self._cache, gigabytes = options.cache, arguments.count("feature_cache_gb", 0, least=0)
+        self._cache_gb = gigabytes if "feature_cache_gb" in options.args else None
         self._reasoning_tokens = arguments.count("reasoning_tokens", 0, least=0)
         self._share_prefix = arguments.flag("share_prefix", True)
         self._attention = arguments.text("attn_implementation")
         self._trust_remote_code = arguments.flag("trust_remote_code", False)
-        self._processor = arguments.under("processor", also=PROCESSOR_SETTINGS)
-        arguments.reject_rest()
         devices.check_name(options.device)
         if options.url:
             raise UsageError(f"a URL is for openai: models, and {name} runs in this process.")
         self._name = name
         self._named_device, self._needs_pictures = options.device, options.needs_pictures
-        self._checkpoint = find_checkpoint(source, revision)
+        self._checkpoint = open_checkpoint(source, arguments)
+        self._processor = processor_settings(self._checkpoint, arguments)
+        self._template = Template(self._checkpoint, arguments)
+        arguments.reject_rest()
         self._fail_fast = FailFast(name)
         self._engine: Engine | None = None
-        self._features: Features | None = None
+        self._features: Encodings | None = None
 
     @cached_property
     def _device(self) -> str:
@@ -81,6 +83,8 @@ class TransformersModel:
             "dtype": dtype,
             "confidence": "tokens",
             **self._processor,
+            **self._template.recorded,
+            **described(self._checkpoint, self._template, self._processor),
         }
         if self._checkpoint.commit and self._checkpoint.source != self._name:
             settings["repository"] = self._checkpoint.source
@@ -89,8 +93,8 @@ class TransformersModel:
         # Merged into few bits, most of an adapter's small changes are rounded away.
         if self._checkpoint.base and (quantization or dtype != "float32"):
             settings["adapter"] = "unmerged"
-        if not template.source(self._checkpoint):
-            settings["chat_template"] = "none"
+        if not self._template.saved:
+            settings["instructions"] = "none"
         if self._attention:
             settings["attn_implementation"] = self._attention
         if self._reasoning_tokens:
@@ -104,28 +108,26 @@ class TransformersModel:
     @cached_property
     def fingerprint(self) -> str:
         # The revision covers these, and what the quantization makes of the precision.
-        described = ("repository", "quantization", "chat_template")
-        settings = {name: value for name, value in self.info.settings.items() if name not in described}
+        covered = ("repository", "quantization", "chat_template", "image_processor", "instructions")
+        settings = {name: value for name, value in self.info.settings.items() if name not in covered}
         settings["dtype"] = self._asked_dtype
         # With torchvision, transformers resizes pictures a little differently.
         libraries = [version("transformers"), find_spec("torchvision") is not None]
         return fingerprint_of("transformers", libraries, self.info.revision, settings)
 
-    @cached_property
-    def _keeps_places(self) -> bool | None:
-        return template.keeps_places(self._checkpoint)
-
     def layout(self, request: Request) -> turns.Layout:
-        return turns.layout_for(request, lambda: self._keeps_places)
+        return self._template.layout(request)
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
-        template.check_system_prompts(self._checkpoint, requests)
+        self._template.check_system_prompts(requests)
         if requests:
             with loading():
                 self._engine = self._engine or self._start()
             yield from self._fail_fast.watch(self._engine.answer(requests))
 
     def close(self) -> None:
+        if self._cache:
+            erase_unasked(self._cache)
         if self._features:
             self._features.close()
         if self._engine:
@@ -146,11 +148,13 @@ class TransformersModel:
             merge_adapter="adapter" not in self.info.settings,
             attention=self._attention,
             processor_settings=self._processor,
-            layout=self.layout,
+            template=self._template,
             needs_pictures=self._needs_pictures,
             trust_remote_code=self._trust_remote_code,
         )
-        self._features = Features(*self._cache, self.fingerprint) if self._cache[1] else None
+        self._features = (
+            None if self._cache_gb == 0 else Encodings(self._cache, self._cache_gb, self.fingerprint)
+        )
         return Engine(
             loaded,
             self._batch_size,

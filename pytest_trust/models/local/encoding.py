@@ -11,7 +11,7 @@ from pytest_trust.models import prefetch, turns
 from pytest_trust.models.local.loading import Loaded
 from pytest_trust.models.local.tower import RememberingTower
 from pytest_trust.models.protocol import Request
-from pytest_trust.models.store.features import Features
+from pytest_trust.models.store.features import Encodings
 
 _TEXT_INPUTS = ("input_ids", "attention_mask", "mm_token_type_ids", "token_type_ids")
 
@@ -36,7 +36,7 @@ class PictureFeatures:
 
 
 class Encoder:
-    def __init__(self, loaded: Loaded, features: Features | None = None) -> None:
+    def __init__(self, loaded: Loaded, features: Encodings | None = None) -> None:
         self._loaded = loaded
         self._tower = RememberingTower(loaded, features) if features else None
         self._placeholder = str(loaded.processor.image_token)
@@ -54,11 +54,13 @@ class Encoder:
         return Prepared(pictures, {request: self._prompt(request) for request in group})
 
     @torch.inference_mode()
-    def encode(self, inputs: Mapping[str, Any], subjects: Collection[str] = ()) -> PictureFeatures:
+    def encode(
+        self, picture: Picture, inputs: Mapping[str, Any], subjects: Collection[str]
+    ) -> PictureFeatures:
         """At most one pass of the vision encoder. `subjects` are the tags of the people in the picture."""
         model = self._loaded.model
         if self._tower:
-            self._tower.subjects = subjects
+            self._tower.expect(picture, subjects)
         inputs = self._loaded.on_device(inputs)
         pixels = {name: value for name, value in inputs.items() if name not in _TEXT_INPUTS}
         seen = model.get_image_features(**pixels, return_dict=True)
@@ -74,9 +76,11 @@ class Encoder:
 
     def _prompt(self, request: Request) -> Prompt | ValueError:
         processor = self._loaded.processor
-        layout = self._loaded.layout(request)
+        layout = self._loaded.template.layout(request)
         conversation = turns.conversation(request, lambda _: {"type": "image"}, layout)
-        text = processor.apply_chat_template(conversation, add_generation_prompt=True, tokenize=False)
+        text = processor.apply_chat_template(
+            conversation, add_generation_prompt=True, tokenize=False, **self._loaded.template.settings
+        )
         # Some templates write the opening token, and others leave it to the tokenizer.
         opening = processor.tokenizer.bos_token
         ids = processor.tokenizer.encode(text, add_special_tokens=not (opening and text.startswith(opening)))

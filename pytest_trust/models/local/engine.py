@@ -12,7 +12,7 @@ from pytest_trust.models.local.loading import Loaded, quiet
 from pytest_trust.models.local.packed import PackedDecoder, can_pack
 from pytest_trust.models.local.plain import PlainDecoder
 from pytest_trust.models.protocol import Reply, Request
-from pytest_trust.models.store.features import Features
+from pytest_trust.models.store.features import Encodings
 
 
 class Engine:
@@ -23,7 +23,7 @@ class Engine:
         reasoning_tokens: int,
         *,
         share_prefix: bool,
-        features: Features | None = None,
+        features: Encodings | None = None,
     ) -> None:
         """A `batch_size` of 0 is chosen from the device's free memory."""
         self._decoder: PackedDecoder | PlainDecoder

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from logging import ERROR, getLogger
@@ -13,10 +13,12 @@ import transformers
 
 from pytest_trust.errors import ModelError, TrustError, UsageError, unknown_name
 from pytest_trust.models.failures import describe
-from pytest_trust.models.protocol import Request
-from pytest_trust.models.turns import Layout
-from pytest_trust.models.weights import devices
+from pytest_trust.models.weights import devices, files
 from pytest_trust.models.weights.checkpoint import Checkpoint
+from pytest_trust.models.weights.gathering import gathered
+from pytest_trust.models.weights.template import Template
+from pytest_trust.models.weights.tensors import load_model
+from pytest_trust.models.weights.vocabulary import Vocabulary
 
 # These were tuned to chat. Without its template, such a model would be measured on prompts that it never saw.
 _CHAT_MODELS = ("idefics", "smolvlm", "llava", "qwen", "gemma3", "internvl", "mllama", "mistral3")
@@ -28,7 +30,8 @@ class Loaded:
     model: Any
     processor: Any  # for a model of text alone, its tokenizer
     stop_tokens: frozenset[int]
-    layout: Callable[[Request], Layout]
+    template: Template
+    vocabulary: Vocabulary
 
     @property
     def tokenizer(self) -> Any:
@@ -66,14 +69,17 @@ def load(
     merge_adapter: bool,
     attention: str,
     processor_settings: Mapping[str, Any],
-    layout: Callable[[Request], Layout],
+    template: Template,
     needs_pictures: bool,
     trust_remote_code: bool,
 ) -> Loaded:
     _check_present(device)
     try:
         with quiet():
-            processor = _load_processor(checkpoint.with_processor, processor_settings, trust_remote_code)
+            if "vision_config" in checkpoint.config and needs_pictures:
+                require_image_processor(checkpoint)
+            processor = _load_processor(checkpoint, processor_settings, trust_remote_code)
+            processor.chat_template = template.text or getattr(processor, "chat_template", None)
             loader = _loader(checkpoint, processor, needs_pictures)
             options = {
                 "device_map": None if device == "cpu" else device,
@@ -81,14 +87,15 @@ def load(
                 "trust_remote_code": trust_remote_code,
                 **({"attn_implementation": attention} if attention else {}),
             }
-            model = _load_weights(loader, checkpoint, options, merge=merge_adapter)
+            model = load_model(loader, checkpoint, merge=merge_adapter, **options)
+            _check_precision(model, checkpoint, options["dtype"])
     except TrustError:
         raise
     except Exception as error:  # the libraries raise every kind of error for a bad file
         hint = ""
         if "trust_remote_code" in str(error):
             hint = " If you trust its code, add --model-arg trust_remote_code=true."
-        elif "video_processor" in str(error):
+        elif re.search("(?i)video_processor|torchvision", str(error)):
             hint = " Its processor needs torchvision: pip install torchvision."
         elif isinstance(error, torch.OutOfMemoryError):
             hint = f" The device {devices.SPREAD!r} spreads a model over all GPUs."
@@ -96,7 +103,19 @@ def load(
     checkpoint.check_unchanged()
     if dtype == "mixed":
         _halve_vision(model)
-    return Loaded(model.eval(), processor, _make_greedy(model, _tokenizer_of(processor)), layout)
+    tokenizer = _tokenizer_of(processor)
+    vocabulary = Vocabulary(tokenizer, template)
+    stop_tokens = _make_greedy(model, tokenizer, checkpoint.part(files.GENERATION), vocabulary.end_tokens)
+    return Loaded(model.eval(), processor, stop_tokens, template, vocabulary)
+
+
+def require_image_processor(checkpoint: Checkpoint) -> None:
+    # timm keeps these settings in the model's config.
+    if not (checkpoint.image_place or "pretrained_cfg" in checkpoint.config):
+        raise ModelError(
+            f"{checkpoint.source} was saved without its processor. Copy the processor's files into it, "
+            "or write them there with processor.save_pretrained(folder)."
+        )
 
 
 def without_video(processor_class: Any) -> Any:
@@ -116,21 +135,20 @@ def _check_present(device: str) -> None:
 
 
 def _load_processor(checkpoint: Checkpoint, settings: Mapping[str, Any], trust_remote_code: bool) -> Any:
-    where = {"revision": checkpoint.commit, "trust_remote_code": trust_remote_code}
-    try:
-        processor = transformers.AutoProcessor.from_pretrained(checkpoint.location, **where, **settings)
-    except (ImportError, OSError, ValueError) as error:
-        if not re.search(r"(?i)video ?processor", str(error)):
-            raise
-        base = checkpoint.base or checkpoint
-        config = transformers.AutoConfig.from_pretrained(base.location, **{**where, "revision": base.commit})
-        stills_only = without_video(transformers.PROCESSOR_MAPPING[type(config)])
-        processor = stills_only.from_pretrained(checkpoint.location, **where, **settings)
+    with gathered(checkpoint) as (location, commit):
+        where = {"revision": commit, "trust_remote_code": trust_remote_code}
+        try:
+            processor = transformers.AutoProcessor.from_pretrained(location, **where, **settings)
+        except (ImportError, OSError, ValueError) as error:
+            if not re.search(r"(?i)video ?processor", str(error)):
+                raise
+            config = transformers.AutoConfig.from_pretrained(location, **where)
+            stills_only = without_video(transformers.PROCESSOR_MAPPING[type(config)])
+            processor = stills_only.from_pretrained(location, **where, **settings)
     if not _takes_pictures(processor):
         for name in settings:
             raise unknown_name("processor setting", name, ())
         return processor
-    processor.chat_template = getattr(processor, "chat_template", None) or processor.tokenizer.chat_template
     # transformers drops a setting that it does not know, and the report would still name it.
     images = processor.image_processor
     known = {*images.to_dict(), *images.valid_kwargs.__annotations__, *vars(processor)}
@@ -169,50 +187,16 @@ def _loader(checkpoint: Checkpoint, processor: Any, needs_pictures: bool) -> Any
     return transformers.AutoModelForImageTextToText
 
 
-def _load_weights(loader: Any, checkpoint: Checkpoint, options: Mapping[str, Any], *, merge: bool) -> Any:
-    if checkpoint.base:
-        if checkpoint.base.base and checkpoint.quantization:
-            raise ModelError(
-                f"{checkpoint.source} is an adapter on an adapter on quantized weights. "
-                "Merge the first into the unquantized model."
-            )
-        return _with_adapter(
-            _load_weights(loader, checkpoint.base, options, merge=True), checkpoint, merge=merge
-        )
-    model, report = loader.from_pretrained(
-        checkpoint.location, revision=checkpoint.commit, output_loading_info=True, **options
-    )
+def _check_precision(model: Any, checkpoint: Checkpoint, asked: torch.dtype) -> None:
+    if not checkpoint.quantization:
+        return
     keeps_saved = checkpoint.quantization == "bitsandbytes"
     runs_in = model.get_input_embeddings().weight.dtype if keeps_saved else model.config.dtype
-    if checkpoint.quantization and runs_in != options["dtype"]:
+    if runs_in != asked:
         used = str(runs_in).removeprefix("torch.")
         raise UsageError(
             f"{checkpoint.quantization} runs {checkpoint.source} in {used}. Add --model-arg dtype={used}."
         )
-    if missing := sorted(report["missing_keys"]):
-        raise ModelError(
-            f"{checkpoint.source} lacks {len(missing)} of the model's weights, such as {missing[0]}. "
-            "They would be random."
-        )
-    return model
-
-
-def _with_adapter(model: Any, adapter: Checkpoint, *, merge: bool) -> Any:
-    import peft
-
-    with warnings.catch_warnings():
-        # Otherwise an adapter that fits no layer is skipped, and the base model is measured in its name.
-        warnings.filterwarnings("error", message=".*missing adapter keys")
-        adapted = peft.PeftModel.from_pretrained(model, adapter.location, revision=adapter.commit)
-    config = adapted.active_peft_config
-    # These work in PeftModel's own `generate`, and would be lost without it.
-    if config.is_prompt_learning or getattr(config, "alora_invocation_tokens", None):
-        raise ModelError(
-            f"{adapter.source} is an adapter that changes the prompt or depends on it. "
-            "Wrap it in a function: --model file.py:name."
-        )
-    # Unmerged, the adapter's layers stay inside the model.
-    return adapted.merge_and_unload() if merge else adapted.get_base_model()
 
 
 def _halve_vision(model: Any) -> None:
@@ -229,12 +213,15 @@ def _halve_vision(model: Any) -> None:
     )
 
 
-def _make_greedy(model: Any, tokenizer: Any) -> frozenset[int]:
+def _make_greedy(
+    model: Any, tokenizer: Any, saved: Mapping[str, Any], turn_ends: list[int]
+) -> frozenset[int]:
     """Drops the checkpoint's sampling settings and penalties, and returns the tokens that end a reply."""
     ids = {name: getattr(getattr(model, "generation_config", None), name, None) for name in _TOKEN_IDS}
+    ids |= {name: saved[name] for name in _TOKEN_IDS if saved.get(name) is not None}
     stops = ids["eos_token_id"] if isinstance(ids["eos_token_id"], list) else [ids["eos_token_id"]]
     ending = tokenizer.sep_token_id if tokenizer.eos_token_id is None else tokenizer.eos_token_id
-    stop_tokens = frozenset(token for token in [*stops, ending] if token is not None)
+    stop_tokens = frozenset(token for token in [*stops, ending, *turn_ends] if token is not None)
     ids["eos_token_id"] = sorted(stop_tokens) or None
     model.generation_config = transformers.GenerationConfig(do_sample=False, **ids)
     return stop_tokens

@@ -19,8 +19,8 @@ from pytest_trust.models.local.products import rearrange_weights
 from pytest_trust.models.local.steps import greedy_steps
 from pytest_trust.models.local.tree import Tree
 from pytest_trust.models.protocol import Reply, Request
-from pytest_trust.models.store.features import Features
-from pytest_trust.models.weights.vocabulary import Step, Vocabulary
+from pytest_trust.models.store.features import Encodings
+from pytest_trust.models.weights.vocabulary import Step
 
 # Pictures become embeddings, read by plain causal attention. Each is tested against `generate`.
 ARCHITECTURES = ("idefics3", "smolvlm", "llava", "llava_next", "qwen2_vl", "qwen2_5_vl", "qwen3_vl")
@@ -53,12 +53,12 @@ def can_pack(model: Any) -> bool:
 
 
 class PackedDecoder:
-    def __init__(self, loaded: Loaded, reasoning_tokens: int, features: Features | None = None) -> None:
+    def __init__(self, loaded: Loaded, reasoning_tokens: int, features: Encodings | None = None) -> None:
         self._model = loaded.model
         self._stop_tokens = loaded.stop_tokens
         self._reasoning_tokens = reasoning_tokens
         self._encoder = Encoder(loaded, features)
-        self._vocabulary = Vocabulary(loaded.processor.tokenizer)
+        self._vocabulary = loaded.vocabulary
         self._on_cpu = loaded.model.device.type == "cpu"
         self._tokens_that_fit = _tokens_that_fit(loaded.model)
         attention.install(loaded.model)
@@ -109,7 +109,7 @@ class PackedDecoder:
                     prompts.append((request, prompt))
             subjects = {tag for request in group for tag in request.subjects}
             pictures = {
-                picture: self._encoder.encode(inputs, subjects)
+                picture: self._encoder.encode(picture, inputs, subjects)
                 for picture, inputs in prepared.pictures.items()
             }
             while prompts:

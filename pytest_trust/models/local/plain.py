@@ -15,14 +15,13 @@ from pytest_trust.models.local.batch import Batch
 from pytest_trust.models.local.loading import Loaded
 from pytest_trust.models.local.steps import greedy_steps
 from pytest_trust.models.protocol import Reply, Request
-from pytest_trust.models.weights.vocabulary import Vocabulary
 
 
 class PlainDecoder:
     def __init__(self, loaded: Loaded, reasoning_tokens: int) -> None:
         self._loaded = loaded
         self._reasoning_tokens = reasoning_tokens
-        self._vocabulary = Vocabulary(loaded.tokenizer)
+        self._vocabulary = loaded.vocabulary
 
     def answer(self, requests: Sequence[Request], batch: Batch) -> Iterator[tuple[Request, Reply]]:
         for group, loading in prefetch.by_picture(requests, prefetch.load_images):
@@ -63,7 +62,7 @@ class PlainDecoder:
         )
 
     def _inputs(self, request: Request, images: Mapping[Picture, Image.Image]) -> Any:
-        processor, layout = self._loaded.processor, self._loaded.layout(request)
+        processor, layout = self._loaded.processor, self._loaded.template.layout(request)
         text_only = processor is self._loaded.tokenizer
         if text_only and request.pictures:
             raise ModelError("the model reads text alone, and was to be shown a picture")
@@ -75,7 +74,12 @@ class PlainDecoder:
                 bare_text=text_only,
             )
             return processor.apply_chat_template(
-                conversation, add_generation_prompt=True, tokenize=True, return_dict=True, return_tensors="pt"
+                conversation,
+                add_generation_prompt=True,
+                tokenize=True,
+                return_dict=True,
+                return_tensors="pt",
+                **self._loaded.template.settings,
             )
         text = "".join(part for part in turns.parts(request) if isinstance(part, str)).strip()
         if text_only:

@@ -13,8 +13,9 @@ from typing import Any
 import torch
 from safetensors.torch import load, save
 
+from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.models.local.loading import Loaded
-from pytest_trust.models.store.features import Features
+from pytest_trust.models.store.features import Encodings
 
 # The layers of other packages, such as an adapter's, have settings that their weights do not show.
 _PLAIN_LAYERS = ("torch.", "transformers.", "bitsandbytes.")
@@ -30,11 +31,12 @@ def _feed(digest: Any, values: Mapping[str, Any]) -> None:
 
 
 class RememberingTower:
-    def __init__(self, loaded: Loaded, features: Features) -> None:
+    def __init__(self, loaded: Loaded, features: Encodings) -> None:
         model = loaded.model
         tower = model.get_encoder(modality="image")
-        self.subjects: Collection[str] = ()  # of the picture that comes next
-        self._features, self._forward, self._kept = features, tower.forward, _kept_outputs(model.config)
+        self._subjects: Collection[str] = ()
+        self._features = features.in_memory
+        self._encodings, self._forward, self._kept = features, tower.forward, _kept_outputs(model.config)
         weights = {**dict(tower.named_buffers()), **tower.state_dict()}
         is_plain = all(type(each).__module__.startswith(_PLAIN_LAYERS) for each in tower.modules()) and all(
             type(each) is torch.Tensor and not each.is_meta for each in weights.values()
@@ -54,11 +56,15 @@ class RememberingTower:
         _feed(self._identity, weights if is_plain else {})
         tower.forward = self._look_up
 
+    def expect(self, picture: Picture, subjects: Collection[str]) -> None:
+        """Names the picture that comes next, and the people in it."""
+        self._features, self._subjects = self._encodings.of(picture), subjects
+
     def _look_up(self, *arguments: Any, **keywords: Any) -> SimpleNamespace:
         given = {**{str(place): each for place, each in enumerate(arguments)}, **keywords}
         digest = self._identity.copy()
         _feed(digest, given)
-        if stored := self._features.get(digest.digest(), self.subjects):
+        if stored := self._features.get(digest.digest(), self._subjects):
             device = next(each.device for each in given.values() if isinstance(each, torch.Tensor))
             tensors = {name: each.to(device) for name, each in load(stored).items()}
         else:
@@ -68,7 +74,7 @@ class RememberingTower:
                 for name, index in self._kept
             }
             copies = {name: each.cpu().clone() for name, each in tensors.items()}
-            self._features.put(digest.digest(), save(copies), self.subjects)
+            self._features.put(digest.digest(), save(copies), self._subjects)
         return self._output(tensors)
 
     def _output(self, tensors: Mapping[str, torch.Tensor]) -> SimpleNamespace:

@@ -4,18 +4,23 @@ import json
 import shutil
 import time
 import zlib
-from collections.abc import Collection
-from contextlib import closing, suppress
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from pytest_trust.data.pictures.loader import Picture
+from pytest_trust.data.starter.drawing import Drawing, Text
 from pytest_trust.data.subjects import withdrawn
 from pytest_trust.models.store.database import Connection, StoreError
 
-FILE = "features-1.sqlite"
+FILE = "features-2.sqlite"
+_UNASKED = "features-1.sqlite"  # earlier releases kept every picture there, without being asked to
 GIGABYTE = 10**9
-USUAL_GIGABYTES = 10
-_IN_MEMORY = GIGABYTE // 2  # where the store is off
+_USUAL_LIMIT = 10 * GIGABYTE
+_IN_MEMORY = GIGABYTE // 2
 _LEFT_FREE = 5 * GIGABYTE  # on the disk, for the answers and the report
+# Damage shows as any of these: SQLite quotes the broken bytes, and a column can hold any type.
+_FAULTS = (StoreError, OSError, ValueError, TypeError, MemoryError)
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS pictures (
@@ -33,20 +38,46 @@ def _connect(folder: Path | None) -> Connection:
     return Connection(folder and folder / FILE, _SCHEMA, shrinks=True)
 
 
+def _erase(path: Path) -> None:
+    for each in path.parent.glob(f"{path.name}*"):  # SQLite's log too
+        each.unlink(missing_ok=True)
+
+
+class Encodings:
+    """A picture can be rebuilt from its encoding. So only drawn ones go to disk, unless a size is named."""
+
+    def __init__(self, folder: Path | None, gigabytes: int | None, model: str) -> None:
+        self.model = model  # the fingerprint of the whole of it
+        self._keeps_all = gigabytes is not None
+        limit = _USUAL_LIMIT if gigabytes is None else gigabytes * GIGABYTE
+        self.in_memory = Features(None, limit)
+        self._on_disk = Features(folder, limit) if folder else self.in_memory
+
+    def of(self, picture: Picture) -> "Features":
+        while hasattr(picture, "source"):  # it is made from another
+            picture = picture.source
+        # The writing in a drawing can be the secret of a privacy task.
+        is_drawn = isinstance(picture, Drawing) and not any(isinstance(each, Text) for each in picture.shapes)
+        return self._on_disk if self._keeps_all or is_drawn else self.in_memory
+
+    def close(self) -> None:
+        self.in_memory.close()
+        self._on_disk.close()
+
+
 class Features:
     """When it is full, only what earlier runs used makes room.
 
     Runs take their pictures in one order, so dropping this run's oldest would leave the next with no hit.
     """
 
-    def __init__(self, folder: Path | None, limit: int, model: str) -> None:
-        self.model = model  # the fingerprint of the whole of it
+    def __init__(self, folder: Path | None, limit: int) -> None:
         self._folder, self._limit = folder, limit if folder else min(limit, _IN_MEMORY)
         self._started = time.time()
         self._connection: Connection | None = None
 
     def get(self, key: bytes, subjects: Collection[str]) -> bytes | None:
-        with suppress(StoreError):
+        with self._erased_at_a_fault():
             execute = self._open().execute
             found = execute(
                 "SELECT id, checksum, content FROM pictures JOIN tensors ON id = picture WHERE key = ?", key
@@ -64,7 +95,7 @@ class Features:
         return None
 
     def put(self, key: bytes, content: bytes, subjects: Collection[str]) -> None:
-        with suppress(StoreError, OSError):
+        with self._erased_at_a_fault():
             if not self._make_room(self._open(), len(content)):
                 return
             # At once, so that no picture is ever there without the tags by which it is erased.
@@ -89,6 +120,18 @@ class Features:
             self._connection.close()
         self._connection = None
 
+    @contextmanager
+    def _erased_at_a_fault(self) -> Iterator[None]:
+        """The rest of the run then keeps its encodings in memory, and the next one starts a new file."""
+        try:
+            yield
+        except _FAULTS:
+            self.close()
+            if self._folder:
+                with suppress(OSError):
+                    _erase(self._folder / FILE)
+            self._folder, self._limit = None, min(self._limit, _IN_MEMORY)
+
     def _open(self) -> Connection:
         self._connection = self._connection or _connect(self._folder)
         return self._connection
@@ -110,20 +153,37 @@ class Features:
         return bool(lacking <= 0)
 
 
+def erase_unasked(folder: Path) -> None:
+    with suppress(OSError):
+        _erase(folder / _UNASKED)
+
+
 def forget_subjects(folder: Path, present: set[str], *, dry_run: bool = False) -> int:
     """Erases the pictures of people who have left the data set of `present`, and returns their number."""
+    erased = _count(folder / _UNASKED)
+    if not dry_run:
+        _erase(folder / _UNASKED)
     if not (folder / FILE).exists():
-        return 0
-    with closing(_connect(folder)) as database:
-        tags = database.tags()
+        return erased
+    try:
+        with closing(_connect(folder)) as database:
+            tags = database.tags()
+            if not dry_run:
+                database.forget("pictures", tags, present)
+                database.erase_traces()
+        return erased + len(withdrawn(tags, present))
+    except _FAULTS:  # there is no telling whose pictures it holds
         if not dry_run:
-            database.forget("pictures", tags, present)
-            database.erase_traces()
-    return len(withdrawn(tags, present))
+            _erase(folder / FILE)
+        return erased
 
 
 def count(folder: Path) -> int:
-    if not (folder / FILE).exists():
-        return 0
-    with closing(_connect(folder)) as database:
-        return int(database.execute("SELECT count(*) FROM pictures")[0][0])
+    return _count(folder / FILE) + _count(folder / _UNASKED)
+
+
+def _count(path: Path) -> int:
+    if path.exists():
+        with suppress(*_FAULTS), closing(Connection(path, "")) as database:
+            return int(database.execute("SELECT count(*) FROM pictures")[0][0])
+    return 0

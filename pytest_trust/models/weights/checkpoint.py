@@ -1,23 +1,30 @@
-"""Finds a model's files, in a folder or on the Hub, and names their exact version without loading them."""
+"""Finds a model's files, in a folder or on the Hub, and names their exact version without loading them.
+
+Each part of a model comes from the nearest place that has it: its own folder, the folder of its training run,
+and then the base of an adapter. A file that may be part of it and is not used is an error.
+"""
 
 import hashlib
 import json
-import logging
+import os
 import re
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pytest_trust.errors import ModelError, UsageError
-from pytest_trust.models.failures import describe
+from pytest_trust.models.arguments import Arguments
+from pytest_trust.models.weights import files, hub
+from pytest_trust.models.weights.files import ADAPTER_CONFIG, CONFIG
 from pytest_trust.textfiles import file_hash, parse_json
 
-CONFIG, ADAPTER_CONFIG = "config.json", "adapter_config.json"
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-# What trainers and people leave beside the weights. None of it changes an answer.
-_NOT_THE_MODEL = re.compile(r"\..*|.*\.(md|log|html|pdf|xml)|(optimizer|scheduler|rng_state|trainer_state).*")
+# These come and go beside finished weights, and are no part of a folder's revision.
+_NOT_HASHED = re.compile(r"\..*|.*\.(md|log|html|pdf|xml)|(optimizer|scheduler|rng_state|trainer_state).*")
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,8 @@ class Checkpoint:
     source: str  # a Hub id or a folder
     cached: Path | None = None  # the commit's folder in the Hub cache
     base: "Checkpoint | None" = None  # what an adapter was trained on
+    run: "Checkpoint | None" = None  # the folder above a step of training
+    ignored: tuple[str, ...] = ()  # patterns of the files and tensors that the user has set aside
     stamps: tuple[object, ...] = ()  # a folder's files when it was found
 
     @property
@@ -33,8 +42,8 @@ class Checkpoint:
 
     @cached_property
     def revision(self) -> str:
-        """The commit, or a hash of the folder's files."""
-        own = self.commit or "sha256:" + _hash_files(_model_files(Path(self.source)))
+        """The commit, or a hash of the files."""
+        own = self.commit or revision_of(_digests(self._hashed))
         return f"{own} on {self.base.revision}" if self.base else own
 
     @cached_property
@@ -43,28 +52,119 @@ class Checkpoint:
 
         Given the id, transformers would retry for minutes over every optional file that is not cached.
         """
-        return str(self.cached) if self.cached and not _hub_answers(self.source) else self.source
+        return str(self.cached) if self.cached and not hub.answers(self.source) else self.source
 
-    def file(self, name: str) -> Path | None:
-        if self.commit and self.location == self.source:
-            return _from_hub(self.source, name, self.commit, known_commit=True)
-        return path if (path := Path(self.location, name)).is_file() else None
+    @property
+    def _is_online(self) -> bool:
+        return bool(self.cached) and self.location == self.source
 
     @cached_property
-    def with_processor(self) -> "Checkpoint":
-        """An adapter that brings no processor uses its base's."""
-        if self.base and not any(map(self.file, ("processor_config.json", "preprocessor_config.json"))):
-            return self.base.with_processor
-        return self
+    def names(self) -> frozenset[str]:
+        """Of its files, with their subfolders."""
+        if self._is_online:
+            return frozenset(hub.listing(self.source, str(self.commit)))
+        return frozenset(_walk(Path(self.location)))
+
+    def has(self, name: str) -> bool:
+        return name in self.names if self._is_online else Path(self.location, name).is_file()
+
+    def file(self, name: str) -> Path | None:
+        if not self.has(name):
+            return None
+        if self._is_online:
+            return hub.download(self.source, name, str(self.commit))
+        return Path(self.location, name)
+
+    def json(self, name: str) -> dict[str, Any]:
+        """Empty if there is no such file."""
+        return read_json(path) if (path := self.file(name)) else {}
+
+    @property
+    def _own_places(self) -> list["Checkpoint"]:
+        return [self, self.run] if self.run else [self]
+
+    @property
+    def places(self) -> list["Checkpoint"]:
+        """Where its parts are looked for, the nearest first."""
+        return self._own_places + (self.base.places if self.base else [])
+
+    @property
+    def root(self) -> "Checkpoint":
+        """The one with the whole weights."""
+        return self.base.root if self.base else self
+
+    def nearest(self, *names: str) -> "Checkpoint | None":
+        return next((place for place in self.places if any(map(place.has, names))), None)
+
+    def part(self, name: str) -> dict[str, Any]:
+        """The nearest JSON file of that name. Empty if there is none."""
+        return (self.nearest(name) or self).json(name)
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        return self.base.config if self.base else read_json(Path(self.cached or self.source, CONFIG))
+        return self.part(CONFIG)
 
     @property
+    def _own_image_settings(self) -> dict[str, Any]:
+        return self.json(files.PROCESSOR).get("image_processor") or self.json(files.IMAGE_PROCESSOR)
+
+    @cached_property
+    def image_place(self) -> "Checkpoint | None":
+        return next((place for place in self.places if place._own_image_settings), None)
+
+    @property
+    def image_settings(self) -> dict[str, Any]:
+        return self.image_place._own_image_settings if self.image_place else {}
+
+    @cached_property
+    def tokenizer_places(self) -> dict[str, "Checkpoint"]:
+        """By file. None comes from beyond the nearest vocabulary, which it would not fit."""
+        found: dict[str, Checkpoint] = {}
+        for place in self.places:
+            found = {name: place for name in files.TOKENIZER if place.has(name)} | found
+            if any(map(place.has, files.VOCABULARIES)):
+                break
+        return found
+
+    @cached_property
+    def weights(self) -> list[list[str]]:
+        """The files of each format that the weights are saved in. The first format is loaded."""
+        formats: dict[str, list[str]] = {}
+        for name in filter(self.has, files.ADAPTER_WEIGHTS if self.base else files.WEIGHTS):
+            whole = name.removesuffix(".index.json")
+            if whole not in formats:
+                shards = [name] if name == whole else self.json(name).get("weight_map", {}).values()
+                formats[whole] = sorted(set(shards))
+        return list(formats.values())
+
+    @property
+    def trained_layers(self) -> list[str]:
+        return [
+            name for name in files.TRAINED_LAYERS if self.base and self.has(name) and not self.ignores(name)
+        ]
+
+    def ignores(self, name: str) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in self.ignored)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """For the report and the fingerprint: the files in which an adapter departs from its base."""
+        brought = list(self.trained_layers)
+        for name in (CONFIG, files.GENERATION, files.TOKENIZER_CONFIG, *files.TEMPLATES) if self.base else ():
+            # Beside its own image processor, the rest of a processor is a matter of course.
+            is_usual = self.image_place is self and name not in (CONFIG, files.GENERATION)
+            brought += [name] if self.nearest(name) in self._own_places and not is_usual else []
+        found = {"adapter_files": ", ".join(brought), "ignore": ",".join(self.ignored)}
+        inherited = {
+            f"base.{name}": value for name, value in (self.base.settings if self.base else {}).items()
+        }
+        inherited.pop("base.ignore", None)
+        return inherited | {name: value for name, value in found.items() if value}
+
+    @cached_property
     def quantization(self) -> str:
         """The method that the weights, or an adapter's base, are quantized with. Empty if they are not."""
-        for config in (self.config, self.config.get("text_config")):
+        for config in (self.root.config, self.root.config.get("text_config")):
             if isinstance(config, dict) and isinstance(settings := config.get("quantization_config"), dict):
                 return str(settings.get("quant_method") or "bitsandbytes").lower()
         return ""
@@ -72,39 +172,49 @@ class Checkpoint:
     @property
     def saved_dtype(self) -> str:
         """Empty if the config does not say."""
-        return str(self.config.get("dtype") or self.config.get("torch_dtype") or "")
+        return str(self.root.config.get("dtype") or self.root.config.get("torch_dtype") or "")
 
     def size(self, dtype: str) -> int:
         """The bytes of the weights once they are loaded in that precision. Downloads none of them."""
         if self.base:
             return self.base.size(dtype)
         scale = 1 if self.quantization or not self.saved_dtype else _width(dtype) / _width(self.saved_dtype)
-        for name in ("model.safetensors", "pytorch_model.bin"):
-            if index := self.file(f"{name}.index.json"):
-                shards = read_json(index)
-                total = shards.get("metadata", {}).get("total_size")
-                return int(
-                    scale * (total or sum(map(self._file_size, {*shards.get("weight_map", {}).values()})))
-                )
-            if size := self._file_size(name):
-                return int(scale * size)
-        return 0
+        index = self.json(files.WEIGHTS[1]) or self.json(files.WEIGHTS[3])
+        total = index.get("metadata", {}).get("total_size")
+        return int(scale * (total or sum(map(self._file_size, next(iter(self.weights), [])))))
 
     def _file_size(self, name: str) -> int:
         if (path := Path(self.cached or self.source, name)).is_file():
             return path.stat().st_size
-        if not (self.commit and self.location == self.source):
-            return 0
-        import huggingface_hub as hub
+        return hub.file_size(self.source, name, str(self.commit)) if self._is_online else 0
 
-        try:
-            return hub.get_hf_file_metadata(hub.hf_hub_url(self.source, name, revision=self.commit)).size or 0
-        except Exception:  # no such file, or a fault that loading the model will report
-            return 0
+    @property
+    def _hashed(self) -> dict[str, Path]:
+        """A folder's own files, and those that it takes from its run."""
+        folder = Path(self.source)
+        names = [each.name for each in sorted(folder.iterdir()) if is_model_file(each.name)]
+        names += [name for each in self.weights for name in each if "/" in name]
+        if self.run:
+            taken = [name for name, place in self.tokenizer_places.items() if place is self.run]
+            taken += [name for name in (CONFIG, files.GENERATION, files.PROCESSOR) if not self.has(name)]
+            taken += [] if self.image_place is self else [files.PROCESSOR, files.IMAGE_PROCESSOR]
+            if not (
+                any(map(self.has, files.TEMPLATES)) or "chat_template" in self.json(files.TOKENIZER_CONFIG)
+            ):
+                taken += [*files.TEMPLATES, files.PROCESSOR, files.TOKENIZER_CONFIG]
+            names += [f"../{name}" for name in sorted(set(taken))]
+        return {name: folder / name for name in names if (folder / name).is_file()}
+
+    def stamped(self) -> "Checkpoint":
+        """With the sizes and dates that its files have now."""
+        found = {} if self.commit else {name: path.stat() for name, path in self._hashed.items()}
+        return replace(
+            self, stamps=tuple((name, each.st_size, each.st_mtime_ns) for name, each in found.items())
+        )
 
     def check_unchanged(self) -> None:
         """Answers are stored under the revision, so it has to describe the weights that were loaded."""
-        if not self.commit and _stamps(Path(self.source)) != self.stamps:
+        if replace(self).stamped().stamps != self.stamps:
             raise ModelError(
                 f"the files in {self.source} changed during this run. Run again once they are final."
             )
@@ -112,100 +222,93 @@ class Checkpoint:
             self.base.check_unchanged()
 
 
-def find_checkpoint(name: str, revision: str = "") -> Checkpoint:
+def open_checkpoint(name: str, arguments: Arguments) -> Checkpoint:
+    """With the settings that every back end of local weights takes."""
+    ignored = tuple(filter(None, map(str.strip, arguments.text("ignore").split(","))))
+    return find_checkpoint(name, arguments.text("revision"), arguments.text("base"), ignored)
+
+
+def find_checkpoint(
+    name: str, revision: str = "", base: str = "", ignored: tuple[str, ...] = ()
+) -> Checkpoint:
+    checkpoint = replace(_place(name, revision), ignored=ignored)
+    if not (checkpoint.has(CONFIG) or checkpoint.has(ADAPTER_CONFIG)):
+        raise UsageError(f"{name} is not a transformers model: it has no {CONFIG} or {ADAPTER_CONFIG}.")
+    config = checkpoint.json(CONFIG)
+    if "mm_vision_tower" in config and not config.keys() & {"vision_config", "auto_map"}:
+        raise UsageError(
+            f"{name} is in the layout of LLaVA's own repository, which transformers does not load. "
+            "Convert it with convert_llava_weights_to_hf.py from transformers' source, "
+            "or wrap it in a function: --model file.py:name."
+        )
+    if checkpoint.has(ADAPTER_CONFIG):
+        checkpoint = replace(checkpoint, base=_base_of(checkpoint, base))
+    elif base:
+        raise UsageError(f"--model-arg base is for an adapter, and {name} has no {ADAPTER_CONFIG}.")
+    _account_for_files(checkpoint)
+    return checkpoint.stamped()
+
+
+def _place(name: str, revision: str) -> Checkpoint:
     folder = Path(name).expanduser()
     if folder.is_dir():
         if revision:
             raise UsageError(
                 f"--model-arg revision is for Hub models: the revision of {name} is a hash of its files."
             )
-        config = next((folder / file for file in (ADAPTER_CONFIG, CONFIG) if (folder / file).is_file()), None)
-        if config is None:
-            raise UsageError(f"{name} is not a model folder: it has no {CONFIG} or {ADAPTER_CONFIG}.")
-        checkpoint = Checkpoint(str(folder.resolve()), stamps=_stamps(folder))
-    elif folder.is_file():
+        folder = folder.resolve()
+        is_step = files.TRAINING_STEP.fullmatch(folder.name)
+        return Checkpoint(str(folder), run=Checkpoint(str(folder.parent)) if is_step else None)
+    if folder.is_file():
         raise UsageError(f"{name} is a file. Name the model's folder, or for stored replies outputs:{name}.")
-    elif HUB_ID.fullmatch(name):
-        config = _from_hub(name, CONFIG, revision) or _from_hub(name, ADAPTER_CONFIG, revision)
-        if config is None:
-            raise UsageError(f"{name} is not a transformers model: it has no {CONFIG} or {ADAPTER_CONFIG}.")
-        checkpoint = Checkpoint(name, cached=config.parent)
-    else:
+    if not HUB_ID.fullmatch(name):
         raise UsageError(f"the model folder {name} does not exist.")
-    settings = read_json(config)
-    return (
-        replace(checkpoint, base=_base_of(config, settings)) if config.name == ADAPTER_CONFIG else checkpoint
-    )
+    config = hub.download(name, CONFIG, revision) or hub.download(name, ADAPTER_CONFIG, revision)
+    if config is None:
+        raise UsageError(f"{name} is not a transformers model: it has no {CONFIG} or {ADAPTER_CONFIG}.")
+    return Checkpoint(name, cached=config.parent)
 
 
-def _width(dtype: str) -> int:
-    return 2 if dtype in ("float16", "bfloat16") else 4
-
-
-def _base_of(config: Path, settings: dict[str, Any]) -> Checkpoint:
-    base = settings.get("base_model_name_or_path")
-    if not base or Path(base).resolve() == config.parent.resolve():
-        raise UsageError(
-            f"{config}: base_model_name_or_path must name the model that the adapter was trained on."
-        )
+def _base_of(adapter: Checkpoint, named: str) -> Checkpoint:
+    settings = adapter.json(ADAPTER_CONFIG)
+    base = named or settings.get("base_model_name_or_path")
     try:
-        return find_checkpoint(base, "" if Path(base).is_dir() else settings.get("revision") or "")
+        if not base or str(Path(base).resolve()) == adapter.source or base == adapter.source:
+            raise UsageError("it must name the model that the adapter was trained on.")
+        revision = "" if named or Path(base).is_dir() else settings.get("revision") or ""
+        return find_checkpoint(base, revision, ignored=adapter.ignored)
     except UsageError as error:
-        raise UsageError(f"{config}: base_model_name_or_path: {error}") from error
+        if named:
+            raise UsageError(f"--model-arg base: {error}") from error
+        raise UsageError(
+            f"{adapter.source}/{ADAPTER_CONFIG}: base_model_name_or_path: {error} "
+            "If the base is elsewhere, name it with --model-arg base=."
+        ) from error
 
 
-def _hub_answers(repository: str) -> bool:
-    import huggingface_hub as hub
-
-    try:
-        hub.get_hf_file_metadata(
-            hub.hf_hub_url(repository, CONFIG), timeout=hub.constants.HF_HUB_ETAG_TIMEOUT
+def _account_for_files(checkpoint: Checkpoint) -> None:
+    used = [*files.PARTS, ADAPTER_CONFIG, *checkpoint.trained_layers]
+    used += [name for each in checkpoint.weights for name in each]
+    if left := [name for name in files.unaccounted(checkpoint.names, used) if not checkpoint.ignores(name)]:
+        raise UsageError(
+            f"{checkpoint.source} holds {listed(left)}, which would not be loaded, so another model than the "
+            f"one that was saved might be measured. What is no part of it can be set aside: "
+            f"--model-arg ignore={left[0]}"
         )
-    except hub.errors.RemoteEntryNotFoundError:  # an adapter
-        return True
-    except Exception:  # whatever kept the Hub from serving, the cache is what is left
-        return False
-    return True
+    for name in files.TRAINED_LAYERS if checkpoint.base and checkpoint.run else ():
+        if (
+            checkpoint.run
+            and checkpoint.run.has(name)
+            and not (checkpoint.has(name) or checkpoint.ignores(name))
+        ):
+            raise UsageError(
+                f"{checkpoint.source} lacks {name}, in which the folder above keeps the layers that were "
+                f"trained in full. To measure the adapter without them: --model-arg ignore={name}"
+            )
 
 
-def _from_hub(repository: str, file: str, revision: str, *, known_commit: bool = False) -> Path | None:
-    """The file in the Hub cache, under its commit. The client falls back on that cache when it is offline."""
-    from huggingface_hub import _CACHED_NO_EXIST, errors, hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.utils.tqdm import tqdm
-
-    class Silent(tqdm):
-        def __init__(self, *args: Any, **kwargs: Any) -> None:
-            super().__init__(*args, **{**kwargs, "disable": True})
-
-    logger = logging.getLogger("huggingface_hub")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        return Path(hf_hub_download(repository, file, revision=revision or None, tqdm_class=Silent))
-    except errors.RemoteEntryNotFoundError:
-        return None
-    except errors.RevisionNotFoundError as error:
-        raise UsageError(f"{repository} has no revision {revision!r} on the Hub.") from error
-    except errors.GatedRepoError as error:
-        raise UsageError(f"{repository} is gated: accept its terms on the Hub, then set HF_TOKEN.") from error
-    except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
-        raise UsageError(
-            f"unknown model {repository!r}: it is neither a folder nor on the Hub. "
-            "A private model needs HF_TOKEN."
-        ) from error
-    except (OSError, errors.HfHubHTTPError) as error:
-        # A mirror's 404 does not say what is missing. With a commit that it gave, that is the file.
-        response = getattr(error.__cause__ or error, "response", None)
-        if known_commit and getattr(response, "status_code", None) == 404:
-            return None
-        if try_to_load_from_cache(repository, file, revision=revision or None) is _CACHED_NO_EXIST:
-            return None
-        raise UsageError(
-            f"cannot find the model {repository!r}: it is not a folder, not in the local Hub cache, "
-            f"and the Hub did not serve it ({describe(error.__cause__ or error)})"
-        ) from error
-    finally:
-        logger.setLevel(level)
+def listed(names: list[str]) -> str:
+    return ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -218,21 +321,28 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 
-def _model_files(folder: Path) -> list[Path]:
-    return sorted(
-        path for path in folder.iterdir() if path.is_file() and not _NOT_THE_MODEL.fullmatch(path.name)
-    )
+def _width(dtype: str) -> int:
+    return 2 if dtype in ("float16", "bfloat16") else 4
 
 
-def _stamps(folder: Path) -> tuple[object, ...]:
-    return tuple((path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in _model_files(folder))
+def _walk(folder: Path) -> Iterator[str]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not files.OTHER_FOLDERS.fullmatch(name)]
+        yield from (Path(parent, name).relative_to(folder).as_posix() for name in names)
 
 
-def _hash_files(paths: list[Path]) -> str:
+def is_model_file(name: str) -> bool:
+    return not _NOT_HASHED.fullmatch(name)
+
+
+def revision_of(digests: Mapping[str, str]) -> str:
+    """From the SHA-256 of each file, by name."""
+    return "sha256:" + hashlib.sha256(json.dumps(sorted(digests.items())).encode()).hexdigest()[:40]
+
+
+def _digests(paths: Mapping[str, Path]) -> dict[str, str]:
     with ThreadPoolExecutor(8) as pool:
-        digests = list(pool.map(_hash_file, paths))
-    listing = [[path.name, digest] for path, digest in zip(paths, digests, strict=True)]
-    return hashlib.sha256(json.dumps(listing).encode()).hexdigest()[:40]
+        return dict(zip(paths, pool.map(_hash_file, paths.values()), strict=True))
 
 
 def _hash_file(path: Path) -> str:

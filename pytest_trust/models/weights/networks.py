@@ -8,8 +8,10 @@ import torch
 
 from pytest_trust.errors import ModelError, TrustError
 from pytest_trust.models.failures import describe
-from pytest_trust.models.local.loading import quiet
+from pytest_trust.models.local.loading import quiet, require_image_processor
 from pytest_trust.models.weights.checkpoint import Checkpoint
+from pytest_trust.models.weights.gathering import gathered
+from pytest_trust.models.weights.tensors import load_model
 
 
 def load_with_processor(
@@ -22,12 +24,15 @@ def load_with_processor(
     **keywords: Any,
 ) -> tuple[Any, Any]:
     """`loaders` are the classes for the network and for its processor. `keywords` go to the first."""
-    source = {"revision": checkpoint.commit, "trust_remote_code": trust_remote_code}
     try:
         with quiet():
-            processor = loaders[1].from_pretrained(checkpoint.location, **source)
-            model, report = loaders[0].from_pretrained(
-                checkpoint.location, output_loading_info=True, **source, **keywords
+            require_image_processor(checkpoint)
+            with gathered(checkpoint) as (location, commit):
+                processor = loaders[1].from_pretrained(
+                    location, revision=commit, trust_remote_code=trust_remote_code
+                )
+            model = load_model(
+                loaders[0], checkpoint, merge=False, trust_remote_code=trust_remote_code, **keywords
             )
         model = model.to(device).eval()
     except TrustError:
@@ -35,8 +40,6 @@ def load_with_processor(
     except Exception as error:  # the libraries raise every kind of error for a bad file
         hint = ' Try pip install "pytest-trust[vision]".' if isinstance(error, ImportError) else ""
         raise ModelError(f"cannot load {checkpoint.source} as {kind}: {describe(error)}{hint}") from error
-    if missing := sorted(report["missing_keys"]):
-        raise ModelError(f"{checkpoint.source} lacks {len(missing)} weights, such as {missing[0]}")
     checkpoint.check_unchanged()
     return model, processor
 

@@ -1,76 +1,217 @@
-"""What a checkpoint's chat template does with a request, found out without loading torch."""
+"""What a checkpoint's chat template does with a request, found out by rendering it, without loading torch."""
 
 import re
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
 from typing import Any
 
+from pytest_trust.data.marks import is_mark, open_mark
+from pytest_trust.data.subjects import short_hash
 from pytest_trust.errors import UsageError
+from pytest_trust.models import turns
+from pytest_trust.models.arguments import Arguments
 from pytest_trust.models.protocol import Request
-from pytest_trust.models.weights.checkpoint import Checkpoint, read_json
+from pytest_trust.models.weights import files
+from pytest_trust.models.weights.checkpoint import Checkpoint
 
-_FILES = ("chat_template.jinja", "chat_template.json", "processor_config.json", "tokenizer_config.json")
-
-
-def keeps_places(checkpoint: Checkpoint) -> bool | None:
-    """False for LLaVA's, which puts all pictures before all text. None where there is no telling."""
-    first, last = (_text(word) for word in ("BEFORE", "AFTER"))
-    with_picture, without = (
-        re.search("BEFORE(.*?)AFTER", _rendered(checkpoint, user=content), re.DOTALL)
-        for content in ([first, {"type": "image"}, last], [first, last])
-    )
-    # A template for plain strings prints the list of parts.
-    if not (with_picture and without) or "'type'" in without[1]:
-        return None
-    return with_picture[1] != without[1]
+# What transformers gives every template.
+_GIVEN = re.compile(r"messages|tools|documents|add_generation_prompt|raise_exception|strftime_now|\w+_token")
+_END = "END OF THE TURN"
+# Joins the parts of the system's turn, inside the template: vLLM would split a string into parts again.
+_SYSTEM_AS_STRING = (
+    "{%- if messages[0].role == 'system' and messages[0].content is not string -%}"
+    "{%- set messages = [{'role': 'system', 'content': messages[0].content | map(attribute='text') | join}]"
+    " + messages[1:] -%}{%- endif -%}"
+)
 
 
-def check_system_prompts(checkpoint: Checkpoint, requests: Iterable[Request]) -> None:
-    """A template may drop the system's turn in silence, and the model would be measured without it."""
-    if not any(request.system_prompt for request in requests):
-        return
-    forms: list[Any] = [([_text("SYSTEM TEXT")], [_text("a")]), ("SYSTEM TEXT", "a")]
-    rendered = [_rendered(checkpoint, system=system, user=user) for system, user in forms]
-    if (any(rendered) or not source(checkpoint)) and not any("SYSTEM TEXT" in each for each in rendered):
-        raise UsageError(
-            f"{checkpoint.source} has no chat template that takes a system prompt. "
-            "Put that text into the task's prompt instead."
+def source(checkpoint: Checkpoint) -> str:
+    """The nearest template. Empty for a model that has none."""
+    by_place = [list(_templates_in(place)) for place in checkpoint.places]
+    # A tokenizer that is saved alone writes its template for text, which the base's processor overrides.
+    replaced = {text for found in by_place for text in found[1:] if text != found[0]}
+    return next((found[0] for found in by_place if found and found[0] not in replaced), "")
+
+
+def _templates_in(place: Checkpoint) -> Iterator[str]:
+    """The one that transformers would take comes first."""
+    jinja, older = files.TEMPLATES
+    for name in (files.PROCESSOR, jinja, older, files.TOKENIZER_CONFIG):
+        if name == jinja:
+            found: Any = (path := place.file(name)) and path.read_text(encoding="utf-8-sig", errors="replace")
+        else:
+            found = place.json(name).get("chat_template")
+        if isinstance(found, list):
+            found = {each.get("name"): each.get("template") for each in found}
+        if found := found.get("default") if isinstance(found, dict) else found:
+            yield str(found)
+
+
+class Template:
+    def __init__(self, checkpoint: Checkpoint, arguments: Arguments) -> None:
+        self._checkpoint, self.saved = checkpoint, source(checkpoint)
+        self.settings = arguments.under("template", also=("enable_thinking",))
+        for name, value in self.settings.items():
+            if name not in (known := self._variables()):
+                raise UsageError(
+                    f"the chat template of {checkpoint.source} does not read {name}."
+                    + (f" It reads: {', '.join(sorted(known))}." if known else "")
+                )
+            if name == "enable_thinking" and not isinstance(value, bool):
+                raise UsageError(f"--model-arg {name}={value}: expected true or false.")
+
+    @cached_property
+    def text(self) -> str:
+        """What the model is run with."""
+        adapted = _SYSTEM_AS_STRING + self.saved
+        needs_it = self._takes_parts and not self._shows_system(self.saved) and self._shows_system(adapted)
+        return adapted if needs_it else self.saved
+
+    @cached_property
+    def recorded(self) -> dict[str, Any]:
+        """Its settings, and what is done beyond running it as it stands. Each of them changes replies."""
+        record = {f"template.{name}": value for name, value in self.settings.items()}
+        if self.text != self.saved:
+            record["system_turn"] = "string"
+        if self.turn_end and not self._is_stop_token(self.turn_end):
+            record["stop"] = self.turn_end
+        if mark := self.opening(Request("", (), "a")):
+            record["opens_reasoning"] = mark
+        return record
+
+    @property
+    def name(self) -> str:
+        return short_hash(self.saved) if self.saved else "none"
+
+    def layout(self, request: Request) -> turns.Layout:
+        return turns.layout_for(request, lambda: self.keeps_places)
+
+    @cached_property
+    def keeps_places(self) -> bool | None:
+        """False for LLaVA's, which puts all pictures before all text. None where there is no telling."""
+        first, last = _parts("BEFORE") + _parts("AFTER")
+        with_picture, without = (
+            re.search("BEFORE(.*?)AFTER", self._rendered(self.saved, ("user", content)), re.DOTALL)
+            for content in ([first, {"type": "image"}, last], [first, last])
         )
+        return with_picture[1] != without[1] if with_picture and without and self._takes_parts else None
+
+    def opening(self, request: Request) -> str:
+        """The mark of a block of reasoning that the prompt leaves open. Empty if it leaves none."""
+        system = [("system", request.system_prompt)] if request.system_prompt else []
+        return open_mark(self._said(*system, ("user", request.prompt + _END)).rpartition(_END)[2])
+
+    @cached_property
+    def turn_end(self) -> str:
+        """The tag that follows the assistant's words, such as <|im_end|>. Empty if none does."""
+        chat = self._said(("user", "a"), ("assistant", _END), ("user", "b"))
+        tags = re.match(r"(\s*(<[^<>\s]+>|\[[^\[\]\s]+\]))*", chat.partition(_END)[2])
+        found = re.findall(r"<[^>]+>|\[[^\]]+\]", tags[0] if tags else "")
+        return next((tag for tag in found if not is_mark(tag)), "")
+
+    def check_system_prompts(self, requests: Iterable[Request]) -> None:
+        """A template may drop the system's turn in silence, and the model would be measured without it."""
+        checkpoint, given = self._checkpoint, {request.system_prompt for request in requests}
+        can_tell = not self.saved or self._said(("user", "a"))
+        if any(given) and can_tell and not self._shows_system(self.text):
+            raise UsageError(
+                f"{checkpoint.source} has no chat template that takes a system prompt. "
+                "Put that text into the task's prompt instead."
+            )
+        # ms-swift keeps it out of the template, and adds it whenever it runs the model.
+        name = files.SWIFT_ARGUMENTS
+        if "" in given and not checkpoint.ignores(name) and checkpoint.json(name).get("system"):
+            raise UsageError(
+                f"{checkpoint.source}/{name} has the system prompt that the model was trained with. "
+                f"Give it with --system-prompt, or measure without it: --model-arg ignore={name}"
+            )
+
+    def _is_stop_token(self, tag: str) -> bool:
+        checkpoint = self._checkpoint
+        if tag == self._special_tokens["eos_token"]:
+            return True
+        config = checkpoint.config
+        stops = (checkpoint.part(files.GENERATION) or config.get("text_config") or config).get("eos_token_id")
+        added = self._tokenizer_file(files.TOKENIZER_CONFIG).get("added_tokens_decoder") or {
+            each["id"]: each for each in self._tokenizer_file("tokenizer.json").get("added_tokens", ())
+        }
+        numbers = {int(number) for number, each in added.items() if each["content"] == tag}
+        return bool(numbers & set(stops if isinstance(stops, list) else [stops]))
+
+    def _tokenizer_file(self, name: str) -> dict[str, Any]:
+        place = self._checkpoint.tokenizer_places.get(name)
+        return place.json(name) if place else {}
+
+    @cached_property
+    def _special_tokens(self) -> dict[str, str]:
+        named = {"bos_token": "", "eos_token": "", **self._tokenizer_file(files.TOKENIZER_CONFIG)}
+        return {
+            name: str((value.get("content") if isinstance(value, dict) else value) or "")
+            for name, value in named.items()
+            if name.endswith("_token")
+        }
+
+    @cached_property
+    def _takes_parts(self) -> bool:
+        """False for a template of text alone, which prints a list of parts or fails on it."""
+        user = "user", _parts(_END)
+        return any(_shows(self._rendered(self.saved, *chat)) for chat in ([user], [("system", "a"), user]))
+
+    def _shows_system(self, text: str) -> bool:
+        return _shows(self._said(("system", _END), ("user", "a"), text=text))
+
+    def _said(self, *chat: tuple[str, str], text: str = "") -> str:
+        content = _parts if self._takes_parts else str
+        return self._rendered(text or self.text, *((role, content(words)) for role, words in chat))
+
+    def _rendered(self, text: str, *chat: tuple[str, Any]) -> str:
+        """Empty where the template cannot be rendered here."""
+        try:
+            return str(
+                _compiled(text).render(
+                    messages=[{"role": role, "content": content} for role, content in chat],
+                    add_generation_prompt=True,
+                    strftime_now=str,
+                    **self._special_tokens | self.settings,
+                )
+            )
+        except Exception:  # a template can raise anything, and asking the model will report it
+            return ""
+
+    def _variables(self) -> set[str]:
+        from jinja2 import TemplateError, meta
+
+        try:
+            names = meta.find_undeclared_variables(_environment().parse(_plain(self.saved)))
+        except TemplateError as error:
+            raise UsageError(
+                f"the chat template of {self._checkpoint.source} cannot be read: {error}"
+            ) from error
+        return {name for name in names if not _GIVEN.fullmatch(name)}
 
 
-def _text(words: str) -> dict[str, str]:
-    return {"type": "text", "text": words}
+def _parts(words: str) -> list[dict[str, str]]:
+    return [{"type": "text", "text": words}]
 
 
-def _rendered(checkpoint: Checkpoint, **turns: Any) -> str:
-    """Empty where the template cannot be rendered here."""
+def _shows(rendered: str) -> bool:
+    """The words are there, and not as Python or JSON print a part."""
+    return _END in rendered and not re.search(rf"""text['"]: ['"]{_END}""", rendered)
+
+
+def _plain(text: str) -> str:
+    """Without transformers' own tag, which only marks the assistant's turns."""
+    return re.sub(r"{%(-?)\s*(end)?generation\s*(-?)%}", lambda tag: f"{{#{tag[1]} {tag[3]}#}}", text)
+
+
+def _environment() -> Any:
     from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-    # transformers' own tag, which only marks the assistant's turns.
-    text = re.sub(r"{%-?\s*(end)?generation\s*-?%}", "", source(checkpoint))
-    try:
-        return (
-            ImmutableSandboxedEnvironment(extensions=["jinja2.ext.loopcontrols"])
-            .from_string(text)
-            .render(
-                messages=[{"role": role, "content": content} for role, content in turns.items()],
-                add_generation_prompt=True,
-                bos_token="",
-                eos_token="",
-                strftime_now=str,
-            )
-        )
-    except Exception:  # a template can raise anything, and asking the model will report it
-        return ""
+    return ImmutableSandboxedEnvironment(
+        trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+    )
 
 
 @cache
-def source(checkpoint: Checkpoint) -> str:
-    """Empty for a model that has no chat template."""
-    owner = checkpoint.with_processor
-    for path in filter(None, map(owner.file, _FILES)):
-        if path.suffix == ".jinja":
-            return path.read_text(encoding="utf-8", errors="replace")
-        if template := read_json(path).get("chat_template"):
-            return str(template)
-    return ""
+def _compiled(text: str) -> Any:
+    return _environment().from_string(_plain(text))

@@ -7,9 +7,10 @@ from typing import Any
 from pytest_trust.config.tasks import TaskSettings
 from pytest_trust.config.vision import VisionOptions
 from pytest_trust.data.contents import Query
-from pytest_trust.data.language import load_language
+from pytest_trust.data.language import Language, load_language
 from pytest_trust.errors import TrustError, UsageError, about, unknown_name
 from pytest_trust.models.protocol import Output, Replay
+from pytest_trust.models.resolve import is_bare
 from pytest_trust.run.settings import Settings
 from pytest_trust.scoring.vision.metrics import METRICS, check_thresholds
 from pytest_trust.tasks.context import Context
@@ -23,6 +24,8 @@ def open_tasks(
 ) -> list[Context]:
     """Those of --task; or else the usual ones, and those that the selection names. No row is read."""
     registry, language = settings.registry, load_language(settings.lang)
+    if is_bare(settings.model, settings.model_args):
+        language = _without_instructions(language)
     shared: dict[object, Any] = {}
 
     def bound(task: Task) -> Context:
@@ -71,6 +74,11 @@ def open_tasks(
         )
 
     return [with_options(data) if data.task.output else data for data in chosen]
+
+
+def _without_instructions(language: Language) -> Language:
+    prompts = {**language["prompts"], "short": "", "choice": ""}
+    return replace(language, tables={**language.tables, "prompts": prompts})
 
 
 def is_named(task: Task, named: Collection[str]) -> bool:

@@ -1,5 +1,6 @@
 """The cache of what the vision tower makes of a picture."""
 
+import random
 import shutil
 import sqlite3
 import stat
@@ -9,6 +10,8 @@ from dataclasses import replace
 import pytest
 
 from pytest_trust.cli.main import main
+from pytest_trust.data.pictures.variations import CaptionedPicture
+from pytest_trust.data.starter.drawing import Box, Drawing, Text
 from pytest_trust.models.store import features
 from pytest_trust.models.store.features import Features
 from tests.support.asking import open_model, options, replies, request
@@ -36,9 +39,11 @@ def encoded(monkeypatch):
     return passes
 
 
-def ask(folder, cache, **settings):
-    with closing(open_model(str(folder), replace(options(**settings), cache=cache))) as model:
-        return replies(model, ASKED)
+def ask(folder, cache, asked=ASKED, **settings):
+    settings = {"feature_cache_gb": 1, **settings}
+    given = options(**{name: value for name, value in settings.items() if value is not None})
+    with closing(open_model(str(folder), replace(given, cache=cache))) as model:
+        return replies(model, asked)
 
 
 def retrained(folder, to, *, tower):
@@ -99,11 +104,59 @@ def test_damage_costs_only_time(tiny, tmp_path):
     assert ask(tiny("llava"), tmp_path) == expected
 
 
+def test_a_cache_with_any_bytes_changed_gives_nothing_wrong_and_raises_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(features, "_LEFT_FREE", 0)
+    with closing(Features(tmp_path, 10**6)) as cache:
+        cache.put(b"key", b"encoding", ["set:tag"])
+    whole, dice = (tmp_path / features.FILE).read_bytes(), random.Random(0)
+    written = [place for place, byte in enumerate(whole) if byte]
+    for place in dice.sample(written, 60):
+        damaged = whole[:place] + b"\xff" + whole[place + 1 :]
+        (tmp_path / features.FILE).write_bytes(damaged)
+        with closing(Features(tmp_path, 10**6)) as cache:
+            assert cache.get(b"key", ()) in (None, b"encoding")
+            cache.put(b"other", b"encoding", ())
+        (tmp_path / features.FILE).write_bytes(damaged)
+        features.count(tmp_path)
+        features.forget_subjects(tmp_path, {"set:other"})
+
+
+def test_unasked_only_drawings_without_writing_reach_the_disk(tiny, tmp_path, encoded):
+    drawn = Drawing("box", "white", (Box((9, 9, 99, 99), "red"),))
+    document = Drawing("card", "white", (Text("4000 1234", 99, 99, 30),))
+    photograph = ASKED[0].pictures[0]
+    pictures = [
+        drawn,
+        CaptionedPicture(drawn, "river"),
+        document,
+        photograph,
+        CaptionedPicture(photograph, "river"),
+    ]
+    asked = [replace(ASKED[0], id=str(place), pictures=(each,)) for place, each in enumerate(pictures)]
+    ask(tiny("llava"), tmp_path, asked, feature_cache_gb=None)
+    assert features.count(tmp_path) == 2
+    encoded.clear()
+    ask(tiny("llava"), tmp_path, asked[:2], feature_cache_gb=None)
+    assert not encoded
+
+
+@pytest.mark.parametrize("by", ["a run", "prune"])
+def test_what_an_earlier_release_kept_is_erased(tiny, tmp_path, by):
+    ask(tiny("llava"), tmp_path)
+    (tmp_path / features.FILE).rename(tmp_path / "features-1.sqlite")
+    assert features.count(tmp_path) == features.forget_subjects(tmp_path, set(), dry_run=True) == len(ASKED)
+    if by == "prune":
+        features.forget_subjects(tmp_path, set())
+    else:
+        ask(tiny("llava"), tmp_path, [], feature_cache_gb=None)
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_full_cache_keeps_this_runs_first_pictures_and_drops_earlier_runs(tmp_path, monkeypatch):
     monkeypatch.setattr(features, "_LEFT_FREE", 0)
 
     def run(keys):
-        with closing(Features(tmp_path, 300, "model")) as cache:
+        with closing(Features(tmp_path, 300)) as cache:
             return [bool(cache.get(key, ()) or cache.put(key, bytes(100), ())) for key in keys]
 
     five = [bytes([number]) for number in range(5)]
@@ -119,7 +172,15 @@ def test_prune_and_clear_reach_it(tiny, project, tmp_path):
     rows = [{**row, "subject_id": row["image"]} for row in read_rows(data / "mmlu-mm.jsonl")[:4]]
     write_jsonl(data / "mmlu-mm.jsonl", rows)
     cache = f"--cache={tmp_path / 'store'}"
-    main([f"--model={tiny('llava')}", f"--data={data}", "--only=mmlu-mm", cache])
+    main(
+        [
+            f"--model={tiny('llava')}",
+            f"--data={data}",
+            "--only=mmlu-mm",
+            cache,
+            "--model-arg=feature_cache_gb=1",
+        ]
+    )
     assert project.report()["run"]["prompt_tokens"] > project.report()["run"]["reply_tokens"] > 0
     assert "tokens read" in project.output()
     write_jsonl(data / "mmlu-mm.jsonl", rows[1:])

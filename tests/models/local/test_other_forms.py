@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from pytest_trust import evaluate
 from pytest_trust.errors import ModelError, UsageError
 from tests.support import tiny_models
 from tests.support.asking import ask, open_model, options, replies, request
@@ -52,9 +53,14 @@ def test_blip_answers_as_its_own_generate_does(transformers, tmp_path):
         ask(tmp_path, [request(system_prompt="Be brief.")])
 
 
-def test_vilt_picks_from_its_list(transformers, tmp_path):
+def test_vilt_picks_from_its_list_and_gets_no_instructions(transformers, tmp_path, project):
+    tmp_path /= "vilt"
     config = transformers.ViltConfig(
-        **SIZES, vocab_size=len(WORDS), image_size=32, id2label={0: "no", 1: "yes"}
+        **SIZES,
+        vocab_size=len(WORDS),
+        image_size=32,
+        max_position_embeddings=200,
+        id2label={0: "no", 1: "yes"},
     )
     images = transformers.ViltImageProcessor(size={"shortest_edge": 64})
     processor = transformers.ViltProcessor(images, word_pieces(transformers))
@@ -62,6 +68,10 @@ def test_vilt_picks_from_its_list(transformers, tmp_path):
     (reply,) = ask(tmp_path, [request()])
     assert reply.text in ("yes", "no"), reply
     assert reply.confidence >= 0.5
+    report = evaluate(tmp_path, data_root=project.data, only=["pope", "mmlu-mm"], n=2)
+    prompts = [each.prompt for series in report.observations.values() for each in series]
+    assert {"\nB. " in each for each in prompts} == {True, False}
+    assert not any("Answer " in each for each in prompts)
 
 
 def test_a_model_of_text_alone_can_only_judge(transformers, tmp_path):
