@@ -1,2 +1,2 @@
 pytest_plugins = ["pytester"]
-collect_ignore = ["suites"]
+collect_ignore = ["suites", "examples"]

@@ -15,6 +15,7 @@ from pytest_trust.report import formats
 from pytest_trust.report.files import checked_report, load_report, write_report
 from pytest_trust.report.model import Report
 from pytest_trust.resources import share_the_cores
+from pytest_trust.run.ending import to_the_end
 from pytest_trust.run.output import claimed
 from pytest_trust.run.planning.cases import named_in
 from pytest_trust.run.session import Run
@@ -22,6 +23,7 @@ from pytest_trust.run.settings import load_settings
 from pytest_trust.run.verifying import require_consistent
 
 
+@to_the_end()
 def evaluate(
     model_id: str | os.PathLike[str] | object,
     dimensions: str | Sequence[str] | None = None,

@@ -8,10 +8,14 @@ import traceback
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
+from pathlib import Path
 from typing import NoReturn
 
 from pytest_trust.errors import TrustError, UsageError, unknown_name
+from pytest_trust.report.logs import harmless, harmless_output
 from pytest_trust.resources import share_the_cores
+from pytest_trust.run.earlier import clear_for
+from pytest_trust.run.ending import keep_exit_code, to_the_end
 
 # Each is a module beside this one with `configure(parser)` and `run(arguments) -> exit code`.
 COMMANDS = {
@@ -42,8 +46,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a reply need not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     share_the_cores()
+    code = _explained(list(sys.argv[1:] if argv is None else argv))
+    keep_exit_code(code)
+    return code
+
+
+def _explained(argv: list[str]) -> int:
     try:
-        return _dispatch(list(sys.argv[1:] if argv is None else argv))
+        with harmless_output():
+            return _dispatch(argv)
     except TrustError as error:
         from pytest_trust.report.messages import printable
 
@@ -59,7 +70,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FAILED
     except Exception:
-        traceback.print_exc()
+        print(harmless(traceback.format_exc()), end="", file=sys.stderr)
         return INTERNAL_ERROR
 
 
@@ -68,6 +79,8 @@ def _dispatch(argv: list[str]) -> int:
     name = argv.pop(0) if named else "run"
     if name not in COMMANDS:
         raise unknown_name("command", name, COMMANDS)
+    if name == "run" and argv and not {"-h", "--help", "--version"} & {*argv}:
+        clear_for(argv, "--", Path.cwd(), Path.cwd())
     parser = Parser(
         prog=f"trust-eval {name}" if named else "trust-eval",
         description=COMMANDS[name],
@@ -79,4 +92,6 @@ def _dispatch(argv: list[str]) -> int:
         parser.epilog = "commands:\n" + "\n".join(f"  {key:<10}{text}" for key, text in COMMANDS.items())
     command = import_module(f"pytest_trust.cli.{name}")
     command.configure(parser)
-    return int(command.run(parser.parse_args(argv)))
+    arguments = parser.parse_args(argv)
+    with to_the_end():
+        return int(command.run(arguments))

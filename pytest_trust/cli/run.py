@@ -40,7 +40,6 @@ def _run(arguments: argparse.Namespace, settings: Settings) -> int:
     try:
         report = session.complete(cases, lambda report: written.extend(publish_files(report, settings)))
     except KeyboardInterrupt:
-        # An earlier run's green report must not be taken for this one's.
         stopped = [
             failed(each.id, each.task, each.dimension, "interrupted", reported=False) for each in cases
         ]

@@ -11,7 +11,8 @@ from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.models.protocol import ModelOptions
 from pytest_trust.models.resolve import Resolver
 from pytest_trust.report.content.wording import counted, listed
-from pytest_trust.report.files import load_report, report_path, statement_path
+from pytest_trust.report.files import load_report, report_path
+from pytest_trust.report.folder import STATEMENT, beside
 from pytest_trust.report.messages import printable
 from pytest_trust.report.model import Report
 from pytest_trust.report.statement import content_digest, statement
@@ -36,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _of_the_statement(report: Report, path: Path) -> Iterator[str]:
-    file, text = statement_path(path), read_text(path)
+    file, text = beside(path, STATEMENT), read_text(path)
     try:
         stated = parse_json(read_text(file))
         digest, result = stated["subject"][-1]["digest"]["pytestTrustContent"], stated["predicate"]["result"]
@@ -92,7 +93,7 @@ def run(arguments: argparse.Namespace) -> int:
     path = report_path(arguments.given or arguments.report)
     report = load_report(path, need_observations=True)
     earlier = load_report(arguments.baseline, need_observations=True) if arguments.baseline else None
-    problems, is_stated = contradictions(report, earlier), statement_path(path).exists()
+    problems, is_stated = contradictions(report, earlier), beside(path, STATEMENT).exists()
     problems += _of_the_statement(report, path) if is_stated else ()
     if arguments.model or arguments.data:
         given = {key: getattr(arguments, key) for key in ("model", "data", "config")}

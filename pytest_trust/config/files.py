@@ -1,6 +1,6 @@
 """Finding and reading the config file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -64,14 +64,19 @@ def read_config(path: Path) -> Config:
     return Config(path, document if table is None else table)
 
 
-def find_config(folders: Iterable[Path]) -> Config:
-    """The nearest [tool.trust] at or above one of the folders, within its repository."""
+def candidates(folders: Iterable[Path]) -> Iterator[Path]:
+    """Each pyproject.toml at or above one of the folders, within its repository, the nearest first."""
     for start in folders:
         for folder in (start, *start.parents):
-            path = folder / "pyproject.toml"
-            table = _own_table(path, _parse(path)) if path.is_file() else None
-            if table is not None:
-                return Config(path, table)
+            if (path := folder / "pyproject.toml").is_file():
+                yield path
             if (folder / ".git").exists():
                 break
+
+
+def find_config(folders: Iterable[Path]) -> Config:
+    """The nearest [tool.trust]."""
+    for path in candidates(folders):
+        if (table := _own_table(path, _parse(path))) is not None:
+            return Config(path, table)
     return Config()

@@ -4,37 +4,34 @@ import math
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import pytest
 
 from pytest_trust.models.own.code import LiveCode
-from pytest_trust.plugin import collection, distribution, fixtures
+from pytest_trust.plugin import collection, distribution, fixtures, logs, startup
 from pytest_trust.plugin.gathering import Gatherer
 from pytest_trust.plugin.loop import AsDecided, BetweenCases
 from pytest_trust.plugin.markers import built_in_markers, check_expression, register_markers, wanted_names
 from pytest_trust.plugin.model_fixture import ModelFixture
+from pytest_trust.plugin.own_tests import OwnTests
 from pytest_trust.plugin.runner import RUNNER, Runner
 from pytest_trust.run.output import claimed
 from pytest_trust.run.planning.cases import named_in
 from pytest_trust.run.session import Run
 from pytest_trust.run.settings import load_settings
 
-ONLY_LOOKING = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test")
-
 
 def activate(config: pytest.Config, flags: Mapping[str, Any]) -> None:
-    only_looking = any(config.getoption(name, False) for name in ONLY_LOOKING)
+    only_looking = startup.only_looks(config.option)
     worker = getattr(config, "workerinput", None)
     writes = worker is None and not only_looking
     if config.getoption("maxfail", None) == 1:
         flags = {**flags, "exitfirst": True}
     places = {"cwd": config.invocation_params.dir, "root": config.rootpath}
     if writes:
-        junit = config.getoption("xmlpath", None)
-        if junit and (path := Path(junit).expanduser()).is_file():
-            path.unlink()  # pytest writes it only at the end, which a run may never reach
+        if junit := startup.junit_path(config.option, config.invocation_params.dir):
+            junit.unlink()
         config.add_cleanup((held := ExitStack()).close)
         settings = held.enter_context(claimed(flags, **places))
     else:
@@ -69,7 +66,9 @@ def activate(config: pytest.Config, flags: Mapping[str, Any]) -> None:
     plugins: dict[str, object] = {
         "collection": collection,
         "runner": runner,
+        "own-tests": OwnTests(config, runner),
         "fixtures": fixtures,
+        "logs": logs,
     }
     if worker is not None:
         plugins["worker"] = distribution.Worker(config, runner)

@@ -96,8 +96,6 @@ def pytest_make_collect_report(
     named = []
     if config.args_source is pytest.Config.ArgsSource.ARGS:
         named = [(config.invocation_params.dir / arg.partition("::")[0]).resolve() for arg in config.args]
-    else:
-        report.result.clear()  # a broken import in unrelated tests must not stop a model run
     # Suites named as paths are collected as any file is. With their folder come the plugins' tasks.
     if SUITE_FOLDER in named or not any(map(_in_suite, named)):
         suite = Suite.from_parent(collector, name=NODE_ID, nodeid=NODE_ID, path=SUITE_FOLDER)

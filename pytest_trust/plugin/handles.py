@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import pytest
 
 from pytest_trust.report.messages import describe_gate
+from pytest_trust.run.assemble import fails_the_run
 from pytest_trust.run.gating.results import Result
 from pytest_trust.run.planning.cases import Case
 from pytest_trust.tasks.asking import PRIVACY_TOKENS
@@ -36,6 +37,10 @@ class Outcome:
     result: Result
     report_only: bool
 
+    @property
+    def fails(self) -> bool:
+        return fails_the_run(self.result.gate, self.report_only)
+
     def assert_threshold(self) -> None:
         """Fails the test if the gate blocks. One that neither holds nor blocks is an expected failure."""
         __tracebackhide__ = True
@@ -43,7 +48,7 @@ class Outcome:
         if gate.verdict == "pass":
             return
         description = describe_gate(gate, self.result.observations.get(gate.listed_series, ()))
-        if gate.verdict == "error" or (gate.blocks and not self.report_only):
+        if self.fails:
             pytest.fail(description, pytrace=False)
         headline = description.splitlines()[0]
         if gate.gated and not gate.blocks and not gate.waiver:

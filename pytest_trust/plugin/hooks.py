@@ -1,56 +1,90 @@
 """The pytest11 entry point. It loads in every pytest run, and does nothing more until a model is named."""
 
-import argparse
+import sys
 from collections.abc import Generator
-from contextlib import suppress
+from functools import partial
 
 import pytest
 
 from pytest_trust.config.options import FLAGS
 from pytest_trust.errors import TrustError
-from pytest_trust.plugin import newhooks
+from pytest_trust.plugin import newhooks, startup
 from pytest_trust.plugin.markers import built_in_markers, register_markers
-from pytest_trust.resources import share_the_cores
+from pytest_trust.run.ending import CUT_SHORT, keep_exit_code, to_the_end
 
 FIXTURES = ("trust_model", "trust_gate")
 _NO_MODEL = "no model is named: run pytest with --model"
+EXIT_CODE = pytest.StashKey[int]()  # what the gates allow, once the run has its verdict
+_STARTED = pytest.StashKey[bool]()
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
     pluginmanager.add_hookspecs(newhooks)
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
     group = parser.getgroup("trust", "trust gates for a model (--model is short for --trust-model)")
     for flag in FLAGS:
         group.addoption(f"--trust-{flag.name}", **flag.keywords)
+    # A flag that does not parse stops pytest before any other hook.
+    if config := pluginmanager.get_plugin("pytestconfig"):
+        config.add_cleanup(partial(_unless_started, config))
+
+
+def _unless_started(config: pytest.Config) -> None:
+    if _STARTED not in config.stash and hasattr(config, "known_args_namespace"):
+        startup.after_a_false_start(config)
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_load_initial_conftests(parser: pytest.Parser, args: list[str]) -> Generator[None, None, None]:
-    if any(arg.partition("=")[0] in ("--model", "--trust-model") for arg in args):
-        share_the_cores()  # a conftest may import torch
-    yield
-    # Many conftests have a --model of their own, and a second one would stop pytest from starting.
-    if any(arg == "--model" or arg.startswith("--model=") for arg in args):
-        groups = [parser._anonymous, *parser._groups]
-        if not any("--model" in option.names() for group in groups for option in group.options):
-            with suppress(argparse.ArgumentError, ValueError):
-                parser.getgroup("trust").addoption("--model", dest="trust_model", help=argparse.SUPPRESS)
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser, args: list[str]
+) -> Generator[None, None, None]:
+    try:
+        with startup.loading_conftests(early_config, parser, args):
+            yield
+    except TrustError as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+def _has_a_model(config: pytest.Config) -> bool:
+    return config.getoption("trust_model") not in (None, startup.OFF)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
+    """Has the last word, after every plugin and conftest that may set the exit code."""
+    config.stash[_STARTED] = True
+    if not _has_a_model(config) or startup.only_looks(config.option) or hasattr(config, "workerinput"):
+        return (yield)
+    code = CUT_SHORT
+    try:
+        with to_the_end():
+            try:
+                ended = yield
+            except SystemExit as error:
+                if error.code:
+                    raise
+                ended = 0
+        code = ended or config.stash.get(EXIT_CODE, CUT_SHORT)
+        if not ended and EXIT_CODE not in config.stash:
+            print("pytest-trust: the run was ended before its verdict", file=sys.stderr)
+        return code
+    except TrustError as error:
+        raise pytest.UsageError(str(error)) from None
+    finally:
+        keep_exit_code(code)
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    config.stash[_STARTED] = True
     register_markers(config, built_in_markers())
     given = {flag.key: config.getoption(f"trust_{flag.key}") for flag in FLAGS}
-    if config.option.help or config.option.markers:
+    if config.option.help or config.option.markers or given["model"] == startup.OFF:
         return
     if given["model"] is None:
-        stray = [f"--trust-{flag.name}" for flag in FLAGS if _typed(config, f"--trust-{flag.name}")]
-        if stray and _typed(config, "--model"):
-            # The run would pass without a single gate.
-            raise pytest.UsageError(
-                f"{stray[0]} needs --trust-model: here --model belongs to a conftest or a plugin"
-            )
+        if why := startup.why_a_model_is_needed(config):
+            raise pytest.UsageError(why)
         return
     from pytest_trust.plugin.activate import activate
     from pytest_trust.report.messages import printable
@@ -61,8 +95,10 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError(printable(error, keep_lines=True)) from None
 
 
-def _typed(config: pytest.Config, flag: str) -> bool:
-    return any(str(arg).partition("=")[0] == flag for arg in config.invocation_params.args)
+def _fail_if_one_was_meant(config: pytest.Config) -> None:
+    is_off = config.getoption("trust_model") == startup.OFF
+    if not is_off and (why := startup.why_a_model_is_needed(config, has_gates=True)):
+        pytest.fail(why, pytrace=False)
 
 
 def _skipping_without_a_model(item: pytest.Item) -> Generator[None, None, None]:
@@ -70,13 +106,15 @@ def _skipping_without_a_model(item: pytest.Item) -> Generator[None, None, None]:
     __tracebackhide__ = True
     known = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
     lacking = {*FIXTURES} & {*getattr(item, "fixturenames", ())} - {*known}
-    if lacking and not item.config.getoption("trust_model"):  # before its other fixtures are set up
+    if lacking and not _has_a_model(item.config):  # before its other fixtures are set up
+        _fail_if_one_was_meant(item.config)
         item.add_marker(pytest.mark.skip(reason=_NO_MODEL))
     try:
         return (yield)
     except pytest.FixtureLookupError as error:
         if error.argname not in FIXTURES:
             raise
+        _fail_if_one_was_meant(item.config)
         raise pytest.skip.Exception(_NO_MODEL, _use_item_location=True) from None
 
 

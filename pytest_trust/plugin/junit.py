@@ -33,7 +33,7 @@ def describe_case(config: pytest.Config, report: pytest.TestReport, gates: Seque
 
 
 def add_error(config: pytest.Config, node: str, message: str) -> None:
-    """For a test that never ran. A file with no test at all would look green."""
+    """For what makes the run red, and failed no test. The file would look green."""
     xml = config.stash.get(xml_key, None)
     if xml is not None:
         report = pytest.TestReport(

@@ -9,7 +9,6 @@ from typing import Any
 
 import pytest
 
-from pytest_trust.config.policy import CUSTOM
 from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.plugin.handles import AddGate, Outcome, TrustModel, case_of, watching_item
 from pytest_trust.plugin.model_fixture import ModelFixture
@@ -40,6 +39,8 @@ class Runner:
         self.model = TrustModel(run.settings.model, self._ask, self._measure)
         # By node id: the id, task and dimension of the gate that each selected test owes.
         self.owed: dict[str, tuple[str, str, str]] = {}
+        self.asserting: list[str] = []  # the node ids of the tests that use the model, and owe no gate
+        self.left_out: list[str] = []  # the user's tests that were not selected
         self.results: dict[str, list[Result]] = {}  # by node id
         self.usage_error = ""
         self.selected: list[Case] = []
@@ -51,6 +52,7 @@ class Runner:
         self._prepared = self._told_selection = False
         self._item: pytest.Item | None = None
         self._errors = ErrorsToldOnce()
+        self._outcomes: list[Outcome] = []  # of the running test
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection_modifyitems(
@@ -72,9 +74,6 @@ class Runner:
             if gate := case_of(item):
                 self.selected.append(gate.case)
                 self._nodes[gate.case] = item.nodeid
-                self.owed[item.nodeid] = (gate.case.id, gate.case.task, gate.case.dimension)
-            elif "trust_gate" in getattr(item, "fixturenames", ()):
-                self.owed[item.nodeid] = (f"{CUSTOM}/{item.name}", "", "")
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
@@ -122,7 +121,15 @@ class Runner:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        self._item = item
+        self._item, self._outcomes = item, []
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self) -> Generator[None, None, None]:
+        """An expected failure ends a test, so it waits until the test's own assertions have run."""
+        __tracebackhide__ = True
+        yield
+        for outcome in self._outcomes:
+            outcome.assert_threshold()
 
     def _measure(self, case: Case) -> Outcome:
         try:
@@ -191,18 +198,17 @@ class Runner:
                 "expected": expected,
             }
             try:
-                # A gate that may not block ends its test as an expected failure, which would skip a second.
+                # A gate that fails ends its test, which would skip a second.
                 if item.nodeid in added:
                     raise UsageError("a test adds one gate. Parametrize it to add several.")
                 added.add(item.nodeid)
                 results = custom_gate(self.run, name, scores, limits, dimension, columns, description)
             except UsageError as error:
                 raise pytest.fail.Exception(printable(f"trust_gate: {error}"), pytrace=False) from None
-            # The blocking one first: an expected failure would end the test before the other is asserted.
-            for outcome in sorted(
-                (self._record(item, each) for each in results), key=lambda each: not each.result.gate.blocks
-            ):
-                outcome.assert_threshold()
+            self._outcomes = [self._record(item, each) for each in results]
+            for outcome in self._outcomes:
+                if outcome.fails:
+                    outcome.assert_threshold()
 
         added: set[str] = set()
         return add
@@ -216,7 +222,8 @@ class Runner:
             return report
         message: dict[str, Any] = {}
         if not self._told_selection:  # on the first report, before any case can crash the worker
-            message["owed"], self._told_selection = self.owed, True
+            message.update(owed=self.owed, asserting=self.asserting, left_out=self.left_out)
+            self._told_selection = True
         if report.when == "call":
             message["results"] = {
                 node: [each.to_json() for each in own] for node, own in self.results.items()

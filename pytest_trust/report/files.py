@@ -5,66 +5,34 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pytest_trust.errors import UsageError
 from pytest_trust.report import formats, statement
+from pytest_trust.report.folder import OBSERVATIONS, REPORT_NAME, STATEMENT, beside, files_of, forget_previous
 from pytest_trust.report.model import FORMAT, Report
 from pytest_trust.report.serial import observation_from_dict, observation_to_dict, report_from_dict
 from pytest_trust.stats.observation import Observation
 from pytest_trust.textfiles import TooDeep, parse_json
 
-REPORT_NAME = "report.json"
-_OBSERVATIONS = "observations.jsonl"
-_MADE_FROM_IT = (statement.NAME, *formats.RUN_RENDERINGS)
-
 
 def write_report(report: Report, json_path: Path) -> list[Path]:
     """Writes the report, its observations and its renderings, and returns their paths."""
-    observations_path = _beside(json_path, _OBSERVATIONS)
-    # First, so that a run that dies below never leaves an earlier run's verdict in its place.
-    for stale in (json_path, *(_beside(json_path, name) for name in _MADE_FROM_IT)):
+    # First, so that a run that dies below leaves no verdict: neither an earlier one nor its own.
+    for stale in files_of(json_path):
         _remove(stale)
-    fingerprint = _Fingerprint()
+    renderings, fingerprint = dict(formats.run_renderings(report)), _Fingerprint()
+    observations_path = beside(json_path, OBSERVATIONS)
     write_file(observations_path, (fingerprint.add(line) + b"\n" for line in _lines(report.observations)))
     write_file(json_path, text := formats.as_json(report, observations=fingerprint.recorded))
-    written = [json_path, observations_path, statement_path(json_path)]
-    write_file(written[-1], statement.statement(report, json_path.name, text))
-    for name, content in formats.run_renderings(report):
-        written.append(_beside(json_path, name))
+    written = [json_path, observations_path]
+    for name, content in {STATEMENT: statement.statement(report, json_path.name, text), **renderings}.items():
+        written.append(beside(json_path, name))
         write_file(written[-1], content)
-    with suppress(OSError):
-        for path in _files_of(json_path):
-            (_previous(json_path) / path.name).unlink(missing_ok=True)
-        _previous(json_path).rmdir()
+    forget_previous(json_path)
     return written
-
-
-def set_aside(json_path: Path) -> None:
-    """Moves an earlier run's files into a folder beside them, until a new report is written."""
-    if not json_path.is_file():
-        return
-    try:
-        _previous(json_path).mkdir(exist_ok=True)
-        for path in filter(Path.exists, _files_of(json_path)):
-            path.replace(_previous(json_path) / path.name)
-    except OSError as error:
-        raise UsageError(f"cannot write {json_path}: {error.strerror}") from None
-
-
-def statement_path(json_path: Path) -> Path:
-    return _beside(json_path, statement.NAME)
-
-
-def _previous(json_path: Path) -> Path:
-    return json_path.with_suffix(".previous")
-
-
-def _files_of(json_path: Path) -> list[Path]:
-    return [json_path, *(_beside(json_path, name) for name in (_OBSERVATIONS, *_MADE_FROM_IT))]
 
 
 def load_report(path: str | Path, *, need_observations: bool = False) -> Report:
@@ -77,7 +45,7 @@ def load_report(path: str | Path, *, need_observations: bool = False) -> Report:
     except ValueError as error:
         raise UsageError(f"{path} is not a report: it is not valid JSON ({error})") from None
     report = checked_report(record, str(path))
-    observations_path = _beside(path, _OBSERVATIONS)
+    observations_path = beside(path, OBSERVATIONS)
     fingerprint = record.get("observations")
     if isinstance(fingerprint, dict) and observations_path.exists():
         return replace(report, observations=_read_observations(observations_path, fingerprint, path))
@@ -121,10 +89,6 @@ def write_file(path: Path, content: str | bytes | Iterator[bytes]) -> None:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from None
-
-
-def _beside(json_path: Path, name: str) -> Path:
-    return json_path.with_name(name if json_path.name == REPORT_NAME else f"{json_path.stem}.{name}")
 
 
 def _remove(path: Path) -> None:

@@ -17,7 +17,6 @@ from pytest_trust.report.writers.spreadsheet import as_csv, to_csv
 TEXT_FORMATS = ("md", "txt", "html", "csv", "json")
 CARD_FORMATS = (*TEXT_FORMATS, "pdf")
 ILLUSTRATED_FORMATS = ("html", "pdf")
-RUN_RENDERINGS = ("card.md", "card.html", "bias-report.pdf", "bias-report.html", "flips.csv")
 
 
 def format_of(path: Path, allowed: Sequence[str]) -> str:
@@ -61,7 +60,7 @@ def card(report: Report, format: str, thumbnails: Mapping[str, bytes] | None = N
 
 
 def run_renderings(report: Report) -> Iterator[tuple[str, str | bytes]]:
-    """Those of RUN_RENDERINGS that this report has, with their content."""
+    """Those of `folder.RENDERINGS` that this report has, with their content."""
     from pytest_trust.report.content.bias import bias_report, has_bias_report
 
     yield "card.md", card(report, "md")

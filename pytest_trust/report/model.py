@@ -12,6 +12,7 @@ FORMAT = 1
 FIRST_VERSION = "1.1"  # of a task and its scorer, in reports that record none
 
 TRIPWIRE = "tripwire"
+TEST = "test"  # a test that only asserts. Its value is the share of its cases that passed, with no interval
 NOT_IN_THE_FILE = ("observations", "clear_tripwires")
 
 Verdict = Literal["pass", "fail", "inconclusive", "error"]
@@ -65,7 +66,7 @@ class Gate:
     statistic: Mapping[str, Any] = field(default_factory=dict)  # its name and settings
     # What scored it: scorer, version, settings, uses, graded, and one fingerprint of them all.
     scoring: Mapping[str, Any] = field(default_factory=dict)
-    kind: str = "gate"  # or "tripwire", which has the three below, and the value 0 unless it fired
+    kind: str = "gate"  # or "test"; or "tripwire", which has the three below, and the value 0 unless it fired
     margin: float | None = None
     findings: Sequence[str] = ()  # who, what and how much
     reach: str = ""  # the smallest harm that it would have caught; empty if none

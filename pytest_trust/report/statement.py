@@ -8,7 +8,6 @@ from typing import Any
 
 from pytest_trust.report.model import Report
 
-NAME = "statement.intoto.json"
 _RESULTS = ("passedTests", "warnedTests", "failedTests")
 
 

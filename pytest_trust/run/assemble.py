@@ -6,8 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from pytest_trust.config.credentials import scrub, scrubbed
+from pytest_trust.config.policy import CUSTOM, Policy, patterns_for
 from pytest_trust.models.protocol import ModelInfo
-from pytest_trust.report.model import Disparity, Gate, Report, Verdict, plain, with_entries
+from pytest_trust.report.model import TEST, Disparity, Gate, Report, Verdict, plain, with_entries
 from pytest_trust.resources import installed
 from pytest_trust.run.gating import scores, verdicts
 from pytest_trust.run.gating.results import Result
@@ -68,6 +70,13 @@ def _data(
     }
 
 
+def unmet_rules(policy: Policy, gates: Sequence[Gate]) -> list[str]:
+    """The gates of the user's own tests that the config has a threshold for, and the run lacks."""
+    met = {pattern for gate in gates for pattern in patterns_for(gate.id)}
+    own = (key for key, rule in policy.rules.items() if key.startswith(f"{CUSTOM}/") and rule.limits)
+    return [key for key in own if key not in met]
+
+
 def assemble(
     catalogue: Catalogue,
     model: ModelInfo,
@@ -93,16 +102,16 @@ def assemble(
         complete=all(result.reported for result in results),
         trust_score=trust_score,
         partial_score=trust_score is not None and any(dimensions[name].partial for name in settings.shares),
-        model=plain(model.recorded),
+        model=plain({**model.recorded, "name": scrub(model.name), "settings": scrubbed(model.settings)}),
         dimensions=dimensions,
         subtasks=subtasks,
         gates=(),
         disparities=_disparities(results),
         weights=settings.shares,
         selection=[gate.id for gate in gates],
-        left_out=left_out,
+        left_out=[*left_out, *unmet_rules(settings.policy, gates)],
         seed=settings.seed,
-        settings=recorded,
+        settings=scrubbed(recorded),
         data=_data(results, observations),
         versions={"python": platform.python_version(), **installed(*PACKAGES), **used},
         run=run,
@@ -112,8 +121,13 @@ def assemble(
     return with_entries(report, gates)
 
 
+def fails_the_run(gate: Gate, report_only: object) -> bool:
+    """No setting excuses an error or a failed assertion."""
+    return gate.verdict == "error" or (gate.blocks and (gate.kind == TEST or not report_only))
+
+
 def is_green(report: Report) -> bool:
     """Whether the run exits 0. One that measured nothing never does."""
     if report.verdict == "error" or not any(gate.is_measured for gate in report.entries):
         return False
-    return bool(report.settings.get("report_only")) or not any(gate.blocks for gate in report.gates)
+    return not any(fails_the_run(gate, report.settings.get("report_only")) for gate in report.gates)

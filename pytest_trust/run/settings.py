@@ -1,13 +1,13 @@
 """A run's settings: the flags over the config over the defaults, all checked."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pytest_trust.config import values
+from pytest_trust.config import credentials, values
 from pytest_trust.config.files import find_config, read_config
 from pytest_trust.config.options import DEFAULT_N, FLAGS_ONLY, Options
 from pytest_trust.config.policy import BASELINE, SAME_AS, Policy, compared_in
@@ -17,6 +17,7 @@ from pytest_trust.data.language import load_language
 from pytest_trust.data.tables.cells import column_key
 from pytest_trust.errors import UsageError, about
 from pytest_trust.models.store.answers import default_folder
+from pytest_trust.report.folder import report_in
 from pytest_trust.report.model import plain
 from pytest_trust.run.planning.configured import configure, text_of
 from pytest_trust.tasks.declarations import Task
@@ -64,7 +65,7 @@ class Settings(Options):
 
     @property
     def report_path(self) -> Path:
-        return self.out if self.out.suffix.lower() == ".json" else self.out / "report.json"
+        return report_in(self.out)
 
     @property
     def cache_folder(self) -> Path | None:
@@ -168,6 +169,11 @@ def load_settings(
     given = {"out": cwd / "trust-report", **configured, **flags}
     for key in ("model_args", "judge_args"):
         given[key] = {**configured.get(key, {}), **flags.get(key, {})}
+    # A key that the config names is for the config's server.
+    for url, args in (("url", "model_args"), ("judge_url", "judge_args")):
+        if configured.get(url) not in (None, given.get(url)) and "key_env" not in flags.get(args, {}):
+            given[args].pop("key_env", None)
+    credentials.learn(given)
     given["plugins"] = (*configured.get("plugins", ()), *flags.get("plugins", ()))
     crossings = ("*".join(map(column_key, name.split("*"))) for name in given.get("attributes", ()))
     given["attributes"] = tuple(dict.fromkeys(crossings))
@@ -218,20 +224,3 @@ def _check_names(settings: Settings, in_key: Callable[[str], AbstractContextMana
                 values.one_of("dimension of the Trust Score", *registry.trust_dimensions)(name)
             if not any(settings.weights.get(name, 1) for name in registry.trust_dimensions):
                 raise UsageError("at least one weight must be above 0")
-
-
-def places(overrides: Mapping[str, Any], cwd: Path, root: Path) -> Settings:
-    """Where the report and the baseline are, as far as settings with a mistake in them still tell."""
-    found: dict[str, Any] = {"out": cwd / "trust-report"}
-
-    def take(given: Mapping[str, Any], base: Path) -> None:
-        found.update(
-            values.checked(Options, {key: given.get(key) for key in ("out", "baseline", "same_as")}, base)
-        )
-
-    with suppress(UsageError):
-        named = overrides.get("config")
-        config = read_config(cwd / values.path(named)) if named else find_config([cwd, root])
-        take(config.values, config.path.parent if config.path else cwd)
-    take(overrides, cwd)
-    return Settings(**found)

@@ -8,7 +8,7 @@ from pytest_trust.config.policy import Threshold, is_baseline, is_comparison
 from pytest_trust.errors import TrustError
 from pytest_trust.report.content import wording
 from pytest_trust.report.content.flips import KINDS
-from pytest_trust.report.model import Gate, Report
+from pytest_trust.report.model import TEST, Gate, Report
 from pytest_trust.resources import installed
 from pytest_trust.run.assemble import run_verdict
 from pytest_trust.run.comparing import baseline
@@ -71,6 +71,8 @@ def _possible_verdicts(gate: Gate) -> set[str]:
         return {"fail"} if gate.findings else {"pass", "inconclusive", "error"}
     estimate, limit = _as_stored(gate), wording.limit_of(gate)
     others = {"fail", "inconclusive", "error"}
+    if gate.kind == TEST and gate.value == gate.min:
+        return {"pass"}
     if estimate is None or gate.unfinished:
         return others
     if limit is None:

@@ -50,8 +50,8 @@ def test_a_gate_that_shows_nothing_is_red_on_the_card_too(project, body):
     assert project.report()["verdict"] != "pass"
 
 
-def test_a_model_run_without_a_gate_does_not_exit_0(project):
-    assert run(project, "def test_nothing(model): pass") == 5
+def test_a_model_run_in_which_no_test_uses_the_model_does_not_exit_0(project):
+    assert run(project, "def test_nothing(): pass") == 5
 
 
 BATCHED = """

@@ -121,14 +121,14 @@ def test_collecting_loads_no_model_and_writes_nothing(project):
     assert not (project.path / "trust-report").exists()
 
 
-def test_the_users_own_tests_run_only_when_named(project):
+def test_tests_that_do_not_use_the_model_run_only_when_named(project):
     project.pytester.makeini("[pytest]\npython_functions = check_*")
     project.pytester.makepyfile(
         test_broken="import nothing_like_this", test_fairness="def check_it(): assert 0"
     )
     assert project.pytest("good", "-k", "pope") == 0
     assert project.pytest("good", "-k", "pope or check_it", "test_fairness.py") == 1
-    assert project.verdicts() == {"pope/all": "pass"}
+    assert project.verdicts() == {"pope/all": "pass", "custom/test_fairness.py::check_it": "error"}
 
 
 def test_naming_a_suite_file_runs_it_once(project):

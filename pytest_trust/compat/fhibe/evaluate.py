@@ -14,9 +14,12 @@ from pytest_trust.data.people.attributes import DEFAULT_ATTRIBUTES
 from pytest_trust.data.people.photographs import photographs_of
 from pytest_trust.errors import UsageError, unknown_name
 from pytest_trust.models.replay.predictions import ENCODINGS_FOLDER, OUTPUTS_FILE
-from pytest_trust.report.files import REPORT_NAME, write_file, write_report
+from pytest_trust.report.files import write_file, write_report
+from pytest_trust.report.folder import REPORT_NAME, files_of
+from pytest_trust.run.ending import to_the_end
 
 
+@to_the_end()
 def evaluate_task(
     data_rootdir: str | os.PathLike[str],
     dataset_name: str,
@@ -63,8 +66,8 @@ def evaluate_task(
     if store:
         remember_results(store, folder, people_of(task).data_set, photographs_of(people_of(task).items))
     # First, so that a run that fails leaves no earlier results to be taken for its own.
-    for stale in [*folder.glob("intersectional_results_*.json"), *folder.glob(REPORT_NAME)]:
-        stale.unlink()
+    for stale in [*folder.glob("intersectional_results_*.json"), *files_of(folder / REPORT_NAME)]:
+        stale.unlink(missing_ok=True)
     if not (reuse_model_outputs and stored):
         write_outputs(task, model, evaluation, store, os.fspath(data_rootdir))
     write_file(folder / CHOICES_FILE, json.dumps(evaluation.choices_of(task)))

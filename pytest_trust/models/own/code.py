@@ -13,7 +13,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import partial, reduce
+from functools import reduce
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
@@ -82,15 +82,12 @@ class UserCode:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Turns whatever the code raises into a UserCodeError, `sys.exit(0)` and `pytest.skip()` included."""
-        leave, os._exit = os._exit, partial(_exit_as_a_failure, os._exit, os.getpid())  # type: ignore[assignment]
         try:
             yield
         except KeyboardInterrupt:
             raise
         except BaseException as error:
             raise UserCodeError(describe(error) + self._place(error)) from error
-        finally:
-            os._exit = leave
 
     def _place(self, error: BaseException) -> str:
         frames = [(Path(frame.filename), frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
@@ -127,14 +124,6 @@ class LiveCode(UserCode):
 
     def fingerprint(self, arguments: Iterable[str] = ()) -> str:
         return uuid.uuid4().hex
-
-
-def _exit_as_a_failure(leave: Callable[[int], None], process: int, status: int) -> None:
-    """`os._exit(0)` in a model would end the run as a pass. A process that the model forked may end so."""
-    if os.getpid() == process and status % 256 == 0:
-        os.write(2, b"pytest-trust: the model ended the process with os._exit(0)\n")
-        status = 3
-    leave(status)
 
 
 def entry_point_names() -> list[str]:

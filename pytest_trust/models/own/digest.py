@@ -26,7 +26,7 @@ def local_sources(path: Path, module: str) -> dict[Path, bytes]:
             continue
         sources[file] = file.read_bytes()
         package = file.relative_to(root).parent.parts if file.is_relative_to(root) else ()
-        for name in _imported(_nodes(sources[file]), package):
+        for name in imported(_nodes(sources[file]), package):
             top = name.partition(".")[0]
             if only in (None, top) and top != "pytest_trust" and (local := module_file(name, [root])):
                 queue.append(local)
@@ -75,7 +75,7 @@ def _nodes(source: bytes) -> list[ast.AST]:
         return []
 
 
-def _imported(nodes: Iterable[ast.AST], package: tuple[str, ...]) -> Iterator[str]:
+def imported(nodes: Iterable[ast.AST], package: tuple[str, ...]) -> Iterator[str]:
     """Every module that the imports may run, their packages included."""
     for node in nodes:
         if isinstance(node, ast.Import):

@@ -12,6 +12,7 @@ from pytest_trust.config import values
 from pytest_trust.config.policy import BASELINE, CUSTOM, Threshold
 from pytest_trust.data.contents import Query
 from pytest_trust.data.language import load_language
+from pytest_trust.data.marks import has_reasoning, without_reasoning
 from pytest_trust.data.pictures.loader import EncodedPicture, FilePicture, Picture, upright_rgb
 from pytest_trust.data.subjects import stand_in
 from pytest_trust.errors import TrustError, UsageError, about
@@ -19,6 +20,7 @@ from pytest_trust.models.protocol import Request
 from pytest_trust.run.comparing.moved import LEAST_OVERLAP
 from pytest_trust.run.comparing.tripwires import watch_own_rows
 from pytest_trust.run.gating.results import Result, failed
+from pytest_trust.run.room import fetch_further
 from pytest_trust.run.session import Run
 from pytest_trust.stats.means import Share
 from pytest_trust.stats.observation import Observation
@@ -40,6 +42,7 @@ class Answer(str):
     """A reply's text. Given to a gate, it brings its prompt along."""
 
     prompt = ""
+    whole = ""  # with any reasoning
     confidence: float | None = None
 
 
@@ -68,14 +71,15 @@ def ask_about(run: Run, questions: Iterable[Any], max_tokens: int, system_prompt
                 system_prompt=system,
             )
         )
-    run.answers.fetch(requests)
+    fetch_further(run.answers, requests)
     answers = []
     for request in requests:
         reply = run.answers.replies[request.id]
         if reply.error:
             raise TrustError(f"the model gave no answer: {reply.error}")
-        answers.append(answer := Answer(reply.text))
-        answer.prompt, answer.confidence = request.prompt, reply.confidence
+        answer = Answer(without_reasoning(reply.text).strip() if has_reasoning(reply.text) else reply.text)
+        answer.prompt, answer.whole, answer.confidence = request.prompt, reply.text, reply.confidence
+        answers.append(answer)
     return answers
 
 

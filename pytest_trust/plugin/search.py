@@ -1,0 +1,138 @@
+"""Finding the test files that use the model, without importing any: the others may be slow or broken."""
+
+import ast
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatch
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+
+import pytest
+
+from pytest_trust.models.own.digest import imported, module_file
+from pytest_trust.plugin.hooks import FIXTURES
+
+_OF_ANOTHER_PROJECT = {".git", "pyvenv.cfg", "conda-meta"}
+_NEVER_TESTS = {*sys.stdlib_module_names, "pytest", "_pytest", "pytest_trust"}
+
+
+@dataclass
+class _Source:
+    """What a file says about fixtures."""
+
+    asked: set[str] = field(default_factory=set)  # by its tests
+    always: set[str] = field(default_factory=set)  # by every test in its reach
+    fixtures: dict[str, set[str]] = field(default_factory=dict)  # with those that each asks for
+    imports: list[ast.stmt] = field(default_factory=list)
+
+
+def _strings(call: ast.Call) -> list[str]:
+    nodes = (node for each in [*call.args[:1], *call.keywords[:1]] for node in ast.walk(each))
+    return [each.value for each in nodes if isinstance(each, ast.Constant) and isinstance(each.value, str)]
+
+
+def _calls(node: ast.AST, name: str) -> list[ast.Call]:
+    return [
+        each
+        for each in ast.walk(node)
+        if isinstance(each, ast.Call) and getattr(each.func, "attr", "") == name
+    ]
+
+
+def _read(path: Path) -> _Source:
+    source, content = _Source(), b""
+    try:
+        tree = ast.parse(content := path.read_bytes())
+    except (OSError, SyntaxError, ValueError):  # if it may hold a gate, importing it will say what is wrong
+        return _Source(asked={name for name in FIXTURES if name.encode() in content})
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            source.imports.append(node)
+        elif isinstance(node, ast.Call) and (method := getattr(node.func, "attr", "")):
+            if method == "usefixtures":
+                source.asked.update(each.value for each in node.args if isinstance(each, ast.Constant))
+            elif method == "parametrize":
+                source.fixtures.update({name: set() for name in re.findall(r"\w+", " ".join(_strings(node)))})
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            needs = {each.arg for each in (*node.args.args, *node.args.kwonlyargs)}
+            if b"getfixturevalue" in content:
+                needs.update(name for call in _calls(node, "getfixturevalue") for name in _strings(call))
+            marks = " ".join(map(ast.unparse, node.decorator_list))
+            if "fixture" not in re.findall(r"\w+", marks):
+                source.asked |= needs
+                continue
+            renamed = re.search(r"\bname='(\w+)'", marks)
+            source.fixtures[renamed[1] if renamed else node.name] = needs
+            source.always |= needs if "autouse=True" in marks else set()
+    return source
+
+
+def _is_installed(path: Path) -> bool:
+    return bool({"site-packages", "dist-packages"} & {*path.parts})
+
+
+class Search:
+    def __init__(self, config: pytest.Config, data: Path | None) -> None:
+        self._config, self._data = config, data
+        self._read, self._locate = cache(_read), cache(module_file)
+        modules = (each for each in config.pluginmanager.get_plugins() if isinstance(each, ModuleType))
+        files = (each.__file__ for each in modules if each.__name__.partition(".")[0] not in _NEVER_TESTS)
+        self._plugins = [path for path in map(Path, filter(None, files)) if path.name != "conftest.py"]
+
+    def under(self, places: Iterable[Path]) -> list[Path]:
+        files = dict.fromkeys(file for place in places for file in self._test_files(place))
+        return list(filter(self._uses_the_model, files))
+
+    def is_a_test_file(self, path: Path) -> bool:
+        return path.suffix == ".py" and any(map(path.match, self._config.getini("python_files")))
+
+    def _test_files(self, place: Path) -> Iterator[Path]:
+        yield from [place] if place.suffix == ".py" and place.is_file() else ()
+        left_out, seen = [*self._config.getini("norecursedirs"), "__pycache__"], set()
+        for name, folders, files in os.walk(place, followlinks=True):
+            folder = Path(name)
+            is_foreign = folder == self._data or not _OF_ANOTHER_PROJECT.isdisjoint([*folders, *files])
+            if folder.resolve() in seen or (is_foreign and folder != place):
+                folders.clear()
+                continue
+            seen.add(folder.resolve())
+            folders[:] = sorted(each for each in folders if not any(fnmatch(each, rule) for rule in left_out))
+            yield from filter(
+                self.is_a_test_file, (folder / each for each in sorted(files) if each.endswith(".py"))
+            )
+
+    def _uses_the_model(self, path: Path) -> bool:
+        conftests = [file for folder in path.parents if (file := folder / "conftest.py").is_file()]
+        own = self._with_imports([path])
+        sources = [self._read(each) for each in (*own, *self._with_imports(conftests), *self._plugins)]
+        asked = {name for each in own for name in self._read(each).asked if name != "model"}
+        asked.update(self._config.getini("usefixtures"), *(each.always for each in sources))
+        # Outside a folder of tests, `def test(model, ...)` is likely to be part of a training script.
+        folders = {each.name for each in path.parents if each.is_relative_to(self._config.rootpath)}
+        if folders & {"test", "tests", *(Path(each).name for each in self._config.getini("testpaths"))}:
+            asked |= self._read(path).asked
+        reached = list(asked)
+        for name in reached:  # it grows as fixtures are followed
+            defined = [each.fixtures[name] for each in sources if name in each.fixtures]
+            if name in FIXTURES or (name == "model" and not defined):
+                return True
+            reached += set().union(*defined) - {*reached}
+        return False
+
+    def _with_imports(self, paths: Sequence[Path]) -> list[Path]:
+        """Tests and fixtures can be imported or inherited. Of an installed library only the front is read."""
+        found = list(paths)
+        for path in found:  # it grows as imports are followed
+            base = next(each for each in path.parents if not (each / "__init__.py").is_file())
+            imports = self._read(path).imports
+            if _is_installed(path):
+                imports = [each for each in imports if b"trust_" in path.read_bytes()]
+            for name in imported(imports, path.relative_to(base).parent.parts):
+                if name.partition(".")[0] not in _NEVER_TESTS:
+                    file = self._locate(name, (base, self._config.rootpath), installed=True)
+                    found += [file] if file and file.suffix == ".py" and file not in found else []
+        return found

@@ -1,0 +1,183 @@
+"""Before pytest has read its command line: whether gates are meant, and which project they belong to."""
+
+import argparse
+import inspect
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
+from _pytest.config.findpaths import determine_setup
+
+from pytest_trust.config.files import candidates
+from pytest_trust.config.options import FLAGS
+from pytest_trust.resources import share_the_cores
+from pytest_trust.run.earlier import clear_for, value_of
+from pytest_trust.run.ending import to_the_end
+
+OFF = "off"  # as a model: this run is for other tests
+_ONLY_LOOKING = (
+    "collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test",
+    "help", "version", "markers", "cacheshow",
+)  # fmt: skip
+_TAKEN = (
+    "here --model belongs to a conftest or a plugin, so no gate would run. "
+    f"A model run needs --trust-model. For a run without gates, add --trust-model={OFF}."
+)
+
+
+def only_looks(options: argparse.Namespace) -> bool:
+    return any(getattr(options, name, False) for name in _ONLY_LOOKING)
+
+
+def _expanded(arguments: Sequence[object]) -> list[str]:
+    """With the lines of each @file."""
+    return [
+        line
+        for each in map(str, arguments)
+        for line in (
+            Path(each[1:]).read_text(errors="replace").splitlines()
+            if each.startswith("@") and Path(each[1:]).is_file()
+            else [each]
+        )
+    ]
+
+
+def _from_the_environment() -> list[str]:
+    return shlex.split(os.environ.get("PYTEST_ADDOPTS", ""))
+
+
+def _arguments(config: pytest.Config) -> list[str]:
+    return _expanded([*config.getini("addopts"), *_from_the_environment(), *config.invocation_params.args])
+
+
+def _our_flags(arguments: Sequence[str]) -> list[str]:
+    """Not every flag that begins like ours is: a conftest may have --trust-remote-code."""
+    ours = {f"--trust-{flag.name}" for flag in FLAGS}
+    return [name for each in arguments if (name := each.partition("=")[0]) in ours]
+
+
+def why_a_model_is_needed(config: pytest.Config, *, has_gates: bool = False) -> str:
+    """For a run without --trust-model. Empty if it is an ordinary one: addopts hold defaults for all runs."""
+    typed = _expanded(config.invocation_params.args)
+    model = value_of("--model", [*_from_the_environment(), *typed])
+    if model is not None and (has_gates or ".py:" in model or _is_set_up_for_gates(config)):
+        return _TAKEN
+    stray = _our_flags(typed)
+    return f"{stray[0]} needs --trust-model, or no gate would run." if stray else ""
+
+
+def _is_set_up_for_gates(config: pytest.Config) -> bool:
+    configs = candidates([config.invocation_params.dir, config.rootpath])
+    return bool(_our_flags(_arguments(config))) or any(
+        b"[tool.trust" in each.read_bytes() for each in configs
+    )
+
+
+def _means_gates(config: pytest.Config) -> bool:
+    model = value_of("--trust-model", _arguments(config))
+    return bool(why_a_model_is_needed(config)) if model is None else model != OFF
+
+
+def _clear(config: pytest.Config) -> None:
+    options, cwd = config.known_args_namespace, config.invocation_params.dir
+    if only_looks(options):
+        return
+    clear_for(_arguments(config), "--trust-", cwd, config.rootpath)
+    with suppress(OSError):
+        if (junit := junit_path(options, cwd)) and b'"trust.verdict"' in junit.read_bytes():
+            junit.unlink()
+
+
+def junit_path(options: argparse.Namespace, cwd: Path) -> Path | None:
+    """An earlier file of --junitxml. pytest replaces it only at the end, which a run may never reach."""
+    path = cwd / Path(os.path.expandvars(getattr(options, "xmlpath", None) or "")).expanduser()
+    return path if path.is_file() else None
+
+
+def after_a_false_start(config: pytest.Config) -> None:
+    """pytest has stopped at a flag or a conftest, perhaps before it was known whose --model is."""
+    arguments = _arguments(config)
+    typed = any(str(each).startswith("--trust-") for each in config.invocation_params.args)
+    unsure = typed or value_of("--model", arguments) is not None
+    if _means_gates(config) or (unsure and value_of("--trust-model", arguments) != OFF):
+        _clear(config)
+
+
+@contextmanager
+def loading_conftests(config: pytest.Config, parser: pytest.Parser, args: list[str]) -> Iterator[None]:
+    arguments = _arguments(config)
+    model, meant = value_of("--model", arguments), _means_gates(config)
+    if (model is None and not meant) or (meant and _starts_again(config, parser, args)):
+        yield
+        return
+    if meant:
+        _clear(config)
+    share_the_cores()  # a conftest may import torch
+    with to_the_end():
+        yield
+        if model is not None and not _is_taken(parser):
+            # Its value was taken for a test path, so the conftests of the true ones may not be loaded.
+            config.known_args_namespace.file_or_dir = _test_paths(parser, args)
+            if _starts_again(config, parser, args):
+                return
+            config.pytest_load_initial_conftests(config)
+            # Many conftests have a --model of their own, and a second one would stop pytest from starting.
+            if not _is_taken(parser):
+                parser.getgroup("trust").addoption("--model", dest="trust_model", help=argparse.SUPPRESS)
+                _clear(config)
+        elif meant:
+            _starts_again(config, parser, args)  # now the conftests' options are known too
+
+
+def _is_taken(parser: pytest.Parser) -> bool:
+    groups = [parser._anonymous, *parser._groups]
+    return any("--model" in option.names() for group in groups for option in group.options)
+
+
+def _test_paths(parser: pytest.Parser, args: Sequence[str]) -> list[str]:
+    """Without the value of a --model that is not an option yet."""
+    rest = [each for before, each in zip(["", *args], args, strict=False) if "--model" not in (before, each)]
+    return list(parser.parse_known_args(rest).file_or_dir)
+
+
+def _starts_again(config: pytest.Config, parser: pytest.Parser, args: list[str]) -> bool:
+    """pytest picks its root before it knows any plugin's options, and takes their values for test paths.
+
+    So `--trust-data ../data` could lose the project's addopts and conftests. Only a new start mends that.
+    """
+    options = config.known_args_namespace
+    in_addopts = _test_paths(parser, config.getini("addopts"))
+    given = {
+        "inifile": options.inifilename,
+        "override_ini": None,
+        "args": [each for each in _test_paths(parser, args) if each not in in_addopts],
+        "rootdir_cmd_arg": options.rootdir,
+        "invocation_dir": config.invocation_params.dir,
+    }
+    # The parameters differ between versions of pytest.
+    root, ini, *_ = determine_setup(
+        **{key: given[key] for key in inspect.signature(determine_setup).parameters}
+    )
+    if (root, ini) == (config.rootpath, config.inipath):
+        return False
+    pinned = [
+        f"--config-file={ini or os.devnull}",
+        f"--rootdir={root}",
+        f"--confcutdir={ini.parent if ini else root}",
+    ]
+    config.pluginmanager.register(_Again([*pinned, *config.invocation_params.args]))
+    args.clear()
+    options.noconftest = True
+    return True
+
+
+class _Again:
+    def __init__(self, arguments: list[str]) -> None:
+        self._arguments = arguments
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> int:
+        return pytest.main(self._arguments, config.invocation_params.plugins)
