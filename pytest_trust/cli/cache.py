@@ -1,13 +1,18 @@
 """trust-eval cache: shows, clears or prunes the answer store."""
 
 import argparse
+from collections.abc import Collection, Mapping
+from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from pytest_trust.data.contents import Query
 from pytest_trust.data.language import load_language
-from pytest_trust.errors import DataError, UsageError
+from pytest_trust.data.subjects import unmatched_releases
+from pytest_trust.errors import DataError, TrustError, UsageError
 from pytest_trust.models.store import answers as store
 from pytest_trust.models.store import features
+from pytest_trust.models.store.database import FILE, Database
 from pytest_trust.report.messages import printable
 from pytest_trust.run.settings import load_settings
 from pytest_trust.tasks.registry import Registry
@@ -23,6 +28,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", metavar="FILE", help="the config whose `cache` names the folder")
     parser.add_argument("--data", metavar="ROOT", type=Path, help="for prune: the data set's current release")
     parser.add_argument(
+        "--unmatched",
+        choices=("erase", "keep"),
+        help="for prune: what becomes of answers that share subjects' ids with the release, but no picture",
+    )
+    parser.add_argument(
         "--dry-run", action="store_true", help="for prune: say what would go, and erase nothing"
     )
 
@@ -30,8 +40,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if (arguments.action == "prune") != (arguments.data is not None):
         raise UsageError("prune needs --data ROOT, and no other action takes it.")
-    if arguments.dry_run and arguments.action != "prune":
-        raise UsageError("--dry-run is only for prune.")
+    if (arguments.dry_run or arguments.unmatched) and arguments.action != "prune":
+        raise UsageError("--dry-run and --unmatched are only for prune.")
     settings = load_settings({"cache": arguments.cache, "config": arguments.config})
     folder = settings.cache_folder
     if folder is None:
@@ -46,7 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
         store.clear(folder)
         print(f"Cleared {folder} ({size}).")
     else:
-        _prune(folder, arguments.data, settings.registry, arguments.dry_run)
+        _prune(folder, arguments.data, settings.registry, arguments.dry_run, arguments.unmatched)
     return 0
 
 
@@ -59,8 +69,8 @@ def _info(folder: Path) -> None:
         print(f"{pictures:>10,}  encoded pictures")
 
 
-def _prune(folder: Path, root: Path, registry: Registry, dry_run: bool) -> None:
-    from pytest_trust.compat.fhibe.consent import prune_results
+def _prune(folder: Path, root: Path, registry: Registry, dry_run: bool, unmatched: str | None) -> None:
+    from pytest_trust.compat.fhibe.consent import prune_results, tags_of_results
     from pytest_trust.data.people.layouts import subject_tags
 
     present, query = subject_tags(root), Query(root, load_language("en"))
@@ -71,6 +81,9 @@ def _prune(folder: Path, root: Path, registry: Registry, dry_run: bool) -> None:
         raise DataError(
             f"{root} is neither a download of FHIBE, COCO-format data, nor tables with subject_id"
         )
+    stored = [_tags_of_answers(folder), *tags_of_results(folder)]
+    doubtful = {release for tags in stored for release in unmatched_releases(tags, present)}
+    present |= doubtful if unmatched == "erase" else set()
     answers, kept = store.forget_subjects(folder, present, dry_run=dry_run)
     results = prune_results(present, folder, dry_run=dry_run)
     for counts, what in ((answers, "stored answers of"), (results, "saved results in")):
@@ -83,6 +96,18 @@ def _prune(folder: Path, root: Path, registry: Registry, dry_run: bool) -> None:
         f"{results.total():,} saved results about people no longer in {root}.\n"
         f"{kept:,} stored answers about other people, or about other data sets, stay."
     )
+    if doubtful and not unmatched:
+        raise TrustError(
+            f"some of what stays shares subjects' ids with {root}, but no picture or file name. "
+            "If it is from an earlier release, add --unmatched erase. If from other data, --unmatched keep."
+        )
+
+
+def _tags_of_answers(folder: Path) -> Mapping[Any, Collection[str]]:
+    if not (folder / FILE).exists():
+        return {}
+    with closing(Database(folder)) as database:
+        return database.tags()
 
 
 def _megabytes(folder: Path) -> str:

@@ -3,15 +3,18 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, lru_cache
 from typing import TypeVar
 
 from pytest_trust.data.items import Item
 from pytest_trust.data.sampling import seeded_rank
+from pytest_trust.errors import DataError
 
 Shown = tuple[str, Sequence[str]]  # a row's picture and its subjects
 Key = TypeVar("Key")
 _RELEASE, _MARKS = "release:", 16
+_CONTENT = "#content"  # ends the kind of a tag that knows a picture by its bytes
 _UNIQUE_ID = 16  # characters
 
 
@@ -67,35 +70,81 @@ def protect(
     tags = consent_tags([row[1:] for row in rows], data_set, table)
     for item, picture, _ in rows:
         item.salt, item.subjects = salt, tags.get(picture, ())
+    tag_contents([item for item, _, _ in rows], data_set)
+
+
+def tag_contents(items: Sequence[Item], data_set: str) -> None:
+    """Adds tags that a picture keeps when a later release renames its file."""
+    marks = set()
+    for item in (each for each in items if each.subjects):
+        with suppress(DataError):  # stored outputs need no pictures
+            tags = [f"{data_set}{_CONTENT}:{short_hash(each.digest())}" for each in item.pictures]
+            item.subjects = (*tags, *item.subjects)
+            marks.update(map(_mark, tags))
+    more = "".join(f" {each}" for each in sorted(marks)[:_MARKS])
+    longer = {tag: tag + more for tag in {tag for item in items for tag in _releases(item.subjects)}}
+    for item in items:
+        item.subjects = tuple(longer.get(tag, tag) for tag in item.subjects)
 
 
 def thinned_releases(stored: Mapping[Key, Collection[str]], present: Collection[str]) -> dict[str, str]:
-    """The tags of this data set's releases, each with the tag that keeps no trace of those who left."""
+    """The tags of this data set's releases, each with the tag that keeps no trace of those who left.
+
+    A release is of this data set if the two share a picture, or one of the marks in its tag.
+    """
     marks, thinned = set(map(_mark, present)), {}
-    for tag in {tag for tags in stored.values() for tag in tags if tag.startswith(_RELEASE)}:
-        if kept := [each for each in tag.removeprefix(_RELEASE).split() if each in marks]:
-            thinned[tag] = _RELEASE + " ".join(kept)
+    for release, tags in _by_release(stored).items():
+        kept = [each for each in release.removeprefix(_RELEASE).split() if each in marks]
+        if kept or release in present or any(tag in present for tag in tags if not _is_subject(tag)):
+            thinned[release] = _RELEASE + " ".join(kept)
     return thinned
 
 
+def unmatched_releases(stored: Mapping[Key, Collection[str]], present: Collection[str]) -> set[str]:
+    """Those that share only subjects' ids with `present`. Two data sets can both have a subject "7"."""
+    ours = thinned_releases(stored, present)
+    return {
+        release
+        for release, tags in _by_release(stored).items()
+        if release not in ours and any(tag in present for tag in tags)
+    }
+
+
 def withdrawn(stored: Mapping[Key, Collection[str]], present: Collection[str]) -> list[Key]:
-    """Those that are from a release of the data set of `present`, and show who or what it no longer has.
-
-    A release's tag is a small sample of its subjects. If any of them is present, it is the same data set.
-    """
-    ours, kinds = thinned_releases(stored, present), {tag.rpartition(":")[0] for tag in present}
-
-    def releases(tags: Collection[str]) -> list[str]:
-        return [tag for tag in tags if tag.startswith(_RELEASE)]
-
+    """Those that are from a release of the data set of `present`, and show who or what it no longer has."""
+    ours, kinds = thinned_releases(stored, present), set(map(_kind, present))
     # What version 0.1 stored names no release, so it is all taken for one data set.
-    unnamed_are_ours = any(tag in present for tags in stored.values() if not releases(tags) for tag in tags)
+    unnamed_are_ours = any(tag in present for tags in stored.values() if not _releases(tags) for tag in tags)
+
+    def has_left(tags: Collection[str]) -> bool:
+        known = [tag for tag in tags if _kind(tag) in kinds and not tag.startswith(_RELEASE)]
+        # A picture that is known by its bytes may have any name now.
+        if by_content := [tag for tag in known if _kind(tag).endswith(_CONTENT)]:
+            known = [*by_content, *filter(_is_subject, known)]
+        return any(tag not in present for tag in known)
+
     return [
         key
         for key, tags in stored.items()
-        if (any(tag in ours for tag in tags) if releases(tags) else unnamed_are_ours)
-        and any(
-            tag not in present and tag.rpartition(":")[0] in kinds and not tag.startswith(_RELEASE)
-            for tag in tags
-        )
+        if (any(tag in ours for tag in tags) if _releases(tags) else unnamed_are_ours) and has_left(tags)
     ]
+
+
+def _kind(tag: str) -> str:
+    return tag.rpartition(":")[0]
+
+
+def _is_subject(tag: str) -> bool:
+    return "/" not in tag and not _kind(tag).endswith(_CONTENT)
+
+
+def _releases(tags: Collection[str]) -> list[str]:
+    return [tag for tag in tags if tag.startswith(_RELEASE)]
+
+
+def _by_release(stored: Mapping[Key, Collection[str]]) -> dict[str, set[str]]:
+    found: dict[str, set[str]] = defaultdict(set)
+    for tags in stored.values():
+        for release in _releases(tags):
+            found[release].update(tag for tag in tags if not tag.startswith(_RELEASE))
+    return found

@@ -27,6 +27,10 @@ def remember_results(store: Path, folder: Path, data_set: str, photographs: Iter
     _replace(record, {"folder": str(folder.resolve()), "data_set": data_set, "shown": shown})
 
 
+def tags_of_results(store: Path) -> list[dict[str, list[str]]]:
+    return [read_json(path)["shown"] for path in (store / _RECORDS).glob("*.json")]
+
+
 def prune_results(present: set[str], store: Path, *, dry_run: bool = False) -> Counter[str]:
     """Erases from the folders that `evaluate_task` wrote the predictions about people who left."""
     erased = Counter[str]()

@@ -24,7 +24,7 @@ from pytest_trust.data.people.labels import SIGMAS, keypoint_name
 from pytest_trust.data.people.photographs import CocoIds, Person, Photograph, corners
 from pytest_trust.data.people.table import People
 from pytest_trust.data.pictures.loader import FilePicture
-from pytest_trust.data.subjects import short_hash
+from pytest_trust.data.subjects import short_hash, tag_contents
 from pytest_trust.data.tables.cells import CellError, as_text, column_key
 from pytest_trust.data.tables.records import read_json
 from pytest_trust.errors import DataError, unknown_name
@@ -209,7 +209,7 @@ def read_coco(root: Path, query: Query, wanted_table: Table) -> People:
             f"{file}: every annotation of the category {categories[0]['name']!r} is marked as a crowd "
             '(iscrowd). If each is one person, set crowds = "score" in [tool.trust.vision].'
         )
-    return People(
+    found = People(
         wanted_table,
         query,
         data_set=DATA_SET,
@@ -222,6 +222,8 @@ def read_coco(root: Path, query: Query, wanted_table: Table) -> People:
         names_subjects=table.names_subjects,
         remarks=remarks,
     )
+    tag_contents(people, DATA_SET)
+    return found
 
 
 def _add_crowd(photograph: Photograph, record: Record, wanted: Collection[Annotation]) -> None:
