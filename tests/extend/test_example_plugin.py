@@ -81,6 +81,9 @@ def test_the_trust_score_is_the_same_with_and_without_it(installed, site, monkey
     (installed.path / "poor.py").write_text("from swatch_models import worse as answer")
     installed.command("--model=poor.py:answer", "--data=data", "--n=30", "--out=with.json")
     monkeypatch.setattr(sys, "path", [each for each in sys.path if each != str(site)])
+    # Without its plugin, nothing would read this table.
+    assert installed.command("--model=poor.py:answer", "--data=data", "--n=30", "--out=without.json") == 4
+    (installed.data / ".trustignore").write_text("alt-text.csv")
     installed.command("--model=poor.py:answer", "--data=data", "--n=30", "--out=without.json")
     added, plain = installed.report("with.json"), installed.report("without.json")
     assert added["trust_score"] == plain["trust_score"] < 100

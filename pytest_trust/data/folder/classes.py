@@ -8,18 +8,22 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
+from pytest_trust.config.vision import VisionOptions
 from pytest_trust.data.contents import Contents, Query
+from pytest_trust.data.folder.faults import TableCheck, picture_faults
 from pytest_trust.data.folder.files import SET_ASIDE, Files
 from pytest_trust.data.folder.reading import items_from
 from pytest_trust.data.folder.rows import ALIASES
 from pytest_trust.data.folder.unread import names_pictures
 from pytest_trust.data.groups import LABEL, check_group_counts, unify_spellings
 from pytest_trust.data.items import Item, Table
+from pytest_trust.data.language import load_language
+from pytest_trust.data.people.layouts import layout_of
 from pytest_trust.data.pictures.loader import FilePicture, file_suffix, is_named_as_picture
 from pytest_trust.data.pictures.paths import picture_at
 from pytest_trust.data.subjects import short_hash
 from pytest_trust.data.tables.cells import CellError, as_text
-from pytest_trust.data.tables.problems import DataProblems, Problems
+from pytest_trust.data.tables.problems import DataProblems, Problems, lines_of
 from pytest_trust.data.tables.reader import SUFFIXES, Row, read_rows
 from pytest_trust.errors import DataError
 
@@ -71,6 +75,18 @@ def read_classes(query: Query, table: Table) -> Contents:
     unify_spellings(rows)
     check_group_counts(rows, query.attributes, query.root)
     return Contents(table, query, root.name, rows)
+
+
+def check_classes(root: Path, table: Table, *, pictures: bool) -> list[TableCheck]:
+    """Empty for a folder of another kind."""
+    if not is_class_data(root) or layout_of(root, VisionOptions()):
+        return []
+    try:
+        items = read_classes(Query(root, load_language("en")), table).items
+    except DataError as error:
+        return [TableCheck(table.name, (), lines_of(error))]
+    faults = picture_faults(table, items) if pictures else {}
+    return [TableCheck(table.name, items, [f"{root}: {fault}" for fault in faults.values()])]
 
 
 def _is_metadata(name: str) -> bool:
