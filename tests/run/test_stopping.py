@@ -169,7 +169,7 @@ class TestBudget:
             def pytest_runtest_logreport(report):
                 from pytest_trust.models import meter
                 if report.when == "call":
-                    print(report.nodeid.partition("[")[2], meter.time.monotonic(), file=open("order", "a"))
+                    print(report.nodeid.partition("[")[2], meter._clock(), file=open("order", "a"))
             """
         )
         assert (
