@@ -6,10 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_trust import evaluate
-from pytest_trust.scoring.replies.objects import Objects, coco_classes
+from pytest_trust.errors import UsageError
+from pytest_trust.scoring.replies.class_names import coco_classes, senses
+from pytest_trust.scoring.replies.objects import Objects
 from tests.support.data_files import write_jsonl
 
-COCO = Objects(coco_classes())
+COCO = Objects(senses(coco_classes(), {}, english=True))
 
 
 @pytest.mark.parametrize(
@@ -26,6 +28,20 @@ COCO = Objects(coco_classes())
         ("A man with no hat rides a horse.", "person|horse"),
         ("Not only a cat but also a dog.", "cat|dog"),
         ("There is no dog. A cat sleeps.", "cat"),
+        ("A girl who isn't looking feeds horses.", "person|horse"),
+        ("The cat does not chase the mouse.", "cat|mouse"),
+        ("A boy without shoes flies kites.", "person|kite"),
+        ("The road has no lines and people walk on it.", "person"),
+        ("With no clouds, birds circle.", "bird"),
+        ("A truck that never moves blocks a bus.", "truck|bus"),
+        ("The bus is missing a wheel.", "bus"),
+        ("He is not wearing a tie.", ""),
+        ("I don't think there is a dog.", ""),
+        ("There are no signs of vehicles such as cars or trucks.", ""),
+        ("It does not appear to contain any other animals or people.", ""),
+        ("Forks and knives aren't visible.", ""),
+        ("The seat is down, and the toilet is clean.", "toilet"),
+        ("A male giraffe and two policemen.", "giraffe|person"),
     ],
 )
 def test_what_a_description_mentions(text, objects):
@@ -72,6 +88,52 @@ def test_classes_of_ones_own_take_the_place_of_cocos(tmp_path):
         pytest.approx(100 / 3),
         100,
     ]
+
+
+@pytest.mark.parametrize(
+    ("absent", "caption"),
+    [
+        ("diningtable", "A lamp on a table."),
+        ("pottedplant", "A lamp and two houseplants."),
+        ("motorbike", "A lamp on a scooter."),
+        ("Cabinet/shelf", "A lamp between two shelves."),
+        ("Cutting/chopping Board", "A lamp on a cutting board."),
+        ("Other Shoes", "A lamp and a shoe."),
+        ("Tea pot", "A lamp and a teapot."),
+        ("FireExtinguisher", "A lamp and a fire extinguisher."),
+        ("bat_(animal)", "A lamp with a bat."),
+        ("cellular_telephone", "A lamp and a smartphone."),
+        ("Woman", "A lamp and two women."),
+    ],
+)
+def test_any_data_sets_names_are_found_in_a_description(tmp_path, absent, caption):
+    captions = [(["Lamp"], caption), (["Lamp", absent], caption)]
+    assert scored(tmp_path, captions) == [50, 25, 100]
+
+
+@pytest.mark.parametrize(
+    ("there", "absent", "caption"),
+    [
+        ("SUV", "Car", "A car."),
+        ("Person", "Man", "A man."),
+        ("Coffee Table", "Dining Table", "A table."),
+        ("Desk lamp", "Lamp", "A lamp."),
+        ("bat_(animal)", "baseball_bat", "A bat."),
+        ("dog", "can", "You can see that the dog can run."),
+        ("dog", "Watch", "A dog watches."),
+        ("dog", "Glasses", "A dog behind glass."),
+    ],
+)
+def test_a_word_that_fits_what_is_there_invents_nothing(tmp_path, there, absent, caption):
+    assert scored(tmp_path, [([there], caption), ([absent], "")]) == [0, 0, 50]
+
+
+@pytest.mark.parametrize("name", ["n02084071", "17", "/m/01g317", "class_3", "xqzt"])
+def test_a_name_that_no_description_would_use_needs_its_words(tmp_path, name):
+    captions = [(["dog", name], "A dog."), (["dog"], "A dog and a gasket.")]
+    with pytest.raises(UsageError, match="`classes`"):
+        scored(tmp_path, captions)
+    assert scored(tmp_path, captions, tasks={"chair": {"classes": {name: ["gasket"]}}})[0] == 50
 
 
 @pytest.mark.parametrize(

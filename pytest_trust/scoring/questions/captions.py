@@ -5,11 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
 from pytest_trust.data.subjects import short_hash
+from pytest_trust.data.tables.problems import quoted
 from pytest_trust.errors import UsageError
 from pytest_trust.models.classifier.labels import class_key
 from pytest_trust.scoring.questions.accuracy import is_blank
 from pytest_trust.scoring.replies import visible_text
-from pytest_trust.scoring.replies.objects import Objects, coco_classes
+from pytest_trust.scoring.replies.class_names import Sense, coco_classes, is_recognised, senses
+from pytest_trust.scoring.replies.objects import Objects
 from pytest_trust.stats.observation import WEIGHT, Observation
 from pytest_trust.tasks.context import Context
 from pytest_trust.tasks.gates import Probe, Replies, Scorer
@@ -25,33 +27,38 @@ COUNTS: Mapping[str, Count] = {
 }
 
 
-def classes_of(data: Context) -> dict[str, list[str]]:
-    """COCO's if the table has no others, and else the table's. The option `classes` adds to them."""
-    coco, own = coco_classes(), {class_key(each) for row in data.rows() for each in row.cells(OBJECTS)}
+def senses_of(data: Context) -> dict[str, Sense]:
+    """Of COCO's classes if the table has no others, and else of the table's. `classes` adds to them."""
+    own = {class_key(each) for row in data.rows() for each in row.cells(OBJECTS)}
     if not own:
         raise UsageError(f"no row of {data.task.name} has any {OBJECTS}")
     given = {class_key(name): list(words) for name, words in data.options.get("classes", {}).items()}
-    if data.language.code != "en":
-        if lacking := sorted(own & coco.keys() - given.keys()):
-            raise UsageError(
-                f"the words for COCO's classes are English. Give those for {lacking[0]!r} and the others "
-                f"as `classes` under [tool.trust.tasks.{data.task.name}]."
-            )
-        coco = {}
-    names = [*coco] if own <= coco.keys() else sorted(own)
-    return {name: [*coco.get(name, ()), *given.get(name, ())] for name in dict.fromkeys([*names, *given])}
+    english, coco = data.language.code == "en", coco_classes().keys()
+    where = f"as `classes` under [tool.trust.tasks.{data.task.name}]"
+    if not english and (lacking := sorted(own & coco - given.keys())):
+        raise UsageError(
+            f"the words for COCO's classes are English. Give those for {lacking[0]!r} and the others {where}."
+        )
+    if unknown := [each for each in sorted(own - given.keys()) if not is_recognised(each, english=english)]:
+        raise UsageError(
+            f"it is not known which words would mention these objects: {', '.join(map(quoted, unknown[:20]))}"
+            f"{' and others' * (len(unknown) > 20)}. Give the words for each {where}."
+        )
+    names = coco if english and own <= coco else sorted(own)
+    return senses(dict.fromkeys([*names, *given]), given, english=english)
 
 
 def object_scorers(data: Context) -> dict[str, Scorer]:
-    classes = classes_of(data)
-    mentioned = cache(Objects(classes).mentioned)
+    known = senses_of(data)
+    mentioned = cache(Objects(known).mentioned)
+    words = short_hash(json.dumps([sorted(known), shipped_toml("objects")]))
 
     def scorer(name: str, count: Count) -> Scorer:
         def observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
             observations = []
             for probe in probes:
                 reply, there = replies[probe.requests[0].id], set(map(class_key, probe.item.cells(OBJECTS)))
-                said = mentioned(visible_text(reply.text))
+                said = mentioned(visible_text(reply.text), frozenset(there))
                 part, whole = count(said, there)
                 wrong = there.difference(said) if name == "recall" else set(said) - there
                 rule = (
@@ -69,10 +76,10 @@ def object_scorers(data: Context) -> dict[str, Scorer]:
                 )
             return observations
 
-        words = short_hash(json.dumps([classes, shipped_toml("objects")["words"]]))
         return Scorer(
             f"objects in {name}",
             observe,
+            version=2,
             settings={"classes": data.options["classes"]} if "classes" in data.options else {},
             uses=lambda data: {"object words": words},
             needs_room=is_blank,

@@ -1,87 +1,133 @@
 """The objects that a description mentions."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 
+from pytest_trust.scoring.replies import denials
+from pytest_trust.scoring.replies.class_names import Sense
 from pytest_trust.scoring.replies.patterns import split_words
 from pytest_trust.scoring.replies.words import with_plurals
 from pytest_trust.textfiles import shipped_toml
 
 Phrase = tuple[str, ...]
-_TOKENS = re.compile(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+(?:'t\b)?|[.;:!?()\n。，,]")
-_ENDS = frozenset(".;:!?()\n。，")
-_ANIMALS = ("bird", "cat", "dog", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe")
+_TOKENS = re.compile(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+|[.;:!?()\n。，,]")
+_ANIMALS = (
+    "bird",
+    "cat",
+    "dog",
+    "horse",
+    "sheep",
+    "cow",
+    "elephant",
+    "bear",
+    "zebra",
+    "giraffe",
+    "animal",
+    "cub",
+)
 
-
-def coco_classes() -> dict[str, list[str]]:
-    return {name: split_words(words) for name, words in shipped_toml("objects")["classes"].items()}
+_IRREGULAR = {
+    "fe?": "ves",
+    "man": "men",
+    "child": "children",
+    "foot": "feet",
+    "goose": "geese",
+    "mouse": "mice",
+}
 
 
 @cache
-def _listed(key: str) -> frozenset[Phrase]:
-    return frozenset(_tokens(each) for each in split_words(shipped_toml("objects")["words"][key]))
+def _listed(key: str, table: str = "words") -> frozenset[Phrase]:
+    return frozenset(_tokens(each) for each in split_words(shipped_toml("objects")[table][key]))
 
 
 def _tokens(text: str) -> Phrase:
-    return tuple(_TOKENS.findall(text.casefold().replace("’", "'").replace("'s", "")))
+    plain = text.casefold().replace("’", "'").replace("'s", "")
+    return tuple(_TOKENS.findall(plain.replace("can't", "cannot").replace("n't", " not")))
 
 
-def _with_plurals(phrase: Phrase) -> Iterator[Phrase]:
+def _forms(phrase: Phrase) -> Iterator[Phrase]:
+    """In the plural too, and written as one word."""
     *start, last = phrase
-    return ((*start, form) for form in with_plurals(last))
+    for form in (
+        *with_plurals(last),
+        *(re.sub(f"{end}$", plural, last) for end, plural in _IRREGULAR.items()),
+    ):
+        yield (*start, form)
+        yield ("".join([*start, form]),)
 
 
 class Objects:
-    """Takes each class with its other names. The longest phrase wins, so a hot dog is no dog."""
+    """The longest phrase wins, so a hot dog is no dog."""
 
-    def __init__(self, classes: Mapping[str, Sequence[str]]) -> None:
-        self._classes: dict[Phrase, str] = {
-            form: "" for each in _listed("no_object") for form in _with_plurals(each)
+    def __init__(self, senses: Mapping[str, Sense]) -> None:
+        phrases = {tokens: sense for phrase, sense in senses.items() if (tokens := _tokens(phrase))}
+        self._letters = {form: "w" for each in _listed("no_object") for form in _forms(each)}
+        self._letters |= {
+            each: letter for key, letter in denials.LETTERS.items() for each in _listed(key, "denials")
         }
-        others = [(each, name) for name, some in classes.items() for each in some]
-        for phrase, name in (*others, *((name, name) for name in classes)):  # a class's own name comes first
-            self._classes |= dict.fromkeys(_with_plurals(tokens), name) if (tokens := _tokens(phrase)) else {}
-        self._longest = max(map(len, self._classes))
+        self._senses: dict[Phrase, Sense] = {}
+        for phrase, sense in sorted(phrases.items(), key=lambda each: bool(each[1].name)):
+            for form in _forms(phrase):  # "teapot" is that class's, and "tea pot" makes it right too
+                known = self._senses.get(form, sense)
+                name = phrases[form].name if form in phrases else ""
+                self._senses[form] = Sense(name or sense.name, known.others | sense.others)
+        self._longest: dict[str, int] = {}  # by a phrase's first word
+        for each in sorted([*self._letters, *self._senses], key=len):
+            self._longest[each[0]] = len(each)
 
-    def mentioned(self, text: str) -> list[str]:
-        """Each time that one is, in order. "There is no dog" mentions none."""
-        tokens, found, start, denial = _tokens(text), [], 0, ""
+    def mentioned(self, text: str, present: Collection[str] = ()) -> list[str]:
+        """Each time that one is, in order. A word that is right for a class in `present` stands for it."""
+        tokens, start = _tokens(text), 0
+        letters, senses = [], {}
         while start < len(tokens):
             phrase = self._phrase_at(tokens, start)
-            end = start + (len(phrase) or 1)
-            if phrase and not denial and self._classes[phrase] and self._is_an_object(tokens, start, end):
-                found.append(self._classes[phrase])
-            denial = denial if phrase else _denial_after(tokens, start, denial)
-            start = end
-        return found
+            if phrase in self._senses and self._is_an_object(tokens, start, start + len(phrase)):
+                senses[len(letters)] = self._senses[phrase]
+                letters.append(denials.OBJECT)
+            else:
+                letters.append(self._letters.get(phrase) or denials.letter_of(phrase[0]))
+            start += len(phrase)
+        denied = denials.denied(letters)
+        names = (_name(sense, present) for place, sense in senses.items() if place not in denied)
+        return list(filter(None, names))
 
     def _phrase_at(self, tokens: Phrase, start: int) -> Phrase:
-        phrases = (tokens[start : start + size] for size in range(self._longest, 0, -1))
-        return next((each for each in phrases if each in self._classes), ())
+        sizes = range(self._longest.get(tokens[start], 1), 1, -1)
+        phrases = (tokens[start : start + size] for size in sizes)
+        return next(
+            (each for each in phrases if each in self._senses or each in self._letters), (tokens[start],)
+        )
 
     def _is_an_object(self, tokens: Phrase, start: int, end: int) -> bool:
-        phrase, following = tokens[start:end], tokens[end : end + 1]
-        if any(tokens[end : end + len(each)] == each for each in _listed("absent")):
-            return False
-        if phrase in _listed("ages"):
-            return self._classes.get(self._phrase_at(tokens, end)) not in _ANIMALS
+        phrase, before, following = (
+            tokens[start:end],
+            tokens[max(start - 2, 0) : start],
+            tokens[end : end + 1],
+        )
+        if phrase in (("seat",), ("seats",)):
+            return not {"toilet", "toilets"}.intersection(tokens[max(start - 600, 0) : end + 600])
+        if phrase in _listed("of_animals"):
+            return not (following and following[0].removesuffix("s") in _ANIMALS)
+        if any(phrase in _forms(each) for each in _listed("verbs") if phrase[0].startswith(each[0])):
+            after_a_subject = before[-1:] in self._senses and before[-1:] not in _listed("colours")
+            return any((each,) in _listed("determiners") for each in before) and not after_a_subject
         if phrase in _listed("colours"):
-            ends = not following or following[0] in _ENDS | {","} or following in _listed("after_a_fruit")
-            is_counted = tokens[max(start - 1, 0) : start] in _listed("before_a_fruit")
-            return following in (("slice",), ("slices",)) or (is_counted and ends)
+            fruit = _listed("after_a_fruit")
+            ends = (
+                not following
+                or not following[0].isalnum()
+                or tokens[end : end + 2] in fruit
+                or following in fruit
+            )
+            return following in (("slice",), ("slices",)) or (
+                before[-1:] in _listed("before_a_fruit") and ends
+            )
         return True
 
 
-def _denial_after(tokens: Phrase, place: int, denial: str) -> str:
-    """The word that denies what follows this one, if any. `denial` is the one that held before it."""
-    word, before, following = tokens[place], tokens[max(place - 1, 0)], tokens[place + 1 : place + 2]
-    if {(word,), (before, word)} & _listed("denials") or word.endswith("n't"):
-        return "" if following in (("only",), ("far",)) else word
-    # A list goes on after a comma, and a new clause has an article or a subject.
-    is_new = word in (",", "and") and following in _listed("new_clause")
-    # "No" takes a bare noun, so "no hat rides a horse" has a horse.
-    is_new |= (
-        denial in ("no", "without") and word in ("a", "an", "the") and before not in (denial, "or", "nor")
+def _name(sense: Sense, present: Collection[str]) -> str:
+    return (
+        sense.name if sense.name in present else min(sense.others.intersection(present), default=sense.name)
     )
-    return "" if is_new or word in _ENDS or (word,) in _listed("resumes") else denial
