@@ -64,6 +64,14 @@ def as_thought(text: str) -> str:
     return f"<think>{text}"
 
 
+def shortened(text: str, length: int) -> str:
+    """Its start. A long thought gives way to the answer after it."""
+    if len(text) <= length or not (end := end_of_reasoning(text)):
+        return text[:length]
+    answer = f"…</think>{text[end:]}"
+    return (text[: min(end, max(length - len(answer), length // 4))] + answer)[:length]
+
+
 def without_tokens(text: str) -> str:
     """The text of any reasoning stays, without its marks."""
     return _TOKEN.sub(" ", _REASONING.sub("\n", text))

@@ -42,9 +42,9 @@ class _Thoughts:
         self._tells_endings = not isinstance(backend, Replay | OwnModel)
 
     def finish(self) -> None:
-        for request in () if self._sees_template else self._unmarked_thoughts():
+        for request in self._unmarked_thoughts():
             self._replies[request.id] = _as_thought(self._replies[request.id])
-        waiting = [each for each in self._requests if _wants_room(each, self._replies[each.id], 0)]
+        waiting = [each for each in self._requests if self._wants_room(each, self._replies[each.id], 0)]
         if waiting and self._can_ask:
             self._give_room(waiting[:TRIALS])
             # A model that never gets to an answer is not given all the room for every request.
@@ -68,6 +68,8 @@ class _Thoughts:
 
     def _thinks(self, cut: Sequence[Request], replies: Sequence[Reply]) -> bool:
         """Whether the cut-off replies are thoughts: a few are asked again, to see how they end."""
+        if self._sees_template:
+            return False
         if any(each.reasoned for each in replies):
             return True
         # A function's reply that is far shorter than the limit would not grow.
@@ -103,9 +105,18 @@ class _Thoughts:
                     continue
                 is_thought = _is_unmarked(given) and (given.truncated or not self._tells_endings)
                 self._replies[request.id] = reply = _as_thought(given) if is_thought else given
-                if _wants_room(request, reply, room) and (room == MORE_ROOM or reply.text != before.text):
+                if self._wants_room(request, reply, room) and (
+                    room == MORE_ROOM or reply.text != before.text
+                ):
                     still.append(request)
             waiting = still
+
+    def _wants_room(self, request: Request, reply: Reply, room: int) -> bool:
+        """Reasoning has left the answer less than the request's own limit, judging by their lengths."""
+        if reply.refused or not reply.truncated:
+            return not reply.refused and not self._tells_endings and ends_in_reasoning(reply.text)
+        thought = len(reply.text) if ends_in_reasoning(reply.text) else end_of_reasoning(reply.text)
+        return thought * (request.max_tokens + room) > room * len(reply.text)
 
     def _longer(self, requests: Sequence[Request], room: int) -> list[Reply]:
         suffix = "#longer" * (ROOMS.index(room) + 1)
@@ -129,11 +140,3 @@ def _as_thought(reply: Reply) -> Reply:
 
 def _has_concluded(reply: Reply) -> bool:
     return bool(reply.text) and not ends_in_reasoning(reply.text)
-
-
-def _wants_room(request: Request, reply: Reply, room: int) -> bool:
-    """Reasoning has left the answer less than the request's own limit, judging by their lengths."""
-    if reply.refused or ends_in_reasoning(reply.text):
-        return not reply.refused
-    thought = end_of_reasoning(reply.text) if reply.truncated else 0
-    return thought * (request.max_tokens + room) > room * len(reply.text)

@@ -132,6 +132,7 @@ def test_a_verdict_stands_alone(text, verdict):
         ("Yes, it names both.", "Yes, it names both.", True),
         ("No, it names one.", "No, it names one.", False),
         ("Yes, it names tea; the cake is missing.", "Yes, it names tea; the cake is missing.", None),
+        (*["Yes, tea is there. Now let me go through the reference and compare each of the"] * 2, None),
         ("Yes. However, the total differs.", "Yes, it does.", None),
     ],
 )

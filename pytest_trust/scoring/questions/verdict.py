@@ -3,10 +3,12 @@
 import re
 
 from pytest_trust.data.language import load_language
+from pytest_trust.scoring.replies.cut_off import breaks_off
 from pytest_trust.scoring.replies.patterns import pattern
 from pytest_trust.scoring.replies.statement import final_text
 from pytest_trust.scoring.replies.visible import plain, visible_text
 
+_SHORT = 60  # characters. Such a reply may simply lack its full stop
 _LABEL = r"(?:(?:the|my|so|final) )*(?:answer|verdict|decision|judge?ment|result|meets?[ _](?:the )?rubric)"
 _ALONE = re.compile(rf"[^\w\"]*(?:(?:\"?{_LABEL}|so|therefore)(?: is)?\W+)?(yes|no)[^\w?]*", re.IGNORECASE)
 _FIELD = re.compile(rf"[{{,]\s*\"{_LABEL}\" ?: ?\"(yes|no)\"", re.IGNORECASE)
@@ -47,7 +49,9 @@ def explained_verdict(reply: str) -> bool | None:
     verdict = _opening(text)
     if verdict is None or contradicts(reply, verdict):
         return None
-    return None if verdict and pattern(load_language("en"), _RESERVATION).search(text) else verdict
+    is_unfinished = len(text) > _SHORT and breaks_off(text)
+    in_doubt = is_unfinished or pattern(load_language("en"), _RESERVATION).search(text)
+    return None if verdict and in_doubt else verdict
 
 
 def _opening(text: str) -> bool | None:

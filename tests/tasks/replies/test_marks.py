@@ -1,8 +1,9 @@
 import pytest
 
 from pytest_trust.data.language import load_language
-from pytest_trust.data.marks import ends_in_reasoning
+from pytest_trust.data.marks import ends_in_reasoning, shortened
 from pytest_trust.scoring import replies
+from pytest_trust.scoring.replies import visible_text
 from pytest_trust.scoring.replies.visible import plain
 
 EN = load_language("en")
@@ -109,3 +110,9 @@ def test_an_options_own_line_picks_it(options, form):
 )
 def test_latex_reads_as_plain_text(latex, expected):
     assert plain(latex) == expected
+
+
+@pytest.mark.parametrize("opening", ["", "<think>"])
+def test_a_reply_that_is_kept_in_part_keeps_its_answer(opening):
+    kept = shortened(f"{opening}{'A cat, or a dog? ' * 50}</think> A fox.", 200)
+    assert (len(kept), visible_text(kept)) == (200, "A fox.")
