@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from pytest_trust.report.files import load_report
 from tests.support.hub_server import MODEL, running_hub
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -56,6 +57,48 @@ def test_a_public_repository_keeps_no_replies_in_a_cache_unless_it_asks_to():
     assert action["inputs"]["public-cache"]["default"] == "false"
 
 
+def action_steps():
+    steps = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]
+    return {step.get("id", step["name"]): step for step in steps}
+
+
+def test_a_public_repository_uploads_nothing_unencrypted_unless_it_asks_to():
+    action = yaml.safe_load((ROOT / "action.yml").read_text())
+    encrypted, plain = (step for step in action_steps().values() if "upload-artifact" in step.get("uses", ""))
+    assert encrypted["with"]["path"] == "${{ steps.encrypt.outputs.file }}"
+    assert plain["if"].endswith("&& (github.event.repository.private || inputs.public-replies == 'true')")
+    assert action["inputs"]["public-replies"]["default"] == "false"
+
+
+@pytest.mark.skipif(not shutil.which("gpg"), reason="needs gpg on PATH")
+def test_in_public_the_action_shows_only_figures_and_its_encrypted_report_is_a_baseline(shell, tmp_path):
+    (tmp_path / "toy.py").write_text("def answer(image, prompt):\n    print('a wig')\n    return 'a wig'\n")
+    steps = {name: step.get("run") for name, step in action_steps().items()}
+    outputs, summary, encrypted = (tmp_path / name for name in ("outputs", "summary", "trust-report.tar.gpg"))
+    variables = {
+        "MODEL": TOY,
+        "ARGS": "-m pope --trust-n=6",
+        "OUT": "out",
+        "REPORT": "out/report.json",
+        "FIGURES_ONLY": "true",
+        "PASSPHRASE": "made up",
+        "ENCRYPTED": str(encrypted),
+        "RUNNER_TEMP": str(tmp_path),
+        "GNUPGHOME": str(tmp_path),
+        "GITHUB_OUTPUT": str(outputs),
+        "GITHUB_STEP_SUMMARY": str(summary),
+    }
+    done = [shell(steps[name], variables) for name in ("gates", "result", "encrypt", "decrypt")]
+    assert [each.returncode for each in done] == [1, 0, 0, 0]
+    assert "pope/random: " in done[1].stderr and "    pope/random: " in summary.read_text()
+    public = "".join([*(each.stdout + each.stderr for each in done), summary.read_text()])
+    assert "a wig" not in public + encrypted.read_bytes().decode("latin-1")
+    baseline = Path(outputs.read_text().rpartition("folder=")[2].strip())
+    assert load_report(baseline, need_observations=True) == load_report(tmp_path / "out")
+    assert "a wig" in (baseline / "pytest.log").read_text()
+    assert all(shell(steps["decrypt"], variables | {"PASSPHRASE": each}).returncode for each in ("", "other"))
+
+
 def test_the_action_blocks_a_bad_model_and_leaves_its_card(shell, tmp_path):
     steps = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]
     gates, result = (step["run"] for step in steps if step.get("id") in ("gates", "result"))
@@ -84,26 +127,48 @@ def test_the_action_blocks_a_bad_model_and_leaves_its_card(shell, tmp_path):
     assert outputs.read_text() == ""
 
 
-def test_the_gitlab_job_needs_a_baseline_and_uses_it(shell, tmp_path):
+@pytest.fixture
+def gitlab(shell):
+    """A project with four releases. It serves `archives` by tag, and lists what it was `asked`."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            tag = self.path.split("/")[-2]
+            server.asked.append((tag, self.path.partition("?")[2], self.headers["Authorization"]))
+            self.send_response(200 if tag in server.archives else 404)
+            self.end_headers()
+            self.wfile.write(server.archives.get(tag, b""))
+
+    commit = "git -c user.name=t -c user.email=t@example.invalid commit -q --allow-empty -m t"
+    shell(f"git init -q; for tag in v8 v9 v10 v11; do {commit}; git tag $tag; done", {})
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.archives, server.asked = {}, []
+        server.variables = {
+            "CI_API_V4_URL": f"http://127.0.0.1:{server.server_port}",
+            "no_proxy": "127.0.0.1",
+            "CI_COMMIT_TAG": "v11",
+            "CI_JOB_TOKEN": "of-the-job",
+            "CI_PROJECT_VISIBILITY": "private",
+        }
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_the_gitlab_job_compares_with_the_last_green_release(shell, tmp_path, gitlab):
     script = "\n".join(yaml.safe_load((EXAMPLES / "gitlab.yml").read_text())["trust"]["script"])
-    variables = {
+    variables = gitlab.variables | {
         "MODEL": TOY,
         "DATA": "data",
         "PYTEST_ADDOPTS": f"{os.environ['PYTEST_ADDOPTS']} -m pope --trust-report-only",
-        "CI_API_V4_URL": tmp_path.as_uri(),
-        "CI_PROJECT_ID": "1",
-        "CI_DEFAULT_BRANCH": "main",
     }
-    missing = shell(script, variables | {"NEW_BASELINE": "false"})
-    assert (missing.returncode, "No baseline" in missing.stdout) == (1, True)
-
     prepare = "trust-eval prepare --starter --n 6 --out data\n"
     assert shell(prepare + script, variables | {"NEW_BASELINE": "true"}).returncode == 0
     archive = Path(shutil.make_archive(str(tmp_path / "artifacts"), "zip", tmp_path, "trust-report"))
-    served = tmp_path / "projects/1/jobs/artifacts/main/download"
-    served.parent.mkdir(parents=True)
-    archive.replace(served)
-    assert shell(script, variables | {"NEW_BASELINE": "false"}).returncode == 0
+    gitlab.archives = dict.fromkeys(("v8", "v9", "v11"), archive.read_bytes())
+    done = shell(script, variables | {"NEW_BASELINE": "false", "CI_PROJECT_VISIBILITY": "public"})
+    assert (done.returncode, [tag for tag, *_ in gitlab.asked]) == (0, ["v10", "v9"])
+    assert "trust card" not in done.stdout
     report = json.loads((tmp_path / "trust-report" / "report.json").read_text())
     assert "baseline/pope/random" in report["selection"]
 
@@ -112,20 +177,12 @@ def test_the_gitlab_job_needs_a_baseline_and_uses_it(shell, tmp_path):
     ("token", "expected"),
     [("", ("job=trust&job_token=of-the-job", None)), ("to-read", ("job=trust", "Bearer to-read"))],
 )
-def test_the_gitlab_job_fetches_its_baseline_with_an_access_token_if_it_has_one(shell, token, expected):
-    asked = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            asked.append((self.path.partition("?")[2], self.headers["Authorization"]))
-            self.send_error(404)
-
+def test_the_gitlab_job_needs_a_baseline_and_uses_an_access_token_if_it_has_one(
+    shell, gitlab, token, expected
+):
     script = yaml.safe_load((EXAMPLES / "gitlab.yml").read_text())["trust"]["script"][0]
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.handle_request, daemon=True).start()
-        variables = {"CI_API_V4_URL": f"http://127.0.0.1:{server.server_port}", "no_proxy": "127.0.0.1"}
-        done = shell(script, variables | {"CI_JOB_TOKEN": "of-the-job", "BASELINE_TOKEN": token})
-    assert (asked, done.returncode, "BASELINE_TOKEN" in done.stdout) == ([expected], 1, True)
+    done = shell(script, gitlab.variables | {"BASELINE_TOKEN": token})
+    assert (gitlab.asked[0][1:], done.returncode, "No baseline" in done.stdout) == (expected, 1, True)
 
 
 @pytest.mark.parametrize(

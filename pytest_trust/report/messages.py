@@ -9,7 +9,7 @@ from pytest_trust.config.policy import is_comparison
 from pytest_trust.report.content import flips, wording
 from pytest_trust.report.content.worst import worst_cases
 from pytest_trust.report.logs import harmless
-from pytest_trust.report.model import Gate
+from pytest_trust.report.model import Gate, Report
 from pytest_trust.stats.observation import Observation
 
 # Controls, line separators, bidirectional overrides, surrogates, and the two non-characters that XML forbids.
@@ -55,6 +55,12 @@ def one_line(gate: Gate) -> str:
         return printable(": ".join([start, *gate.findings[:1]]))
     figures = f"{wording.gate_value(gate)} ({wording.gate_interval(gate)})"
     return printable(f"{start}, {figures} against {wording.threshold(gate)}, n = {gate.n:,}")
+
+
+def figures_only(report: Report) -> str:
+    """For a public log. A finding can quote a reply or a row."""
+    lines = [one_line(replace(gate, findings=())) for gate in report.gates]
+    return "\n".join([f"Verdict: {report.verdict}", *lines])
 
 
 def describe_gate(gate: Gate, observations: Sequence[Observation], *, worst: int = 3) -> str:
