@@ -85,6 +85,7 @@ def test_a_batch_holds_what_a_live_run_sends_and_gives_its_gates(tmp_path, monke
     assert {len(each) for each in files[:-1]} == {10}
     sent = [json.loads(text) for each in files for text in each]
     assert {(each["method"], each["url"]) for each in sent} == {("POST", "/v1/chat/completions")}
+    assert all(each["body"].pop("store") is False for each in sent)
     assert sorted(json.dumps(each["body"]) for each in sent) == sorted(map(json.dumps, server.bodies))
 
     write_jsonl(
@@ -109,7 +110,7 @@ def test_batch_files_stay_under_the_size_limit_and_replace_earlier_ones(tmp_path
     (whole,) = (path.read_bytes().splitlines() for path in tmp_path.iterdir())
     assert len(whole) == b"".join(parts).count(b"\n")
     body = json.loads(whole[0])["body"]
-    assert (body.keys() - {"model", "messages"}, body["max_completion_tokens"]) == (
+    assert (body.keys() - {"model", "messages", "store"}, body["max_completion_tokens"]) == (
         {"max_completion_tokens"},
         1016,
     )

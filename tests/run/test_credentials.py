@@ -101,3 +101,47 @@ def test_no_long_part_of_a_random_key_survives():
         start = draw.randrange(len(key) - 16)
         part = key[start : start + draw.randint(16, 40)]
         assert scrub(f"a {part} b") == "a (hidden) b"
+
+
+LEAKY = """
+import os
+def answer(image, prompt, **settings):
+    said = f"##[warning]{os.environ['ACME_TOKEN']} {settings}"
+    print(f"::error::{said}")
+"""
+
+
+@pytest.mark.parametrize("fails", [False, True])
+@pytest.mark.parametrize("door", ["command", "pytest"])
+def test_no_key_or_command_reaches_what_a_run_writes(project, monkeypatch, door, fails):
+    monkeypatch.setenv("ACME_TOKEN", "madeUp-in-the-environment-71")
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(project.path / "summary.md"))
+    monkeypatch.setenv("TRUST_CACHE_DIR", str(project.path / "store"))
+    (project.path / "leaky.py").write_text(
+        LEAKY + ("    raise OSError(said)" if fails else "    return said")
+    )
+    (project.path / "test_own.py").write_text(
+        "from PIL import Image\n"
+        "def test_own(trust_model):\n"
+        "    assert trust_model(Image.new('RGB', (8, 8)), 'What?') == 'a cat'\n"
+    )
+    settings = [
+        "revision=1",
+        "service=https://me:madeUp-in-a-url-72@a.invalid",
+        'headers={"X-Key": "madeUp73"}',
+    ]
+    flags = ["model=leaky.py:answer", "n=6", *(f"model-arg={each}" for each in settings)]
+    if door == "command":
+        assert project.command("--only=pope/random", *(f"--{each}" for each in flags)) == 1
+        log = project.output()
+    else:
+        done = project.pytester.runpytest(
+            *(f"--trust-{each}" for each in flags), "--junitxml=junit.xml", "-l", "-k", "random or test_own"
+        )
+        log = "\n".join([*done.outlines, *done.errlines])
+        assert "test_own.py::test_own" in log
+    files = [path for path in project.path.rglob("*") if path.is_file()]
+    assert {"report.json", "summary.md", "card.html"} <= {path.name for path in files}
+    assert "(hidden)" in log and "##[" not in log and "\n::error" not in log
+    assert "madeUp" not in log
+    assert not [path.name for path in files if b"madeUp" in path.read_bytes()]

@@ -8,6 +8,7 @@ import openai
 import pytest
 
 from pytest_trust.models.endpoint.connection import _BoundedClient
+from pytest_trust.run.settings import load_settings
 from tests.support.asking import ask, open_model, options, replies, request
 from tests.support.chat_server import KEY, completion, prompt_of
 
@@ -104,3 +105,10 @@ def test_a_judge_is_not_shown_a_key_that_a_reply_repeats(wire):
     judge = open_model("openai:toy", replace(options(url="https://judge.invalid/v1"), needs_pictures=False))
     replies(judge, [request(f"Is this right? {KEY}", ())])
     assert prompt_of(wire.body) == "Is this right? (hidden)"
+
+
+def test_a_key_that_the_config_names_is_for_the_configs_server(tmp_path):
+    config = tmp_path / "trust.toml"
+    config.write_text('url = "https://theirs.invalid/v1"\nmodel_args = { key_env = "THEIRS" }')
+    assert load_settings({"config": config}).model_args == {"key_env": "THEIRS"}
+    assert load_settings({"config": config, "url": "https://other.invalid/v1"}).model_args == {}
