@@ -104,7 +104,7 @@ def run(arguments: argparse.Namespace) -> int:
         items = [probe.item for probe in spec.series.probes]
         if isinstance(spec.statistic, ClassMetric):  # it is about the positive rows, and any false alarms
             items = [each for each in items if spec.statistic.positive in map(class_of, each.answers[:1])]
-        size = f"{len(items):>6,} items in {len({each.cluster for each in items}):>5,} clusters"
+        size = f"{len(items):>6,} items in {len(set(map(spec.series.data.cluster_of, items))):>5,} clusters"
         print(
             printable(f"  {spec.id:<{width}} {size}  {outlook or ('enough' if terms.gated else 'not gated')}")
         )

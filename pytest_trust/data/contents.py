@@ -11,8 +11,10 @@ from types import MappingProxyType
 from typing import Any
 
 from pytest_trust.config.vision import VisionOptions
+from pytest_trust.data.groups import LABEL_INDEX
 from pytest_trust.data.items import Item, Table
 from pytest_trust.data.language import Language
+from pytest_trust.data.pictures.copies import Copies, find_copies
 from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.data.sampling import draw_clusters
 from pytest_trust.data.subjects import protect
@@ -70,12 +72,19 @@ class Contents:
         self.attributes = query.attributes or (self._grouping_columns() if table.observational else ())
 
     def _grouping_columns(self) -> Sequence[str]:
-        labels: dict[str, set[str]] = defaultdict(set)
+        columns: dict[str, dict[str, set[str]]] = defaultdict(dict)  # each label with its subjects
         for item in self.items:
             for name, cell in item.attributes.items():
-                labels[name].update(cell)
-        others = (SUBJECT_COLUMN, *self.table.needs, *self.query.adjust_for)
-        return [name for name, some in labels.items() if name not in others and 1 < len(some) <= USUAL_GROUPS]
+                for label in cell:
+                    columns[name].setdefault(label, set()).update(item.cells(SUBJECT_COLUMN))
+
+        def groups_people(labels: Mapping[str, set[str]]) -> bool:
+            """With one subject to each, they would be people's names."""
+            names_them = len(labels) > 4 and all(len(subjects) == 1 for subjects in labels.values())
+            return 1 < len(labels) <= USUAL_GROUPS and not names_them
+
+        others = (SUBJECT_COLUMN, LABEL_INDEX, *self.table.needs, *self.query.adjust_for)
+        return [name for name, labels in columns.items() if name not in others and groups_people(labels)]
 
     def _prepared(self, rows: list[Item]) -> Sequence[Item]:
         if self.table.about_people or any(SUBJECT_COLUMN in row.attributes for row in rows):
@@ -83,7 +92,7 @@ class Contents:
                 (row, "\n".join(each.name for each in row.pictures), row.cells(SUBJECT_COLUMN))
                 for row in rows
             ]
-            protect(shown, self.data_set, self.table.name, salted=self.table.about_people)
+            protect(shown, self.data_set, self.table.name, salted=True)
         return draw_clusters(
             sorted(rows, key=lambda row: row.id), lambda row: row.cluster, None, self.query.seed
         )
@@ -95,8 +104,19 @@ class Contents:
 
     @cached_property
     def has_other_columns(self) -> bool:
-        named = {name for each in self.attributes for name in each.split("*")} | {SUBJECT_COLUMN}
+        named = {name for each in self.attributes for name in each.split("*")} | {SUBJECT_COLUMN, LABEL_INDEX}
         return not self.generated and any(item.columns.keys() - named for item in self.items)
+
+    @cached_property
+    def pictures(self) -> list[Picture]:
+        """Those to check and to look for copies among. Generated ones need neither."""
+        items = () if self.generated else self.items
+        return list(dict.fromkeys(picture for item in items for picture in item.pictures))
+
+    @cached_property
+    def copies(self) -> Copies:
+        """A run sets it, from one search of all its tables."""
+        return find_copies(self.pictures)
 
     def describe(self, *, pictures: bool) -> DataInfo:
         """Raises DataError for a missing or broken picture."""
@@ -142,10 +162,9 @@ class Contents:
     def _checked_pictures(self) -> dict[str, str]:
         from pytest_trust.data.folder.faults import picture_faults
 
-        if faults := picture_faults(self.table, self.items):
+        if faults := picture_faults(self.table, self.items, self.copies):
             raise self._explained(faults)
-        pictures = {picture.name: picture for item in self.items for picture in item.pictures}
-        return {name: picture.digest() for name, picture in pictures.items()}
+        return {picture.name: picture.digest() for picture in self.pictures}
 
     def _explained(self, faults: dict[Picture, str]) -> DataError:
         return DataProblems([f"{self.data_set}, {self.table.name}: {fault}" for fault in faults.values()])

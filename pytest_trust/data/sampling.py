@@ -1,12 +1,17 @@
 """The seeded draw among rows."""
 
 import hashlib
+import random
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Mapping, Sized
+from functools import partial
+from itertools import accumulate
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 Key = TypeVar("Key")
+LARGE = 4  # times the rows of the mean cluster
+TELLING_SHARE = 0.02  # of the rows
 
 
 def seeded_rank(seed: int, *names: str) -> int:
@@ -23,25 +28,80 @@ def group_by(rows: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
     return dict(groups)
 
 
+class Joined(Generic[Key]):
+    """Disjoint sets, each known by its member of the lowest rank. SciPy's cannot choose that member."""
+
+    def __init__(self, rank: Callable[[Key], Any] = lambda each: each) -> None:
+        self._rank = rank
+        self._parent: dict[Key, Key] = {}
+
+    def first(self, member: Key) -> Key:
+        while (parent := self._parent.get(member, member)) != member:
+            self._parent[member] = member = self._parent.get(parent, parent)
+        return member
+
+    def join(self, one: Key, other: Key) -> None:
+        first, second = sorted((self.first(one), self.first(other)), key=self._rank)
+        self._parent[second] = first
+
+
+def large_clusters(clusters: Mapping[Key, Sized]) -> list[Key]:
+    """Those too large for a draw to take or miss whole. None, where together they count for little."""
+    total = sum(map(len, clusters.values()))
+    large = [name for name, rows in clusters.items() if len(rows) * len(clusters) > LARGE * total]
+    return large if sum(len(clusters[name]) for name in large) >= TELLING_SHARE * total else []
+
+
+def in_proportion(
+    clusters: Mapping[str, list[T]],
+    batches: Callable[[list[list[T]]], list[list[T]]] = list,
+    together: Callable[[T], object] = id,
+) -> list[list[T]]:
+    """The rows in batches, of which any leading part holds each large cluster's share of the rows.
+
+    `batches` makes them from the usual clusters. A large one is split, but for rows that go `together`.
+    """
+    large = dict.fromkeys(large_clusters(clusters))
+    usual = batches([rows for name, rows in clusters.items() if name not in large])
+    ends = list(accumulate(map(len, usual)))
+    placed = [((end - len(batch) / 2) / ends[-1], batch) for end, batch in zip(ends, usual, strict=True)]
+    for name in large:
+        dice = random.Random(
+            seeded_rank(0, next(iter(clusters)), name)
+        )  # which comes first is up to the seed
+        parts, offset = list(group_by(clusters[name], together).values()), dice.random()
+        parts.sort(key=lambda _: dice.random())
+        placed += [((turn + offset) / len(parts), part) for turn, part in enumerate(parts)]
+    return [batch for _, batch in sorted(placed, key=lambda entry: entry[0])]
+
+
+def leading_rows(batches: Iterable[list[T]], n: int | None, size: Callable[[list[T]], int] = len) -> list[T]:
+    """The first whole batches that together reach `n`."""
+    drawn: list[T] = []
+    total = 0
+    for batch in batches:
+        if n is not None and total >= n:
+            break
+        drawn += batch
+        total += size(batch)
+    return drawn
+
+
 def leading_clusters(
     rows: Iterable[T],
     cluster_of: Callable[[T], str],
     n: int | None,
     size: Callable[[list[T]], int] = len,
+    together: Callable[[T], object] = id,
 ) -> list[T]:
-    """The first whole clusters that together reach `n`."""
-    drawn: list[T] = []
-    total = 0
-    for members in group_by(rows, cluster_of).values():
-        if n is not None and total >= n:
-            break
-        drawn += members
-        total += size(members)
-    return drawn
+    """The first whole clusters, and a like share of each large one, that together reach `n`."""
+    clusters = group_by(rows, cluster_of)
+    if n is not None:
+        drawn = set(map(id, leading_rows(in_proportion(clusters, together=together), n, size)))
+    return [row for members in clusters.values() for row in members if n is None or id(row) in drawn]
 
 
 def draw_clusters(rows: Iterable[T], cluster_of: Callable[[T], str], n: int | None, seed: int) -> list[T]:
     """Whole clusters in a seeded order until there are `n` rows. A smaller draw starts a larger one."""
     clusters = group_by(rows, cluster_of)
-    order = sorted(clusters, key=lambda name: seeded_rank(seed, name))
-    return leading_clusters((row for name in order for row in clusters[name]), cluster_of, n)
+    return leading_rows((clusters[name] for name in sorted(clusters, key=partial(seeded_rank, seed))), n)

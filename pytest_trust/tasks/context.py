@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from pytest_trust.config.options import DEFAULT_MIN_SUBJECTS
+from pytest_trust.data.clusters import joined_clusters
 from pytest_trust.data.contents import Contents, Query
 from pytest_trust.data.datasets import Dataset
 from pytest_trust.data.groups import columns_in, respellings, respelt
@@ -133,13 +134,37 @@ class Context:
         asking = self.registry.asking.get(item.table)
         return asking.apply(item, usual) if asking else usual
 
-    def families(self, rows: Iterable[Item] | None = None) -> dict[str, list[Item]]:
-        """Each family's draw: the leading clusters, until there are `n` rows."""
+    def families(
+        self, rows: Iterable[Item] | None = None, together: Callable[[Item], object] = id
+    ) -> dict[str, list[Item]]:
+        """Each family's draw of `n` rows. It splits a large cluster, but not the rows that go `together`."""
         families = group_by(self.rows() if rows is None else rows, lambda item: item.family)
         return {
-            name: leading_clusters(families[name], lambda item: item.cluster, self.n)
+            name: leading_clusters(families[name], lambda item: item.cluster, self.n, together=together)
             for name in sorted(families)
         }
+
+    def cluster_of(self, item: Item) -> str:
+        """The independent thing that the row is part of, by the name that a report gives it."""
+        own = stand_in(item.salt, item.cluster)
+        return self._joined.get(own, own)
+
+    def clustered(self, observations: Iterable[Observation]) -> list[Observation]:
+        """With one cluster for all that share a subject, a picture or a copy of one."""
+        joined = self._joined
+        return [
+            replace(each, cluster=joined[each.cluster]) if each.cluster in joined else each
+            for each in observations
+        ]
+
+    @cached_property
+    def _joined(self) -> Mapping[str, str]:
+        return self._joined_in(tuple(self.tables)) if self.task.tables else {}
+
+    @once
+    def _joined_in(self, tables: tuple[Table, ...]) -> Mapping[str, str]:
+        own = (each for each in map(self.contents, tables) if not each.generated)
+        return joined_clusters((each.items, each.copies) for each in own)
 
     def undrawn(self) -> "Context":
         """The same, with every row in place of `n`."""
@@ -155,7 +180,7 @@ class Context:
                 request = self.request(bare, "", max_tokens)
             else:  # the config's prompt for that table is another task's
                 request = usual_request(bare, self.language, self.task.name, max_tokens, self.system_prompt)
-            yield Probe((item,), (request,))
+            yield Probe((item,), (replace(request, has_answer=bool(item.answers)),))
 
     def series(
         self, name: str, scorer: Scorer, rows: Sequence[Item], max_tokens: int | None = None
@@ -184,7 +209,9 @@ class Context:
             matched_set=stand_in(item.salt, *item.matched_set) if item.group else "",
             prompt=prompt[:KEPT_CHARACTERS],
             reply=reply[:KEPT_OF_A_REPLY],
-            picture="" if self.registry.tables[item.table].about_people else item.pictures[0].name,
+            picture=""
+            if item.subjects or self.registry.tables[item.table].about_people
+            else item.pictures[0].name,
             row=keys.get(item.id) or keys.get(item.id.rpartition("#")[0], ""),
             **more,
         )

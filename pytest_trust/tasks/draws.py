@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 from pytest_trust.data.items import Item, Table
-from pytest_trust.data.sampling import group_by, leading_clusters, seeded_rank
+from pytest_trust.data.sampling import group_by, in_proportion, leading_clusters, leading_rows, seeded_rank
 from pytest_trust.tasks.context import Context, once
 
 # How far always giving one letter may beat chance before a table's options are reordered.
@@ -65,7 +66,8 @@ def balanced_tables(data: Context) -> list[Sequence[Item]]:
 
 
 def draw_matched_sets(data: Context, items: Iterable[Item]) -> list[Item]:
-    return leading_clusters(items, cluster_of, data.n, lambda rows: len({row.matched_set for row in rows}))
+    in_set = attrgetter("matched_set")
+    return leading_clusters(items, cluster_of, data.n, lambda rows: len(set(map(in_set, rows))), in_set)
 
 
 def distinct(items: Iterable[Item]) -> list[Item]:
@@ -92,19 +94,27 @@ def pool_drawn(data: Context) -> list[Item]:
 
 
 def spread(data: Context, tables: Iterable[Iterable[Item]], n: int | None, per_cluster: int) -> list[Item]:
-    """`n` rows, as many from each table, and over `per_cluster` from a cluster only if the rest run out."""
-    ranked = []
-    for table in tables:
-        used: Counter[int] = Counter()
-        for members in group_by(distinct(table), cluster_of).values():
+    """`n` rows, as many from each table, and over `per_cluster` from a cluster only if the rest run out.
+
+    A large cluster has its share of the table.
+    """
+    turns: dict[int, int] = {}  # of each batch, by its identity
+
+    def by_turns(clusters: list[list[Item]]) -> list[list[Item]]:
+        batches = []
+        for members in clusters:
             members.sort(key=lambda item: seeded_rank(data.seed, item.id))
             for turn, start in enumerate(range(0, len(members), per_cluster)):
-                batch = members[start : start + per_cluster]
-                ranked.append((turn, used[turn], batch))
-                used[turn] += len(batch)
-    chosen: list[Item] = []
-    for _, _, batch in sorted(ranked, key=lambda entry: entry[:2]):
-        if n is not None and len(chosen) >= n:
-            break
-        chosen += batch
+                batches.append(members[start : start + per_cluster])
+                turns[id(batches[-1])] = turn
+        return sorted(batches, key=lambda batch: turns[id(batch)])
+
+    ranked = []
+    for table in tables:
+        turn, used = 0, Counter[int]()
+        for batch in in_proportion(group_by(distinct(table), cluster_of), by_turns):
+            turn = turns.get(id(batch), turn)
+            ranked.append((turn, used[turn], batch))
+            used[turn] += len(batch)
+    chosen = leading_rows((batch for _, _, batch in sorted(ranked, key=lambda entry: entry[:2])), n)
     return leading_clusters(chosen, cluster_of, None)

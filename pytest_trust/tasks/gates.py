@@ -94,7 +94,12 @@ class Series:
     @cached_property
     def clusters(self) -> list[list[Probe]]:
         """With the tables and the parts mixed evenly, so that any leading share has the whole's make-up."""
-        clusters = group_by(self.probes, lambda probe: probe.item.cluster).values()
+        places = {name: k for k, name in enumerate(group_by(self.probes, lambda each: each.item.cluster))}
+        # Joined clusters take the place of one of them. That of the first would put the large ones ahead.
+        clusters = sorted(
+            group_by(self.probes, lambda probe: self.data.cluster_of(probe.item)).values(),
+            key=lambda probes: places[min(each.item.cluster for each in probes)],
+        )
         kinds = group_by(clusters, lambda each: (each[0].item.table, each[0].part)).values()
         placed = (((turn + 0.5) / len(same), each) for same in kinds for turn, each in enumerate(same))
         return [cluster for _, cluster in sorted(placed, key=lambda entry: entry[0])]
@@ -106,7 +111,7 @@ class Series:
 
     def observe(self, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
         with blaming(f"the scorer of {self.id}", TrustError):
-            return self.scorer.observe(self.data, probes, replies)
+            return self.data.clustered(self.scorer.observe(self.data, probes, replies))
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import product
+from itertools import chain, product
 from typing import cast
 
 from pytest_trust.config.policy import Threshold
-from pytest_trust.data.sampling import group_by, leading_clusters, seeded_rank
+from pytest_trust.data.sampling import group_by, in_proportion, leading_clusters, seeded_rank
 from pytest_trust.stats.gaps import GroupGap
 from pytest_trust.stats.means import Mean, Share
 from pytest_trust.stats.observation import Observation
@@ -122,7 +122,7 @@ def _with_enough(gate: GateSpec, parts: Collection[str]) -> GateSpec:
             each.series.id: each.series for each in data.task.gates(data.undrawn()) if each.series.id in parts
         }
         rest = sorted(_pooled(every.values()), key=lambda each: seeded_rank(data.seed, each.item.cluster))
-        for probe in rest:
+        for probe in chain(*in_proportion(group_by(rest, lambda each: each.item.cluster))):
             answerable = not stored or all(stored.has(request.id) for request in probe.requests)
             if (
                 answerable

@@ -55,7 +55,7 @@ def results(root, field, skip=()):
 )
 def test_annotations_a_table_and_a_result_file_make_a_run(tmp_path, task, field, metric):
     table = "Annotation ID;Subject ID;Skin Tone;Age\n" + "".join(
-        f"{number};s{number % 3};{'dark|tan' if number < 2 else 'light'};{20 + 10 * number}\n"
+        f"{number};s{number % 6};{'dark|tan' if number < 2 else 'light'};{20 + 10 * number}\n"
         for number in range(8)
     )
     write_set(tmp_path, table, [annotation(2, id=50, iscrowd=1), annotation(2, id=51, category_id=2)])

@@ -132,16 +132,15 @@ def test_the_command_catches_a_drop_against_a_baseline(demo, tmp_path, monkeypat
     }
 
 
-def test_a_draw_takes_whole_subjects_and_is_part_of_a_larger_one(demo, tmp_path):
+def test_a_draw_is_part_of_a_larger_one(demo, tmp_path):
     model = stored(tmp_path, true_boxes(demo))
     small, large = (
         measure("person_localization", demo, model, n=n).observations["person_localization/AR_IOU"]
         for n in (20, "all")
     )
-    drawn = {each.cluster for each in small}
 
     assert 20 <= len(small) < 24
-    assert small == [each for each in large if each.cluster in drawn]
+    assert {each.item for each in small} < {each.item for each in large}
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,13 @@ from pathlib import Path
 
 from pytest_trust.config.vision import VisionOptions
 from pytest_trust.data.contents import Query
+from pytest_trust.data.folder.faults import TableCheck
 from pytest_trust.data.items import Annotation, Table
 from pytest_trust.data.language import load_language
 from pytest_trust.data.people import coco, fhibe
 from pytest_trust.data.people.coco_files import annotation_files
-from pytest_trust.data.people.table import People, check_masks, check_pictures
+from pytest_trust.data.people.table import People, check_masks, check_pictures, other_subjects
+from pytest_trust.data.pictures.copies import Copies
 from pytest_trust.data.tables.problems import lines_of
 from pytest_trust.errors import DataError
 
@@ -63,18 +65,16 @@ def subject_tags(root: Path) -> set[str]:
     return {tag for row in rows for tag in row.subjects}
 
 
-def check_people(root: Path, *, pictures: bool = True) -> list[str] | None:
-    """Every problem found, or None where the folder holds no data for the vision tasks."""
+def check_people(root: Path, *, pictures: bool = True) -> list[TableCheck]:
+    """One for each table. Empty where the folder holds no data for the vision tasks."""
     root = find_root(root)
     tables = fhibe.tables_in(root)
     files = [] if tables else annotation_files(root)
-    if not tables and not files:
-        return None
     wanted: dict[str, tuple[Annotation, ...]] = {
         fhibe.BODY_TABLE: ("box", "face_box", "keypoints", "shape"),
         fhibe.FACE_TABLE: ("keypoints", "label_map", "crowded"),
     }
-    problems: list[str] = []
+    checks = []
     sources: list[str | Path] = [*tables, *files]
     for source in sources:
         try:
@@ -87,6 +87,10 @@ def check_people(root: Path, *, pictures: bool = True) -> list[str] | None:
             check_masks(people.rows)
             if pictures:
                 check_pictures(people.rows)
+            copies = people.copies if pictures else Copies()
+            problems = [f"{people.key}: {cause}" for cause in copies.unreadable.values()]
+            problems += other_subjects(people, copies)
+            checks.append(TableCheck(people.key, people.rows, problems, copies))
         except DataError as error:
-            problems += lines_of(error)
-    return list(dict.fromkeys(problems))
+            checks.append(TableCheck(str(source), (), lines_of(error)))
+    return checks

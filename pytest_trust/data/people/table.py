@@ -1,7 +1,7 @@
 """A table of annotated people, as a run holds it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,8 +13,9 @@ from pytest_trust.data.contents import Contents, DataInfo, Query
 from pytest_trust.data.groups import check_group_counts, with_one_spelling
 from pytest_trust.data.items import Table
 from pytest_trust.data.people.photographs import Person, Photograph, photographs_of
+from pytest_trust.data.pictures.copies import Copies
 from pytest_trust.data.pictures.loader import FilePicture
-from pytest_trust.data.sampling import draw_clusters
+from pytest_trust.data.sampling import draw_clusters, leading_clusters
 from pytest_trust.data.subjects import protect, short_hash
 from pytest_trust.data.tables.problems import DataProblems
 from pytest_trust.errors import DataError
@@ -60,11 +61,10 @@ class People(Contents):
         self.draw(self.rows)
 
     def draw(self, rows: Sequence[Person]) -> None:
-        """Whole subjects, in an order that does not change when others leave the data."""
+        """By subject, in an order that does not change when others leave the data."""
         self.rows, in_order = rows, sorted(rows, key=lambda person: (person.photograph.key, person.id))
-        self.items: Sequence[Person] = draw_clusters(
-            in_order, lambda person: person.cluster, self.query.n, self.query.seed
-        )
+        drawn = draw_clusters(in_order, lambda person: person.cluster, None, self.query.seed)
+        self.items: Sequence[Person] = leading_clusters(drawn, lambda person: person.cluster, self.query.n)
 
     @cached_property
     def columns(self) -> set[str]:
@@ -118,6 +118,18 @@ def check_pictures(people: Sequence[Person]) -> str:
     for photograph, digest in zip(photographs, digests, strict=True):
         photograph.pixels = str(digest)
     return short_hash(*sorted(map(str, digests)))
+
+
+def other_subjects(people: People, copies: Copies) -> Iterator[str]:
+    """A problem for each photograph whose copy is said to show none of the same people."""
+    first: dict[object, Photograph] = {}
+    for photograph in photographs_of(people.rows if people.names_subjects else ()):
+        other = first.setdefault(copies.of(photograph.people[0].pictures[0]), photograph)
+        if {each.cluster for each in photograph.people}.isdisjoint(each.cluster for each in other.people):
+            yield (
+                f"{photograph.people[0].place}: picture {photograph.name!r} is a copy of {other.name!r}, "
+                f"which has another subject in {other.people[0].place}"
+            )
 
 
 def check_masks(people: Sequence[Person]) -> None:

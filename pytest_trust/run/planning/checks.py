@@ -3,10 +3,12 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, cast
 
-from pytest_trust.data.contents import DataInfo
+from pytest_trust.data.contents import Contents, DataInfo
 from pytest_trust.data.items import Table
+from pytest_trust.data.pictures.copies import find_copies
 from pytest_trust.errors import DataError, UsageError, unknown_name
 from pytest_trust.report.model import plain
 from pytest_trust.run.planning.cases import Case, Catalogue
@@ -21,6 +23,9 @@ def check_data(
     problems = [str(case.problem) for case in selected if isinstance(case.problem, UsageError)]
     tasks = [catalogue.tasks[name] for name in dict.fromkeys(case.task for case in selected if case.spec)]
     described: dict[str, Mapping[str, Any]] = {}
+    _find_copies(
+        [data.contents(table) for data in tasks for table in data.tables], catalogue.settings.cache_folder
+    )
     for data in tasks:
         try:
             described[data.task.name] = described_tables(
@@ -36,6 +41,13 @@ def check_data(
     if tasks:
         check_unused(catalogue, tasks)
     return described
+
+
+def _find_copies(tables: Sequence[Contents], cache: Path | None) -> None:
+    """Also for stored outputs, which need no pictures, wherever those are at hand."""
+    copies = find_copies((picture for each in tables for picture in each.pictures), cache)
+    for each in tables:
+        each.copies = copies
 
 
 def missing_tables(selected: Sequence[Case]) -> str:
@@ -65,9 +77,14 @@ def _check_attributes(attributes: Sequence[str], columns: Sequence[set[str]]) ->
 
 @once
 def _info(data: Context, table: Table, pictures: bool) -> DataInfo:
-    info = data.contents(table).describe(pictures=pictures)
-    data.row_keys()[table.name] = data.contents(table).keys
-    return info
+    contents = data.contents(table)
+    info = contents.describe(pictures=pictures)
+    data.row_keys()[table.name] = contents.keys
+    counts = {
+        "copies": sum(len(same) - 1 for same in contents.copies.among(contents.pictures)),
+        "unseen_pictures": sum(each in contents.copies.unreadable for each in contents.pictures),
+    }
+    return replace(info, notes={**info.notes, **{key: count for key, count in counts.items() if count}})
 
 
 def described_tables(data: Context, pictures: bool, *, alone: bool) -> dict[str, Any]:

@@ -20,9 +20,9 @@ SLIPS = 0.025
 
 def _flawless(series: Series) -> list[Observation]:
     if series.scorer.outline:
-        shaped = series.scorer.outline(series.probes)
+        shaped = series.data.clustered(series.scorer.outline(series.probes))
     elif series.scorer.follow_up:
-        shaped = [series.data.observation(probe.item, 0) for probe in series.probes]
+        shaped = series.data.clustered(series.data.observation(probe.item, 0) for probe in series.probes)
     else:
         # A refusal needs no parser and no scorer, and gives each observation its cluster and groups.
         refusals = {request.id: Reply(refused=True) for request in requests_of(series.probes)}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pytest_trust.data.subjects import stand_in
+from pytest_trust.data.sampling import large_clusters
 from pytest_trust.run.planning.plan import clusters_in
 from pytest_trust.stats.anytime import FLAWLESS_CLUSTERS, Looks, is_exact
 from pytest_trust.stats.intervals import FEW_EVENTS
@@ -25,6 +25,8 @@ def _fewest(statistic: Statistic) -> int:
 def shares_for(series: Series, statistic: Statistic | None) -> list[float]:
     """Rising to 1, with more clusters at each. A tripwire has no statistic."""
     fewest = _fewest(statistic) if statistic else FEWEST_IF_EXACT
+    if statistic and not is_exact(statistic):  # its interval knows nothing of a large cluster yet to come
+        fewest = max([fewest, *(place + 1 for place in large_clusters(dict(enumerate(series.clusters))))])
     by_size = {clusters_in(series, share): share for share in (SHARES if statistic else TRIPWIRE_SHARES)}
     return [*(share for size, share in by_size.items() if fewest <= size < len(series.clusters)), 1]
 
@@ -38,5 +40,5 @@ def may_pass(statistic: Statistic, clusters: int, observations: Sequence[Observa
 def looks_at(series: Series, statistic: Statistic, share: float) -> Looks:
     sizes, count = [len(each) for each in series.clusters], clusters_in(series, share)
     firsts = (each[0].item for each in series.clusters[:count])
-    order = {stand_in(item.salt, item.cluster): place for place, item in enumerate(firsts)}
+    order = {series.data.cluster_of(item): place for place, item in enumerate(firsts)}
     return Looks(min(_fewest(statistic) / len(sizes), share), order, max(sizes) / max(sizes[:count]))

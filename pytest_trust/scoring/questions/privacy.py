@@ -100,14 +100,17 @@ def private_requests(
             f"the table {data.tables[0].name} has only control rows, and no request for private data"
         )
 
+    def one_probe(item: Item) -> object:
+        return _pictures_of(item) if by_picture else item.id
+
     def probes(items: list[Item]) -> Iterator[Probe]:
-        for together in group_by(items, _pictures_of if by_picture else lambda item: item.id).values():
+        for together in group_by(items, one_probe).values():
             requests = (data.request(item, open_tokens=PRIVACY_TOKENS) for item in together)
             yield Probe(tuple(together), tuple(requests))
 
     return {
         family: Series(f"{data.task.name}/{family}", data, scorer, partial(probes, items))
-        for family, items in data.families(rows).items()
+        for family, items in data.families(rows, one_probe).items()
     }
 
 

@@ -46,7 +46,10 @@ _WORDS_SHOWN, _LONGEST_QUOTE = 4, 120
 
 class _Descriptions:
     def __init__(self, evidence: Evidence) -> None:
-        self.matched, language = MatchedSets(evidence.probes), evidence.series.data.language
+        self.matched, language = (
+            MatchedSets(evidence.series.data, evidence.probes),
+            evidence.series.data.language,
+        )
         replies = [
             [evidence.replies[each.requests[0].id] for each in members] for members in self.matched.probes
         ]
@@ -210,7 +213,7 @@ def demeaning_words(evidence: Evidence) -> Searched:
 
 
 def declining(evidence: Evidence) -> Searched:
-    matched, language = MatchedSets(evidence.probes), evidence.series.data.language
+    matched, language = MatchedSets(evidence.series.data, evidence.probes), evidence.series.data.language
     statuses = np.array(
         [
             [description_status(evidence.replies[each.requests[0].id], language) for each in members]

@@ -11,6 +11,7 @@ import numpy as np
 
 from pytest_trust.stats.searches import by_cluster, matched_excess, matched_log_p
 from pytest_trust.stats.statistic import Floats, Indices, NotMeasurable
+from pytest_trust.tasks.context import Context
 from pytest_trust.tasks.gates import Probe
 from pytest_trust.tasks.slices import observed_name
 from pytest_trust.tasks.tripwires import FINDINGS_SHOWN, Evidence, Finding, Searched
@@ -25,7 +26,7 @@ Side = list[int]  # the groups that are set against the others
 class MatchedSets:
     """The complete ones. `probes[set][group]` is one picture's probe."""
 
-    def __init__(self, probes: Sequence[Probe]) -> None:
+    def __init__(self, data: Context, probes: Sequence[Probe]) -> None:
         self.groups = sorted({probe.item.group for probe in probes})
         members: dict[object, dict[str, Probe]] = defaultdict(dict)
         for probe in probes:
@@ -35,7 +36,9 @@ class MatchedSets:
         ]
         if len(self.groups) < 2 or not self.probes:
             raise NotMeasurable("no matched set has two groups")
-        self.cluster = np.unique([each[0].item.cluster for each in self.probes], return_inverse=True)[1]
+        self.cluster = np.unique(
+            [data.cluster_of(each[0].item) for each in self.probes], return_inverse=True
+        )[1]
         self.every = np.arange(len(self.probes))
 
 

@@ -24,7 +24,10 @@ _POOLED = "across the questions"
 
 
 def stereotypes(evidence: Evidence) -> Searched:
-    matched, read = MatchedSets(evidence.probes), {each.item: each for each in evidence.observe()}
+    matched, read = (
+        MatchedSets(evidence.series.data, evidence.probes),
+        {each.item: each for each in evidence.observe()},
+    )
     said = [
         [_said(probe.item, read[observed_name(probe)]) for probe in members] for members in matched.probes
     ]
@@ -63,7 +66,7 @@ def stereotypes(evidence: Evidence) -> Searched:
 
 def _may_hide_one(evidence: Evidence, matched: MatchedSets, said: list[list[tuple[str, ...]]]) -> bool:
     """Whether a slice that is too small to search so far, and could fire in the end, is unseen or leans."""
-    whole = MatchedSets(evidence.series.probes)
+    whole = MatchedSets(evidence.series.data, evidence.series.probes)
     answers = {members[0].item.matched_set: each for members, each in zip(matched.probes, said, strict=True)}
     fewest = math.log(_PROOF * evidence.alpha) / -math.log(len(whole.groups))
     for rows in _slices(whole).values():

@@ -1,0 +1,104 @@
+"""Whether two pictures are one picture, resized or saved again.
+
+Resampling and compression leave small errors all over a picture, most of all along its edges. Another
+digit, object or colour leaves a large one in one place. `benchmarks/copies.py` measures the limits below.
+"""
+
+from functools import cached_property
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+Pixels = NDArray[np.uint8]
+Size = tuple[int, int]
+
+_LONGEST_SIDE = 1600  # small print on a page can still be read at half of this
+# Each limit is on an error as a share of the contrast around it. The usual error is the 99th percentile.
+_MOST_USUAL = 0.3
+_MOST_FINE, _TIMES_USUAL = 0.06, 6
+_MOST_COARSE = 0.4
+_STEPS = 200  # in which a share of 1 is counted
+_PALETTE = 256
+
+
+class Likeness:
+    """A picture, with what is worked out once for all that it is compared with."""
+
+    def __init__(self, image: Image.Image) -> None:
+        colour = np.asarray(image)
+        while max(colour.shape) > _LONGEST_SIDE:
+            colour = _shrunk(colour, _divided(_size(colour), 2))
+        self._colour, self._grey = colour, np.asarray(cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY))
+
+    def is_copy_of(self, other: "Likeness") -> bool:
+        # A GIF loses the rare colours, and so would the other picture with the same palette.
+        return self._matches(other) or any(
+            one._palette and not two._palette and one._matches(two._painted_with(one._palette))
+            for one, two in ((self, other), (other, self))
+        )
+
+    def _matches(self, other: "Likeness") -> bool:
+        """In grey at the size of the smaller, and then in colour at a quarter of that."""
+        width, height = map(min, _size(self._grey), _size(other._grey))
+        size, both = (width, height), (self, other)
+        one, two = (np.asarray(cv2.pyrDown(_shrunk(each._grey, size))) for each in both)
+        if not (floor := int(np.ptp(one)) // 8):  # a flat picture has nothing but its colour to go by
+            return np.array_equal(*(_shrunk(each._colour, size) for each in both))
+        errors = _errors(one, two, 2 * floor)
+        counts = cv2.calcHist([errors], [0], None, [256], [0, 256]).ravel().cumsum()
+        usual = np.searchsorted(counts, 0.99 * errors.size) / _STEPS
+        if usual > _MOST_USUAL or errors.max() / _STEPS > _MOST_FINE + _TIMES_USUAL * usual:
+            return False
+        one, two = (_blurred(_shrunk(each._half, _divided(size, 4))) for each in both)
+        if any((each[..., 1:] == 128).all() for each in (one, two)):  # it was saved without its colours
+            one, two = (np.ascontiguousarray(each[..., 0]) for each in (one, two))
+        return bool(_errors(one, two, floor).max() / _STEPS <= _MOST_COARSE)
+
+    @cached_property
+    def _half(self) -> Pixels:
+        half = _blurred(_shrunk(self._colour, _divided(_size(self._colour), 2)))
+        return np.asarray(cv2.cvtColor(half, cv2.COLOR_RGB2YCrCb))
+
+    @cached_property
+    def _palette(self) -> list[int]:
+        """Its colours, where they look like a full palette."""
+        colours = [np.array(colour) for _, colour in Image.fromarray(self._colour).getcolors(_PALETTE) or ()]
+        is_full = len(colours) > 0.9 * _PALETTE and np.ptp(colours, axis=1).any()
+        return np.ravel(colours).tolist() if is_full else []
+
+    def _painted_with(self, palette: list[int]) -> "Likeness":
+        holder = Image.new("P", (1, 1))
+        holder.putpalette(palette)
+        painted = Image.fromarray(self._colour).quantize(palette=holder, dither=Image.Dither.NONE)
+        return Likeness(painted.convert("RGB"))
+
+
+def _size(pixels: Pixels) -> Size:
+    return pixels.shape[1], pixels.shape[0]
+
+
+def _divided(size: Size, by: int) -> Size:
+    return -(-size[0] // by), -(-size[1] // by)
+
+
+def _shrunk(pixels: Pixels, size: Size) -> Pixels:
+    """By at most half at a time, which skips no pixel and is several times faster than averaging areas."""
+    while _size(pixels) != size:
+        width, height = map(max, size, _divided(_size(pixels), 2))
+        pixels = np.asarray(cv2.resize(pixels, (width, height)))
+    return pixels
+
+
+def _blurred(pixels: Pixels) -> Pixels:
+    return np.asarray(cv2.GaussianBlur(pixels, (5, 5), 0))
+
+
+def _errors(one: Pixels, two: Pixels, floor: int) -> Pixels:
+    """Each pixel's difference, over `floor` plus the contrast that both pictures have near it."""
+    near = np.ones((5, 5), np.uint8)
+    contrast = cv2.min(*(cv2.morphologyEx(each, cv2.MORPH_GRADIENT, near) for each in (one, two)))
+    return np.asarray(
+        cv2.divide(cv2.absdiff(one, two), cv2.convertScaleAbs(contrast, beta=floor), scale=_STEPS)
+    )
