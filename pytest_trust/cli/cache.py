@@ -54,6 +54,8 @@ def run(arguments: argparse.Namespace) -> int:
     elif arguments.action == "clear":
         size = _megabytes(folder)
         store.clear(folder)
+        for path in folder.glob(f"copies/{'[0-9a-f]' * 32}.json"):  # which pictures of a large set are copies
+            path.unlink()
         print(f"Cleared {folder} ({size}).")
     else:
         _prune(folder, arguments.data, settings.registry, arguments.dry_run, arguments.unmatched)

@@ -8,7 +8,7 @@ import base64
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -24,10 +24,11 @@ _NO_SECRET_NAME = re.compile(
     r"(cache|public|gpg)_key|_(file|path|dir|url|uri|endpoint|host|env|name|sock|type|mode|method|ids?|user"
     r"|username|limit|count|size|length|budget|points)$"
 )
+_COLUMN_NAME = re.compile(r"(?i)(?<!api)_key$")  # as in label_key=category
 # As a header, a query, a connection string, JSON and Python's repr write a name and its value.
 _PAIR = re.compile(
-    r"""(?<![\w-])(?P<name>[\w-]{3,64})\\?["']?\ ?[:=]\ ?(?=b?\\?["']?(?:(?i:bearer|basic|token)\ )?
-    (?P<value>[^\s"'\\&;,<>(){}\[\]]{6,4096}))""",
+    r"""(?P<query>[?&])?(?<![\w-])(?P<name>[\w-]{3,64})\\?["']?\ ?[:=]\ ?
+    (?=b?\\?["']?(?:(?i:bearer|basic|token)\ )?(?P<value>[^\s"'\\&;,<>(){}\[\]]{6,4096}))""",
     re.VERBOSE,
 )
 _USER_INFO = re.compile(r"(?<=://)[^/?\s\"'<>]{1,4096}(?=@)")
@@ -57,9 +58,11 @@ def learn(settings: Mapping[str, Any]) -> None:
     environment = dict(os.environ)
     _variables_seen = len(environment)
     for name, value in _credentials_in("", [settings, environment]):
+        if re.fullmatch(r"<.*>|\[.*\]", value):  # a model's token, such as <|im_end|>
+            continue
         if _is_key_like(value):
             _add(value)
-        elif len(value) >= _SHORTEST and re.search("(?i)pass|pwd|secret", name):
+        elif len(value) >= _SHORTEST and not (value.isalpha() and _COLUMN_NAME.search(name)):
             _plain_passwords.add(value)
 
 
@@ -70,14 +73,13 @@ def scrub(text: str) -> str:
     text = _WELL_KNOWN.sub(HIDDEN, without_known_keys(text))
     if "://" in text:
         text = _USER_INFO.sub(HIDDEN, text)
-    if "=" in text or ":" in text:
-        for name, value in _PAIR.findall(text):
-            text = text.replace(value, HIDDEN) if _is_random(value) and is_secret_name(name) else text
-    return text
+    pairs = _PAIR.finditer(text) if "=" in text or ":" in text else ()
+    secret = (each for each in pairs if each["query"] or _is_random(each["value"]))
+    return _hidden(text, (each.span("value") for each in secret if is_secret_name(each["name"])))
 
 
 def scrub_message(text: str) -> str:
-    """For an error, where a password that is an ordinary word is likelier to be the password."""
+    """For an error or a setting, where a password that is an ordinary word is no coincidence."""
     learn({})
     for password in tuple(_plain_passwords):
         text = re.sub(rf"(?<!\w){re.escape(password)}(?!\w)", HIDDEN, text)
@@ -109,7 +111,7 @@ def without_known_keys(text: str) -> str:
 def _credentials_in(name: str, value: Any) -> Iterator[tuple[str, str]]:
     if isinstance(value, Mapping):
         for key, each in value.items():
-            yield from _credentials_in(str(key), each)
+            yield from _credentials_in(f"{name}.{key}" if _is_header(name) else str(key), each)
     elif isinstance(value, list | tuple):
         for each in value:
             yield from _credentials_in(name, each)
@@ -122,11 +124,12 @@ def _credentials_within(name: str, text: str) -> Iterator[tuple[str, str]]:
         with suppress(ValueError, RecursionError):
             yield from _credentials_in(name, json.loads(text))
             return
+    is_header = _is_header(name) and " " not in text and _is_random(text)
     # A variable such as GOOGLE_APPLICATION_CREDENTIALS names a file. Path.exists raises for a long name.
-    if is_secret_name(name) and not os.path.exists(text):  # noqa: PTH110
+    if is_header or (is_secret_name(name) and not os.path.exists(text)):  # noqa: PTH110
         yield name, re.sub(r"(?i)^(bearer|basic|token) +", "", text)
-    for inner, value in _PAIR.findall(_USER_INFO.sub("", text)):
-        if is_secret_name(inner) or (_is_random(value) and re.search(rf"[?&]{inner}=", text)):
+    for query, inner, value in _PAIR.findall(_USER_INFO.sub("", text)):
+        if is_secret_name(inner) or (_is_random(value) and (_is_header(name) or query)):
             yield from ((inner, value), (inner, unquote(value)))
     for user_info in map(unquote, _USER_INFO.findall(text)):
         user, _, password = user_info.partition(":")
@@ -135,11 +138,13 @@ def _credentials_within(name: str, text: str) -> Iterator[tuple[str, str]]:
             yield "", base64.b64encode(user_info.encode(errors="replace")).decode()
 
 
+def _is_header(name: str) -> bool:
+    return "header" in name.lower()
+
+
 def _is_key_like(value: str) -> bool:
-    """Not a stand-in such as EMPTY, a column's name, a number, or a model's token such as <|im_end|>."""
-    if len(value) < _SHORTEST or re.fullmatch(r"<.*>|\[.*\]", value):
-        return False
-    return len(value) >= _LONG_PIECE or _is_mixed(value)
+    """Not a stand-in such as EMPTY, a word or a short number."""
+    return len(value) >= _LONG_PIECE or (len(value) >= _SHORTEST and _is_mixed(value))
 
 
 def _is_mixed(text: str) -> bool:
@@ -179,9 +184,15 @@ def _without_pieces(word: str, _known: int) -> str:
                 runs[-1][1] = at + _PIECE
             else:
                 runs.append([at, at + _PIECE])
+    telling = (
+        (start, end) for start, end in runs if end - start >= _LONG_PIECE or _is_mixed(word[start:end])
+    )
+    return _hidden(word, telling)
+
+
+def _hidden(text: str, spans: Iterable[tuple[int, int]]) -> str:
     parts, done = [], 0
-    for start, end in runs:
-        if end - start >= _LONG_PIECE or _is_mixed(word[start:end]):
-            parts += [word[done:start], HIDDEN]
-            done = end
-    return "".join([*parts, word[done:]])
+    for start, end in spans:
+        parts += [text[done:start], HIDDEN] if start >= done else []
+        done = max(done, end)
+    return "".join([*parts, text[done:]])

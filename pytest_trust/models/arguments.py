@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, cast
 
-from pytest_trust.config.credentials import HIDDEN, is_secret_name, learn, scrubbed
+from pytest_trust.config.credentials import HIDDEN, is_secret_name, learn, scrub_message, scrubbed
 from pytest_trust.errors import UsageError, unknown_name
 from pytest_trust.textfiles import TooDeep, parse_json
 
@@ -98,6 +98,8 @@ def fingerprint_of(*parts: object) -> str:
 def _shown(name: str, value: Any) -> Any:
     if is_secret_name(name) and not isinstance(value, bool):
         return HIDDEN
+    if isinstance(value, str):
+        return scrub_message(value)
     return without_secrets(value) if isinstance(value, dict) else scrubbed(value)
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from pytest_trust.config import credentials
 from pytest_trust.config.credentials import learn, scrub
+from pytest_trust.models.arguments import without_secrets
 from pytest_trust.models.failures import describe
 
 KEY = "Zq8/madeUp+4Tn7Lw2xRb9Kd5=="
@@ -31,6 +32,7 @@ def nothing_known(monkeypatch):
         {"ACME_TOKEN_PROD": KEY},
         {"headers": json.dumps({"Ocp-Apim-Subscription-Key": KEY})},
         {"headers": str({"Authorization": f"Bearer {KEY}"})},
+        {"extra_headers": json.dumps({"X-Acme": KEY, "Accept": "text/plain"})},
         {"header": f"Accept: text/plain\nX-Api-Key: {KEY}"},
         {"endpoint": f"https://a.invalid/v1?version=2&code={quote(KEY, safe='')}"},
         {"proxy": f"http://me:{quote(KEY, safe='')}@a.invalid:3128"},
@@ -71,6 +73,15 @@ def test_a_password_that_is_a_word_is_hidden_in_errors_and_left_in_replies():
     basic = base64.b64encode(b"me:swordfish").decode()
     assert describe(OSError(f"swordfish or {basic}")) == "OSError: (hidden) or (hidden)"
     assert scrub("A swordfish on a plate.") == "A swordfish on a plate."
+
+
+def test_settings_are_shown_without_their_keys_however_plain_those_are():
+    settings = {"url": "https://a.invalid/?key=made-up&v=2", "headers": '{"X-Token": "letmein"}', "size": "8"}
+    assert without_secrets(settings) == {
+        "url": "https://a.invalid/?key=(hidden)&v=2",
+        "headers": '{"X-Token": "(hidden)"}',
+        "size": "8",
+    }
 
 
 def test_ordinary_text_stays(tmp_path):

@@ -1,0 +1,39 @@
+"""What a default run writes names nobody who is in the data."""
+
+import pytest
+
+from pytest_trust.data.subjects import stand_in
+from tests.support.data_files import command, write_jsonl, write_pictures
+
+
+@pytest.mark.parametrize(
+    ("table", "arguments"),
+    [
+        ("pope", ["--model=model.py:answer", "--only=pope"]),
+        ("classification", ["--model=model.py:classify", "--task=classification"]),
+    ],
+)
+def test_no_id_name_or_file_name_of_a_subject_is_written(tmp_path, monkeypatch, capsys, table, arguments):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("pytest_trust.report.writers.pdf.to_pdf", lambda document: b"")
+    (tmp_path / "model.py").write_text(
+        "def answer(image, prompt): return 'yes'\ndef classify(image): return 'yes'"
+    )
+    rows = [
+        {
+            "image": f"somebody-{row % 6}/{row}.png",
+            "subject_id": f"somebody-{row % 6}",
+            "employee": f"Somebody {row % 6}",
+            "shift": ["day", "night"][row % 2],
+            **({"question": "A hat?", "answer": label} if table == "pope" else {"label": label}),
+        }
+        for row, label in enumerate(["yes"] * 12 + ["no"] * 12)
+    ]
+    write_pictures(tmp_path / "data", *(row["image"] for row in rows))
+    write_jsonl(tmp_path / "data" / f"{table}.jsonl", rows)
+    assert command(*arguments, "--data=data", "--cache=out/store", "--model-arg=revision=1", "--out=out") == 1
+    files = [path.read_bytes().decode("latin-1") for path in (tmp_path / "out").rglob("*") if path.is_file()]
+    written = "".join([*capsys.readouterr(), *files]).lower()
+    assert (tmp_path / "out" / "observations.jsonl").read_text().count("\n") >= len(rows)
+    assert "somebody" not in written
+    assert stand_in("", "somebody-1") not in written
