@@ -12,7 +12,7 @@ from pytest_trust.models.classifier.labels import have_namesakes
 from pytest_trust.models.failures import failed
 from pytest_trust.models.protocol import ModelInfo, ModelOptions, Reply, Request
 from pytest_trust.models.watchdog import loading
-from pytest_trust.models.weights.checkpoint import find_checkpoint
+from pytest_trust.models.weights.checkpoint import open_checkpoint
 from pytest_trust.models.weights.devices import kind_of, torch_device
 from pytest_trust.resources import installed
 
@@ -24,7 +24,7 @@ class HubClassifier:
 
     def __init__(self, name: str, source: str, options: ModelOptions) -> None:
         self._device, arguments = torch_device(options.device), Arguments(options.args)
-        self._checkpoint = find_checkpoint(source, arguments.text("revision"))
+        self._checkpoint = open_checkpoint(source, arguments)
         self._batch_size = arguments.count("batch_size", 16 if self._device == "cpu" else 128)
         self._settings: dict[str, Any] = {"trust_remote_code": arguments.flag("trust_remote_code", False)}
         if (dtype := arguments.choice("dtype", ("auto", "float32", "bfloat16", "float16"))) != "auto":
@@ -40,7 +40,9 @@ class HubClassifier:
                 raise UsageError(f'template needs {{}} where the label goes, as in "{USUAL_TEMPLATE}"')
         arguments.reject_rest()
         self._network: Any = None
-        self.info = ModelInfo(name, "transformers", self._checkpoint.revision, self._settings)
+        self.info = ModelInfo(
+            name, "transformers", self._checkpoint.revision, self._settings | self._checkpoint.settings
+        )
 
     @property
     def fingerprint(self) -> str:
@@ -51,7 +53,7 @@ class HubClassifier:
         return fingerprint_of(
             "classifier" if is_plain else "classifier with namesakes",
             self.info.revision,
-            self._settings,
+            self.info.settings,
             kind_of(self._device),
             libraries,
         )

@@ -76,8 +76,8 @@ def load(
     _check_present(device)
     try:
         with quiet():
-            if "vision_config" in checkpoint.config and needs_pictures:
-                require_image_processor(checkpoint)
+            sees = "vision_config" in checkpoint.config
+            require_processor(checkpoint, images=sees, text=sees or not needs_pictures)
             processor = _load_processor(checkpoint, processor_settings, trust_remote_code)
             processor.chat_template = template.text or getattr(processor, "chat_template", None)
             loader = _loader(checkpoint, processor, needs_pictures)
@@ -109,9 +109,11 @@ def load(
     return Loaded(model.eval(), processor, stop_tokens, template, vocabulary)
 
 
-def require_image_processor(checkpoint: Checkpoint) -> None:
-    # timm keeps these settings in the model's config.
-    if not (checkpoint.image_place or "pretrained_cfg" in checkpoint.config):
+def require_processor(checkpoint: Checkpoint, *, images: bool, text: bool) -> None:
+    """Without its files, transformers may make up a tokenizer that knows no word."""
+    # timm keeps the settings for pictures in the model's config.
+    has_images = checkpoint.image_place or "pretrained_cfg" in checkpoint.config
+    if (images and not has_images) or (text and not checkpoint.tokenizer_places):
         raise ModelError(
             f"{checkpoint.source} was saved without its processor. Copy the processor's files into it, "
             "or write them there with processor.save_pretrained(folder)."

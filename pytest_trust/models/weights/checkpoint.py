@@ -62,7 +62,7 @@ class Checkpoint:
     def names(self) -> frozenset[str]:
         """Of its files, with their subfolders."""
         if self._is_online:
-            return frozenset(hub.listing(self.source, str(self.commit)))
+            return hub.listing(self.source, str(self.commit))
         return frozenset(_walk(Path(self.location)))
 
     def has(self, name: str) -> bool:
@@ -101,8 +101,13 @@ class Checkpoint:
         return (self.nearest(name) or self).json(name)
 
     @cached_property
+    def config_place(self) -> "Checkpoint":
+        """A training script's own settings may have the same name."""
+        return next((place for place in self.places if "model_type" in place.json(CONFIG)), self.root)
+
+    @cached_property
     def config(self) -> dict[str, Any]:
-        return self.part(CONFIG)
+        return self.config_place.json(CONFIG)
 
     @property
     def _own_image_settings(self) -> dict[str, Any]:
@@ -196,7 +201,8 @@ class Checkpoint:
         names += [name for each in self.weights for name in each if "/" in name]
         if self.run:
             taken = [name for name, place in self.tokenizer_places.items() if place is self.run]
-            taken += [name for name in (CONFIG, files.GENERATION, files.PROCESSOR) if not self.has(name)]
+            taken += [name for name in (files.GENERATION, files.PROCESSOR) if not self.has(name)]
+            taken += [CONFIG] if self.config_place is self.run else []
             taken += [] if self.image_place is self else [files.PROCESSOR, files.IMAGE_PROCESSOR]
             if not (
                 any(map(self.has, files.TEMPLATES)) or "chat_template" in self.json(files.TOKENIZER_CONFIG)
@@ -207,7 +213,9 @@ class Checkpoint:
 
     def stamped(self) -> "Checkpoint":
         """With the sizes and dates that its files have now."""
-        found = {} if self.commit else {name: path.stat() for name, path in self._hashed.items()}
+        if self.commit:
+            return self
+        found = {name: path.stat() for name, path in self._hashed.items()}
         return replace(
             self, stamps=tuple((name, each.st_size, each.st_mtime_ns) for name, each in found.items())
         )

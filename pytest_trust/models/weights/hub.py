@@ -1,6 +1,7 @@
 """What is asked of the Hub about a model's files."""
 
 import logging
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -58,11 +59,12 @@ def download(repository: str, file: str, revision: str) -> Path | None:
         logger.setLevel(level)
 
 
-def listing(repository: str, commit: str) -> list[str]:
+@cache
+def listing(repository: str, commit: str) -> frozenset[str]:
     import huggingface_hub as hub
 
     try:
-        return hub.list_repo_files(repository, revision=commit)
+        return frozenset(hub.list_repo_files(repository, revision=commit))
     except Exception as error:  # the client raises those of its transport too
         raise UsageError(
             f"the Hub did not list the files of {repository} ({describe(error)}). "

@@ -5,10 +5,11 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
+import transformers
 
 from pytest_trust.errors import ModelError, TrustError
 from pytest_trust.models.failures import describe
-from pytest_trust.models.local.loading import quiet, require_image_processor
+from pytest_trust.models.local.loading import quiet, require_processor
 from pytest_trust.models.weights.checkpoint import Checkpoint
 from pytest_trust.models.weights.gathering import gathered
 from pytest_trust.models.weights.tensors import load_model
@@ -26,7 +27,7 @@ def load_with_processor(
     """`loaders` are the classes for the network and for its processor. `keywords` go to the first."""
     try:
         with quiet():
-            require_image_processor(checkpoint)
+            require_processor(checkpoint, images=True, text=loaders[1] is transformers.AutoProcessor)
             with gathered(checkpoint) as (location, commit):
                 processor = loaders[1].from_pretrained(
                     location, revision=commit, trust_remote_code=trust_remote_code

@@ -16,7 +16,8 @@ from pytest_trust.models.weights.checkpoint import Checkpoint
 
 # What transformers gives every template.
 _GIVEN = re.compile(r"messages|tools|documents|add_generation_prompt|raise_exception|strftime_now|\w+_token")
-_END = "END OF THE TURN"
+_END, _THOUGHT = "END OF THE TURN", "A THOUGHT"
+_TAG = re.compile(r"<[^<>\s]+>|\[[^\[\]\s]+\]")
 # Joins the parts of the system's turn, inside the template: vLLM would split a string into parts again.
 _SYSTEM_AS_STRING = (
     "{%- if messages[0].role == 'system' and messages[0].content is not string -%}"
@@ -104,10 +105,21 @@ class Template:
     @cached_property
     def turn_end(self) -> str:
         """The tag that follows the assistant's words, such as <|im_end|>. Empty if none does."""
-        chat = self._said(("user", "a"), ("assistant", _END), ("user", "b"))
-        tags = re.match(r"(\s*(<[^<>\s]+>|\[[^\[\]\s]+\]))*", chat.partition(_END)[2])
-        found = re.findall(r"<[^>]+>|\[[^\]]+\]", tags[0] if tags else "")
-        return next((tag for tag in found if not is_mark(tag)), "")
+        content = _parts if self._takes_parts else str
+        asked = {"role": "user", "content": content("a")}
+        answered = {"role": "assistant", "content": content(_END)}
+        thoughts = dict.fromkeys(("reasoning_content", "reasoning", "thinking"), _THOUGHT)
+        last = self._render(self.text, [asked, answered | thoughts], goes_on=False)
+        # Some end a thought as they end a message, and the answer follows.
+        within = last.partition(_THOUGHT)[2].partition(_END)[0]
+        # Others have no end but the start of the next turn.
+        for chat in (last, self._render(self.text, [asked, answered, asked])):
+            rest = chat.partition(_END)[2]
+            while tag := _TAG.match(rest := rest.lstrip()):
+                if tag[0] not in within and not is_mark(tag[0]):
+                    return tag[0]
+                rest = rest[tag.end() :]
+        return ""
 
     def check_system_prompts(self, requests: Iterable[Request]) -> None:
         """A template may drop the system's turn in silence, and the model would be measured without it."""
@@ -165,12 +177,17 @@ class Template:
         return self._rendered(text or self.text, *((role, content(words)) for role, words in chat))
 
     def _rendered(self, text: str, *chat: tuple[str, Any]) -> str:
+        return self._render(text, [{"role": role, "content": content} for role, content in chat])
+
+    def _render(self, text: str, messages: list[Any], *, goes_on: bool = True) -> str:
         """Empty where the template cannot be rendered here."""
         try:
             return str(
                 _compiled(text).render(
-                    messages=[{"role": role, "content": content} for role, content in chat],
-                    add_generation_prompt=True,
+                    messages=messages,
+                    tools=None,
+                    documents=None,
+                    add_generation_prompt=goes_on,
                     strftime_now=str,
                     **self._special_tokens | self.settings,
                 )

@@ -13,7 +13,6 @@ from transformers.conversion_mapping import get_model_conversion_mapping
 from transformers.core_model_loading import WeightRenaming, rename_source_key
 
 from pytest_trust.errors import ModelError, UsageError
-from pytest_trust.models.weights import files
 from pytest_trust.models.weights.checkpoint import Checkpoint, listed
 
 # Saved and never run: counters, masks of older releases, a value head, and a pooler under a classifier.
@@ -33,8 +32,8 @@ def load_model(loader: Any, checkpoint: Checkpoint, *, merge: bool, **options: A
             f"{checkpoint.source} is an adapter on an adapter on quantized weights. "
             "Merge the first into the unquantized model."
         )
-    if (place := checkpoint.nearest(files.CONFIG)) and place is not root and "config" not in options:
-        options["config"] = _config(place, root, options["trust_remote_code"])
+    if checkpoint.config_place is not root and "config" not in options:
+        options["config"] = _config(checkpoint.config_place, root, options["trust_remote_code"])
     model, report = loader.from_pretrained(
         root.location, revision=root.commit, output_loading_info=True, ignore_mismatched_sizes=True, **options
     )

@@ -162,6 +162,7 @@ def test_each_part_of_an_adapter_comes_from_the_nearest_place(base, tmp_path):
         "do_normalize": False,
     }
     (run / "chat_template.json").write_text(json.dumps({"chat_template": template}))
+    (run / "config.json").write_text('{"learning_rate": 0.1}')
     (step / "preprocessor_config.json").write_text(json.dumps(images))
     (whole / "chat_template.jinja").write_text(template)
     edit_json(whole / "processor_config.json", image_processor=images)
@@ -320,6 +321,13 @@ def test_an_adapter_puts_a_head_on_a_backbone_that_has_none(tmp_path):
     )
     with pytest.raises(ModelError, match="such as classifier"):
         classify(tmp_path / "headless", classes)
+
+
+def test_clip_without_its_tokenizer_is_refused(tmp_path):
+    for path in build_classifier("clip", tmp_path, ()).glob("tokenizer*"):
+        path.unlink()
+    with pytest.raises(ModelError, match="saved without its processor"):
+        classify(tmp_path, ("cat", "dog"))
 
 
 def test_align_is_as_sure_as_its_own_logits(tmp_path):

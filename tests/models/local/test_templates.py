@@ -120,6 +120,15 @@ def test_the_end_of_a_turn_stops_the_reply(saved_with, share_prefix):
     assert "stop" not in open_model(str(folder), options()).info.settings
 
 
+def test_a_tag_that_also_ends_a_thought_is_no_end_of_the_turn(saved_with):
+    folder = saved_with()
+    (folder / "chat_template.jinja").write_text(
+        "{% for each in messages %}{{ each.thinking + '<|end|>' if each.thinking }}"
+        "{{ each.content }}<|end|>{% endfor %}{{ '<|done|>' if not add_generation_prompt }}"
+    )
+    assert Template(find_checkpoint(str(folder)), Arguments({})).turn_end == "<|done|>"
+
+
 def test_an_end_of_several_tokens_is_cut_off_with_all_that_follows(saved_with):
     import transformers
 
