@@ -11,7 +11,7 @@ _WITHOUT_PREFIX = ("do_image_splitting", "size", "min_pixels", "max_pixels")
 # SmolVLM's default enlarges even a small picture to 17 tiles, each a vision pass.
 ONE_TILE = {"do_image_splitting": False}
 # The models of the `smolvlm` aliases, by their type and the width and depth of their language model.
-_SMOLVLM = {
+_SMOLVLM: dict[tuple[Any, ...], str] = {
     ("idefics3", 576, 30): "huggingfacetb/smolvlm-256m-instruct",
     ("idefics3", 960, 32): "huggingfacetb/smolvlm-500m-instruct",
 }

@@ -8,6 +8,7 @@ import pytest
 
 from pytest_trust.errors import ModelError, UsageError
 from pytest_trust.models.protocol import CLASS
+from pytest_trust.models.weights.checkpoint import find_checkpoint
 from tests.models.local.test_loading import edit_json, edit_weights, fingerprint, generated
 from tests.support.asking import ask, open_model, options, replies, request, requests
 from tests.support.tiny_models import build_classifier
@@ -321,6 +322,27 @@ def test_an_adapter_puts_a_head_on_a_backbone_that_has_none(tmp_path):
     )
     with pytest.raises(ModelError, match="such as classifier"):
         classify(tmp_path / "headless", classes)
+
+
+def test_an_adapter_gives_a_detector_new_classes(tmp_path):
+    import transformers
+
+    from pytest_trust.models.detector.network import Detector
+
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = transformers.YolosConfig(**sizes, image_size=[32, 32], num_detection_tokens=2)
+    transformers.YolosForObjectDetection(config).save_pretrained(base := tmp_path / "base")
+    transformers.YolosImageProcessor(size={"height": 32, "width": 32}).save_pretrained(base)
+    model = transformers.YolosForObjectDetection.from_pretrained(
+        base, id2label=dict(enumerate(["cat", "dog", "forklift"])), ignore_mismatched_sizes=True
+    )
+    model.class_labels_classifier.layers[-1].bias.data[2] = 20
+    model = with_lora(model, target_modules="all-linear", modules_to_save=["class_labels_classifier"])
+    for part in (model, model.config):
+        part.save_pretrained(tmp_path / "adapter")
+    checkpoint = find_checkpoint(str(tmp_path / "adapter"))
+    detector = Detector(checkpoint, "cpu", label="forklift", threshold=0.9, trust_remote_code=False)
+    assert len(detector([ASKED[0].pictures[0].load()])[0]["detections"]) == 2
 
 
 def test_clip_without_its_tokenizer_is_refused(tmp_path):
