@@ -16,6 +16,7 @@ from pytest_trust.report.folder import STATEMENT, beside
 from pytest_trust.report.messages import printable
 from pytest_trust.report.model import Report
 from pytest_trust.report.statement import content_digest, statement
+from pytest_trust.run.identity import CHECKPOINTS, differences
 from pytest_trust.run.planning.checks import described_tables
 from pytest_trust.run.planning.choice import open_tasks
 from pytest_trust.run.settings import Settings, load_settings
@@ -28,9 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("given", nargs="?", metavar="REPORT", help="a report's JSON file or folder (default: trust-report)")
     add("--in", dest="report", default="trust-report", help=argparse.SUPPRESS)
     add("--model", help="the weights, code or stored outputs that the report should be about")
-    add(
-        "--model-arg", action="append", metavar="K=V", help="as in the run, if it names weights or a revision"
-    )
+    add("--model-arg", action="append", metavar="K=V", help="the model's settings, as in the run")
     add("--data", metavar="DIR", help="the data folder that it should have been measured on")
     add("--baseline", metavar="REPORT", help="its baseline, to compute the changes against that again")
     add("--config", metavar="FILE", help="the config of the run")
@@ -55,23 +54,9 @@ def _of_the_model(report: Report, settings: Settings) -> Iterator[str]:
     output = next((task.output for task in tasks if task), None)
     options = ModelOptions(url=settings.url, args=settings.model_args, output=output)
     info = Resolver(settings.model, settings.registry.backends.values()).open(options).info
-    if info.backend not in ("transformers", "vllm", "outputs") and not info.files:
+    if info.backend not in (*CHECKPOINTS, "outputs") and not info.files:
         raise UsageError(f"{info.name} has no weights or files here that could be checked")
-    if info.files and "files" not in report.model:
-        yield "the report records no files of its model, so it cannot be shown to be about this one"
-    elif info.files:
-        then, now = (set(each.values()) for each in (report.model["files"], info.files))
-        changed = {
-            name
-            for each in (report.model["files"], info.files)
-            for name in each
-            if each[name] not in then & now
-        }
-        yield from (
-            [f"the model differs from the report's in: {', '.join(sorted(changed))}"] if changed else ()
-        )
-    elif info.revision != report.model.get("revision"):
-        yield f"the model's revision is {info.revision}, and the report's {report.model.get('revision')}"
+    yield from differences(report.model, info, settings.model, settings.model_args)
 
 
 def _of_the_data(report: Report, settings: Settings) -> Iterator[str]:

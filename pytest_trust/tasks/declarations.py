@@ -13,7 +13,7 @@ from pytest_trust.data.items import Item, Table
 from pytest_trust.data.pictures.variations import ChangedPicture
 from pytest_trust.data.sampling import seeded_rank
 from pytest_trust.errors import UsageError
-from pytest_trust.models.own.code_hash import code_hash
+from pytest_trust.models.own.code_hash import hash_with_libraries
 from pytest_trust.models.protocol import Output
 from pytest_trust.tasks.gates import GateSpec
 
@@ -83,7 +83,7 @@ class Perturbation:
 
     @cached_property
     def _recipe(self) -> Hashable:
-        return self.recipe or code_hash(self.picture)
+        return self.recipe or hash_with_libraries(self.picture)
 
     def apply(self, data: "Context", item: Item) -> Item:
         if self.row:

@@ -24,6 +24,12 @@ class Hub(ThreadingHTTPServer):
     def sha(self, ref):
         return hashlib.sha1(repr(self.refs[ref]).encode()).hexdigest()
 
+    def at(self, revision):
+        """The commit and its files."""
+        return next(
+            (self.sha(ref), each) for ref, each in self.refs.items() if revision in (ref, self.sha(ref))
+        )
+
     def environment(self, home, token=TOKEN):
         """For a process whose Hub is this one, with nothing of the developer's account."""
         inherited = {
@@ -34,6 +40,13 @@ class Hub(ThreadingHTTPServer):
             f"HF_HUB_DISABLE_{name}": "1" for name in ("TELEMETRY", "XET", "UPDATE_CHECK", "PROGRESS_BARS")
         }
         return inherited | ours | quiet
+
+
+def _described(file):
+    """The Hub gives the SHA-256 of large files only."""
+    name, content = file
+    lfs = {"size": len(content), "sha256": hashlib.sha256(content).hexdigest(), "pointerSize": 130}
+    return {"rfilename": name, "size": len(content), **({"lfs": lfs} if name.endswith("tensors") else {})}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -77,9 +90,10 @@ class Handler(BaseHTTPRequestHandler):
             case ["api", "models", "MODEL", "commit", ref]:
                 self.commit(ref, [json.loads(line) for line in body.splitlines()], "create_pr" in query)
             case ["api", "models", "MODEL", *revision]:
-                self.reply({"id": MODEL, "sha": hub.sha(revision[-1] if revision else "main")})
+                sha, files = hub.at(revision[-1] if revision else "main")
+                self.reply({"id": MODEL, "sha": sha, "siblings": list(map(_described, files.items()))})
             case ["MODEL", "resolve", sha, name]:
-                files = next(files for ref, files in hub.refs.items() if hub.sha(ref) == sha)
+                sha, files = hub.at(sha)
                 if name in files:
                     self.reply(files[name], headers={"X-Repo-Commit": sha, "ETag": f'"{sha}"'})
                 else:

@@ -3,26 +3,81 @@
 import ast
 import inspect
 import re
+import sys
 import uuid
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import partial
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from types import ModuleType
 from typing import Any
 
 from pytest_trust.data.subjects import short_hash
+from pytest_trust.models.own.digest import imported, module_file, nodes_of
+from pytest_trust.textfiles import file_hash
 
 _DEEPEST = 6
+# A changed picture's digest has Pillow's version in it, and numpy's arithmetic does not change.
+_ACCOUNTED_FOR = {*sys.stdlib_module_names, "__main__", "PIL", "numpy", "pytest_trust"}
 
 
-def code_hash(function: Any) -> str:
-    """Comments and layout do not count. It is the same in every process."""
-    return short_hash(_state(function, _DEEPEST))
+@dataclass
+class _Reading:
+    package: str = ""  # an installed one, whose code is read like the user's own
+    read: set[str] = field(default_factory=set)  # the modules that were hashed whole
+    unread: set[str] = field(default_factory=set)  # those that count by name, or that a function imports
 
 
-def _state(value: Any, depth: int) -> str:
+def code_hash(function: Any, *, read_installed: bool = True) -> str:
+    """Comments and layout do not count. It is the same in every process. Libraries count by their names."""
+    return short_hash(_state(function, _DEEPEST, _Reading(_package_of(function) if read_installed else "")))
+
+
+def hash_with_libraries(function: Any) -> str:
+    """For stored answers, which must not outlive a change to anything that the function calls."""
+    reading = _Reading(_package_of(function))
+    own = short_hash(_state(function, _DEEPEST, reading))
+    names, more = [*reading.read, *reading.unread], {}
+    for name in names:  # it grows as imports are followed
+        top = name.partition(".")[0]
+        if top in _ACCOUNTED_FOR or not (file := _file_of(name)):
+            continue
+        if "site-packages" in file.parts:
+            if top not in more:
+                more[top] = _installed_files(file, top, with_data=top == reading.package)
+            continue
+        if name not in reading.read:
+            more[name] = file_hash(file)
+        package = tuple(name.split(".")[: None if file.stem == "__init__" else -1])
+        names += set(imported(nodes_of(file.read_bytes()), package)) - {*names}
+    return short_hash(own, *(more[name] for name in sorted(more))) if more else own
+
+
+def _package_of(function: Any) -> str:
+    while isinstance(function, partial):
+        function = function.func
+    return str(getattr(function, "__module__", "")).partition(".")[0]
+
+
+def _file_of(module: str) -> Path | None:
+    try:
+        return module_file(module, [], installed=True)
+    except (ImportError, ValueError):  # a module that was made in memory
+        return None
+
+
+def _installed_files(file: Path, top: str, *, with_data: bool) -> str:
+    """Its version would miss a package that was built and installed again."""
+    folder = next(
+        (each for each in reversed(file.parents) if each.name == top and "site-packages" in each.parts), None
+    )
+    files = sorted(folder.rglob("*" if with_data else "*.py")) if folder else [file]
+    return short_hash(*(file_hash(each) for each in files if each.is_file() and each.suffix != ".pyc"))
+
+
+def _state(value: Any, depth: int, reading: _Reading) -> str:
     def of(*parts: Any) -> list[str]:
-        return [_state(each, depth - 1) for each in parts] if depth else []
+        return [_state(each, depth - 1, reading) for each in parts] if depth else []
 
     if isinstance(value, str | bytes | int | float | None):
         return repr(value)
@@ -40,9 +95,14 @@ def _state(value: Any, depth: int) -> str:
         return short_hash(value.__name__, *of(value.__self__))
     if inspect.isroutine(value) or isinstance(value, type | ModuleType):
         value = inspect.unwrap(value) if inspect.isroutine(value) else value
-        if not _is_the_users(value):
+        module = value.__name__ if isinstance(value, ModuleType) else str(getattr(value, "__module__", ""))
+        if not _is_the_users(value, module.partition(".")[0] == reading.package):
+            reading.unread.add(module)
             return str(getattr(value, "__qualname__", value.__name__))
-        code, read = _code_of(value)
+        code, read, inner = _code_of(value)
+        reading.unread.update(inner)
+        if isinstance(value, ModuleType):
+            reading.read.add(module)
         held = [cell.cell_contents for cell in getattr(value, "__closure__", None) or ()]
         defaults = [getattr(value, name, None) for name in ("__defaults__", "__kwdefaults__")]
         return short_hash(code, *of(*held, *defaults, *read))
@@ -51,28 +111,35 @@ def _state(value: Any, depth: int) -> str:
     return short_hash(*of(type(value), getattr(value, "__dict__", None)))
 
 
-def _is_the_users(definition: Any) -> bool:
+def _is_the_users(definition: Any, in_the_package: bool) -> bool:
     if inspect.isfunction(definition):
         file = definition.__code__.co_filename
     else:
         file = getattr(inspect.getmodule(definition), "__file__", None) or ""
     parts = PurePath(file).parts
+    if "site-packages" in parts:
+        return in_the_package and file.endswith(".py") and "pytest_trust" not in parts
     return bool(file) and not (
-        {"site-packages", "pytest_trust"} & {*parts}
+        "pytest_trust" in parts
         or PurePath(file).is_relative_to(PurePath(ast.__file__).parent)
         or file.startswith("<frozen")
     )
 
 
-def _code_of(definition: Any) -> tuple[str, list[Any]]:
-    """Its statement and those of its file that it uses, and the values that they import or have read."""
+def _code_of(definition: Any) -> tuple[str, list[Any], list[str]]:
+    """Its statement and those of its file that it uses, the values that they read, and their own imports."""
     try:
         lines, first = inspect.findsource(definition)
-    except (OSError, TypeError):  # it was typed at a prompt, and can differ unseen
-        return uuid.uuid4().hex, []
+    except (OSError, TypeError):
+        file = Path(getattr(inspect.getmodule(definition), "__file__", None) or "")
+        if (
+            inspect.isroutine(definition) or not file.is_file()
+        ):  # it was typed at a prompt, and can differ unseen
+            return uuid.uuid4().hex, [], []
+        return file_hash(file), [], []  # an empty module, or a class that a call made
     statements = ast.parse("".join(lines)).body
     if isinstance(definition, ModuleType):
-        return short_hash(*map(ast.unparse, statements)), []
+        return short_hash(*map(ast.unparse, statements)), [], []
     used, read = [next(each for each in statements if (each.end_lineno or 0) > first)], set()
     for statement in used:  # it grows as names are followed
         read |= {each.id for each in ast.walk(statement) if isinstance(each, ast.Name)} - _changed_by(
@@ -81,9 +148,10 @@ def _code_of(definition: Any) -> tuple[str, list[Any]]:
         used += [each for each in statements if each not in used and read & _changed_by(each)]
     known = getattr(definition, "__globals__", None) or vars(inspect.getmodule(definition))
     defined = {each.name for each in used if isinstance(each, ast.FunctionDef | ast.ClassDef)}
-    return short_hash(*map(ast.unparse, used)), [
-        known[name] for name in sorted(read - defined) if name in known
-    ]
+    values = [known[name] for name in sorted(read - defined) if name in known]
+    nodes = (node for statement in used for node in ast.walk(statement))
+    package = tuple(filter(None, (known.get("__package__") or "").split(".")))
+    return short_hash(*map(ast.unparse, used)), values, list(imported(nodes, package))
 
 
 def _changed_by(statement: ast.stmt) -> set[str]:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-_WEIGHTS = re.compile(r"\.(bin|ckpt|engine|gguf|h5|joblib|keras|np[yz]|onnx|pb|pkl|pth?|safetensors|tflite)")
+WEIGHTS = re.compile(r"\.(bin|ckpt|engine|gguf|h5|joblib|keras|np[yz]|onnx|pb|pkl|pth?|safetensors|tflite)")
 
 
 def local_sources(path: Path, module: str) -> dict[Path, bytes]:
@@ -26,7 +26,7 @@ def local_sources(path: Path, module: str) -> dict[Path, bytes]:
             continue
         sources[file] = file.read_bytes()
         package = file.relative_to(root).parent.parts if file.is_relative_to(root) else ()
-        for name in imported(_nodes(sources[file]), package):
+        for name in imported(nodes_of(sources[file]), package):
             top = name.partition(".")[0]
             if only in (None, top) and top != "pytest_trust" and (local := module_file(name, [root])):
                 queue.append(local)
@@ -37,10 +37,10 @@ def named_weights(path: Path, sources: Iterable[bytes], arguments: Iterable[str]
     """The weight files that the code or its arguments name, directly or through an environment variable."""
     texts = set(arguments)
     for source in sources:
-        constants = (node.value for node in _nodes(source) if isinstance(node, ast.Constant))
+        constants = (node.value for node in nodes_of(source) if isinstance(node, ast.Constant))
         texts.update(value for value in constants if isinstance(value, str))
     texts |= {os.environ[name] for name in texts.intersection(os.environ)}
-    return [weights for text in sorted(texts) for weights in _weight_files(text, path.parent)]
+    return [weights for text in sorted(texts) for weights in weight_files(text, path.parent)]
 
 
 def code_digest(path: Path, module: str, arguments: Iterable[str]) -> str:
@@ -68,7 +68,7 @@ def module_file(name: str, folders: Sequence[Path], *, installed: bool = False) 
     return Path(spec.origin) if spec and spec.origin and spec.has_location else None
 
 
-def _nodes(source: bytes) -> list[ast.AST]:
+def nodes_of(source: bytes) -> list[ast.AST]:
     try:
         return list(ast.walk(ast.parse(source)))
     except (SyntaxError, ValueError):  # a compiled module, or an error that importing it will report
@@ -91,7 +91,7 @@ def imported(nodes: Iterable[ast.AST], package: tuple[str, ...]) -> Iterator[str
             yield from (".".join(parts[:length]) for length in range(1, len(parts) + 1))
 
 
-def _weight_files(text: str, beside: Path) -> list[Path]:
+def weight_files(text: str, beside: Path) -> list[Path]:
     """The weight files that a string names, as a file or as their folder."""
     if not text.strip("./\\ "):
         return []
@@ -99,7 +99,7 @@ def _weight_files(text: str, beside: Path) -> list[Path]:
     for path in {Path(text).absolute(), beside / text}:
         try:
             candidates = list(path.iterdir()) if path.is_dir() else [path]
-            found += [file for file in candidates if _WEIGHTS.fullmatch(file.suffix) and file.is_file()]
+            found += [file for file in candidates if WEIGHTS.fullmatch(file.suffix) and file.is_file()]
         except (OSError, ValueError):  # most strings are prose, not paths
             continue
     return sorted(found)

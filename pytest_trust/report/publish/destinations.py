@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.report.files import write_file
+from pytest_trust.report.publish.holdings import Holdings, in_folder, on_the_hub
 
 README = "README.md"
 PULL_REQUEST_TITLE = "Update the trust card"
@@ -20,6 +21,9 @@ class Folder:
     def read(self) -> str:
         path = Path(self.place)
         return _text(path, self.place) if path.exists() else ""
+
+    def holdings(self) -> Holdings:
+        return in_folder(Path(self.place).parent)
 
     def write(self, readme: str) -> str:
         write_file(Path(self.place), readme)
@@ -53,6 +57,10 @@ class HubRepository:
             except RemoteEntryNotFoundError:
                 return ""
             return _text(Path(path), self.place)
+
+    def holdings(self) -> Holdings:
+        """Of the main branch: the weights may have changed since a pull request was opened."""
+        return on_the_hub(self._repository)
 
     def write(self, readme: str) -> str:
         from huggingface_hub import CommitOperationAdd

@@ -76,12 +76,15 @@ def reply_scorer(
             )
         return observations
 
-    code = [code_hash(each) for each in (score, then_ask) if each]
+    # Under two keys, since a stored baseline may know an installed function by its name alone.
+    code, installed = (
+        [code_hash(each, read_installed=read) for each in (score, then_ask) if each] for read in (False, True)
+    )
     return Scorer(
         name,
         observe,
         version=version,
-        settings={"code": code},
+        settings={"code": code} | ({"installed_code": installed} if installed != code else {}),
         follow_up=then_ask and follow_up,
         needs_room=is_blank,
         model=model,
