@@ -51,6 +51,7 @@ class OwnTests:
         else:
             outside = [each for each in self._places if not each.is_relative_to(self._root)]
             config.args = [str(each) for each in (self._root, *outside) if self._holds_one(each)]
+        self._read: set[Path] = set()
         self._collected: dict[pytest.Item, bool] = {}  # of the suite's too, and whether each is still wanted
 
     def _holds_one(self, path: Path) -> bool:
@@ -76,6 +77,7 @@ class OwnTests:
         self, collector: pytest.Collector
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         report = yield
+        self._read.add(collector.path)
         if report.skipped and (isinstance(collector, Suite | SuiteFile) or self._holds_one(collector.path)):
             assert isinstance(report.longrepr, tuple)
             report.outcome = "failed"
@@ -112,9 +114,8 @@ class OwnTests:
                 runner.owed[item.nodeid] = (f"{CUSTOM}/{item.name}", "", "")
             elif _uses_the_model(item):
                 runner.asserting.append(item.nodeid)
-        if not self._takes_all:
-            unseen = set(self._in_the_project) - {item.path for item in self._collected}
-            left_out += [
-                entry_for(Path(os.path.relpath(each, self._root)).as_posix()) for each in sorted(unseen)
-            ]
+        unread = (
+            os.path.relpath(each, self._root) for each in self._in_the_project if each not in self._read
+        )
+        left_out += [entry_for(Path(each).as_posix()) for each in unread]
         runner.left_out = list(dict.fromkeys(left_out))

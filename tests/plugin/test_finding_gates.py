@@ -82,6 +82,7 @@ def test_other_tests_are_neither_imported_nor_run(project):
     )
     assert run(project, "--ignore=old") == 0
     assert project.verdicts() == {"pope/all": "pass", "custom/own": "pass"}
+    assert [each for each in project.report()["left_out"] if "custom" in each] == ["custom/old/test_e.py"]
 
 
 @pytest.mark.parametrize(

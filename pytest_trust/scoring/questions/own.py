@@ -7,6 +7,7 @@ from pytest_trust.errors import TrustError
 from pytest_trust.models.own.code_hash import code_hash
 from pytest_trust.models.protocol import Request
 from pytest_trust.scoring.questions.accuracy import IS_IT_RIGHT, how_it_was_scored, is_blank
+from pytest_trust.scoring.questions.confidence import answer_confidence
 from pytest_trust.scoring.replies.leaks import redact
 from pytest_trust.scoring.replies.parsed import DECLINED
 from pytest_trust.scoring.replies.visible import visible_text
@@ -67,7 +68,7 @@ def reply_scorer(
                     status="refused" if given[0].refused else "ok",
                     answer=" ".join(reply.casefold().split())[:KEPT_CHARACTERS] if item.group else None,
                     expected=next(iter(item.answers), None),
-                    confidence=given[0].confidence,
+                    confidence=answer_confidence(data, item, given[0]),
                     details={
                         **how_it_was_scored(item, DECLINED if given[0].refused else name),
                         **({"second_reply": second[0][:KEPT_CHARACTERS]} if second else {}),
