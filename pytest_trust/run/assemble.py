@@ -1,6 +1,7 @@
 """Gathering the results into a report, and the report into an exit code."""
 
 import platform
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -58,12 +59,17 @@ def _disparities(results: Sequence[Result]) -> list[Disparity]:
 def _data(
     results: Sequence[Result], observations: Mapping[str, Sequence[Observation]]
 ) -> dict[str, Mapping[str, Any]]:
-    """Each table, with how many of its rows the draw reached."""
+    """Each table, with how many of its rows the draw reached.
+
+    An id can hold "#" as a variation's name does, so rows are also told apart by their keys.
+    """
     tables = {table: info for result in results for table, info in result.data.items()}
     seen = {
-        each.item.partition(" in ")[0].partition("#")[0] for found in observations.values() for each in found
+        (re.split("#| in ", each.item)[0], each.row, each.cluster * each.row.endswith("."))
+        for found in observations.values()
+        for each in found
     }
-    used = Counter(name.partition("/")[0] for name in seen)
+    used = Counter(name.partition("/")[0] for name, *_ in seen)
     return {
         table: {**info, "rows_drawn": info["notes"].get("people", used[table]) if info.get("rows") else None}
         for table, info in tables.items()
