@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from functools import cache
@@ -17,6 +18,7 @@ from pytest_trust.models.own.digest import imported, module_file
 from pytest_trust.plugin.hooks import FIXTURES
 
 _OF_ANOTHER_PROJECT = {".git", "pyvenv.cfg", "conda-meta"}
+_SHORT = 1000  # bytes of an installed module that may only pass on what others define
 _NEVER_TESTS = {*sys.stdlib_module_names, "pytest", "_pytest", "pytest_trust"}
 
 
@@ -43,13 +45,27 @@ def _calls(node: ast.AST, name: str) -> list[ast.Call]:
     ]
 
 
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    for part in ("body", "orelse", "finalbody", "handlers"):
+        for each in getattr(node, part, ()):
+            yield each
+            yield from _statements(each)
+
+
 def _read(path: Path) -> _Source:
     source, content = _Source(), b""
     try:
-        tree = ast.parse(content := path.read_bytes())
+        content = path.read_bytes()
+        if (
+            _is_installed(path)
+            and len(content) > _SHORT
+            and not re.search(rb"trust_(gate|model)|def model\b", content)
+        ):
+            return source  # or the search would go through all of torch
+        tree = ast.parse(content)
     except (OSError, SyntaxError, ValueError):  # if it may hold a gate, importing it will say what is wrong
         return _Source(asked={name for name in FIXTURES if name.encode() in content})
-    for node in ast.walk(tree):
+    for node in ast.walk(tree) if re.search(rb"usefixtures|parametrize", content) else _statements(tree):
         if isinstance(node, ast.Import | ast.ImportFrom):
             source.imports.append(node)
         elif isinstance(node, ast.Call) and (method := getattr(node.func, "attr", "")):
@@ -63,7 +79,7 @@ def _read(path: Path) -> _Source:
                 needs.update(name for call in _calls(node, "getfixturevalue") for name in _strings(call))
             marks = " ".join(map(ast.unparse, node.decorator_list))
             if "fixture" not in re.findall(r"\w+", marks):
-                source.asked |= needs
+                source.asked |= needs if node.name.startswith("test") else needs & {*FIXTURES}
                 continue
             renamed = re.search(r"\bname='(\w+)'", marks)
             source.fixtures[renamed[1] if renamed else node.name] = needs
@@ -79,6 +95,7 @@ class Search:
     def __init__(self, config: pytest.Config, data: Path | None) -> None:
         self._config, self._data = config, data
         self._read, self._locate = cache(_read), cache(module_file)
+        self._imports = cache(self._imported_by)
         modules = (each for each in config.pluginmanager.get_plugins() if isinstance(each, ModuleType))
         files = (each.__file__ for each in modules if each.__name__.partition(".")[0] not in _NEVER_TESTS)
         self._plugins = [path for path in map(Path, filter(None, files)) if path.name != "conftest.py"]
@@ -124,15 +141,18 @@ class Search:
         return False
 
     def _with_imports(self, paths: Sequence[Path]) -> list[Path]:
-        """Tests and fixtures can be imported or inherited. Of an installed library only the front is read."""
-        found = list(paths)
+        """Tests and fixtures can be imported or inherited."""
+        found, seen = list(paths), set(paths)
         for path in found:  # it grows as imports are followed
-            base = next(each for each in path.parents if not (each / "__init__.py").is_file())
-            imports = self._read(path).imports
-            if _is_installed(path):
-                imports = [each for each in imports if b"trust_" in path.read_bytes()]
-            for name in imported(imports, path.relative_to(base).parent.parts):
-                if name.partition(".")[0] not in _NEVER_TESTS:
-                    file = self._locate(name, (base, self._config.rootpath), installed=True)
-                    found += [file] if file and file.suffix == ".py" and file not in found else []
+            found += (new := self._imports(path) - seen)
+            seen |= new
         return found
+
+    def _imported_by(self, path: Path) -> set[Path]:
+        base = next(each for each in path.parents if not (each / "__init__.py").is_file())
+        files = set()
+        for name in imported(self._read(path).imports, path.relative_to(base).parent.parts):
+            if name.partition(".")[0] not in _NEVER_TESTS:
+                with suppress(ImportError, ValueError):  # a module that was made in memory
+                    files.add(self._locate(name, (base, self._config.rootpath), installed=True))
+        return {each for each in files if each and each.suffix == ".py"}
