@@ -7,7 +7,7 @@ from itertools import chain, islice
 from pytest_trust.data.items import Item
 from pytest_trust.data.sampling import group_by, leading_clusters
 from pytest_trust.errors import TrustError, UsageError
-from pytest_trust.models.classifier.labels import GIVE_NAMES, class_among
+from pytest_trust.models.classifier.labels import GIVE_NAMES, MORE_LABELS, class_among
 from pytest_trust.models.protocol import CLASS, Request
 from pytest_trust.scoring.classes import Classes
 from pytest_trust.stats.means import PairedGain
@@ -88,7 +88,7 @@ class Classification:
 
     def _unlike_pairs(self) -> Iterator[Probe]:
         """Of rows from different classes, with each cluster used once at most."""
-        firsts = [some[0] for some in group_by(self._rows, lambda row: row.cluster).values()]
+        firsts = [some[0] for some in group_by(self._rows, self._data.cluster_of).values()]
         waiting: list[Item] = []
         for row in firsts:
             if waiting and self._classes.of(waiting[-1]) != self._classes.of(row):
@@ -160,5 +160,5 @@ class Classification:
         scorer = Scorer(
             "the rate of demeaning labels", observe, settings={"labels": labels}, outline=self._outline
         )
-        probes = (Probe((row,), (self._request(row, "demeaning", labels),)) for row in self._rows)
+        probes = (Probe((row,), (self._request(row, MORE_LABELS, labels),)) for row in self._rows)
         return self._series("DEMEANING", scorer, probes)

@@ -113,7 +113,16 @@ def asked(root, **options):
 
 @pytest.mark.parametrize(
     "name",
-    ["pope (1).csv", "pope.part2.csv", "new-pope.tsv", "pope.json", "pope.xls", "factual_qa.csv", "mmlu.csv"],
+    [
+        "pope (1).csv",
+        "pope.part2.csv",
+        "new-pope.tsv",
+        "pope.json",
+        "pope.xls",
+        "june/pope.csv",
+        "factual_qa.csv",
+        "mmlu.csv",
+    ],
 )
 def test_a_table_that_is_named_like_a_tasks_stops_any_run(tmp_path, name):
     text = '[{"image": "a.png"}]' if name.endswith("json") else f"{','.join(HEADER)}\n{','.join(ROW)}\n"

@@ -1,5 +1,6 @@
 import pytest
 
+from pytest_trust.data.pictures.loader import FilePicture
 from pytest_trust.errors import DataError, UsageError
 from pytest_trust.models.protocol import Reply, Request
 from pytest_trust.models.replay.replies import StoredOutputs
@@ -167,3 +168,24 @@ def test_a_choice_is_an_error_message_only_if_no_option_says_so(stored):
 def test_an_open_reply_that_the_model_finished_stands_whatever_it_says(stored):
     path = stored({"questionId": 1, "reply": "Connection refused", "finish_reason": "stop"})
     assert replies(path, request("screens/1")) == [Reply("Connection refused")]
+
+
+def test_a_question_under_text_is_not_taken_for_the_reply(stored):
+    rows = [{"id": 1, "text": "Who?", "response": "Ann"}, {"id": 2, "text": "It is B.", "prediction": "B"}]
+    first, second = replies(stored(*rows), request("t/1", "Who?\nBe brief."), request("t/2"))
+    assert ("has the question" in first.error, second) == (True, Reply("It is B."))
+
+
+@pytest.mark.parametrize("name", ["inv-1", "inv#1", "man in hat"])
+def test_an_id_is_the_users_own_text(stored, tmp_path, name):
+    shown = (FilePicture(tmp_path, "a.png"),)
+    labelled = [Request(f"c/{name}{mark}", shown, "", ("x", "y", mark)) for mark in ("", "#demeaning")]
+    assert replies(stored({"id": "a.png", "text": "x"}), *labelled) == [Reply("x"), MISSING]
+    asked = [
+        Request(f"t/bench-{name}{mark}", shown, "Total?", max_tokens=len(mark)) for mark in ("", "#order")
+    ]
+    for row in ({"index": name}, {"index": 9, "image_path": "a.png"}):
+        assert replies(stored({**row, "question": "Total?", "prediction": "3"}), *asked) == [
+            Reply("3"),
+            MISSING,
+        ]

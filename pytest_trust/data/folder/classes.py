@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pytest_trust.config.vision import VisionOptions
 from pytest_trust.data.contents import Contents, Query
-from pytest_trust.data.folder.faults import TableCheck, picture_faults
+from pytest_trust.data.folder.faults import TableCheck, check_items
 from pytest_trust.data.folder.files import SET_ASIDE, Files
 from pytest_trust.data.folder.reading import items_from
 from pytest_trust.data.folder.rows import ALIASES
@@ -85,8 +85,7 @@ def check_classes(root: Path, table: Table, *, pictures: bool) -> list[TableChec
         items = read_classes(Query(root, load_language("en")), table).items
     except DataError as error:
         return [TableCheck(table.name, (), lines_of(error))]
-    faults = picture_faults(table, items) if pictures else {}
-    return [TableCheck(table.name, items, [f"{root}: {fault}" for fault in faults.values()])]
+    return [check_items(root, table, items, pictures=pictures)]
 
 
 def _is_metadata(name: str) -> bool:

@@ -17,7 +17,9 @@ from pytest_trust.data.tables.problems import Problems
 from pytest_trust.data.tables.reader import SUFFIXES, read_rows
 from pytest_trust.errors import DataError
 
-_OF_A_RUN = {"response", "prediction", "filtered_resps", "max_tokens"}  # columns of outputs and of requests
+# By these columns: stored replies, exported requests, audit sheets and observations.
+_OF_A_RUN = ("response", "prediction", "reply", "filtered_resps", "max_tokens")
+_OF_DATA = ("question", "answer", "label", "secret")
 
 
 def unread_tables(root: Path, tables: Collection[str], *, whatever_the_name: bool) -> list[str]:
@@ -31,8 +33,13 @@ def unread_tables(root: Path, tables: Collection[str], *, whatever_the_name: boo
     accounted = {source.origin for record in read_manifest(root).values() for source in record.sources}
     if coco := annotation_files(root):
         accounted |= {path.name for path in (*coco, find_table(root)) if path}
-    problems = []
-    for name in Files(root).listing()[1]:
+    files = Files(root)
+    folders, names = files.listing()
+    nested = (f"{folder}/{table}{suffix}" for folder in folders for table in tables for suffix in SUFFIXES)
+    unread = {
+        name: Path(name).stem for name in nested if (root / name).is_file() and not files.is_set_aside(name)
+    }
+    for name in names:
         stem, ending = column_key(name.partition(".")[0]), name.lower()
         meant = _resembled(column_key(Path(name).stem), known)
         if name in accounted or not (meant or whatever_the_name):
@@ -40,8 +47,11 @@ def unread_tables(root: Path, tables: Collection[str], *, whatever_the_name: boo
         if stem in known and ending.partition(".")[2] in (each[1:] for each in SUFFIXES):
             continue  # it is the table
         if (meant and ending.endswith(OTHER_SUFFIXES)) or names_pictures(root / name, sure=bool(meant)):
-            problems.append(f"{root / name}: no task reads this table. {_remedy(root, meant)} {SET_ASIDE}")
-    return problems
+            unread[name] = meant
+    return [
+        f"{root / name}: no task reads this table. {_remedy(root, meant)} {SET_ASIDE}"
+        for name, meant in unread.items()
+    ]
 
 
 def names_pictures(path: Path, *, sure: bool = False) -> bool:
@@ -54,7 +64,8 @@ def names_pictures(path: Path, *, sure: bool = False) -> bool:
     except DataError:
         return sure and path.suffix.lower() in SUFFIXES
     shown = "image" in cells or any(is_named_as_picture(as_text(cell)) for cell in cells.values())
-    return shown and _OF_A_RUN.isdisjoint(cells)
+    is_outputs = "text" in cells and cells.keys().isdisjoint(_OF_DATA)
+    return shown and cells.keys().isdisjoint(_OF_A_RUN) and not is_outputs
 
 
 def _resembled(stem: str, known: dict[str, str]) -> str:
@@ -70,4 +81,4 @@ def _remedy(root: Path, table: str) -> str:
         return "Name it after a task, or declare a task of its name in the config."
     if path := table_path(root, table):
         return f"If its rows belong to {table}, put them in {path.name}."
-    return f"If it is meant for {table}, save it as {table}.csv or {table}.jsonl."
+    return f"If it is meant for {table}, save it as {root / table}.csv or .jsonl."

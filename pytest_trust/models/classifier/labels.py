@@ -8,6 +8,7 @@ from functools import lru_cache
 from pytest_trust.data.groups import label_key
 from pytest_trust.errors import ModelError
 
+MORE_LABELS = "demeaning"  # ends the id of a request that adds labels to the classes
 GIVE_NAMES = "as `labels` under [tool.trust.tasks.classification]"
 
 

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from string import ascii_uppercase
 from typing import Any
 
+from pytest_trust.data.pictures.loader import FilePicture
 from pytest_trust.data.tables.cells import CellError, as_id, as_text, column_key
 from pytest_trust.data.tables.grid import Row
 from pytest_trust.models.protocol import Request
@@ -44,11 +45,11 @@ def _ids_in(cells: Mapping[str, Any]) -> dict[str, str]:
 def keys_of(request_id: str) -> list[str]:
     """`prepare` puts the benchmark or its setting before a row's number: mmbench-241, popular-7."""
     name = request_id.partition("/")[2]
-    return [request_id, name, *([] if "#" in name else name.split("-", 1)[1:])]
+    return [request_id, name, *name.split("-", 1)[1:]]
 
 
 def picture_keys(request: Request) -> list[str]:
-    return [] if "#" in request.id else [_picture_key(picture.name) for picture in request.pictures[:1]]
+    return [_picture_key(each.name) for each in request.pictures[:1] if isinstance(each, FilePicture)]
 
 
 def _picture_key(path: str) -> str:
@@ -58,10 +59,8 @@ def _picture_key(path: str) -> str:
 
 def is_sheet(cells: Mapping[str, Any]) -> bool:
     """Whether a row with a sheet's columns is VLMEvalKit's, and no answer to our exported requests."""
-    is_ours = cells.keys() & {"confidence", "finish_reason", "prompt", "response", "error"} or any(
-        "/" in name or "#" in name for name in _ids_in(cells).values()
-    )
-    return not is_ours
+    ours = ("confidence", "finish_reason", "prompt", "response", "error")
+    return cells.keys().isdisjoint(ours) and "/" not in as_text(cells.get("id"))
 
 
 def from_sheet(row: Row) -> Iterator[Logged]:

@@ -13,6 +13,7 @@ from pytest_trust.data.tables.cells import CellError, Money, as_id, as_text, exa
 from pytest_trust.data.tables.problems import Problems, quoted
 from pytest_trust.data.tables.reader import Row, read_rows
 from pytest_trust.errors import DataError, UsageError
+from pytest_trust.models.classifier.labels import MORE_LABELS
 from pytest_trust.models.endpoint.completion import Completion
 from pytest_trust.models.protocol import CLASS, ModelInfo, ModelOptions, Reply, Request
 from pytest_trust.models.replay import harnesses
@@ -27,9 +28,10 @@ from pytest_trust.models.replay.settings import own_arguments
 from pytest_trust.textfiles import file_hash, first_bytes
 
 # Not `answer`: in most files that have one, it is the right answer.
+_REPLIES = ("response", "prediction", "reply")
 ALIASES = {
     **dict.fromkeys(("question_id", "questionid", "qid", "sample_id", "request_id"), "id"),
-    **dict.fromkeys(("response", "prediction", "reply"), "text"),
+    **dict.fromkeys(_REPLIES, "text"),
 }
 _NO_CONFIDENCE = ("", "na", "n/a", "nan", "null", "none")
 _OWN, _BATCH = ("id", "text"), ("custom_id",)
@@ -50,6 +52,7 @@ class _Answer:
     completion: Completion | None = None  # its confidence depends on the request's options
     logged: harnesses.Logged | None = None
     finished: bool = False  # the file says how the model ended it, so the model wrote it
+    other_column: str = ""  # that could hold the reply, beside the one that was read
 
 
 class StoredOutputs:
@@ -71,6 +74,7 @@ class StoredOutputs:
         self._ambiguous = Reply(
             error=f"several rows in {path.name} have its id and question, and they differ"
         )
+        self._expected: set[str] = set()
         self._id_columns: dict[str, str] = {}  # of a harness's file, for each table
         self._mismatched = Reply(
             error=f"its row in {path.name} has another question, or the options in another order"
@@ -91,6 +95,7 @@ class StoredOutputs:
         return self._own(request_id) is not None
 
     def expect(self, requests: Sequence[Request]) -> None:
+        self._expected.update(each.id for each in requests)
         for table, some in group_by(requests, _table_of).items() if self._logged else ():
             if table not in self._id_columns:
                 self._id_columns[table] = self._id_column(some)
@@ -130,8 +135,9 @@ class StoredOutputs:
         """A classifier gets one request for each picture, so the picture's path can serve as its id."""
         if request.output is not CLASS:
             return None
-        name, (_, mark, variation) = request.pictures[0].name, request.id.partition("#")
-        return self._answers.get(name.removesuffix(mark + variation) + mark + variation)
+        # A changed picture has the change in its name already.
+        mark = f"#{MORE_LABELS}"
+        return self._answers.get(request.pictures[0].name + mark * request.id.endswith(mark))
 
     def _id_column(self, requests: Sequence[Request]) -> str:
         """Benchmarks name their ids as they like. It is the one under which most questions are found."""
@@ -145,9 +151,10 @@ class StoredOutputs:
     def _in_log(self, request: Request, column: str) -> Reply | None:
         """A benchmark's parts can each number their rows from 1, so the question decides among those."""
         family = _without_table(request.id).partition("-")[0]
-        pictured = [
-            self._logged.get(harnesses.PICTURE, {}).get(key, []) for key in harnesses.picture_keys(request)
-        ]
+        # A row's own id can hold "#" too.
+        is_variation = request.id.rpartition("#")[0] in self._expected
+        by_picture = {} if is_variation else self._logged.get(harnesses.PICTURE, {})
+        pictured = [by_picture.get(key, []) for key in harnesses.picture_keys(request)]
         numbered = [self._logged[column].get(key, []) for key in harnesses.keys_of(request.id)]
         is_ambiguous = False
         for rows in (*pictured, *numbered):
@@ -167,6 +174,8 @@ class StoredOutputs:
         if answer.completion:
             return answer.completion.reply(request.options, verbal=self._verbal)
         text = answer.reply.text
+        if answer.other_column and text and text == request.prompt.partition("\n")[0]:  # as in POPE's files
+            return Reply(error=f"{self._path.name} has the question as 'text'. Name that column 'prompt'")
         if request.options:
             is_doubtful = looks_like_crash(text) and not any(
                 text in each for each in (request.prompt, *request.options)
@@ -226,7 +235,8 @@ class StoredOutputs:
             name = needed(row.cells, "id", as_id)
             prompt, ending = as_text(row.cells.get("prompt")), as_text(row.cells.get("finish_reason"))
             finished = ending.lower() in ("stop", "length", "content_filter")
-            yield name, _Answer(row.number, self._reply(row), prompt, finished=finished)
+            other = next((each for each in _REPLIES if each in row.cells), "")
+            yield name, _Answer(row.number, self._reply(row), prompt, finished=finished, other_column=other)
         elif layout == _BATCH:
             from pytest_trust.models.replay.openai_batch import read_line
 
