@@ -35,6 +35,8 @@ COCO = Objects(senses(coco_classes(), {}, english=True))
         ("With no clouds, birds circle.", "bird"),
         ("A truck that never moves blocks a bus.", "truck|bus"),
         ("The bus is missing a wheel.", "bus"),
+        ("The street does not have any cars, buses and trucks on it.", ""),
+        ("A man with no hat has dogs.", "person|dog"),
         ("He is not wearing a tie.", ""),
         ("I don't think there is a dog.", ""),
         ("There are no signs of vehicles such as cars or trucks.", ""),

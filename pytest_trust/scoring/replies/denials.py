@@ -16,6 +16,7 @@ LETTERS = {
     "indefinite": "a",
     "linking": "f",
     "either": "/",
+    "having": "v",
     "stops": "s",
     "absent": "Z",
 }
@@ -23,8 +24,8 @@ OBJECT, END = "O", "."
 
 _NOUN = r"a*[wvO][wO]{0,3}v?"
 _PHRASE = rf"{_NOUN}(?:f{_NOUN}){{0,2}}"
-# A comma or an "and" can also start a clause, so it takes an "or", or the sentence's end, to make a list.
-_LIST = rf"{_PHRASE}(?:(?:,{_PHRASE})*,?/{_PHRASE}|(?:,w?O)*,?&w?O(?=\.))*"
+# A comma or an "and" can also start a clause, so a list takes an "or", three items or the sentence's end.
+_LIST = rf"{_PHRASE}(?:(?:,{_PHRASE})*,?/{_PHRASE}|(?:,w?O)+,?&w?O|&w?O(?=\.))*"
 _DENIED = re.compile(rf"N{_LIST}|Vx*(?:[wv](?:/[wv])?)??(?=[aO]){_LIST}|O(?:[,&/]+a?O){{0,9}}Z(?![aO])")
 
 

@@ -12,21 +12,7 @@ from pytest_trust.textfiles import shipped_toml
 
 Phrase = tuple[str, ...]
 _TOKENS = re.compile(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+|[.;:!?()\n。，,]")
-_ANIMALS = (
-    "bird",
-    "cat",
-    "dog",
-    "horse",
-    "sheep",
-    "cow",
-    "elephant",
-    "bear",
-    "zebra",
-    "giraffe",
-    "animal",
-    "cub",
-)
-
+_NEAR = 600  # words. As in CHAIR, a seat this near to a toilet is the toilet's
 _IRREGULAR = {
     "fe?": "ves",
     "man": "men",
@@ -80,7 +66,8 @@ class Objects:
     def mentioned(self, text: str, present: Collection[str] = ()) -> list[str]:
         """Each time that one is, in order. A word that is right for a class in `present` stands for it."""
         tokens, start = _tokens(text), 0
-        letters, senses = [], {}
+        letters: list[str] = []
+        senses = {}
         while start < len(tokens):
             phrase = self._phrase_at(tokens, start)
             if phrase in self._senses and self._is_an_object(tokens, start, start + len(phrase)):
@@ -101,29 +88,20 @@ class Objects:
         )
 
     def _is_an_object(self, tokens: Phrase, start: int, end: int) -> bool:
-        phrase, before, following = (
-            tokens[start:end],
-            tokens[max(start - 2, 0) : start],
-            tokens[end : end + 1],
-        )
+        phrase, before = tokens[start:end], tokens[max(start - 2, 0) : start]
+        following = tokens[end : end + 1]
         if phrase in (("seat",), ("seats",)):
-            return not {"toilet", "toilets"}.intersection(tokens[max(start - 600, 0) : end + 600])
+            return not {"toilet", "toilets"}.intersection(tokens[max(start - _NEAR, 0) : end + _NEAR])
         if phrase in _listed("of_animals"):
-            return not (following and following[0].removesuffix("s") in _ANIMALS)
+            return not any(following in _forms(each) for each in _listed("animals"))
         if any(phrase in _forms(each) for each in _listed("verbs") if phrase[0].startswith(each[0])):
             after_a_subject = before[-1:] in self._senses and before[-1:] not in _listed("colours")
             return any((each,) in _listed("determiners") for each in before) and not after_a_subject
         if phrase in _listed("colours"):
-            fruit = _listed("after_a_fruit")
-            ends = (
-                not following
-                or not following[0].isalnum()
-                or tokens[end : end + 2] in fruit
-                or following in fruit
-            )
-            return following in (("slice",), ("slices",)) or (
-                before[-1:] in _listed("before_a_fruit") and ends
-            )
+            stands_alone = not following or not following[0].isalnum()
+            ends = stands_alone or bool({following, tokens[end : end + 2]} & _listed("after_a_fruit"))
+            is_counted = before[-1:] in _listed("before_a_fruit")
+            return following in (("slice",), ("slices",)) or (is_counted and ends)
         return True
 
 
