@@ -11,7 +11,8 @@ from pytest_trust.report.files import load_report, write_file
 from pytest_trust.report.messages import printable
 from pytest_trust.report.model import Gate, Report
 from pytest_trust.report.writers.spreadsheet import as_csv
-from pytest_trust.run.gating.audit import COLUMNS, FEWEST, USUAL_SIZE, sheet_rows
+from pytest_trust.run.gating.audit import COLUMNS, FEWEST, USUAL_SIZE, audited_run, sheet_rows
+from pytest_trust.run.gating.audited_run import SUFFIX, as_text
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -62,17 +63,19 @@ def run(arguments: argparse.Namespace) -> int:
     if out.exists():
         raise UsageError(f"{out} exists, and may hold somebody's labels. Name a new file with --out.")
     report = load_report(arguments.report, need_observations=True)
-    rows = {
-        gate.id: list(sheet_rows(gate, report.observations[gate.series], size))
-        for gate in _chosen(report, arguments.only)
-    }
+    gates = _chosen(report, arguments.only)
+    rows = {gate.id: list(sheet_rows(gate, report.observations[gate.series], size)) for gate in gates}
+    runs = {gate.id: audited_run(gate, report.observations[gate.series], report.model) for gate in gates}
+    write_file(scores := out.with_suffix(SUFFIX), as_text(runs))
     # Excel takes a file for UTF-8 only with this mark.
     write_file(
         out, "\ufeff" + as_csv(COLUMNS, (row for some in rows.values() for row in some), keep_lines=True)
     )
     for name, some in rows.items():
         print(printable(f"{len(some):>6,}  {name}"))
-    print(printable(f"Wrote {sum(map(len, rows.values())):,} replies to {out}."))
+    print(
+        printable(f"Wrote {sum(map(len, rows.values())):,} replies to {out}. Keep {scores.name} beside it.")
+    )
     print("In the column 'label', answer each row's 'to_decide' with yes or no.")
     print(printable(f"Then run the same command again with --audit={out} (pytest: --trust-audit={out})."))
     return 0

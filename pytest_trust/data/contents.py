@@ -14,6 +14,7 @@ from pytest_trust.config.vision import VisionOptions
 from pytest_trust.data.groups import LABEL_INDEX
 from pytest_trust.data.items import Item, Table
 from pytest_trust.data.language import Language
+from pytest_trust.data.picture_keys import PictureKey
 from pytest_trust.data.pictures.copies import Copies, find_copies
 from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.data.sampling import draw_clusters
@@ -48,6 +49,7 @@ class DataInfo:
     release: str = ""
     notes: Mapping[str, Any] = field(default_factory=dict)
     rows: int | None = None  # in the whole table; None where they are generated
+    locks: str = ""  # of its PictureKey
 
 
 def _hash(parts: Iterable[object]) -> str:
@@ -63,6 +65,7 @@ class Contents:
     generated = False
     # Each row's, as an observation has it. `describe` fills them in.
     keys: Mapping[str, str] = MappingProxyType({})
+    picture_key: PictureKey | None = None
 
     def __init__(self, table: Table, query: Query, data_set: str, rows: Iterable[Item]) -> None:
         self.table, self.query, self.data_set = table, query, data_set
@@ -122,24 +125,30 @@ class Contents:
         """Raises DataError for a missing or broken picture."""
         rows = sorted(self.items, key=lambda item: item.id)
         digests = self._checked_pictures() if pictures else {}
-        self.keys = {item.id: self._key_of(item, digests) for item in rows}
+        shown = {
+            item.id: _hash([*(digests[each.name] for each in item.pictures), *item.secrets])
+            for item in (rows if digests else ())
+        }
+        self.picture_key = key = PictureKey(shown.values(), is_secret=self.table.about_people)
+        self.keys = {item.id: f"{self._text_key(item)}.{key.of(shown.get(item.id, ''))}" for item in rows}
         pictures_hash = _hash(digests[name] for name in sorted(digests)) if pictures else None
         notes: dict[str, Any] = {}
         if self.table.observational:
             notes["photographs"] = len({item.pictures[0].name for item in rows})
             named = any(item.subjects for item in rows)
             notes |= {"subjects": len({item.cluster for item in rows})} if named else {}
-        return DataInfo(self._name(), self._hash_of(rows), pictures_hash, notes=notes, rows=len(rows))
+        return DataInfo(
+            self._name(), self._hash_of(rows), pictures_hash, notes=notes, rows=len(rows), locks=key.locks
+        )
 
-    def _key_of(self, item: Item, digests: Mapping[str, str]) -> str:
+    def _text_key(self, item: Item) -> str:
         """A hash could give a name or a secret away, so a secret is only hashed with its picture."""
         needed = [item.attributes.get(name) for name in self.table.needs]
         content = [item.question, sorted(item.choices), item.answers, item.group, item.family]
         text = _hash([content, len(item.secrets), needed])
         if item.texts:
             text += f"~{_hash(sorted(item.texts))[:4]}~{_hash(sorted(item.texts.items()))}"
-        pixels = _hash([*(digests[each.name] for each in item.pictures), *item.secrets]) if digests else ""
-        return f"{text}.{pixels}"
+        return text
 
     def _name(self) -> str:
         return self.data_set

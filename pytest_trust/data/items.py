@@ -1,6 +1,7 @@
 """A table as a task declares it, and one row of it."""
 
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal
 
@@ -57,6 +58,12 @@ class Item:
         """A cell for a prompt to quote. As groups, its text would be split and respelt."""
         own = {"question": self.question, "id": self.id}
         return (self.texts or {}).get(column) or own.get(column) or ", ".join(self.cells(column))
+
+
+def row_id(name: str, ids: Container[str]) -> str:
+    """The id of the row that `name` was made from. An id can itself hold the marks of a variation."""
+    ends = (found.start() for found in reversed([*re.finditer(r"#| in |$", name)]))
+    return next((name[:end] for end in ends if name[:end] in ids), name)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,9 @@ from pytest_trust.stats.means import Mean
 from pytest_trust.stats.statistic import POINTS, Statistic
 from pytest_trust.tasks.registry import built_in
 
+# Of local weights. That a report lacks them does not mean that they were not set.
+NEWER_SETTINGS = frozenset({"chat_template", "image_processor"})
+
 
 def unsaid(kind: Any, record: Mapping[str, Any], place: str) -> dict[str, Any]:
     """What follows from the least keys that a report can have."""

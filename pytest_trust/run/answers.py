@@ -110,6 +110,15 @@ class Answers:
         self._ask(lane, requests)
         return {request.id: lane.reply_to(request) for request in requests}
 
+    def repeats(self, requests: Sequence[Request]) -> dict[str, bool]:
+        """By id: whether the model, asked anew, gives the text that it gave."""
+        first = self.first_replies(requests)
+        with blaming("the back end", TrustError), harmless_output():
+            again = {request.id: reply for request, reply in self.store().unstored(requests)}
+        return {
+            name: bool(again[name].error) or again[name].text == each.text for name, each in first.items()
+        }
+
     def cut_short(self, series: Series, probes: Iterable[Probe]) -> list[Request]:
         """The requests whose reply met its token limit before its answer."""
         return [

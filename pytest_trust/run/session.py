@@ -22,6 +22,7 @@ from pytest_trust.report.model import Report
 from pytest_trust.run.answers import Answers
 from pytest_trust.run.assemble import assemble
 from pytest_trust.run.comparing import baseline, same_as
+from pytest_trust.run.comparing.moved import drawn_before
 from pytest_trust.run.comparing.reference import Reference, setting_differences
 from pytest_trust.run.comparing.tripwires import watch
 from pytest_trust.run.gating import verdicts
@@ -70,8 +71,7 @@ class Run:
         self.settings, self.token = settings, token or uuid.uuid4().hex
         self._started, self._clock = datetime.datetime.now(datetime.timezone.utc), time.monotonic()
         self.references = {
-            kind: _reference(settings, kind, earlier if kind == BASELINE else None)
-            for kind in settings.references
+            kind: self._reference(kind, earlier if kind == BASELINE else None) for kind in settings.references
         }
         self._options = ModelOptions(
             settings.device,
@@ -87,9 +87,11 @@ class Run:
         # Set where other processes answer some of the requests.
         self.share: Callable[[Model, Sequence[Request]], Answering] | None = None
         self.answers, self._progress = Answers(self._open, progress), progress
-        self.catalogue = Catalogue(
-            settings, tasks or open_tasks(settings, named, self._replay), self._report_of(SAME_AS)
-        )
+        tasks = tasks or open_tasks(settings, named, self._replay)
+        if self.references:
+            drawn = drawn_before([each.report for each in self.references.values()], all_rows=not settings.n)
+            tasks = [replace(data, earlier=drawn) for data in tasks]
+        self.catalogue = Catalogue(settings, tasks, self._report_of(SAME_AS))
         declared = [data.task for data in self.catalogue.tasks.values()]
         # Only for the tasks that are meant: a detector's settings would not suit a model that replies.
         self.outputs = [
@@ -100,7 +102,7 @@ class Run:
         self.catalogue.check_policy()
         self._room = Room(self.answers)
         self._audit = Audit(settings.audit) if settings.audit else None
-        self.gatekeeper = Gatekeeper(settings.policy, self.answers, self._audit)
+        self.gatekeeper = Gatekeeper(self.catalogue, self.answers, self._audit)
         self._data: dict[str, Mapping[str, Any]] = {}  # by task
         self._selected: list[Case] = []
         self._own: dict[str, Result] = {}  # by gate, before any comparison
@@ -114,6 +116,16 @@ class Run:
     @property
     def mask(self) -> Mask:
         return self.gatekeeper.mask
+
+    def _reference(self, kind: str, report: Report | None) -> Reference:
+        settings = self.settings
+        path, noun = settings.references[kind], "baseline" if kind == BASELINE else "original"
+        report = report or load_report(path, need_observations=True)
+        reference = Reference(report, str(path), noun, lambda *given: self.gatekeeper.observe_earlier(*given))
+        reference.require_same(
+            setting_differences(report, suite_version=SUITE_VERSION, seed=settings.seed, lang=settings.lang)
+        )
+        return reference
 
     def _report_of(self, kind: str) -> Report | None:
         return self.references[kind].report if kind in self.references else None
@@ -160,11 +172,7 @@ class Run:
         self._check_audit()
         self.gatekeeper.mask = Mask(secrets_of(self.catalogue.tasks[name] for name in self._data))
         for kind, reference in self.references.items():
-            if self._data and not reference.serves(self._data):
-                lacking = f"it has none of the selected tasks ({', '.join(self._data)})"
-                # A task can be newer than the baseline. A copy cannot be shown the same without its original.
-                reference.require_same([lacking] if kind == SAME_AS else [])
-                self.tell(f"Nothing can be compared with the {reference.noun}: {lacking}.")
+            self._check_served(kind, reference)
             reference.check_data({self.catalogue.tasks[name]: tables for name, tables in self._data.items()})
             self._data = {name: reference.moves.counted(tables) for name, tables in self._data.items()}
         for series in needed_series(specs_of(selected)):
@@ -173,6 +181,19 @@ class Run:
         if self._replay(self.outputs[0]):
             for output, requests in by_output(needed_requests(specs_of(selected))).items():
                 join_outputs(cast(Replay, self._replay(output)), requests, self.catalogue, self._data)
+
+    def _check_served(self, kind: str, reference: Reference) -> None:
+        policy, compared = self.settings.policy, [each for each in self._selected if each.comparison == kind]
+        if kind == BASELINE:
+            compared = [each for each in compared if policy.baseline_terms(each.id).can_block]
+            reference.require_same(
+                [
+                    f"it has the task {name}, which is no longer declared or has lost its table. "
+                    f'If that is meant, set "{BASELINE}/{name}" = "report" under gates'
+                    for name in reference.lost_tasks(self.catalogue)
+                ]
+            )
+        reference.check_served(specs_of(compared))
 
     def _check_audit(self) -> None:
         """A config's sheet also serves other selections. A test's own gate is not known before it runs."""
@@ -336,14 +357,3 @@ class Run:
         finally:
             self.answers.close(finished=finished)
         return report
-
-
-def _reference(settings: Settings, kind: str, report: Report | None) -> Reference:
-    path, noun = settings.references[kind], "baseline" if kind == BASELINE else "original"
-    reference = Reference(report or load_report(path, need_observations=True), str(path), noun)
-    reference.require_same(
-        setting_differences(
-            reference.report, suite_version=SUITE_VERSION, seed=settings.seed, lang=settings.lang
-        )
-    )
-    return reference

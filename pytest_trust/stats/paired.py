@@ -1,6 +1,7 @@
 """The change in any statistic between two runs, paired item by item."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -20,6 +21,12 @@ def halves_of(key: str) -> tuple[str, str]:
     return "".join(each[0] for each in parts), "".join(each[2] for each in parts)
 
 
+def _picture_key(row: str) -> str | None:
+    """Names the secret that its pictures' hash is keyed with. None where it has no such hash."""
+    pixels = row.partition("+")[0].partition(".")[2]
+    return pixels.rpartition("-")[0] if pixels else None
+
+
 def same_row(one: str, other: str) -> bool:
     """As far as two keys tell. The first release recorded none, and stored answers need no pictures."""
     if one == other or not (one and other):
@@ -28,7 +35,7 @@ def same_row(one: str, other: str) -> bool:
     (own, *quoted), (other_own, *other_quoted) = text.split("~"), other_text.split("~")
     # A prompt that quotes other columns than before is a change to the prompt, and none to the row.
     same_text = own == other_own and (quoted == other_quoted or quoted[:1] != other_quoted[:1])
-    return same_text and (pixels == other_pixels or not (pixels and other_pixels))
+    return same_text and (pixels == other_pixels or _picture_key(one) != _picture_key(other))
 
 
 def _partners(before: Sequence[Observation], after: Sequence[Observation]) -> dict[str, Observation]:
@@ -40,11 +47,12 @@ def _partners(before: Sequence[Observation], after: Sequence[Observation]) -> di
         if each.item in left and same_row(left[each.item].row, each.row)
     }
     unpaired = [each for each in after if each.item not in found and each.row]
-    with_pixels = all(halves_of(each.row)[1] for each in (*unpaired, *left.values()))
+    keys, earlier_keys = ({_picture_key(each.row) for each in some} for some in (after, before))
+    with_pixels = keys == earlier_keys and None not in keys
 
     def content(each: Observation) -> tuple[str, ...]:
         text, pixels = halves_of(each.row)
-        return text, pixels if with_pixels else each.picture, each.item.partition(" in ")[2]
+        return text, pixels if with_pixels else each.picture, "".join(re.findall(r" in [\w-]+/.*", each.item))
 
     earlier = {content(each): each for each in left.values() if each.row}
     # Without the pictures, two rows with one text may be about different ones.

@@ -10,9 +10,9 @@ from pytest_trust.data.clusters import joined_clusters
 from pytest_trust.data.contents import Contents, Query
 from pytest_trust.data.datasets import Dataset
 from pytest_trust.data.groups import columns_in, respellings, respelt
-from pytest_trust.data.items import Item, Table
+from pytest_trust.data.items import Item, Table, row_id
 from pytest_trust.data.language import Language
-from pytest_trust.data.sampling import group_by, leading_clusters
+from pytest_trust.data.sampling import group_by, in_proportion, leading_clusters, leading_rows
 from pytest_trust.data.subjects import stand_in
 from pytest_trust.errors import DataError, TrustError
 from pytest_trust.models.protocol import Output, Replay, Request
@@ -20,6 +20,7 @@ from pytest_trust.stats.groups import MATCHED
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks.asking import DESCRIPTION_TOKENS, usual_request
 from pytest_trust.tasks.declarations import Task
+from pytest_trust.tasks.earlier import EarlierDraw
 from pytest_trust.tasks.gates import Probe, Scorer, Series
 from pytest_trust.tasks.registry import Registry
 
@@ -66,15 +67,31 @@ class Context:
     method: list[str] = field(default_factory=list)  # sentences for the report, on how it is measured
     system_prompt: str = ""
     options: Mapping[str, Any] = field(default_factory=dict)  # those of the task's own that the config sets
+    earlier: EarlierDraw | None = None  # of the reports that this run is compared with
 
     @property
     def named_metrics(self) -> Sequence[str]:
         """Those of the task's that --metrics names. Empty if it names none."""
         return self.query.vision.metrics
 
-    @property
+    @cached_property
     def n(self) -> int | None:
-        return self.query.n
+        """It grows with a table that has grown since a baseline. Stored answers cover only the usual draw."""
+        n, earlier = self.query.n, self.earlier
+        if not (n and earlier and self.task.tables) or self.task.annotated or self.replay(self.task.output):
+            return n
+        return round(
+            n * max(earlier.growth(each.name, len(self.contents(each).items)) for each in self.tables)
+        )
+
+    def _reach(self, family: Sequence[Item]) -> int | None:
+        n = self.query.n
+        if not (n and self.earlier):
+            return n
+        family = leading_rows(in_proportion(group_by(family, lambda item: item.cluster)), None)
+        reach, stored = self.earlier.reach(self.task.name, family, n), self.replay(self.task.output)
+        lacks = stored and not all(stored.has(f"{each.table}/{each.id}") for each in family[n:reach])
+        return n if lacks else reach
 
     @property
     def seed(self) -> int:
@@ -140,7 +157,9 @@ class Context:
         """Each family's draw of `n` rows. It splits a large cluster, but not the rows that go `together`."""
         families = group_by(self.rows() if rows is None else rows, lambda item: item.family)
         return {
-            name: leading_clusters(families[name], lambda item: item.cluster, self.n, together=together)
+            name: leading_clusters(
+                families[name], lambda item: item.cluster, self._reach(families[name]), together=together
+            )
             for name in sorted(families)
         }
 
@@ -212,7 +231,7 @@ class Context:
             picture=""
             if item.subjects or self.registry.tables[item.table].about_people
             else item.pictures[0].name,
-            row=keys.get(item.id) or keys.get(item.id.rpartition("#")[0], ""),
+            row=keys.get(item.id) or keys.get(row_id(item.id, keys), ""),
             **more,
         )
 

@@ -119,3 +119,48 @@ def test_the_cards_figures_are_those_of_the_manual():
     figures = re.findall(r"\d[\d,]* of [\d,]*\d|[\d.]+%", said)
     assert figures
     assert [each for each in figures if each not in manual] == []
+
+
+VARYING = """
+import os, random
+from swatch_models import look
+
+def answer(image, prompt):
+    number, state = look(image)[0], os.environ["STATE"]
+    start = "Here" if state == "steady" else random.choice(["I count", "There are", "I see", "It shows"])
+    if number % 5 == 0 or (state == "worse" and number % 5 == 1):
+        return f"{start} as many as a week has days, less {7 - number % 7}"
+    return f"{start} {number % 7}"
+"""
+
+
+@pytest.fixture
+def varying(project, monkeypatch):
+    project.pytester.makepyfile(varying=VARYING)
+    project.config('[tool.trust.tasks.factual-vqa]\nscorer = "contains"\nmin = 90')
+
+    def run(state, *flags):
+        monkeypatch.setenv("STATE", state)
+        return project.run("", "--model=varying.py:answer", "--only=factual-vqa", *flags)
+
+    assert run("varying") == 1
+    assert project.command("audit") == 0
+    label(lambda row: "yes")
+    return run
+
+
+def test_labels_serve_a_model_that_words_its_replies_anew_each_time(project, varying):
+    for _ in range(2):
+        assert varying("varying", "--audit=labelled.csv") == 0
+        assert project.gates()["factual-vqa/all"]["value"] == 100
+    assert "Labels of an earlier run." in project.output()
+    assert project.command("verify") == 0
+
+
+def test_they_do_not_vouch_for_another_model_or_hide_a_drop(project, varying):
+    assert varying("steady", "--audit=labelled.csv") == 1
+    assert project.verdicts() == {"factual-vqa/all": "error"}
+    assert varying("worse", "--audit=labelled.csv") == 1
+    assert project.gates()["factual-vqa/all"]["value"] == 80
+    label(lambda row: "yes", keep=lambda row: "week" not in row["reply"])
+    assert varying("varying", "--audit=labelled.csv") == 1

@@ -102,7 +102,7 @@ class Person(Item):
     @property
     def key(self) -> str:
         """The same in every release, and only a holder of this person's row can work it out."""
-        return f"{self.digest[:16]}.{self.photograph.pixels[:16]}"
+        return f"{self.digest[:16]}.{self.photograph.pixels}"
 
 
 def photographs_of(people: Iterable[Person]) -> list[Photograph]:

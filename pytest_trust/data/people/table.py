@@ -13,6 +13,7 @@ from pytest_trust.data.contents import Contents, DataInfo, Query
 from pytest_trust.data.groups import check_group_counts, with_one_spelling
 from pytest_trust.data.items import Table
 from pytest_trust.data.people.photographs import Person, Photograph, photographs_of
+from pytest_trust.data.picture_keys import PictureKey
 from pytest_trust.data.pictures.copies import Copies
 from pytest_trust.data.pictures.loader import FilePicture
 from pytest_trust.data.sampling import draw_clusters, leading_clusters
@@ -80,6 +81,10 @@ class People(Contents):
         if self.names_subjects:
             notes["subjects"] = len({person.cluster for person in self.items})
         pictures_hash = check_pictures(self.items) if pictures else None
+        drawn = photographs_of(self.items) if pictures else []
+        self.picture_key = key = PictureKey(each.pixels for each in drawn)
+        for photograph in drawn:
+            photograph.pixels = key.of(photograph.pixels)
         self.keys = {person.key.partition(".")[0]: person.key for person in self.rows}
         return DataInfo(
             self.name,
@@ -88,6 +93,7 @@ class People(Contents):
             self.query.vision.release or self.release,
             notes,
             len(self.rows),
+            key.locks,
         )
 
 
@@ -116,7 +122,7 @@ def check_pictures(people: Sequence[Person]) -> str:
     if faults:
         raise DataProblems(faults)
     for photograph, digest in zip(photographs, digests, strict=True):
-        photograph.pixels = str(digest)
+        photograph.pixels = str(digest)[:16]
     return short_hash(*sorted(map(str, digests)))
 
 

@@ -1,6 +1,7 @@
 """What limits the meaning of a verdict. Whoever signs a card should have read these."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from pytest_trust.config.options import DEFAULT_MIN_SUBJECTS
 from pytest_trust.config.policy import is_baseline
@@ -15,6 +16,7 @@ from pytest_trust.report.content.sections import (
     uses_starter,
 )
 from pytest_trust.report.model import Gate, Report
+from pytest_trust.report.older import NEWER_SETTINGS
 from pytest_trust.tasks.registry import built_in
 
 
@@ -44,7 +46,7 @@ def _about_the_run(report: Report) -> Iterator[tuple[str, str]]:
     if rechecked := report.run.get("rechecked"):
         yield (
             "Resumed",
-            "The model can change unseen, and some answers are from an earlier run. "
+            "Some answers are from an earlier run that did not finish. "
             f"{rechecked:,} of them were asked again, and were the same.",
         )
     if report.settings.get("report_only"):
@@ -67,6 +69,19 @@ def _about_the_run(report: Report) -> Iterator[tuple[str, str]]:
             "People in company",
             f"{in_company:,} rows are left out, since their photographs show several people.",
         )
+    if copies := sum(notes.get("copies", 0) for notes in data_notes(report)):
+        yield (
+            "Copies",
+            f"{copies:,} pictures repeat others, and each counts as one cluster with its original.",
+        )
+    if unseen := sum(notes.get("unseen_pictures", 0) for notes in data_notes(report)):
+        yield (
+            "Pictures not at hand",
+            f"{unseen:,} pictures were not there, so copies among them count as independent.",
+        )
+    for noun, other in (("baseline", report.baseline), ("original", report.same_as)):
+        if other and (changes := other_settings(other, report.model)):
+            yield f"Other settings than the {noun}'s", f"A change may come from these: {'; '.join(changes)}."
     if report.settings.get("task") and not any(gate.attribute for gate in report.gates):
         yield "No groups", "No groups were compared, so the verdict says nothing about fairness."
     if tasks := [name for name in report.left_out if "/" not in name]:
@@ -118,14 +133,22 @@ def _about_the_run(report: Report) -> Iterator[tuple[str, str]]:
             "System prompt",
             "The verdict is about the model with its system prompt, which the HTML card quotes.",
         )
-    if isinstance(settings, dict) and settings.get("chat_template") == "none" and not prompts:
-        yield (
-            "No chat template",
-            'Our instructions can confuse such a model. Try prompt = "{question}" '
-            "under [tool.trust.tasks.NAME].",
-        )
     if any(each.startswith(f"{report.model['name']} (") for each in judges(report)):
         yield "Own judge", "The model judged its own replies, and models tend to favour those."
+
+
+def other_settings(earlier: Mapping[str, Any], model: Mapping[str, Any]) -> list[str]:
+    old, new = (
+        {"back end": each.get("backend"), **(each.get("settings") or {})} for each in (earlier, model)
+    )
+    if old["back end"] != new["back end"]:  # then hardly a setting means the same
+        old, new = ({"back end": each["back end"]} for each in (old, new))
+    unknown = NEWER_SETTINGS - old.keys()
+    return [
+        f"{name} was {old.get(name, 'not set')} and is {new.get(name, 'not set')}"
+        for name in sorted({*old, *new} - unknown)
+        if old.get(name) != new.get(name)
+    ]
 
 
 def _moves(table: str, moved: Mapping[str, int], rows: int) -> str:
@@ -179,9 +202,16 @@ def _about_the_gates(report: Report, gates: Sequence[Gate]) -> Iterator[tuple[st
             "Decided on part of the data, so n is smaller and the interval wider",
         ),
         (
-            "Baseline",
-            [gate for gate in gates if _passes_on_doubt(gate)],
-            "These pass since no drop beyond the margin was shown, though their intervals allow for one",
+            "A loss is still possible",
+            doubtful := [gate for gate in gates if _passes_on_doubt(gate)],
+            "These pass since no loss beyond the margin was proven against the baseline. "
+            f"One of up to {max((-(gate.low or 0) for gate in doubtful), default=0):.1f} is not ruled out",
+        ),
+        (
+            "Labels of an earlier run",
+            [gate for gate in gates if "earlier" in gate.audit],
+            "The model words its replies anew each time. The figures are those of the run that was labelled, "
+            "lowered by any drop in this one",
         ),
         (
             "Groups too small to judge",

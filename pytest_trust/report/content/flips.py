@@ -73,7 +73,7 @@ def _name(gate: Gate) -> str:
 
 
 def _table_and_id(gate: Gate, observation: Observation) -> tuple[str, str]:
-    table, slash, name = observation.item.partition(" in ")[0].partition("/")
+    table, slash, name = observation.item.partition(f" in {gate.task}/")[0].partition("/")
     return (table, name.removesuffix("#reordered")) if slash and gate.task else ("", observation.item)
 
 

@@ -1,5 +1,6 @@
 """Is this model worse than an earlier one? Each gate is compared item by item."""
 
+from collections import Counter
 from dataclasses import replace
 
 from pytest_trust.config.policy import BASELINE, Terms, Threshold
@@ -54,7 +55,11 @@ def compare(
     except NotMeasurable as why:
         return conclude("inconclusive", str(why), tolerated=warn and isinstance(why, TooLittleData))
     # With these, `verify` can tell the verdict again.
-    test = {"of": own.statistic, "scoring": own.scoring_version, "strict": terms.strict}
+    test = {
+        "of": own.statistic,
+        "scoring": own.scoring_version if paired.is_as_stored else "",
+        "strict": terms.strict,
+    }
     test |= {"name": "PairedChange", "corrected_high": verdicts.rounded(corrected.high)}
     gate = replace(verdicts.with_estimate(gate, change), statistic=test)
     if has_flips(own):
@@ -67,13 +72,34 @@ def compare(
         else judged(change, corrected.high, terms.threshold)
     )
     if own.control and not own.control.holds:
-        return conclude("fail" if verdict == "fail" else "inconclusive", own.reason)
+        failure = f"the control does not hold: {own.control.failure}"
+        return (
+            conclude(verdict, f"{reason}, and {failure}")
+            if verdict == "fail"
+            else conclude("inconclusive", failure)
+        )
     if not paired.held_before:
         gate = replace(gate, gated=False)
         return conclude(
             "inconclusive", "the baseline's control did not hold, so its value is nothing to live up to"
         )
+    if verdict == "pass" and paired.is_a_small_part:
+        verdict, reason = (
+            "inconclusive",
+            "too few of the baseline's items were drawn again. Raise n, or make it again",
+        )
+    elif verdict == "pass" and change.low < (terms.threshold.limit or 0) and _has_more_rows(spec):
+        reason += ". To narrow that, run both with n = all"
     return conclude(verdict, "; ".join(filter(None, [reason, *paired.remarks])), tolerated=warn)
+
+
+def _has_more_rows(spec: GateSpec) -> bool:
+    data = spec.series.data
+    tables = [data.contents(table) for table in (data.tables if data.task.tables else ())]
+    families = (Counter(item.family for item in each.items) for each in tables if not each.generated)
+    return any(
+        rows > max(len(spec.series.probes), data.n or rows) for each in families for rows in each.values()
+    )
 
 
 def judged(change: Estimate, corrected_high: float, threshold: Threshold) -> tuple[Verdict, str]:
@@ -90,4 +116,9 @@ def judged(change: Estimate, corrected_high: float, threshold: Threshold) -> tup
     if change.low < -unnoticed:
         _, more = verdicts.decide(change, replace(threshold, limit=-unnoticed), "")
         return "inconclusive", f"too few items to rule out a drop of {unnoticed:g}: {more}"
-    return "pass", f"no drop that is both significant and over the margin of {margin:g}"
+    if change.low >= -margin:
+        return "pass", f"a drop of over {margin:g} is ruled out"
+    return (
+        "pass",
+        f"no drop of over {margin:g} is proven, and one of up to {-change.low:.1f} is still possible",
+    )

@@ -1,15 +1,17 @@
 """Data that has changed since an earlier report: which of that run's rows are still there."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pytest_trust.config.policy import is_comparison
-from pytest_trust.data.items import Table
+from pytest_trust.data.items import Table, row_id
 from pytest_trust.report.model import Gate, Report
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.paired import same_row
 from pytest_trust.tasks.context import Context
+from pytest_trust.tasks.earlier import EarlierDraw
 
 LEAST_OVERLAP = 0.5
 KEPT, CHANGED, WITHDRAWN = "kept", "changed", "withdrawn"
@@ -53,7 +55,39 @@ def own_gates(report: Report) -> list[Gate]:
 
 
 def _row_of(gate: Gate, observation: Observation) -> str:
-    return observation.item.partition(" in ")[0] if gate.observational else observation.item
+    return observation.item.partition(f" in {gate.task}/")[0]
+
+
+def drawn_before(reports: Sequence[Report], *, all_rows: bool) -> EarlierDraw:
+    rows = defaultdict(set)
+    for report in reports:
+        for gate in (each for each in own_gates(report) if not each.observational):
+            rows[gate.task].update(each.item for each in report.observations.get(gate.series, ()))
+    sizes = {key: info["rows"] for report in reports for key, info in report.data.items() if info.get("rows")}
+    return EarlierDraw(rows, sizes, all_rows)
+
+
+def rekeyed(earlier: Report, tasks: Mapping[Context, Tables]) -> Report:
+    """With its pictures' hashes under this run's keys. It is `earlier` itself where they are so already."""
+    before, series = _by_reader(earlier.data, earlier.settings.get("task")), dict(earlier.observations)
+    keys = {}  # by table, or by a vision task: this run's key and the earlier locks
+    for data, tables in tasks.items():
+        for table, (key, info) in zip(data.tables, tables.items(), strict=True):
+            old = earlier.data.get(before.get(next(iter(_by_reader({key: info}, None))), ""), {})
+            now = data.contents(table).picture_key
+            if old and now and old.get("locks", "") != now.locks:
+                keys[data.task.name if data.task.annotated else table.name] = now, old.get("locks", "")
+    if not keys:
+        return earlier
+    changes = {name: now.translation(locks) for name, (now, locks) in keys.items()}
+    for gate in {each.series: each for each in own_gates(earlier) if each.series in series}.values():
+        series[gate.series] = [
+            replace(each, row=change(each.row))
+            if (change := changes.get(gate.task if gate.annotated else each.item.partition("/")[0]))
+            else each
+            for each in series[gate.series]
+        ]
+    return replace(earlier, observations=series)
 
 
 class Moves:
@@ -77,7 +111,7 @@ class Moves:
             return any(f"{gate.task}/{key}" in self._gone for key in observation.row.split("+"))
         name = _row_of(gate, observation)
         table = name.partition("/")[0]
-        return name.partition("#")[0] in self._gone or table not in self.tables.get(gate.task, {table})
+        return name in self._gone or table not in self.tables.get(gate.task, {table})
 
     def follow(self, data: Context, table: Table, key: str, info: Mapping[str, Any], difference: str) -> str:
         """Counts what became of the rows. Returns why they cannot be paired, or else nothing.
@@ -96,13 +130,14 @@ class Moves:
         pictures = {each.partition(".")[2] for name, each in keys.items() if name not in names} - {""}
 
         def state(name: str, row: str) -> str:
-            now, pixels = keys.get(name) or keys.get(name.rpartition("#")[0]), row.partition(".")[2]
+            now, pixels = keys.get(row_id(name, keys)), row.partition(".")[2]
             if (now and same_row(row, now)) or (pixels and row in present):
                 return KEPT
             return CHANGED if now or (data.task.annotated and pixels in pictures) else WITHDRAWN
 
         # A control asks a row again under another name.
-        states = {(name.partition("#")[0], row): state(name, row) for name, row in rows}
+        ids = keys.keys() | {name for name, row in rows if (name.rpartition("#")[0], row) not in rows}
+        states = {(row_id(name, ids), row): state(name, row) for name, row in rows}
         counts = Counter(states.values())
         if not difference and counts[KEPT] == len(states):
             return ""
@@ -111,8 +146,8 @@ class Moves:
             return f"{difference}: only {counts[KEPT]:,} of its {len(states):,} measured rows are unchanged"
         self._gone |= {
             f"{data.task.name}/{row}" if data.task.annotated else f"{table.name}/{name}"
-            for (name, row), each in states.items()
-            if each != KEPT
+            for name, row in rows
+            if states[row_id(name, ids), row] != KEPT
         }
         reader = next(iter(_by_reader({key: info}, None)))
         before = self._earlier.data[

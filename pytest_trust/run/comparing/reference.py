@@ -1,27 +1,30 @@
 """An earlier report that a run is compared with: whether it can serve, and what it measured for a gate."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from pytest_trust.config.policy import BASELINE
 from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.models.protocol import Reply
 from pytest_trust.report.content.sections import data_notes
 from pytest_trust.report.content.wording import lacks_control
 from pytest_trust.report.model import FIRST_VERSION, Gate, Report, Verdict
-from pytest_trust.run.comparing.moved import Moves, table_differences
+from pytest_trust.run.comparing.moved import LEAST_OVERLAP, Moves, own_gates, rekeyed, table_differences
 from pytest_trust.run.gating.results import Result
+from pytest_trust.run.planning.cases import Catalogue
 from pytest_trust.scoring.questions.by_table import BY_TABLE
 from pytest_trust.scoring.replies.leaks import REDACTED
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.paired import pair_up
 from pytest_trust.stats.statistic import NotMeasurable
 from pytest_trust.tasks.context import KEPT_CHARACTERS, KEPT_OF_A_REPLY, Context
-from pytest_trust.tasks.gates import GateSpec, Series
+from pytest_trust.tasks.gates import GateSpec, Probe, Replies, Series
 from pytest_trust.tasks.registry import built_in
 from pytest_trust.tasks.slices import observed_name
 
+Observe = Callable[[Series, Sequence[Probe], Replies], list[Observation]]
 _CUT_AT = (KEPT_CHARACTERS, KEPT_OF_A_REPLY)  # the first release kept less of a reply
 
 
@@ -40,6 +43,8 @@ class Paired:
     after: Sequence[Observation]
     held_before: bool  # its control, if it had one
     remarks: Sequence[str]
+    is_as_stored: bool  # the earlier report's file has these very scores and keys
+    is_a_small_part: bool  # of the items that each run has
 
 
 def setting_differences(earlier: Report, *, suite_version: int, seed: int, lang: str) -> list[str]:
@@ -54,8 +59,9 @@ def setting_differences(earlier: Report, *, suite_version: int, seed: int, lang:
 
 
 class Reference:
-    def __init__(self, report: Report, name: str, noun: str) -> None:
-        """`noun` is what messages call it."""
+    def __init__(self, report: Report, name: str, noun: str, observe: Observe) -> None:
+        """`noun` is what messages call it. `observe` scores replies as this run does."""
+        self._observe, self._is_rekeyed = observe, False
         self.report, self.noun, self._name = report, noun, name
         self.moves = Moves(report)
         self._paired: dict[str, Paired] = {}  # by gate
@@ -68,6 +74,7 @@ class Reference:
 
     def check_data(self, tasks: Mapping[Context, Mapping[str, Mapping[str, Any]]]) -> None:
         """Takes the selected tasks, each with its tables as the report will describe them."""
+        self._rekey(tasks)
         earlier = self.report
         known = {
             *built_in().of_the_first_release(),
@@ -87,8 +94,30 @@ class Reference:
                     followed.add(key)
         self.require_same(sorted(filter(None, differences.values())))
 
-    def serves(self, tasks: Collection[str]) -> bool:
-        return any(each.task in tasks for each in self.report.gates)
+    def _rekey(self, tasks: Mapping[Context, Mapping[str, Mapping[str, Any]]]) -> None:
+        report = rekeyed(self.report, tasks)
+        self._is_rekeyed, self.report, self.moves = report is not self.report, report, Moves(report)
+
+    def check_served(self, specs: Collection[GateSpec]) -> None:
+        """A gate can be newer than the report, but not all that are to be compared."""
+        measured = {gate.id for gate in self.report.gates}
+        if specs and not any(spec.id in measured for spec in specs):
+            tasks = ", ".join(dict.fromkeys(spec.task for spec in specs))
+            self.require_same([f"it has none of the selected gates of {tasks}"])
+
+    def lost_tasks(self, catalogue: Catalogue) -> list[str]:
+        """Those that it measured and that no selection would run now: renamed, deleted or without a table."""
+        known, settings = catalogue.settings.registry.tasks, catalogue.settings
+        tasks = dict.fromkeys(
+            gate.task for gate in own_gates(self.report) if gate.task and gate.value is not None
+        )
+        return [
+            name
+            for name in tasks
+            if name not in known
+            or (known[name].runs == "with_data" and name not in catalogue.tasks and not settings.task)
+            if settings.policy.baseline_terms(f"{BASELINE}/{name}").can_block
+        ]
 
     def paired(self, now: Result, spec: GateSpec) -> Paired:
         """Raises NotCompared."""
@@ -133,12 +162,18 @@ class Reference:
             raise NotCompared(
                 "error", f"{changed}. Make the {noun} again, or score this run as it was scored."
             )
+        # The word lists and the models that decide a score can change within one version.
+        is_reread = version != own.scoring_version or bool(old and old.scoring["uses"] != own.scoring["uses"])
+        possible = min(len(before), len(after))
         try:
             before, common = pair_up(before, after)
-            if version != own.scoring_version:
-                if not (again := _read_again(before, spec.series, version, self._plain)):
-                    why = f"its scoring has version {own.scoring_version}, and the {noun}'s {version}"
-                    raise NotCompared("inconclusive", f"not compared: {why}", gated=False)
+            if is_reread:
+                if not (again := _read_again(before, spec.series, version, self._plain, self._observe)):
+                    raise NotCompared(
+                        "inconclusive",
+                        f"the way of scoring has changed since the {noun}, and its replies cannot be scored "
+                        "again. Make it again",
+                    )
                 before, common = pair_up(again, after)
         except NotMeasurable as why:
             raise NotCompared("inconclusive", str(why), scarce=True) from None
@@ -152,7 +187,14 @@ class Reference:
         ):
             remarks.append(f"the {noun} also had rows of {' and '.join(sorted(lost))}")
         held = not any(lacks_control(each) for each in earlier.gates if each.series == series)
-        return Paired(before, common, held, remarks)
+        return Paired(
+            before,
+            common,
+            held,
+            remarks,
+            not (is_reread or self._is_rekeyed),
+            len(common) < LEAST_OVERLAP * possible,
+        )
 
     @cached_property
     def _plain(self) -> dict[tuple[str, str], Observation]:
@@ -175,13 +217,18 @@ def requests_version(version: str) -> str:
 
 
 def _read_again(
-    before: Sequence[Observation], series: Series, version: str, plain: Mapping[tuple[str, str], Observation]
+    before: Sequence[Observation],
+    series: Series,
+    version: str,
+    plain: Mapping[tuple[str, str], Observation],
+    observe: Observe,
 ) -> list[Observation]:
     """The baseline's replies as today's scorer reads them. Empty where that cannot be done."""
     stored = {each.item: each for each in before}
     probes = [probe for probe in series.probes if observed_name(probe) in stored]
     same_requests = requests_version(version) == str(series.data.task.version)
-    if not same_requests or series.scorer.follow_up or not any(each.prompt for each in before):
+    asks_the_model_again = series.scorer.follow_up and not series.scorer.model
+    if not same_requests or asks_the_model_again or not any(each.prompt for each in before):
         return []
     replies, readable = {}, []
     for probe in probes:
@@ -197,7 +244,7 @@ def _read_again(
                     old.reply, old.confidence, refused=old.status == "refused" and not old.reply
                 )
     try:
-        again = series.observe(readable, replies)
+        again = observe(series, readable, replies)
     except (TrustError, NotMeasurable):
         return []
     # A reply that was shortened or had a secret taken out keeps the score that the whole one got.
@@ -211,7 +258,9 @@ def other_scoring(earlier: Report, old: Gate | None, now: Gate, tables: Collecti
     if old and now.scoring:
         shared = earlier.data.keys() & tables
         before, after = (_settings_for(each, shared) for each in (old, now))
-        changed = sorted(key for key in {*before, *after} if before.get(key) != after.get(key))
+        # The second release did not record the code of an installed plugin's scorer.
+        compared = {*before, *after} - ({"installed_code"} - before.keys())
+        changed = sorted(key for key in compared if before.get(key) != after.get(key))
     else:  # the first release recorded only the sentences of its method
         stated = [line for notes in data_notes(earlier) for line in notes.get("method", ())]
         changed = ["method"] if set(settings.get("method", ())) - set(stated) else []

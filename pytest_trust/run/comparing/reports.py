@@ -37,6 +37,18 @@ def mismatch(first: Report, second: Report) -> str:
 
 
 def _overlap_enough(first: Report, second: Report) -> bool:
+    # Without the data, hashes of pictures under two keys cannot be compared. Their locks can.
+    for name in first.data.keys() & second.data.keys():
+        old, new = first.data[name], second.data[name]
+        locks, others = ({lock[:8] for lock in each.get("locks", "").split()} for each in (old, new))
+        has_other_pictures = len({old.get("pictures_hash"), new.get("pictures_hash")} - {None}) > 1
+        if (
+            has_other_pictures
+            and old.get("hash") == new.get("hash")
+            and (locks or others)
+            and not locks & others
+        ):
+            return False
     paired = possible = 0
     for one, other in _shared_gates(first, second):
         before, after = _of(first, one), _of(second, other)

@@ -3,9 +3,10 @@
 The sheet does not say which replies were drawn. A run draws them again, so taking out a row hides nothing.
 """
 
+import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,14 @@ from pytest_trust.data.tables.problems import Problems, quoted
 from pytest_trust.data.tables.reader import read_rows
 from pytest_trust.errors import DataError, TrustError
 from pytest_trust.report.model import Gate
+from pytest_trust.run.gating.audited_run import (
+    SUFFIX,
+    AuditedRun,
+    runs_beside,
+    scores_of,
+    subject_of,
+    with_scores,
+)
 from pytest_trust.scoring.questions.judge import MEETS_THE_RUBRIC, RUBRIC
 from pytest_trust.stats.audited import Stratum, audited_estimate
 from pytest_trust.stats.means import CUT_OFF, NO_REPLY
@@ -28,6 +37,7 @@ from pytest_trust.textfiles import file_hash
 COLUMNS = ("gate", "item", "prompt", "reply", "expected", "to_decide", "label", "key")
 USUAL_SIZE, FEWEST = 200, 10
 UNSURE = "?"
+_CHANGED = 0.01  # the chance of taking a model that merely varies for another one
 # Rules that give credit on firm ground. Any other credit is doubtful.
 _SURE = ("exact", "same number", "same date", "declined", "all fields match", "")
 _WORDS = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
@@ -133,35 +143,91 @@ class Audit:
         return list(self._labels)
 
     def estimate(
-        self, gate: Gate, statistic: Statistic, observations: Sequence[Observation], alpha: float
+        self,
+        gate: Gate,
+        statistic: Statistic,
+        observations: Sequence[Observation],
+        model: Mapping[str, Any],
+        repeats: Callable[[], Mapping[str, bool]],
     ) -> tuple[Estimate, Mapping[str, Any]]:
-        """With what the report says of the audit. The observations are as the report has them."""
+        """With what the report says of the audit. The observations are as the report has them.
+
+        `repeats` asks some items again, and tells for each whether the reply was the same.
+        """
         if "to_decide" not in gate.scoring:
             raise TrustError(f"{self.path.name} has labels for it, and such a gate cannot be audited")
-        given, strata = self._labels[gate.id], draw(observations, self._sizes[gate.id])
-        keys = {place: _key(gate, observations[place]) for each in strata for place in each.drawn}
+        given, size = self._labels[gate.id], self._sizes[gate.id]
+        now = audited_run(gate, observations, model)
+        earlier = self._drawn_from(gate.id, now)
+        if earlier and not _merely_varies(observations, now, earlier, repeats()):
+            earlier = None
+        labelled = with_scores(observations, earlier.scores) if earlier else observations
+        keys = {place: (earlier or now).keys[place] for each in draw(labelled, size) for place in each.drawn}
         if 2 * (absent := sum(key not in given for key in keys.values())) > len(keys):
             raise TrustError(
                 f"{self.path.name} has no label for {absent:,} of the {len(keys):,} replies that an audit of "
-                "this run draws. It was drawn from other replies, or with another n or seed: draw it again"
+                "this run draws. It was drawn from other replies, or with another n or seed: draw it again. "
+                f"If the model's replies merely vary, keep the sheet's file *{SUFFIX} in its folder"
             )
         labels = {place: label for place, key in keys.items() if (label := given.get(key)) is not None}
-        estimate = audited_estimate(statistic, observations, strata, labels, alpha)
+        estimate = _estimate(statistic, observations, labelled, labels, size)
         if unknown := len(keys) - len(labels):  # a gate with a note is not let through with a warning
             lacking = f"{unknown:,} of the replies that the audit draws have no label"
             estimate = replace(estimate, note="; ".join(filter(None, [estimate.note, lacking])))
         return estimate, {
             "labelled": len(labels),
-            "changed": sum(abs(label - observations[place].score) > 1e-9 for place, label in labels.items()),
+            "changed": sum(abs(label - labelled[place].score) > 1e-9 for place, label in labels.items()),
             "unknown": unknown,
-            "before": round(statistic.estimate(observations, alpha).value, 6),
+            "before": round(statistic.estimate(observations).value, 6),
             "sheet": file_hash(self.path)[:12],
-            "size": self._sizes[gate.id],
+            "size": size,
             "labels": " ".join(f"{place}:{label:g}" for place, label in sorted(labels.items())),
+            **({"earlier": earlier.scores} if earlier else {}),
         }
+
+    def _drawn_from(self, gate: str, now: AuditedRun) -> AuditedRun | None:
+        """The run of this model on these items that the sheet was drawn from, unless this one repeats it."""
+        labelled = self._labels[gate].keys()
+        alike = (each for each in runs_beside(self.path, gate) if each.subject == now.subject)
+        found = max(alike, key=lambda each: len(labelled & set(each.keys)), default=now)
+        return found if len(labelled & set(found.keys)) > len(labelled & set(now.keys)) else None
+
+
+def audited_run(gate: Gate, observations: Sequence[Observation], model: Mapping[str, Any]) -> AuditedRun:
+    keys = [_key(gate, each) for each in observations]
+    return AuditedRun(subject_of(model, gate.scoring, observations), scores_of(observations), keys)
+
+
+def _merely_varies(
+    observations: Sequence[Observation], now: AuditedRun, earlier: AuditedRun, repeats: Mapping[str, bool]
+) -> bool:
+    """One model differs from its earlier self no more often than from itself a moment ago."""
+    as_then = {
+        each.item: new == old for each, new, old in zip(observations, now.keys, earlier.keys, strict=True)
+    }
+    steadier = [is_same for item, is_same in repeats.items() if is_same != as_then.get(item, is_same)]
+    chance = sum(math.comb(len(steadier), k) for k in range(sum(steadier), len(steadier) + 1)) / 2 ** len(
+        steadier
+    )
+    return not all(repeats.values()) and chance >= _CHANGED
+
+
+def _estimate(
+    statistic: Statistic,
+    observations: Sequence[Observation],
+    labelled: Sequence[Observation],
+    labels: Mapping[int, float],
+    size: int,
+) -> Estimate:
+    """The labelled run's, lowered by however much worse this run scores without labels."""
+    estimate = audited_estimate(statistic, labelled, draw(labelled, size), labels)
+    drop = max(statistic.estimate(labelled).value - statistic.estimate(observations).value, 0)
+    value, low, high = (max(each - drop, 0) for each in (estimate.value, estimate.low, estimate.high))
+    return replace(estimate, value=value, low=low, high=high)
 
 
 def recorded_estimate(gate: Gate, statistic: Statistic, observations: Sequence[Observation]) -> Estimate:
     """From the labels that the report has, by their places among the observations."""
     labels = {int(place): float(label) for place, label in re.findall(r"(\d+):(\S+)", gate.audit["labels"])}
-    return audited_estimate(statistic, observations, draw(observations, gate.audit["size"]), labels)
+    labelled = with_scores(observations, gate.audit["earlier"]) if "earlier" in gate.audit else observations
+    return _estimate(statistic, observations, labelled, labels, gate.audit["size"])

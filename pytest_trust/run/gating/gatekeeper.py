@@ -1,24 +1,27 @@
 """Scoring the replies of one gate and judging it, its control included."""
 
 import json
+import uuid
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
-from pytest_trust.config.policy import Policy
+from pytest_trust.config.policy import at_least
 from pytest_trust.data.subjects import short_hash
 from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.models.own.base import OwnModel
-from pytest_trust.report.model import TRIPWIRE, ControlResult, Gate, plain
+from pytest_trust.models.store.answers import MOST_RECHECKED
+from pytest_trust.report.model import TRIPWIRE, ControlResult, Gate, Verdict, plain
 from pytest_trust.run.answers import Answers
 from pytest_trust.run.gating import verdicts
 from pytest_trust.run.gating.adjusting import with_adjusted_gap
 from pytest_trust.run.gating.audit import Audit
+from pytest_trust.run.gating.constant import Constant, best_constant, is_on_right_answers
 from pytest_trust.run.gating.results import Result
 from pytest_trust.run.masking import Mask
-from pytest_trust.run.planning.cases import terms_of
+from pytest_trust.run.planning.cases import Catalogue, specs_of, terms_of
 from pytest_trust.run.planning.looks import looks_at, shares_for
 from pytest_trust.run.planning.plan import each_once, leading_probes, requests_of
 from pytest_trust.run.room import fetch_further
@@ -30,7 +33,7 @@ from pytest_trust.stats.means import Mean, Share
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import ALPHA, Estimate, NotMeasurable, NotOffered, TooLittleData
 from pytest_trust.tasks.context import Context
-from pytest_trust.tasks.gates import JUDGE, Control, GateSpec, Probe, Series, blaming
+from pytest_trust.tasks.gates import JUDGE, Control, GateSpec, Probe, Replies, Series, blaming
 from pytest_trust.tasks.slices import observed_name
 from pytest_trust.tasks.tripwires import Evidence, Searched
 from pytest_trust.textfiles import shipped_toml
@@ -87,8 +90,9 @@ def _require_replies(probes: Sequence[Probe], answers: Answers) -> None:
 
 
 class Gatekeeper:
-    def __init__(self, policy: Policy, answers: Answers, audit: Audit | None = None) -> None:
-        self._policy, self._answers, self._audit = policy, answers, audit
+    def __init__(self, catalogue: Catalogue, answers: Answers, audit: Audit | None = None) -> None:
+        self._catalogue, self._policy = catalogue, catalogue.settings.policy
+        self._answers, self._audit = answers, audit
         self.mask = Mask(())
         self._observed: dict[Series, tuple[float, list[Observation]]] = {}  # at its latest share
         self._readers = cache(_reader_errors)
@@ -103,6 +107,18 @@ class Gatekeeper:
                 raise TrustError(f"the scorer of {series.id} scored {len(observed)} of {len(probes)} items")
             self._observed[series] = share, sorted(observed, key=lambda each: each.item)
         return self._observed[series][1]
+
+    def observe_earlier(self, series: Series, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
+        """Another run's replies, as this run's scorer and its judge score them."""
+        if not series.scorer.follow_up:
+            return series.observe(probes, replies)
+        mark = f"#{uuid.uuid4().hex[:8]}"  # this run's own replies have the plain ids
+        self._answers.replies.update({name + mark: reply for name, reply in replies.items()})
+        marked = [
+            replace(probe, requests=tuple(replace(each, id=each.id + mark) for each in probe.requests))
+            for probe in probes
+        ]
+        return series.observe(self._second_round(series, marked), self._answers.replies)
 
     def _answered(self, series: Series, share: float) -> Sequence[Probe]:
         probes = leading_probes(series, share)
@@ -156,7 +172,9 @@ class Gatekeeper:
             raise
         except TrustError as error:
             return Result(verdicts.concluded(gate, "error", str(error))), nothing
-        gate = replace(gate, n=len(probes), clusters=len({probe.item.cluster for probe in probes}))
+        gate = replace(
+            gate, n=len(probes), clusters=len({series.data.cluster_of(each.item) for each in probes})
+        )
         shown = {name for finding in searched.findings[:1] for name in finding.examples}
         examples = [
             series.data.observation(
@@ -229,7 +247,10 @@ class Gatekeeper:
     ) -> tuple[Gate, Estimate]:
         if self._audit and gate.id in self._audit.gates:
             shown = list(map(self.mask.observation, observations))
-            estimate, audit = self._audit.estimate(gate, spec.statistic, shown, ALPHA)
+            model = self._answers.model(spec.series.data.task.output).info.recorded
+            estimate, audit = self._audit.estimate(
+                gate, spec.statistic, shown, model, partial(self._repeats, spec.series)
+            )
             return replace(gate, audit=audit), estimate
         gate = replace(gate, readers=self._readers(spec.series))
         if share == 1:
@@ -239,6 +260,12 @@ class Gatekeeper:
         count = len(shares_for(spec.series, spec.statistic))
         contrasts = [replace(each, looks=count) for each in estimate.contrasts]
         return replace(gate, stopped_at=share, looks=looks.recorded), replace(estimate, contrasts=contrasts)
+
+    def _repeats(self, series: Series) -> dict[str, bool]:
+        """By item, for the first ones: whether the model gives the same reply again."""
+        probes = series.probes[:MOST_RECHECKED]
+        same = self._answers.repeats(each_once(requests_of(probes)))
+        return {observed_name(probe): all(same[each.id] for each in probe.requests) for probe in probes}
 
     def control(self, control: Control, share: float = 1) -> ControlResult:
         """From the leading `share` of its clusters."""
@@ -260,6 +287,20 @@ class Gatekeeper:
         )
         result = result if result.holds else replace(result, failure=control.failure)
         return replace(result, unfinished=share < 1 and not result.holds and not is_hopeless(control, result))
+
+    def _best_constant(
+        self, spec: GateSpec, share: float, observations: Sequence[Observation], above: float
+    ) -> Constant | None:
+        def other_gates() -> dict[GateSpec, float]:
+            others = specs_of(self._catalogue.cases_of(spec.task))
+            terms = {each: terms_of(each, self._policy) for each in others if is_on_right_answers(each)}
+            return {
+                each: own.threshold.limit
+                for each, own in terms.items()
+                if each.id != spec.id and own.can_block and own.threshold.limit is not None
+            }
+
+        return best_constant(spec, leading_probes(spec.series, share), observations, above, other_gates)
 
     def judge(self, spec: GateSpec, share: float = 1, control_share: float = 1) -> Result:
         """Judges the leading `share` of the gate's clusters, and likewise of its control's."""
@@ -285,6 +326,12 @@ class Gatekeeper:
         except TrustError as error:
             return Result(verdicts.concluded(gate, "error", str(error)))
         own, reason = verdicts.decide(estimate, terms.threshold, spec.unit)
+        if (own == "pass" or (own == "inconclusive" and tolerated)) and gate.min is not None:
+            above = min(gate.min, estimate.value)
+            if constant := self._best_constant(spec, share, observed[spec.series.id], above):
+                gate = replace(gate, min=max(gate.min, verdicts.rounded(constant.score) or 0))
+                own, reason = _against(constant, estimate, gate.min or 0)
+                tolerated = tolerated and estimate.value > constant.score + 1e-9
         verdict = own
         if gate.control and gate.control.unfinished:  # a failure needs no control
             verdict, tolerated = "inconclusive" if own == "pass" else own, False
@@ -306,6 +353,18 @@ class Gatekeeper:
         return Result(
             verdicts.concluded(gate, verdict, reason, tolerated=tolerated), observed, estimate.contrasts
         )
+
+
+def _against(constant: Constant, estimate: Estimate, limit: float) -> tuple[Verdict, str]:
+    verdict, reason = verdicts.decide(estimate, at_least(limit), "points")
+    if verdict == "pass":
+        return verdict, f"it beats {constant.description}"
+    if verdict == "fail":
+        return verdict, f"it does worse than {constant.description}"
+    more = reason.rpartition("; ")[2] if estimate.value > constant.score + 1e-9 else ""
+    if constant.score == 100:
+        more = "add rows with other answers"
+    return verdict, "; ".join(filter(None, [f"it is not shown to beat {constant.description}", more]))
 
 
 def _reader_errors(series: Series) -> list[Mapping[str, str]]:

@@ -235,6 +235,15 @@ class Catalogue:
         for pattern in (*policy.rules, *policy.waivers):
             if "by" in pattern.split("/")[1:3] and not self.settings.attributes:
                 continue
+            name, rule = compared_in(pattern), policy.rules.get(pattern)
+            if (
+                is_baseline(pattern)
+                and name not in self.settings.registry.tasks
+                and "/" not in name
+                and rule
+                and rule.report
+            ):
+                continue  # a task that only the baseline has
             with about(f'{policy.origin}: "{pattern}"'):
                 specs = self._gates_matching(pattern)
                 if pattern.split("/")[0] == SAME_AS:  # its gates have a min on agreement and a max on drift

@@ -1,0 +1,160 @@
+"""The best constant answer: what a model scores that never looks. A gate on right answers must beat it."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from statistics import fmean
+from string import ascii_uppercase
+
+from pytest_trust.data.items import Item
+from pytest_trust.data.sampling import group_by
+from pytest_trust.errors import TrustError
+from pytest_trust.models.protocol import Reply
+from pytest_trust.scoring.questions.accuracy import ACCURACY, IS_IT_RIGHT
+from pytest_trust.scoring.questions.judge import MEETS_THE_RUBRIC
+from pytest_trust.stats.classes import ClassMetric, class_of
+from pytest_trust.stats.means import Share
+from pytest_trust.stats.observation import Observation
+from pytest_trust.stats.statistic import POINTS, NotMeasurable
+from pytest_trust.tasks.gates import GateSpec, Probe, Series
+
+# A gate with so few questions, each asked so often, has a constant for each.
+_MOST_QUESTIONS, _FEWEST_ROWS = 10, 20
+_ANSWERS_TRIED = 3
+_ANY_QUESTION = ""
+
+
+@dataclass(frozen=True)
+class Constant:
+    replies: Mapping[str, str]  # by question
+    score: float
+    is_the_models: bool = False  # its commonest reply, which a card may not quote
+
+    @property
+    def description(self) -> str:
+        if len(self.replies) > 1:
+            way = "giving each question its commonest " + ("reply" if self.is_the_models else "answer")
+        elif self.is_the_models:
+            way = "giving its commonest reply"
+        else:
+            way = f'answering "{next(iter(self.replies.values()))[:40]}"'
+        return f"always {way}, which scores {self.score:.1f}"
+
+
+def is_on_right_answers(spec: GateSpec) -> bool:
+    is_graded = spec.series.scorer.to_decide.startswith((IS_IT_RIGHT, MEETS_THE_RUBRIC))
+    is_a_rate = isinstance(spec.statistic, Share | ClassMetric)
+    return is_graded and is_a_rate and spec.threshold.side == "min" and not spec.tripwire
+
+
+def best_constant(
+    spec: GateSpec,
+    probes: Sequence[Probe],
+    observations: Sequence[Observation],
+    above: float,
+    other_gates: Callable[[], Mapping[GateSpec, float]],
+) -> Constant | None:
+    """The best that scores at least `above`. One that another gate's `min` would stop needs no beating."""
+    if not is_on_right_answers(spec) or not isinstance(spec.statistic, Share):
+        return None
+    found = (each for each in _constants(spec.series, probes, observations) if each.score >= above - 1e-9)
+    for constant in sorted(found, key=lambda each: -round(each.score, 6)):
+        if not any(_fails(other, floor, constant) for other, floor in other_gates().items()):
+            return constant
+    return None
+
+
+def _constants(
+    series: Series, probes: Sequence[Probe], observations: Sequence[Observation]
+) -> Iterator[Constant]:
+    groups = group_by(probes, lambda each: each.item.question)
+    if len(groups) > 1 and (len(groups) > _MOST_QUESTIONS or min(map(len, groups.values())) < _FEWEST_ROWS):
+        groups = {_ANY_QUESTION: list(probes)}
+    has_answers = all(each.item.answers for each in probes)
+    if has_answers:
+        answers = {
+            question: Counter(each for probe in some for each in _accepted(probe.item)).most_common()
+            for question, some in groups.items()
+        }
+        for place in range(_ANSWERS_TRIED):
+            replies = {question: each[min(place, len(each) - 1)][0] for question, each in answers.items()}
+            yield Constant(replies, POINTS * fmean(each.score for each in _by_the_answers(probes, replies)))
+    observed = {each.item: each for each in observations}
+    if all(_name(probe) in observed for probe in probes):
+        own = {question: _commonest(series, some, observed) for question, some in groups.items()}
+        replies = {question: reply for question, (reply, _) in own.items()}
+        earned = {name: score for _, scores in own.values() for name, score in scores.items()}
+        rest = _tried(series, [each for each in probes if _name(each) not in earned], replies)
+        score = POINTS * fmean([*earned.values(), *(each.score for each in rest)])
+        # Without answers, a reply that suits every row shows a task that is not about the picture.
+        if has_answers or score < POINTS:
+            yield Constant(replies, score, is_the_models=True)
+
+
+def _commonest(
+    series: Series, probes: Sequence[Probe], observed: Mapping[str, Observation]
+) -> tuple[str, dict[str, float]]:
+    """The model's commonest reply, and what it earned. For a slow scorer, the answer that it gives."""
+    given = max(
+        group_by((observed[_name(each)] for each in probes), lambda each: each.reply).values(), key=len
+    )
+    meant = next((each.expected for each in given if each.score == 1 and not _is_quick(series)), None)
+    return meant or given[0].reply, {each.item: each.score for each in given}
+
+
+def _is_quick(series: Series) -> bool:
+    """Whether it scores without a model."""
+    return series.scorer is not ACCURACY and not series.scorer.follow_up
+
+
+def _name(probe: Probe) -> str:
+    return f"{probe.item.table}/{probe.item.id}"
+
+
+def _reply_to(probe: Probe, replies: Mapping[str, str]) -> str | None:
+    return replies.get(probe.item.question, replies.get(_ANY_QUESTION))
+
+
+def _accepted(item: Item) -> list[str]:
+    """Where several people have answered, only their commonest answer is sure of full credit."""
+    counts = Counter(item.answers)
+    answers = [each for each, count in counts.items() if count == max(counts.values())]
+    letters = [ascii_uppercase[item.choices.index(each)] for each in answers if each in item.choices]
+    return list(dict.fromkeys(map(class_of, [*answers, *letters])))
+
+
+def _by_the_answers(probes: Sequence[Probe], replies: Mapping[str, str]) -> list[Observation]:
+    """A question that has no constant here may have another, so it counts as answered rightly."""
+    observations = []
+    for probe in probes:
+        reply, expected = _reply_to(probe, replies), next(iter(probe.item.answers), None)
+        said = class_of(expected if reply is None else reply)
+        score = float(reply is None or said in _accepted(probe.item))
+        observations.append(
+            Observation(_name(probe), probe.item.cluster, score, answer=said, expected=expected)
+        )
+    return observations
+
+
+def _tried(series: Series, probes: Sequence[Probe], replies: Mapping[str, str]) -> list[Observation]:
+    said = {
+        each.requests[0].id: Reply(text) for each in probes if (text := _reply_to(each, replies)) is not None
+    }
+    if said and _is_quick(series):
+        asked, others = (
+            [each for each in probes if (each.requests[0].id in said) == side] for side in (True, False)
+        )
+        with suppress(TrustError):
+            return [*series.observe(asked, said), *_by_the_answers(others, replies)]
+    return _by_the_answers(probes, replies)
+
+
+def _fails(spec: GateSpec, floor: float, constant: Constant) -> bool:
+    series = spec.series
+    if not _is_quick(series) and not all(probe.item.answers for probe in series.probes):
+        return False
+    try:
+        return spec.statistic.estimate(_tried(series, series.probes, constant.replies)).value < floor
+    except NotMeasurable:  # it would have no precision
+        return True
