@@ -12,6 +12,7 @@ from pytest_trust.data.datasets import Dataset
 from pytest_trust.data.groups import columns_in, respellings, respelt
 from pytest_trust.data.items import Item, Table, row_id
 from pytest_trust.data.language import Language
+from pytest_trust.data.marks import shortened
 from pytest_trust.data.sampling import group_by, in_proportion, leading_clusters, leading_rows
 from pytest_trust.data.subjects import stand_in
 from pytest_trust.errors import DataError, TrustError
@@ -227,7 +228,7 @@ class Context:
             },
             matched_set=stand_in(item.salt, *item.matched_set) if item.group else "",
             prompt=prompt[:KEPT_CHARACTERS],
-            reply=reply[:KEPT_OF_A_REPLY],
+            reply=shortened(reply, KEPT_OF_A_REPLY),
             picture=""
             if item.subjects or self.registry.tables[item.table].about_people
             else item.pictures[0].name,
