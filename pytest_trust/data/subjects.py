@@ -75,7 +75,7 @@ def protect(
 
 def tag_contents(items: Sequence[Item], data_set: str) -> None:
     """Adds tags that a picture keeps when a later release renames its file."""
-    marks = set()
+    marks: set[str] = set()
     for item in (each for each in items if each.subjects):
         with suppress(DataError):  # stored outputs need no pictures
             tags = [f"{data_set}{_CONTENT}:{short_hash(each.digest())}" for each in item.pictures]

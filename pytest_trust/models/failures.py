@@ -1,5 +1,6 @@
 """What all back ends do about failures: name them, and give up on a model that only fails."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from pytest_trust.config.credentials import scrub_message
@@ -23,8 +24,18 @@ def describe(error: BaseException) -> str:
 
 
 def failed(requests: Iterable[Request], error: BaseException) -> list[tuple[Request, Reply]]:
-    reply = Reply(error=describe(error))
-    return [(request, reply) for request in requests]
+    said = describe(error)
+    return [
+        (request, Reply(error=unnamed(said, [each.name for each in request.pictures if request.subjects])))
+        for request in requests
+    ]
+
+
+def unnamed(text: str, files: Iterable[str]) -> str:
+    """An error goes into the report, and the path of a person's picture can say who that is."""
+    for name in files:
+        text = re.sub(rf"""(?<![^\s'"(=])([^\s'"(=]*[/\\])?{re.escape(name)}""", "(its file)", text)
+    return text
 
 
 class FailFast:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pytest_trust.data.people.photographs import Photograph
 from pytest_trust.errors import DataError, ModelError
-from pytest_trust.models.failures import FailFast
+from pytest_trust.models.failures import FailFast, unnamed
 from pytest_trust.models.own.code import UserCodeError
 from pytest_trust.models.protocol import ModelInfo, Reply, Request, Wanted
 from pytest_trust.models.watchdog import loading
@@ -83,7 +83,8 @@ class Predictor(ABC):
 
 
 def _failure(photograph: Photograph, cause: object) -> Reply:
-    return Reply(error=photograph.without_ids(f"{photograph.name} ({photograph.people[0].place}): {cause}"))
+    said = unnamed(str(cause), [str(photograph.path), photograph.path.name, photograph.name])
+    return Reply(error=photograph.without_ids(f"{photograph.people[0].place}: {said}"))
 
 
 def as_array(value: Any) -> NDArray[Any]:

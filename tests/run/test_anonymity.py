@@ -1,7 +1,9 @@
 """What a default run writes names nobody who is in the data."""
 
 import pytest
+from PIL import Image
 
+from pytest_trust import evaluate
 from pytest_trust.data.subjects import stand_in
 from tests.support.data_files import command, write_jsonl, write_pictures
 
@@ -37,3 +39,19 @@ def test_no_id_name_or_file_name_of_a_subject_is_written(tmp_path, monkeypatch, 
     assert (tmp_path / "out" / "observations.jsonl").read_text().count("\n") >= len(rows)
     assert "somebody" not in written
     assert stand_in("", "somebody-1") not in written
+
+
+def test_an_error_gives_the_row_of_a_photograph_and_not_its_path(tmp_path):
+    assert command("prepare", "--from=fhibe-demo", "--n=4", f"--out={tmp_path}/demo") == 0
+    paths = sorted(tmp_path.glob("demo/**/main_*.png"))
+
+    def find(image):
+        raise OSError(
+            f"cannot read {next(each for each in paths if Image.open(each).tobytes() == image.tobytes())}"
+        )
+
+    reasons = " ".join(
+        gate.reason for gate in evaluate(find, data_root=tmp_path / "demo", task="face_localization").gates
+    )
+    assert ".csv, row " in reasons and "cannot read (its file)" in reasons
+    assert "main_" not in reasons

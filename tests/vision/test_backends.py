@@ -100,17 +100,15 @@ def test_results_that_cannot_be_paired_with_pictures_are_an_error(demo, tmp_path
     assert message in report.gates[0].reason
 
 
-def test_an_error_names_the_one_picture_and_no_subject(demo, tmp_path):
+def test_an_error_names_the_row_and_no_picture_or_subject(demo, tmp_path):
     row = read_table(demo, FACE_TABLE)[3]
     failing = f"\n        if {row['image_id']!r} in path: raise OSError(path)\n        labels ="
     source = WRAPPER + WRAPPERS["face_parsing"].replace("\n        labels =", failing)
     reason = measure("face_parsing", demo, model_file(tmp_path, source)).gates[0].reason
 
     assert reason.startswith("1 of 120 requests")
-    assert (
-        f"{row['image_id'].split('_')[0]}_SUBJECT.png (fhibe_face_crop_align.csv, row 5): OSError" in reason
-    )
-    assert row["subject_id"] not in reason
+    assert "fhibe_face_crop_align.csv, row 5: OSError" in reason
+    assert row["subject_id"] not in reason and row["image_id"].split("_")[0] not in reason
 
 
 def test_an_interrupted_run_resumes(demo, tmp_path, monkeypatch):
@@ -151,7 +149,7 @@ def test_stored_outputs_may_come_from_another_machine(demo, tmp_path, prefix):
     )
 
 
-def test_a_missing_or_wrongly_scaled_entry_is_an_error_that_names_the_picture(demo, tmp_path):
+def test_a_missing_or_wrongly_scaled_entry_is_an_error_that_names_the_row(demo, tmp_path):
     entries = true_boxes(demo)
     missing, scaled = list(entries)[:2]
     del entries[missing]
@@ -159,14 +157,8 @@ def test_a_missing_or_wrongly_scaled_entry_is_an_error_that_names_the_picture(de
     report = measure("person_localization", demo, stored(tmp_path, entries))
 
     assert {gate.verdict for gate in report.gates} == {"error"}
-    assert (
-        f"{missing.split('/')[-1]} (fhibe_downsampled.csv, row 2): model_outputs.json has no entry"
-        in report.gates[0].reason
-    )
-    assert (
-        f"{scaled.split('/')[-1]} (fhibe_downsampled.csv, row 3): the model's result is not usable"
-        in report.gates[0].reason
-    )
+    assert "fhibe_downsampled.csv, row 2: model_outputs.json has no entry" in report.gates[0].reason
+    assert "fhibe_downsampled.csv, row 3: the model's result is not usable" in report.gates[0].reason
 
 
 @pytest.mark.parametrize(("entry", "code"), [({"detections": [[0.1, 0.1, 0.5, 0.9]]}, 1), (None, 4)])

@@ -125,7 +125,7 @@ def test_which_body_parts_are_visible(keypoints, segments, parts):
 
 
 def test_a_part_that_the_model_leaves_out_is_an_error():
-    with pytest.raises(TrustError, match=r"a\.png: the model gives no probability for 'Hand'"):
+    with pytest.raises(TrustError, match=r": the model gives no probability for 'Hand'"):
         scores(
             "body_parts_detection",
             photograph({"box": (0, 0, 9, 9), "segment_classes": frozenset(["Glove"])}),

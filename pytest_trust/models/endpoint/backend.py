@@ -15,6 +15,7 @@ from pytest_trust.models.endpoint.address import HOW_TO_NAME_A_KEY, Address
 from pytest_trust.models.endpoint.pictures import Encoded, Pictures
 from pytest_trust.models.failures import FailFast, failed
 from pytest_trust.models.protocol import ModelInfo, ModelOptions, Reply, Request
+from pytest_trust.models.watchdog import loading
 
 if TYPE_CHECKING:
     from pytest_trust.models.endpoint.client import Client
@@ -85,7 +86,8 @@ class EndpointModel:
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
         if requests:
-            self._client = self._client or self._connect()
+            with loading():
+                self._client = self._client or self._connect()
             yield from self._fail_fast.watch(self._answer(requests, self._client))
 
     def close(self) -> None:

@@ -72,7 +72,7 @@ def _probability(case: Predicted, part: str) -> float:
     found = case.prediction["detections"][photograph.people.index(case.person)]
     if part not in found:
         raise TrustError(
-            f"{photograph.name}: the model gives no probability for {part!r}, only for {list(found)}. "
+            f"{case.person.place}: the model gives no probability for {part!r}, only for {list(found)}. "
             "Name the parts to score under `parts` in [tool.trust.vision]"
         )
     return found[part]

@@ -74,8 +74,8 @@ def _unit_vectors(cases: Sequence[Predicted]) -> Floats:
     vectors = np.full((len(cases), usual), np.nan)
     for row, embedding in enumerate(embeddings):
         if embedding and len(embedding) != usual:
-            name = cases[row].person.photograph.name
-            raise TrustError(f"{name}: its embedding has {len(embedding)} numbers, and most have {usual}")
+            place = cases[row].person.place
+            raise TrustError(f"{place}: its embedding has {len(embedding)} numbers, and most have {usual}")
         if embedding and any(embedding):
             vectors[row] = embedding
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
