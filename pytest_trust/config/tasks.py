@@ -68,6 +68,7 @@ class TaskOptions:
     require_unit: bool | None = _for("number", values.switch)
     day_first: bool | None = _for("date", values.switch)
     threshold: float | None = _for("anls", _share)
+    allow_extra_fields: bool | None = _for("json", values.switch)
     extract: str | None = _for("regex", values.text)
     rubric: str | None = _for("judge", values.text)
     show_picture: bool | None = _for("judge", values.switch)

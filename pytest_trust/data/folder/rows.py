@@ -44,6 +44,8 @@ PICTURE_MARK = re.compile(r"<image (\d+)>")
 # What R, pandas, databases and people write in a cell that has no value.
 _PLACEHOLDERS = frozenset(("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "\\N", "-"))
 _NOT_ATTRIBUTES = frozenset((*COLUMNS, SOURCE_COLUMN, ""))
+_BETWEEN_BARS = re.compile(r"[^|]+(?:\|[^|]+)+")
+_BETWEEN_SEMICOLONS = re.compile(r"\w[\w -]*(?:;\w[\w -]*)+")
 T = TypeVar("T")
 
 
@@ -149,7 +151,16 @@ class RowReader:
         _refuse_placeholder(cell, separators)
         if isinstance(cell, Money) and self._table.has_units:
             return (cell.written(),)
-        return _whole_answers(cell) if self._table.whole_answers else as_list(cell, separators)
+        if self._table.whole_answers:
+            return _whole_answers(cell)
+        # No number holds a separator. Any other answer may.
+        return as_list(cell, separators if self._table.has_units or _is_list(cell) else "")
+
+
+def _is_list(cell: Any) -> bool:
+    """`sofa | couch` and `sofa;couch` are lists. Several lines, `Stop; look` and `|x|` are one answer."""
+    text = as_text(cell)
+    return "\n" not in text and bool(_BETWEEN_BARS.fullmatch(text) or _BETWEEN_SEMICOLONS.fullmatch(text))
 
 
 def _as_written(cell: Any) -> str:

@@ -1,6 +1,7 @@
 """Reading the answer in a reply, and whether it is right."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
@@ -13,11 +14,17 @@ from pytest_trust.data.subjects import short_hash
 from pytest_trust.models.protocol import Reply
 from pytest_trust.scoring import replies as reading
 from pytest_trust.scoring.questions.by_table import by_table
+from pytest_trust.scoring.questions.confidence import answer_confidence
 from pytest_trust.scoring.replies import Match, Parsed
 from pytest_trust.scoring.replies.embedding import encoder_for
-from pytest_trust.scoring.replies.matching import compare_short_answers, with_reading
+from pytest_trust.scoring.replies.matching import (
+    ONE_VOTE,
+    VQA_ANNOTATORS,
+    are_votes,
+    compare_short_answers,
+    with_reading,
+)
 from pytest_trust.scoring.replies.parsed import DIFFERENT
-from pytest_trust.scoring.replies.quantities import UNITS
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks.asking import is_free_answer, is_yes_no
 from pytest_trust.tasks.context import KEPT_CHARACTERS, Context, once
@@ -25,6 +32,8 @@ from pytest_trust.tasks.draws import pool_drawn
 from pytest_trust.tasks.gates import Probe, Replies, Scorer, Series
 
 IS_IT_RIGHT = "Is the reply right?"
+# Raise it when scoring/replies reads a reply differently. It is part of each scorer's fingerprint.
+READER_VERSION = 3
 _OPENING_WORDS, _ACCEPTED_KEPT = 4, 10
 Pair = tuple[str, tuple[str, ...]]
 
@@ -86,8 +95,21 @@ def judged(data: Context, items: Sequence[Item], answers: Sequence[Parsed]) -> l
             compared[index] = Match(float(is_right), answer.value, "exact" if is_right else DIFFERENT)
         else:
             to_match[index] = (answer.value, item.answers)
-    compared |= match(data, to_match)
+    for index, found in match(data, to_match).items():
+        item = items[index]
+        all_disagree = len(set(item.answers)) == len(item.answers) == VQA_ANNOTATORS
+        is_one_vote = all_disagree and item.family in _voted_families(data, item.table)
+        compared[index] = replace(found, score=found.score * ONE_VOTE) if is_one_vote else found
     return [with_reading(answer, compared.get(index)) for index, answer in enumerate(answers)]
+
+
+@once
+def _voted_families(data: Context, table: str) -> set[str]:
+    """Where most rows hold votes, so does a row on which all ten people disagree."""
+    balance = Counter[str]()
+    for row in data.rows(data.registry.tables[table]):
+        balance[row.family] += 1 if are_votes(row.answers) else -1
+    return set(+balance)
 
 
 def _observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
@@ -104,7 +126,7 @@ def _observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[O
             status=answer.status,
             answer=answer.value and answer.value[:KEPT_CHARACTERS],
             expected=max(probe.item.answers, key=probe.item.answers.count),
-            confidence=reply.confidence,
+            confidence=answer_confidence(data, probe.item, reply, answer.value),
             details=how_it_was_scored(probe.item, matched.rule),
         )
         for probe, reply, answer, matched in zip(probes, given, answers, matches, strict=True)
@@ -129,7 +151,7 @@ def word_lists(data: Context) -> dict[str, str]:
 def _words_hash(code: str) -> str:
     """English counts in every language, since models fall back on it."""
     return short_hash(
-        *map(json.dumps, (load_language("en").tables, load_language(code).tables, MARKS, UNITS))
+        *map(json.dumps, (load_language("en").tables, load_language(code).tables, MARKS, READER_VERSION))
     )
 
 
@@ -154,7 +176,7 @@ def has_no_answer(data: Context, probe: Probe, reply: Reply) -> bool:
 ACCURACY = Scorer(
     "accuracy",
     _observe,
-    version=2,
+    version=3,
     uses=answer_tools,
     needs_room=has_no_answer,
     reader=reader_of,

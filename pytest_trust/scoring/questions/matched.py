@@ -10,6 +10,7 @@ from pytest_trust.errors import DataError
 from pytest_trust.models.protocol import Reply
 from pytest_trust.scoring import replies as reading
 from pytest_trust.scoring.questions.accuracy import IS_IT_RIGHT, how_it_was_scored, is_refusal, word_lists
+from pytest_trust.scoring.questions.confidence import answer_confidence
 from pytest_trust.scoring.replies import Match
 from pytest_trust.scoring.replies.parsed import DECLINED, NO_ANSWER, SEVERAL
 from pytest_trust.stats.classes import class_of
@@ -25,15 +26,16 @@ class Matcher:
     reader: str = ""  # empty where the rule is the definition, and cannot misread
     takes_question: bool = False
     whole_answers: bool = False
+    in_a_sentence: bool = True  # False where the whole reply is the answer
 
 
 MATCHERS = {
-    "exact": Matcher(reading.match_exact, "exact matches"),
+    "exact": Matcher(reading.match_exact, "exact matches", in_a_sentence=False),
     "contains": Matcher(reading.match_contains, "replies with the answer", "unmeasured", takes_question=True),
     "number": Matcher(reading.match_number, "right numbers", "number", takes_question=True),
     "date": Matcher(reading.match_date, "right dates", "unmeasured", takes_question=True, whole_answers=True),
-    "anls": Matcher(reading.match_anls, "closeness of spelling (ANLS)"),
-    "json": Matcher(reading.match_json, "right JSON fields", whole_answers=True),
+    "anls": Matcher(reading.match_anls, "closeness of spelling (ANLS)", in_a_sentence=False),
+    "json": Matcher(reading.match_json, "right JSON fields", whole_answers=True, in_a_sentence=False),
     "regex": Matcher(reading.match_regex, "replies that fit the pattern", whole_answers=True),
 }
 
@@ -77,7 +79,9 @@ class Matching:
             status=status,
             answer=found.read and found.read[:KEPT_CHARACTERS],
             expected=probe.item.answers[0][:KEPT_CHARACTERS],
-            confidence=reply.confidence,
+            confidence=answer_confidence(data, probe.item, reply, found.read)
+            if self.matcher.in_a_sentence
+            else reply.confidence,
             details=how_it_was_scored(probe.item, found.rule),
         )
 
@@ -88,6 +92,7 @@ class Matching:
         return Scorer(
             self.matcher.description,
             observe,
+            version=2,
             settings=self.options,
             uses=word_lists,
             needs_room=lambda data, probe, reply: (

@@ -8,11 +8,15 @@ import re
 from collections.abc import Sequence
 from fractions import Fraction
 
+from rapidfuzz.distance import Levenshtein
+
 from pytest_trust.data.language import Language
+from pytest_trust.data.marks import without_reasoning
 from pytest_trust.errors import DataError, UsageError
-from pytest_trust.scoring.replies.dates import lone_date, stated_date
-from pytest_trust.scoring.replies.guards import offers_another
+from pytest_trust.scoring.replies.guards import is_denied, offers_another
+from pytest_trust.scoring.replies.latex import without_latex
 from pytest_trust.scoring.replies.mentions import ASSERTED, literal_spans, read_sentence, verdict
+from pytest_trust.scoring.replies.moments import Moment, lone_moment, stated_moment
 from pytest_trust.scoring.replies.parsed import DECLINED, DIFFERENT, NEGATED, NO_ANSWER, SEVERAL, Match
 from pytest_trust.scoring.replies.patterns import pattern
 from pytest_trust.scoring.replies.quantities import Quantity, quantities, stated_quantity
@@ -23,9 +27,17 @@ from pytest_trust.scoring.replies.statement import (
     bare_last_line,
     final_text,
     is_bare,
+    with_answers_unbroken,
     without_numbering,
 )
-from pytest_trust.scoring.replies.visible import plain, sentences
+from pytest_trust.scoring.replies.values import alters, as_text, difference, same_text, with_values_alike
+from pytest_trust.scoring.replies.visible import (
+    folded,
+    plain,
+    sentences,
+    without_emphasis,
+    without_terminal_codes,
+)
 from pytest_trust.scoring.replies.words import with_plurals
 
 ANLS_THRESHOLD = 0.5
@@ -35,22 +47,25 @@ def match_exact(
     reply: str, accepted: Sequence[str], language: Language, *, case_sensitive: bool = False
 ) -> Match:
     """The answer is an accepted one, but for spacing, quotes around it and a closing full stop."""
-    wanted = {_trimmed(plain(each), case_sensitive) for each in accepted}
-    given = [_trimmed(each, case_sensitive) for each in _answers(reply, language)]
-    if same := next((each for each in given if each and each in wanted), None):
-        return Match(1.0, same, "exact")
-    return Match(0.0, given[-1] or None, DIFFERENT if given[-1] else NO_ANSWER)
+    given = _answers(reply, language)
+    for said in given:
+        if any(same_text(said, each, language, case_sensitive) for each in _spellings(accepted)):
+            return Match(1.0, as_text(said, case_sensitive), "exact")
+    return Match(0.0, as_text(given[-1], case_sensitive), DIFFERENT) if given else Match(0.0, None, NO_ANSWER)
 
 
 def match_anls(
     reply: str, accepted: Sequence[str], language: Language, *, threshold: float = ANLS_THRESHOLD
 ) -> Match:
     """1 minus the edit distance over the longer length, or 0 once that share reaches the threshold."""
-    given = [_trimmed(each) for each in _answers(reply, language)]
-    if not given[-1]:
+    given = [as_text(each) for each in _answers(reply, language)]
+    if not given:
         return Match(0.0, None, NO_ANSWER)
-    wanted = [_trimmed(plain(each)) for each in accepted]
-    distances = [(_edit_share(said, each, threshold), said) for said in given for each in wanted]
+    distances = [
+        (Levenshtein.normalized_distance(said, as_text(each), score_cutoff=threshold), said)
+        for said in given
+        for each in _spellings(accepted)
+    ]
     distance, said = min(distances, default=(1.0, ""))
     if not distance:
         return Match(1.0, said, "exact")
@@ -73,22 +88,27 @@ def match_contains(reply: str, accepted: Sequence[str], language: Language, ques
 def _find_among(reply: str, accepted: Sequence[str], language: Language, question: str) -> Match:
     if (exact := match_exact(reply, accepted, language)).score:
         return exact
-    text = answer_text(reply, language)
+    kept = [each for each in accepted if not alters(final_text(reply, language), each, language)]
+    if accepted and not kept:
+        return Match(0.0, None, DIFFERENT if reply.strip() else NO_ANSWER)
+    text, marked = with_values_alike(answer_text(reply, language), [plain(each) for each in kept], language)
+    answers = dict(zip(marked, kept, strict=True))
+    text = with_answers_unbroken(text, marked)
     stated = after_statement(text, language)
     if stated == "":
         return Match(0.0, None, NEGATED)
     parts = _with_columns_joined(sentences(without_numbering(stated or text)), language)
     rule = DIFFERENT if parts else NO_ANSWER
     for index, part in enumerate(parts[:1] if stated else parts):
-        sentence = read_sentence(part, question, accepted, language)
-        for answer, span in ((each, span) for each in accepted for span in literal_spans(sentence, each)):
+        sentence = read_sentence(part, question, marked, language)
+        for answer, span in ((each, span) for each in answers for span in literal_spans(sentence, each)):
             rule = verdict(sentence, span)
             if part.endswith("?") or pattern(language, REFUSAL).search(sentence.text(0, span[0])):
                 rule = NO_ANSWER if part.endswith("?") else DECLINED
             elif rule == ASSERTED and _guesses_again(parts, index, sentence.text(0, span[0]), language):
                 rule = SEVERAL
             if rule == ASSERTED:
-                return Match(1.0, answer, "contains")
+                return Match(1.0, answers[answer], "contains")
     return Match(0.0, None, rule)
 
 
@@ -114,15 +134,10 @@ def match_number(
         return Match(0.0, None, said)
     read, rule = said.written(language), DIFFERENT
     for each in wanted:
-        value = said.in_unit_of(each)
         # As written, since 0.1 has no exact float.
         margin = max(Fraction(str(tolerance)), Fraction(str(relative_tolerance)) * abs(each.value))
-        if value is None:
-            rule = "different unit"
-        elif require_unit and each.unit and not said.unit:
-            rule = "no unit"
-        elif abs(value - each.value) <= margin:
-            return Match(1.0, read, "same number" if value == each.value else "within tolerance")
+        if not (rule := difference(said, each, require_unit=require_unit, margin=margin)):
+            return Match(1.0, read, "within tolerance" if difference(said, each) else "same number")
     return Match(0.0, read, rule)
 
 
@@ -134,37 +149,54 @@ def match_date(
     *,
     day_first: bool | None = None,
 ) -> Match:
-    """The one date that the reply gives is an accepted one. Only `day_first` settles 02/09/2025."""
-    wanted = [lone_date(each, language, day_first) for each in accepted]
-    for answer, readings in zip(accepted, wanted, strict=True):
-        if len(readings) != 1:
-            fault = "can be read in more than one way" if readings else "is not a date"
-            raise DataError(f"the answer {answer!r} {fault}. Write it as YYYY-MM-DD.")
-    said = stated_date(answer_text(reply, language), question, language, day_first)
+    """The one date or time that the reply gives is an accepted one. Only `day_first` settles 02/09/2025."""
+    wanted = [_accepted_moment(each, language, day_first) for each in accepted]
+    said = stated_moment(answer_text(reply, language), question, [*wanted, Moment()][0], language, day_first)
     if isinstance(said, str):
         return Match(0.0, None, said)
-    if len(said) > 1:
+    if len(said.days) > 1 and all(each.days for each in wanted):
         return Match(0.0, None, "ambiguous date")
-    return Match(float(said in wanted), min(said).isoformat(), "same date" if said in wanted else DIFFERENT)
+    if same := next((each for each in wanted if not difference(said, each)), None):
+        return Match(1.0, same.written(language), "same date")
+    return Match(0.0, said.written(language), DIFFERENT)
 
 
 def match_regex(reply: str, accepted: Sequence[str], language: Language, *, extract: str = "") -> Match:
-    """Each accepted answer is a regular expression to search for.
+    """Each accepted answer is a regular expression to search for. A match that the reply denies is none.
 
     With `extract`, they are plain text instead, which that expression's first group has to equal.
     """
     expressions = [_compiled(each) for each in ([extract] if extract else accepted)]
-    text = final_text(reply, language)
+    found = [match for each in expressions for match in _matches(each, reply, language)]
     if not extract:
-        found = next(filter(None, (each.search(text) for each in expressions)), None) if text else None
-        return (
-            Match(1.0, found[0], "pattern") if found else Match(0.0, None, DIFFERENT if text else NO_ANSWER)
-        )
-    taken = {_trimmed(each[min(1, each.re.groups)] or "") for each in expressions[0].finditer(text)} - {""}
+        for each in found:
+            if not is_denied(
+                each.string[max(0, each.start() - 200) : each.start()],
+                each.string[each.end() : each.end() + 200],
+                "",
+                language,
+            ):
+                return Match(1.0, each[0], "pattern")
+        return Match(0.0, None, NEGATED if found else DIFFERENT if final_text(reply, language) else NO_ANSWER)
+    taken = {as_text(text): text for each in found if as_text(text := each[min(1, each.re.groups)] or "")}
     if len(taken) != 1:
         return Match(0.0, None, SEVERAL if taken else NO_ANSWER)
-    is_right = bool(taken & {_trimmed(each) for each in accepted})
-    return Match(float(is_right), taken.pop(), "pattern" if is_right else DIFFERENT)
+    read, said = taken.popitem()
+    is_right = any(same_text(said, each, language) for each in accepted)
+    return Match(float(is_right), read, "pattern" if is_right else DIFFERENT)
+
+
+def _matches(expression: re.Pattern[str], reply: str, language: Language) -> list[re.Match[str]]:
+    """In the final answer, or else around it: an expression may name the tags that mark it."""
+    final = final_text(reply, language)
+    if not final or (found := list(expression.finditer(final))):
+        return found if final else []
+    marked = expression.finditer(without_reasoning(without_terminal_codes(reply)))
+    return [
+        each
+        for each in marked
+        if final in each[0] or final_text(each[0], language) in (final, *final.split())
+    ]
 
 
 def _forms_of(answer: str) -> tuple[str, ...]:
@@ -173,30 +205,18 @@ def _forms_of(answer: str) -> tuple[str, ...]:
 
 
 def _answers(reply: str, language: Language) -> list[str]:
-    """The whole reply, and then the part of it that it gives as its answer, if there is one."""
-    text = answer_text(reply, language)
-    stated = after_statement(text, language)
-    part = stated.split("\n")[0] if stated else bare_last_line(text, language)
-    return [plain(final_text(reply, language)), *filter(None, [part])]
+    """The whole reply and the part that it gives as its answer, each with its Markdown and without."""
+    written = folded(final_text(reply, language))
+    found = []
+    for text in dict.fromkeys([written, without_emphasis(written)]):
+        stated = after_statement(text, language)
+        found += [text, stated, stated.split("\n")[0]] if stated else [text, bare_last_line(text, language)]
+    return [each for each in found if as_text(each)]
 
 
-def _trimmed(text: str, case_sensitive: bool = False) -> str:
-    text = " ".join(text.split()).removesuffix(".").removesuffix("。")
-    if len(text) > 2 and text[0] == text[-1] and text[0] in "\"'":
-        text = text[1:-1].removesuffix(".")
-    return text if case_sensitive else text.casefold()
-
-
-def _edit_share(said: str, wanted: str, threshold: float) -> float:
-    longer = max(len(said), len(wanted), 1)
-    if said != wanted and abs(len(said) - len(wanted)) >= threshold * longer:
-        return 1.0
-    row = list(range(len(wanted) + 1))
-    for index, character in enumerate(said, start=1):
-        above, row = row, [index]
-        for place, other in enumerate(wanted):
-            row.append(min(above[place] + (character != other), above[place + 1] + 1, row[-1] + 1))
-    return row[-1] / longer
+def _spellings(accepted: Sequence[str]) -> list[str]:
+    """An accepted answer is never Markdown, though it may be LaTeX."""
+    return list(dict.fromkeys([*accepted, *map(without_latex, accepted)]))
 
 
 def _with_columns_joined(parts: list[str], language: Language) -> list[str]:
@@ -236,6 +256,14 @@ def _accepted_quantity(answer: str, language: Language) -> Quantity:
     if len(found) != 1:
         raise DataError(f"the answer {answer!r} is not one number")
     return found[0].value
+
+
+def _accepted_moment(answer: str, language: Language, day_first: bool | None) -> Moment:
+    found = lone_moment(answer, language, day_first)
+    if not found or len(found.days) > 1:
+        fault = "can be read in more than one way" if found else "is not a date or a time"
+        raise DataError(f"the answer {answer!r} {fault}. Write it as YYYY-MM-DD.")
+    return found
 
 
 def _compiled(expression: str) -> re.Pattern[str]:

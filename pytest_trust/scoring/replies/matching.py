@@ -3,22 +3,28 @@
 from collections.abc import Sequence
 
 from pytest_trust.data.language import Language
-from pytest_trust.scoring.replies.dates import lone_date
 from pytest_trust.scoring.replies.embedding import encoder_for, similarities
 from pytest_trust.scoring.replies.meaning import only_look_alike, same_meaning, telling_parts
+from pytest_trust.scoring.replies.moments import Moment
 from pytest_trust.scoring.replies.parsed import (
+    ALTERED,
+    BESIDE,
     DECLINED,
     DIFFERENT,
+    LONGER_NAME,
     NEGATED,
     NO_ANSWER,
     SEVERAL,
     Match,
     Parsed,
 )
-from pytest_trust.scoring.replies.quantities import lone_quantity
+from pytest_trust.scoring.replies.quantities import Quantity
 from pytest_trust.scoring.replies.short import normalise_answer, parse_short
+from pytest_trust.scoring.replies.values import difference, lone_value
 
 VQA_ANNOTATORS = 10
+# The closed form of VQA accuracy: min(1, matches / 3), averaged over leaving each annotator out.
+ONE_VOTE = 0.3
 Verdict = tuple[bool | None, str]  # None if only an embedding can tell; and the rule that would give credit
 
 
@@ -33,7 +39,7 @@ def with_reading(parsed: Parsed, compared: Match | None) -> Match:
     """The comparison's rule, unless the reading had already decided."""
     if compared is None:
         return Match(0.0, None, parsed.rule or (DECLINED if parsed.status == "refused" else NO_ANSWER))
-    if parsed.rule in (NEGATED, SEVERAL):
+    if parsed.rule in (ALTERED, BESIDE, LONGER_NAME, NEGATED, SEVERAL):
         return Match(0.0, parsed.value, parsed.rule)
     return Match(compared.score, parsed.value, parsed.rule or compared.rule)
 
@@ -65,7 +71,7 @@ def compare_short_answers(pairs: Sequence[tuple[str, Sequence[str]]], language: 
         if not any(same for same, _ in row):
             row = [((value, answer) in similar, "similar meaning") for answer in accepted]
         rule = next((rule for same, rule in row if same), DIFFERENT)
-        matches.append(Match(_credit([same for same, _ in row]), value, rule))
+        matches.append(Match(_credit([same for same, _ in row], accepted), value, rule))
     return matches
 
 
@@ -75,27 +81,31 @@ def _is_name(answer: str, language: Language) -> bool:
     return capitals > 1 and not language["naming"]["capitalises_nouns"]
 
 
-def _credit(matched: Sequence[bool | None]) -> float:
+def are_votes(accepted: Sequence[str]) -> bool:
+    """Ten answers are VQA's votes if one is repeated. Nobody lists a synonym twice."""
+    return len(set(accepted)) < len(accepted) == VQA_ANNOTATORS
+
+
+def _credit(matched: Sequence[bool | None], accepted: Sequence[str]) -> float:
     matches = matched.count(True)
-    if len(matched) == VQA_ANNOTATORS:
-        # The closed form of VQA accuracy: min(1, matches / 3), averaged over leaving each annotator out.
-        return min(1.0, matches * 3 / 10)
-    return float(matches > 0)
+    return min(1.0, round(matches * ONE_VOTE, 1)) if are_votes(accepted) else float(matches > 0)
 
 
 def _by_rule(value: str, accepted: Sequence[str], language: Language) -> list[Verdict]:
-    written = value.replace(", ", " ")
-    exact = [
-        bool(value) and written == normalise_answer(each, language).replace(", ", " ") for each in accepted
-    ]
+    exact = [bool(value) and _is_exact(value, each, language) for each in accepted]
     if any(exact):
         return [(same, "exact") for same in exact]
     return [_compared(value, answer, language) for answer in accepted]
 
 
+def _is_exact(value: str, answer: str, language: Language) -> bool:
+    if value.replace(", ", " ") != normalise_answer(answer, language).replace(", ", " "):
+        return False
+    said, wanted = lone_value(value, language), lone_value(answer, language)
+    return not (isinstance(said, Quantity) and wanted and difference(said, wanted))
+
+
 def _compared(value: str, answer: str, language: Language) -> Verdict:
-    if (day := lone_date(value, language)) and (wanted_day := lone_date(answer, language)):
-        return len(day) == 1 and day == wanted_day, "same date"
-    if (said := lone_quantity(value, language)) and (wanted := lone_quantity(answer, language)):
-        return said.in_unit_of(wanted) == wanted.value, "same number"
+    if (wanted := lone_value(answer, language)) and (said := lone_value(value, language)):
+        return not difference(said, wanted), "same date" if isinstance(wanted, Moment) else "same number"
     return same_meaning(value, normalise_answer(answer, language), language), "same words"

@@ -106,7 +106,7 @@ def literal_spans(sentence: Sentence, answer: str) -> Iterator[Span]:
 
 def verdict(sentence: Sentence, span: Span) -> str:
     """ASSERTED, or the rule by which this mention earns nothing."""
-    if _is_denied(sentence, span):
+    if _is_denied(sentence, span) or _is_reversed(sentence, span):
         return NEGATED
     listed = _has_earlier_item(sentence, span) or _has_next_item(sentence, span)
     return SEVERAL if listed or _has_rival(sentence, span) else ASSERTED
@@ -117,6 +117,15 @@ def _is_denied(sentence: Sentence, span: Span) -> bool:
     before = sentence.text(0, start) + (", " if sentence.shape[:start].endswith(",") else " ")
     after = (", " if sentence.shape[end:].startswith(",") else " ") + sentence.text(end)
     return is_denied(before, after, sentence.question, sentence.language)
+
+
+def _is_reversed(sentence: Sentence, span: Span) -> bool:
+    """By the word next to it: "non-toxic", "sugar-free"."""
+    (start, end), language = span, sentence.language
+    return bool(
+        pattern(language, "<answers.reverses_next>").fullmatch(sentence.text(max(0, start - 1), start))
+        or pattern(language, "<answers.reverses_last>").fullmatch(sentence.text(end, end + 1))
+    )
 
 
 def _has_rival(sentence: Sentence, span: Span) -> bool:

@@ -2,31 +2,47 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from itertools import groupby
+
+from text_to_num import Token, alpha2digit, find_numbers
 
 from pytest_trust.data.language import Language
-from pytest_trust.scoring.replies.patterns import any_phrase, any_word, with_english, word_set
-from pytest_trust.scoring.replies.visible import EDGE
+from pytest_trust.scoring.replies.patterns import pattern, word_set
+from pytest_trust.scoring.replies.visible import EDGE, LETTER
 
-_MULTIPLIERS = (10, 100, 1000, 10_000, 1_000_000)
-_MOST_PARTS = 12
+# Both libraries take quadratic time, so a longer run is given to them in parts.
+_MOST_WORDS = 24
+_WORD = rf"<numbers.idioms>|{EDGE}(?P<word>{LETTER}{{1,80}}){EDGE}|[^\s-]"
+_CHINESE = r"<numbers.idioms>|(?P<run>[{0}十百千万亿]{{1,24}}(?:点[{0}]{{1,9}}(?![十分刻]))?)".format(
+    "零〇幺一二两三四五六七八九"
+)
+Spelled = tuple[int, int, str]  # start, end and digits
 
 
-def spelled_numbers(text: str, language: Language) -> Iterator[tuple[int, int, str]]:
-    """The start, end and digits of each number that is spelled out in a lower-case text."""
-    values, word, run = _grammar(language)
-    for found in run.finditer(text):
-        if found["idiom"]:
-            continue
-        parts: list[int] = []
-        start = end = found.start()
-        for match in word.finditer(text, found.start(), found.end()):
-            longer = _extended(parts, values[match[0]], joint=text[end : match.start()])
-            if longer is None:
-                yield start, end, str(sum(parts))
-                start, longer = match.start(), [values[match[0]]]
-            parts, end = longer, match.end()
-        yield start, end, str(sum(parts))
+@dataclass
+class _Word(Token):
+    start: int
+    end: int
+    spelling: str
+
+    def text(self) -> str:
+        return self.spelling
+
+
+def spelled_numbers(text: str, language: Language) -> list[Spelled]:
+    """Each number that is spelled out in a lower-case text."""
+    found = list(_chinese(text, language)) if language.code == "zh" else []
+    known, joints = _number_words(language), word_set(language, "numbers.joints")
+    words = pattern(language, _WORD).finditer(text)
+    for has_number, group in groupby(
+        words, key=lambda each: bool(each["word"] and (each[0] in joints or _code_of(each[0], language)))
+    ):
+        run = [_Word(*each.span(), known.get(each[0], each[0])) for each in group] if has_number else []
+        for first in range(0, len(run), _MOST_WORDS):
+            found += _numbers_in(run[first : first + _MOST_WORDS], language)
+    return sorted(found)
 
 
 def with_digits(text: str, language: Language) -> str:
@@ -37,39 +53,35 @@ def with_digits(text: str, language: Language) -> str:
     return " ".join([*parts, text[position:]])
 
 
-def _extended(parts: list[int], value: int, joint: str) -> list[int] | None:
-    """The summands of the number with one more word, or None if that word starts another number."""
-    if not parts:
-        return [value]
-    if len(parts) > _MOST_PARTS:
-        return None
-    last = parts[-1]
-    if value in _MULTIPLIERS and 0 < last < value and (not joint or (value > 10 and joint in " -")):
-        smaller = sum(part for part in parts if part < value)
-        return [*(part for part in parts if part >= value), smaller * value]
-    if value == 0 and last >= 100 and not joint:  # 一百-零-五
-        return parts
-    if value and last and last % 10 ** len(str(value)) == 0 and (last > 10 or not joint):
-        return [*parts, value]
-    if joint.isalpha() and 0 < last < 10 and value in range(20, 100, 10):  # ein-und-zwanzig
-        return [*parts[:-1], last + value]
-    return None
+def _numbers_in(words: list[_Word], language: Language) -> Iterator[Spelled]:
+    code = next(filter(None, (_code_of(word.spelling, language) for word in words)), None)
+    for found in find_numbers(words, code, 0) if code else ():
+        yield words[found.start].start, words[found.end - 1].end, found.text.replace(",", ".")
+
+
+@lru_cache(maxsize=16_384)
+def _code_of(word: str, language: Language) -> str:
+    """The language in which this word is a number. An ordinal is none."""
+    word = _number_words(language).get(word, word)
+    codes = [code for code in (language.code, "en") if code != "zh"]
+    return next((code for code in codes if alpha2digit(word, code, 0).isdecimal()), "")
 
 
 @cache
-def numbers_by_word(language: Language, key: str) -> dict[str, int]:
-    return {
-        word: int(value)
-        for listed in reversed(with_english(language, key))
-        for words, value in re.findall(r"([^\s,]+) (\d+)", listed)
-        for word in words.split("/")
-    }
+def _number_words(language: Language) -> dict[str, str]:
+    return dict(pair.split() for pair in word_set(language, "numbers.words"))
 
 
-@cache
-def _grammar(language: Language) -> tuple[dict[str, int], re.Pattern[str], re.Pattern[str]]:
-    values = numbers_by_word(language, "numbers.words")
-    word = any_word(values)
-    joint = rf"[ -]?(?:{any_word(word_set(language, 'numbers.joints'))} ?)?"
-    idiom = any_phrase(language, "numbers.idioms")
-    return values, re.compile(word), re.compile(rf"(?P<idiom>{idiom})|{EDGE}{word}(?:{joint}{word})*{EDGE}")
+def _chinese(text: str, language: Language) -> Iterator[Spelled]:
+    for found in pattern(language, _CHINESE).finditer(text):
+        if not found["run"]:
+            continue
+        from cn2an import cn2an
+
+        # With no word for a power of ten, the digits are dictated, or are two guesses.
+        is_one = re.search("[十百千万亿点]", found[0])
+        for start, part in [(found.start(), found[0])] if is_one else enumerate(found[0], found.start()):
+            try:
+                yield start, start + len(part), f"{cn2an(part, 'smart'):f}".rstrip("0").rstrip(".")
+            except (ValueError, KeyError):
+                continue

@@ -1,84 +1,91 @@
-"""The numbers in a text, each with its sign, its scale and its unit."""
+"""The numbers in a text, each with its sign, its scale, its unit and any limit that it marks."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache, lru_cache
 from itertools import takewhile
 
 from pytest_trust.data.language import Language
-from pytest_trust.scoring.replies.dates import days_of_months, ordinal_ending
-from pytest_trust.scoring.replies.numbers import numbers_by_word, spelled_numbers
-from pytest_trust.scoring.replies.patterns import any_phrase, any_word, pattern, split_words
-from pytest_trust.scoring.replies.stated import Found, stated_value
+from pytest_trust.scoring.replies import units
+from pytest_trust.scoring.replies.moments import parts_of_moments
+from pytest_trust.scoring.replies.numbers import spelled_numbers
+from pytest_trust.scoring.replies.patterns import any_word, pattern, with_english
+from pytest_trust.scoring.replies.stated import Found, bound_around, stated_value
+from pytest_trust.scoring.replies.units import Factor, Unit
 from pytest_trust.scoring.replies.visible import EDGE, LETTER, WORD_CHARACTER, lower, plain
 from pytest_trust.scoring.replies.words import vocabulary
-from pytest_trust.textfiles import shipped_toml
 
-UNITS = shipped_toml("units")
 _MONEY_SCALES = {"k": 10**3, "m": 10**6, "b": 10**9}  # "$5M"
 _MOST_DIGITS = 40
+_NEARBY = 24
+_ROUNDING = Fraction(1, 20)
+_DIGITS = re.compile(
+    rf"(?<![\d^√_])(?<!\d[.,:/])(?<!{LETTER}-)(?<!\^-)"
+    r"(?P<digits>\d{1,3}(?:[ ']\d{3}){1,9}(?:[.,]\d+)?(?![\d/])|\d+(?:[.,]\d+){0,9}|(?<![\w.])\.\d+)"
+    r"(?:(?:[ -](?P<over>\d\d?))?/(?P<under>\d+)"
+    r"|(?:e| ?[×x*·] ?10\^|(?<=\b10)(?P<ten>\^))(?P<exponent>[-+]?\d\d?))?"
+    r"(?![\d^√π]|[.,:/]\d)"
+)
+_SIGN = rf"(?<!{WORD_CHARACTER})(?<![)%°])(?<![\d)%] )(?:(?P<plus>\+)|-|<numbers.minus> ?|(?<=[:=] )- )\Z"
+# As in "84.20- EUR" and "$84.20-", but not "5- and 6-year-olds".
+_MINUS_INSIDE = r"(?<=[.,]\d\d)-(?= \D)"
+_MINUS_AFTER = r"-(?=$|[\n.,;)])| ?<numbers.minus_after>"
+# After anything else, brackets hold an aside: "the lamp ($45)".
+_STATES = r"(?:^|[\n:=|]|<numbers.result>|<phrases.copula>|<answers.of>) ?\Z"
+_FEET_AND_INCHES = re.compile(r"""(?P<foot>')(?= ?\d\d?(?:\.\d+)?(?:"|''))|"|''""")
+_AGAIN = r",? ?(?:<phrases.or>|[(/=≈]) ?(?:<numbers.rough> ?)?"
 
 
 @dataclass(frozen=True, slots=True)
 class Quantity:
     value: Fraction
-    unit: str = field(default="", compare=False)  # as it was spelled
-    noun: str = field(default="", compare=False)  # the word after a number that has no listed unit
+    unit: Unit = field(default=(), compare=False)  # or the word that the number counts
+    spelled: str = field(default="", compare=False)  # the unit, where that is more than such a word
+    noun: str = field(default="", compare=False)
+    bound: str = field(default="", compare=False)  # "<", "≤", ">", "≥" or "±"
+    again: "Quantity | None" = field(default=None, compare=False)  # as the text gives it in another unit
 
     def written(self, language: Language) -> str:
         decimal = Decimal(self.value.numerator) / self.value.denominator
         exact = f"{decimal:f}" if decimal == self.value else str(self.value)
-        return f"{exact.replace('.', language['numbers']['decimal_mark'])} {self.unit}".strip()
+        return f"{self.bound}{exact.replace('.', language['numbers']['decimal_mark'])} {self.spelled}".strip()
 
-    def in_unit_of(self, other: "Quantity") -> Fraction | None:
-        """None if the units disagree. A number that has no unit is taken to be in the other's."""
-        if not (self.unit or self.noun) or not (other.unit or other.noun):
-            return self.value
-        if not self.unit or not other.unit:
-            return self.value if self.noun.removesuffix("s") == other.noun.removesuffix("s") else None
-        own, wanted = _sizes()[self.unit], _sizes()[other.unit]
-        return next((self.value * size / wanted[kind] for kind, size in own.items() if kind in wanted), None)
+    def in_unit_of(self, other: "Quantity") -> list[Fraction]:
+        """Empty if the units disagree. A number that has no unit is taken to be in the other's."""
+        own, wanted = self.unit, other.unit
+        if units.is_money(own) and "/" not in self.spelled and 1 in (len(own), len(wanted)):
+            own, wanted = own[:1], wanted[:1]  # "$20 an hour" gives a price of $20
+        if not own or not wanted:
+            return [self.value]
+        return units.converted(self.value, own, wanted) + (self.again.in_unit_of(other) if self.again else [])
 
 
-def quantities(text: str, language: Language) -> list[Found[Quantity]]:
+@lru_cache(maxsize=256)
+def quantities(text: str, language: Language) -> tuple[Found[Quantity], ...]:
     """The text must be plain. Digits inside a code, a time or a date are no quantity."""
-    text = lower(text)
     found: list[Found[Quantity]] = []
-    before, after = _surroundings(language)
-    for start, end, value in sorted([*_in_digits(text, language), *_in_words(text, language)]):
+    small = lower(text)
+    for start, end, value in sorted([*_in_digits(small, language), *_in_words(small, language)]):
         position = found[-1].end if found else 0
-        if start < position:  # the "million" of "5 million"
-            continue
-        head, tail = before.search(text, max(position, start - 16), start), after.match(text, end)
-        assert head and tail
-        scale = numbers_by_word(language, "numbers.scales").get(tail["scale"], 1)
-        unit, end = head["currency"] or tail["unit"] or "", tail.end()
-        if head["currency"]:
-            if suffix := re.compile(rf"[kmb]{EDGE}").match(text, tail.start()):
-                scale, end = _MONEY_SCALES[suffix[0]], suffix.end()
-            elif tail["unit"] and _sizes()[tail["unit"]].keys() < _sizes()[unit].keys():
-                unit = tail["unit"]  # "$45 CAD"
-        if ordinal := re.compile(rf"{ordinal_ending(language)}\b").match(text, end):
-            end = ordinal.end()
-        elif re.compile(LETTER).match(text, end):  # "2x", "4k"
-            continue
-        noun = "" if unit else _noun(text, end, language)
-        sign = -1 if head["minus"] or head["inner_minus"] else 1
-        found.append(Found(head.start(), end, Quantity(sign * scale * value, unit, noun)))
-    return found
+        if start >= position and (each := _Reader(text, position, start, end, language).read(value)):
+            joined = _joined(text, found[-1], each, language) if found else None
+            found[len(found) - bool(joined) :] = [joined or each]
+    return tuple(
+        replace(each, value=replace(each.value, bound=bound_around(text, each, language).value))
+        for each in found
+    )
 
 
 def stated_quantity(text: str, question: str, language: Language) -> Quantity | str:
     """The quantity that answers the question, or the rule by which there is none."""
     question = plain(question)
-    days = days_of_months(text, language)
+    dated = parts_of_moments(text, language)
     found = quantities(text, language)
-    found = [each for each in found if not any(start <= each.start < end for start, end in days)] or found
-    answer = stated_value(text, found, question, quantities(question, language), language)
+    own = [each for each in found if not any(start <= each.start < end for start, end in dated)]
+    answer = stated_value(text, own or found, question, quantities(question, language), language)
     return answer if isinstance(answer, str) else answer.value
 
 
@@ -86,22 +93,161 @@ def stated_quantity(text: str, question: str, language: Language) -> Quantity | 
 def lone_quantity(text: str, language: Language) -> Quantity | None:
     """The quantity that is all of the text. "007" is a code."""
     text = plain(text).rstrip(".。")
-    found = quantities(text, language) if len(text) < 2 * _MOST_DIGITS and not re.match(r"0\d", text) else []
-    return found[0].value if found and (found[0].start, found[0].end) == (0, len(text)) else None
+    found = quantities(text, language) if len(text) < 2 * _MOST_DIGITS and not re.match(r"0\d", text) else ()
+    whole = bound_around(text, found[0], language) if found else None
+    return found[0].value if whole and (whole.start, whole.end) == (0, len(text)) else None
+
+
+class _Reader:
+    """Widens the span of one number over what belongs to it on either side."""
+
+    def __init__(self, text: str, earliest: int, start: int, end: int, language: Language) -> None:
+        self.text, self.earliest, self.start, self.end, self.language = text, earliest, start, end, language
+        self.digits = text[start:end]
+        self.unit: Unit = ()
+        self.spelled, self.is_negative = "", False
+
+    def read(self, value: Fraction) -> Found[Quantity] | None:
+        """None for the digits of a code or a decade: "A4", "2x", "1840s"."""
+        self._read_currency()
+        is_joined = re.match(WORD_CHARACTER, self.text[self.start - 1 : self.start]) and self.digits.isascii()
+        if is_joined or (re.fullmatch(r"[12]\d\d0", self.digits) and self._take(r"s\b")):
+            return None
+        if sign := self._before(_SIGN):
+            self.start, self.is_negative = sign.start(), not sign["plus"]
+        value = (value + Fraction(bool(self._take(" ?<numbers.half>")), 2)) * self._scale()
+        self.is_negative |= bool(self._take(_MINUS_INSIDE))
+        self._read_unit()
+        if not self._take(r"(?i:st|nd|rd|th|o)\b") and self._take(f"(?={LETTER})"):
+            return None
+        noun = "" if self.unit else _noun(self.text, self.end, self.language)
+        if self._read_rate(noun):
+            noun = ""
+        self.is_negative |= bool(self._take(_MINUS_AFTER)) or self._take_brackets()
+        quantity = Quantity(-value if self.is_negative else value, self.unit, self.spelled, noun)
+        return Found(self.start, self.end, quantity)
+
+    def _before(self, template: str, end: int | None = None) -> re.Match[str] | None:
+        end = self.start if end is None else end
+        return pattern(self.language, template).search(self.text, max(self.earliest, end - _NEARBY), end)
+
+    def _take(self, template: str) -> re.Match[str] | None:
+        if found := pattern(self.language, template).match(self.text, self.end):
+            self.end = found.end()
+        return found
+
+    def _read_currency(self) -> None:
+        gap = self._before(r" ?([-(])? ?\Z")
+        if gap and (found := units.currency_before(self.text, self.earliest, gap.start(), self.language)):
+            self.start, self.unit, self.spelled = found[0], (found[1],), self.text[found[0] : gap.start()]
+            self.is_negative = gap[1] == "-" or bool(gap[1] and self._take(r"\)"))
+
+    def _scale(self) -> int:
+        scales = _scales(self.language)
+        if word := self._take(rf" ?((?i:{any_word(scales)})){EDGE}"):
+            return scales.get(lower(word[1]), 1)
+        letter = self._take(rf"[kmbKMB]{EDGE}") if self.unit else None
+        return _MONEY_SCALES[letter[0].lower()] if letter else 1
+
+    def _read_unit(self) -> None:
+        if not (found := _unit_after(self.text, self.end, self.language)):
+            return
+        end, factor = found
+        names = self.unit[0].names & factor.names if self.unit else factor.names  # "$45 CAD"
+        if names:
+            self.spelled = self.text[self.end : end].lstrip(" -").replace("'", "ft")
+            self.unit, self.end = (replace(factor, names=names),), end
+
+    def _read_rate(self, noun: str) -> bool:
+        """The "/day" of "mg/day", or of "tablets/day"."""
+        position = self.end
+        if noun:
+            self.unit = (units.unlisted(noun),)
+            position += len(noun) + 1
+        if not self.unit or (noun and lower(self.text[self.end + 1 : position]) != noun):
+            return False
+        end, factors = units.further_factors(self.text, position, self.language)
+        if factors:
+            self.spelled = (self.spelled + self.text[self.end : end]).strip()
+            self.unit, self.end = self.unit + factors, end
+        return bool(factors)
+
+    def _take_brackets(self) -> bool:
+        """An accountant's, around an amount. "(2)" and "(2019)" are none."""
+        is_bare_amount = not self.spelled and re.fullmatch(r"\d{3}|.*[.,].*", self.digits)
+        is_amount = units.is_money(self.unit) or self.spelled == "%" or is_bare_amount
+        if (
+            is_amount
+            and self._before(r"\(\Z")
+            and self._before(_STATES, self.start - 1)
+            and self._take(r"\)(?! ?\d)")
+        ):
+            self.start -= 1
+            return True
+        return False
+
+
+def _unit_after(text: str, position: int, language: Language) -> tuple[int, Factor] | None:
+    mark = _FEET_AND_INCHES.match(text, position)
+    if mark and (mark["foot"] or re.search(r"\d' ?[\d.]+\Z", text[max(0, position - _NEARBY) : position])):
+        return mark.end(), Factor(frozenset(["foot" if mark["foot"] else "inch"]))
+    return units.unit_at(text, position + (text[position : position + 1] in (" ", "-")), language)
+
+
+def _joined(
+    text: str, first: Found[Quantity], second: Found[Quantity], language: Language
+) -> Found[Quantity] | None:
+    """One quantity in two parts, "5 ft 11 in", or in two units, "5 km (3.1 miles)"."""
+    own, other, between = first.value, second.value, text[first.end : second.start]
+    adds = pattern(language, " ?(<phrases.and> ?)?").fullmatch(between)
+    if not own.spelled or not other.spelled or not (adds or pattern(language, _AGAIN).fullmatch(between)):
+        return None
+    parts, again = (
+        units.converted(other.value, other.unit, own.unit),
+        units.converted(own.value, own.unit, other.unit),
+    )
+    if not parts or not again or parts[0] == other.value:
+        return None
+    if not adds:
+        end = second.end + ("(" in between and text.startswith(")", second.end))
+        is_same = _rounds_to(again[0], other.value)
+        return Found(first.start, end, replace(own, again=other)) if is_same else None
+    # "2 kg and 300 g" may be two weights.
+    takes_and = units.is_money(own.unit) or own.unit[0].names & {"year", "day", "hour", "minute", "foot"}
+    if 0 < parts[0] < min(1, other.value) and own.value.denominator == 1 and (takes_and or not adds[1]):
+        total = own.value + (parts[0] if own.value >= 0 else -parts[0])
+        return Found(first.start, second.end, replace(own, value=total))
+    return None
+
+
+def _rounds_to(exact: Fraction, written: Fraction) -> bool:
+    places = (Fraction(10) ** place for place in range(9, -9, -1))
+    last_place = next((each for each in places if not written % each), 0)
+    return exact == written or abs(exact - written) < min(last_place, _ROUNDING * abs(written))
+
+
+@cache
+def _scales(language: Language) -> dict[str, int]:
+    return {
+        word: int(value)
+        for listed in reversed(with_english(language, "numbers.scales"))
+        for words, value in re.findall(r"([^\s,]+) (\d+)", listed)
+        for word in words.split("/")
+    }
 
 
 def _noun(text: str, position: int, language: Language) -> str:
     """The last of the words that follow a number with no filler between: "apples" of "5 red apples"."""
     following = re.compile(rf"(?: {LETTER}+){{0,2}}").match(text, position)
-    ends = pattern(language, "<answers.link>|<phrases.because>|<phrases.or>|<phrases.contrast>")
+    ends = pattern(language, "<answers.link>|<phrases.because>|<phrases.or>|<phrases.contrast>|<units.per>")
     fillers = vocabulary(language).fillers
-    words = following[0].split() if following else []
+    words = lower(following[0]).split() if following else []
     return ["", *takewhile(lambda word: word not in fillers and not ends.fullmatch(word), words)][-1]
 
 
 def _in_words(text: str, language: Language) -> Iterator[tuple[int, int, Fraction]]:
     for start, end, digits in spelled_numbers(text, language):
-        if not pattern(language, rf"-{LETTER}| <numbers.part>").match(text, end):  # "two-thirds", "one of"
+        if not pattern(language, rf"-{LETTER}| ?<numbers.part>").match(text, end):  # "two-thirds", "one of"
             yield start, end, Fraction(digits)
 
 
@@ -116,15 +262,11 @@ def _in_digits(text: str, language: Language) -> Iterator[tuple[int, int, Fracti
                 if found["over"]
                 else value / int(found["under"])
             )
-        yield found.start(), found.end(), value * Fraction(10) ** int(found["exponent"] or 0)
-
-
-_DIGITS = re.compile(
-    rf"(?<!{WORD_CHARACTER})(?<![\^√_])(?<!\d[.,:/'])(?<!{LETTER}-)(?<!\^-)"
-    r"(?P<digits>\d{1,3}(?:[ ']\d{3}){1,9}(?:[.,]\d+)?(?![\d/])|\d+(?:[.,]\d+){0,9}|(?<![\w.])\.\d+)"
-    r"(?:(?: (?P<over>\d\d?))?/(?P<under>\d+)|(?:e| ?[×x*·] ?10\^)(?P<exponent>[-+]?\d\d?))?"
-    r"(?![\d^√π]|[.,:/]\d)"
-)
+        yield (
+            found.start(),
+            found.end(),
+            value * Fraction(10) ** (int(found["exponent"] or 0) - bool(found["ten"])),
+        )
 
 
 def _value(digits: str, language: Language) -> Fraction | None:
@@ -137,31 +279,3 @@ def _value(digits: str, language: Language) -> Fraction | None:
         if re.fullmatch(rf"(?:{grouped}|\d*)(?:{re.escape(point)}\d+)?", digits):
             return Fraction(Decimal(digits.replace(thousands, "").replace(point, ".")))
     return None
-
-
-@cache
-def _sizes() -> dict[str, dict[str, Fraction]]:
-    """For each spelling, the kinds of quantity that it can measure, and its size in each."""
-    sizes: dict[str, dict[str, Fraction]] = defaultdict(dict)
-    kinds = {code: {"1": listed} for code, listed in UNITS["currencies"].items()} | UNITS["measures"]
-    for kind, units in kinds.items():
-        for size, listed in units.items():
-            for spelling in split_words(listed):
-                sizes[spelling][kind] = Fraction(size)
-    return dict(sizes)
-
-
-@cache
-def _surroundings(language: Language) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    signs = any_word(
-        spelling
-        for code, listed in UNITS["currencies"].items()
-        for spelling in split_words(listed)
-        if not spelling.isalpha() or (spelling in (code.lower(), "rs") and code.isupper())
-    )
-    minus = rf"(?<![\w)%°])(?<![\d)%] )(?:-|{any_phrase(language, 'numbers.minus')} ?)"
-    scales = any_word(numbers_by_word(language, "numbers.scales"))
-    return (
-        re.compile(rf"(?P<minus>{minus})?(?:{EDGE}(?P<currency>{signs}) ?(?P<inner_minus>-)?)?\Z"),
-        re.compile(rf"(?: ?(?P<scale>{scales}){EDGE})?(?:[ -]?(?P<unit>{any_word(_sizes())}){EDGE}(?!\d))?"),
-    )

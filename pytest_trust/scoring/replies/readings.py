@@ -45,7 +45,7 @@ def readings(text: str) -> tuple[Reading, ...]:
     origins = [index for index, chars in enumerate(folded) for _ in chars]
     dictations: dict[tuple[_Replacement, ...], None] = {(): None}
     for language in map(load_language, language_codes()):
-        numbers = list(spelled_numbers(lower, language))
+        numbers = [(*span, digits.replace(".", "")) for *span, digits in spelled_numbers(lower, language)]
         marks = [(*mark.span(), "") for mark in pattern(language, "<numbers.spoken_marks>").finditer(lower)]
         zeros = [(*zero.span(), "0") for zero in pattern(language, "<numbers.spoken_zero>").finditer(lower)]
         digits = numbers + zeros

@@ -1,15 +1,14 @@
 """The parser for questions that are answered in a word or a phrase."""
 
-import re
 from collections.abc import Sequence
 from functools import lru_cache
 from statistics import multimode
 
 from pytest_trust.data.language import Language
-from pytest_trust.scoring.replies.dates import lone_date, stated_date
 from pytest_trust.scoring.replies.guards import offers_another
 from pytest_trust.scoring.replies.mentions import ASSERTED
-from pytest_trust.scoring.replies.parsed import DECLINED, NEGATED, NO_ANSWER, SEVERAL, Parsed
+from pytest_trust.scoring.replies.moments import lone_moment, stated_moment
+from pytest_trust.scoring.replies.parsed import ALTERED, DECLINED, LIMIT, NEGATED, NO_ANSWER, SEVERAL, Parsed
 from pytest_trust.scoring.replies.patterns import pattern, word_set
 from pytest_trust.scoring.replies.quantities import lone_quantity, stated_quantity
 from pytest_trust.scoring.replies.refusal import CANNOT_TELL, REFUSAL
@@ -18,7 +17,10 @@ from pytest_trust.scoring.replies.statement import (
     answer_sentences,
     answer_text,
     continuation,
+    final_text,
+    with_answers_unbroken,
 )
+from pytest_trust.scoring.replies.values import alters, lone_value
 from pytest_trust.scoring.replies.visible import plain
 from pytest_trust.scoring.replies.wordings import asserted_answer
 from pytest_trust.scoring.replies.words import content_words, join, split
@@ -30,13 +32,29 @@ def parse_short(text: str, language: Language, question: str = "", accepted: Seq
     Given the question, its echo is dropped: "The shape left of the circle is a square" is "square".
     The accepted answers say whether to look for a number or a date, and which words of a sentence matter.
     """
-    text = answer_text(text, language)
+    parsed = _parse(answer_text(text, language), language, question, accepted)
+    if not parsed.value or parsed.rule in (NEGATED, SEVERAL):
+        return parsed
+    # A number is compared whole later on. Words have lost their signs and symbols by then.
+    if lone_value(parsed.value, language) and all(lone_value(each, language) for each in accepted):
+        return parsed
+    meant = [each for each in accepted if normalise_answer(each, language) == parsed.value] or accepted
+    is_altered = meant and all(alters(final_text(text, language), each, language) for each in meant)
+    return Parsed("ok", parsed.value, ALTERED) if is_altered else parsed
+
+
+def _parse(text: str, language: Language, question: str, accepted: Sequence[str]) -> Parsed:
     whole = normalise_answer(text, language)
+    said = any(lone_quantity(each, language) for each in accepted) and lone_quantity(text, language)
+    if said and (said.spelled or said.bound or said.value < 0) and not said.again:
+        return Parsed("ok", said.written(language))  # as words, it would lose its sign or its prefix's case
     equal = [each for each in accepted if whole and whole == normalise_answer(each, language)]
     if any(each.rstrip().endswith("?") or not text.endswith("?") for each in equal):
         return Parsed("ok", whole)
     values, phrases = _sought(accepted, language)
-    parsed = _parse_words(text, language, question, phrases)
+    parsed = _parse_words(
+        with_answers_unbroken(text, [plain(each) for each in phrases]), language, question, phrases
+    )
     if parsed.rule == ASSERTED:
         return parsed
     if parsed.status == "refused" and not pattern(language, "<refusal.will_not>").search(text):
@@ -48,8 +66,7 @@ def parse_short(text: str, language: Language, question: str = "", accepted: Seq
 
 def _sought(accepted: Sequence[str], language: Language) -> tuple[list[str], list[str]]:
     """The numbers and dates to look for, and the phrases. Among votes, only the commonest set the kind."""
-    values = {each for each in accepted if lone_date(each, language) or lone_quantity(each, language)}
-    values -= {each for each in values if re.fullmatch(r"[12]\d\d0s", each)}  # a decade, and not seconds
+    values = {each for each in accepted if lone_value(each, language)}
     commonest = multimode(accepted)
     verdict = pattern(language, "<yes_no.yes>|<yes_no.no>")
     phrases = [each for each in accepted if each not in values and not verdict.fullmatch(each)]
@@ -60,19 +77,21 @@ def _parse_value(
     text: str, language: Language, question: str, accepted: Sequence[str], words: Parsed
 ) -> Parsed | None:
     """None if the reply has no number or date."""
-    if any(lone_date(each, language) for each in accepted):
-        days = stated_date(text, question, language)
-        if not isinstance(days, str):
-            return Parsed("ok", min(days).isoformat()) if len(days) == 1 else None
-        rule = days
+    if moment := next(filter(None, (lone_moment(each, language) for each in accepted)), None):
+        when = stated_moment(text, question, moment, language)
+        if not isinstance(when, str):
+            return Parsed("ok", when.written(language)) if len(when.days) < 2 else None
+        rule = when
     else:
-        wanted = filter(None, (lone_quantity(each, language) for each in accepted))
+        wanted = [found for each in accepted if (found := lone_quantity(each, language))]
         said = stated_quantity(text, question, language)
-        if not isinstance(said, str):
+        if not isinstance(said, str) and said.bound in {"", *(each.bound for each in wanted)}:
+            if said.again and not any(each.value in said.in_unit_of(each)[:1] for each in wanted):
+                said = said.again
             # A word after the number may be a unit that is not listed.
-            noun = said.noun if all(each.unit for each in wanted) else ""
+            noun = said.noun if all(each.spelled for each in wanted) else ""
             return Parsed("ok", f"{said.written(language)} {noun}".strip())
-        rule = said
+        rule = said if isinstance(said, str) else LIMIT
     if rule == NO_ANSWER and pattern(language, r"<caveats.apology>\W+\w").match(text):
         rule = DECLINED
     if rule == NO_ANSWER or words.status == "refused":

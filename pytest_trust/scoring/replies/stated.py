@@ -11,14 +11,19 @@ from pytest_trust.scoring.replies.numbers import with_digits
 from pytest_trust.scoring.replies.parsed import DECLINED, LIMIT, NEGATED, NO_ANSWER, SEVERAL
 from pytest_trust.scoring.replies.patterns import pattern, word_set
 from pytest_trust.scoring.replies.refusal import REFUSAL
-from pytest_trust.scoring.replies.statement import ANSWER_IS, bare_last_line, is_bare
+from pytest_trust.scoring.replies.statement import ANSWER_IS, after_statement, bare_last_line, is_bare
 from pytest_trust.scoring.replies.visible import LETTER, lower, sentences
 from pytest_trust.scoring.replies.words import base_form, content_words, split
 
 Value = TypeVar("Value", bound=Hashable)
 
-_BOUND_BEFORE = r"(?:<numbers.bound_before>|<dates.bound_before>|[<>≤≥]=?) ?\Z"
-_BOUND_AFTER = r"\+(?! ?[\d$(])| ?<numbers.bound_after>"
+_BOUNDS = {"at_most": "≤", "at_least": "≥", "below": "<", "above": ">", "either": "±"}
+_BOUND_BEFORE = (
+    r"(?:(?P<at_most><limits.at_most>|≤|<=)|(?P<at_least><limits.at_least>|≥|>=)|(?P<below><limits.below>|<)"
+    r"|(?P<above><limits.above>|(?<![-=a-z])>)|(?P<either>±|\+/-)) ?\Z"
+)
+_BOUND_AFTER = r" ?(?P<at_most><limits.or_less>)|(?P<at_least>\+(?! ?[\d$(+])| ?<limits.or_more>)"
+_OPEN_ENDED = r"<limits.open_ended> ?\Z"
 _RESULT = r"(?:<numbers.result>|<phrases.copula>|:)(?: ?<numbers.rough>)? ?\Z"
 _EQUALS = r"[=≈] ?(?:<numbers.rough> ?)?\Z"
 _STATED = rf"{ANSWER_IS}(?:<numbers.rough> ?)?\Z"
@@ -29,6 +34,8 @@ _BETWEEN = (
 )
 # "8 or 9 February 2025" holds only one whole date.
 _HALF_A_GUESS = r"\d(?:[a-z]{2})?(?:-| <phrases.or> | <numbers.range> )\Z"
+# An option's letter or a verdict goes with a value, and does not replace it.
+_NO_RIVAL = r"\W*(?:[A-H]\W*$|<yes_no.yes>)"
 _NEARBY = 60
 
 
@@ -68,6 +75,8 @@ def stated_value(
     parts = _sentences(text, found, asserted)
     if not parts:
         return DECLINED if pattern(language, REFUSAL).search(text) else NEGATED if own else NO_ANSWER
+    if _ends_in_another_answer(text, found, language):
+        return NO_ANSWER
     deciding = _marked(text, parts, language) or _closest(text, parts, question, language)
     answers = [
         _answer_in(text, part, question, {each.value for each in given}, language) for part in deciding
@@ -75,6 +84,16 @@ def stated_value(
     if len({each if isinstance(each, str) else each.value for each in answers}) > 1:
         return SEVERAL
     return answers[-1] if answers else DECLINED if pattern(language, REFUSAL).search(text) else NO_ANSWER
+
+
+def bound_around(text: str, found: Found[Value], language: Language) -> Found[str]:
+    """The sign of the limit that a value marks, as in "at least 5", and the span of both together."""
+    before = pattern(language, _BOUND_BEFORE).search(text, max(0, found.start - _NEARBY // 2), found.start)
+    if words := before or pattern(language, _BOUND_AFTER).match(text, found.end):
+        return Found(
+            min(words.start(), found.start), max(words.end(), found.end), _BOUNDS[words.lastgroup or ""]
+        )
+    return Found(found.start, found.end, "")
 
 
 def _neighbours(text: str, found: Found[Value], language: Language) -> list[tuple[str, str]]:
@@ -99,6 +118,13 @@ def _sentences(
         if values := [each for each in kept if start <= each.start < end]:
             parts.append(_Sentence(start, end, re.sub("0+", "0", sentence), values))
     return parts
+
+
+def _ends_in_another_answer(text: str, found: Sequence[Found[Value]], language: Language) -> bool:
+    """The reply closes by stating an answer that is no value, as in "The answer is NULL"."""
+    stated = after_statement(text, language) or bare_last_line(text, language)
+    is_last = found[-1].end <= len(text) - len(stated)
+    return is_last and is_bare(stated, language) and not pattern(language, _NO_RIVAL).match(stated)
 
 
 def _marked(text: str, parts: list[_Sentence[Value]], language: Language) -> list[_Sentence[Value]]:
@@ -190,8 +216,8 @@ def _answer_in(
         lambda each: follows(_STATED, each),
         lambda each: not _is_aside(text[part.start : each.start], language),
         lambda each: each.value not in known,
-        lambda each: not follows(_BOUND_BEFORE, each),
-        lambda each: _counts(text[each.end : each.end + _NEARBY], question, language),
+        lambda each: not follows(_BOUND_BEFORE, each) and not follows(_OPEN_ENDED, each),
+        lambda each: _counts(text[each.start : each.end + _NEARBY], question, language),
         lambda each: follows(_RESULT, each),
         lambda each: any(_overlap(lead(each), question, language)),
     ]
@@ -201,9 +227,7 @@ def _answer_in(
     is_one_of_several = follows(_HALF_A_GUESS, chosen) or _has_neighbour(text, part, chosen, language)
     if is_one_of_several or len({each.value for each in values}) > 1:
         return SEVERAL
-    if follows(_BOUND_BEFORE, chosen) or pattern(language, _BOUND_AFTER).match(text, chosen.end):
-        return LIMIT
-    return chosen
+    return LIMIT if follows(_OPEN_ENDED, chosen) else chosen
 
 
 def _is_aside(before: str, language: Language) -> bool:
@@ -212,9 +236,9 @@ def _is_aside(before: str, language: Language) -> bool:
     )
 
 
-def _counts(following: str, question: str, language: Language) -> bool:
+def _counts(onwards: str, question: str, language: Language) -> bool:
     """The number counts something that the question names."""
-    word = re.match(rf" ({LETTER}+)", following)
+    word = re.match(rf"\S+ ({LETTER}+)", onwards)
     return word is not None and base_form(lower(word[1]), language) in content_words(question, language)
 
 

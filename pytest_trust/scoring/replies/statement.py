@@ -1,6 +1,7 @@
 """Where a reply gives its answer: inside marks, after "the answer is", on its last line or in a sentence."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 from pytest_trust.data.language import Language
@@ -14,6 +15,7 @@ ANSWER_IS = r"<phrases.answer_is>(?![\s:]*<phrases.about_answer>)[\s:]*"
 _NO_ANSWER = (
     r"[!?]$|:(?!\d)|^\d+[.)] |<phrases.politeness>|<phrases.contrast>|<choice.conclusion>|<phrases.or>"
 )
+_BREAK = re.compile(r"[.!?]+(?:\s+|$)|[。\n]")
 _READ_AT_EACH_END = 2000
 _NEARBY = 40
 _BARE_WORDS = 3
@@ -25,13 +27,16 @@ _OWN_WORDS = 6
 @lru_cache(maxsize=256)
 def answer_text(reply: str, language: Language) -> str:
     """The plain, visible reply, or only the part that it marks as its final answer."""
-    text = plain(final_text(reply, language))
-    if len(text) > 2 * _READ_AT_EACH_END:
-        # A model that is stuck in a loop can write pages. An answer stands at the start or at the end.
-        text = f"{text[:_READ_AT_EACH_END]} ... {text[-_READ_AT_EACH_END:]}"
+    text = at_both_ends(plain(final_text(reply, language)))
     stated = pattern(language, ANSWER_IS).search(text)
     made_up = stated and pattern(language, r"\n<phrases.new_turn> ?:").search(text, stated.end())
     return text[: made_up.start()].strip() if made_up else text
+
+
+def at_both_ends(text: str) -> str:
+    """A model that is stuck in a loop can write pages. An answer stands at the start or at the end."""
+    is_long = len(text) > 2 * _READ_AT_EACH_END
+    return f"{text[:_READ_AT_EACH_END]} ... {text[-_READ_AT_EACH_END:]}" if is_long else text
 
 
 def final_text(reply: str, language: Language) -> str:
@@ -110,6 +115,16 @@ def answer_sentences(text: str, question: str, language: Language) -> list[str]:
     while len(parts) > 1 and (parts[0].endswith((":", "?")) or _only_leads_in(parts[0], question, language)):
         parts = parts[1:]
     return parts[-1:] if not stated and _concludes(parts, question, language) else parts
+
+
+def with_answers_unbroken(text: str, answers: Sequence[str]) -> str:
+    """No sentence ends inside an accepted answer: "Dept. of Water", "Keep dry. Store upright."."""
+    for answer in answers:
+        parts = [re.escape(each) for each in re.split(r"[.!?。,\n]+ ?", answer) if each]
+        if parts and re.search(r"[.!?,] \w|[。\n]\w|\?", answer):
+            whole = r"[.!?。,\s]+".join(parts) + r"\??" * answer.endswith("?")
+            text = re.sub(whole, lambda found: _BREAK.sub(" ", found[0]).rstrip(), text, flags=re.I)
+    return text
 
 
 def without_numbering(text: str) -> str:

@@ -19,17 +19,25 @@ _SENTENCE_PART = re.compile(r".{1,600}(?: |$)|.{600}")
 _TERMINAL_CODE = re.compile(
     r"(?:\x1b|_x001[bB]_)(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\)|\([A-Z])"
 )
-# Unicode's plain forms would make 102 of 10², and 21/2 of 2½.
-_POWER = re.compile(r"(?<=\d)(?=[⁻⁰¹²³⁴-⁹])")
+# Unicode's plain forms would make 102 of 10², x2 of x², 1 of ① and 21/2 of 2½.
+_POWER = re.compile(r"(?<![⁺⁻⁰¹²³⁴-⁹])(?=[⁺⁻⁰¹²³⁴-⁹])")
+_OWN_SYMBOLS = re.compile("([₀-₎①-⓿™℠]+)")
 _MIXED_NUMBER = re.compile(r"(?<=\d)(?=[¼-¾⅐-⅞])")
 _ITALICS = re.compile(r"(?<![\w*)])\*(\w[^*\n]{0,300})\*(?![\w*])")
 _MARKUP = re.compile(
     r"\*\*+|`+|(?<![\w*)])\*(?=\w)|(?<=[\w.])(?<!\b[A-Z])\*(?![\w(|])|(?<!\w)_+|(?<!_)_+(?![\w{])"
-    r"|</?(?:b|i|p|em|strong)>|^[ \t]*(?:#+|>|[-*•])[ \t]+",
+    r"|</?(?:b|i|p|em|strong)>|^[ \t]*(?:#+|>(?! *[-$€£.]?\d)|[-*•])[ \t]+",
     re.MULTILINE,
 )
+_EMPHASIS = re.compile(
+    r"(?<![\w*])(\*{1,3}|_{1,2})([^\s*_](?:[^\n]{0,300}?[^\s*_])??)\1(?![\w*])"
+    r"|^```\w*$|`+|</?(?:b|i|p|em|strong)>|^[ \t]*(?:#+|>|[-*•])[ \t]+(?=[^\W\d]|[*\"])",
+    re.MULTILINE,
+)
+# One line makes no list, so its dash is no bullet.
+_LONE_MINUS = re.compile(r"\A\s*- (?=[$€£]?\d[^\n]*\s*\Z)")
 _TYPOGRAPHY = str.maketrans(
-    dict.fromkeys("‘’ʼ", "'")
+    dict.fromkeys("‘’ʼ′", "'")
     | dict.fromkeys("“”„«»「」", '"')
     | dict.fromkeys("‐‑–−", "-")
     | dict.fromkeys("\u00ad\u200b\u200c\u200d\u2060\ufeff\ufe0f¿¡", "")
@@ -56,10 +64,23 @@ def with_reasoning(text: str) -> str:
     return without_tokens(without_terminal_codes(text))
 
 
+def folded(text: str) -> str:
+    """One form for the characters that mean the same, such as full-width letters and curly quotes."""
+    parts = _OWN_SYMBOLS.split(_MIXED_NUMBER.sub(" ", _POWER.sub("^", text.replace("\r\n", "\n"))))
+    parts[::2] = [unicodedata.normalize("NFKC", part) for part in parts[::2]]
+    return "".join(parts).translate(_TYPOGRAPHY)
+
+
+def without_emphasis(text: str) -> str:
+    """Without LaTeX, and the marks that can only be Markdown: the stars of "****4821" stay."""
+    for _ in range(2):  # **_nested_** or **`nested`**
+        text = _EMPHASIS.sub(lambda found: found[2] or "", text)
+    return without_latex(text).strip()
+
+
 def plain(text: str) -> str:
     """One form for each character, and no Markdown or LaTeX."""
-    text = _MIXED_NUMBER.sub(" ", _POWER.sub("^", text))
-    text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+    text = _LONE_MINUS.sub("-", unicodedata.normalize("NFKC", folded(text)))
     text = _MARKUP.sub("", _ITALICS.sub(r"\1", without_latex(text)))
     return re.sub(r"(?:\n ?){3,}", "\n\n", re.sub(r"[^\S\n]+", " ", text)).strip()
 

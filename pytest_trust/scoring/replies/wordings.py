@@ -15,7 +15,7 @@ from pytest_trust.scoring.replies.mentions import (
     read_sentence,
     verdict,
 )
-from pytest_trust.scoring.replies.parsed import SEVERAL
+from pytest_trust.scoring.replies.parsed import BESIDE, LONGER_NAME, SEVERAL
 from pytest_trust.scoring.replies.patterns import pattern
 from pytest_trust.scoring.replies.statement import goes_on
 from pytest_trust.scoring.replies.visible import plain
@@ -25,6 +25,9 @@ from pytest_trust.scoring.replies.words import content_words, vocabulary
 _SPARE_WORDS = 6
 _WORDS_IN_A_ROW = 3
 _LONG_PHRASE = 5
+# A row with this many names for one thing asks for the thing: people then accept "Aintree Racecourse".
+_ALIASES = 3
+_THING = re.compile("an+(?![nk])|[fl]?n+$")  # in the letters of `Sentence.shape`
 _BRACKETS = r"\((?=[^()]*[^\W\d])[^()]*\)"
 # An aside gives no answer, though it may give a second guess. "Paris1." has a footnote's number.
 _ASIDE = r" ?\((?!<phrases.or>|<phrases.hedge>)[^()]*\)|\[\d\d?\]|(?<=[A-Za-z][a-z]{2}|\d0s)\d(?=\.?$)"
@@ -55,6 +58,10 @@ def asserted_answer(
             is_about_question = asked and len(asked & said) >= min(needed, len(asked))
             if (is_about_question or is_short or opens) and _is_the_point(sentence, (start, end), answer):
                 found = verdict(sentence, (start, end))
+                if found == ASSERTED and len(set(accepted)) < _ALIASES and _makes_another_name(sentence, end):
+                    found = LONGER_NAME
+                elif found == ASSERTED and _is_beside_the_answer(sentence, (start, end)):
+                    found = BESIDE
                 if found == ASSERTED:
                     return answer, found
                 rule = rule if rule == SEVERAL else found
@@ -93,6 +100,38 @@ def _is_the_point(sentence: Sentence, span: Span, answer: str) -> bool:
     if not ahead + behind or not wanted or is_name:
         return True
     return not only_modifies(wanted, sentence.text(start - bool(ahead), end + bool(behind)), language)
+
+
+def _makes_another_name(sentence: Sentence, index: int) -> bool:
+    """ "Northwind Holdings" is not "Northwind". A surname, "Ltd" or "River" adds nothing."""
+    if sentence.shape[index : index + 1] != "N" or not sentence.is_name(index - 1):
+        return False
+    is_given = sentence.words[index - 1] in name_lists(sentence.language).given
+    return not is_given and not pattern(sentence.language, "<answers.after_name>").fullmatch(
+        sentence.words[index]
+    )
+
+
+def _is_beside_the_answer(sentence: Sentence, span: Span) -> bool:
+    """The mention only says where or with what, and another thing stands in the answer's place.
+
+    To "What is the man holding?", "The man with the umbrella is holding a phone" answers "phone".
+    """
+    (start, end), shape, language = span, sentence.shape, sentence.language
+    asked = content_words(sentence.question, language)
+    phrase = re.sub("a?n{0,2}$", "", shape[:start])
+    link = pattern(language, "<answers.beside>$").search(sentence.text(0, len(phrase)))
+    is_asked = link and set(content_words(link[0], language)) & set(asked)
+    if not link or is_asked or sentence.is_name(start) or shape[end : end + 1] == "k":
+        return False
+    places = [index + 1 for index, form in enumerate(sentence.forms) if (form,) == asked[-1:]]
+    if any(_THING.match(shape, each) for each in places):
+        return True
+    # It lies inside the subject, and the subject itself or the rest of the sentence says something new.
+    verb = re.compile("n?v").match(shape, end)
+    if not verb or pattern(language, "<answers.positions>").fullmatch(link[0]):
+        return False
+    return bool(re.fullmatch("an+.{1,2}", phrase) or re.search("[afl]n|l$", shape[verb.end() :]))
 
 
 def _is_afterthought(sentence: Sentence, start: int) -> bool:
@@ -167,7 +206,8 @@ def _shortened_spans(sentence: Sentence, phrase: str, asked: set[str]) -> Iterat
     for start, end in _runs(sentence, kept):
         before = sentence.shape[:start][-1:] if wanted[0] in unsaid else ""
         after = sentence.shape[end:][:1] if wanted[-1] in dropped else ""
-        if not re.search("N" if sentence.is_name(start) else "[nN]", before + after):
+        inside = sentence.shape[start:end] if set(unsaid) & set(wanted[1:-1]) else ""
+        if not re.search("N" if sentence.is_name(start) else "[nN]", before + inside + after):
             yield start, end
 
 

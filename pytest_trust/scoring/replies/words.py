@@ -30,6 +30,7 @@ class AnswerWords:
 def split(text: str, language: Language) -> list[str]:
     """Lower-case words, numbers as digits, and commas, which tell a list from a phrase."""
     text = with_digits(plain(text).lower().replace("ß", "ss"), language)
+    text = re.sub(r"(?<![\w.)\]])\.(?=\d)", "0.", text)
     thousands, point = language["numbers"]["thousands_mark"], language["numbers"]["decimal_mark"]
     grouped = rf"(?<![\d.,])[1-9]\d{{0,2}}(?:{re.escape(thousands)}\d{{3}})+(?!\d)"
     text = re.sub(grouped, lambda number: number[0].replace(thousands, ""), text)

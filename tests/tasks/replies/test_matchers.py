@@ -234,7 +234,7 @@ INVOICE = {"total": 45, "paid": True, "due": "2025-02-09", "shop": {"name": "Nor
 @pytest.mark.parametrize(
     ("change", "wrong"),
     [
-        ({"note": "{unasked}"}, ""),
+        ({"note": None}, ""),
         (
             {"total": "$45.00", "due": "9 February 2025", "shop": {"name": " northwind", "tags": ["A", "B"]}},
             "",

@@ -195,6 +195,21 @@ KINDS = {
     "a name and what it is": (
         PAINTER, "Mary Cassatt", "Mary Cassatt, American painter", "Mary Cassatt, Edgar Degas",
     ),
+    "a legal form": ("Who sold it?", "Northwind", "Northwind Ltd", "Northwind Holdings"),
+    "a longer name": ("Who sold it?", "Elm Foods", "Elm Foods sold it.", "Elm Foods Asia sold it."),
+    "a name with another middle": ("Who sold it?", "Elm Food Stores", "Elm Food Stores.", "Elm Shoe Stores."),
+    "what only goes with the subject": (
+        HOLDING, "umbrella",
+        "The man with the phone is holding an umbrella.", "The man with the umbrella is holding a phone.",
+    ),
+    "what only stands near the answer": (
+        "What is the girl eating?", "cake",
+        "The girl is eating a plate of cake.", "The girl is eating an apple next to a cake.",
+    ),
+    "what the subject wears": (
+        "What is the woman carrying?", "hat",
+        "The woman wearing a coat is carrying a hat.", "The woman wearing a hat is carrying a coat.",
+    ),
     "a county": ("Which town?", "Lewes", "The town is Lewes, East Sussex.", "The town is Lewes, Hastings."),
     "a list with remarks": (
         "Which towns does the road join?", "Derby and Leek",

@@ -1,0 +1,222 @@
+"""Units and currencies: their names from Unicode's CLDR through Babel, and their sizes from Pint.
+
+Pint never sees a reply's text, only the name of a unit in the table here. It would evaluate "9**9**9",
+and it reads "cats" as hundredths of an atmosphere.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache, lru_cache
+from itertools import product
+from typing import Any
+
+from pytest_trust.data.language import Language
+from pytest_trust.scoring.replies.patterns import pattern, split_words, with_english, word_set
+from pytest_trust.scoring.replies.visible import LETTER, WORD_CHARACTER, plain
+
+_PREFIXES = {"n": "nano", "μ": "micro", "u": "micro", "m": "milli", "k": "kilo", "M": "mega", "G": "giga"}
+_PREFIXED = (
+    {"g": "gram", "m": "meter", "l": "liter", "L": "liter", "mol": "mole", "N": "newton", "Pa": "pascal"}
+    | {"A": "ampere", "V": "volt", "Ω": "ohm", "F": "farad", "W": "watt", "J": "joule", "Hz": "hertz"}
+    | {"Wh": "watt_hour", "Ah": "ampere_hour", "VA": "volt_ampere", "Sv": "sievert", "bps": "baud"}
+)
+_LONGEST, _MOST_FACTORS = 32, 4
+_INSIDE_A_WORD = re.compile(rf"(?<={WORD_CHARACTER})(?={LETTER})")
+_POWER = re.compile(r"\^(-?[1-4])(?!\d)|(?<=m)([23])(?!\w)")
+_UNLISTED = re.compile(rf"{LETTER}{{1,20}}(?!{WORD_CHARACTER})")
+_JOINT = (
+    r"(?P<times>[·⋅*]| (?=\w+\^-))|(?: ?/ ?| ?<units.per> ?)(?P<count>\d{1,4} ?)?|(?P<each> <units.each> )"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Factor:
+    """A part of a unit. A shared spelling, such as "$" or "pounds", has several names."""
+
+    names: frozenset[str]
+    power: int = 1
+
+
+Unit = tuple[Factor, ...]
+
+
+def unlisted(word: str) -> Factor:
+    """A word that agrees only with itself, such as "tablets"."""
+    return Factor(frozenset([f"?{word.casefold().removesuffix('s')}"]))
+
+
+def is_listed(unit: Unit) -> bool:
+    return bool(unit) and not min(unit[0].names).startswith("?")
+
+
+def is_money(unit: Unit) -> bool:
+    return bool(unit) and any(name[-3:].isupper() for name in unit[0].names)
+
+
+def currency_before(text: str, start: int, end: int, language: Language) -> tuple[int, Factor] | None:
+    """Where the sign or code of a currency starts, if one ends at `end`."""
+    for position in range(max(start, end - 4), end):
+        written = text[position:end].removesuffix(".")
+        if position and _INSIDE_A_WORD.match(text, position):
+            continue
+        names = _spellings(language).get(written.casefold(), {}).get(written, ())
+        if is_money(unit := (Factor(frozenset(names)),)) and (written.isupper() or len(written) < 4):
+            return position, unit[0]
+    return None
+
+
+def unit_at(text: str, position: int, language: Language) -> tuple[int, Factor] | None:
+    """The longest name of a unit that starts here, with its power, and where it ends."""
+    for end in range(min(len(text), position + _LONGEST), position, -1):
+        if _INSIDE_A_WORD.match(text, end) or not (names := _named(text[position:end], language)):
+            continue
+        power = _POWER.match(text, end)
+        # "5 in the box", "2 a day"
+        is_word = text[position:end] in word_set(language, "answers.fillers") | word_set(
+            language, "units.words"
+        )
+        if power or not (text[end : end + 1].isdigit() or (is_word and re.match(r" [\w$\"]", text[end:]))):
+            return (power.end(), Factor(names, int(power[1] or power[2]))) if power else (end, Factor(names))
+    return None
+
+
+def further_factors(text: str, position: int, language: Language) -> tuple[int, Unit]:
+    """The "/kg/day" after "mg", or the "per 100 g" after "kcal", and where it ends."""
+    factors: list[Factor] = []
+    while len(factors) < _MOST_FACTORS and (joint := pattern(language, _JOINT).match(text, position)):
+        found = unit_at(text, joint.end(), language)
+        if (
+            not found
+            and not joint["times"]
+            and not joint["each"]
+            and (word := _UNLISTED.match(text, joint.end()))
+        ):
+            found = word.end(), unlisted(word[0])
+        # "5 kg / 11 lb" is two quantities.
+        if not found or (joint["count"] and not re.fullmatch("10+ ?", joint["count"])):
+            break
+        position, factor = found
+        factors += [Factor(frozenset([joint["count"].strip()]), -1)] if joint["count"] else []
+        factors.append(Factor(factor.names, factor.power if joint["times"] else -factor.power))
+    return position, tuple(factors)
+
+
+def converted(value: Fraction, unit: Unit, target: Unit) -> list[Fraction]:
+    """The value in the target's unit, for each reading in which the two measure the same thing."""
+    if len(unit) == len(target) and all(
+        own.names & other.names and own.power == other.power for own, other in zip(unit, target, strict=True)
+    ):
+        return [value]
+    if not is_listed(unit) or not is_listed(target):
+        return []
+    wanted = _sizes(target)
+    return [
+        (value * size + zero - wanted[kind][1]) / wanted[kind][0]
+        for kind, (size, zero) in _sizes(unit).items()
+        if kind in wanted
+    ]
+
+
+@lru_cache(maxsize=4096)
+def _sizes(unit: Unit) -> dict[frozenset[tuple[str, Fraction]], tuple[Fraction, Fraction]]:
+    """For each kind of quantity that the unit can measure, its size and where its scale starts."""
+    sizes = {}
+    # Only the first factor can be a currency, whose sign has dozens of names.
+    readings = (sorted(each.names)[: _MOST_FACTORS if index else None] for index, each in enumerate(unit))
+    for names in product(*readings):
+        size, kind = Fraction(1), defaultdict[str, Fraction](Fraction)
+        for name, factor in zip(names, unit, strict=True):
+            own_size, zero, bases = _size(name)
+            size *= own_size**factor.power
+            for base, power in bases.items():
+                kind[base] += power * factor.power
+        sizes[frozenset(each for each in kind.items() if each[1])] = size, zero * (len(unit) == 1)
+    return sizes
+
+
+@lru_cache(maxsize=4096)
+def _size(name: str) -> tuple[Fraction, Fraction, dict[str, Fraction]]:
+    size, zero, bases = Fraction(1), Fraction(0), {name: Fraction(1)}
+    if name.isdecimal():
+        return Fraction(name), zero, {}
+    if money := re.fullmatch("(centi)?([A-Z]{3})", name):  # Currencies are never converted.
+        return size / 100 if money[1] else size, zero, {money[2]: size}
+    if name.startswith("?"):
+        return size, zero, bases
+    from pint import PintError
+
+    try:
+        start, step = (_registry().Quantity(each, name).to_root_units() for each in (zero, size))
+    except (PintError, ValueError, TypeError):
+        return size, zero, bases
+    zero = Fraction(start.magnitude)
+    return Fraction(step.magnitude) - zero, zero, dict(step.unit_items())
+
+
+@cache
+def _registry() -> Any:
+    from pint import UnitRegistry  # takes a second
+
+    return UnitRegistry(non_int_type=Fraction)
+
+
+def _named(written: str, language: Language) -> frozenset[str]:
+    """Case counts only where it tells two units apart: "Kg" is "kg", and "mW" is not "MW"."""
+    table = _spellings(language)
+    forms = table.get(written.casefold())
+    if not forms and len(written) > 4 and written[-1] in "nsNS":  # "Tagen", "kilos"
+        forms = table.get(written[:-1].casefold())
+    if not forms or (len(written) == 1 and written not in forms and written not in "vw"):
+        return frozenset()
+    if written in forms:
+        return frozenset(forms[written])
+    # A label in capitals says nothing about its prefix.
+    alike = [each for each in forms if each[0] == written[0] and not written.isupper()]
+    alike = alike or [each for each in forms if each[1:] == written[1:]] or list(forms)
+    return frozenset(name for each in alike for name in forms[each])
+
+
+@cache
+def _spellings(language: Language) -> dict[str, dict[str, set[str]]]:
+    """By its lower case, each spelling, and the units that it names."""
+    table: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    listed = [
+        (short + symbol, long + name)
+        for short, long in [("", ""), *_PREFIXES.items()]
+        for symbol, name in _PREFIXED.items()
+    ]
+    listed += [(name.replace("_", " ") + end, name) for _, name in listed for end in ("", "s")]
+    listed += [each for code in dict.fromkeys([language.code, "en", "en_GB"]) for each in _in_cldr(code)]
+    for line in "\n".join(with_english(language, "units.spellings")).splitlines():
+        names, spellings = map(split_words, line.split(":"))
+        listed += product(spellings, names)
+    for spelling, name in listed:
+        if spelling := plain(spelling).removesuffix("."):
+            table[spelling.casefold()][spelling].add(name)
+    return dict(table)
+
+
+def _in_cldr(code: str) -> Iterator[tuple[str, str]]:
+    from babel import Locale
+    from babel.numbers import get_currency_name
+    from babel.units import format_unit
+
+    locale = Locale.parse(code)
+    for unit, count, length in product(locale.unit_display_names, (1, 2), ("long", "short")):
+        spelling = format_unit(count, unit, length, locale=locale)  # type: ignore[arg-type]
+        name = unit.partition("-")[2].replace("-", " ")
+        if (
+            spelling.startswith(str(count))
+            and unit not in spelling
+            and "/" not in spelling
+            and " per " not in name
+        ):
+            yield spelling[1:], name
+    for currency, count in product(Locale("en").currency_symbols, (1, 2)):
+        name = get_currency_name(currency, count, locale)
+        words = re.split("[ -]", name)
+        yield from ((each, currency) for each in (currency, name, words[0 if code == "es" else -1]))
+        yield locale.currency_symbols.get(currency, currency), currency

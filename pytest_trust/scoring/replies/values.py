@@ -1,0 +1,132 @@
+"""When two values are the same. Every scorer asks here."""
+
+import re
+from collections.abc import Sequence
+from fractions import Fraction
+
+from pytest_trust.data.language import Language
+from pytest_trust.scoring.replies.latex import without_latex
+from pytest_trust.scoring.replies.moments import Moment, lone_moment, moments
+from pytest_trust.scoring.replies.parsed import DIFFERENT, LIMIT
+from pytest_trust.scoring.replies.patterns import pattern
+from pytest_trust.scoring.replies.quantities import Quantity, lone_quantity, quantities
+from pytest_trust.scoring.replies.stated import Found, bound_around
+from pytest_trust.scoring.replies.statement import at_both_ends
+from pytest_trust.scoring.replies.units import is_money
+from pytest_trust.scoring.replies.visible import folded, plain, without_emphasis
+
+Value = Quantity | Moment
+# Those that tell answers apart, with arrows, ticks and stars. Not the "_" of "traffic_light".
+_SYMBOL = re.compile(r"[*@+<>≤≥≠±←-↙☀-➿]|(?<![^\W_])_|_(?![^\W_])")
+
+
+def lone_value(text: str, language: Language) -> Value | None:
+    """The number, date or time that is all of the text. "****4821" is none."""
+    if re.search("[*_]", without_emphasis(text)):
+        return None
+    return lone_moment(text, language) or lone_quantity(text, language)
+
+
+def difference(
+    said: Value, wanted: Value, *, require_unit: bool = False, margin: Fraction = Fraction(0)
+) -> str:
+    """The rule by which the two differ. Empty if they are the same."""
+    if isinstance(said, Moment) and isinstance(wanted, Moment):
+        return "" if said.gives(wanted) else DIFFERENT
+    if isinstance(said, Moment) or isinstance(wanted, Moment):
+        return DIFFERENT
+    if said.bound != wanted.bound:
+        return LIMIT if said.bound else DIFFERENT
+    if not (values := said.in_unit_of(wanted)):
+        return "different unit"
+    lacks_rate = is_money(said.unit) and len(said.unit) < len(wanted.unit)
+    if require_unit and wanted.unit and (not said.unit or lacks_rate):
+        return "no unit"
+    return "" if any(abs(value - wanted.value) <= margin for value in values) else DIFFERENT
+
+
+def as_text(text: str, case_sensitive: bool = False) -> str:
+    """Without what no text is judged by: spacing, quotes around it and a closing full stop."""
+    text = " ".join(folded(text).split()).removesuffix(".").removesuffix("。")
+    if len(text) > 2 and text[0] == text[-1] and text[0] in "\"'":
+        text = text[1:-1].removesuffix(".")
+    return text if case_sensitive else text.casefold()
+
+
+def same_text(said: str, wanted: str, language: Language, case_sensitive: bool = False) -> bool:
+    """A prefix keeps its case even where case does not count: "5 mW" is not "5 MW"."""
+    if as_text(said, case_sensitive) != as_text(wanted, case_sensitive):
+        return False
+    return as_text(said, True) == as_text(wanted, True) or not alters(said, wanted, language)
+
+
+def alters(text: str, answer: str, language: Language) -> bool:
+    """The text lacks a symbol of the answer, or has its number with another sign, limit, unit or time.
+
+    Comparing words would miss that.
+    """
+    wanted = _values_in(plain(answer), language)
+    said = _values_in(plain(at_both_ends(text)), language) if wanted else []
+    for each in wanted:
+        rivals = [other.value for other in said if _looks_like(other.value, each.value)]
+        if rivals and all(_differ(other, each.value) for other in rivals):
+            return True
+    # A value's own signs have been compared, and may be spelled out: "at least 5" for "≥ 5".
+    signs = "".join(plain(answer)[each.start : each.end] for each in wanted)
+    return not set(_SYMBOL.findall(without_latex(folded(answer)))) <= {*signs, *without_latex(folded(text))}
+
+
+def with_values_alike(text: str, answers: Sequence[str], language: Language) -> tuple[str, list[str]]:
+    """The plain text and answers with a number for each value: one number for all that are the same."""
+    wanted = [_values_in(answer, language) for answer in answers]
+    known = [each.value for found in wanted for each in found]
+    if not known:
+        return text, list(answers)
+
+    def place_of(value: Value) -> int | None:
+        same = (place for place, each in enumerate(known) if not _differ(value, each, require_unit=True))
+        return next(same, None)
+
+    def marked(part: str, found: Sequence[Found[Value]]) -> str:
+        matches = enumerate(place_of(each.value) for each in found)
+        places = [len(known) + index if place is None else place for index, place in matches]
+        numbered = _replaced(part, found, [str(90_000 + place) for place in places])
+        # Neither end of a range is an answer.
+        return pattern(language, r"(?<=9\d{4})(?:[-~]| ?<numbers.range> ?)(?=9\d{4})").sub(" or ", numbered)
+
+    said = _values_in(text, language, dates=any(isinstance(each, Moment) for each in known))
+    return marked(text, said), [marked(*each) for each in zip(answers, wanted, strict=True)]
+
+
+def _values_in(text: str, language: Language, dates: bool = True) -> list[Found[Value]]:
+    """Each with its limit. An ambiguous date and a code such as "007" stay text."""
+    dated = moments(text, language) if dates else ()
+    found: list[Found[Value]] = [
+        Found(each.start, each.end, each.value) for each in dated if len(each.value.days) < 2
+    ]
+    for each in quantities(text, language):
+        whole = bound_around(text, each, language)
+        if not re.match(r"0\d", text[each.start :]) and all(
+            other.end <= whole.start or whole.end <= other.start for other in [*dated, *found[-1:]]
+        ):
+            found.append(Found(whole.start, whole.end, each.value))
+    return sorted(found, key=lambda each: each.start)
+
+
+def _differ(said: Value, wanted: Value, require_unit: bool = False) -> bool:
+    """The words around them are compared as words, so a counted noun is no unit here."""
+    if isinstance(wanted, Quantity) and not wanted.spelled:
+        wanted = Quantity(wanted.value, bound=wanted.bound)
+    return bool(difference(said, wanted, require_unit=require_unit))
+
+
+def _looks_like(said: Value, wanted: Value) -> bool:
+    if isinstance(said, Quantity) and isinstance(wanted, Quantity):
+        return abs(said.value) == abs(wanted.value) or not _differ(said, wanted)
+    return isinstance(said, Moment) and isinstance(wanted, Moment) and bool(said.clock and wanted.clock)
+
+
+def _replaced(text: str, found: Sequence[Found[Value]], marks: Sequence[str]) -> str:
+    for each, mark in zip(reversed(found), reversed(marks), strict=True):
+        text = f"{text[: each.start]}{mark}{text[each.end :]}"
+    return text

@@ -1,0 +1,50 @@
+"""A cell is one answer unless it is written as a list."""
+
+import gzip
+import json
+
+import pytest
+
+from tests.support.invoices import observations, write_table
+
+
+def scored(project, rows, keys="", family=lambda k: "all"):
+    """The score of each (cell, reply). The cells are saved as a sheet."""
+    write_table(
+        project,
+        "own",
+        lambda k: {"question": "What is it?", "answer": rows[k][0], "family": family(k)},
+        len(rows),
+    )
+    replies = (json.dumps({"id": f"own/r{k}", "text": reply}) for k, (_, reply) in enumerate(rows))
+    (project.path / "replies.jsonl").write_text("\n".join(replies))
+    project.config(f"[tool.trust.tasks.own]\nmin = 50\n{keys}")
+    project.command("--model=outputs:replies.jsonl", "--data=data", "--only=own", "--n=all")
+    series = {f"own/{family(k)}" for k in range(len(rows))}
+    found = {each.item: each.score for name in series for each in observations(project, name)}
+    return [found[f"own/r{k}"] for k in range(len(rows))]
+
+
+@pytest.mark.parametrize("keys", ["", 'scorer = "exact"', 'scorer = "contains"'])
+def test_only_a_list_is_split(project, keys):
+    lists = ['["red", "blue"]', "red | blue", "red|blue", "red;blue"]
+    wholes = ["red\nblue", "red; blue", "red | blue\ngreen | pink", "| red | blue |", "red;x=1"]
+    rows = [(cell, "red") for cell in lists + wholes] + [(cell, cell) for cell in wholes]
+    assert scored(project, rows, keys) == [1] * len(lists) + [0] * len(wholes) + [1] * len(wholes)
+
+
+def test_numbers_are_split_at_any_separator(project):
+    assert scored(project, [("4; 5", "5"), ("4\n5", "4"), ("4; 5", "6")], 'scorer = "number"') == [1, 1, 0]
+
+
+def test_ten_different_answers_are_votes_only_among_rows_of_votes(project):
+    different = "|".join(map(str, range(10)))
+    rows = [(different, "3"), (different, "3"), *[("|".join("3333344444"), "3")] * 2]
+    assert scored(project, rows, family=lambda k: "voted" if k else "listed") == [1, 0.3, 1, 1]
+
+
+def test_the_first_line_of_a_real_receipt_earns_nothing(project, samples):
+    with gzip.open(samples / "sroie" / "truth.jsonl.gz", "rt") as lines:
+        receipts = [[each["text"] for each in json.loads(line)["lines"]] for line in lines][:20]
+    rows = [("\n".join(each), "\n".join(each[:length])) for each in receipts for length in (None, 1)]
+    assert scored(project, rows, 'scorer = "anls"') == [1, 0] * len(receipts)
