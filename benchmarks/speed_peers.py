@@ -109,6 +109,7 @@ class Tools:
             "--n=all",
             "--report-only",
             "--cache=store",
+            "--model-arg=feature_cache_gb=10",
             "--out=out/run.json",
         ]
         timing, _ = self._time([sys.executable, "-m", "pytest_trust.cli", *model, *task], folder)

@@ -30,7 +30,7 @@ def source(checkpoint: Checkpoint) -> str:
     """The nearest template. Empty for a model that has none."""
     by_place = [list(_templates_in(place)) for place in checkpoint.places]
     # A tokenizer that is saved alone writes its template for text, which the base's processor overrides.
-    replaced = {text for found in by_place for text in found[1:] if text != found[0]}
+    replaced = {text for found in by_place for text in found[1:] if text != found[0] and "image" not in text}
     return next((found[0] for found in by_place if found and found[0] not in replaced), "")
 
 
