@@ -67,11 +67,10 @@ class Classes:
             {each: each for each in self.own},
             self._by_index,
         ):
-            taken, matched = (
-                set(found.values()),
-                self._matched([each for each in said if each not in found], names),
-            )
+            taken = set(found.values())
+            matched = self._matched([each for each in said if each not in found], names)
             found |= {label: names[name] for label, name in matched.items() if names[name] not in taken}
+        # Left as it is, such a label would be credited for the class after all.
         return {label: f"{label} (another class)" for label in {*said} & {*self.own}} | found
 
     def _matched(self, said: Collection[str], names: Mapping[str, str]) -> dict[str, str]:

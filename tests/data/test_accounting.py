@@ -136,9 +136,9 @@ def test_a_table_that_is_named_like_a_tasks_stops_any_run(tmp_path, name):
 
 def test_a_table_of_another_name_stops_only_a_run_of_everything(tmp_path):
     others = {"pope_answers.csv": "id,image,response\n1,a.png,yes\n", "prices.csv": "thing,price\ncat,3\n"}
-    write(tmp_path, {"shelves.csv": "file,question\na.png,Full?\n", "pope.txt": "Made in May.", **others})
+    write(tmp_path, {"people.csv": "file,question\na.png,Full?\n", "pope.txt": "Made in May.", **others})
     assert asked(tmp_path, only="pope").gates
-    with pytest.raises(DataError, match=r"^\S+shelves\.csv: no task reads this table.*folder\.$"):
+    with pytest.raises(DataError, match=r"^\S+people\.csv: no task reads this table.*folder\.$"):
         asked(tmp_path)
 
 

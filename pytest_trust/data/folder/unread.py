@@ -72,7 +72,8 @@ def _resembled(stem: str, known: dict[str, str]) -> str:
     """As `pope (1)`, `new_pope`, `mmlu` and `factual_qa` resemble a table's name."""
     words = "_" + column_key("".join(each if each.isalpha() else " " for each in stem)) + "_"
     alike = [key for key in known if f"_{key}_" in words or f"{key}_".startswith(words[1:] or "_")]
-    alike = alike or get_close_matches(stem, known, n=1, cutoff=0.75)
+    as_long = [key for key in known if abs(len(key) - len(stem)) <= max(len(key) // 4, 1)]
+    alike = alike or get_close_matches(stem, as_long, n=1, cutoff=0.75)
     return known[max(alike, key=len)] if alike else ""
 
 
