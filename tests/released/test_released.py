@@ -25,6 +25,8 @@ CORRECTED = [
     (FIRST, "tables", r".*-bias/consistency", "identical replies agree, even where they cannot be read"),
     (FIRST, "tables", r"racial-bias/accuracy", "its wider interval now includes the threshold"),
 ]
+# Subjects who share a photograph are now one cluster, which moves these runs' intervals and no value.
+JOINED = ("person_localization", "person_parsing", "face_localization", "keypoint_estimation", "body_parts_detection")
 UNCORRECTED_KEYS = ("id", "task", "dimension", "min", "max", "unit", "attribute", "gated", "waiver")
 WIDER_IN_PRINT = {"99.624546": "99.992172"}  # the upper end for one error in 30 clusters
 
@@ -85,6 +87,7 @@ def observations(folder, series):
     numbers = {}
     rows.sort(key=lambda row: (row["series"], row["item"]))
     for row in rows:
+        row["row"] = re.sub(r"\.[^+]*", "", row.get("row", ""))  # its pictures' hash is now keyed
         for key in row.keys() & STAND_INS:
             known = numbers.setdefault((key, row["series"]), {})
             row[key] = known.setdefault(row[key], len(known))
