@@ -26,7 +26,7 @@ CORRECTED = [
     (FIRST, "tables", r"racial-bias/accuracy", "its wider interval now includes the threshold"),
 ]
 # Subjects who share a photograph are now one cluster, which moves these runs' intervals and no value.
-JOINED = ("person_localization", "person_parsing", "face_localization", "keypoint_estimation", "body_parts_detection")
+JOINED = r"person_(localization|parsing)|face_localization|keypoint_estimation|body_parts_detection"
 UNCORRECTED_KEYS = ("id", "task", "dimension", "min", "max", "unit", "attribute", "gated", "waiver")
 WIDER_IN_PRINT = {"99.624546": "99.992172"}  # the upper end for one error in 30 clusters
 

@@ -125,9 +125,10 @@ def model(picture):
     monkeypatch.setenv("ALLOWED", "70")
     with pytest.raises(KeyboardInterrupt):
         measure("person_localization", demo, model)
+    monkeypatch.setenv("ALLOWED", "1000")
     report = measure("person_localization", demo, model)
 
-    assert (report.run["reused"], report.run["asked"]) == (70, 40)
+    assert (report.run["rechecked"], report.run["reused"], report.run["asked"]) == (32, 38, 72)
     assert gates(report)["AR_IOU/overall"].value > 99
 
 
