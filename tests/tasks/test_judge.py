@@ -177,7 +177,7 @@ def with_judge(project, judge, rubric="", *, answers=True, model="good", count=1
     ],
 )
 def test_a_good_judge_of_a_generic_rubric_is_trusted(project, rubric, judge, answers):
-    assert with_judge(project, judge, rubric, answers=answers)["value"] == 100
+    assert with_judge(project, judge, rubric, answers=answers, count=20)["verdict"] == "pass"
 
 
 @pytest.mark.parametrize(
@@ -244,7 +244,7 @@ def test_an_ordinary_reply_does_not_address_the_judge(text, addresses):
 
 def test_a_judge_that_is_not_tested_is_named_so_and_an_audit_shows_each_rows_rubric(items):
     items.config(f'only = ["items"]\n{TASK}rubric = "It is polite to {{id}}."\ntest_judge = false')
-    assert judged(items, "always_open", "lenient") == 0
+    assert judged(items, "good", "lenient") == 0
     assert "no wrong replies were planted" in " ".join(items.output().split())
     assert items.command("audit") == 0
     sheet = (items.path / "audit.csv").read_text(encoding="utf-8")
