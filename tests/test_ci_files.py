@@ -14,6 +14,7 @@ import yaml
 
 from pytest_trust.report.files import load_report
 from tests.support.hub_server import MODEL, running_hub
+from tests.support.swatches import MODELS
 
 ROOT = Path(__file__).resolve().parents[1]
 EXAMPLES = ROOT / "examples" / "ci"
@@ -210,17 +211,17 @@ def test_an_upload_keeps_the_hubs_card_licence_and_gating(shell, tmp_path, on_th
     assert (own.read_text() if own.exists() else None) == in_the_folder
 
 
-def test_a_checkpoint_is_uploaded_with_its_card_and_only_if_its_gates_hold(shell, tmp_path):
+def test_a_checkpoint_is_uploaded_with_its_card_and_only_if_its_gates_hold(shell, tmp_path, swatch_data):
     (tmp_path / "checkpoint").mkdir()
     (tmp_path / "checkpoint" / "weights.txt").write_text("weights")
-    (tmp_path / "lenient.toml").write_text('[gates]\n"pope" = { min = 10 }\n')
-    script = f'bash "$EXAMPLE" checkpoint {MODEL} --model={TOY} --only=pope/random --n=60'
+    (tmp_path / "models.py").write_text(MODELS, encoding="utf-8")
+    script = f'bash "$EXAMPLE" checkpoint {MODEL} --data={swatch_data} --only=pope'
     example = {"EXAMPLE": str(EXAMPLES / "publish-on-upload.sh")}
     with running_hub() as hub:
         environment = hub.environment(tmp_path / "hf")
-        assert shell(script, example, environment).returncode == 1
+        assert shell(f"{script} --model={TOY}", example, environment).returncode == 1
         assert hub.commits == 0
-        done = shell(f"{script} --config=lenient.toml", example, environment)
+        done = shell(f"{script} --model=models.py:good", example, environment)
         assert done.returncode == 0, done.stderr
     assert hub.refs["main"]["weights.txt"] == b"weights"
-    assert b"**PASS: the gate holds" in hub.refs["main"]["README.md"]
+    assert b"**PASS: " in hub.refs["main"]["README.md"]

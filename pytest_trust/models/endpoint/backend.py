@@ -71,9 +71,8 @@ class EndpointModel:
             **self._body,
         }
         self._body |= {_TEMPLATE: template} if template else {}
-        if (
-            self._address.is_openai
-        ):  # else a project's setting can keep the pictures. Gemini refuses the field
+        # Without it, a project's logging setting can keep the pictures. Gemini refuses the field.
+        if self._address.is_openai:
             self._body.setdefault("store", False)
         self.pinned = bool(revision)
         self.info = ModelInfo(f"openai:{name}", "openai", revision, without_secrets(settings))
