@@ -7,6 +7,7 @@ from PIL import Image
 
 from pytest_trust import evaluate
 from pytest_trust.models.store import answers as store
+from tests.support.chat_server import completion, failure, serving
 from tests.support.data_files import command, png, write_jsonl
 
 PEOPLE, LEFT = range(8), {2, 5}
@@ -107,3 +108,13 @@ def test_coco_data_whose_only_ids_are_its_file_names(tmp_path):
     assert found(coco(tmp_path / "old", PEOPLE, "a")) == len(PEOPLE)
     assert command("cache", "prune", "--data", coco(tmp_path / "new", STAYING, "b")) == 0
     assert found(coco(tmp_path / "left", LEFT, "a")) == len(LEFT)
+
+
+def test_a_servers_answers_that_wait_for_the_next_run_are_erased_too(tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    old = release(tmp_path / "old", PEOPLE)
+    with serving(lambda _: completion() if len(server.bodies) > 1 else failure(400)) as server:
+        evaluate("openai:toy", data_root=old, only="pope", url=server.url, model_args={"concurrency": "1"})
+    assert stored() == len(PEOPLE) - 1
+    assert command("cache", "prune", "--data", release(tmp_path / "new", [0], "a.png")) == 0
+    assert stored() <= 1
