@@ -19,7 +19,7 @@ from pytest_trust.report.messages import printable
 from pytest_trust.report.model import Report
 from pytest_trust.report.writers.terminal import terminal_card
 from pytest_trust.run.assemble import is_green
-from pytest_trust.run.ending import exit_with
+from pytest_trust.run.ending import decided
 from pytest_trust.run.gating.results import Result
 from pytest_trust.run.output import closing_lines, publish_files
 
@@ -94,7 +94,7 @@ class Gatherer:
             why = self._runner.usage_error or self._problem or "the run measured nothing"
             junit.add_error(self._config, NODE_ID, why)
         self._config.stash[EXIT_CODE] = session.exitstatus
-        exit_with(session.exitstatus)
+        decided(session.exitstatus)
 
     def _save(self, results: Sequence[Result]) -> None:
         if not results:

@@ -70,7 +70,7 @@ def _read(path: Path) -> _Source:
             source.imports.append(node)
         elif isinstance(node, ast.Call) and (method := getattr(node.func, "attr", "")):
             if method == "usefixtures":
-                source.asked.update(each.value for each in node.args if isinstance(each, ast.Constant))
+                source.asked.update(str(each.value) for each in node.args if isinstance(each, ast.Constant))
             elif method == "parametrize":
                 source.fixtures.update({name: set() for name in re.findall(r"\w+", " ".join(_strings(node)))})
         elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):

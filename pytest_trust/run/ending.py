@@ -9,27 +9,33 @@ from pytest_trust.errors import TrustError
 
 CUT_SHORT = 3
 _leave = os._exit
-# By process, since one that the model forked may end as it likes.
-_in_place_of_0: dict[int, int] = {}
+# What os._exit(0) gives in each run that is under way, with its process: a forked one may end as it likes.
+_runs: dict[object, tuple[int, int]] = {}
 
 
 def _exit(status: int) -> None:
-    if status % 256 == 0 and (status := _in_place_of_0.get(os.getpid(), 0)):
-        os.write(2, b"pytest-trust: os._exit(0) was called, and the run has not passed\n")
+    if status % 256 == 0:
+        status = max((code for process, code in _runs.values() if process == os.getpid()), default=0)
+        if status:
+            os.write(2, b"pytest-trust: os._exit(0) was called, and the run has not passed\n")
     _leave(status)
 
 
-def exit_with(status: int) -> None:
-    """From now on, `os._exit(0)` gives this status."""
-    _in_place_of_0[os.getpid()] = status
-    os._exit = _exit if status else _leave  # type: ignore[assignment]
+def _hold(run: object, code: int) -> None:
+    _runs[run] = os.getpid(), code
+    os._exit = _exit  # type: ignore[assignment]
+
+
+def decided(code: int) -> None:
+    """The latest run has its verdict."""
+    if _runs:
+        _hold(next(reversed(_runs)), code)
 
 
 @contextmanager
 def to_the_end() -> Iterator[None]:
     """In here, `os._exit(0)`, `sys.exit()`, `pytest.skip()` and `pytest.exit(returncode=0)` are failures."""
-    before = _in_place_of_0.get(os.getpid(), 0)
-    exit_with(CUT_SHORT)
+    _hold(run := object(), CUT_SHORT)
     try:
         yield
     except KeyboardInterrupt:
@@ -39,10 +45,12 @@ def to_the_end() -> Iterator[None]:
             raise
         raise TrustError(f"the run was ended before its verdict, by {error!r:.200}") from error
     finally:
-        exit_with(before)
+        del _runs[run]
+        if not _runs:
+            os._exit = _leave
 
 
 def keep_exit_code(code: int) -> None:
     """Code that hangs at shutdown is often cured with an exit handler that calls `os._exit(0)`."""
-    atexit.unregister(exit_with)
-    atexit.register(exit_with, code)  # the last one registered runs first
+    atexit.unregister(_hold)
+    atexit.register(_hold, "ended", code)  # the last one registered runs first
