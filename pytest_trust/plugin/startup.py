@@ -120,7 +120,7 @@ def loading_conftests(config: pytest.Config, parser: pytest.Parser, args: list[s
         yield
         if model is not None and not _is_taken(parser):
             # Its value was taken for a test path, so the conftests of the true ones may not be loaded.
-            config.known_args_namespace.file_or_dir = _test_paths(parser, args)
+            config.known_args_namespace.file_or_dir = _parsed(parser, args).file_or_dir
             if _starts_again(config, parser, args):
                 return
             config.pytest_load_initial_conftests(config)
@@ -137,10 +137,10 @@ def _is_taken(parser: pytest.Parser) -> bool:
     return any("--model" in option.names() for group in groups for option in group.options)
 
 
-def _test_paths(parser: pytest.Parser, args: Sequence[str]) -> list[str]:
+def _parsed(parser: pytest.Parser, args: Sequence[str]) -> argparse.Namespace:
     """Without the value of a --model that is not an option yet."""
     rest = [each for before, each in zip(["", *args], args, strict=False) if "--model" not in (before, each)]
-    return list(parser.parse_known_args(rest).file_or_dir)
+    return parser.parse_known_args(rest)
 
 
 def _starts_again(config: pytest.Config, parser: pytest.Parser, args: list[str]) -> bool:
@@ -148,12 +148,11 @@ def _starts_again(config: pytest.Config, parser: pytest.Parser, args: list[str])
 
     So `--trust-data ../data` could lose the project's addopts and conftests. Only a new start mends that.
     """
-    options = config.known_args_namespace
-    in_addopts = _test_paths(parser, config.getini("addopts"))
+    options = _parsed(parser, [*_from_the_environment(), *map(str, config.invocation_params.args)])
     given = {
         "inifile": options.inifilename,
         "override_ini": None,
-        "args": [each for each in _test_paths(parser, args) if each not in in_addopts],
+        "args": options.file_or_dir,
         "rootdir_cmd_arg": options.rootdir,
         "invocation_dir": config.invocation_params.dir,
     }
@@ -170,7 +169,7 @@ def _starts_again(config: pytest.Config, parser: pytest.Parser, args: list[str])
     ]
     config.pluginmanager.register(_Again([*pinned, *config.invocation_params.args]))
     args.clear()
-    options.noconftest = True
+    config.known_args_namespace.noconftest = True
     return True
 
 
