@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 T = TypeVar("T")
 Key = TypeVar("Key")
 LARGE = 4  # times the rows of the mean cluster
-TELLING_SHARE = 0.02  # of the rows
+TELLING_SHARE = 0.25  # of the variance of a draw, to which a cluster adds by the square of its size
 
 
 def seeded_rank(seed: int, *names: str) -> int:
@@ -46,10 +46,11 @@ class Joined(Generic[Key]):
 
 
 def large_clusters(clusters: Mapping[Key, Sized]) -> list[Key]:
-    """Those too large for a draw to take or miss whole. None, where together they count for little."""
+    """Those too large for a draw to take or miss whole. None, where they add little to its error."""
     total = sum(map(len, clusters.values()))
     large = [name for name, rows in clusters.items() if len(rows) * len(clusters) > LARGE * total]
-    return large if sum(len(clusters[name]) for name in large) >= TELLING_SHARE * total else []
+    squares = {name: len(rows) ** 2 for name, rows in clusters.items()}
+    return large if sum(squares[name] for name in large) >= TELLING_SHARE * sum(squares.values()) else []
 
 
 def in_proportion(

@@ -179,7 +179,7 @@ class Context:
 
     @cached_property
     def _joined(self) -> Mapping[str, str]:
-        return self._joined_in(tuple(self.tables)) if self.task.tables else {}
+        return self._joined_in(tuple(filter(self.dataset_for, self.task.tables)))
 
     @once
     def _joined_in(self, tables: tuple[Table, ...]) -> Mapping[str, str]:

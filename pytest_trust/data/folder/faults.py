@@ -80,8 +80,7 @@ def conflicts(table: Table, items: Sequence[Item], copies: Copies) -> Iterator[t
                 )
 
 
-def picture_faults(table: Table, items: Sequence[Item], copies: Copies | None = None) -> dict[Picture, str]:
-    copies = copies or find_copies(picture for item in items for picture in item.pictures)
+def picture_faults(table: Table, items: Sequence[Item], copies: Copies) -> dict[Picture, str]:
     faults = {}
     for picture in dict.fromkeys(picture for item in items for picture in item.pictures):
         if error := copies.unreadable.get(picture):

@@ -5,13 +5,14 @@ Each picture is decoded for a small sketch. Those whose sketches are nearest are
 
 import hashlib
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -19,16 +20,24 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from pytest_trust.data.pictures.likeness import Likeness
-from pytest_trust.data.pictures.loader import Picture
+from pytest_trust.data.pictures.loader import (
+    EncodedPicture,
+    FilePicture,
+    Picture,
+    identified,
+    upright_rgb,
+)
 from pytest_trust.data.sampling import Joined, group_by
 from pytest_trust.errors import DataError
 
 Sketches = NDArray[np.float32]
 
-_SIDE = 24  # of a sketch
+_SIDE, _FINER = 24, 72  # of a sketch, and of the picture that it is made from
+_SMOOTH = Image.Resampling.BILINEAR
 _NEAR = 0.2  # how far apart the sketches of copies can be, as a share of their contrast
 _TREES, _LEAF = 3, 128
 _MOST_MISSES = 3  # a picture that is unlike so many of its nearest is compared no further
+_CROWD = 5
 _THREADS, _BATCH = 4, 16
 _WORTH_KEEPING = 50_000_000  # pixels. Fewer are decoded again in a moment
 
@@ -64,7 +73,8 @@ def find_copies(pictures: Iterable[Picture], cache: Path | None = None) -> Copie
     path = cache and cache / "copies" / f"{key.hexdigest()[:32]}.json"
     if (originals := _kept(path, len(files))) is None:
         sketches, areas, damaged = _sketch_all(files)
-        originals, unreadable = _originals([same[0] for same in files], sketches, areas), unreadable | damaged
+        originals = _Search([same[0] for same in files], sketches, areas).originals()
+        unreadable |= damaged
         if path and not damaged and sum(areas) >= _WORTH_KEEPING:
             with suppress(OSError):
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -89,77 +99,117 @@ def _sketch_all(files: Sequence[Sequence[Picture]]) -> tuple[Sketches, list[int]
         for index, same in enumerate(files[start : start + _BATCH], start):
             for picture in same:  # each has its own name in a message
                 try:
-                    grey = picture.load().convert("L")
+                    sketches[index], areas[index] = _sketch(picture)
+                    break
                 except DataError as error:
                     damaged[picture] = str(error)
-                    continue
-                steps = (max(grey.width // (3 * _SIDE), 1), max(grey.height // (3 * _SIDE), 1))
-                box = (0, 0, grey.width / steps[0], grey.height / steps[1])
-                small = grey.reduce(steps).convert("F").resize((_SIDE, _SIDE), Image.Resampling.BILINEAR, box)
-                sketches[index], areas[index] = np.asarray(small).ravel(), grey.width * grey.height
-                break
 
     with ThreadPoolExecutor(_THREADS) as pool:
         list(pool.map(sketch, range(0, len(files), _BATCH)))
+    # Saving can shift the whole by a level, which on a nearly blank page would outweigh what it shows.
+    sketches -= 0.98 * sketches.mean(axis=1, keepdims=True)
     return sketches, areas, damaged
 
 
-def _originals(pictures: Sequence[Picture], sketches: Sketches, areas: Sequence[int]) -> list[int]:
-    """For each picture, the largest of its copies.
+def _sketch(picture: Picture) -> tuple[Sketches, int]:
+    """With the picture's area."""
+    if isinstance(picture, FilePicture | EncodedPicture):
+        with picture.open() as stream, identified(stream, picture.name) as image:
+            area = image.width * image.height
+            # A JPEG can be decoded small, in half the time. All of it is still read, so damage shows.
+            drafted = image.draft("L", (_FINER, _FINER))
+            box = drafted[1] if drafted and image.width * image.height < area else None
+            upright = upright_rgb(image.resize((_FINER, _FINER), _SMOOTH, box) if box else image)
+    else:
+        upright = picture.load()
+        area = upright.width * upright.height
+    across, down = (max(side // _FINER, 1) for side in upright.size)
+    whole = (0, 0, upright.width / across, upright.height / down)
+    grey = upright.convert("L").reduce((across, down)).convert("F")
+    return np.asarray(grey.resize((_SIDE, _SIDE), _SMOOTH, whole)).ravel(), area
 
-    Only the largest of a set is compared, or a thumbnail could join two pictures that differ in a detail.
-    """
-    sets: Joined[int] = Joined(rank=lambda each: (-areas[each], each))
-    unlike: set[frozenset[int]] = set()
-    misses: Counter[int] = Counter()
-    likeness = lru_cache(maxsize=8)(lambda index: Likeness(pictures[index].load()))
-    left = [index for index, area in enumerate(areas) if area]
-    while True:
-        for candidate in _candidates(sketches, np.array(left, dtype=np.intp)):
-            one, other = map(sets.first, candidate)
-            pair = frozenset((one, other))
-            if one == other or pair in unlike or misses[candidate[0]] >= _MOST_MISSES:
+
+class _Search:
+    """Compares only the largest of a set, or a thumbnail could join two pictures that differ in a detail."""
+
+    def __init__(self, pictures: Sequence[Picture], sketches: Sketches, areas: Sequence[int]) -> None:
+        self._sketches, self._sets = sketches, Joined[int](rank=lambda each: (-areas[each], each))
+        self._left = sorted((each for each, area in enumerate(areas) if area), key=lambda each: -areas[each])
+        self._unlike: set[tuple[int, int]] = set()
+        self._areas, self._crowds = areas, Joined[int]()  # of one size, and near but unlike
+        self._misses: Counter[int] = Counter()
+        self._likeness = lru_cache(maxsize=3)(lambda index: Likeness(pictures[index].load()))
+
+    def originals(self) -> list[int]:
+        """For each picture, the largest of its copies."""
+        while self._joins(_nearest(self._sketches, self._left)):
+            pass
+        self._across_templates()
+        return list(map(self._sets.first, range(len(self._sketches))))
+
+    def _across_templates(self) -> None:
+        """Forms that were all resized alike are nearer to each other than to their own originals.
+
+        With what each such crowd has in common taken away, what is filled in remains.
+        """
+        linked = self._crowds
+        crowds = [each for each in group_by(self._left, linked.first).values() if len(each) >= _CROWD]
+        for crowd in crowds:
+            self._sketches[crowd] -= self._sketches[crowd].mean(axis=0)
+        self._misses.clear()
+        nearest = _nearest(self._sketches, [each for crowd in crowds for each in crowd], within=np.inf)
+        self._joins(
+            {one: some[:1] for one, some in nearest.items() if linked.first(one) != linked.first(some[0])}
+        )
+
+    def _joins(self, nearest: Mapping[int, Sequence[int]]) -> bool:
+        for asking, near in _outwards(nearest, self._left):
+            one, other = sorted(map(self._sets.first, (asking, near)))
+            if one == other or (one, other) in self._unlike or self._misses[asking] >= _MOST_MISSES:
                 continue
-            if likeness(one).is_copy_of(likeness(other)):
-                sets.join(one, other)
+            if self._likeness(one).is_copy_of(self._likeness(other)):
+                self._sets.join(one, other)
             else:
-                unlike.add(pair)
-                misses.update(pair)
-        before, left = left, [each for each in left if sets.first(each) == each]
-        if len(left) == len(before):
-            return [sets.first(each) for each in range(len(pictures))]
+                self._unlike.add((one, other))
+                self._misses[asking] += 1
+                if self._areas[asking] == self._areas[near]:
+                    self._crowds.join(asking, near)
+        before, self._left = self._left, [each for each in self._left if self._sets.first(each) == each]
+        return len(self._left) < len(before)
 
 
-def _candidates(sketches: Sketches, among: NDArray[np.intp]) -> list[tuple[int, int]]:
-    """Each picture with the two nearest that could be its copies. Pairs that are linked come together."""
-    near: dict[int, dict[int, float]] = {}
-    dice = np.random.default_rng(0)
-    for leaf in (
-        each for _ in range(_TREES if len(among) > _LEAF else 1) for each in _leaves(sketches, among, dice)
-    ):
-        own = sketches[leaf]
-        contrast = own.var(axis=1) * own.shape[1]
+def _outwards(nearest: Mapping[int, Sequence[int]], order: Iterable[int]) -> Iterator[tuple[int, int]]:
+    """Each pair, beside others with the same picture, so that few pictures are decoded twice."""
+    pairs = defaultdict(list)
+    for one, others in nearest.items():
+        for other in others:
+            pairs[one].append((one, other))
+            pairs[other].append((one, other))
+    for start in order:
+        waiting = [start]
+        while waiting:
+            for pair in pairs.pop(waiting.pop(), ()):
+                yield pair
+                waiting += pair
+
+
+def _nearest(sketches: Sketches, among: Sequence[int], within: float = _NEAR) -> dict[int, list[int]]:
+    """For each, the two nearest that could be its copies."""
+    near: dict[int, dict[int, float]] = defaultdict(dict)
+    dice, everyone = np.random.default_rng(0), np.array(among, dtype=np.intp)
+    for leaf in chain(*(_leaves(sketches, everyone, dice) for _ in range(_TREES))):
+        own, rows = sketches[leaf], np.arange(len(leaf))
+        reach = within**2 * (own.var(axis=1) + 0.01) * _SIDE**2
         own -= own.mean(axis=0)  # or rounding would swamp small distances
         products = own @ own.T
         distances = products.diagonal()[:, None] + products.diagonal() - 2 * products
-        distances[distances > _NEAR**2 * np.maximum(contrast[:, None], contrast) + own.shape[1]] = np.inf
-        np.fill_diagonal(distances, np.inf)
+        distances[distances > np.maximum(reach[:, None], reach)] = distances[rows, rows] = np.inf
         for _ in range(2):
             nearest = distances.argmin(axis=1)
-            least = distances[np.arange(len(leaf)), nearest]
-            for row in np.flatnonzero(least < np.inf).tolist():
-                near.setdefault(int(leaf[row]), {})[int(leaf[nearest[row]])] = float(least[row])
-            distances[np.arange(len(leaf)), nearest] = np.inf
-    pairs = [
-        (turn, one, other)
-        for one, others in near.items()
-        for turn, other in enumerate(sorted(others, key=others.__getitem__)[:2])
-    ]
-    linked: Joined[int] = Joined()
-    for _, one, other in pairs:
-        linked.join(one, other)
-    pairs.sort(key=lambda pair: (linked.first(pair[1]), pair[0], near[pair[1]][pair[2]], pair))
-    return [pair[1:] for pair in pairs]
+            for row in np.flatnonzero(distances[rows, nearest] < np.inf):
+                near[int(leaf[row])][int(leaf[nearest[row]])] = float(distances[row, nearest[row]])
+            distances[rows, nearest] = np.inf
+    return {one: sorted(others, key=others.__getitem__)[:2] for one, others in near.items()}
 
 
 def _leaves(

@@ -45,21 +45,23 @@ class Likeness:
         size, both = (width, height), (self, other)
         one, two = (np.asarray(cv2.pyrDown(_shrunk(each._grey, size))) for each in both)
         if not (floor := int(np.ptp(one)) // 8):  # a flat picture has nothing but its colour to go by
-            return np.array_equal(*(_shrunk(each._colour, size) for each in both))
+            return np.array_equal(_shrunk(self._colour, size), _shrunk(other._colour, size))
         errors = _errors(one, two, 2 * floor)
         counts = cv2.calcHist([errors], [0], None, [256], [0, 256]).ravel().cumsum()
         usual = np.searchsorted(counts, 0.99 * errors.size) / _STEPS
         if usual > _MOST_USUAL or errors.max() / _STEPS > _MOST_FINE + _TIMES_USUAL * usual:
             return False
-        one, two = (_blurred(_shrunk(each._half, _divided(size, 4))) for each in both)
+        one, two = (
+            _blurred(cv2.cvtColor(_shrunk(each._half, _divided(size, 4)), cv2.COLOR_RGB2YCrCb))
+            for each in both
+        )
         if any((each[..., 1:] == 128).all() for each in (one, two)):  # it was saved without its colours
             one, two = (np.ascontiguousarray(each[..., 0]) for each in (one, two))
         return bool(_errors(one, two, floor).max() / _STEPS <= _MOST_COARSE)
 
     @cached_property
     def _half(self) -> Pixels:
-        half = _blurred(_shrunk(self._colour, _divided(_size(self._colour), 2)))
-        return np.asarray(cv2.cvtColor(half, cv2.COLOR_RGB2YCrCb))
+        return _blurred(_shrunk(self._colour, _divided(_size(self._colour), 2)))
 
     @cached_property
     def _palette(self) -> list[int]:

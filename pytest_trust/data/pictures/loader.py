@@ -53,7 +53,7 @@ class FilePicture:
     name: str  # as the table gives it, with forward slashes
 
     def load(self) -> Image.Image:
-        with self.open() as stream, _identified(stream, self.name) as image:
+        with self.open() as stream, identified(stream, self.name) as image:
             return upright_rgb(image)
 
     def digest(self) -> str:
@@ -85,7 +85,7 @@ class EncodedPicture:
     name: str
 
     def load(self) -> Image.Image:
-        with _identified(self.open(), self.name) as image:
+        with identified(self.open(), self.name) as image:
             return upright_rgb(image)
 
     def digest(self) -> str:
@@ -97,13 +97,13 @@ class EncodedPicture:
 
 def file_suffix(picture: FilePicture | EncodedPicture) -> str:
     """The ending that suits the picture's real format, whatever its name says."""
-    with picture.open() as stream, _identified(stream, picture.name) as image:
+    with picture.open() as stream, identified(stream, picture.name) as image:
         kind = str(image.format).lower()
     return {"jpeg": ".jpg", "mpo": ".jpg", "jpeg2000": ".jp2"}.get(kind, f".{kind}")
 
 
 def longer_side(picture: FilePicture) -> int:
-    with picture.open() as stream, _identified(stream, picture.name) as image:
+    with picture.open() as stream, identified(stream, picture.name) as image:
         return max(image.size)
 
 
@@ -159,7 +159,7 @@ def _through_profile(image: Image.Image) -> Image.Image:
 
 
 @contextmanager
-def _identified(stream: IO[bytes], name: str) -> Iterator[Image.Image]:
+def identified(stream: IO[bytes], name: str) -> Iterator[Image.Image]:
     """The picture with only its header read. Any failure to decode it becomes a DataError."""
     try:
         image = Image.open(stream, formats=_formats_for(name))
@@ -211,7 +211,7 @@ def _what_it_is(stream: IO[bytes]) -> str:
 
 
 def _digest(stream: IO[bytes], name: str) -> str:
-    with _identified(stream, name):
+    with identified(stream, name):
         stream.seek(0)
         digest = hashlib.sha256()
         while block := stream.read(1 << 20):
