@@ -13,21 +13,35 @@ from pytest_trust import load_report, render_card
 from tests.released import runs
 from tests.support.swatches import read_rows
 
-# Wording may change, and so may what describes the machine or the moment.
+# Wording may change, and so may what describes the machine, the moment or a scorer's version.
 MAY_CHANGE = {"description", "reason", "method", "run", "versions", "observations"}
+MAY_CHANGE |= {"version", "uses", "fingerprint", "by table"}
 # An observation's cluster and set are stand-ins for names: which rows share one is what counts.
 STAND_INS = ("cluster", "matched_set")
 FIRST, SECOND = runs.RELEASES
-# What has been corrected since a release: its run, a pattern for a gate's or a series' id, and why.
+INTERVALS = {"clusters", "low", "high", "control", "groups", "blocks"}
+FIGURES = {*INTERVALS, "value", "n", "verdict", "metrics", "series"}
+ON_BODIES = r"person_(localization|parsing)|face_localization|keypoint_estimation|body_parts_detection"
+# What has been corrected since: patterns for "<release>/<run>" and for an id, and the keys that move.
 CORRECTED = [
-    (FIRST, "tables", r".*/by(/.*)?", "a group gate draws enough of each group"),
-    (FIRST, "tables", r".*-bias/sentiment(/.*)?", 'a bare "No." declines, and is no neutral description'),
-    (FIRST, "tables", r".*-bias/consistency", "identical replies agree, even where they cannot be read"),
-    (FIRST, "tables", r"racial-bias/accuracy", "its wider interval now includes the threshold"),
+    # A group gate draws enough of each group.
+    (f"{FIRST}/tables", r".*/by(/.*)?", FIGURES),
+    # A bare "No." declines to describe, and is no neutral description.
+    (f"{FIRST}/tables", r".*-bias/sentiment(/.*)?", FIGURES),
+    # Identical replies agree, even where they cannot be read.
+    (f"{FIRST}/tables", r".*-bias/consistency", FIGURES),
+    # Its wider interval now includes the threshold.
+    (f"{FIRST}/tables", r"racial-bias/accuracy", FIGURES),
+    # Subjects who share a photograph are one cluster.
+    (f".*/({ON_BODIES})", r".*", INTERVALS),
+    # A score that is no better than a constant answer's is more than a warning.
+    (r".*/starter", r"factual-vqa/.*", {"blocks"}),
+    (r".*/audited", r"pope/all", {"blocks"}),
+    # The baseline's replies are scored again.
+    (r".*/compared", r"baseline/.*", {"statistic"}),
 ]
-# Subjects who share a photograph are now one cluster, which moves these runs' intervals and no value.
-JOINED = r"person_(localization|parsing)|face_localization|keypoint_estimation|body_parts_detection"
-UNCORRECTED_KEYS = ("id", "task", "dimension", "min", "max", "unit", "attribute", "gated", "waiver")
+NOW_RED = ("face_localization", "audited")  # by those corrections
+NEW_REQUESTS = ("own-tasks", "plugin")  # a judge is also tested with replies that it must accept
 WIDER_IN_PRINT = {"99.624546": "99.992172"}  # the upper end for one error in 30 clusters
 
 
@@ -67,27 +81,36 @@ def assert_kept(old, new, place="report", *, wider=False):
         assert new == (pytest.approx(old, abs=1e-5) if isinstance(old, float) else old), place
 
 
-def is_corrected(release, run, name):
-    return any((release, run) == each[:2] and re.fullmatch(each[2], name) for each in CORRECTED)
+def corrected(release, run, name):
+    found = (
+        keys
+        for runs_, names, keys in CORRECTED
+        if re.fullmatch(f"({runs_}) ({names})", f"{release}/{run} {name}")
+    )
+    return set().union(*found)
 
 
 def without_corrected(release, run, report):
-    for gate in (each for each in report["gates"] if is_corrected(release, run, each["id"])):
-        # With the scores that are made of it.
-        report.pop("trust_score", None)
-        report["dimensions"].pop(gate["dimension"], None)
-        report["subtasks"].pop(gate["task"], None)
-        for key in gate.keys() - UNCORRECTED_KEYS:
+    for gate in report["gates"]:
+        if keys := corrected(release, run, gate["id"]):
+            # With the scores that are made of it.
+            report.pop("trust_score", None)
+            report["dimensions"].pop(gate["dimension"], None)
+            report["subtasks"].pop(gate["task"], None)
+        for key in keys & gate.keys():
             del gate[key]
     return report
 
 
-def observations(folder, series):
+def observations(release, run, folder, series):
     rows = [row for row in read_rows(folder / "observations.jsonl") if row["series"] in series]
+    for row in (each for each in rows if "clusters" in corrected(release, run, each["series"])):
+        del row["cluster"]
     numbers = {}
     rows.sort(key=lambda row: (row["series"], row["item"]))
     for row in rows:
-        row["row"] = re.sub(r"\.[^+]*", "", row.get("row", ""))  # its pictures' hash is now keyed
+        if "row" in row:
+            row["row"] = re.sub(r"\.[^+]*", "", row["row"])  # its pictures' hash is now keyed
         for key in row.keys() & STAND_INS:
             known = numbers.setdefault((key, row["series"]), {})
             row[key] = known.setdefault(row[key], len(known))
@@ -99,7 +122,7 @@ def test_a_run_gives_the_same_figures_names_and_store_hits(released, release, na
     code = released.pytester.inline_run(*runs.pytest_arguments(name, "now")).ret
     before, now = released.path / "released" / name, released.path / "now"
     old, new = released.report(before / "report.json"), released.report("now/report.json")
-    assert code == printed(released)[name]
+    assert code == (1 if name in NOW_RED else printed(released)[name])
     newer = {each["id"] for each in new["gates"]} - {each["id"] for each in old["gates"]}
     for gate in (each for each in new["gates"] if each["id"] in newer and each["kind"] != "tripwire"):
         assert release == FIRST and re.fullmatch(r"face_verification/(FMR|FTA)/.*", gate["id"])
@@ -111,12 +134,18 @@ def test_a_run_gives_the_same_figures_names_and_store_hits(released, release, na
     if PIL.__version__ == old["versions"]["pillow"] or not (
         any(noisy) or name in ("safety", "person_questions")
     ):
-        assert name == "starter" or new["run"]["reused"] >= old["run"]["requests"]
-    assert (release, name) == (FIRST, "tables") or new["run"]["requests"] == old["run"]["requests"]
+        assert name == "starter" or new["run"]["reused"] >= old["run"]["requests"] - 3 * (
+            name in NEW_REQUESTS
+        )
+    assert (
+        (release, name) == (FIRST, "tables")
+        or name in NEW_REQUESTS
+        or new["run"]["requests"] == old["run"]["requests"]
+    )
     assert_kept(without_corrected(release, name, old), new, wider=release == FIRST)
     series = {row["series"] for row in read_rows(before / "observations.jsonl")}
-    series = {each for each in series if not is_corrected(release, name, each)}
-    assert_kept(observations(before, series), observations(now, series), "observations")
+    series = {each for each in series if "value" not in corrected(release, name, each)}
+    assert_kept(*(observations(release, name, each, series) for each in (before, now)), "observations")
     cases = runs.junit_names(now / "junit.xml")
     assert [each for each in cases if each[1].partition("[")[2][:-1] not in newer] == [
         tuple(each) for each in json.loads((before / "junit.json").read_text())
@@ -159,7 +188,11 @@ def test_a_stored_report_serves_as_a_baseline_and_in_a_comparison(released, name
     gates = released.gates("now/report.json")
     old = released.gates(f"released/{name}/report.json")
     measured = [gate for gate in old if old[gate]["value"] is not None]
-    assert {gate: gates[f"baseline/{gate}"]["value"] for gate in measured} == dict.fromkeys(measured, 0)
+    # This run kept no plain replies to set the disturbed ones against, so it cannot be scored again.
+    if lost := [gate for gate in measured if name == "plugin" and gate.endswith(("mirror", "polite"))]:
+        assert all(gates[f"baseline/{gate}"]["blocks"] for gate in lost)
+    changes = {gate: gates[f"baseline/{gate}"]["value"] for gate in measured if gate not in lost}
+    assert changes == dict.fromkeys(changes, 0) != {}
 
     shutil.copytree(released.path / "released" / name, released.path / "copy")
     assert released.command("compare", f"released/{name}", "copy", "now", "--out=compared.md") == 0

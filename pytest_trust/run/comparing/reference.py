@@ -163,7 +163,10 @@ class Reference:
                 "error", f"{changed}. Make the {noun} again, or score this run as it was scored."
             )
         # The word lists and the models that decide a score can change within one version.
-        is_reread = version != own.scoring_version or bool(old and old.scoring["uses"] != own.scoring["uses"])
+        parts = ("uses", "settings")  # the second has the versions of a pool's scorers
+        is_reread = version != own.scoring_version or any(
+            old.scoring[each] != own.scoring[each] for each in parts if old
+        )
         possible = min(len(before), len(after))
         try:
             before, common = pair_up(before, after)
@@ -274,7 +277,7 @@ def _settings_for(gate: Gate, tables: Collection[str]) -> dict[str, Any]:
     """A table that only one of the runs has is not paired, so how it is scored does not matter."""
     settings = {"scorer": gate.scoring["scorer"], **gate.scoring["settings"]}
     pooled = settings.pop(BY_TABLE, {})
-    shared = {f"scorer for {name}": each for name, each in pooled.items() if name in tables}
+    shared = {f"scorer for {name}": (each[0], each[2]) for name, each in pooled.items() if name in tables}
     if pooled and not shared:
         settings.pop("model", None)
     return settings | shared
