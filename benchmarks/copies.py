@@ -27,6 +27,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
+from timeit import timeit
 
 import cv2
 import numpy as np
@@ -34,7 +35,7 @@ from PIL import ExifTags, Image, ImageDraw, ImageFont
 
 from pytest_trust.data.language import load_language
 from pytest_trust.data.pictures.copies import find_copies
-from pytest_trust.data.pictures.loader import EncodedPicture, FilePicture, Picture
+from pytest_trust.data.pictures.loader import EncodedPicture, FilePicture, Picture, _file_digest
 from pytest_trust.data.starter import generate
 
 HALVES = ("tuning", "untouched")
@@ -139,6 +140,10 @@ def accuracy(folder: Path, half: str) -> None:
         wrongly, tried = counts.pop("wrongly"), len(pictures) * len(changes)
         print(f"{name} ({len(pictures)}): {counts.total()} of {tried} copies joined, {wrongly} others")
         print("   ", "; ".join(f"{kind}: {count}" for kind, count in counts.items()))
+    for name in ("sroie", "pairs"):
+        every = files_in(folder / name, None)
+        sets = [[Path(each.name).name for each in same] for same in find_copies(every).among(every)]
+        print(f"joined among all {len(every)} of {name}: {sets}")
     dotted = joined(photographs, {"dot": lambda image: with_a_dot(image, dice)})["dot"]
     print(
         f"photographs joined with themselves plus a dot of 3% of their side: {dotted} of {len(photographs)}"
@@ -209,15 +214,22 @@ def speed(folder: Path, count: int, kinds: Sequence[int]) -> None:
 
 
 def timed(pictures: Sequence[Picture], cache: Path) -> str:
-    marks = [time.process_time()]
-    for picture in pictures:
-        picture.load()
-    for _ in range(2):
-        marks.append(time.process_time())
-        found = find_copies(pictures, cache)
-    decoding, first, again = np.diff([*marks, time.process_time()])
-    sets = len(set(map(found.of, pictures)))
-    return f"{first / decoding:.2f} times decoding, {again / decoding:.2f} on a rerun; {sets:,} distinct"
+    def decode() -> None:
+        for picture in pictures:
+            picture.load()
+
+    def find() -> None:
+        _file_digest.cache_clear()  # as in a new process
+        distinct.append(len(set(map(find_copies(pictures, cache).of, pictures))))
+
+    distinct: list[int] = []
+    before, first, after, again = (
+        timeit(each, timer=time.process_time, number=1) for each in (decode, find) * 2
+    )
+    decoding = (before + after) / 2
+    return (
+        f"{first / decoding:.2f} times decoding, {again / decoding:.2f} on a rerun; {distinct[0]:,} distinct"
+    )
 
 
 def memory(folder: Path, count: int) -> None:

@@ -29,7 +29,7 @@ class Likeness:
     def __init__(self, image: Image.Image) -> None:
         colour = np.asarray(image)
         while max(colour.shape) > _LONGEST_SIDE:
-            colour = _shrunk(colour, _divided(_size(colour), 2))
+            colour = _shrunk(colour, _halved(_size(colour)))
         self._colour, self._grey = colour, np.asarray(cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY))
 
     def is_copy_of(self, other: "Likeness") -> bool:
@@ -51,17 +51,20 @@ class Likeness:
         usual = np.searchsorted(counts, 0.99 * errors.size) / _STEPS
         if usual > _MOST_USUAL or errors.max() / _STEPS > _MOST_FINE + _TIMES_USUAL * usual:
             return False
-        one, two = (
-            _blurred(cv2.cvtColor(_shrunk(each._half, _divided(size, 4)), cv2.COLOR_RGB2YCrCb))
-            for each in both
-        )
+        one, two = self._coarse(one), other._coarse(two)
         if any((each[..., 1:] == 128).all() for each in (one, two)):  # it was saved without its colours
             one, two = (np.ascontiguousarray(each[..., 0]) for each in (one, two))
         return bool(_errors(one, two, floor).max() / _STEPS <= _MOST_COARSE)
 
+    def _coarse(self, grey: Pixels) -> Pixels:
+        """At half the size of `grey`, from which it takes its brightness: shrunk colours have moiré."""
+        coarse = np.asarray(cv2.cvtColor(_shrunk(self._half, _halved(_size(grey))), cv2.COLOR_RGB2YCrCb))
+        coarse[..., 0] = cv2.pyrDown(grey)
+        return np.asarray(cv2.GaussianBlur(coarse, (5, 5), 0))
+
     @cached_property
     def _half(self) -> Pixels:
-        return _blurred(_shrunk(self._colour, _divided(_size(self._colour), 2)))
+        return _shrunk(self._colour, _halved(_size(self._colour)))
 
     @cached_property
     def _palette(self) -> list[int]:
@@ -81,20 +84,16 @@ def _size(pixels: Pixels) -> Size:
     return pixels.shape[1], pixels.shape[0]
 
 
-def _divided(size: Size, by: int) -> Size:
-    return -(-size[0] // by), -(-size[1] // by)
+def _halved(size: Size) -> Size:
+    return (size[0] + 1) // 2, (size[1] + 1) // 2
 
 
 def _shrunk(pixels: Pixels, size: Size) -> Pixels:
     """By at most half at a time, which skips no pixel and is several times faster than averaging areas."""
     while _size(pixels) != size:
-        width, height = map(max, size, _divided(_size(pixels), 2))
+        width, height = map(max, size, _halved(_size(pixels)))
         pixels = np.asarray(cv2.resize(pixels, (width, height)))
     return pixels
-
-
-def _blurred(pixels: Pixels) -> Pixels:
-    return np.asarray(cv2.GaussianBlur(pixels, (5, 5), 0))
 
 
 def _errors(one: Pixels, two: Pixels, floor: int) -> Pixels:
