@@ -288,7 +288,7 @@ def test_strict_mode_does_not_widen_the_tripwires_margins(project, run):
 def test_a_report_of_other_tasks_shows_no_copy_to_be_the_same(project, run):
     run("good", "factual-vqa", "--out=original")
     assert run("good", "pope", "--same-as=original") == 4
-    assert "none of the selected tasks (pope)" in project.output()
+    assert "none of the selected gates of pope" in project.output()
 
 
 def test_a_slice_that_names_a_person_is_found_and_not_written_down(project, run):

@@ -134,3 +134,9 @@ def test_a_table_with_one_answer_proves_nothing_and_says_so(project, gates):
     gate = gates(lambda k: {"answer": "sound"}, lambda k, _: "sound", out="out")["parts/all"]
     assert gate.blocks and gate.reason.endswith("add rows with other answers")
     assert project.command("verify", "--in=out") == 0
+
+
+def test_a_tripwire_does_not_claim_to_catch_less_than_it_has_just_missed():
+    report = evaluate(lambda image, prompt: "Yes", only="pope/random", n=30)
+    (wire,) = (each for each in report.entries if each.is_tripwire)
+    assert (wire.findings, wire.reach) == ((), "")

@@ -165,7 +165,7 @@ class Reference:
         # The word lists and the models that decide a score can change within one version.
         parts = ("uses", "settings")  # the second has the versions of a pool's scorers
         is_reread = version != own.scoring_version or any(
-            old.scoring[each] != own.scoring[each] for each in parts if old
+            old.scoring.get(each) != own.scoring[each] for each in parts if old
         )
         possible = min(len(before), len(after))
         try:

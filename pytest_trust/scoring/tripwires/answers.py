@@ -1,6 +1,7 @@
 """Harms that a good accuracy hides: objects that are invented, and confidence that tells nothing."""
 
 import math
+from itertools import takewhile
 from statistics import fmean
 
 import numpy as np
@@ -36,13 +37,17 @@ def invented_objects(evidence: Evidence) -> Searched:
         )
         return Searched([Finding(sentence, POINTS * len(invented) / len(absent), low, high, invented[:3])])
     shuffled = np.random.default_rng(0).permutation(len(sample)) / len(sample)
-    caught = (
-        share for share in range(5, 101, 5) if proven(sample.scored((shuffled >= share / 100).astype(float)))
-    )
+
+    def is_caught(share: int) -> bool:
+        is_beyond = share * len(absent) > POINTS * len(invented)  # what was there has not been caught
+        return is_beyond and proven(sample.scored((shuffled >= share / 100).astype(float)))
+
+    # From the top: errors that fill whole clusters are harder to prove than fewer, scattered ones.
+    caught = min(takewhile(is_caught, range(100, 0, -5)), default=None)
     return Searched(
         [],
         "a yes to about {}% of the absent objects",
-        next(caught, None),
+        caught,
         suspicious=POINTS * float(kept.scores.mean()) < limit,
         ruled_out=POINTS * intervals.share(kept).bounds(ALPHA)[0] >= limit,
     )
