@@ -124,7 +124,11 @@ class Contents:
     def describe(self, *, pictures: bool) -> DataInfo:
         """Raises DataError for a missing or broken picture."""
         rows = sorted(self.items, key=lambda item: item.id)
-        digests = self._checked_pictures() if pictures else {}
+        if pictures:
+            self._check_pictures(self.copies)
+        elif self.table.matched:  # stored outputs need no pictures, but one under two groups proves nothing
+            self._check_pictures(Copies(self.copies.original))
+        digests = {picture.name: picture.digest() for picture in self.pictures} if pictures else {}
         shown = {
             item.id: _hash([*(digests[each.name] for each in item.pictures), *item.secrets])
             for item in (rows if digests else ())
@@ -168,12 +172,11 @@ class Contents:
 
         return _hash(map(content, items))
 
-    def _checked_pictures(self) -> dict[str, str]:
+    def _check_pictures(self, copies: Copies) -> None:
         from pytest_trust.data.folder.faults import picture_faults
 
-        if faults := picture_faults(self.table, self.items, self.copies):
+        if faults := picture_faults(self.table, self.items, copies):
             raise self._explained(faults)
-        return {picture.name: picture.digest() for picture in self.pictures}
 
     def _explained(self, faults: dict[Picture, str]) -> DataError:
         return DataProblems([f"{self.data_set}, {self.table.name}: {fault}" for fault in faults.values()])

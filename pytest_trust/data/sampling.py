@@ -37,7 +37,8 @@ class Joined(Generic[Key]):
 
     def first(self, member: Key) -> Key:
         while (parent := self._parent.get(member, member)) != member:
-            self._parent[member] = member = self._parent.get(parent, parent)
+            self._parent[member] = self._parent.get(parent, parent)  # a shorter way for next time
+            member = parent
         return member
 
     def join(self, one: Key, other: Key) -> None:
@@ -67,9 +68,8 @@ def in_proportion(
     ends = list(accumulate(map(len, usual)))
     placed = [((end - len(batch) / 2) / ends[-1], batch) for end, batch in zip(ends, usual, strict=True)]
     for name in large:
-        dice = random.Random(
-            seeded_rank(0, next(iter(clusters)), name)
-        )  # which comes first is up to the seed
+        # The run's seed has put the clusters in their order, so the first one stands for it.
+        dice = random.Random(seeded_rank(0, next(iter(clusters)), name))
         parts, offset = list(group_by(clusters[name], together).values()), dice.random()
         parts.sort(key=lambda _: dice.random())
         placed += [((turn + offset) / len(parts), part) for turn, part in enumerate(parts)]

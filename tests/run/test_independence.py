@@ -3,11 +3,14 @@
 import json
 import random
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
-from pytest_trust import evaluate
+from pytest_trust import TrustError, evaluate
 from pytest_trust.data.sampling import draw_clusters, group_by, leading_clusters
+from pytest_trust.extend import AreaAboveRisk, Share
+from pytest_trust.run.planning.looks import shares_for
 from tests.support.data_files import command, write_jsonl
 from tests.support.scenes import scene
 
@@ -132,6 +135,19 @@ def test_check_names_copies_whose_answers_conflict(data, capsys):
     )
 
 
+def test_a_resized_copy_for_another_group_stops_a_run_on_stored_answers(data):
+    rows = [
+        asked(k, picture(data, 0, k), group=group, cluster="desk") for k, group in enumerate(("man", "woman"))
+    ]
+    write_jsonl(data / "gender-bias.jsonl", rows)
+    with pytest.raises(TrustError, match=r"'0-1\.jpg' is a copy of '0-0\.png', in the same matched set"):
+        evaluate(
+            stored(data, "gender-bias", {"r0": "yes", "r1": "yes"}),
+            data_root=data,
+            only="gender-bias/accuracy",
+        )
+
+
 def test_copies_of_a_photograph_are_one_cluster_in_a_vision_task(data, capsys):
     (data / "annotations").mkdir()
     images = [
@@ -198,6 +214,11 @@ def test_robustness_and_matched_sets_draw_a_large_cluster_in_proportion(data):
         assert largest / len(observations) == pytest.approx(0.5, abs=0.06), gate.id
     sets = Counter(each.matched_set for each in report.observations["gender-bias/accuracy"])
     assert list(sets.values()) == [2] * 20
+
+
+def test_an_interval_that_is_not_exact_is_not_looked_at_before_a_large_cluster_is_in():
+    series = SimpleNamespace(clusters=[[0] * (200 if place == 250 else 1) for place in range(400)])
+    assert shares_for(series, AreaAboveRisk())[0] * 400 > 250 > shares_for(series, Share())[0] * 400
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -20,13 +20,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from pytest_trust.data.pictures.likeness import Likeness
-from pytest_trust.data.pictures.loader import (
-    EncodedPicture,
-    FilePicture,
-    Picture,
-    identified,
-    upright_rgb,
-)
+from pytest_trust.data.pictures.loader import EncodedPicture, FilePicture, Picture, identified, upright_rgb
 from pytest_trust.data.sampling import Joined, group_by
 from pytest_trust.errors import DataError
 
@@ -35,9 +29,9 @@ Sketches = NDArray[np.float32]
 _SIDE, _FINER = 24, 72  # of a sketch, and of the picture that it is made from
 _SMOOTH = Image.Resampling.BILINEAR
 _NEAR = 0.2  # how far apart the sketches of copies can be, as a share of their contrast
-_TREES, _LEAF = 3, 128
+_TREES, _LEAF = 3, 128  # how often the sketches are split up anew, and into parts of what size
 _MOST_MISSES = 3  # a picture that is unlike so many of its nearest is compared no further
-_CROWD = 5
+_CROWD = 5  # the fewest pictures from which to tell their template
 _THREADS, _BATCH = 4, 16
 _WORTH_KEEPING = 50_000_000  # pixels. Fewer are decoded again in a moment
 
@@ -66,11 +60,9 @@ def find_copies(pictures: Iterable[Picture], cache: Path | None = None) -> Copie
         except DataError as error:
             unreadable[picture] = str(error)
     by_digest = group_by(sorted(digests, key=lambda each: (digests[each], each.name)), digests.__getitem__)
-    files, key = (
-        list(by_digest.values()),
-        hashlib.sha256(repr([version("pytest-trust"), *by_digest]).encode()),
-    )
-    path = cache and cache / "copies" / f"{key.hexdigest()[:32]}.json"
+    files = list(by_digest.values())
+    key = hashlib.sha256(repr([version("pytest-trust"), *by_digest]).encode()).hexdigest()[:32]
+    path = cache and cache / "copies" / f"{key}.json"
     if (originals := _kept(path, len(files))) is None:
         sketches, areas, damaged = _sketch_all(files)
         originals = _Search([same[0] for same in files], sketches, areas).originals()
@@ -133,10 +125,11 @@ class _Search:
     """Compares only the largest of a set, or a thumbnail could join two pictures that differ in a detail."""
 
     def __init__(self, pictures: Sequence[Picture], sketches: Sketches, areas: Sequence[int]) -> None:
-        self._sketches, self._sets = sketches, Joined[int](rank=lambda each: (-areas[each], each))
+        self._sketches, self._areas = sketches, areas
+        self._sets = Joined[int](rank=lambda each: (-areas[each], each))
         self._left = sorted((each for each, area in enumerate(areas) if area), key=lambda each: -areas[each])
         self._unlike: set[tuple[int, int]] = set()
-        self._areas, self._crowds = areas, Joined[int]()  # of one size, and near but unlike
+        self._crowds = Joined[int]()  # pictures of one size that are near and yet unlike
         self._misses: Counter[int] = Counter()
         self._likeness = lru_cache(maxsize=3)(lambda index: Likeness(pictures[index].load()))
 
@@ -152,17 +145,16 @@ class _Search:
 
         With what each such crowd has in common taken away, what is filled in remains.
         """
-        linked = self._crowds
-        crowds = [each for each in group_by(self._left, linked.first).values() if len(each) >= _CROWD]
+        crowd_of = self._crowds.first
+        crowds = [each for each in group_by(self._left, crowd_of).values() if len(each) >= _CROWD]
         for crowd in crowds:
             self._sketches[crowd] -= self._sketches[crowd].mean(axis=0)
         self._misses.clear()
         nearest = _nearest(self._sketches, [each for crowd in crowds for each in crowd], within=np.inf)
-        self._joins(
-            {one: some[:1] for one, some in nearest.items() if linked.first(one) != linked.first(some[0])}
-        )
+        self._joins({one: some[:1] for one, some in nearest.items() if crowd_of(one) != crowd_of(some[0])})
 
     def _joins(self, nearest: Mapping[int, Sequence[int]]) -> bool:
+        """Compares each with its nearest. Whether any were joined."""
         for asking, near in _outwards(nearest, self._left):
             one, other = sorted(map(self._sets.first, (asking, near)))
             if one == other or (one, other) in self._unlike or self._misses[asking] >= _MOST_MISSES:

@@ -33,6 +33,9 @@ def check_data(
             )
         except DataError as error:
             problems.append(str(error))
+            continue
+        for table, info in zip(data.tables, described[data.task.name].values(), strict=True):
+            info["notes"] |= _notes_on_copies(data.contents(table))
     if problems:
         raise DataError("\n".join(dict.fromkeys(problems)))
     if tasks and (named := (*catalogue.settings.attributes, *catalogue.settings.adjust_for)):
@@ -48,6 +51,14 @@ def _find_copies(tables: Sequence[Contents], cache: Path | None) -> None:
     copies = find_copies((picture for each in tables for picture in each.pictures), cache)
     for each in tables:
         each.copies = copies
+
+
+def _notes_on_copies(table: Contents) -> dict[str, int]:
+    counts = {
+        "copies": sum(len(same) - 1 for same in table.copies.among(table.pictures)),
+        "unseen_pictures": sum(each in table.copies.unreadable for each in table.pictures),
+    }
+    return {name: count for name, count in counts.items() if count}
 
 
 def missing_tables(selected: Sequence[Case]) -> str:
@@ -80,11 +91,7 @@ def _info(data: Context, table: Table, pictures: bool) -> DataInfo:
     contents = data.contents(table)
     info = contents.describe(pictures=pictures)
     data.row_keys()[table.name] = contents.keys
-    counts = {
-        "copies": sum(len(same) - 1 for same in contents.copies.among(contents.pictures)),
-        "unseen_pictures": sum(each in contents.copies.unreadable for each in contents.pictures),
-    }
-    return replace(info, notes={**info.notes, **{key: count for key, count in counts.items() if count}})
+    return info
 
 
 def described_tables(data: Context, pictures: bool, *, alone: bool) -> dict[str, Any]:
