@@ -92,12 +92,12 @@ class Interrupted:
         return toys()["find_people"](picture)
 
 
-@pytest.mark.parametrize(("retrained", "calls"), [(False, 4), (True, 10)])
+@pytest.mark.parametrize(("retrained", "calls"), [(False, 40 + 32), (True, 100)])  # 32 are rechecked
 def test_an_interrupted_call_resumes_unless_the_weights_have_changed(demo, no_cards, retrained, calls):
-    network, arguments = torch.nn.Linear(2, 2), ("toy", "person_localization", None, ["age"], True, 10)
+    network, arguments = torch.nn.Linear(2, 2), ("toy", "person_localization", None, ["age"], True, 100)
     with pytest.raises(KeyboardInterrupt):
-        evaluate_task(demo, "fhibe", Interrupted(network, 6), *arguments)
-    again = Interrupted(torch.nn.Linear(2, 2) if retrained else network, 99)
+        evaluate_task(demo, "fhibe", Interrupted(network, 60), *arguments)
+    again = Interrupted(torch.nn.Linear(2, 2) if retrained else network, 999)
     evaluate_task(demo, "fhibe", again, *arguments)
 
     assert again.calls == calls
