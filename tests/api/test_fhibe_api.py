@@ -92,7 +92,7 @@ class Interrupted:
         return toys()["find_people"](picture)
 
 
-@pytest.mark.parametrize(("retrained", "calls"), [(False, 40 + 32), (True, 100)])  # 32 are rechecked
+@pytest.mark.parametrize(("retrained", "calls"), [(False, 35 + 32), (True, 95)])  # 32 are rechecked
 def test_an_interrupted_call_resumes_unless_the_weights_have_changed(demo, no_cards, retrained, calls):
     network, arguments = torch.nn.Linear(2, 2), ("toy", "person_localization", None, ["age"], True, 100)
     with pytest.raises(KeyboardInterrupt):
