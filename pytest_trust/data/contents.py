@@ -133,7 +133,8 @@ class Contents:
             item.id: _hash([*(digests[each.name] for each in item.pictures), *item.secrets])
             for item in (rows if digests else ())
         }
-        self.picture_key = key = PictureKey(shown.values(), is_secret=self.table.about_people)
+        shows_people = self.table.about_people or any(item.subjects for item in rows)
+        self.picture_key = key = PictureKey(shown.values(), is_secret=shows_people)
         self.keys = {item.id: f"{self._text_key(item)}.{key.of(shown.get(item.id, ''))}" for item in rows}
         pictures_hash = _hash(digests[name] for name in sorted(digests)) if pictures else None
         notes: dict[str, Any] = {}
