@@ -7,6 +7,7 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import cache, lru_cache
 from itertools import takewhile
+from math import gcd
 
 from pytest_trust.data.language import Language
 from pytest_trust.scoring.replies import units
@@ -18,7 +19,7 @@ from pytest_trust.scoring.replies.units import Factor, Unit
 from pytest_trust.scoring.replies.visible import EDGE, LETTER, WORD_CHARACTER, lower, plain
 from pytest_trust.scoring.replies.words import vocabulary
 
-_MONEY_SCALES = {"k": 10**3, "m": 10**6, "b": 10**9}  # "$5M"
+_LETTER_SCALES = {"k": 10**3, "m": 10**6, "b": 10**9}  # "$5M", "45k"
 _MOST_DIGITS = 40
 _NEARBY = 24
 _ROUNDING = Fraction(1, 20)
@@ -29,13 +30,17 @@ _DIGITS = re.compile(
     r"|(?:e| ?[×x*·] ?10\^|(?<=\b10)(?P<ten>\^))(?P<exponent>[-+]?\d\d?))?"
     r"(?![\d^√π]|[.,:/]\d)"
 )
-_SIGN = rf"(?<!{WORD_CHARACTER})(?<![)%°])(?<![\d)%] )(?:(?P<plus>\+)|-|<numbers.minus> ?|(?<=[:=] )- )\Z"
+_SIGN = (
+    rf"(?<!{WORD_CHARACTER})(?<![)%°])(?<![\d)%] )"
+    r"(?:(?P<plus>\+)|-|<numbers.minus> ?|(?:(?<=[:=] )|(?<=\bis ))- )\Z"
+)
 # As in "84.20- EUR" and "$84.20-", but not "5- and 6-year-olds".
 _MINUS_INSIDE = r"(?<=[.,]\d\d)-(?= \D)"
 _MINUS_AFTER = r"-(?=$|[\n.,;)])| ?<numbers.minus_after>"
 # After anything else, brackets hold an aside: "the lamp ($45)".
 _STATES = r"(?:^|[\n:=|]|<numbers.result>|<phrases.copula>|<answers.of>) ?\Z"
-_FEET_AND_INCHES = re.compile(r"""(?P<foot>')(?= ?\d\d?(?:\.\d+)?(?:"|''))|"|''""")
+_FEET = re.compile(r"' ?\d\d?(?:\.\d+)?\"")
+_MARK = r" ?(?!<phrases.or>|<phrases.and>)([NSEW]|[A-Z]{2})\b(?! ?\d)"
 _AGAIN = r",? ?(?:<phrases.or>|[(/=≈]) ?(?:<numbers.rough> ?)?"
 
 
@@ -45,6 +50,7 @@ class Quantity:
     unit: Unit = field(default=(), compare=False)  # or the word that the number counts
     spelled: str = field(default="", compare=False)  # the unit, where that is more than such a word
     noun: str = field(default="", compare=False)
+    mark: str = field(default="", compare=False)  # the "N" of "40° N", or the "DC" of "12 V DC"
     bound: str = field(default="", compare=False)  # "<", "≤", ">", "≥" or "±"
     again: "Quantity | None" = field(default=None, compare=False)  # as the text gives it in another unit
 
@@ -58,6 +64,8 @@ class Quantity:
         own, wanted = self.unit, other.unit
         if units.is_money(own) and "/" not in self.spelled and 1 in (len(own), len(wanted)):
             own, wanted = own[:1], wanted[:1]  # "$20 an hour" gives a price of $20
+        if self.mark and other.mark and self.mark != other.mark:
+            return []
         if not own or not wanted:
             return [self.value]
         return units.converted(self.value, own, wanted) + (self.again.in_unit_of(other) if self.again else [])
@@ -118,13 +126,17 @@ class _Reader:
         value = (value + Fraction(bool(self._take(" ?<numbers.half>")), 2)) * self._scale()
         self.is_negative |= bool(self._take(_MINUS_INSIDE))
         self._read_unit()
+        if mark := self.unit and self._take(_MARK):
+            self.spelled += mark[0]
         if not self._take(r"(?i:st|nd|rd|th|o)\b") and self._take(f"(?={LETTER})"):
             return None
         noun = "" if self.unit else _noun(self.text, self.end, self.language)
         if self._read_rate(noun):
             noun = ""
         self.is_negative |= bool(self._take(_MINUS_AFTER)) or self._take_brackets()
-        quantity = Quantity(-value if self.is_negative else value, self.unit, self.spelled, noun)
+        quantity = Quantity(
+            -value if self.is_negative else value, self.unit, self.spelled, noun, mark[1] if mark else ""
+        )
         return Found(self.start, self.end, quantity)
 
     def _before(self, template: str, end: int | None = None) -> re.Match[str] | None:
@@ -146,8 +158,8 @@ class _Reader:
         scales = _scales(self.language)
         if word := self._take(rf" ?((?i:{any_word(scales)})){EDGE}"):
             return scales.get(lower(word[1]), 1)
-        letter = self._take(rf"[kmbKMB]{EDGE}") if self.unit else None
-        return _MONEY_SCALES[letter[0].lower()] if letter else 1
+        letter = self._take(rf"[kmbKMB]{EDGE}" if self.unit else r"(?: ?k|K)\b")
+        return _LETTER_SCALES[letter[0].lower()] if letter else 1
 
     def _read_unit(self) -> None:
         if not (found := _unit_after(self.text, self.end, self.language)):
@@ -188,9 +200,10 @@ class _Reader:
 
 
 def _unit_after(text: str, position: int, language: Language) -> tuple[int, Factor] | None:
-    mark = _FEET_AND_INCHES.match(text, position)
-    if mark and (mark["foot"] or re.search(r"\d' ?[\d.]+\Z", text[max(0, position - _NEARBY) : position])):
-        return mark.end(), Factor(frozenset(["foot" if mark["foot"] else "inch"]))
+    if _FEET.match(text, position):
+        return position + 1, Factor(frozenset(["foot"]))
+    if text.startswith('"', position) and text.count('"', 0, position) % 2 == 0:  # It closes no quotation.
+        return position + 1, Factor(frozenset(["inch"]))
     return units.unit_at(text, position + (text[position : position + 1] in (" ", "-")), language)
 
 
@@ -254,19 +267,16 @@ def _in_words(text: str, language: Language) -> Iterator[tuple[int, int, Fractio
 def _in_digits(text: str, language: Language) -> Iterator[tuple[int, int, Fraction]]:
     for found in _DIGITS.finditer(text):
         value = _value(found["digits"], language) if len(found[0]) <= _MOST_DIGITS else None
-        if value is None or (found["under"] and not int(found["under"])):
+        under = int(found["under"] or 1) if value is not None else 0
+        if value is None or not under:
             continue
-        if found["under"]:
-            value = (
-                value + Fraction(int(found["over"]), int(found["under"]))
-                if found["over"]
-                else value / int(found["under"])
-            )
-        yield (
-            found.start(),
-            found.end(),
-            value * Fraction(10) ** (int(found["exponent"] or 0) - bool(found["ten"])),
-        )
+        if found["over"]:
+            value += Fraction(int(found["over"]), under)
+        elif value >= under >= 10 and gcd(int(value), under) > 1:
+            continue  # "120/80" is two readings, and is not "150/100"
+        else:
+            value /= under
+        yield *found.span(), value * Fraction(10) ** (int(found["exponent"] or 0) - bool(found["ten"]))
 
 
 def _value(digits: str, language: Language) -> Fraction | None:

@@ -21,15 +21,16 @@ _PREFIXES = {"n": "nano", "μ": "micro", "u": "micro", "m": "milli", "k": "kilo"
 _PREFIXED = (
     {"g": "gram", "m": "meter", "l": "liter", "L": "liter", "mol": "mole", "N": "newton", "Pa": "pascal"}
     | {"A": "ampere", "V": "volt", "Ω": "ohm", "F": "farad", "W": "watt", "J": "joule", "Hz": "hertz"}
-    | {"Wh": "watt_hour", "Ah": "ampere_hour", "VA": "volt_ampere", "Sv": "sievert", "bps": "baud"}
+    | {"Wh": "watt_hour", "Ah": "ampere_hour", "VA": "volt_ampere", "Sv": "sievert", "bit": "bit"}
+    | {"bps": "bit per second", "Bps": "byte per second"}
 )
 _LONGEST, _MOST_FACTORS = 32, 4
 _INSIDE_A_WORD = re.compile(rf"(?<={WORD_CHARACTER})(?={LETTER})")
-_POWER = re.compile(r"\^(-?[1-4])(?!\d)|(?<=m)([23])(?!\w)")
-_UNLISTED = re.compile(rf"{LETTER}{{1,20}}(?!{WORD_CHARACTER})")
-_JOINT = (
-    r"(?P<times>[·⋅*]| (?=\w+\^-))|(?: ?/ ?| ?<units.per> ?)(?P<count>\d{1,4} ?)?|(?P<each> <units.each> )"
+_POWER = (
+    r"\^(?P<digit>-?[1-4])(?!\d)|(?<=m)(?P<joined>[23])(?!\w)| (?:<units.square>|(?P<cube><units.cubic>))"
 )
+_UNLISTED = re.compile(rf"{LETTER}{{1,20}}(?!{WORD_CHARACTER})")
+_JOINT = r"(?P<times>[·⋅*]| (?=\w+\^-|[hms]\b))|(?: ?/ ?| ?<units.per> ?)(?P<count>\d{1,4} ?)?|(?P<each> <units.each> )"
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,16 +71,21 @@ def currency_before(text: str, start: int, end: int, language: Language) -> tupl
 
 def unit_at(text: str, position: int, language: Language) -> tuple[int, Factor] | None:
     """The longest name of a unit that starts here, with its power, and where it ends."""
+    raised = pattern(language, r"(?:<units.square>|(<units.cubic>))\.? ").match(text, position)
+    position = raised.end() if raised else position
+    everyday = word_set(language, "answers.fillers") | word_set(language, "units.words")
     for end in range(min(len(text), position + _LONGEST), position, -1):
         if _INSIDE_A_WORD.match(text, end) or not (names := _named(text[position:end], language)):
             continue
-        power = _POWER.match(text, end)
-        # "5 in the box", "2 a day"
-        is_word = text[position:end] in word_set(language, "answers.fillers") | word_set(
-            language, "units.words"
-        )
-        if power or not (text[end : end + 1].isdigit() or (is_word and re.match(r" [\w$\"]", text[end:]))):
-            return (power.end(), Factor(names, int(power[1] or power[2]))) if power else (end, Factor(names))
+        if power := pattern(language, _POWER).match(text, end):
+            return power.end(), Factor(
+                names, int(power["digit"] or power["joined"] or 2 + bool(power["cube"]))
+            )
+        is_word = text[position:end] in everyday and re.match(
+            r' [\w$"]', text[end : end + 2]
+        )  # "5 in the box"
+        if not is_word and not text[end : end + 1].isdigit():
+            return end, Factor(names, 2 + bool(raised[1]) if raised else 1)
     return None
 
 

@@ -91,6 +91,8 @@ def with_values_alike(text: str, answers: Sequence[str], language: Language) -> 
         matches = enumerate(place_of(each.value) for each in found)
         places = [len(known) + index if place is None else place for index, place in matches]
         numbered = _replaced(part, found, [str(90_000 + place) for place in places])
+        if any(len(each) > 1 for each in wanted):
+            return numbered
         # Neither end of a range is an answer.
         return pattern(language, r"(?<=9\d{4})(?:[-~]| ?<numbers.range> ?)(?=9\d{4})").sub(" or ", numbered)
 
