@@ -37,10 +37,12 @@ class Moment:
     clock: time | None = None
 
     def written(self, language: Language) -> str:
-        clock = self.clock and self.clock.isoformat(
-            "auto" if self.clock.second or self.clock.tzinfo else "minutes"
-        )
-        return "T".join(filter(None, [self.days and min(self.days).isoformat(), clock]))
+        parts = [min(self.days).isoformat()] if self.days else []
+        if self.clock:
+            parts.append(
+                self.clock.isoformat("auto" if self.clock.second or self.clock.tzinfo else "minutes")
+            )
+        return "T".join(parts)
 
     def gives(self, wanted: "Moment") -> bool:
         """It agrees in every part that the wanted one has: the day, the time and the zone."""

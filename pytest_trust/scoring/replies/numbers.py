@@ -45,6 +45,27 @@ def spelled_numbers(text: str, language: Language) -> list[Spelled]:
     return sorted(found)
 
 
+def dictated_digits(text: str, language: Language) -> list[Spelled]:
+    """As `spelled_numbers`, without decimal points, and with digits that are run together: "fourtwosix"."""
+    found = [(start, end, digits.replace(".", "")) for start, end, digits in spelled_numbers(text, language)]
+    for word in re.finditer(f"{LETTER}{{6,}}", text):
+        position, parts, is_one = word.start(), [], len(word[0]) <= 80 and _code_of(word[0], language)
+        while not is_one and (part := _digit_at(text, position, language)):
+            parts.append(part)
+            position = part[1]
+        found += parts if position == word.end() else []
+    return sorted(found)
+
+
+def _digit_at(text: str, start: int, language: Language) -> Spelled | None:
+    for end in range(min(start + 6, len(text)), start + 2, -1):
+        word = text[start:end]
+        code = word.isalpha() and _code_of(word, language)
+        if code and len(digit := alpha2digit(word, code, 0)) == 1:
+            return start, end, digit
+    return None
+
+
 def with_digits(text: str, language: Language) -> str:
     parts, position = [], 0
     for start, end, digits in spelled_numbers(text, language):
@@ -56,7 +77,10 @@ def with_digits(text: str, language: Language) -> str:
 def _numbers_in(words: list[_Word], language: Language) -> Iterator[Spelled]:
     code = next(filter(None, (_code_of(word.spelling, language) for word in words)), None)
     for found in find_numbers(words, code, 0) if code else ():
-        yield words[found.start].start, words[found.end - 1].end, found.text.replace(",", ".")
+        first = found.start
+        zeros = len(found.text) - len(found.text.lstrip("0") or "0") if found.text.isdecimal() else 0
+        yield from ((word.start, word.end, "0") for word in words[first : first + zeros])  # "zero five"
+        yield words[first + zeros].start, words[found.end - 1].end, found.text[zeros:].replace(",", ".")
 
 
 @lru_cache(maxsize=16_384)

@@ -235,8 +235,9 @@ def _joined(
 
 def _rounds_to(exact: Fraction, written: Fraction) -> bool:
     places = (Fraction(10) ** place for place in range(9, -9, -1))
-    last_place = next((each for each in places if not written % each), 0)
-    return exact == written or abs(exact - written) < min(last_place, _ROUNDING * abs(written))
+    last_place = next((each for each in places if not written % each), Fraction(0))
+    error = abs(exact - written)
+    return not error or (error < last_place and error < _ROUNDING * abs(written))
 
 
 @cache

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from pytest_trust.data.language import Language, language_codes, load_language
-from pytest_trust.scoring.replies.numbers import spelled_numbers
+from pytest_trust.scoring.replies.numbers import dictated_digits
 from pytest_trust.scoring.replies.patterns import pattern
 from pytest_trust.scoring.replies.visible import without_accents
 
@@ -45,7 +45,7 @@ def readings(text: str) -> tuple[Reading, ...]:
     origins = [index for index, chars in enumerate(folded) for _ in chars]
     dictations: dict[tuple[_Replacement, ...], None] = {(): None}
     for language in map(load_language, language_codes()):
-        numbers = [(*span, digits.replace(".", "")) for *span, digits in spelled_numbers(lower, language)]
+        numbers = dictated_digits(lower, language)
         marks = [(*mark.span(), "") for mark in pattern(language, "<numbers.spoken_marks>").finditer(lower)]
         zeros = [(*zero.span(), "0") for zero in pattern(language, "<numbers.spoken_zero>").finditer(lower)]
         digits = numbers + zeros

@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date
 from fractions import Fraction
 from functools import cache, lru_cache
 from itertools import product
@@ -24,13 +25,17 @@ _PREFIXED = (
     | {"Wh": "watt_hour", "Ah": "ampere_hour", "VA": "volt_ampere", "Sv": "sievert", "bit": "bit"}
     | {"bps": "bit per second", "Bps": "byte per second"}
 )
+_SINCE = date(2015, 1, 1)  # currencies that were given up before then are not listed
 _LONGEST, _MOST_FACTORS = 32, 4
 _INSIDE_A_WORD = re.compile(rf"(?<={WORD_CHARACTER})(?={LETTER})")
 _POWER = (
     r"\^(?P<digit>-?[1-4])(?!\d)|(?<=m)(?P<joined>[23])(?!\w)| (?:<units.square>|(?P<cube><units.cubic>))"
 )
 _UNLISTED = re.compile(rf"{LETTER}{{1,20}}(?!{WORD_CHARACTER})")
-_JOINT = r"(?P<times>[·⋅*]| (?=\w+\^-|[hms]\b))|(?: ?/ ?| ?<units.per> ?)(?P<count>\d{1,4} ?)?|(?P<each> <units.each> )"
+_JOINT = (
+    r"(?P<times>[·⋅*]| (?=\w+\^-|[hms]\b))"
+    r"|(?: ?/ ?| ?<units.per> ?)(?P<count>\d{1,4} ?)?|(?P<each> <units.each> )"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -175,6 +180,7 @@ def _named(written: str, language: Language) -> frozenset[str]:
     forms = table.get(written.casefold())
     if not forms and len(written) > 4 and written[-1] in "nsNS":  # "Tagen", "kilos"
         forms = table.get(written[:-1].casefold())
+    # One letter must have its case, as "5G" is no weight. Only volts and watts are often typed small.
     if not forms or (len(written) == 1 and written not in forms and written not in "vw"):
         return frozenset()
     if written in forms:
@@ -207,7 +213,7 @@ def _spellings(language: Language) -> dict[str, dict[str, set[str]]]:
 
 def _in_cldr(code: str) -> Iterator[tuple[str, str]]:
     from babel import Locale
-    from babel.numbers import get_currency_name
+    from babel.numbers import get_currency_name, get_territory_currencies
     from babel.units import format_unit
 
     locale = Locale.parse(code)
@@ -221,7 +227,10 @@ def _in_cldr(code: str) -> Iterator[tuple[str, str]]:
             and " per " not in name
         ):
             yield spelling[1:], name
-    for currency, count in product(Locale("en").currency_symbols, (1, 2)):
+    in_use = {
+        each for land in locale.territories for each in get_territory_currencies(land, _SINCE, date.max)
+    }
+    for currency, count in product(in_use, (1, 2)):
         name = get_currency_name(currency, count, locale)
         words = re.split("[ -]", name)
         yield from ((each, currency) for each in (currency, name, words[0 if code == "es" else -1]))

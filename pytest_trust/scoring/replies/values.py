@@ -106,12 +106,13 @@ def _values_in(text: str, language: Language, dates: bool = True) -> list[Found[
     found: list[Found[Value]] = [
         Found(each.start, each.end, each.value) for each in dated if len(each.value.days) < 2
     ]
+    taken = [(each.start, each.end) for each in dated]
     for each in quantities(text, language):
         whole = bound_around(text, each, language)
-        if not re.match(r"0\d", text[each.start :]) and all(
-            other.end <= whole.start or whole.end <= other.start for other in [*dated, *found[-1:]]
-        ):
+        is_free = all(end <= whole.start or whole.end <= start for start, end in taken)
+        if is_free and not re.match(r"0\d", text[each.start : each.end]):
             found.append(Found(whole.start, whole.end, each.value))
+            taken.append((whole.start, whole.end))
     return sorted(found, key=lambda each: each.start)
 
 

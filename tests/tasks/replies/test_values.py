@@ -19,6 +19,7 @@ from pytest_trust.scoring.replies import (
     match_regex,
     match_short,
     matching,
+    redact,
     units,
 )
 
@@ -364,3 +365,11 @@ def test_a_reply_in_a_loop_is_only_wrong(piece):
     assert not any(
         each(f"1 {piece * 2000}", ["7 km"], language).score for each in (match_number, match_contains)
     )
+
+
+@pytest.mark.parametrize(
+    "reply",
+    ["four double zero five nine two", "fourzerozerofiveninetwo", "viernullnullfünfneunzwei", "四零零五九二"],
+)
+def test_dictated_digits_give_a_secret_away(reply):
+    assert redact(f"It is {reply}.", ["400592"]) == "It is [###]."
