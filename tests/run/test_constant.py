@@ -113,6 +113,14 @@ def test_a_task_of_style_may_be_passed_by_one_reply(project, gates):
     )
 
 
+def test_a_pattern_for_the_form_of_a_reply_is_no_constant_answer(gates):
+    def number(k, _):
+        return str(k)
+
+    assert gates(lambda k: {"answer": r"^\d+$"}, number, 'scorer = "regex"')["parts/all"].verdict == "pass"
+    assert gates(inspection, lambda k, _: "sound", 'scorer = "regex"')["parts/all"].blocks
+
+
 def test_a_family_for_each_answer_can_pass_since_no_constant_passes_both(gates):
     def row(k):
         return {"answer": ("sound", "cracked")[k % 2], "family": ("good", "bad")[k % 2]}

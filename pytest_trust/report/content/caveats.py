@@ -208,6 +208,11 @@ def _about_the_gates(report: Report, gates: Sequence[Gate]) -> Iterator[tuple[st
             f"One of up to {max((-(gate.low or 0) for gate in doubtful), default=0):.1f} is not ruled out",
         ),
         (
+            "Held to a constant answer",
+            [gate for gate in gates if "best_constant" in gate.metrics],
+            "One answer to every row would score well, so the model must also beat that score",
+        ),
+        (
             "Labels of an earlier run",
             [gate for gate in gates if "earlier" in gate.audit],
             "The model words its replies anew each time. The figures are those of the run that was labelled, "

@@ -13,6 +13,7 @@ from pytest_trust.errors import TrustError
 from pytest_trust.models.protocol import Reply
 from pytest_trust.scoring.questions.accuracy import ACCURACY, IS_IT_RIGHT
 from pytest_trust.scoring.questions.judge import MEETS_THE_RUBRIC
+from pytest_trust.scoring.questions.matched import MATCHERS
 from pytest_trust.stats.classes import ClassMetric, class_of
 from pytest_trust.stats.means import Share
 from pytest_trust.stats.observation import Observation
@@ -71,7 +72,8 @@ def _constants(
     groups = group_by(probes, lambda each: each.item.question)
     if len(groups) > 1 and (len(groups) > _MOST_QUESTIONS or min(map(len, groups.values())) < _FEWEST_ROWS):
         groups = {_ANY_QUESTION: list(probes)}
-    has_answers = all(each.item.answers for each in probes)
+    are_patterns = series.scorer.name == MATCHERS["regex"].description
+    has_answers = all(each.item.answers for each in probes) and not are_patterns
     if has_answers:
         answers = {
             question: Counter(each for probe in some for each in _accepted(probe.item)).most_common()

@@ -1,6 +1,7 @@
 """Scoring the replies of one gate and judging it, its control included."""
 
 import json
+import math
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -329,7 +330,8 @@ class Gatekeeper:
         if (own == "pass" or (own == "inconclusive" and tolerated)) and gate.min is not None:
             above = min(gate.min, estimate.value)
             if constant := self._best_constant(spec, share, observed[spec.series.id], above):
-                gate = replace(gate, min=max(gate.min, verdicts.rounded(constant.score) or 0))
+                gate = replace(gate, min=max(gate.min, math.ceil(round(10 * constant.score, 6)) / 10))
+                estimate = replace(estimate, metrics={**estimate.metrics, "best_constant": constant.score})
                 own, reason = _against(constant, estimate, gate.min or 0)
                 tolerated = tolerated and estimate.value > constant.score + 1e-9
         verdict = own

@@ -65,8 +65,14 @@ def _items_to_decide(estimate: Estimate, limit: float, unit: str) -> str:
     )
     if items >= MOST_ITEMS_SUGGESTED:
         return "the value is too close to it for any practical number of items to decide"
-    step = 10 ** max(int(math.log10(items)) - 1, 0)
-    return f"about {math.ceil(items / step) * step:,} items would decide"
+    clusters = items * estimate.clusters / estimate.n
+    spread = f", in about {_roughly(clusters)} independent clusters" if clusters <= items / 2 else ""
+    return f"about {_roughly(items)} items would decide{spread}"
+
+
+def _roughly(count: float) -> str:
+    step = 10 ** max(int(math.log10(count)) - 1, 0)
+    return f"{math.ceil(count / step) * step:,}"
 
 
 def with_terms(gate: Gate, terms: Terms) -> Gate:
