@@ -99,7 +99,7 @@ class Registry:
         kind, known = type(declared).__name__.lower(), getattr(self, _KINDS[type(declared)])
         if not isinstance(declared, Scorer) and not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]+", name):
             raise UsageError(
-                f"the {kind} {name!r} needs a name of letters, digits, - and _: two or more, the first a letter"
+                f"the {kind} {name!r} needs a name of letters, digits, - and _: two or more, a letter first"
             )
         if name in known:
             raise UsageError(f"the {kind} {name!r} is already declared in {self.origin(known[name]).name}")
