@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from pytest_trust.cli import selection
+from pytest_trust.cli.own_tests import refuse_own_gates
 from pytest_trust.errors import UsageError
 from pytest_trust.report.messages import ErrorsToldOnce, describe_gate
 from pytest_trust.report.writers.terminal import terminal_card
@@ -32,6 +33,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _run(arguments: argparse.Namespace, settings: Settings) -> int:
+    if not (arguments.dims or arguments.only or "task" in settings.flagged):
+        refuse_own_gates(Path.cwd())
     session = Run(settings, selection.named(arguments, settings), progress=sys.stderr)
     cases = selection.selected_cases(session.catalogue, arguments)
     if not cases:

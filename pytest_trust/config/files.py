@@ -34,6 +34,14 @@ def _parse(path: Path) -> dict[str, Any]:
 
 
 def _own_table(path: Path, document: dict[str, Any]) -> dict[str, Any] | None:
+    for name, table in document.items():
+        if (
+            name != "tool"
+            and name.lower() in ("tool", "tools")
+            and isinstance(table, dict)
+            and "trust" in table
+        ):
+            raise UsageError(f"{path}: rename the table [{name}.trust] to [tool.trust]")
     tools = document.get("tool")
     if not isinstance(tools, dict):
         return None
@@ -44,6 +52,8 @@ def _own_table(path: Path, document: dict[str, Any]) -> dict[str, Any] | None:
     table = tools.get("trust")
     if table is not None and not isinstance(table, dict):
         raise UsageError(f"{path}: tool.trust must be a table")
+    if table and isinstance(table.get("task"), dict):
+        raise UsageError(f"{path}: rename [tool.trust.task.NAME] to [tool.trust.tasks.NAME]")
     return table
 
 

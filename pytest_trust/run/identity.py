@@ -68,9 +68,9 @@ def _holds_the_checkpoint(then: Recorded, place: Holdings) -> bool:
     """By its files, so that an upload, a download and a commit that changes only the README all pass."""
     own = str(then.get("revision")).partition(" on ")[0]
     if own.startswith("sha256:"):
-        return own == place.revision or own == _as_a_run_finds_it(place.folder)
+        return place.had(own) or own == _as_a_run_finds_it(place.folder)
     repository = _repository(str(then.get("name")), then.get("settings") or {})
-    return own == place.commit or on_the_hub(repository, own).revision == place.revision
+    return own == place.commit or place.had(on_the_hub(repository, own).revision)
 
 
 def _as_a_run_finds_it(folder: Path | None) -> str:
@@ -81,11 +81,11 @@ def _as_a_run_finds_it(folder: Path | None) -> str:
 
 
 def _is_a_copy(then: Recorded, now: ModelInfo, spec: str) -> bool:
-    (own, _, base), (own_then, _, base_then) = (
+    (own, _, base), (_, _, base_then) = (
         str(each).partition(" on ") for each in (now.revision, then.get("revision"))
     )
     is_a_folder = own.startswith("sha256:")
-    if base != base_then or (is_a_folder and own_then.startswith("sha256:")):
+    if base != base_then:
         return False
     with suppress(TrustError):  # with the Hub out of reach, the revisions are all that is known
         folder = Path(spec.removeprefix("vllm:")).expanduser()

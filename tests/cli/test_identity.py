@@ -63,7 +63,7 @@ def test_code_is_its_function_its_arguments_and_its_weights(project):
 def test_a_checkpoint_goes_by_its_files(project):
     measured = folder(project, "measured")
     report_on(project, "measured", find_checkpoint(str(measured)).revision)
-    folder(project, "copy", README_md=b"# Toy")
+    folder(project, "copy", README_md=b"# Toy", LICENSE=b"Terms", NOTICE_txt=b"Thanks", banner_png=b"")
     folder(project, "retrained", model_safetensors=b"second")
     folder(project, "templated", chat_jinja=b"{{ messages }}")
     assert [project.command("publish", "--to", each) for each in ("copy", "retrained", "templated")] == [
@@ -71,6 +71,7 @@ def test_a_checkpoint_goes_by_its_files(project):
         1,
         1,
     ]
+    assert [project.command("verify", f"--model=./{each}") for each in ("copy", "retrained")] == [0, 1]
 
 
 def test_a_model_out_of_sight_is_published_beside_weights_only_on_the_users_word(project):

@@ -163,3 +163,14 @@ def test_workers_find_the_same_and_cannot_end_the_run_green(project):
     assert "custom/test_c.py::test_ends" in project.report()["left_out"]
     assert project.subprocess("good", "-n1", "-k", "test_b.py or test_c.py").ret != 0
     assert project.report()["verdict"] == "error"
+
+
+@pytest.mark.parametrize("place", ["test_own.py", "tests/deep/own_test.py", "checks/test_own.py"])
+def test_the_command_is_not_green_without_them_unless_it_selects(project, place):
+    project.config('only = ["pope"]\nn = 40\n[tool.pytest.ini_options]\ntestpaths = ["checks"]')
+    write(project, {"tests/test_other.py": "def test_it(): assert 'trust_gate'"})
+    assert project.run("good") == 0
+    write(project, {place: f"def test_own(trust_gate): {FAILING}"})
+    assert project.run("good") == 4
+    assert "only pytest runs tests" in project.output()
+    assert project.run("good", "--only=pope") == 0

@@ -60,6 +60,8 @@ def test_the_longest_match_in_whole_segments_wins(project):
         ('weights = "custom"', "[tool.trust.weights]"),
         ("n = = 3", "line 2"),
         ("[tool.pytest-trust]", "rename the table"),
+        ("[tools.trust.gates]", "rename the table [tools.trust]"),
+        ("[tool.trust.task.shape]", "to [tool.trust.tasks.NAME]"),
     ],
 )
 def test_a_bad_config_is_a_usage_error(project, config, message):

@@ -1,17 +1,24 @@
 """The files that a folder or a Hub repository holds, each with its SHA-256 when that is asked for."""
 
 import os
+import re
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, combinations, islice
 from pathlib import Path
 
 from pytest_trust.errors import TrustError
 from pytest_trust.models.failures import describe
 from pytest_trust.models.weights.checkpoint import is_model_file, revision_of
 from pytest_trust.textfiles import file_hash
+
+_PAPERS = re.compile(
+    r"(?i)(licen[cs]e|notice|copying|authors|citation|use_policy)[\w-]*(\.\w+)?|.*\.(png|jpe?g|gif|svg)"
+)
+_MOST_CHOICES = 1000
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,18 @@ class Holdings:
         """As a checkpoint's folder with these files would have it."""
         own = (name for name in self.digests if "/" not in name and is_model_file(name))
         return revision_of({name: self.digests[name]() for name in own})
+
+    def had(self, revision: str) -> bool:
+        """Whether that is its revision, or was before a licence or a picture was added."""
+        own = {
+            name: digest() for name, digest in self.digests.items() if "/" not in name and is_model_file(name)
+        }
+        added = sorted(filter(_PAPERS.fullmatch, own))
+        choices = (each for size in range(len(added) + 1) for each in combinations(added, size))
+        return any(
+            revision_of({name: digest for name, digest in own.items() if name not in some}) == revision
+            for some in islice(chain([added], choices), _MOST_CHOICES)
+        )
 
 
 def in_folder(folder: Path) -> Holdings:
