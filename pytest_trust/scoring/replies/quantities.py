@@ -62,8 +62,12 @@ class Quantity:
     def in_unit_of(self, other: "Quantity") -> list[Fraction]:
         """Empty if the units disagree. A number that has no unit is taken to be in the other's."""
         own, wanted = self.unit, other.unit
-        if units.is_money(own) and "/" not in self.spelled and 1 in (len(own), len(wanted)):
-            own, wanted = own[:1], wanted[:1]  # "$20 an hour" gives a price of $20
+        # "$20 an hour" gives a price, and "5 mg per tablet" a weight. "5 mg per litre" gives none.
+        is_remark = units.is_money(own) or not units.is_listed(own) or not units.is_listed(own[-1:])
+        if is_remark and "/" not in self.spelled and len(wanted) == 1:
+            own = own[:1]
+        elif units.is_money(own) and len(own) == 1:
+            wanted = wanted[:1]
         if self.mark and other.mark and self.mark != other.mark:
             return []
         if not own or not wanted:
@@ -159,7 +163,7 @@ class _Reader:
         if word := self._take(rf" ?((?i:{any_word(scales)})){EDGE}"):
             return scales.get(lower(word[1]), 1)
         letter = self._take(rf"[kmbKMB]{EDGE}" if self.unit else r"(?: ?k|K)\b")
-        return _LETTER_SCALES[letter[0].lower()] if letter else 1
+        return _LETTER_SCALES[letter[0][-1].lower()] if letter else 1
 
     def _read_unit(self) -> None:
         if not (found := _unit_after(self.text, self.end, self.language)):
@@ -227,7 +231,7 @@ def _joined(
         return Found(first.start, end, replace(own, again=other)) if is_same else None
     # "2 kg and 300 g" may be two weights.
     takes_and = units.is_money(own.unit) or own.unit[0].names & {"year", "day", "hour", "minute", "foot"}
-    if 0 < parts[0] < min(1, other.value) and own.value.denominator == 1 and (takes_and or not adds[1]):
+    if 0 < parts[0] < 1 <= other.value and own.value.denominator == 1 and (takes_and or not adds[1]):
         total = own.value + (parts[0] if own.value >= 0 else -parts[0])
         return Found(first.start, second.end, replace(own, value=total))
     return None

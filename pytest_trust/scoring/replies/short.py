@@ -10,7 +10,7 @@ from pytest_trust.scoring.replies.mentions import ASSERTED
 from pytest_trust.scoring.replies.moments import lone_moment, stated_moment
 from pytest_trust.scoring.replies.parsed import ALTERED, DECLINED, LIMIT, NEGATED, NO_ANSWER, SEVERAL, Parsed
 from pytest_trust.scoring.replies.patterns import pattern, word_set
-from pytest_trust.scoring.replies.quantities import lone_quantity, stated_quantity
+from pytest_trust.scoring.replies.quantities import Quantity, lone_quantity, stated_quantity
 from pytest_trust.scoring.replies.refusal import CANNOT_TELL, REFUSAL
 from pytest_trust.scoring.replies.statement import (
     after_statement,
@@ -45,7 +45,8 @@ def parse_short(text: str, language: Language, question: str = "", accepted: Seq
 
 def _parse(text: str, language: Language, question: str, accepted: Sequence[str]) -> Parsed:
     whole = normalise_answer(text, language)
-    said = any(lone_quantity(each, language) for each in accepted) and lone_quantity(text, language)
+    wants_number = any(isinstance(lone_value(each, language), Quantity) for each in accepted)
+    said = lone_quantity(text, language) if wants_number else None
     if said and (said.spelled or said.bound or said.value < 0) and not said.again:
         return Parsed("ok", said.written(language))  # as words, it would lose its sign or its prefix's case
     equal = [each for each in accepted if whole and whole == normalise_answer(each, language)]

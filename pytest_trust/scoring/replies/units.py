@@ -55,6 +55,7 @@ def unlisted(word: str) -> Factor:
 
 
 def is_listed(unit: Unit) -> bool:
+    """Of its first factor."""
     return bool(unit) and not min(unit[0].names).startswith("?")
 
 
@@ -69,7 +70,10 @@ def currency_before(text: str, start: int, end: int, language: Language) -> tupl
         if position and _INSIDE_A_WORD.match(text, position):
             continue
         names = _spellings(language).get(written.casefold(), {}).get(written, ())
-        if is_money(unit := (Factor(frozenset(names)),)) and (written.isupper() or len(written) < 4):
+        # A sign or a code, and no word: "won 5 games", "TOP 10".
+        is_sign = len(written) < 3 or not written.isalpha() or written.upper() in names
+        is_word = written.lower() in word_set(language, "units.words")
+        if is_money(unit := (Factor(frozenset(names)),)) and is_sign and not is_word:
             return position, unit[0]
     return None
 
@@ -83,14 +87,12 @@ def unit_at(text: str, position: int, language: Language) -> tuple[int, Factor] 
         if _INSIDE_A_WORD.match(text, end) or not (names := _named(text[position:end], language)):
             continue
         if power := pattern(language, _POWER).match(text, end):
-            return power.end(), Factor(
-                names, int(power["digit"] or power["joined"] or 2 + bool(power["cube"]))
-            )
-        is_word = text[position:end] in everyday and re.match(
-            r' [\w$"]', text[end : end + 2]
-        )  # "5 in the box"
+            exponent = power["digit"] or power["joined"] or (3 if power["cube"] else 2)
+            return power.end(), Factor(names, int(exponent))
+        # "5 in the box"
+        is_word = text[position:end] in everyday and re.match(r' [\w$"]', text[end : end + 2])
         if not is_word and not text[end : end + 1].isdigit():
-            return end, Factor(names, 2 + bool(raised[1]) if raised else 1)
+            return end, Factor(names, (3 if raised[1] else 2) if raised else 1)
     return None
 
 
@@ -99,12 +101,8 @@ def further_factors(text: str, position: int, language: Language) -> tuple[int, 
     factors: list[Factor] = []
     while len(factors) < _MOST_FACTORS and (joint := pattern(language, _JOINT).match(text, position)):
         found = unit_at(text, joint.end(), language)
-        if (
-            not found
-            and not joint["times"]
-            and not joint["each"]
-            and (word := _UNLISTED.match(text, joint.end()))
-        ):
+        divides = not joint["times"] and not joint["each"]
+        if not found and divides and (word := _UNLISTED.match(text, joint.end())):
             found = word.end(), unlisted(word[0])
         # "5 kg / 11 lb" is two quantities.
         if not found or (joint["count"] and not re.fullmatch("10+ ?", joint["count"])):
@@ -220,15 +218,12 @@ def _in_cldr(code: str) -> Iterator[tuple[str, str]]:
     for unit, count, length in product(locale.unit_display_names, (1, 2), ("long", "short")):
         spelling = format_unit(count, unit, length, locale=locale)  # type: ignore[arg-type]
         name = unit.partition("-")[2].replace("-", " ")
-        if (
-            spelling.startswith(str(count))
-            and unit not in spelling
-            and "/" not in spelling
-            and " per " not in name
-        ):
+        # A compound unit is read in its parts. Where Babel has no name, it gives the unit's id.
+        is_simple = "/" not in spelling and " per " not in name
+        if is_simple and spelling.startswith(str(count)) and unit not in spelling:
             yield spelling[1:], name
     in_use = {
-        each for land in locale.territories for each in get_territory_currencies(land, _SINCE, date.max)
+        each for land in locale.territories for each in get_territory_currencies(str(land), _SINCE, date.max)
     }
     for currency, count in product(in_use, (1, 2)):
         name = get_currency_name(currency, count, locale)
