@@ -33,6 +33,10 @@ def _tokens(value: Any) -> int:
 
 
 def _distance(value: Any) -> float:
+    if isinstance(value, str) and value.strip().endswith("%"):
+        raise UsageError(
+            f"expected a number, not {value!r}. For 5% of the answer, set relative_tolerance = 0.05"
+        )
     if values.number(value) < 0:
         raise UsageError(f"expected a number from 0 up, not {value!r}")
     return values.number(value)

@@ -1,15 +1,16 @@
 """What must hold between the rows of one table."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from difflib import get_close_matches
 
-from pytest_trust.data.items import Item
+from pytest_trust.data.items import Item, Table
 from pytest_trust.data.tables.problems import Problems, quoted
 from pytest_trust.errors import DataError
 
 NumberedItems = list[tuple[int, Item]]
 # Misspelt, one of these would be taken for an attribute, and the table would measure something else.
 _OPTIONAL_COLUMNS = ("answer", "choices", "family", "cluster", "secret")
+_FEWEST_ROWS, _NEARLY_ALL = 5, 0.9
 
 
 def check_column_names(columns: set[str], problems: Problems) -> None:
@@ -20,6 +21,32 @@ def check_column_names(columns: set[str], problems: Problems) -> None:
                     f"column {near!r} looks like {known!r}. Name it so, or give it a clearly different name."
                 )
                 problems.add_error(DataError(f"{problems.file}: {cause}"))
+
+
+def check_alternatives(rows: NumberedItems, split: dict[int, str], table: Table, problems: Problems) -> None:
+    """Read as two accepted answers, `Acme | Sales` would give half a reply full marks.
+
+    `split` has the cells that were split, by their rows.
+    """
+    answered = [(number, item.answers) for number, item in rows if item.answers]
+    sizes = Counter(len(answers) for number, answers in answered if number in split)
+    size, count = max(sizes.items(), key=lambda each: each[1], default=(0, 0))
+    if count < max(_FEWEST_ROWS, _NEARLY_ALL * len(answered)):
+        return
+    alike = {number: answers for number, answers in answered if number in split and len(answers) == size}
+    is_printed = table.transcribed and all(" | " in split[number] for number in alike)
+    if is_printed or _are_fields({answers[:2] for answers in alike.values()}):
+        problems.add(
+            min(alike),
+            f"'answer' has {size} parts in {count} rows, so it may be one answer or several. "
+            'In each row, write ["first | second"] for one, or ["first", "second"] if any part is right',
+        )
+
+
+def _are_fields(pairs: set[tuple[str, ...]]) -> bool:
+    """Each place has values of its own, and they combine freely. Synonyms keep their partners."""
+    firsts, seconds = (Counter(each) for each in zip(*pairs, strict=True))
+    return firsts.keys().isdisjoint(seconds) and max(firsts.values()) > 1 and max(seconds.values()) > 1
 
 
 def check_ids(rows: NumberedItems, unnamed: set[int], problems: Problems) -> None:

@@ -7,14 +7,15 @@ from pathlib import Path
 
 from pytest_trust.data.folder.consistency import (
     NumberedItems,
+    check_alternatives,
     check_column_names,
     check_ids,
     check_matched_sets,
 )
-from pytest_trust.data.folder.rows import ALIASES, RowReader, content_id, required_columns
+from pytest_trust.data.folder.rows import ALIASES, RowReader, content_id, required_columns, was_split
 from pytest_trust.data.groups import LABEL, LABEL_INDEX, check_group_counts, columns_in, unify_spellings
 from pytest_trust.data.items import Item, Table
-from pytest_trust.data.tables.cells import column_key
+from pytest_trust.data.tables.cells import as_text, column_key
 from pytest_trust.data.tables.problems import Problems
 from pytest_trust.data.tables.reader import SUFFIXES, Row, read_rows
 from pytest_trust.data.tables.records import ClassName
@@ -85,6 +86,7 @@ def items_from(
     reader = RowReader(table, folder, columns_in(attributes))
     items: NumberedItems = []
     columns: set[str] = set()
+    split: dict[int, str] = {}
     try:
         for row in rows:
             label = row.cells.get(LABEL)
@@ -93,6 +95,8 @@ def items_from(
             item, causes = reader.read(row)
             items.append((row.number, item))
             columns.update(row.cells)
+            if was_split(row, item):
+                split[row.number] = as_text(row.cells["answer"])
             for cause in causes:
                 problems.add(row.number, cause)
     except DataError as error:
@@ -104,6 +108,7 @@ def items_from(
     if not items and not problems:
         raise DataError(f"{problems.file}: has no rows")
     check_column_names(columns, problems)
+    check_alternatives(items, split, table, problems)
     plain = [item for _, item in items]
     unify_spellings(plain)
     check_group_counts(plain, attributes, problems.file)

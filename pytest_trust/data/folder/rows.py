@@ -157,6 +157,17 @@ class RowReader:
         return as_list(cell, separators if self._table.has_units or _is_list(cell) else "")
 
 
+def was_split(row: Row, item: Item) -> bool:
+    """Its accepted answers come from plain text with separators."""
+    cell = row.cells.get("answer")
+    return (
+        len(item.answers) > 1
+        and not item.choices
+        and isinstance(cell, str)
+        and not cell.lstrip().startswith("[")
+    )
+
+
 def _is_list(cell: Any) -> bool:
     """`sofa | couch` and `sofa;couch` are lists. Several lines, `Stop; look` and `|x|` are one answer."""
     text = as_text(cell)
@@ -190,7 +201,8 @@ def _secrets(cell: Any, separators: str) -> tuple[str, ...]:
 def _refuse_placeholder(cell: Any, separators: str) -> None:
     if separators and as_text(cell) in _PLACEHOLDERS:
         raise CellError(
-            'looks like a mark for "no value". Leave the cell empty, or write it as a list if it is meant'
+            f'looks like a mark for "no value": {as_text(cell)}. '
+            f"Leave the cell empty, or write {json.dumps([as_text(cell)])} if it is meant"
         )
 
 

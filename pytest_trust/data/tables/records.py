@@ -8,6 +8,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pytest_trust.data.tables.grid import Columns, Row, repeated
 from pytest_trust.data.tables.problems import Problems, quoted
 from pytest_trust.errors import DataError
@@ -116,6 +118,25 @@ def _named(cell: Any, names: Mapping[int, ClassName | None]) -> Any:
     return names[cell] if isinstance(cell, int) else cell
 
 
+def _records(batch: Any) -> list[dict[str, Any]]:
+    records: list[dict[str, Any]] = batch.to_pylist()
+    for column in batch.schema:
+        if re.search(r"\b(half)?float\b", str(column.type)):
+            for record in records:
+                record[column.name] = _as_typed(record[column.name], column.type)
+    return records
+
+
+def _as_typed(cell: Any, kind: Any) -> Any:
+    """A float of 32 or 16 bits as the shortest decimal that gives it: 1.1, and not 1.100000023841858."""
+    if isinstance(cell, dict):
+        return {name: _as_typed(each, kind.field(name).type) for name, each in cell.items()}
+    if isinstance(cell, list) and hasattr(kind, "value_type"):
+        return [_as_typed(each, kind.value_type) for each in cell]
+    narrow = {"float": np.float32, "halffloat": np.float16}.get(str(kind))
+    return float(str(narrow(cell))) if narrow and cell is not None else cell
+
+
 def parquet_records(path: Path, problems: Problems) -> Numbered:
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -125,7 +146,7 @@ def parquet_records(path: Path, problems: Problems) -> Numbered:
             # Small batches, since a cell may be a whole picture.
             batches = file.iter_batches(batch_size=64)
             classes = _class_names(file.schema_arrow.metadata or {})
-            for number, record in enumerate(chain.from_iterable(each.to_pylist() for each in batches), 1):
+            for number, record in enumerate(chain.from_iterable(map(_records, batches)), 1):
                 for column in classes.keys() & record.keys():
                     try:
                         record[column] = _named(record[column], classes[column])

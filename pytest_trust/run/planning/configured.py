@@ -145,7 +145,11 @@ def _scored(
 
         registry.table_scorers[table.name] = matching.scorer()
         return replace(
-            answered, check=check, whole_answers=matching.matcher.whole_answers, has_units=name == "number"
+            answered,
+            check=check,
+            whole_answers=matching.matcher.whole_answers,
+            has_units=name == "number",
+            transcribed=name in ("exact", "anls"),
         )
     if name == JUDGE:
         registry.table_scorers[table.name] = Judge(**settings).scorer()

@@ -13,6 +13,7 @@ from pytest_trust.scoring.questions.accuracy import IS_IT_RIGHT, how_it_was_scor
 from pytest_trust.scoring.questions.confidence import answer_confidence
 from pytest_trust.scoring.replies import Match
 from pytest_trust.scoring.replies.parsed import DECLINED, NO_ANSWER, SEVERAL
+from pytest_trust.scoring.replies.values import without_alternatives
 from pytest_trust.stats.classes import class_of
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks.context import KEPT_CHARACTERS, Context
@@ -53,6 +54,8 @@ class Matching:
 
     def _match(self, item: Item, text: str, language: Language) -> Match:
         question = (item.question,) if self.matcher.takes_question else ()
+        if not self.matcher.whole_answers:
+            text = without_alternatives(text, item.answers, language)
         return self.matcher.match(text, item.answers, language, *question, **self.options)
 
     def check(self, item: Item) -> Iterator[str]:

@@ -20,7 +20,7 @@ from pytest_trust.scoring.replies.statement import (
     final_text,
     with_answers_unbroken,
 )
-from pytest_trust.scoring.replies.values import alters, lone_value
+from pytest_trust.scoring.replies.values import alters, lone_value, without_alternatives
 from pytest_trust.scoring.replies.visible import plain
 from pytest_trust.scoring.replies.wordings import asserted_answer
 from pytest_trust.scoring.replies.words import content_words, join, split
@@ -32,6 +32,7 @@ def parse_short(text: str, language: Language, question: str = "", accepted: Seq
     Given the question, its echo is dropped: "The shape left of the circle is a square" is "square".
     The accepted answers say whether to look for a number or a date, and which words of a sentence matter.
     """
+    text = without_alternatives(text, accepted, language)
     parsed = _parse(answer_text(text, language), language, question, accepted)
     if not parsed.value or parsed.rule in (NEGATED, SEVERAL):
         return parsed

@@ -11,7 +11,7 @@ from pytest_trust.scoring.replies.parsed import DIFFERENT, LIMIT
 from pytest_trust.scoring.replies.patterns import pattern
 from pytest_trust.scoring.replies.quantities import Quantity, lone_quantity, quantities
 from pytest_trust.scoring.replies.stated import Found, bound_around
-from pytest_trust.scoring.replies.statement import at_both_ends
+from pytest_trust.scoring.replies.statement import at_both_ends, final_text
 from pytest_trust.scoring.replies.units import is_money
 from pytest_trust.scoring.replies.visible import folded, plain, without_emphasis
 
@@ -58,6 +58,13 @@ def same_text(said: str, wanted: str, language: Language, case_sensitive: bool =
     if as_text(said, case_sensitive) != as_text(wanted, case_sensitive):
         return False
     return as_text(said, True) == as_text(wanted, True) or not alters(said, wanted, language)
+
+
+def without_alternatives(reply: str, accepted: Sequence[str], language: Language) -> str:
+    """A reply that is the whole of a cell such as `sofa | couch` counts as its first answer."""
+    parts = re.split("[|;]", final_text(reply, language), maxsplit=len(accepted)) if accepted[1:] else []
+    is_whole = parts and list(map(as_text, parts)) == list(map(as_text, accepted))
+    return accepted[0] if is_whole else reply
 
 
 def alters(text: str, answer: str, language: Language) -> bool:
