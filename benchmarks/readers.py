@@ -52,7 +52,7 @@ def rows(path: Path) -> list[dict[str, Any]]:
 
 
 def graded(question: str, reply: str, accepted: Sequence[str], is_right: bool) -> Outcome:
-    # Any credit counts, since exactly ten accepted answers are scored as VQA's ten votes.
+    # Any credit counts, since ten accepted answers with a repeat are scored as VQA's votes.
     credited = match_short(reply, accepted, ENGLISH, question).score > 0
     if is_right:
         return "right answers missed", question, not credited
