@@ -107,7 +107,7 @@ def test_real_annotations_as_predictions_score_in_full(samples, tmp_path):
     content = json.loads((samples / "coco" / "annotations" / "person_keypoints.json").read_text())
     model = stored(tmp_path, content["annotations"])
 
-    assert check_people(samples / "coco") == []
+    assert {tuple(each.problems) for each in check_people(samples / "coco")} == {()}
     for task in ("person_localization", "keypoint_estimation"):
         overall, by_size = measure(task, samples / "coco", model).gates
         assert overall.value == 100

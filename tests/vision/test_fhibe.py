@@ -14,6 +14,10 @@ from tests.support.vision import copy_of, gates, measure, read_table, stored, tr
 ANNOTATIONS = ["box", "face_box", "keypoints", "shape"]
 
 
+def problems_in(root, **options):
+    return [line for check in check_people(root, **options) for line in check.problems]
+
+
 def read(root, attributes=()):
     return fhibe.read_fhibe(
         root,
@@ -64,7 +68,7 @@ def test_every_attribute_of_both_tables_is_read(samples):
     assert all(groups for person in people for groups in person.attributes.values())
     assert not any("Other" in person.attributes["nationality_region"] for person in people)
     assert sum(len(person.photograph.people) == 2 for person in people) == 24
-    assert check_people(root) == []
+    assert problems_in(root) == []
 
 
 @pytest.mark.parametrize(
@@ -144,13 +148,13 @@ def test_check_finds_missing_and_resized_pictures(demo, tmp_path):
     root = copy_of(demo, tmp_path)
     bodies, faces = read_table(root), read_table(root, fhibe.FACE_TABLE)
     (root / faces[0]["filepath"]).replace(root / bodies[1]["filepath"])
-    resized, missing = check_people(root)
+    resized, missing = problems_in(root)
 
     assert "row 3" in resized
     assert "is 96 x 96 pixels, and was annotated at 320 x 200" in resized
     assert missing.endswith("_SUBJECT.png' is missing")
-    assert check_people(root, pictures=False) == []
-    assert check_people(root / "data") is None
+    assert problems_in(root, pictures=False) == []
+    assert check_people(root / "data") == []
 
 
 def test_the_demo_never_overwrites_real_data(demo, tmp_path):
