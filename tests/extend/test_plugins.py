@@ -142,7 +142,7 @@ def test_a_faulty_scorer_is_an_error_and_never_a_score(project, changes, message
         (("reply == row.answers[0]", "row.answers[0] in reply"), "error", True),
         (("LOOSE = False", "LOOSE = True"), "error", True),
         (('"right", right)', '"right", right, version=2)'), "pass", False),  # its replies are read again
-        (("], gates)", "], gates, version=2)"), "inconclusive", False),
+        (("], gates)", "], gates, version=2)"), "inconclusive", True),
     ],
 )
 def test_a_baseline_notices_other_scoring(project, changes, verdict, blocks):
@@ -343,14 +343,15 @@ def test_scores_that_are_not_points_need_a_unit(project):
 def test_a_gate_that_the_baseline_left_out_is_not_newer_than_it(project):
     plugin(project, more=SECOND)
     assert project.run("good", "--only=two/a", "--out=last.json") == 0
-    assert project.run("good", "--only=two/b", "--baseline=last.json") == 1
+    assert project.run("good", "--only=two", "--baseline=last.json") == 1
     assert "no measurement" in project.gates()["baseline/two/b"]["reason"]
 
 
-def test_a_task_that_is_newer_than_the_baseline_runs_alone(project):
+def test_a_task_that_is_newer_than_the_baseline_runs_beside_one_that_it_has(project):
     assert project.run("good", "--only=pope", "--out=last.json") == 0
     plugin(project)
-    assert project.run("good", "--only=counting", "--baseline=last.json") == 0
+    assert project.run("good", "--only=counting", "--baseline=last.json") == 4
+    assert project.run("good", "--only=pope,counting", "--baseline=last.json") == 0
     assert "not compared" in project.gates()["baseline/counting/all"]["reason"]
 
 

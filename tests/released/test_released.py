@@ -15,7 +15,7 @@ from tests.support.swatches import read_rows
 
 # Wording may change, and so may what describes the machine, the moment or a scorer's version.
 MAY_CHANGE = {"description", "reason", "method", "run", "versions", "observations"}
-MAY_CHANGE |= {"version", "uses", "fingerprint", "by table"}
+MAY_CHANGE |= {"version", "uses", "fingerprint", "by table", "readers"}
 # An observation's cluster and set are stand-ins for names: which rows share one is what counts.
 STAND_INS = ("cluster", "matched_set")
 FIRST, SECOND = runs.RELEASES

@@ -66,7 +66,7 @@ SITUATIONS = {
     "expired, blocks again": with_gate(verdict="fail", waiver=replace(WAIVER, expired=True)),
     "First error, in pope/random: no GPU": with_gate(verdict="error", value=None, reason="no GPU"),
     "1 could not be measured": with_gate(verdict="error", value=None, low=None, high=None),
-    "no drop beyond the margin was shown": with_gate(id="baseline/pope/other", value=0.0, low=-5.0, min=-2),
+    "One of up to 5.0 is not ruled out": with_gate(id="baseline/pope/other", value=0.0, low=-5.0, min=-2),
     "starter illustrations, for pope": make_report(
         subtasks={**SUBTASKS, "pope": replace(SUBTASKS["pope"], data="shelf, starter")}
     ),

@@ -59,7 +59,7 @@ def _row_of(gate: Gate, observation: Observation) -> str:
 
 
 def drawn_before(reports: Sequence[Report], *, all_rows: bool) -> EarlierDraw:
-    rows = defaultdict(set)
+    rows: dict[str, set[str]] = defaultdict(set)
     for report in reports:
         for gate in (each for each in own_gates(report) if not each.observational):
             rows[gate.task].update(each.item for each in report.observations.get(gate.series, ()))

@@ -103,7 +103,9 @@ class Reference:
         measured = {gate.id for gate in self.report.gates}
         if specs and not any(spec.id in measured for spec in specs):
             tasks = ", ".join(dict.fromkeys(spec.task for spec in specs))
-            self.require_same([f"it has none of the selected gates of {tasks}"])
+            self.require_same(
+                [f"it has none of the selected gates of {tasks}. Make it again, or leave it out"]
+            )
 
     def lost_tasks(self, catalogue: Catalogue) -> list[str]:
         """Those that it measured and that no selection would run now: renamed, deleted or without a table."""
