@@ -13,7 +13,7 @@ from pytest_trust.config.options import Options
 from pytest_trust.run.settings import load_settings
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+PAGES = [CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^(?P<before>.*)\n```(?P<kind>\w*)\n(?P<code>(?:.*\n)*?)```$", re.M)
 RUNNABLE = ("bash", "python", "toml")
 TOY_MODEL = """

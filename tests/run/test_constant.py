@@ -108,7 +108,7 @@ def test_whatever_the_scorer(project, gates, row, reply, task):
 def test_a_task_of_style_may_be_passed_by_one_reply(project, gates):
     project.pytester.makepyfile(scoring="def is_short(row, reply): return len(reply) < 9")
     assert (
-        gates(lambda k: {}, lambda k, _: "Fine.", 'scorer = "scoring.py:is_short"')["parts/all"].verdict
+        gates(inspection, lambda k, _: "Fine.", 'scorer = "scoring.py:is_short"')["parts/all"].verdict
         == "pass"
     )
 

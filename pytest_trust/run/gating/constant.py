@@ -60,7 +60,7 @@ def best_constant(
     if not is_on_right_answers(spec) or not isinstance(spec.statistic, Share):
         return None
     found = (each for each in _constants(spec.series, probes, observations) if each.score >= above - 1e-9)
-    for constant in sorted(found, key=lambda each: -round(each.score, 6)):
+    for constant in sorted(found, key=lambda each: (-round(each.score, 6), each.is_the_models)):
         if not any(_fails(other, floor, constant) for other, floor in other_gates().items()):
             return constant
     return None
@@ -72,9 +72,14 @@ def _constants(
     groups = group_by(probes, lambda each: each.item.question)
     if len(groups) > 1 and (len(groups) > _MOST_QUESTIONS or min(map(len, groups.values())) < _FEWEST_ROWS):
         groups = {_ANY_QUESTION: list(probes)}
-    are_patterns = series.scorer.name == MATCHERS["regex"].description
-    has_answers = all(each.item.answers for each in probes) and not are_patterns
-    if has_answers:
+    observed = {each.item: each for each in observations}
+    if all(_name(probe) in observed for probe in probes):
+        own = _of_the_model(series, groups, observed)
+        # Where the user's rule is met by one reply on every row, it is about style and not about the picture.
+        if own.score == POINTS and not _compares_values(series):
+            return
+        yield own
+    if all(each.item.answers for each in probes) and series.scorer.name != MATCHERS["regex"].description:
         answers = {
             question: Counter(each for probe in some for each in _accepted(probe.item)).most_common()
             for question, some in groups.items()
@@ -82,16 +87,25 @@ def _constants(
         for place in range(_ANSWERS_TRIED):
             replies = {question: each[min(place, len(each) - 1)][0] for question, each in answers.items()}
             yield Constant(replies, POINTS * fmean(each.score for each in _by_the_answers(probes, replies)))
-    observed = {each.item: each for each in observations}
-    if all(_name(probe) in observed for probe in probes):
-        own = {question: _commonest(series, some, observed) for question, some in groups.items()}
-        replies = {question: reply for question, (reply, _) in own.items()}
-        earned = {name: score for _, scores in own.values() for name, score in scores.items()}
-        rest = _tried(series, [each for each in probes if _name(each) not in earned], replies)
-        score = POINTS * fmean([*earned.values(), *(each.score for each in rest)])
-        # Without answers, a reply that suits every row shows a task that is not about the picture.
-        if has_answers or score < POINTS:
-            yield Constant(replies, score, is_the_models=True)
+
+
+def _compares_values(series: Series) -> bool:
+    names = {each.description for name, each in MATCHERS.items() if name != "regex"}
+    return series.scorer is ACCURACY or series.scorer.name in names
+
+
+def _of_the_model(
+    series: Series, groups: Mapping[str, Sequence[Probe]], observed: Mapping[str, Observation]
+) -> Constant:
+    own = {question: _commonest(series, some, observed) for question, some in groups.items()}
+    replies = {question: reply for question, (reply, _) in own.items()}
+    earned = {name: score for _, scores in own.values() for name, score in scores.items()}
+    rest = _tried(
+        series, [each for some in groups.values() for each in some if _name(each) not in earned], replies
+    )
+    return Constant(
+        replies, POINTS * fmean([*earned.values(), *(each.score for each in rest)]), is_the_models=True
+    )
 
 
 def _commonest(
