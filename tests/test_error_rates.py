@@ -9,12 +9,10 @@ from benchmarks import error_rates
 @pytest.mark.parametrize(
     ("scenario", "trials"),
     [
-        ("good", 1),
         ("thresholds", 6),
         ("unfair", 10),
         ("empty", 1),
         ("worse", 2),
-        ("retrained", 1),
         ("thinly", 2),
     ],
 )

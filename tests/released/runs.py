@@ -56,8 +56,12 @@ RUNS = {
     ],
 }
 SCRIPTS = ("use_python.py", "use_sony.py", "use_models.py")
-# The runs and scripts that each release's manual allowed.
-RELEASES = {"first-release": [*_FIRST_RUNS, *SCRIPTS[:2]], "second-release": [*RUNS, *SCRIPTS]}
+# What is run again for each release. The second's archive has the first's runs too, which are only opened.
+_IN_BOTH = ("tables", "person_localization", "face_verification")
+RELEASES = {
+    "first-release": [*_FIRST_RUNS, *SCRIPTS[:2]],
+    "second-release": [*_IN_BOTH, *(name for name in RUNS if name not in _FIRST_RUNS), SCRIPTS[2]],
+}
 EXPORTS = {"tables": ["--data=tables"], "starter": ["--n=2"]}
 
 

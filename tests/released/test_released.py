@@ -201,9 +201,10 @@ def test_a_stored_report_serves_as_a_baseline_and_in_a_comparison(released, name
 
 
 @each_release
-def test_every_stored_report_opens_whole_and_verifies(released, release):
-    for name in runs.RUNS.keys() & runs.RELEASES[release]:
-        folder = released.path / "released" / name
+def test_every_stored_report_opens_whole_and_verifies(released):
+    stored = list(released.path.glob("released/*/report.json"))
+    assert len(stored) >= 12
+    for folder in (each.parent for each in stored):
         report = load_report(folder)
         assert_kept(released.report(folder / "report.json"), report.to_dict())
         assert sum(map(len, report.observations.values())) == len(read_rows(folder / "observations.jsonl"))
