@@ -32,8 +32,8 @@ def work_of(requests: Sequence[Request], encoded: Container[Picture] = ()) -> fl
     return on_pictures + sum(1 + _TOKEN_WORK * each.max_tokens for each in requests)
 
 
-def _with_room(request: Request) -> Request:
-    return replace(request, id=f"{request.id}#longer", max_tokens=request.max_tokens + MORE_ROOM)
+def with_room(request: Request, room: int = MORE_ROOM, attempt: int = 1) -> Request:
+    return replace(request, id=request.id + "#longer" * attempt, max_tokens=request.max_tokens + room)
 
 
 @dataclass
@@ -130,7 +130,7 @@ class Answers:
 
     def fetch_with_room(self, requests: Iterable[Request], model: str = "") -> None:
         """With a longer limit. Such a reply stands for the request's own, unless it fails."""
-        longer = {each.id: _with_room(each) for each in requests}
+        longer = {each.id: with_room(each) for each in requests}
         self.fetch(longer.values(), model)
         self.replies.update(
             {name: self.replies[each.id] for name, each in longer.items() if not self.replies[each.id].error}
@@ -175,7 +175,7 @@ class Answers:
             store = self.store(output)
             try:
                 with blaming("the back end", TrustError), harmless_output():
-                    store.recheck(chain(group, map(_with_room, group)) for _, group in groups)
+                    store.recheck(chain(group, map(with_room, group)) for _, group in groups)
             except UsageError:
                 raise
             except TrustError as error:

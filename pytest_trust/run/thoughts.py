@@ -17,7 +17,7 @@ from pytest_trust.data.marks import (
 )
 from pytest_trust.models.own.base import OwnModel
 from pytest_trust.models.protocol import Replay, Reply, Request, SeesTemplate
-from pytest_trust.run.answers import MORE_ROOM, Answers
+from pytest_trust.run.answers import MORE_ROOM, Answers, with_room
 from pytest_trust.scoring.replies.cut_off import breaks_off
 
 AMPLE_ROOM = 4096
@@ -119,8 +119,7 @@ class _Thoughts:
         return thought * (request.max_tokens + room) > room * len(reply.text)
 
     def _longer(self, requests: Sequence[Request], room: int) -> list[Reply]:
-        suffix = "#longer" * (ROOMS.index(room) + 1)
-        longer = [replace(each, id=each.id + suffix, max_tokens=each.max_tokens + room) for each in requests]
+        longer = [with_room(each, room, ROOMS.index(room) + 1) for each in requests]
         self._answers.fetch(longer, self._model)
         return [self._replies[each.id] for each in longer]
 

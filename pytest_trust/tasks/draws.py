@@ -9,6 +9,7 @@ from operator import attrgetter
 from pytest_trust.data.items import Item, Table
 from pytest_trust.data.sampling import group_by, in_proportion, leading_clusters, leading_rows, seeded_rank
 from pytest_trust.tasks.context import Context, once
+from pytest_trust.tasks.earlier import REORDERED
 
 # How far always giving one letter may beat chance before a table's options are reordered.
 POSITION_ADVANTAGE = 0.1
@@ -46,7 +47,7 @@ def _balance_positions(data: Context, items: Sequence[Item]) -> Sequence[Item]:
         if can_reorder(item):
             choices = rotate(item.choices, turn - item.choices.index(item.answers[0]))
             if choices != item.choices:
-                moved = replace(item, id=f"{item.id}#reordered", choices=choices)
+                moved = replace(item, id=item.id + REORDERED, choices=choices)
         as_it_stands = (
             stored and stored.has(f"{item.table}/{item.id}") and not stored.has(f"{item.table}/{moved.id}")
         )

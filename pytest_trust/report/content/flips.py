@@ -9,6 +9,7 @@ from pytest_trust.report import document as doc
 from pytest_trust.report.content import wording
 from pytest_trust.report.model import Gate
 from pytest_trust.stats.observation import Observation
+from pytest_trust.tasks.earlier import REORDERED
 
 BROKE, MENDED, CHANGED = KINDS = "broke", "mended", "changed"
 FLIP, BEFORE = "flip", "before"  # in a listed observation's details
@@ -74,7 +75,7 @@ def _name(gate: Gate) -> str:
 
 def _table_and_id(gate: Gate, observation: Observation) -> tuple[str, str]:
     table, slash, name = observation.item.partition(f" in {gate.task}/")[0].partition("/")
-    return (table, name.removesuffix("#reordered")) if slash and gate.task else ("", observation.item)
+    return (table, name.removesuffix(REORDERED)) if slash and gate.task else ("", observation.item)
 
 
 def summary(gates: Sequence[Gate]) -> list[doc.Block]:

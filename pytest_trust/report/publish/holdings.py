@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, combinations, islice
 from pathlib import Path
 
@@ -27,17 +27,20 @@ class Holdings:
     commit: str = ""
     folder: Path | None = None
 
+    @cached_property
+    def _model_files(self) -> dict[str, str]:
+        """The digests that a checkpoint's revision is made from."""
+        own = (name for name in self.digests if "/" not in name and is_model_file(name))
+        return {name: self.digests[name]() for name in own}
+
     @property
     def revision(self) -> str:
         """As a checkpoint's folder with these files would have it."""
-        own = (name for name in self.digests if "/" not in name and is_model_file(name))
-        return revision_of({name: self.digests[name]() for name in own})
+        return revision_of(self._model_files)
 
     def had(self, revision: str) -> bool:
         """Whether that is its revision, or was before a licence or a picture was added."""
-        own = {
-            name: digest() for name, digest in self.digests.items() if "/" not in name and is_model_file(name)
-        }
+        own = self._model_files
         added = sorted(filter(_PAPERS.fullmatch, own))
         choices = (each for size in range(len(added) + 1) for each in combinations(added, size))
         return any(
