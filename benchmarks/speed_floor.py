@@ -47,8 +47,8 @@ def main():
     timed(packed.PackedDecoder, "_advance", "language model")
     feed = tree.Tree.feed
 
-    def counting_feed(self):
-        result = feed(self)
+    def counting_feed(self, visible):
+        result = feed(self, visible)
         generating = any(branch.steps for branch in self.branches)
         counts["generated tokens" if generating else "prompt tokens"] += len(result.tokens)
         counts["requests"] += 0 if generating else len(self.branches)

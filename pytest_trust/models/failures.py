@@ -23,6 +23,13 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {message}" if message else type(error).__name__
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """By its words, since CUDA's libraries and Apple's back end raise a plain RuntimeError."""
+    return isinstance(error, RuntimeError) and bool(
+        re.search("out of memory|_ALLOC(ATION)?_FAILED", str(error))
+    )
+
+
 def failed(requests: Iterable[Request], error: BaseException) -> list[tuple[Request, Reply]]:
     said = describe(error)
     return [

@@ -1,9 +1,9 @@
 """Attention for a row that packs the tokens of several pictures, each with a key-value cache of its own.
 
-Every other layer of a language model treats tokens one by one, so the row needs no padding.
+Every other layer of a language model treats tokens one by one, so only attention needs padding.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,42 +13,75 @@ import transformers
 NAME = "pytest_trust_packed"
 # Room for generated tokens, so that the cache is not copied at every step.
 _SPARE_SLOTS = 64
+# A GPU's kernel copies the mask at every layer unless its rows start at such multiples.
+_MASK_ALIGNMENT = 16
 
 
 class KeyValues:
-    """The keys and values of one picture's tokens, by layer."""
+    """The keys and values of a batch of pictures, by layer."""
 
     def __init__(self) -> None:
         self._layers: dict[int, torch.Tensor] = {}
 
     def extend(self, layer: int, new: torch.Tensor, end: int) -> torch.Tensor:
-        """Writes `new` (key or value, head, token, feature) so that it ends at `end`; returns all so far."""
-        start = end - new.shape[2]
+        """Writes `new` (key or value, picture, head, token, feature) up to `end`; returns all so far."""
+        start = end - new.shape[3]
         held = self._layers.get(layer)
-        if held is None or held.shape[2] < end:
-            larger = new.new_empty((2, new.shape[1], end + _SPARE_SLOTS, new.shape[3]))
+        if held is None or held.shape[3] < end:
+            larger = new.new_empty((*new.shape[:3], end + _SPARE_SLOTS, new.shape[4]))
             if held is not None:
-                larger[:, :, :start] = held[:, :, :start]
+                larger[..., :start, :] = held[..., :start, :]
             held = self._layers[layer] = larger
-        held[:, :, start:end] = new
-        return held[:, :, :end]
+        held[..., start:end, :] = new
+        return held[..., :end, :]
+
+    def keep(self, pictures: list[int]) -> None:
+        for layer, held in self._layers.items():
+            self._layers[layer] = torch.stack([held[:, each] for each in pictures], dim=1)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Segment:
-    """One picture's share of the row."""
+    """The share of the row that one call of attention takes."""
 
     cache: KeyValues
-    visible: "np.ndarray[Any, Any]"  # new token by cached or new token: may the first attend to the second?
-    _masks: dict[torch.device, torch.Tensor] = field(default_factory=dict)
+    visible: "np.ndarray[Any, Any]"  # picture, new token, any token: may the first attend to the second?
+    lengths: list[int]  # of each picture's new tokens, without padding
 
     def mask(self, like: torch.Tensor, repeats: int) -> torch.Tensor:
-        if like.device not in self._masks:
-            hidden = torch.from_numpy(~self.visible).to(like.device)
-            self._masks[like.device] = (
-                like.new_zeros(hidden.shape).masked_fill(hidden, -torch.inf).repeat(repeats, 1)
+        pictures, new, cached = self.visible.shape
+        hidden = torch.from_numpy(~self.visible).to(like.device)
+        mask = like.new_zeros((pictures, repeats, new, cached + -cached % _MASK_ALIGNMENT))[..., :cached]
+        return mask.masked_fill_(hidden[:, None], -torch.inf).flatten(1, 2)[:, None]
+
+
+class Packing:
+    """Where the tokens of one pass lie in the row, and where in the segments' padded batches."""
+
+    def __init__(self, segments: list[Segment], row_length: int) -> None:
+        self.segments = segments
+        is_token = np.concatenate(
+            [
+                (np.arange(each.visible.shape[1]) < np.array(each.lengths)[:, None]).ravel()
+                for each in segments
+            ]
+        )
+        # Padding, on either side, is a copy of some token that nothing attends to.
+        self._in_row = np.cumsum(is_token).clip(min=1) - 1
+        self._in_batches = np.resize(np.flatnonzero(is_token), row_length)
+        self._on_device: dict[torch.device, tuple[torch.Tensor, torch.Tensor, list[torch.Tensor]]] = {}
+
+    def tensors(
+        self, like: torch.Tensor, repeats: int
+    ) -> tuple[torch.Tensor, torch.Tensor, list[torch.Tensor]]:
+        """The two kinds of places, and each segment's mask. All layers on a device share them."""
+        if like.device not in self._on_device:
+            self._on_device[like.device] = (
+                torch.from_numpy(self._in_row).to(like.device),
+                torch.from_numpy(self._in_batches).to(like.device),
+                [each.mask(like, repeats) for each in self.segments],
             )
-        return self._masks[like.device]
+        return self._on_device[like.device]
 
 
 def packed_attention(
@@ -58,26 +91,26 @@ def packed_attention(
     value: torch.Tensor,
     attention_mask: None,
     *,
-    segments: list[Segment],
+    packing: Packing,
     scaling: float | None = None,
     **_: Any,
 ) -> tuple[torch.Tensor, None]:
-    heads, features = query.shape[1], query.shape[3]
-    shared_heads = key.shape[1]
-    keys_and_values = torch.cat([key, value])
-    output = query.new_zeros((1, query.shape[2], heads, features))  # the row may end in padding
-    start = 0
-    for segment in segments:
-        new, cached = segment.visible.shape
-        own = slice(start, start + new)
-        keys, values = segment.cache.extend(module.layer_idx, keys_and_values[:, :, own], cached).split(1)
+    heads, shared_heads, features = query.shape[1], key.shape[1], query.shape[3]
+    in_row, in_batches, masks = packing.tensors(query, heads // shared_heads)
+    queries = query[0].transpose(0, 1).index_select(0, in_row)
+    keys_and_values = torch.cat([key.transpose(1, 2), value.transpose(1, 2)]).index_select(1, in_row)
+    outputs, start = [], 0
+    for segment, mask in zip(packing.segments, masks, strict=True):
+        pictures, new, cached = segment.visible.shape
+        own = slice(start, start := start + pictures * new)
+        added = keys_and_values[:, own].unflatten(1, (pictures, new)).transpose(2, 3)
+        keys, values = segment.cache.extend(module.layer_idx, added, cached).unbind()
         # Heads that share a key become further queries of one head, which saves copying the cache for each.
-        folded = query[:, :, own].reshape(1, shared_heads, -1, features)
-        mask = segment.mask(query, heads // shared_heads)
+        folded = queries[own].unflatten(0, (pictures, new)).transpose(1, 2)
+        folded = folded.reshape(pictures, shared_heads, -1, features)
         mixed = torch.nn.functional.scaled_dot_product_attention(folded, keys, values, mask, scale=scaling)
-        output[0, own] = mixed.reshape(heads, new, features).transpose(0, 1)
-        start += new
-    return output, None
+        outputs.append(mixed.reshape(pictures, heads, new, features).transpose(1, 2).flatten(0, 1))
+    return torch.cat(outputs).index_select(0, in_batches)[None], None
 
 
 def install(model: Any) -> None:

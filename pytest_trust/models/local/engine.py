@@ -4,15 +4,24 @@ import gc
 from collections.abc import Iterator, Sequence
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from pytest_trust.errors import ModelError, TrustError
-from pytest_trust.models.failures import describe
+from pytest_trust.models.failures import describe, is_out_of_memory
 from pytest_trust.models.local.batch import Batch
 from pytest_trust.models.local.loading import Loaded, quiet
 from pytest_trust.models.local.packed import PackedDecoder, can_pack
 from pytest_trust.models.local.plain import PlainDecoder
 from pytest_trust.models.protocol import Reply, Request
 from pytest_trust.models.store.features import Encodings
+
+# All but cuDNN's, which plans each new shape, and nearly every pass has one.
+_ATTENTION_KERNELS = [
+    SDPBackend.FLASH_ATTENTION,
+    SDPBackend.EFFICIENT_ATTENTION,
+    SDPBackend.MATH,
+    SDPBackend.OVERRIDEABLE,
+]
 
 
 class Engine:
@@ -44,7 +53,7 @@ class Engine:
             except TrustError:
                 raise
             except Exception as error:
-                if not _out_of_memory(error):
+                if not is_out_of_memory(error):
                     raise ModelError(f"the model failed: {describe(error)}") from error
             else:
                 return
@@ -68,13 +77,8 @@ def release_memory() -> None:
 def _quietly(answers: Iterator[tuple[Request, Reply]]) -> Iterator[tuple[Request, Reply]]:
     """Silences the libraries while they work, and not the caller's code in between."""
     while True:
-        with quiet():
+        with quiet(), sdpa_kernel(_ATTENTION_KERNELS):
             answer = next(answers, None)
         if answer is None:
             return
         yield answer
-
-
-def _out_of_memory(error: Exception) -> bool:
-    # Apple's back end and CUDA's libraries raise a plain RuntimeError.
-    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)

@@ -12,7 +12,7 @@ import torch
 import transformers
 
 from pytest_trust.errors import ModelError, TrustError, UsageError, unknown_name
-from pytest_trust.models.failures import describe
+from pytest_trust.models.failures import describe, is_out_of_memory
 from pytest_trust.models.weights import devices, files
 from pytest_trust.models.weights.checkpoint import Checkpoint
 from pytest_trust.models.weights.gathering import gathered
@@ -97,7 +97,7 @@ def load(
             hint = " If you trust its code, add --model-arg trust_remote_code=true."
         elif re.search("(?i)video_processor|torchvision", str(error)):
             hint = " Its processor needs torchvision: pip install torchvision."
-        elif isinstance(error, torch.OutOfMemoryError):
+        elif is_out_of_memory(error):
             hint = f" The device {devices.SPREAD!r} spreads a model over all GPUs."
         raise ModelError(f"cannot load {checkpoint.source}: {describe(error)}{hint}") from error
     checkpoint.check_unchanged()

@@ -7,8 +7,10 @@ decoding rides on matrix products that had to run anyway.
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
+from pytest_trust.data.sampling import group_by
 from pytest_trust.models import prefetch
 from pytest_trust.models.failures import failed
 from pytest_trust.models.local import attention
@@ -17,7 +19,7 @@ from pytest_trust.models.local.encoding import Encoder
 from pytest_trust.models.local.loading import Loaded
 from pytest_trust.models.local.products import rearrange_weights
 from pytest_trust.models.local.steps import greedy_steps
-from pytest_trust.models.local.tree import Tree
+from pytest_trust.models.local.tree import Cohort, Tree
 from pytest_trust.models.protocol import Reply, Request
 from pytest_trust.models.store.features import Encodings
 from pytest_trust.models.weights.vocabulary import Step
@@ -27,6 +29,8 @@ ARCHITECTURES = ("idefics3", "smolvlm", "llava", "llava_next", "qwen2_vl", "qwen
 LANGUAGE_MODELS = ("llama", "mistral", "qwen2", "qwen2_vl_text", "qwen2_5_vl_text", "qwen3_vl_text")
 # For each request that the batch may hold: the least cached tokens, and on a GPU the prompt tokens of a pass.
 _CACHE_TOKENS, _PASS_TOKENS = 128, 64
+# On a GPU, so many passes of new prompts fill the batch. Each such pass adds calls of attention.
+_PASSES_TO_FILL = 4
 # Of a GPU's free memory. The rest is for a pass's activations and the vision encoder.
 _CACHE_SHARE = 0.5
 # A GPU's batch has a request for so many tokens of that room, within these limits.
@@ -69,27 +73,34 @@ class PackedDecoder:
         return min(max(self._tokens_that_fit // _TOKENS_A_REQUEST, _SMALLEST_BATCH), _LARGEST_BATCH)
 
     def answer(self, requests: Sequence[Request], batch: Batch) -> Iterator[tuple[Request, Reply]]:
-        live: list[Tree] = []
-        unread_tokens = 0
-        tokens_each = max(_CACHE_TOKENS, self._tokens_that_fit // batch.full)
+        live: list[Cohort] = []
+        waiting: list[Tree] = []
         for planted in self._trees(requests, batch):
             if not isinstance(planted, Tree):
                 yield from planted
                 continue
-            while live and not _fits([*live, planted], batch.size, batch.size * tokens_each):
-                yield from self._advance(live)
-                unread_tokens = 0
-            live.append(planted)
-            unread_tokens += planted.size
+            waiting.append(planted)
             # One picture's prompts keep a CPU busy; a GPU wants several pictures a pass.
-            if self._on_cpu or unread_tokens >= batch.size * _PASS_TOKENS or batch.size == 1:
-                yield from self._advance(live)
-                unread_tokens = 0
+            if self._on_cpu or not _fits(waiting, batch.size // _PASSES_TO_FILL, batch.size * _PASS_TOKENS):
+                yield from self._start(waiting, live, batch)
+                waiting = []
             # With a batch of one, running out of memory must point at one request.
             while batch.size == 1 and live:
                 yield from self._advance(live)
+        if waiting:
+            yield from self._start(waiting, live, batch)
         while live:
             yield from self._advance(live)
+
+    def _start(self, trees: list[Tree], live: list[Cohort], batch: Batch) -> Iterator[tuple[Request, Reply]]:
+        """Goes on with the live trees until there is room for these, and reads their prompts."""
+        tokens_each = max(_CACHE_TOKENS, self._tokens_that_fit // batch.full)
+        while live and not _fits([*_trees_of(live), *trees], batch.size, batch.size * tokens_each):
+            yield from self._advance(live)
+        # Padding at most doubles a tree that is among others of its order of size.
+        alike = group_by(trees, lambda tree: (tree.size.bit_length(), len(tree.branches).bit_length()))
+        live += map(Cohort, alike.values())
+        yield from self._advance(live)
 
     def _trees(self, requests: Sequence[Request], batch: Batch) -> Iterator[Tree | PackedAnswers]:
         """A tree for each picture's requests, or the errors of those that cannot be asked."""
@@ -116,13 +127,14 @@ class PackedDecoder:
                 taken, prompts = prompts[: batch.size], prompts[batch.size :]
                 yield Tree(dict(taken), pictures, self._encoder.axes)
 
-    def _advance(self, live: list[Tree]) -> PackedAnswers:
+    def _advance(self, live: list[Cohort]) -> PackedAnswers:
         """One forward pass. Finished trees leave `live`.
 
         A tree's replies come out together, so a resumed run builds the same trees and rounds the same way.
         """
         steps = iter(self._forward(live))
-        for tree in live:
+        going = [tree for tree in _trees_of(live) if tree.branches]
+        for tree in going:
             unfinished = []
             for branch in tree.branches:
                 step = next(steps)
@@ -138,13 +150,15 @@ class PackedDecoder:
                     tree.grow(branch, step.token)
                     unfinished.append(branch)
             tree.branches = unfinished
-        answers = [answer for tree in live if not tree.branches for answer in tree.answers]
-        live[:] = [tree for tree in live if tree.branches]
-        return answers
+        for cohort in live:
+            cohort.drop_ended()
+        live[:] = [cohort for cohort in live if cohort.trees]
+        return [answer for tree in going if not tree.branches for answer in tree.answers]
 
     @torch.inference_mode()
-    def _forward(self, live: list[Tree]) -> list[Step]:
-        feeds = [tree.feed() for tree in live]
+    def _forward(self, live: list[Cohort]) -> list[Step]:
+        fed = [cohort.feed() for cohort in live]
+        feeds = [feed for _, own in fed for feed in own]
         tokens = [token for feed in feeds for token in feed.tokens]
         padding = max(_MIN_ROWS - len(tokens), 0)
         embeddings = self._model.get_input_embeddings()(
@@ -158,7 +172,7 @@ class PackedDecoder:
                 embeddings[place], is_feature[place] = picture.embeddings, picture.is_feature
             ends += [offset + end for end in feed.ends]
             offset += len(feed.tokens)
-        positions = torch.cat([feed.positions for feed in feeds], dim=1)
+        positions = torch.from_numpy(np.array([each for feed in feeds for each in feed.positions])).T
         positions = torch.nn.functional.pad(positions, (0, padding)).to(embeddings.device)
         by_picture = [picture.deep_features for feed in feeds for _, picture in feed.pictures]
         deep = [torch.cat(layer) for layer in zip(*by_picture, strict=True)]
@@ -166,11 +180,15 @@ class PackedDecoder:
             inputs_embeds=embeddings[None],
             position_ids=positions if self._encoder.axes == 1 else positions[:, None],
             use_cache=False,
-            segments=[feed.segment for feed in feeds],
+            packing=attention.Packing([segment for segment, _ in fed], len(embeddings)),
             **({"visual_pos_masks": is_feature[None], "deepstack_visual_embeds": deep} if deep else {}),
         ).last_hidden_state
         logits = self._model.get_output_embeddings()(hidden[0, ends + [0] * (_MIN_ROWS - len(ends))])
         return greedy_steps(logits[: len(ends)])
+
+
+def _trees_of(cohorts: list[Cohort]) -> list[Tree]:
+    return [tree for cohort in cohorts for tree in cohort.trees]
 
 
 def _fits(trees: list[Tree], replies: int, tokens: int) -> bool:

@@ -10,7 +10,7 @@ from PIL import Image
 from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.errors import DataError, ModelError
 from pytest_trust.models import prefetch, turns
-from pytest_trust.models.failures import failed
+from pytest_trust.models.failures import failed, is_out_of_memory
 from pytest_trust.models.local.batch import Batch
 from pytest_trust.models.local.loading import Loaded
 from pytest_trust.models.local.steps import greedy_steps
@@ -33,10 +33,10 @@ class PlainDecoder:
             for request in group:
                 try:
                     reply = self._generate(request, images)
-                except (ModelError, torch.OutOfMemoryError):
-                    raise
-                except Exception as error:  # the processor rejects this picture or this prompt
-                    yield from failed([request], error)
+                except Exception as error:
+                    if isinstance(error, ModelError) or is_out_of_memory(error):
+                        raise
+                    yield from failed([request], error)  # the processor rejects this picture or this prompt
                 else:
                     yield request, reply
 

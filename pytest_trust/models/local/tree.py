@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-import torch
 
 from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.models.local.attention import KeyValues, Segment
@@ -12,14 +12,18 @@ from pytest_trust.models.local.encoding import PictureFeatures, Prompt
 from pytest_trust.models.protocol import Reply, Request
 from pytest_trust.models.weights.vocabulary import Step
 
+_ROOT = -1
+# Dropping ended trees copies the others' cache, so it waits until they are this share of their batch.
+_ENDED_SHARE = 0.25
+
 
 @dataclass
 class Branch:
     """One request on its way through the tree."""
 
     request: Request
-    slots: list[int]  # where in the cache its tokens are
-    position: int  # of its next token
+    slot: int = _ROOT  # where in the cache its last token is
+    position: int = 0  # of its next token
     steps: list[Step] = field(default_factory=list)
     prompt_tokens: int = 0
 
@@ -28,11 +32,11 @@ class Branch:
 class Feed:
     """What a tree adds to the next forward pass."""
 
-    segment: Segment
-    tokens: list[int]  # 0 in the place of a picture's
-    positions: torch.Tensor  # axis by token
-    pictures: list[tuple[int, PictureFeatures]]  # by the index of their first token
-    ends: list[int]  # for each branch, the index of the token that predicts its next
+    tokens: list[int] = field(default_factory=list)  # 0 in the place of a picture's
+    parents: list[int] = field(default_factory=list)  # for each token, the slot of the one before it
+    positions: list[list[int]] = field(default_factory=list)  # token by axis
+    pictures: list[tuple[int, PictureFeatures]] = field(default_factory=list)  # by their first token's index
+    ends: list[int] = field(default_factory=list)  # for each branch, the token that predicts its next
 
 
 class Tree:
@@ -41,57 +45,74 @@ class Tree:
     ) -> None:
         self.branches: list[Branch] = []
         self.answers: list[tuple[Request, Reply]] = []  # of the branches that have ended
-        self.size = 0  # tokens in the cache, once the next feed has run
+        self.size = 0  # slots in the cache, once the next feed has run
+        self.unread = Feed()
         self._axes = axes
-        self._cache = KeyValues()
-        self._tokens: list[int] = []
-        self._positions: list[list[int]] = []
-        self._pictures: list[tuple[int, PictureFeatures]] = []
-        # (slot before, token or picture) -> its slots and the position after it
-        nodes: dict[tuple[int, int | Picture], tuple[range, int]] = {}
+        self._seen: dict[int, np.ndarray[Any, Any]] = {}  # by a branch's slot: the slots that lead up to it
+        # (slot before, token or picture) -> its last slot, the position after it, and its length
+        nodes: dict[tuple[int, int | Picture], tuple[int, int, int]] = {}
         for request, prompt in prompts.items():
-            branch = Branch(request, [], 0)
+            branch = Branch(request)
             for element in prompt:
-                node = (branch.slots[-1] if branch.slots else -1, element)
+                node = (branch.slot, element)
                 if node not in nodes:
-                    content = element if isinstance(element, int) else pictures[element]
-                    nodes[node] = self._add(content, branch.position)
-                slots, branch.position = nodes[node]
-                branch.slots += slots
-            branch.prompt_tokens = len(branch.slots)
+                    nodes[node] = self._add(
+                        element if isinstance(element, int) else pictures[element], branch
+                    )
+                branch.slot, branch.position, length = nodes[node]
+                branch.prompt_tokens += length
             self.branches.append(branch)
 
     def grow(self, branch: Branch, token: int) -> None:
-        slots, branch.position = self._add(token, branch.position)
-        branch.slots += slots
+        branch.slot, branch.position, _ = self._add(token, branch)
 
-    def feed(self) -> Feed:
-        """Takes the tokens added since the last feed."""
-        first = self.size - len(self._tokens)
-        visible = np.zeros((len(self._tokens), self.size), dtype=bool)
-        for branch in self.branches:
-            slots = np.array(branch.slots)
-            # A parent's slot is always below its child's, so the triangle below makes this causal.
-            visible[np.ix_(slots[slots >= first] - first, slots)] = True
-        feed = Feed(
-            Segment(self._cache, np.tril(visible, first)),
-            self._tokens,
-            torch.tensor(self._positions).T,
-            self._pictures,
-            [branch.slots[-1] - first for branch in self.branches],
-        )
-        self._tokens, self._positions, self._pictures = [], [], []
+    def feed(self, visible: "np.ndarray[Any, Any]") -> Feed:
+        """Takes the unread tokens, and marks in `visible` the slots that each of them attends to."""
+        feed, self.unread = self.unread, Feed()
+        first = self.size - len(feed.tokens)
+        np.fill_diagonal(visible[:, first:], True)
+        for index, parent in enumerate(feed.parents):
+            if parent >= first:
+                visible[index] |= visible[parent - first]
+            elif parent != _ROOT:
+                visible[index, :first] = self._seen[parent]
+        feed.ends = [branch.slot - first for branch in self.branches]
+        self._seen = {first + end: visible[end].copy() for end in feed.ends}
+        self.size = visible.shape[1]  # padding takes slots too
         return feed
 
-    def _add(self, content: int | PictureFeatures, position: int) -> tuple[range, int]:
+    def _add(self, content: int | PictureFeatures, branch: Branch) -> tuple[int, int, int]:
+        unread = self.unread
         if isinstance(content, int):
-            self._tokens.append(content)
-            self._positions.append([position] * self._axes)
-            count, following = 1, position + 1
+            length, following = 1, branch.position + 1
+            unread.tokens.append(content)
+            unread.positions.append([branch.position] * self._axes)
         else:
-            count, following = len(content.embeddings), position + int(content.positions.max()) + 1
-            self._pictures.append((len(self._tokens), content))
-            self._tokens += [0] * count
-            self._positions += (content.positions + position).T.tolist()
-        self.size += count
-        return range(self.size - count, self.size), following
+            length, following = len(content.embeddings), branch.position + int(content.positions.max()) + 1
+            unread.pictures.append((len(unread.tokens), content))
+            unread.tokens += [0] * length
+            unread.positions += (content.positions + branch.position).T.tolist()
+        unread.parents += [branch.slot, *range(self.size, self.size + length - 1)]
+        self.size += length
+        return self.size - 1, following, length
+
+
+class Cohort:
+    """Trees that start in the same pass. They are padded to one size, and share each call of attention."""
+
+    def __init__(self, trees: list[Tree]) -> None:
+        self.trees = trees
+        self._cache = KeyValues()
+
+    def feed(self) -> tuple[Segment, list[Feed]]:
+        lengths = [len(tree.unread.tokens) for tree in self.trees]
+        visible = np.zeros((len(lengths), max(lengths), max(tree.size for tree in self.trees)), dtype=bool)
+        feeds = [tree.feed(own) for tree, own in zip(self.trees, visible, strict=True)]
+        return Segment(self._cache, visible, lengths), feeds
+
+    def drop_ended(self) -> None:
+        going = [index for index, tree in enumerate(self.trees) if tree.branches]
+        if len(going) <= (1 - _ENDED_SHARE) * len(self.trees):
+            self.trees = [self.trees[index] for index in going]
+            if going:
+                self._cache.keep(going)

@@ -8,7 +8,7 @@ import torch
 import transformers
 
 from pytest_trust.errors import ModelError, TrustError
-from pytest_trust.models.failures import describe
+from pytest_trust.models.failures import describe, is_out_of_memory
 from pytest_trust.models.local.loading import quiet, require_processor
 from pytest_trust.models.weights.checkpoint import Checkpoint
 from pytest_trust.models.weights.gathering import gathered
@@ -50,5 +50,7 @@ def inference_on(pictures: int) -> Iterator[None]:
     try:
         with torch.inference_mode():
             yield
-    except torch.OutOfMemoryError as error:
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
         raise ModelError(f"out of memory with {pictures} pictures: lower --model-arg batch_size") from error

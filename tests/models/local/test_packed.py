@@ -73,11 +73,23 @@ def test_it_answers_as_generate_does_at_any_batch_size_and_order(tiny, architect
     assert_same(shuffled, [expected[index] for index in order])
 
 
-def test_several_pictures_in_one_pass_as_on_a_gpu(tiny):
-    with closing(open_model(str(tiny("qwen3_vl")), options(dtype="float32", device="cpu"))) as model:
-        expected = replies(model, ASKED)
+@pytest.mark.parametrize("architecture", ["llava", "qwen3_vl"])
+def test_several_pictures_in_one_call_of_attention_as_on_a_gpu(tiny, monkeypatch, architecture):
+    from pytest_trust.models.local.attention import KeyValues
+
+    draw, kept, keep = random.Random(0), [], KeyValues.keep
+    monkeypatch.setattr(KeyValues, "keep", lambda self, rows: kept.append(len(rows)) or keep(self, rows))
+    asked = ASKED + [
+        request(prompt, (seed,), max_tokens=draw.randint(1, 40))
+        for seed in range(6, 36)
+        for prompt in draw.sample(PROMPTS, draw.randint(1, 4))
+    ]
+    with closing(open_model(str(tiny(architecture)), options(dtype="float32", device="cpu"))) as model:
+        expected = replies(model, asked)
+        assert not kept
         model._engine._decoder._on_cpu = False
-        assert_same(replies(model, ASKED), expected)
+        assert_same(replies(model, asked), expected)
+    assert max(kept) > 1
 
 
 @pytest.mark.parametrize("architecture", ["llava", "llava_with_a_window", "gemma3"])
@@ -130,7 +142,7 @@ def test_lower_precisions_run_and_stay_close(tiny, architecture, dtype):
     )
 
 
-def with_memory_for(monkeypatch, tokens):
+def with_memory_for(monkeypatch, tokens, error=None):
     """Makes the language model run out of memory once its caches hold more than this."""
     import torch
 
@@ -139,19 +151,23 @@ def with_memory_for(monkeypatch, tokens):
     failures = []
 
     def forward(self, live, forward=PackedDecoder._forward):
-        if sum(tree.size for tree in live) > tokens:
+        if sum(tree.size for cohort in live for tree in cohort.trees) > tokens:
             failures.append(len(live))
-            raise torch.OutOfMemoryError("CUDA out of memory")
+            raise error or torch.OutOfMemoryError("CUDA out of memory")
         return forward(self, live)
 
     monkeypatch.setattr(PackedDecoder, "_forward", forward)
     return failures
 
 
-def test_running_out_of_memory_shrinks_the_batch_and_loses_nothing(tiny, monkeypatch):
+@pytest.mark.parametrize(
+    "error",
+    [None, RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`")],
+)
+def test_running_out_of_memory_shrinks_the_batch_and_loses_nothing(tiny, monkeypatch, error):
     asked = requests(20)
     expected = ask(tiny("llava"), asked)
-    failures = with_memory_for(monkeypatch, 150)
+    failures = with_memory_for(monkeypatch, 150, error)
     assert_same(ask(tiny("llava"), asked), expected)
     assert failures
 
@@ -163,7 +179,7 @@ def pictures_in_a_pass(monkeypatch):
     counts = []
 
     def forward(self, live, forward=PackedDecoder._forward):
-        counts.append(len(live))
+        counts.append(sum(len(cohort.trees) for cohort in live))
         return forward(self, live)
 
     monkeypatch.setattr(PackedDecoder, "_forward", forward)
@@ -178,7 +194,7 @@ def test_the_batch_grows_again_after_a_picture_that_needed_all_the_memory(tiny, 
     sizes = []
 
     def forward(self, live, forward=PackedDecoder._forward):
-        if len(live) > 1 and any(tree.size > 300 for tree in live):
+        if len(live) > 1 and any(tree.size > 300 for cohort in live for tree in cohort.trees):
             sizes.clear()
             raise torch.OutOfMemoryError("CUDA out of memory")
         sizes.append(len(live))
