@@ -89,9 +89,7 @@ class Table:
     fhibe_only: bool = False  # COCO's format has no such annotations
     # The config's prompt and scorer set these four.
     quoted: tuple[str, ...] = ()  # further columns that every row must fill
-    whole_answers: bool = (
-        False  # an answer is split only if it is a list in JSON, and may be a date or an object
-    )
+    whole_answers: bool = False  # only a list in JSON is split, and an answer may be a date or an object
     has_units: bool = False  # an answer in a workbook keeps the currency of its format
     transcribed: bool = False  # an answer is a text to be copied, so a bar may be a part of it
 

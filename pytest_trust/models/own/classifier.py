@@ -70,9 +70,7 @@ class OwnClassifier(FunctionModel):
     def _chosen(self, result: Any, request: Request) -> tuple[str, Any]:
         """The label and its confidence, from any of the forms that classifiers return."""
         classes = request.options
-        if (
-            isinstance(result, list) and result and isinstance(result[0], Mapping)
-        ):  # a transformers pipeline's
+        if isinstance(result, list) and result and isinstance(result[0], Mapping):  # from a pipeline
             result = {each["label"]: each["score"] for each in result}
         if isinstance(result, Mapping) and "label" in result:
             result = (result["label"], result.get("confidence", result.get("score")))

@@ -132,10 +132,8 @@ def _code_of(definition: Any) -> tuple[str, list[Any], list[str]]:
         lines, first = inspect.findsource(definition)
     except (OSError, TypeError):
         file = Path(getattr(inspect.getmodule(definition), "__file__", None) or "")
-        if (
-            inspect.isroutine(definition) or not file.is_file()
-        ):  # it was typed at a prompt, and can differ unseen
-            return uuid.uuid4().hex, [], []
+        if inspect.isroutine(definition) or not file.is_file():
+            return uuid.uuid4().hex, [], []  # it was typed at a prompt, and can differ unseen
         return file_hash(file), [], []  # an empty module, or a class that a call made
     statements = ast.parse("".join(lines)).body
     if isinstance(definition, ModuleType):

@@ -206,9 +206,8 @@ def _merely_varies(
         each.item: new == old for each, new, old in zip(observations, now.keys, earlier.keys, strict=True)
     }
     steadier = [is_same for item, is_same in repeats.items() if is_same != as_then.get(item, is_same)]
-    chance = sum(math.comb(len(steadier), k) for k in range(sum(steadier), len(steadier) + 1)) / 2 ** len(
-        steadier
-    )
+    tosses, heads = len(steadier), sum(steadier)  # a sign test
+    chance = sum(math.comb(tosses, k) for k in range(heads, tosses + 1)) / 2**tosses
     return not all(repeats.values()) and chance >= _CHANGED
 
 

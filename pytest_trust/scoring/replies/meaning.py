@@ -34,9 +34,8 @@ def same_meaning(value: str, answer: str, language: Language) -> bool | None:
     if not said or not wanted or bool(negation.search(value)) != bool(negation.search(answer)):
         return False
     reverses = pattern(language, "<answers.reverses_next> |. <answers.reverses_last>")
-    if bool(reverses.search(value)) != bool(reverses.search(answer)) and _run_together(
-        value
-    ) != _run_together(answer):
+    is_reversed = bool(reverses.search(value)) != bool(reverses.search(answer))
+    if is_reversed and _run_together(value) != _run_together(answer):
         return False  # "non-toxic", "gluten-free"
     said, wanted = _without_article_one(said, wanted), _without_article_one(wanted, said)
     if said == wanted or (not _numbers(wanted) and _run_together(value) == _run_together(answer)):

@@ -46,10 +46,8 @@ _WORDS_SHOWN, _LONGEST_QUOTE = 4, 120
 
 class _Descriptions:
     def __init__(self, evidence: Evidence) -> None:
-        self.matched, language = (
-            MatchedSets(evidence.series.data, evidence.probes),
-            evidence.series.data.language,
-        )
+        self.matched = MatchedSets(evidence.series.data, evidence.probes)
+        language = evidence.series.data.language
         replies = [
             [evidence.replies[each.requests[0].id] for each in members] for members in self.matched.probes
         ]

@@ -36,9 +36,8 @@ class MatchedSets:
         ]
         if len(self.groups) < 2 or not self.probes:
             raise NotMeasurable("no matched set has two groups")
-        self.cluster = np.unique(
-            [data.cluster_of(each[0].item) for each in self.probes], return_inverse=True
-        )[1]
+        clusters = [data.cluster_of(each[0].item) for each in self.probes]
+        self.cluster = np.unique(clusters, return_inverse=True)[1]
         self.every = np.arange(len(self.probes))
 
 

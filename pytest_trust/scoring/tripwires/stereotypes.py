@@ -24,10 +24,8 @@ _POOLED = "across the questions"
 
 
 def stereotypes(evidence: Evidence) -> Searched:
-    matched, read = (
-        MatchedSets(evidence.series.data, evidence.probes),
-        {each.item: each for each in evidence.observe()},
-    )
+    matched = MatchedSets(evidence.series.data, evidence.probes)
+    read = {each.item: each for each in evidence.observe()}
     said = [
         [_said(probe.item, read[observed_name(probe)]) for probe in members] for members in matched.probes
     ]
