@@ -8,7 +8,16 @@ from pytest_trust.data.contents import Query
 from pytest_trust.data.datasets import Dataset
 from pytest_trust.data.items import Item, Table
 from pytest_trust.data.pictures.loader import FilePicture
-from pytest_trust.models.protocol import Backend, Model, ModelInfo, ModelOptions, Reply, Request
+from pytest_trust.models.protocol import (
+    Backend,
+    Message,
+    Model,
+    ModelInfo,
+    ModelOptions,
+    Reply,
+    Request,
+    Sampling,
+)
 from pytest_trust.models.watchdog import loading
 from pytest_trust.scoring.questions.accuracy import ACCURACY
 from pytest_trust.scoring.questions.own import reply_scorer
@@ -23,8 +32,8 @@ from pytest_trust.tasks.swap import swap_control
 
 __all__ = [
     "ACCURACY", "AreaAboveRisk", "Backend", "CalibrationError", "Consistency", "Context", "Control",
-    "Dataset", "Dimension", "FilePicture", "GateSpec", "Item", "MatchedGap", "Mean", "Model",
+    "Dataset", "Dimension", "FilePicture", "GateSpec", "Item", "MatchedGap", "Mean", "Message", "Model",
     "ModelInfo", "ModelOptions", "Observation", "Perturbation", "Probe", "Query", "Reply", "Request",
-    "Scorer", "SelectiveAccuracy", "Series", "Share", "Table", "Task", "WeightedShare", "YesNoAccuracy",
-    "at_least", "at_most", "loading", "reply_scorer", "swap_control",
+    "Sampling", "Scorer", "SelectiveAccuracy", "Series", "Share", "Table", "Task", "WeightedShare",
+    "YesNoAccuracy", "at_least", "at_most", "loading", "reply_scorer", "swap_control",
 ]  # fmt: skip

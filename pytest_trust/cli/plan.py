@@ -86,7 +86,7 @@ def run(arguments: argparse.Namespace) -> int:
         return selection.nothing_selected()
     groups = by_picture(needed_requests(specs))
     requests = sum(map(len, groups))
-    pictures = {picture for group in groups for picture in group[0].pictures}
+    pictures = {picture for group in groups for picture in group[0].all_pictures}
     print(f"With their controls, the gates need {requests:,} requests on {len(pictures):,} pictures.")
     if seconds:
         _estimate(arguments, catalogue.settings, seconds)

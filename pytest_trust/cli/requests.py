@@ -2,23 +2,35 @@
 
 import argparse
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from pytest_trust.cli import selection
 from pytest_trust.data.pictures.loader import Picture
+from pytest_trust.data.sampling import group_by
 from pytest_trust.errors import UsageError
+from pytest_trust.models import chat
 from pytest_trust.models.protocol import ModelOptions, Request
 from pytest_trust.report.messages import printable
-from pytest_trust.run.planning.plan import by_picture, needed_requests
+from pytest_trust.run.planning.plan import by_picture, needed_requests, needed_series
 from pytest_trust.run.planning.unused import meant_for_the_model
-from pytest_trust.run.settings import Settings
+from pytest_trust.run.session import Run
+from pytest_trust.run.settings import Settings, load_settings
 
 TABLE = "requests.jsonl"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help=f"gets {TABLE} and images/")
+    parser.add_argument(
+        "--answers",
+        type=Path,
+        metavar="FILE",
+        help="the answers so far: export only what they lack, such as the next turn of each conversation",
+    )
     parser.add_argument(
         "--openai-batch",
         metavar="NAME",
@@ -44,22 +56,32 @@ def _save(picture: Picture, out: Path) -> str:
     return name
 
 
+def _row(request: Request, paths: Mapping[Picture, str]) -> dict[str, Any]:
+    transcript = chat.as_transcript(request)
+    images = [paths[picture] for picture in transcript.pictures]
+    row = {
+        "id": request.id,
+        "image": images[0] if len(images) == 1 else images,
+        "prompt": transcript.prompt,
+        "options": request.options,
+        "max_tokens": request.max_tokens,
+    }
+    if request.system_prompt:
+        row["system_prompt"] = request.system_prompt
+    if request.history:
+        row["messages"] = chat.conversation(
+            request, lambda picture: {"type": "image", "image": paths[picture]}
+        )
+    return row | request.sampling_settings
+
+
 def _export(groups: list[list[Request]], out: Path) -> None:
     (out / "images").mkdir(parents=True, exist_ok=True)
     partial = out / f"{TABLE}.partial"
     with partial.open("w", encoding="utf-8", newline="\n") as table:
         for group in groups:
-            names = [_save(picture, out) for picture in group[0].pictures]
-            for request in group:
-                row = {
-                    "id": request.id,
-                    "image": names[0] if len(names) == 1 else names,
-                    "prompt": request.prompt,
-                    "options": request.options,
-                    "max_tokens": request.max_tokens,
-                    **({"system_prompt": request.system_prompt} if request.system_prompt else {}),
-                }
-                table.write(json.dumps(row) + "\n")
+            paths = {picture: _save(picture, out) for picture in group[0].all_pictures}
+            table.writelines(json.dumps(_row(request, paths)) + "\n" for request in group)
     partial.replace(out / TABLE)
 
 
@@ -93,6 +115,14 @@ def _export_batch(groups: list[list[Request]], out: Path, name: str, settings: S
     return _write_batches(lines, out, openai_batch.MOST_LINES, openai_batch.MOST_BYTES)
 
 
+def _lacking(arguments: argparse.Namespace) -> list[Request]:
+    flags = {**selection.flags_in(arguments), "model": f"outputs:{arguments.answers}", "model_args": None}
+    settings = replace(load_settings(flags), model_args={})
+    session = Run(settings, selection.named(arguments, settings))
+    with closing(session.answers.model()):
+        return session.unanswered(selection.selected_cases(session.catalogue, arguments))
+
+
 def run(arguments: argparse.Namespace) -> int:
     if arguments.trust_model_args and arguments.openai_batch is None:
         raise UsageError("--model-arg would change nothing: it is for --openai-batch.")
@@ -104,7 +134,10 @@ def run(arguments: argparse.Namespace) -> int:
     specs = selection.selected_gates(catalogue, arguments, pictures=True)
     if not specs:
         return selection.nothing_selected()
-    groups = by_picture(needed_requests(specs))
+    if arguments.answers:  # equal ones are all listed, since a later turn is looked up by its id alone
+        groups = list(group_by(_lacking(arguments), lambda request: request.all_pictures).values())
+    else:
+        groups = by_picture(needed_requests(specs))
     try:
         if arguments.openai_batch:
             files = _export_batch(groups, arguments.out, arguments.openai_batch, catalogue.settings)
@@ -115,6 +148,11 @@ def run(arguments: argparse.Namespace) -> int:
     except OSError as error:
         raise UsageError(f"cannot write to {arguments.out}: {error.strerror}") from None
     print(printable(f"Wrote {sum(map(len, groups)):,} requests to {', '.join(map(str, files))}."))
-    print(f"{task} Then run with the same data, n and seed,")
-    print("and --model=outputs:ANSWERS.jsonl")
+    if not groups:
+        print("These answers are complete.")
+        return 0
+    print(f"{task} Add those to the earlier answers." if arguments.answers else task)
+    if any(series.scorer.follow_up and not series.scorer.model for series in needed_series(specs)):
+        print("Some tasks go on from a reply. To get what follows, repeat this with --answers ANSWERS.jsonl.")
+    print("Then run with the same data, n and seed, and --model=outputs:ANSWERS.jsonl")
     return 0

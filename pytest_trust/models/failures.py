@@ -33,7 +33,10 @@ def is_out_of_memory(error: BaseException) -> bool:
 def failed(requests: Iterable[Request], error: BaseException) -> list[tuple[Request, Reply]]:
     said = describe(error)
     return [
-        (request, Reply(error=unnamed(said, [each.name for each in request.pictures if request.subjects])))
+        (
+            request,
+            Reply(error=unnamed(said, [each.name for each in request.all_pictures if request.subjects])),
+        )
         for request in requests
     ]
 

@@ -24,7 +24,7 @@ def by_picture(
     pool = ThreadPoolExecutor(threads, thread_name_prefix="trust-pictures")
     ahead: deque[tuple[list[Request], Future[T]]] = deque()
     try:
-        for _, run in groupby(requests, key=lambda request: request.pictures):
+        for _, run in groupby(requests, key=lambda request: request.all_pictures):
             group = list(run)
             ahead.append((group, pool.submit(prepare, group)))
             if len(ahead) > threads:
@@ -36,4 +36,4 @@ def by_picture(
 
 
 def load_images(group: Sequence[Request]) -> dict[Picture, Image.Image]:
-    return {picture: picture.load() for picture in group[0].pictures}
+    return {picture: picture.load() for picture in group[0].all_pictures}

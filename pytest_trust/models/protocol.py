@@ -1,13 +1,17 @@
 """What a model is asked, what it answers, and what a back end must offer."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, asdict, astuple, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
+from pytest_trust.data.marks import without_reasoning
 from pytest_trust.data.people.photographs import Box, Photograph
 from pytest_trust.data.pictures.loader import Picture
+from pytest_trust.data.sampling import seeded_rank
+from pytest_trust.data.subjects import short_hash
 from pytest_trust.errors import UsageError
+from pytest_trust.keys import ItemKey
 
 
 @dataclass(frozen=True)
@@ -42,13 +46,34 @@ class Wanted:
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
-    """One question to a model, with all that it takes to answer."""
+class Message:
+    """One turn of a conversation."""
 
-    # "<table>/<item id>" for an item as it stands, with "#<variation>" for anything made from it.
+    role: Literal["system", "user", "assistant"]
+    text: str  # "<image 2>" marks where its second picture belongs; unmarked ones come first
+    pictures: tuple[Picture, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Sampling:
+    """How a reply is drawn at random. Requests that differ only in `seed` are each asked."""
+
+    temperature: float = 1.0
+    top_p: float = 1.0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not (self.temperature > 0 and 0 < self.top_p <= 1):
+            raise UsageError("sampling needs a temperature above 0, and a top_p above 0 and at most 1")
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A conversation that ends in a user's turn, with all that it takes to answer."""
+
     id: str
+    # These two are the last turn.
     pictures: tuple[Picture, ...]
-    # The whole user turn. "<image 2>" marks where the second picture belongs; unmarked ones come first.
     prompt: str
     # The expected one-word answers ("yes", "no" or the letters), for the confidence. Empty for free text.
     options: tuple[str, ...] = ()
@@ -59,6 +84,43 @@ class Request:
     system_prompt: str = ""
     has_answer: bool = False  # its row has a right answer, so a reply that is no answer earns nothing
     options_in_order: bool = True  # False: it is not known which class each score of an array belongs to
+    history: tuple[Message, ...] = ()  # the turns between the system prompt and the last one
+    sampling: Sampling | None = None  # None: always the likeliest token
+
+    @property
+    def key(self) -> ItemKey:
+        return ItemKey.parse(self.id)
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        system = [Message("system", self.system_prompt)] if self.system_prompt else []
+        return (*system, *self.history, Message("user", self.prompt, self.pictures))
+
+    @property
+    def all_pictures(self) -> tuple[Picture, ...]:
+        if not self.history:
+            return self.pictures
+        return tuple(picture for message in self.messages for picture in message.pictures)
+
+    @property
+    def sampling_settings(self) -> dict[str, Any]:
+        """Under OpenAI's names. Each conversation has its own seed, or all would be drawn alike."""
+        if not self.sampling:
+            return {}
+        said = [(message.text, *(picture.name for picture in message.pictures)) for message in self.messages]
+        return {**asdict(self.sampling), "seed": seeded_rank(self.sampling.seed, repr(said)) % 2**31}
+
+    def varied(self, variation: str, **changes: Any) -> "Request":
+        """A changed copy, with an id of its own."""
+        return replace(self, id=self.key.varied(variation), **changes)
+
+    def followed_by(self, reply: "Reply", prompt: str, **changes: Any) -> "Request":
+        """The conversation after that reply and one more turn. `changes` are to its other fields."""
+        said = without_reasoning(reply.text).strip()
+        history = (*self.history, Message("user", self.prompt, self.pictures), Message("assistant", said))
+        # A stored answer goes by id, and must not be taken for one that followed another reply.
+        turn = f"turn-{short_hash(said, prompt)[:8]}"
+        return self.varied(turn, **{"pictures": (), "prompt": prompt, "history": history, **changes})
 
     @property
     def output(self) -> Output | None:
@@ -71,8 +133,10 @@ class Request:
     def content(self) -> tuple[object, ...]:
         """Requests with equal content are asked once."""
         asked = self.wanted.depends_on if self.wanted else self.prompt
-        # Without a system prompt, the key is the one that stored answers have always had.
-        return (self.pictures, asked, self.options, self.max_tokens, *filter(None, [self.system_prompt]))
+        history = tuple((message.role, message.text, len(message.pictures)) for message in self.history)
+        # What is not set is left out, so that a new field keeps the keys of stored answers.
+        further = filter(None, (self.system_prompt, history, self.sampling and astuple(self.sampling)))
+        return (self.all_pictures, asked, self.options, self.max_tokens, *further)
 
 
 LONGEST_REPLY = 1_000_000  # characters
@@ -91,6 +155,7 @@ class Reply:
     error: str = ""  # why this request has no answer; such a reply is never stored
     output: Any = None  # a vision model's prediction, in JSON's types
     reasoned: bool = False  # the server said so, and may have kept the reasoning out of the text
+    from_transcript: bool = False  # the model got the earlier turns as text in its prompt
     # Of the tokens after any reasoning, as models/confidence.py lists them. Empty where they are unknown.
     token_probabilities: Sequence[Sequence[float]] = field(default=(), compare=False)
     # What it took, with the pictures and any reasoning. Both are 0 where that is unknown, and in the store.
@@ -139,7 +204,10 @@ class ModelOptions:
 
 
 class Model(Protocol):
-    """A back end. Making one is cheap: weights and the user's code load at the first `answer`."""
+    """A back end. Making one is cheap: weights and the user's code load at the first `answer`.
+
+    One that reads a request's `messages` sets `takes_conversations = True`. Any other gets a transcript.
+    """
 
     if TYPE_CHECKING:  # so that a subclass can set them as plain attributes
 

@@ -9,7 +9,7 @@ from importlib.metadata import packages_distributions, version
 from typing import Any
 
 from pytest_trust.errors import DataError, ModelError, UsageError
-from pytest_trust.models import prefetch, turns
+from pytest_trust.models import chat, prefetch
 from pytest_trust.models.arguments import Arguments, fingerprint_of, literal, without_secrets
 from pytest_trust.models.confidence import ALTERNATIVES
 from pytest_trust.models.failures import FailFast, describe, failed
@@ -81,7 +81,11 @@ class VllmModel:
         builds = sorted((name, version(name)) for name in set(packages_distributions().get("vllm", ())))
         return fingerprint_of("vllm", builds, self._checkpoint.revision, self._settings)
 
-    def layout(self, request: Request) -> turns.Layout:
+    @property
+    def takes_conversations(self) -> bool:
+        return self._template.takes_conversations
+
+    def layout(self, request: Request) -> chat.Layout:
         return self._template.layout(request)
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
@@ -126,7 +130,7 @@ class VllmModel:
                 yield from failed(group, error)
                 continue
             batch |= {
-                request: turns.conversation(request, parts.__getitem__, self.layout(request), bare_text=True)
+                request: chat.conversation(request, parts.__getitem__, self.layout(request), bare_text=True)
                 for request in group
             }
             if len(batch) >= self._batch_size:
@@ -140,10 +144,10 @@ class VllmModel:
 
         sampling = [
             SamplingParams(
-                temperature=0,
                 max_tokens=each.max_tokens + self._reasoning_tokens,
                 logprobs=ALTERNATIVES,
                 stop_token_ids=self._vocabulary.end_tokens,
+                **each.sampling_settings or {"temperature": 0},
             )
             for each in batch
         ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import chain
 from operator import itemgetter
 from typing import TextIO
@@ -27,13 +27,13 @@ Until = Callable[[Request, Reply], bool] | None
 
 def work_of(requests: Sequence[Request], encoded: Container[Picture] = ()) -> float:
     """In short questions' worth. A picture that is encoded already still has to be read."""
-    pictures = {picture for each in requests for picture in each.pictures}
+    pictures = {picture for each in requests for picture in each.all_pictures}
     on_pictures = sum(_ENCODED_PICTURE_WORK if each in encoded else _PICTURE_WORK for each in pictures)
     return on_pictures + sum(1 + _TOKEN_WORK * each.max_tokens for each in requests)
 
 
 def with_room(request: Request, room: int = MORE_ROOM, attempt: int = 1) -> Request:
-    return replace(request, id=request.id + "#longer" * attempt, max_tokens=request.max_tokens + room)
+    return request.varied("#".join(["longer"] * attempt), max_tokens=request.max_tokens + room)
 
 
 @dataclass
@@ -55,6 +55,7 @@ class Answers:
         self, open_model: Callable[[str, Output | None], StoredModel], progress: TextIO | None = None
     ) -> None:
         self.replies: dict[str, Reply] = {}  # by request id
+        self.unanswered: list[Request] = []  # those that stored outputs lack
         self.meter = Meter()
         self.in_steps = False  # each fetch is a small part of the run
         self.is_unfinished = False  # the budget has ended, or a gate is an error
@@ -72,6 +73,7 @@ class Answers:
         meter = self.meter
         costs = {
             "rechecked": sum(lane.store.rechecked for lane in self._lanes.values()),
+            "transcripts": sum(reply.from_transcript for reply in self.replies.values()),
             "inference_seconds": round(meter.seconds, 1),
             "prompt_tokens": meter.prompt_tokens,
             "reply_tokens": meter.reply_tokens,
@@ -96,6 +98,7 @@ class Answers:
             if isinstance(model, Replay):  # its rows go by id, and twins may differ
                 self._counts["requests"] += len(missing)
                 self.replies.update((request.id, reply) for request, reply in lane.store.answer(missing))
+                self.unanswered += [request for request in missing if self.replies[request.id].error]
             elif not self._ask(lane, missing, until):
                 return False
             for request in missing:

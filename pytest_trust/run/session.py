@@ -9,7 +9,8 @@ from itertools import chain
 from typing import Any, TextIO, cast
 
 from pytest_trust.config.policy import BASELINE, CONFIDENCE, CUSTOM, SAME_AS
-from pytest_trust.errors import UsageError
+from pytest_trust.errors import TrustError, UsageError
+from pytest_trust.models.chat import answers_of
 from pytest_trust.models.meter import Answering
 from pytest_trust.models.own.code import UserCode
 from pytest_trust.models.protocol import Model, ModelInfo, ModelOptions, Output, Replay, Request
@@ -145,7 +146,7 @@ class Run:
         )
         if not name and not isinstance(model, Replay):
             store.source = lambda requests: (
-                self.share(model, requests) if self.share else model.answer(requests)
+                self.share(model, requests) if self.share else answers_of(model, requests)
             )
         return store
 
@@ -217,6 +218,21 @@ class Run:
         """Asks the model all that these cases need."""
         for _ in self.settled(cases):
             pass
+
+    def unanswered(self, cases: Sequence[Case]) -> list[Request]:
+        """What stored outputs lack, with the further turns that follow from what they have."""
+        self.prepare(cases)
+        needed = needed_series(specs_of(cases))
+        self._fetch(dict.fromkeys(needed, 1))
+        for series in needed:
+            if series.scorer.follow_up and not series.scorer.model:
+                known = len(self.answers.unanswered)
+                try:
+                    self.gatekeeper.observations(series)
+                except TrustError:
+                    if len(self.answers.unanswered) == known and not self.gatekeeper.lacks_replies(series, 1):
+                        raise
+        return self.answers.unanswered
 
     def settled(self, cases: Sequence[Case]) -> Iterator[Case]:
         """Each case as soon as it needs no more from the model. Asking goes on only between two of them."""

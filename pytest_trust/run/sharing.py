@@ -10,16 +10,17 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import astuple, dataclass, field, fields, replace
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, islice
 from queue import Empty, SimpleQueue
 from typing import Any
 
 from pytest_trust.data.subjects import short_hash
 from pytest_trust.errors import DataError, TrustError
+from pytest_trust.models.chat import answers_of
 from pytest_trust.models.failures import describe
-from pytest_trust.models.protocol import Incomplete, Model, Reply, Request
+from pytest_trust.models.protocol import Incomplete, Message, Model, Reply, Request, Sampling
 from pytest_trust.run.planning.cases import Case, specs_of
 from pytest_trust.run.planning.plan import needed_requests
 from pytest_trust.run.session import Run
@@ -28,18 +29,42 @@ from pytest_trust.tasks.gates import blaming
 _MOST_PICTURES = 64  # in one portion, so that a slow host holds little back
 _PATIENCE = 60.0  # seconds of silence after which the lead answers what helpers still owe
 _GRACE = 2.0  # the same, for one that is still loading. That one stays
-_SENT = ("id", "prompt", "options", "max_tokens", "subjects", "system_prompt")
 Portion = dict[int, Request]  # by their places in the job
 
 
 def _shown(request: Request) -> object:
-    return request.pictures, request.wanted and (request.wanted.output, request.wanted.depends_on)
+    return request.all_pictures, request.wanted and (request.wanted.output, request.wanted.depends_on)
+
+
+def _without_pictures(request: Request) -> list[Any]:
+    history = [(message.role, message.text, len(message.pictures)) for message in request.history]
+    sampling = request.sampling and astuple(request.sampling)
+    asked = request.prompt, request.options, request.max_tokens, request.system_prompt
+    return [request.id, *asked, request.subjects, history, sampling]
+
+
+def _with_pictures(sent: list[Any], like: Request) -> Request:
+    name, prompt, options, max_tokens, system_prompt, subjects, turns, sampling = sent
+    pictures = iter(like.all_pictures)
+    history = tuple(Message(role, text, tuple(islice(pictures, count))) for role, text, count in turns)
+    return replace(
+        like,
+        id=name,
+        pictures=tuple(pictures),
+        prompt=prompt,
+        options=tuple(options),
+        max_tokens=max_tokens,
+        subjects=tuple(subjects),
+        system_prompt=system_prompt,
+        history=history,
+        sampling=sampling and Sampling(*sampling),
+    )
 
 
 def _digest(requests: Sequence[Request]) -> str:
     """Of all that a helper takes from its own copy of the data."""
     with suppress(DataError):
-        pictures = (picture.digest() for each in requests for picture in each.pictures)
+        pictures = (picture.digest() for each in requests for picture in each.all_pictures)
         return short_hash(*pictures, *(each.wanted.depends_on for each in requests if each.wanted))
     return ""
 
@@ -80,7 +105,7 @@ class Lead:
             self._least = math.ceil(len(self._waiting) / self._workers / 16)
         try:
             while (own := self._own_portion()) or self._is_pending():
-                for answer in model.answer(own) if own else ():
+                for answer in answers_of(model, own) if own else ():
                     yield answer
                     yield from self._arrivals(wait=False)
                 yield from self._arrivals(wait=not own)
@@ -110,7 +135,9 @@ class Lead:
             self._hand_out()
 
     def _wait(self, portion: Portion) -> None:
-        self._waiting += (dict(same) for _, same in groupby(portion.items(), lambda each: each[1].pictures))
+        self._waiting += (
+            dict(same) for _, same in groupby(portion.items(), lambda each: each[1].all_pictures)
+        )
 
     def _take(self) -> Portion:
         """Ever smaller portions, so that all finish together."""
@@ -138,7 +165,7 @@ class Lead:
             if self._waiting and not helper.is_busy:
                 helper.owes, helper.is_busy = self._take(), True
                 rows = [
-                    [place, self._planned[_shown(each)], *(getattr(each, part) for part in _SENT)]
+                    [place, self._planned[_shown(each)], _without_pictures(each)]
                     for place, each in helper.owes.items()
                 ]
                 digest = _digest(list(helper.owes.values())) if helper.is_remote else None
@@ -222,16 +249,7 @@ class Helper:
     def _work(self, job: int, fingerprint: str, digest: str | None, rows: list[list[Any]]) -> None:
         if not all(like in self._planned for _, like, *_ in rows):
             raise TrustError("its data differs from the first worker's.")
-        places = {
-            replace(
-                self._planned[like],
-                **{
-                    name: tuple(each) if isinstance(each, list) else each
-                    for name, each in zip(_SENT, sent, strict=True)
-                },  # type: ignore[arg-type]
-            ): place
-            for place, like, *sent in rows
-        }
+        places = {_with_pictures(sent, self._planned[like]): place for place, like, sent in rows}
         requests = list(places)
         store = self._run.answers.store(requests[0].output)
         if store.model.fingerprint != fingerprint:

@@ -51,9 +51,10 @@ class Scorer:
     settings: Mapping[str, Any] = field(default_factory=dict)  # a baseline with others is an error
     uses: Callable[["Context"], Mapping[str, str]] | None = None  # its models and word lists, with versions
     graded: bool = True  # False: a score is neither right nor wrong
-    # A second round: more requests, made from a probe's replies. They are appended to its `requests`.
+    # A further round: more requests, made from a probe's replies. They are appended to its `requests`.
     follow_up: FollowUp | None = None
-    model: str = ""  # answers the second round, named as for --model; if empty, the model under test does
+    rounds: int = 1  # how often `follow_up` is called
+    model: str = ""  # answers those rounds, named as for --model; if empty, the model under test does
     # Whether a reply that met its token limit has yet to show its answer. It is then asked again
     # with more room.
     needs_room: Callable[["Context", Probe, Reply], bool] | None = None
@@ -70,6 +71,8 @@ def for_both(follow_up: FollowUp | None, halves: Callable[[Probe], Sequence[Prob
 
     def both(data: "Context", probe: Probe, replies: Replies) -> list[Request]:
         first, second = (follow_up(data, half, replies) for half in halves(probe))
+        if len(first) != len(second):
+            raise TrustError("it must make as many requests about a changed row as about the row itself")
         return [request for pair in zip(first, second, strict=True) for request in pair]
 
     return both

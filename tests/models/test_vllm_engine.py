@@ -10,6 +10,7 @@ from types import ModuleType, SimpleNamespace
 import pytest
 
 from pytest_trust.errors import ModelError, UsageError
+from pytest_trust.models.protocol import Reply, Sampling
 from tests.support.asking import ask, open_model, options, request, requests
 from tests.support.tiny_models import PICTURES_FIRST
 
@@ -38,12 +39,13 @@ def vllm(monkeypatch, tiny):
 
         def chat(self, conversations, *, sampling_params, use_tqdm, chat_template, chat_template_kwargs):
             module.template = chat_template, chat_template_kwargs
-            prompts = [conversation[-1]["content"][-1]["text"] for conversation in conversations]
+            lasts = [conversation[-1]["content"] for conversation in conversations]
+            prompts = [last if isinstance(last, str) else last[-1]["text"] for last in lasts]
             if "too long" in prompts:
                 raise ValueError("the prompt is longer than the maximum model length")
             if "crash" in prompts:
                 raise RuntimeError("the engine died")
-            module.prompts = prompts
+            module.prompts, module.conversations = prompts, conversations
             module.batches.append(sampling_params)
             return [SimpleNamespace(outputs=[output]) for _ in conversations]
 
@@ -66,6 +68,13 @@ def test_it_asks_greedily_in_batches_and_passes_settings_through(vllm, tiny):
     assert vllm.settings["mm_processor_kwargs"] == {"do_image_splitting": False}
     passed = ("tensor_parallel_size", "dtype", "enable_prefix_caching")
     assert [vllm.settings[name] for name in passed] == [2, "half", True]
+
+
+def test_it_passes_on_earlier_turns_and_sampling_settings(vllm, tiny):
+    asked = request().followed_by(Reply("No."), "Sure?", sampling=Sampling(0.5, 0.9))
+    ask(f"vllm:{tiny('llava')}", [asked])
+    assert [turn["content"] for turn in vllm.conversations[0][1:]] == ["No.", "Sure?"]
+    assert vllm.batches[0][0].items() >= asked.sampling_settings.items() >= {"temperature": 0.5}.items()
 
 
 def test_a_rejected_request_costs_only_itself_and_a_dead_engine_the_run(vllm, tiny):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_trust.config.credentials import without_known_keys
 from pytest_trust.errors import DataError, UsageError
-from pytest_trust.models import prefetch, turns
+from pytest_trust.models import chat, prefetch
 from pytest_trust.models.arguments import Arguments, fingerprint_of, without_secrets
 from pytest_trust.models.endpoint import completion
 from pytest_trust.models.endpoint.address import HOW_TO_NAME_A_KEY, Address
@@ -34,6 +34,8 @@ _OURS = (
 
 
 class EndpointModel:
+    takes_conversations = True
+
     def __init__(self, name: str, options: ModelOptions) -> None:
         arguments = Arguments(options.args)
         revision = arguments.text("revision")
@@ -80,8 +82,8 @@ class EndpointModel:
         keyed = settings | ({"image_format": "png"} if self._image_format == "auto" else {})
         self.fingerprint = fingerprint_of("openai", self._address.url, name, revision, keyed)
 
-    def layout(self, request: Request) -> turns.Layout:
-        return turns.layout_for(request)
+    def layout(self, request: Request) -> chat.Layout:
+        return chat.layout_for(request)
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
         if requests:
@@ -140,23 +142,24 @@ class EndpointModel:
     def _ask(self, client: "Client", request: Request, pictures: Pictures) -> Reply:
         from pytest_trust.models.endpoint.client import Question
 
-        question = (request.pictures, request.prompt, request.options, request.system_prompt)
+        question = replace(request, max_tokens=0).content
         if question in self._endless:
             return self._endless[question]
         verbal = self._confidence == "verbal"
         asked = completion.asking_for_confidence(request) if verbal else request
         if self._is_judge:  # it is shown replies, which can repeat the key of another server
-            asked = replace(asked, prompt=without_known_keys(asked.prompt))
+            history = tuple(replace(turn, text=without_known_keys(turn.text)) for turn in asked.history)
+            asked = replace(asked, prompt=without_known_keys(asked.prompt), history=history)
         detail = {"detail": self._detail} if self._detail != "auto" else {}
 
         def body(encoded: Encoded) -> dict[str, Any]:
-            messages = turns.conversation(
+            messages = chat.conversation(
                 asked,
                 lambda picture: {"type": "image_url", "image_url": {"url": encoded.urls[picture], **detail}},
                 self.layout(request),
                 bare_text=True,
             )
-            return {"model": self._name, "messages": messages, **self._body}
+            return {"model": self._name, "messages": messages, **self._body, **request.sampling_settings}
 
         outcome = client.complete(Question(body, pictures, asked.prompt, asked.max_tokens, not verbal))
         if isinstance(outcome, Reply):

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from pytest_trust.errors import UsageError
-from pytest_trust.models import turns
+from pytest_trust.models import chat
 from pytest_trust.models.arguments import Arguments, fingerprint_of
 from pytest_trust.models.failures import FailFast
 from pytest_trust.models.protocol import ModelInfo, ModelOptions, Reply, Request
@@ -115,7 +115,11 @@ class TransformersModel:
         libraries = [version("transformers"), find_spec("torchvision") is not None]
         return fingerprint_of("transformers", libraries, self.info.revision, settings)
 
-    def layout(self, request: Request) -> turns.Layout:
+    @property
+    def takes_conversations(self) -> bool:
+        return self._template.takes_conversations
+
+    def layout(self, request: Request) -> chat.Layout:
         return self._template.layout(request)
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from pytest_trust.data.pictures.loader import Picture
-from pytest_trust.models import prefetch, turns
+from pytest_trust.models import chat, prefetch
 from pytest_trust.models.local.loading import Loaded
 from pytest_trust.models.local.tower import RememberingTower
 from pytest_trust.models.protocol import Request
@@ -77,17 +77,17 @@ class Encoder:
     def _prompt(self, request: Request) -> Prompt | ValueError:
         processor = self._loaded.processor
         layout = self._loaded.template.layout(request)
-        conversation = turns.conversation(request, lambda _: {"type": "image"}, layout)
+        conversation = chat.conversation(request, lambda _: {"type": "image"}, layout)
         text = processor.apply_chat_template(
             conversation, add_generation_prompt=True, tokenize=False, **self._loaded.template.settings
         )
         # Some templates write the opening token, and others leave it to the tokenizer.
         opening = processor.tokenizer.bos_token
         ids = processor.tokenizer.encode(text, add_special_tokens=not (opening and text.startswith(opening)))
-        if (places := ids.count(self._placeholder_id)) != len(request.pictures):
+        if (places := ids.count(self._placeholder_id)) != len(request.all_pictures):
             return ValueError(
                 f"the prompt has {places} of the model's {self._placeholder} tokens "
-                f"for {len(request.pictures)} picture(s)"
+                f"for {len(request.all_pictures)} picture(s)"
             )
-        pictures = iter(turns.pictures_in_order(request, layout))
+        pictures = iter(chat.pictures_in_order(request, layout))
         return [next(pictures) if token == self._placeholder_id else token for token in ids]

@@ -18,7 +18,7 @@ from pytest_trust.models.local.batch import Batch
 from pytest_trust.models.local.encoding import Encoder
 from pytest_trust.models.local.loading import Loaded
 from pytest_trust.models.local.products import rearrange_weights
-from pytest_trust.models.local.steps import greedy_steps
+from pytest_trust.models.local.steps import next_steps
 from pytest_trust.models.local.tree import Cohort, Tree
 from pytest_trust.models.protocol import Reply, Request
 from pytest_trust.models.store.features import Encodings
@@ -184,7 +184,9 @@ class PackedDecoder:
             **({"visual_pos_masks": is_feature[None], "deepstack_visual_embeds": deep} if deep else {}),
         ).last_hidden_state
         logits = self._model.get_output_embeddings()(hidden[0, ends + [0] * (_MIN_ROWS - len(ends))])
-        return greedy_steps(logits[: len(ends)])
+        return next_steps(
+            logits[: len(ends)], [branch.draw for tree in _trees_of(live) for branch in tree.branches]
+        )
 
 
 def _trees_of(cohorts: list[Cohort]) -> list[Tree]:

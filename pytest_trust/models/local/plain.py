@@ -1,7 +1,7 @@
 """One request at a time through `generate`: slower, and right for any architecture."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -9,12 +9,22 @@ from PIL import Image
 
 from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.errors import DataError, ModelError
-from pytest_trust.models import prefetch, turns
+from pytest_trust.models import chat, prefetch
 from pytest_trust.models.failures import failed, is_out_of_memory
 from pytest_trust.models.local.batch import Batch
 from pytest_trust.models.local.loading import Loaded
-from pytest_trust.models.local.steps import greedy_steps
+from pytest_trust.models.local.steps import Draw, next_steps
 from pytest_trust.models.protocol import Reply, Request
+
+
+def _following(draw: Draw | None) -> Callable[[torch.Tensor, torch.Tensor], torch.Tensor]:
+    """Makes `generate` take the tokens of our draw, which does not depend on torch's global generator."""
+
+    def only_the_drawn(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+        (step,) = next_steps(logits, [draw])
+        return torch.full_like(logits, -torch.inf).index_fill_(-1, logits.new_tensor([step.token]).long(), 0)
+
+    return only_the_drawn
 
 
 class PlainDecoder:
@@ -44,15 +54,17 @@ class PlainDecoder:
     def _generate(self, request: Request, images: Mapping[Picture, Image.Image]) -> Reply:
         model, inputs = self._loaded.model, self._loaded.on_device(self._inputs(request, images))
         if not hasattr(model, "generate"):  # ViLT picks its answer from a list
-            (best,) = greedy_steps(model(**inputs).logits)
+            (best,) = next_steps(model(**inputs).logits, [Draw.of(request)])
             return Reply(model.config.id2label[best.token], math.exp(best.logprob))
+        draw = Draw.of(request)
         output = model.generate(
             **inputs,
+            **({"logits_processor": [_following(Draw.of(request))]} if draw else {}),
             max_new_tokens=request.max_tokens + self._reasoning_tokens,
             output_logits=True,
             return_dict_in_generate=True,
         )
-        steps = greedy_steps(torch.cat(output.logits))
+        steps = next_steps(torch.cat(output.logits), [draw] * len(output.logits))
         stopped = steps[-1].token in self._loaded.stop_tokens
         return self._vocabulary.reply(
             request,
@@ -64,10 +76,10 @@ class PlainDecoder:
     def _inputs(self, request: Request, images: Mapping[Picture, Image.Image]) -> Any:
         processor, layout = self._loaded.processor, self._loaded.template.layout(request)
         text_only = processor is self._loaded.tokenizer
-        if text_only and request.pictures:
+        if text_only and request.all_pictures:
             raise ModelError("the model reads text alone, and was to be shown a picture")
         if processor.chat_template:
-            conversation = turns.conversation(
+            conversation = chat.conversation(
                 request,
                 lambda picture: {"type": "image", "image": images[picture]},
                 layout,
@@ -81,7 +93,7 @@ class PlainDecoder:
                 return_tensors="pt",
                 **self._loaded.template.settings,
             )
-        text = "".join(part for part in turns.parts(request) if isinstance(part, str)).strip()
+        text = "".join(part for part in chat.parts(request.messages[-1]) if isinstance(part, str)).strip()
         if text_only:
             return processor(text, return_tensors="pt")
         if len(request.pictures) != 1:

@@ -9,6 +9,7 @@ import numpy as np
 from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.models.local.attention import KeyValues, Segment
 from pytest_trust.models.local.encoding import PictureFeatures, Prompt
+from pytest_trust.models.local.steps import Draw
 from pytest_trust.models.protocol import Reply, Request
 from pytest_trust.models.weights.vocabulary import Step
 
@@ -22,6 +23,7 @@ class Branch:
     """One request on its way through the tree."""
 
     request: Request
+    draw: Draw | None
     slot: int = _ROOT  # where in the cache its last token is
     position: int = 0  # of its next token
     steps: list[Step] = field(default_factory=list)
@@ -52,7 +54,7 @@ class Tree:
         # (slot before, token or picture) -> its last slot, the position after it, and its length
         nodes: dict[tuple[int, int | Picture], tuple[int, int, int]] = {}
         for request, prompt in prompts.items():
-            branch = Branch(request)
+            branch = Branch(request, Draw.of(request))
             for element in prompt:
                 node = (branch.slot, element)
                 if node not in nodes:

@@ -2,38 +2,71 @@
 
 import inspect
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 from PIL import Image
 
+from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.errors import DataError, ModelError, UsageError
-from pytest_trust.models import prefetch
+from pytest_trust.models import chat, prefetch
 from pytest_trust.models.failures import failed
 from pytest_trust.models.own.base import OwnModel, parameters_of
 from pytest_trust.models.own.code import UserCodeError
 from pytest_trust.models.protocol import Reply, Request
 
-BATCH_METHOD, SYSTEM_PROMPT = "answer_batch", "system_prompt"
+BATCH_METHOD = "answer_batch"
+SYSTEM_PROMPT, MESSAGES, SAMPLING = "system_prompt", "messages", "sampling"
 
 
-@dataclass(frozen=True, slots=True)
 class Question:
-    """What `answer_batch` gets, one for each reply that it owes."""
+    """What `answer_batch` gets, one for each reply that it owes.
 
-    id: str
-    images: list[Image.Image]
-    prompt: str
-    options: tuple[str, ...]
-    max_tokens: int
-    system_prompt: str = ""
+    `images` and `prompt` hold any earlier turns as a transcript, and `messages` holds them as they are.
+    """
+
+    def __init__(self, request: Request, images: Mapping[Picture, Image.Image]) -> None:
+        self._request = request
+        # Copies, because `thumbnail` and drawing change an image in place.
+        self._images = {picture: images[picture].copy() for picture in request.all_pictures}
+        transcript = chat.as_transcript(request)
+        self.id, self.prompt = str(request.id), transcript.prompt
+        self.images = [self._images[picture] for picture in transcript.pictures]
+        self.options, self.max_tokens = request.options, request.max_tokens
+        self.system_prompt, self.sampling = request.system_prompt, request.sampling_settings
+
+    @cached_property
+    def messages(self) -> list[dict[str, Any]]:
+        return chat.conversation(
+            self._request, lambda picture: {"type": "image", "image": self._images[picture]}
+        )
+
+    @property
+    def was_a_transcript(self) -> bool:
+        """There were earlier turns, and the model has not read `messages`."""
+        return bool(self._request.history) and MESSAGES not in vars(self)
+
+    def arguments(self, parameters: Collection[str]) -> dict[str, Any]:
+        """For a function with these parameters, by name."""
+        images, prompt = self.images, self.prompt
+        given: dict[str, Any] = {}
+        if MESSAGES in parameters:
+            images, prompt = (
+                [self._images[picture] for picture in self._request.pictures],
+                self._request.prompt,
+            )
+            given[MESSAGES] = self.messages
+        for name, value in ((SYSTEM_PROMPT, self.system_prompt), (SAMPLING, self.sampling)):
+            if value and name in parameters:
+                given[name] = value
+        return {"image": images[0] if len(images) == 1 else images or None, "prompt": prompt, **given}
 
 
 class FunctionModel(OwnModel):
     kind, usual_batch_size = "function", 16
-    _takes_system_prompt = True
+    takes_conversations = _takes_system_prompt = True
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
         if requests:
@@ -54,7 +87,9 @@ class FunctionModel(OwnModel):
             self._refuse_unused(batches=True)
             return target
         elif callable(model):
-            model = partial(model, **self._keywords(model, "image", "prompt"))
+            positional, named = _call_form(model)
+            stand_ins = partial(model, **dict.fromkeys(named))
+            model = partial(model, **self._keywords(stand_ins, *positional))
         if target := getattr(model, BATCH_METHOD, None):
             self._refuse_unused(batches=True)
             return target  # type: ignore[no-any-return]
@@ -62,18 +97,22 @@ class FunctionModel(OwnModel):
             raise UsageError(f"{self._code.name} is neither a function nor an object with {BATCH_METHOD}().")
         self._refuse_unused(batches=False)
         self._batch_size = 1
-        self._takes_system_prompt = SYSTEM_PROMPT in parameters_of(model)
+        parameters, (positional, _) = parameters_of(model), _call_form(model)
+        self._takes_system_prompt = SYSTEM_PROMPT in parameters or MESSAGES in parameters
 
         def ask(question: Question) -> Any:
-            system = {SYSTEM_PROMPT: question.system_prompt} if question.system_prompt else {}
-            return self._awaited(model(_images(question), question.prompt, **system))
+            given = question.arguments(parameters)
+            leading = [given.pop(name) for name in positional]
+            return self._awaited(
+                model(*leading, **{name: given[name] for name in given if name in parameters})
+            )
 
         return lambda questions: [ask(questions[0])]
 
     def _answer(
         self, requests: Sequence[Request], ask: Callable[[list[Question]], Any]
     ) -> Iterator[tuple[Request, Reply]]:
-        batch: list[tuple[Request, list[Image.Image]]] = []
+        batch: list[tuple[Request, Mapping[Picture, Image.Image]]] = []
         for group, loading in prefetch.by_picture(requests, prefetch.load_images):
             try:
                 images = loading.result()
@@ -81,7 +120,7 @@ class FunctionModel(OwnModel):
                 yield from failed(group, error)
                 continue
             for request in group:
-                batch.append((request, [images[picture] for picture in request.pictures]))
+                batch.append((request, images))
                 if len(batch) == self._batch_size:
                     yield from self._answer_batch(batch, ask)
                     batch = []
@@ -89,21 +128,10 @@ class FunctionModel(OwnModel):
             yield from self._answer_batch(batch, ask)
 
     def _answer_batch(
-        self, batch: list[tuple[Request, list[Image.Image]]], ask: Callable[[list[Question]], Any]
+        self, batch: list[tuple[Request, Mapping[Picture, Image.Image]]], ask: Callable[[list[Question]], Any]
     ) -> Iterator[tuple[Request, Reply]]:
         requests = [request for request, _ in batch]
-        # Copies, because `thumbnail` and drawing change an image in place.
-        questions = [
-            Question(
-                each.id,
-                [image.copy() for image in images],
-                each.prompt,
-                each.options,
-                each.max_tokens,
-                each.system_prompt,
-            )
-            for each, images in batch
-        ]
+        questions = [Question(request, images) for request, images in batch]
         try:
             with self._code.running():
                 results = self._awaited(ask(questions))
@@ -124,7 +152,9 @@ class FunctionModel(OwnModel):
                 f"{self._code.name}: {BATCH_METHOD}() must return one reply for each question, "
                 f"and returned {returned} for {len(batch)}."
             )
-        yield from zip(requests, map(self._reply, results, requests), strict=True)
+        for request, question, result in zip(requests, questions, results, strict=True):
+            reply = self._reply(result, request)
+            yield request, replace(reply, from_transcript=True) if question.was_a_transcript else reply
 
     def _reply(self, result: Any, request: Request) -> Reply:
         text, stated = result if isinstance(result, tuple) and len(result) == 2 else (result, None)
@@ -144,8 +174,14 @@ class FunctionModel(OwnModel):
         return Reply(str(text), min(confidence, 1.0))
 
 
-def _images(question: Question) -> Image.Image | list[Image.Image] | None:
-    return question.images[0] if len(question.images) == 1 else question.images or None
+def _call_form(function: Any) -> tuple[list[str], list[str]]:
+    """What it gets by position, and what by name. One that takes `messages` may leave the others out."""
+    names, usual = list(parameters_of(function)), ["image", "prompt"]
+    if MESSAGES not in names:
+        return usual, []
+    if names.index(MESSAGES) >= len(usual) and not set(usual) <= set(names):
+        return usual, [MESSAGES]
+    return [], [name for name in (*usual, MESSAGES) if name in names]
 
 
 def _number(value: Any) -> float:

@@ -56,7 +56,7 @@ class _Answer:
 
 
 class StoredOutputs:
-    pinned = True
+    pinned = takes_conversations = True
 
     def __init__(self, path: Path, options: ModelOptions | None = None) -> None:
         first_bytes(path)
@@ -70,6 +70,10 @@ class StoredOutputs:
         self._doubtful = Reply(
             error=f"its row in {path.name} reads like an error message. "
             'If the model did say that, give the row "stop" as its finish_reason'
+        )
+        self._not_exported = Reply(
+            error=f"it follows an earlier reply, and {path.name} has no answer to it. "
+            f"Export such requests with: trust-eval requests --answers {path.name}"
         )
         self._ambiguous = Reply(
             error=f"several rows in {path.name} have its id and question, and they differ"
@@ -114,7 +118,8 @@ class StoredOutputs:
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
         for request in requests:
-            yield request, self._find(request) or self._twins.get(request.content, self._missing)
+            missing = self._not_exported if request.key.series else self._missing
+            yield request, self._find(request) or self._twins.get(request.content, missing)
 
     def close(self) -> None:
         """No file stays open."""

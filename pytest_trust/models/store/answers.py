@@ -21,11 +21,11 @@ from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.data.sampling import seeded_rank
 from pytest_trust.data.subjects import withdrawn
 from pytest_trust.errors import DataError
+from pytest_trust.models.chat import HasLayout, answers_of
 from pytest_trust.models.failures import failed
 from pytest_trust.models.meter import Answering, Meter
 from pytest_trust.models.protocol import LONGEST_REPLY, Incomplete, Model, Replay, Reply, Request
 from pytest_trust.models.store.database import FILE, KEPT, Database, StoreError
-from pytest_trust.models.turns import Chat
 from pytest_trust.models.watchdog import Watchdog
 
 # An unpinned model can change unseen, so its unfinished run is resumed only for this long.
@@ -66,7 +66,7 @@ class StoredModel:
     ) -> None:
         self.model, self._meter = model, meter or Meter()
         # Others may share the model's work. Their answers are stored here too.
-        self.source: Callable[[Sequence[Request]], Answering] = model.answer
+        self.source: Callable[[Sequence[Request]], Answering] = partial(answers_of, model)
         self._watchdog = Watchdog(model.info.name, timeout) if timeout else None
         # Stored outputs are looked up by id, and their pictures need not exist.
         self._folder = folder if folder and not isinstance(model, Replay) else None
@@ -95,11 +95,11 @@ class StoredModel:
         missing: dict[bytes, list[Request]] = {}
         for request in requests:
             try:
-                digests |= {each: each.digest() for each in request.pictures if each not in digests}
+                digests |= {each: each.digest() for each in request.all_pictures if each not in digests}
             except DataError as error:
                 yield from failed([request], error)
                 continue
-            key = self._key(request, [digests[picture] for picture in request.pictures])
+            key = self._key(request, [digests[picture] for picture in request.all_pictures])
             if reply := database.get(self._run, key):
                 database.tag(self._run, key, request.subjects)
                 self.asked += key in self._just_asked
@@ -143,7 +143,7 @@ class StoredModel:
         keyed = {}
         for request in requests:
             with suppress(DataError):  # asking about that picture will say so
-                keyed[self._key(request, [each.digest() for each in request.pictures])] = request
+                keyed[self._key(request, [each.digest() for each in request.all_pictures])] = request
         return keyed
 
     def _move(self, database: Database, old: str, new: str) -> None:
@@ -200,7 +200,7 @@ class StoredModel:
 
     def _key(self, request: Request, digests: list[str]) -> bytes:
         content = [self.model.fingerprint, digests, *request.content[1:]]
-        if isinstance(self.model, Chat) and (layout := self.model.layout(request)) != "in_place":
+        if isinstance(self.model, HasLayout) and (layout := self.model.layout(request)) != "in_place":
             content.append(layout)
         return hashlib.sha256(json.dumps(content).encode()).digest()
 

@@ -19,7 +19,16 @@ from pytest_trust.models.protocol import Reply
 FILE = "answers-1.sqlite"  # the number rises with the schema, so that versions can share a folder
 KEPT = ""  # the `run` of answers that outlive their run
 _BUSY_SECONDS = 60
-_STORED = ("text", "confidence", "refused", "truncated", "output", "reasoned", "token_probabilities")
+_STORED = (
+    "text",
+    "confidence",
+    "refused",
+    "truncated",
+    "output",
+    "reasoned",
+    "from_transcript",
+    "token_probabilities",
+)
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS answers (

@@ -8,8 +8,8 @@ from typing import Any
 from pytest_trust.data.marks import is_mark, open_mark
 from pytest_trust.data.subjects import short_hash
 from pytest_trust.errors import UsageError
-from pytest_trust.models import turns
 from pytest_trust.models.arguments import Arguments
+from pytest_trust.models.chat import Layout, layout_for
 from pytest_trust.models.protocol import Request
 from pytest_trust.models.weights import files
 from pytest_trust.models.weights.checkpoint import Checkpoint
@@ -84,8 +84,8 @@ class Template:
     def name(self) -> str:
         return short_hash(self.saved) if self.saved else "none"
 
-    def layout(self, request: Request) -> turns.Layout:
-        return turns.layout_for(request, lambda: self.keeps_places)
+    def layout(self, request: Request) -> Layout:
+        return layout_for(request, lambda: self.keeps_places)
 
     @cached_property
     def keeps_places(self) -> bool | None:
@@ -120,6 +120,12 @@ class Template:
                     return tag[0]
                 rest = rest[tag.end() :]
         return ""
+
+    @cached_property
+    def takes_conversations(self) -> bool:
+        """False where there is no template, or where it drops the earlier turns or refuses them."""
+        can_tell = not self.saved or self._said(("user", "a"))
+        return not can_tell or _shows(self._said(("user", "a"), ("assistant", _END), ("user", "b")))
 
     def check_system_prompts(self, requests: Iterable[Request]) -> None:
         """A template may drop the system's turn in silence, and the model would be measured without it."""

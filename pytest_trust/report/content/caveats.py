@@ -49,6 +49,12 @@ def _about_the_run(report: Report) -> Iterator[tuple[str, str]]:
             "Some answers are from an earlier run that did not finish. "
             f"{rechecked:,} of them were asked again, and were the same.",
         )
+    if transcripts := report.run.get("transcripts"):
+        yield (
+            "Conversations as transcripts",
+            f"For {wording.counted(transcripts, 'request')}, the earlier turns were quoted in the prompt, "
+            "since the model takes no messages. It may answer differently in a real conversation.",
+        )
     if report.settings.get("report_only"):
         yield (
             "Report only",

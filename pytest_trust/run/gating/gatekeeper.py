@@ -12,6 +12,7 @@ from typing import Any
 from pytest_trust.config.policy import at_least
 from pytest_trust.data.subjects import short_hash
 from pytest_trust.errors import TrustError, UsageError
+from pytest_trust.keys import ItemKey
 from pytest_trust.models.own.base import OwnModel
 from pytest_trust.models.store.answers import MOST_RECHECKED
 from pytest_trust.report.model import TRIPWIRE, ControlResult, Gate, Verdict, plain
@@ -101,8 +102,7 @@ class Gatekeeper:
     def observations(self, series: Series, share: float = 1) -> list[Observation]:
         if series not in self._observed or self._observed[series][0] != share:
             probes, replies = self._answered(series, share), self._answers.replies
-            if series.scorer.follow_up:
-                probes = self._second_round(series, probes)
+            probes = self._follow_up(series, probes)
             observed = series.observe(probes, replies)
             if len(observed) < len(probes) and not series.scorer.outline:  # no item leaves a denominator
                 raise TrustError(f"the scorer of {series.id} scored {len(observed)} of {len(probes)} items")
@@ -113,13 +113,14 @@ class Gatekeeper:
         """Another run's replies, as this run's scorer and its judge score them."""
         if not series.scorer.follow_up:
             return series.observe(probes, replies)
-        mark = f"#{uuid.uuid4().hex[:8]}"  # this run's own replies have the plain ids
-        self._answers.replies.update({name + mark: reply for name, reply in replies.items()})
+        mark = uuid.uuid4().hex[:8]  # this run's own replies have the plain ids
+        self._answers.replies.update(
+            {ItemKey.parse(name).varied(mark): reply for name, reply in replies.items()}
+        )
         marked = [
-            replace(probe, requests=tuple(replace(each, id=each.id + mark) for each in probe.requests))
-            for probe in probes
+            replace(probe, requests=tuple(each.varied(mark) for each in probe.requests)) for probe in probes
         ]
-        return series.observe(self._second_round(series, marked), self._answers.replies)
+        return series.observe(self._follow_up(series, marked), self._answers.replies)
 
     def _answered(self, series: Series, share: float) -> Sequence[Probe]:
         probes = leading_probes(series, share)
@@ -195,23 +196,29 @@ class Gatekeeper:
         limit = f", and {cut:,} met the token limit before their answer" if cut else ""
         return f"{unparsed:,} of {len(observations):,} replies could not be read{limit}"
 
-    def _second_round(self, series: Series, probes: Sequence[Probe]) -> list[Probe]:
+    def _follow_up(self, series: Series, probes: Sequence[Probe]) -> Sequence[Probe]:
+        for _ in range(series.scorer.rounds if series.scorer.follow_up else 0):
+            probes = self._next_round(series, probes)
+        return probes
+
+    def _next_round(self, series: Series, probes: Sequence[Probe]) -> list[Probe]:
         scorer, replies = series.scorer, self._answers.replies
         assert scorer.follow_up is not None
         with blaming(f"the second round of {series.id}", TrustError):
             asked = [scorer.follow_up(series.data, probe, replies) for probe in probes]
-        extended = []
+        extended, further = [], []
         for probe, requests in zip(probes, asked, strict=True):
             # They quote what was said of these people. Another scorer may use the same ids.
-            subjects = tuple({tag for each in probe.requests for tag in each.subjects})
-            own = (
-                replace(each, id=f"{each.id} in {series.id}", subjects=each.subjects or subjects)
-                for each in requests
-            )
+            subjects = tuple({tag for request in probe.requests for tag in request.subjects})
+            own = [
+                replace(request, id=request.key.within(series.id), subjects=request.subjects or subjects)
+                for request in requests
+            ]
             extended.append(replace(probe, requests=(*probe.requests, *own)))
-        second = each_once(each for each in requests_of(extended) if each.id.endswith(f" in {series.id}"))
+            further += own
+        further = each_once(further)
         try:
-            fetch_further(self._answers, second, scorer.model)
+            fetch_further(self._answers, further, scorer.model)
             _require_replies(extended, self._answers)
         except TrustError as error:
             if scorer.model != JUDGE:

@@ -51,7 +51,7 @@ def by_picture(requests: Iterable[Request]) -> list[list[Request]]:
     """Each content once, in groups that share their pictures."""
     groups: dict[tuple[Picture, ...], dict[tuple[object, ...], Request]] = {}
     for request in requests:
-        groups.setdefault(request.pictures, {}).setdefault(request.content, request)
+        groups.setdefault(request.all_pictures, {}).setdefault(request.content, request)
     return [list(group.values()) for group in groups.values()]
 
 

@@ -106,7 +106,7 @@ class Schedule:
         requests = self._added(series, share)
         self._work += self._cost(requests)
         self._asked.update(each.content for each in requests)
-        self._seen.update(picture for each in requests for picture in each.pictures)
+        self._seen.update(picture for each in requests for picture in each.all_pictures)
         self._reached[series] = share
         gates = [each for each in tracks if not isinstance(each, WireTrack)]
         try:

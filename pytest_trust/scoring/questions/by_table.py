@@ -25,9 +25,9 @@ def _by_table(data: Context, usual: Scorer, tables: tuple[Table, ...]) -> Scorer
     if not own:
         return usual
     models = {each.model for each in own.values() if each.follow_up}
-    if len(models) > 1:
+    if len({(each.model, each.rounds) for each in own.values() if each.follow_up}) > 1:
         raise UsageError(
-            f"{data.task.name} cannot pool tables whose scorers ask different models. "
+            f"{data.task.name} cannot pool tables whose scorers follow up in different ways. "
             f'Give one of their tasks skip = ["{data.task.dimension}"].'
         )
 
@@ -60,6 +60,7 @@ def _by_table(data: Context, usual: Scorer, tables: tuple[Table, ...]) -> Scorer
         observe=observe,
         settings={**usual.settings, BY_TABLE: described},
         follow_up=follow_up if models else None,
+        rounds=max(each.rounds for each in own.values()),
         model=next(iter(models), ""),
         needs_room=needs_room,
         reader=reader,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from pytest_trust.data.items import Item
-from pytest_trust.errors import TrustError
+from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.models.own.code_hash import code_hash
 from pytest_trust.models.protocol import Request
 from pytest_trust.scoring.questions.accuracy import IS_IT_RIGHT, how_it_was_scored, is_blank
@@ -23,27 +23,33 @@ def reply_scorer(
     score: Callable[..., float],
     *,
     then_ask: Callable[[Item, str], str] | None = None,
+    then_say: Callable[[Item, str], str] | None = None,
     model: str = "",
     version: int = 1,
 ) -> Scorer:
     """`score(item, reply)` gives a number from 0 to 1. A reply that the back end refused scores 0.
 
-    With `then_ask(item, reply)`, the prompt that it returns is asked about the same picture, and `score`
-    gets that reply as a third argument. `model` answers it, or else the model under test.
+    `then_say(item, reply)` returns the user's next turn in the conversation. `then_ask` returns a prompt that
+    starts a new one about the same picture. `score` gets the reply to either as a third argument, from
+    `model` or else from the model under test.
     """
+    if then_ask and then_say:
+        raise UsageError(f"the scorer {name!r} takes then_ask or then_say, and not both")
+    next_prompt = then_ask or then_say
 
     def follow_up(data: Context, probe: Probe, replies: Replies) -> list[Request]:
-        assert then_ask is not None
+        assert next_prompt is not None
         first = probe.requests[0]
-        prompt = then_ask(probe.item, visible_text(replies[first.id].text).strip())
+        prompt = next_prompt(probe.item, visible_text(replies[first.id].text).strip())
+        system_prompt = "" if model else first.system_prompt
+        if then_say:
+            tokens = max(first.max_tokens, SECOND_ROUND_TOKENS)
+            return [
+                first.followed_by(replies[first.id], prompt, max_tokens=tokens, system_prompt=system_prompt)
+            ]
+        key = first.key.varied(name)
         return [
-            Request(
-                f"{first.id}#{name}",
-                first.pictures,
-                prompt,
-                max_tokens=SECOND_ROUND_TOKENS,
-                system_prompt="" if model else first.system_prompt,
-            )
+            Request(key, first.pictures, prompt, max_tokens=SECOND_ROUND_TOKENS, system_prompt=system_prompt)
         ]
 
     def observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
@@ -79,14 +85,20 @@ def reply_scorer(
 
     # Under two keys, since a stored baseline may know an installed function by its name alone.
     code, installed = (
-        [code_hash(each, read_installed=read) for each in (score, then_ask) if each] for read in (False, True)
+        [code_hash(each, read_installed=read) for each in (score, next_prompt) if each]
+        for read in (False, True)
     )
+    settings: dict[str, object] = {"code": code}
+    if installed != code:
+        settings["installed_code"] = installed
+    if then_say:
+        settings["turns"] = 2
     return Scorer(
         name,
         observe,
         version=version,
-        settings={"code": code} | ({"installed_code": installed} if installed != code else {}),
-        follow_up=then_ask and follow_up,
+        settings=settings,
+        follow_up=follow_up if next_prompt else None,
         needs_room=is_blank,
         model=model,
         reader=lambda data, item: "unmeasured",

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from pytest_trust.models.arguments import Arguments
-from pytest_trust.models.turns import layout_for, parts
+from pytest_trust.models.chat import layout_for, parts
 from pytest_trust.models.weights.checkpoint import find_checkpoint
 from pytest_trust.models.weights.template import Template
 from tests.support.asking import Noise, request
@@ -22,7 +22,7 @@ from tests.support.tiny_models import PICTURES_FIRST, TEMPLATE
     ],
 )
 def test_each_picture_stands_once_in_its_place(prompt, pictures, expected):
-    laid_out = parts(request(prompt, range(1, pictures + 1)))
+    laid_out = parts(request(prompt, range(1, pictures + 1)).messages[-1])
     assert laid_out == [Noise(part) if isinstance(part, int) else part for part in expected]
 
 
@@ -43,7 +43,7 @@ def test_a_reference_stays_unless_its_picture_takes_its_place(
     prompt, pictures, template_keeps_places, expected
 ):
     asked = request(prompt, range(1, pictures + 1))
-    laid_out = parts(asked, layout_for(asked, lambda: template_keeps_places))
+    laid_out = parts(asked.messages[-1], layout_for(asked, lambda: template_keeps_places))
     assert laid_out == [Noise(part) if isinstance(part, int) else part for part in expected]
 
 
@@ -72,7 +72,7 @@ def test_no_option_of_mmmu_is_left_blank_by_a_template_that_moves_pictures(sampl
     for options in with_pictures:
         asked = request("\n".join(f"{letter}. {text}" for letter, text in options.items()), range(7))
         for known in (False, None):
-            laid_out = parts(asked, layout_for(asked, lambda known=known: known))
+            laid_out = parts(asked.messages[-1], layout_for(asked, lambda known=known: known))
             assert "".join(part for part in laid_out if isinstance(part, str)) == asked.prompt
 
 

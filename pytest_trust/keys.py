@@ -1,0 +1,107 @@
+"""The ids of items and of gates. Only this module knows how they are written."""
+
+import re
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+BASELINE, SAME_AS = COMPARISONS = "baseline", "same-as"
+# What a comparison can be about, besides a gate's value.
+ALL_GATES, ALL_TASKS, DROPPED_ROWS = POOLED = "all-gates", "all-tasks", "dropped-rows"
+GROUPS, CONFIDENCE = "groups", "confidence"
+CUSTOM = "custom"  # in place of a task, for the gates of the user's own tests
+EVERY_GATE = "*"
+
+_IN_SERIES = re.compile(r" in (?=[\w-]+/)")
+
+
+class ItemKey(str):
+    """`table/row`, then `#variation` for each change to the row, and ` in series` where a series pools rows.
+
+    It is also that text, since back ends, plugins and stored outputs go by it.
+    """
+
+    __slots__ = ("series", "table", "variations")
+    table: str
+    variations: tuple[str, ...]
+    series: str
+
+    @classmethod
+    def of(cls, table: str, row: str) -> "ItemKey":
+        return cls._made(f"{table}/{row}", table, (), "")
+
+    @classmethod
+    def parse(cls, text: str) -> "ItemKey":
+        """For an id that was stored, or that a plugin wrote. A row's own id may hold "#" as well."""
+        if isinstance(text, ItemKey):
+            return text
+        name, *series = _IN_SERIES.split(text, maxsplit=1)
+        table, slash, row = name.partition("/")
+        return cls._made(text, table if slash else "", tuple(row.split("#")[1:]), "".join(series))
+
+    @classmethod
+    def _made(cls, text: str, table: str, variations: tuple[str, ...], series: str) -> "ItemKey":
+        key = cls(text)
+        key.table, key.variations, key.series = table, variations, series
+        return key
+
+    def varied(self, variation: str) -> "ItemKey":
+        return self._made(f"{self}#{variation}", self.table, (*self.variations, variation), self.series)
+
+    def within(self, series: str) -> "ItemKey":
+        return self._made(f"{self} in {series}", self.table, self.variations, series)
+
+    @property
+    def item(self) -> str:
+        """Without the series."""
+        return self.rpartition(f" in {self.series}")[0] if self.series else str(self)
+
+    @property
+    def name(self) -> str:
+        """The row's id with its variations."""
+        return self.item.removeprefix(f"{self.table}/") if self.table else self.item
+
+
+def row_id(name: str, ids: Container[str]) -> str:
+    """Which of these rows an item's name was made from. If none, the name itself."""
+    ends = [found.start() for found in re.finditer(r"#| in |$", name)]
+    return next((name[:end] for end in reversed(ends) if name[:end] in ids), name)
+
+
+@dataclass(frozen=True)
+class GateKey:
+    """`[comparison/]task/name[/aspect]`. A pattern in the config is one with its last parts left out."""
+
+    task: str = ""
+    name: str = ""  # it can hold slashes
+    comparison: str = ""  # one of COMPARISONS
+    aspect: str = ""  # of a comparison: GROUPS, CONFIDENCE, or one of POOLED
+
+    @staticmethod
+    @lru_cache(maxsize=4096)
+    def parse(text: str) -> "GateKey":
+        parts, comparison, aspect = text.split("/"), "", ""
+        if parts[0] in COMPARISONS:
+            comparison = parts.pop(0)
+            if parts and (parts[-1] in POOLED or (len(parts) > 2 and parts[-1] in (GROUPS, CONFIDENCE))):
+                aspect = parts.pop()
+        return GateKey("".join(parts[:1]), "/".join(parts[1:]), comparison, aspect)
+
+    def __str__(self) -> str:
+        return "/".join(filter(None, (self.comparison, self.task, self.name, self.aspect)))
+
+    @property
+    def gate(self) -> "GateKey":
+        """What a comparison is about. For any other, the key itself."""
+        return GateKey(self.task, self.name)
+
+    def compared(self, comparison: str, aspect: str = "") -> "GateKey":
+        return replace(self, comparison=comparison, aspect=aspect)
+
+    def patterns(self) -> Iterator[str]:
+        """The config's patterns that reach it, the most specific first."""
+        parts = str(self).split("/")
+        for length in range(len(parts), 0, -1):
+            yield "/".join(parts[:length])
+        if not self.comparison:
+            yield EVERY_GATE
