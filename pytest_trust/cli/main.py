@@ -14,7 +14,7 @@ from typing import NoReturn
 from pytest_trust.errors import TrustError, UsageError, unknown_name
 from pytest_trust.report.logs import harmless, harmless_output
 from pytest_trust.resources import share_the_cores
-from pytest_trust.run.earlier import clear_for
+from pytest_trust.run.clearing import clear_for
 from pytest_trust.run.ending import keep_exit_code, to_the_end
 
 # Each is a module beside this one with `configure(parser)` and `run(arguments) -> exit code`.

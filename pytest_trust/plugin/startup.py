@@ -14,7 +14,7 @@ from _pytest.config.findpaths import determine_setup
 from pytest_trust.config.files import candidates
 from pytest_trust.config.options import FLAGS
 from pytest_trust.resources import share_the_cores
-from pytest_trust.run.earlier import clear_for, value_of
+from pytest_trust.run.clearing import clear_for, value_of
 from pytest_trust.run.ending import to_the_end
 
 OFF = "off"  # as a model: this run is for other tests

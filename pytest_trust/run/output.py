@@ -9,7 +9,7 @@ from pytest_trust.report.files import write_report
 from pytest_trust.report.messages import printable
 from pytest_trust.report.model import Report
 from pytest_trust.report.publish.summary import append_step_summary
-from pytest_trust.run.earlier import cleared
+from pytest_trust.run.clearing import cleared
 from pytest_trust.run.settings import Settings, load_settings
 
 

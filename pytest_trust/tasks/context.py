@@ -21,7 +21,7 @@ from pytest_trust.stats.groups import MATCHED
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks.asking import DESCRIPTION_TOKENS, usual_request
 from pytest_trust.tasks.declarations import Task
-from pytest_trust.tasks.earlier import EarlierDraw
+from pytest_trust.tasks.drawing_on import EarlierDraw
 from pytest_trust.tasks.gates import Probe, Scorer, Series
 from pytest_trust.tasks.registry import Registry
 

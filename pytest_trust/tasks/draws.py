@@ -9,7 +9,7 @@ from operator import attrgetter
 from pytest_trust.data.items import Item, Table
 from pytest_trust.data.sampling import group_by, in_proportion, leading_clusters, leading_rows, seeded_rank
 from pytest_trust.tasks.context import Context, once
-from pytest_trust.tasks.earlier import REORDERED
+from pytest_trust.tasks.drawing_on import REORDERED
 
 # How far always giving one letter may beat chance before a table's options are reordered.
 POSITION_ADVANTAGE = 0.1

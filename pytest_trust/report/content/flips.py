@@ -9,7 +9,7 @@ from pytest_trust.report import document as doc
 from pytest_trust.report.content import wording
 from pytest_trust.report.model import Gate
 from pytest_trust.stats.observation import Observation
-from pytest_trust.tasks.earlier import REORDERED
+from pytest_trust.tasks.drawing_on import REORDERED
 
 BROKE, MENDED, CHANGED = KINDS = "broke", "mended", "changed"
 FLIP, BEFORE = "flip", "before"  # in a listed observation's details

@@ -11,7 +11,7 @@ from pytest_trust.report.model import Gate, Report
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.paired import same_row
 from pytest_trust.tasks.context import Context
-from pytest_trust.tasks.earlier import EarlierDraw
+from pytest_trust.tasks.drawing_on import EarlierDraw
 
 LEAST_OVERLAP = 0.5
 KEPT, CHANGED, WITHDRAWN = "kept", "changed", "withdrawn"
