@@ -40,8 +40,13 @@ class PictureKey:
 
         return translated
 
+    @staticmethod
+    def are_unrelated(locks: str, others: str) -> bool:
+        """Whether two tables have no lock in common. Two that have no locks at all may still be related."""
+        return bool(locks or others) and _by_name(locks).keys().isdisjoint(_by_name(others))
+
     def _opened(self, locks: str) -> str | None:
-        hidden = {each[:8]: each[8:] for each in locks.split()}
+        hidden = _by_name(locks)
         return next(
             (_turned(hidden[name], each) for each in self._sets() if (name := _name(each)) in hidden), None
         )
@@ -62,6 +67,10 @@ def _keyed(secret: str, plain: str) -> str:
 
 def _name(pictures: Sequence[str]) -> str:
     return short_hash("name", *pictures)[:8]
+
+
+def _by_name(locks: str) -> dict[str, str]:
+    return {each[:8]: each[8:] for each in locks.split()}
 
 
 def _turned(secret: str, pictures: Sequence[str]) -> str:

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from pytest_trust.config.policy import patterns_for
+from pytest_trust.data.picture_keys import PictureKey
 from pytest_trust.errors import unknown_name
 from pytest_trust.report.content import wording
 from pytest_trust.report.content.comparison import Entry
@@ -40,13 +41,11 @@ def _overlap_enough(first: Report, second: Report) -> bool:
     # Without the data, hashes of pictures under two keys cannot be compared. Their locks can.
     for name in first.data.keys() & second.data.keys():
         old, new = first.data[name], second.data[name]
-        locks, others = ({lock[:8] for lock in each.get("locks", "").split()} for each in (old, new))
         has_other_pictures = len({old.get("pictures_hash"), new.get("pictures_hash")} - {None}) > 1
         if (
             has_other_pictures
             and old.get("hash") == new.get("hash")
-            and (locks or others)
-            and not locks & others
+            and PictureKey.are_unrelated(old.get("locks", ""), new.get("locks", ""))
         ):
             return False
     paired = possible = 0
