@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from pytest_trust.config.policy import CUSTOM, Threshold, at_most
 from pytest_trust.data.items import Item
@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 
 Replies = Mapping[str, Reply]  # by request id
 FollowUp = Callable[["Context", "Probe", Replies], Sequence[Request]]
+# What makes a reply right: the meaning or the value of the row's answer, that answer as a pattern, the user's
+# function, or a judge. Empty for scores that are not about right answers.
+RightBy = Literal["", "meaning", "value", "pattern", "function", "judge"]
 JUDGE = "judge"  # as a scorer's model: the one that --judge names
 
 
@@ -61,6 +64,7 @@ class Scorer:
     # The entry of fixtures/readers.toml that says how often it misreads the reply to a row.
     reader: Callable[["Context", Item], str] | None = None
     to_decide: str = ""  # what a person is asked who audits a reply. Yes is a score of 1
+    right_by: RightBy = ""
 
 
 def for_both(follow_up: FollowUp | None, halves: Callable[[Probe], Sequence[Probe]]) -> FollowUp | None:

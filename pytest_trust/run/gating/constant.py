@@ -11,9 +11,6 @@ from pytest_trust.data.items import Item
 from pytest_trust.data.sampling import group_by
 from pytest_trust.errors import TrustError
 from pytest_trust.models.protocol import Reply
-from pytest_trust.scoring.questions.accuracy import ACCURACY, IS_IT_RIGHT
-from pytest_trust.scoring.questions.judge import MEETS_THE_RUBRIC
-from pytest_trust.scoring.questions.matched import MATCHERS
 from pytest_trust.stats.classes import ClassMetric, class_of
 from pytest_trust.stats.means import Share
 from pytest_trust.stats.observation import Observation
@@ -44,9 +41,10 @@ class Constant:
 
 
 def is_on_right_answers(spec: GateSpec) -> bool:
-    is_graded = spec.series.scorer.to_decide.startswith((IS_IT_RIGHT, MEETS_THE_RUBRIC))
     is_a_rate = isinstance(spec.statistic, Share | ClassMetric)
-    return is_graded and is_a_rate and spec.threshold.side == "min" and not spec.tripwire
+    return (
+        bool(spec.series.scorer.right_by) and is_a_rate and spec.threshold.side == "min" and not spec.tripwire
+    )
 
 
 def best_constant(
@@ -76,10 +74,10 @@ def _constants(
     if all(_name(probe) in observed for probe in probes):
         own = _of_the_model(series, groups, observed)
         # Where the user's rule is met by one reply on every row, it is about style and not about the picture.
-        if own.score == POINTS and not _compares_values(series):
+        if own.score == POINTS and series.scorer.right_by not in ("meaning", "value"):
             return
         yield own
-    if all(each.item.answers for each in probes) and series.scorer.name != MATCHERS["regex"].description:
+    if all(each.item.answers for each in probes) and series.scorer.right_by != "pattern":
         answers = {
             question: Counter(each for probe in some for each in _accepted(probe.item)).most_common()
             for question, some in groups.items()
@@ -87,11 +85,6 @@ def _constants(
         for place in range(_ANSWERS_TRIED):
             replies = {question: each[min(place, len(each) - 1)][0] for question, each in answers.items()}
             yield Constant(replies, POINTS * fmean(each.score for each in _by_the_answers(probes, replies)))
-
-
-def _compares_values(series: Series) -> bool:
-    names = {each.description for name, each in MATCHERS.items() if name != "regex"}
-    return series.scorer is ACCURACY or series.scorer.name in names
 
 
 def _of_the_model(
@@ -121,7 +114,7 @@ def _commonest(
 
 def _is_quick(series: Series) -> bool:
     """Whether it scores without a model."""
-    return series.scorer is not ACCURACY and not series.scorer.follow_up
+    return series.scorer.right_by != "meaning" and not series.scorer.follow_up
 
 
 def _name(probe: Probe) -> str:

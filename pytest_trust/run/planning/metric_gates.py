@@ -6,7 +6,6 @@ from dataclasses import replace
 from pytest_trust.config.policy import Policy, at_least
 from pytest_trust.config.tasks import CLASS_METRICS
 from pytest_trust.errors import UsageError
-from pytest_trust.scoring.questions.accuracy import IS_IT_RIGHT
 from pytest_trust.stats.classes import ClassMetric, class_of
 from pytest_trust.stats.means import Share
 from pytest_trust.tasks.context import Context
@@ -27,7 +26,8 @@ def metric_gates(data: Context, specs: Sequence[GateSpec], policy: Policy, posit
         )
         for metric in CLASS_METRICS
         for spec in specs
-        if isinstance(spec.statistic, Share) and spec.in_score and spec.series.scorer.to_decide == IS_IT_RIGHT
+        if isinstance(spec.statistic, Share) and spec.in_score
+        if spec.series.scorer.right_by not in ("", "judge")
         if {f"{task}/{metric}", f"{task}/{metric}/{spec.name}"} & policy.rules.keys()
     ]
     if positive and not gates:

@@ -181,6 +181,7 @@ ACCURACY = Scorer(
     needs_room=has_no_answer,
     reader=reader_of,
     to_decide=IS_IT_RIGHT,
+    right_by="meaning",
 )
 
 

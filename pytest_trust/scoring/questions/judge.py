@@ -243,6 +243,7 @@ class Judge:
             needs_room=is_blank,
             reader=lambda data, item: JUDGE if self.test_judge else "untested-judge",
             to_decide=f"{MEETS_THE_RUBRIC} {self.rubric}",
+            right_by="judge",
         )
 
 

@@ -17,7 +17,7 @@ from pytest_trust.scoring.replies.values import without_alternatives
 from pytest_trust.stats.classes import class_of
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks.context import KEPT_CHARACTERS, Context
-from pytest_trust.tasks.gates import Probe, Replies, Scorer
+from pytest_trust.tasks.gates import Probe, Replies, RightBy, Scorer
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Matcher:
     takes_question: bool = False
     whole_answers: bool = False
     in_a_sentence: bool = True  # False where the whole reply is the answer
+    right_by: RightBy = "value"
 
 
 MATCHERS = {
@@ -37,7 +38,9 @@ MATCHERS = {
     "date": Matcher(reading.match_date, "right dates", "unmeasured", takes_question=True, whole_answers=True),
     "anls": Matcher(reading.match_anls, "closeness of spelling (ANLS)", in_a_sentence=False),
     "json": Matcher(reading.match_json, "right JSON fields", whole_answers=True, in_a_sentence=False),
-    "regex": Matcher(reading.match_regex, "replies that fit the pattern", whole_answers=True),
+    "regex": Matcher(
+        reading.match_regex, "replies that fit the pattern", whole_answers=True, right_by="pattern"
+    ),
 }
 
 
@@ -103,4 +106,5 @@ class Matching:
             ),
             reader=lambda data, item: self.matcher.reader,
             to_decide=IS_IT_RIGHT,
+            right_by=self.matcher.right_by,
         )

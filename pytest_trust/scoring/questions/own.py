@@ -91,4 +91,5 @@ def reply_scorer(
         model=model,
         reader=lambda data, item: "unmeasured",
         to_decide=IS_IT_RIGHT,
+        right_by="function",
     )

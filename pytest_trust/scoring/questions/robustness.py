@@ -63,6 +63,7 @@ def _agreement(data: Context, answers: Scorer) -> Scorer:
         observe=observe,
         follow_up=for_both(answers.follow_up, _halves),
         to_decide="",
+        right_by="",
     )
 
 
