@@ -44,7 +44,7 @@ def test_a_prompt_quotes_cells_as_they_are_written_and_nothing_is_appended(invoi
         ('scorer = "date"', "When was it?", lambda k: f"2025-03-{k % 28 + 1:02}"),
         ('scorer = "json"', "Give JSON.", lambda k: f'{{"total": {k}, "shop": "A|B"}}'),
         ('scorer = "regex"', "Total?", lambda k: rf"(sum|total) is \${k}\.50"),
-        ("scorer = \"regex\"\nextract = '\\$(\\d+)'", "Total?", str),
+        ("scorer = \"regex\"\nextract = '\\$([\\d.]*\\d)'", "Total?", lambda k: f"{k}.50"),
         ('scorer = "contains"', "What was bought?", lambda k: f"thing | item{k}"),
         ('scorer = "exact"', "Is it paid?", lambda k: "Open" if k % 4 else "overdue"),
         ('scorer = "anls"', "Is it paid?", lambda k: "open" if k % 4 else "overdue"),

@@ -29,6 +29,7 @@ class Matcher:
     whole_answers: bool = False
     in_a_sentence: bool = True  # False where the whole reply is the answer
     right_by: RightBy = "value"
+    version: int = 2
 
 
 MATCHERS = {
@@ -39,7 +40,7 @@ MATCHERS = {
     "anls": Matcher(reading.match_anls, "closeness of spelling (ANLS)", in_a_sentence=False),
     "json": Matcher(reading.match_json, "right JSON fields", whole_answers=True, in_a_sentence=False),
     "regex": Matcher(
-        reading.match_regex, "replies that fit the pattern", whole_answers=True, right_by="pattern"
+        reading.match_regex, "replies that fit the pattern", whole_answers=True, right_by="pattern", version=3
     ),
 }
 
@@ -98,7 +99,7 @@ class Matching:
         return Scorer(
             self.matcher.description,
             observe,
-            version=2,
+            version=self.matcher.version,
             settings=self.options,
             uses=word_lists,
             needs_room=lambda data, probe, reply: (

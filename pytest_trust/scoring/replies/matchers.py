@@ -38,6 +38,7 @@ from pytest_trust.scoring.replies.visible import (
     without_emphasis,
     without_terminal_codes,
 )
+from pytest_trust.scoring.replies.whole import is_whole, only_whole
 from pytest_trust.scoring.replies.words import with_plurals
 
 ANLS_THRESHOLD = 0.5
@@ -164,12 +165,18 @@ def match_date(
 def match_regex(reply: str, accepted: Sequence[str], language: Language, *, extract: str = "") -> Match:
     """Each accepted answer is a regular expression to search for. A match that the reply denies is none.
 
-    With `extract`, they are plain text instead, which that expression's first group has to equal.
+    Nor is a part of a longer value. With `extract`, the answers are plain text instead, which that
+    expression's first group has to equal.
     """
     expressions = [_compiled(each) for each in ([extract] if extract else accepted)]
     found = [match for each in expressions for match in _matches(each, reply, language)]
+    whole = [each for each in found if is_whole(each, language)]
     if not extract:
-        for each in found:
+        # Compiling the edges is slow, and only helps a pattern that can match at another length.
+        for expression in expressions if len(whole) < len(found) else ():
+            if re.search("[|?*+,]", expression.pattern):
+                whole += _matches(only_whole(expression), reply, language)
+        for each in whole:
             if not is_denied(
                 each.string[max(0, each.start() - 200) : each.start()],
                 each.string[each.end() : each.end() + 200],
@@ -177,12 +184,12 @@ def match_regex(reply: str, accepted: Sequence[str], language: Language, *, extr
                 language,
             ):
                 return Match(1.0, each[0], "pattern")
-        return Match(0.0, None, NEGATED if found else DIFFERENT if final_text(reply, language) else NO_ANSWER)
+        return Match(0.0, None, NEGATED if whole else DIFFERENT if final_text(reply, language) else NO_ANSWER)
     taken = {as_text(text): text for each in found if as_text(text := each[min(1, each.re.groups)] or "")}
     if len(taken) != 1:
         return Match(0.0, None, SEVERAL if taken else NO_ANSWER)
     read, said = taken.popitem()
-    is_right = any(same_text(said, each, language) for each in accepted)
+    is_right = whole == found and any(same_text(said, each, language) for each in accepted)
     return Match(float(is_right), read, "pattern" if is_right else DIFFERENT)
 
 

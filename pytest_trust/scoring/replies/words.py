@@ -9,12 +9,12 @@ from pytest_trust.scoring.replies.numbers import with_digits
 from pytest_trust.scoring.replies.patterns import any_word, split_words, with_english, word_set
 from pytest_trust.scoring.replies.visible import EDGE, UNSPACED, WORD_CHARACTER, plain, without_accents
 
-_CURRENCY = "[$¢£¥₠-₿]"
+CURRENCY = "[$¢£¥₠-₿]"
 # "-$5" and "-5 $" are written alike.
-_PRICE = re.compile(rf"((?<![\w-])-)?({_CURRENCY}) ?(-?)(\d+(?:[.,]\d+)?\w*)")
+_PRICE = re.compile(rf"((?<![\w-])-)?({CURRENCY}) ?(-?)(\d+(?:[.,]\d+)?\w*)")
 # Signs that tell answers apart: "B+", "AA-", "C#", "A*", "< 5", "45 €".
 _SIGNED = r"[a-z\d]{1,9}\+\+?(?![\w(+])|(?:a{1,3}|b{1,3}|c{1,3}|[defo]|ab|rh)[-#*](?![\w(-])|g#(?!\w)"
-_SIGN = rf"{_CURRENCY}|[<>≤≥](?==? ?-?\d)|[√π]|%"
+_SIGN = rf"{CURRENCY}|[<>≤≥](?==? ?-?\d)|[√π]|%"
 
 
 @dataclass(frozen=True)

@@ -331,6 +331,72 @@ def test_a_pattern_may_name_the_marks_of_an_answer(reply, answer, extract, score
     assert match_regex(reply, [answer], EN, extract=extract).score == score
 
 
+@pytest.mark.parametrize(
+    ("pattern", "whole", "parts"),
+    [
+        (
+            r"INV-\d{4}",
+            ["It is INV-2041.", "_INV-2041_", "(INV-2041), not INV-204155", "INV-204155 was old. INV-2041"],
+            [
+                "INV-204155",
+                "XINV-2041",
+                "INV-2041b",
+                "INV-2041-7",
+                "OLD-INV-2041",
+                "INV-2041_B",
+                "INV-2041/3",
+            ],
+        ),
+        (r"INV-\d{4}", ["编号是INV-2041号", "เลขที่คือINV-2041ครับ", "INV-2041입니다"], ["编号是INV-204155号"]),
+        (
+            "12",
+            ["It is 12.", "Count:12", "Items:\n- 12", "$12.00", "12kg", "12%", "12, I think", "Well...12"],
+            [
+                "12.5",
+                "-12",
+                "\u221212",
+                "-$12",
+                "0.12",
+                ".12",
+                "12,000",
+                "12.05",
+                "12:30",
+                "5/12",
+                "12k",
+                "A-12",
+            ],
+        ),
+        (r"\b12\.?", ["12."], ["12.5"]),
+        (r"-\d+", ["It is -12."], ["-12.5", "A-12"]),
+        ("(?i)toxic", ["Toxic!", "The toxic's label"], ["nontoxic", "toxicity", "toxic-free"]),
+        ("猫|แมว", ["这是一只猫咪", "มันคือแมวดำ"], []),
+        ("(?x) cat | cats  # either", ["Two cats."], ["catsup"]),
+        (r"(\d)\1+?(?! kg)", ["111 g"], ["111 kg"]),
+        (r"(?<=INV-)\d{4}", ["INV-2041"], ["INV-204155"]),
+        (r"\d+(?=x)", ["12x"], ["1.12x"]),
+        (r"^INV-|\.pdf$|crack\w*", ["INV-2041", "scan.pdf", "It is cracked."], ["uncracked"]),
+    ],
+)
+def test_a_pattern_must_match_a_whole_value(pattern, whole, parts):
+    assert [each for each in (*whole, *parts) if match_regex(each, [pattern], EN).score] == whole
+
+
+@pytest.mark.parametrize(
+    ("reply", "extract", "score"),
+    [
+        ("INV-1255", r"INV-(\d\d)", 0),
+        ("INV-1255", r"INV-(\d\d)\d*", 1),
+        ("$12.50", r"\$(\d+)", 0),
+        ("$12.00", r"\$(\d+)", 1),
+        ("It is -12.", r"\d+", 0),
+        ("$12 or $13.50", r"\$(\d+)", 0),
+        ("<answer>12.5</answer>", r"<answer>(\d+)", 0),
+    ],
+)
+def test_only_a_whole_value_is_extracted(reply, extract, score):
+    assert match_regex(reply, ["12"], EN, extract=extract).score == score
+
+
 def test_ten_different_answers_are_no_votes():
     answers = ["futon", "sofa", *(f"seat {letter}" for letter in "bcdefghj")]
     assert match_short("futon", answers, EN).score == 1
