@@ -3,18 +3,21 @@
 import argparse
 import gc
 import os
+import re
 import shutil
 import sys
+from importlib.metadata import entry_points
 from pathlib import Path
 
 from pytest_trust.cli import selection
-from pytest_trust.cli.own_tests import refuse_own_gates
+from pytest_trust.config.pytest_ini import pytest_settings
 from pytest_trust.errors import UsageError
 from pytest_trust.report.messages import ErrorsToldOnce, describe_gate
 from pytest_trust.report.writers.terminal import terminal_card
 from pytest_trust.run.assemble import is_green
 from pytest_trust.run.gating.results import failed
 from pytest_trust.run.output import claimed, closing_lines, publish_files
+from pytest_trust.run.search import Search
 from pytest_trust.run.session import Run
 from pytest_trust.run.settings import Settings
 
@@ -32,9 +35,21 @@ def run(arguments: argparse.Namespace) -> int:
         return _run(arguments, settings)
 
 
+def _refuse_own_tests(settings: Settings) -> None:
+    """A project's own gates are pytest tests, so a whole run would be green without them."""
+    root, ini = pytest_settings(Path.cwd())
+    plugins = [each.module for each in entry_points(group="pytest11")]
+    plugins += re.findall(r"(?<!\S)-p ?([\w.]+)", " ".join(ini["addopts"]))
+    if files := Search(root, ini.__getitem__, dict.fromkeys(plugins), settings.data).in_the_project():
+        raise UsageError(
+            f"{files[0]} tests the model, and only pytest runs tests. Run: pytest --trust-model=MODEL. "
+            "To run without it, select what you want with --only, --dims or --task."
+        )
+
+
 def _run(arguments: argparse.Namespace, settings: Settings) -> int:
     if not (arguments.dims or arguments.only or "task" in settings.flagged):
-        refuse_own_gates(Path.cwd())
+        _refuse_own_tests(settings)
     session = Run(settings, selection.named(arguments, settings), progress=sys.stderr)
     cases = selection.selected_cases(session.catalogue, arguments)
     if not cases:

@@ -18,6 +18,7 @@ DEFAULT_N = 500
 DEFAULT_MIN_SUBJECTS = 50
 # A model named in the config would turn every plain pytest run into a model run.
 FLAGS_ONLY = ("model", "config")
+FIXTURES = ("trust_model", "trust_gate")  # a test that uses one needs a model
 
 
 def _flag(default: Any, check: Check, metavar: str, help: str, **more: Any) -> Any:

@@ -6,13 +6,12 @@ from functools import partial
 
 import pytest
 
-from pytest_trust.config.options import FLAGS
+from pytest_trust.config.options import FIXTURES, FLAGS
 from pytest_trust.errors import TrustError
 from pytest_trust.plugin import newhooks, startup
 from pytest_trust.plugin.markers import built_in_markers, register_markers
 from pytest_trust.run.ending import CUT_SHORT, keep_exit_code, to_the_end
 
-FIXTURES = ("trust_model", "trust_gate")
 _NO_MODEL = "no model is named: run pytest with --model"
 EXIT_CODE = pytest.StashKey[int]()  # what the gates allow, once the run has its verdict
 _STARTED = pytest.StashKey[bool]()

@@ -6,9 +6,9 @@ from typing import Any
 
 import pytest
 
+from pytest_trust.config.options import FIXTURES
 from pytest_trust.errors import UsageError
 from pytest_trust.models.own.code import LiveCode
-from pytest_trust.plugin.hooks import FIXTURES
 
 PREFIX = "fixture:"
 

@@ -1,27 +1,23 @@
 """The project's own tests that use the model: each runs, or was set aside and is named."""
 
-import glob
 import os
 from collections.abc import Generator, Sequence
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
+from pytest_trust.config.options import FIXTURES
 from pytest_trust.config.policy import CUSTOM
 from pytest_trust.plugin.collection import Suite, SuiteFile
 from pytest_trust.plugin.handles import case_of
-from pytest_trust.plugin.hooks import FIXTURES
 from pytest_trust.plugin.runner import Runner
-from pytest_trust.plugin.search import Search
+from pytest_trust.run.search import Search
 
 
 def entry_for(node: str) -> str:
     """A test's id on the card. Its parameters may hold a prompt or a person's name."""
     return f"{CUSTOM}/{node.partition('[')[0].partition('@trust-')[0]}"
-
-
-def _matching(pattern: Path) -> list[Path]:
-    return [Path(os.path.normpath(each)) for each in glob.glob(str(pattern), recursive=True)]  # noqa: PTH207
 
 
 def _uses_the_model(item: pytest.Item) -> bool:
@@ -35,13 +31,12 @@ def _uses_the_model(item: pytest.Item) -> bool:
 class OwnTests:
     def __init__(self, config: pytest.Config, runner: Runner) -> None:
         self._runner, self._root, settings = runner, config.rootpath, runner.run.settings
-        self._search = Search(config, settings.data)
+        modules = (each for each in config.pluginmanager.get_plugins() if isinstance(each, ModuleType))
+        plugins = {each.__name__: getattr(each, "__file__", None) for each in modules}
+        self._search = Search(self._root, config.getini, plugins, settings.data)
         self._are_named = config.args_source is pytest.Config.ArgsSource.ARGS
         self._takes_all = not self._are_named and "task" not in settings.flagged
-        self._places = [
-            path for pattern in config.getini("testpaths") for path in _matching(self._root / pattern)
-        ]
-        self._in_the_project = self._search.under([self._root, *self._places])
+        self._places, self._in_the_project = self._search.testpaths, self._search.in_the_project()
         self._files = self._in_the_project if self._takes_all else []
         if self._are_named:
             cwd = config.invocation_params.dir

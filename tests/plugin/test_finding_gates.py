@@ -57,13 +57,28 @@ def only_one_task(project):
             "shared_gates.py": f"class Gates:\n def test_a(self, trust_gate): {FAILING}",
             "test_a.py": "import shared_gates\nclass TestOurs(shared_gates.Gates): pass",
         },
+        {
+            "tox.ini": "[pytest]\npython_files = check_*.py\npythonpath = lib",
+            "conftest.py": "pytest_plugins = ['our_fixtures']",
+            "lib/our_fixtures.py": ADDING,
+            "check_a.py": "def test_a(adding): adding()",
+        },
     ],
-    ids=["outside testpaths", "a file in testpaths", "through a fixture", "looked up", "inherited"],
+    ids=[
+        "outside testpaths",
+        "a file in testpaths",
+        "through a fixture",
+        "looked up",
+        "inherited",
+        "a plugin",
+    ],
 )
 def test_a_gate_is_found(project, files):
     write(project, files)
     assert run(project, "-q") == 1
     assert project.verdicts() == {"pope/all": "pass", "custom/own": "fail"}
+    assert project.run("good") == 4
+    assert "only pytest runs tests" in project.output()
 
 
 def test_other_tests_are_neither_imported_nor_run(project):
@@ -83,6 +98,8 @@ def test_other_tests_are_neither_imported_nor_run(project):
     assert run(project, "--ignore=old") == 0
     assert project.verdicts() == {"pope/all": "pass", "custom/own": "pass"}
     assert [each for each in project.report()["left_out"] if "custom" in each] == ["custom/old/test_e.py"]
+    write(project, {"setup.cfg": "[tool:pytest]\nnorecursedirs = old", "tests/test_mixed.py": ""})
+    assert project.run("good") == 0
 
 
 @pytest.mark.parametrize(
@@ -163,6 +180,21 @@ def test_workers_find_the_same_and_cannot_end_the_run_green(project):
     assert "custom/test_c.py::test_ends" in project.report()["left_out"]
     assert project.subprocess("good", "-n1", "-k", "test_b.py or test_c.py").ret != 0
     assert project.report()["verdict"] == "error"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("pytest.ini", "[pytest]\naddopts = -q\n  -p our_fixtures"),
+        ("pytest.toml", "[pytest]\naddopts = ['-p', 'our_fixtures']"),
+        ("setup.cfg", "[tool:pytest]\nusefixtures = trust_model"),
+    ],
+)
+def test_the_command_reads_pytests_config_from_a_folder_below_it(project, monkeypatch, name, text):
+    write(project, {name: text, "our_fixtures.py": ADDING, "test_a.py": "def test_a(adding): adding()"})
+    monkeypatch.chdir(project.pytester.mkdir("below"))
+    assert project.run("good") == 4
+    assert "test_a.py tests the model" in project.output()
 
 
 @pytest.mark.parametrize("place", ["test_own.py", "tests/deep/own_test.py", "checks/test_own.py"])

@@ -1,21 +1,20 @@
 """Finding the test files that use the model, without importing any: the others may be slow or broken."""
 
 import ast
+import glob
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
-from types import ModuleType
+from typing import Any
 
-import pytest
-
+from pytest_trust.config.options import FIXTURES
 from pytest_trust.models.own.digest import imported, module_file
-from pytest_trust.plugin.hooks import FIXTURES
 
 _OF_ANOTHER_PROJECT = {".git", "pyvenv.cfg", "conda-meta"}
 _SHORT = 1000  # bytes of an installed module that may only pass on what others define
@@ -68,6 +67,9 @@ def _read(path: Path) -> _Source:
     for node in ast.walk(tree) if re.search(rb"usefixtures|parametrize", content) else _statements(tree):
         if isinstance(node, ast.Import | ast.ImportFrom):
             source.imports.append(node)
+        elif isinstance(node, ast.Assign) and getattr(node.targets[0], "id", "") == "pytest_plugins":
+            names = re.findall(r"'([\w.]+)'", ast.unparse(node.value))
+            source.imports.append(ast.Import([ast.alias(name) for name in names]))
         elif isinstance(node, ast.Call) and (method := getattr(node.func, "attr", "")):
             if method == "usefixtures":
                 source.asked.update(str(each.value) for each in node.args if isinstance(each, ast.Constant))
@@ -92,24 +94,34 @@ def _is_installed(path: Path) -> bool:
 
 
 class Search:
-    def __init__(self, config: pytest.Config, data: Path | None) -> None:
-        self._config, self._data = config, data
+    def __init__(
+        self, root: Path, setting: Callable[[str], Any], plugins: Mapping[str, str | None], data: Path | None
+    ) -> None:
+        """`setting` is pytest's `getini`. `plugins` are modules by name, with their files if known."""
+        self._root, self._setting, self._data = root, setting, data
         self._read, self._locate = cache(_read), cache(module_file)
         self._imports = cache(self._imported_by)
-        modules = (each for each in config.pluginmanager.get_plugins() if isinstance(each, ModuleType))
-        files = (each.__file__ for each in modules if each.__name__.partition(".")[0] not in _NEVER_TESTS)
+        self._folders = (root, *(root / each for each in setting("pythonpath")))
+        files = (file for name, file in plugins.items() if name.partition(".")[0] not in _NEVER_TESTS)
         self._plugins = [path for path in map(Path, filter(None, files)) if path.name != "conftest.py"]
+        self._plugins += self._files_of((name for name, file in plugins.items() if not file), root)
+        patterns = (str(root / each) for each in setting("testpaths"))
+        found = (name for each in patterns for name in glob.glob(each, recursive=True))  # noqa: PTH207
+        self.testpaths = [Path(os.path.normpath(each)) for each in found]
+
+    def in_the_project(self) -> list[Path]:
+        return self.under([self._root, *self.testpaths])
 
     def under(self, places: Iterable[Path]) -> list[Path]:
         files = dict.fromkeys(file for place in places for file in self._test_files(place))
         return list(filter(self._uses_the_model, files))
 
     def is_a_test_file(self, path: Path) -> bool:
-        return path.suffix == ".py" and any(map(path.match, self._config.getini("python_files")))
+        return path.suffix == ".py" and any(map(path.match, self._setting("python_files")))
 
     def _test_files(self, place: Path) -> Iterator[Path]:
         yield from [place] if place.suffix == ".py" and place.is_file() else ()
-        left_out, seen = [*self._config.getini("norecursedirs"), "__pycache__"], set()
+        left_out, seen = [*self._setting("norecursedirs"), "__pycache__"], set()
         for name, folders, files in os.walk(place, followlinks=True):
             folder = Path(name)
             is_foreign = folder == self._data or not _OF_ANOTHER_PROJECT.isdisjoint([*folders, *files])
@@ -127,10 +139,10 @@ class Search:
         own = self._with_imports([path])
         sources = [self._read(each) for each in (*own, *self._with_imports(conftests), *self._plugins)]
         asked = {name for each in own for name in self._read(each).asked if name != "model"}
-        asked.update(self._config.getini("usefixtures"), *(each.always for each in sources))
+        asked.update(self._setting("usefixtures"), *(each.always for each in sources))
         # Outside a folder of tests, `def test(model, ...)` is likely to be part of a training script.
-        folders = {each.name for each in path.parents if each.is_relative_to(self._config.rootpath)}
-        if folders & {"test", "tests", *(Path(each).name for each in self._config.getini("testpaths"))}:
+        folders = {each.name for each in path.parents if each.is_relative_to(self._root)}
+        if folders & {"test", "tests", *(Path(each).name for each in self._setting("testpaths"))}:
             asked |= self._read(path).asked
         reached = list(asked)
         for name in reached:  # it grows as fixtures are followed
@@ -150,9 +162,12 @@ class Search:
 
     def _imported_by(self, path: Path) -> set[Path]:
         base = next(each for each in path.parents if not (each / "__init__.py").is_file())
+        return self._files_of(imported(self._read(path).imports, path.relative_to(base).parent.parts), base)
+
+    def _files_of(self, modules: Iterable[str], base: Path) -> set[Path]:
         files = set()
-        for name in imported(self._read(path).imports, path.relative_to(base).parent.parts):
+        for name in modules:
             if name.partition(".")[0] not in _NEVER_TESTS:
                 with suppress(ImportError, ValueError):  # a module that was made in memory
-                    files.add(self._locate(name, (base, self._config.rootpath), installed=True))
+                    files.add(self._locate(name, (base, *self._folders), installed=True))
         return {each for each in files if each and each.suffix == ".py"}
