@@ -48,9 +48,10 @@ def _refuse_own_tests(settings: Settings) -> None:
 
 
 def _run(arguments: argparse.Namespace, settings: Settings) -> int:
-    if not (arguments.dims or arguments.only or "task" in settings.flagged):
+    if is_whole := not (arguments.dims or arguments.only or "task" in settings.flagged):
         _refuse_own_tests(settings)
     session = Run(settings, selection.named(arguments, settings), progress=sys.stderr)
+    session.check_own_gates([], is_lost=lambda gate: is_whole)
     cases = selection.selected_cases(session.catalogue, arguments)
     if not cases:
         return selection.nothing_selected()

@@ -204,6 +204,10 @@ class Policy:
     def excuses(self, gate_id: str) -> bool:
         return not self.terms(gate_id, at_most(0)).can_block
 
+    def holds_to(self, kind: str, name: str) -> bool:
+        """Whether a task's or a gate's comparison of this kind can block."""
+        return self.baseline_terms(f"{kind}/{name}").can_block
+
     def baseline_terms(self, gate_id: str, usual_margin: float | None = None) -> Terms:
         """A tripwire gives its `usual_margin`, which strict mode does not widen."""
         rules = self._rules_for(gate_id)

@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from pytest_trust.errors import TrustError
+from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.models.protocol import ModelInfo
 from pytest_trust.plugin import junit
 from pytest_trust.plugin.collection import NODE_ID
@@ -85,6 +85,8 @@ class Gatherer:
                 )
         except TrustError as error:
             self._problem = printable(str(error), keep_lines=True)
+            if isinstance(error, UsageError):
+                session.exitstatus = pytest.ExitCode.USAGE_ERROR
         if session.exitstatus == pytest.ExitCode.OK:
             if self._problem or (self._report and not is_green(self._report)):
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -26,6 +26,11 @@ def _failed_as_marked(report: pytest.TestReport | pytest.CollectReport) -> bool:
     return hasattr(report, "wasxfail") and "xfail" in report.keywords
 
 
+def _added_by(node: str, result: Result) -> Result:
+    is_own = result.gate.id.startswith(f"{CUSTOM}/")
+    return replace(result, gate=replace(result.gate, test=entry_for(node))) if is_own else result
+
+
 class Ledger:
     def __init__(self, config: pytest.Config, runner: Runner) -> None:
         self._config, self._run, self._runner = config, runner.run, runner
@@ -53,7 +58,25 @@ class Ledger:
     def results(self, exit_code: int, *, interrupted: bool) -> list[Result]:
         self._interrupted = interrupted
         results = self._results()
+        gates = [each.gate for each in results]
+        # After a mishap, a gate may be missing only because its test did not get that far.
+        mishaps = [each for each in gates if each.verdict == "error" or (each.unfinished and not each.task)]
+        if not (interrupted or mishaps):
+            self._run.check_own_gates(gates, self._is_lost)
         return results + self._unexplained(results, exit_code)
+
+    def _is_narrowed(self) -> bool:
+        selects = any(getattr(self._config.option, each, None) for each in _SELECTING)
+        return bool(selects or self._runner.left_out or "task" in self._run.settings.flagged)
+
+    def _is_lost(self, gate: Gate) -> bool:
+        """Of an earlier run's gate that this one lacks: all tests have run, or all cases of its own test."""
+        runner, config = self._runner, self._config
+        if not (self._is_narrowed() or runner.may_miss_tests):
+            return True
+        picks_cases = getattr(config.option, "lf", False) or any("[" in each for each in config.args)
+        ran = {*map(entry_for, [*runner.results, *runner.asserting])} - {*runner.left_out}
+        return gate.test in ran and not picks_cases
 
     def _results(self) -> list[Result]:
         """One for each gate that was selected, whether or not it reported."""
@@ -62,7 +85,7 @@ class Ledger:
             if node in self.crashed and node in self._runner.owed:
                 results.append(failed(*self._runner.owed[node], "its worker crashed", reported=False))
             elif node in self._runner.results:
-                results += self._runner.results[node]
+                results += (_added_by(node, each) for each in self._runner.results[node])
             else:
                 why = f"the gate did not report: {self._why_missing(node)}"
                 results.append(self._missing(node, failed(*self._runner.owed[node], why, reported=False)))
@@ -133,15 +156,12 @@ class Ledger:
 
     def _unexplained(self, results: Sequence[Result], exit_code: int) -> list[Result]:
         """What else keeps the run from being green."""
-        gates, option = [each.gate for each in results], self._config.option
+        gates = [each.gate for each in results]
         if not gates or any(fails_the_run(each, self._run.settings.report_only) for each in gates):
             return []
         if exit_code != pytest.ExitCode.OK:
             return [failed(f"{CUSTOM}/pytest", "", "", f"pytest ended with the exit code {exit_code:d}")]
-        selects = (
-            self._config.args_source is pytest.Config.ArgsSource.ARGS or "task" in self._run.settings.flagged
-        )
-        if selects or self._runner.left_out or any(getattr(option, each, None) for each in _SELECTING):
+        if self._is_narrowed() or self._config.args_source is pytest.Config.ArgsSource.ARGS:
             return []
         why = "the config sets its threshold, and no test adds this gate"
         return [failed(name, "", "", why) for name in unmet_rules(self._run.settings.policy, gates)]

@@ -43,6 +43,8 @@ class OwnTests:
             self._files = self._search.under(
                 Path(os.path.normpath(cwd / each.partition("::")[0])) for each in config.args
             )
+            is_searched = {*self._files} <= {*self._in_the_project}
+            runner.may_miss_tests = not is_searched or any("::" in each for each in config.args)
         else:
             outside = [each for each in self._places if not each.is_relative_to(self._root)]
             config.args = [str(each) for each in (self._root, *outside) if self._holds_one(each)]

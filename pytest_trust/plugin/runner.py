@@ -41,6 +41,7 @@ class Runner:
         self.owed: dict[str, tuple[str, str, str]] = {}
         self.asserting: list[str] = []  # the node ids of the tests that use the model, and owe no gate
         self.left_out: list[str] = []  # the user's tests that were not selected
+        self.may_miss_tests = False  # tests can have been left out that `left_out` does not name
         self.results: dict[str, list[Result]] = {}  # by node id
         self.usage_error = ""
         self.selected: list[Case] = []

@@ -81,6 +81,7 @@ class Gate:
     adjustment: str = ""  # its gap with the columns of adjust_for held equal, or why there is none
     # If it stopped early: the share at its first look, its headroom, and the order of its clusters.
     looks: Mapping[str, Any] = field(default_factory=dict)
+    test: str = ""  # the user's test that added it, as the card names tests
 
     @property
     def listed_series(self) -> str:

@@ -18,7 +18,7 @@ from pytest_trust.models.store.answers import StoredModel
 from pytest_trust.report.content.wording import duration
 from pytest_trust.report.files import load_report
 from pytest_trust.report.messages import one_line, printable
-from pytest_trust.report.model import Report
+from pytest_trust.report.model import Gate, Report
 from pytest_trust.run.answers import Answers
 from pytest_trust.run.assemble import assemble
 from pytest_trust.run.comparing import baseline, same_as
@@ -119,9 +119,11 @@ class Run:
 
     def _reference(self, kind: str, report: Report | None) -> Reference:
         settings = self.settings
-        path, noun = settings.references[kind], "baseline" if kind == BASELINE else "original"
+        path = settings.references[kind]
         report = report or load_report(path, need_observations=True)
-        reference = Reference(report, str(path), noun, lambda *given: self.gatekeeper.observe_earlier(*given))
+        reference = Reference(
+            report, str(path), kind, settings.policy, lambda *given: self.gatekeeper.observe_earlier(*given)
+        )
         reference.require_same(
             setting_differences(report, suite_version=SUITE_VERSION, seed=settings.seed, lang=settings.lang)
         )
@@ -172,7 +174,10 @@ class Run:
         self._check_audit()
         self.gatekeeper.mask = Mask(secrets_of(self.catalogue.tasks[name] for name in self._data))
         for kind, reference in self.references.items():
-            self._check_served(kind, reference)
+            reference.check_tasks(self.catalogue)
+            reference.check_served(
+                spec.id for spec in specs_of(each for each in selected if each.comparison == kind)
+            )
             reference.check_data({self.catalogue.tasks[name]: tables for name, tables in self._data.items()})
             self._data = {name: reference.moves.counted(tables) for name, tables in self._data.items()}
         for series in needed_series(specs_of(selected)):
@@ -182,18 +187,14 @@ class Run:
             for output, requests in by_output(needed_requests(specs_of(selected))).items():
                 join_outputs(cast(Replay, self._replay(output)), requests, self.catalogue, self._data)
 
-    def _check_served(self, kind: str, reference: Reference) -> None:
-        policy, compared = self.settings.policy, [each for each in self._selected if each.comparison == kind]
-        if kind == BASELINE:
-            compared = [each for each in compared if policy.baseline_terms(each.id).can_block]
-            reference.require_same(
-                [
-                    f"it has the task {name}, which is no longer declared or has lost its table. "
-                    f'If that is meant, set "{BASELINE}/{name}" = "report" under gates'
-                    for name in reference.lost_tasks(self.catalogue)
-                ]
-            )
-        reference.check_served(specs_of(compared))
+    def check_own_gates(self, gates: Sequence[Gate], is_lost: Callable[[Gate], bool]) -> None:
+        """They are known only after the tests. `is_lost` tells a gate that is gone from one not selected."""
+        for kind, reference in self.references.items():
+            lost = (each.id for each in reference.missed(gates) if is_lost(each))
+            reference.refuse_lost(lost, "the gate {}, which no test adds any more")
+            twins = [each for each in gates if each.id.startswith(f"{kind}/") and not each.is_tripwire]
+            if not any(each.task and each.can_block for each in twins):  # `prepare` has checked those
+                reference.check_served(each.id.partition("/")[2] for each in twins if not each.task)
 
     def _check_audit(self) -> None:
         """A config's sheet also serves other selections. A test's own gate is not known before it runs."""
@@ -341,7 +342,9 @@ class Run:
             each.model if each else None for each in map(self._report_of, (BASELINE, SAME_AS))
         )
         report = assemble(self.catalogue, model or self.model_info, results, run)
-        return replace(report, baseline=earlier, same_as=original)
+        missed = (gate.id for each in self.references.values() for gate in each.missed(report.gates))
+        left_out = list(dict.fromkeys([*report.left_out, *missed]))
+        return replace(report, baseline=earlier, same_as=original, left_out=left_out)
 
     def complete(self, selected: Sequence[Case], save: Callable[[Report], object] | None = None) -> Report:
         """The whole path at once, for the doors that are not pytest. If `save` fails, the answers stay."""

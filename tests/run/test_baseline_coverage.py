@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from PIL import Image
 
-from pytest_trust import load_report
+from pytest_trust import evaluate, load_report
 from pytest_trust.data.picture_keys import PictureKey
 from pytest_trust.report.files import write_report
 from tests.support.data_files import write_jsonl
@@ -25,6 +25,9 @@ def good(image, prompt, size="large"):
 
 def worse(image, prompt):
     return "junk" if number(image) % 14 == 0 else good(image, prompt)
+
+def longer(image, prompt):
+    return f"It is {good(image, prompt)}55."
 
 def judge(image, prompt):
     named = re.findall(r"kind\\d", prompt)
@@ -73,6 +76,10 @@ def test_a_renamed_task_stops_the_run_until_it_is_set_aside(team):
     assert team.measure("good", "--baseline=old") == 0
     assert team.measure("good", "--baseline=old", "--only=pieces") == 4
     assert "none of the selected gates" in team.output()
+    assert team.measure("good", "--same-as=old") == 4
+    assert '"same-as/parts" = "report"' in team.output()
+    team.tasks("pieces", "tools", more='gates = { "same-as/parts" = "report", "same-as" = { min = 80 } }')
+    assert team.measure("good", "--same-as=old") == 0
 
 
 @pytest.mark.parametrize("flags", [["--n=200"], []])
@@ -128,6 +135,15 @@ def test_replies_are_scored_again_when_what_scores_them_has_changed(team, scorer
     write_report(replace(report, gates=gates, observations=scores), team.path / "old/report.json")
     team.measure("worse", "--baseline=old")
     assert team.gates()["baseline/parts/all"]["value"] == -8
+
+
+def test_a_reply_that_only_begins_with_the_code_is_a_drop(team):
+    team.table(range(40))
+    team.tasks("parts", scorer="regex")
+    assert team.measure("good", "--out=old") == 0
+    assert team.measure("longer", "--baseline=old") == 1
+    assert team.gates()["baseline/parts/all"]["value"] == -100
+    assert evaluate("models.py:longer").verdict == "fail"
 
 
 def test_the_card_names_the_settings_that_differ_from_the_baselines(team):

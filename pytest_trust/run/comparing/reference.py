@@ -1,16 +1,16 @@
 """An earlier report that a run is compared with: whether it can serve, and what it measured for a gate."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from pytest_trust.config.policy import BASELINE
+from pytest_trust.config.policy import BASELINE, Policy
 from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.models.protocol import Reply
 from pytest_trust.report.content.sections import data_notes
 from pytest_trust.report.content.wording import lacks_control
-from pytest_trust.report.model import FIRST_VERSION, Gate, Report, Verdict
+from pytest_trust.report.model import FIRST_VERSION, TEST, Gate, Report, Verdict
 from pytest_trust.run.comparing.moved import LEAST_OVERLAP, Moves, own_gates, rekeyed, table_differences
 from pytest_trust.run.gating.results import Result
 from pytest_trust.run.planning.cases import Catalogue
@@ -59,10 +59,11 @@ def setting_differences(earlier: Report, *, suite_version: int, seed: int, lang:
 
 
 class Reference:
-    def __init__(self, report: Report, name: str, noun: str, observe: Observe) -> None:
-        """`noun` is what messages call it. `observe` scores replies as this run does."""
+    def __init__(self, report: Report, name: str, kind: str, policy: Policy, observe: Observe) -> None:
+        """`kind` is the first segment of its comparisons' ids. `observe` scores replies as this run does."""
         self._observe, self._is_rekeyed = observe, False
-        self.report, self.noun, self._name = report, noun, name
+        self.report, self._name, self._kind, self._policy = report, name, kind, policy
+        self.noun = "baseline" if kind == BASELINE else "original"
         self.moves = Moves(report)
         self._paired: dict[str, Paired] = {}  # by gate
 
@@ -98,28 +99,48 @@ class Reference:
         report = rekeyed(self.report, tasks)
         self._is_rekeyed, self.report, self.moves = report is not self.report, report, Moves(report)
 
-    def check_served(self, specs: Collection[GateSpec]) -> None:
+    def check_served(self, gates: Iterable[str]) -> None:
         """A gate can be newer than the report, but not all that are to be compared."""
-        measured = {gate.id for gate in self.report.gates}
-        if specs and not any(spec.id in measured for spec in specs):
-            tasks = ", ".join(dict.fromkeys(spec.task for spec in specs))
+        compared = [each for each in gates if self._policy.holds_to(self._kind, each)]
+        if compared and not any(gate.id in compared for gate in self.report.gates):
+            tasks = ", ".join(dict.fromkeys(each.partition("/")[0] for each in compared))
             self.require_same(
                 [f"it has none of the selected gates of {tasks}. Make it again, or leave it out"]
             )
 
-    def lost_tasks(self, catalogue: Catalogue) -> list[str]:
-        """Those that it measured and that no selection would run now: renamed, deleted or without a table."""
+    def check_tasks(self, catalogue: Catalogue) -> None:
+        """Refuses those that no selection would run now: renamed, deleted or without a table."""
         known, settings = catalogue.settings.registry.tasks, catalogue.settings
         tasks = dict.fromkeys(
             gate.task for gate in own_gates(self.report) if gate.task and gate.value is not None
         )
-        return [
+        lost = [
             name
             for name in tasks
             if name not in known
             or (known[name].runs == "with_data" and name not in catalogue.tasks and not settings.task)
-            if settings.policy.baseline_terms(f"{BASELINE}/{name}").can_block
+            if self._policy.holds_to(self._kind, name)
         ]
+        self.refuse_lost(lost, "the task {}, which is no longer declared or has lost its table")
+
+    def missed(self, gates: Iterable[Gate]) -> list[Gate]:
+        """Its gates from the user's tests that a run with `gates` lacks, and has not set aside."""
+        ids = {each.id for each in gates}
+        return [
+            each
+            for each in own_gates(self.report)
+            if not each.task and each.kind != TEST and each.value is not None
+            if each.id not in ids and self._policy.holds_to(self._kind, each.id)
+        ]
+
+    def refuse_lost(self, names: Iterable[str], what: str) -> None:
+        self.require_same(
+            [
+                f"it has {what.format(name)}. "
+                f'If that is meant, set "{self._kind}/{name}" = "report" under gates'
+                for name in names
+            ]
+        )
 
     def paired(self, now: Result, spec: GateSpec) -> Paired:
         """Raises NotCompared."""

@@ -237,13 +237,13 @@ class Catalogue:
                 continue
             name, rule = compared_in(pattern), policy.rules.get(pattern)
             if (
-                is_baseline(pattern)
+                is_comparison(pattern)
                 and name not in self.settings.registry.tasks
                 and "/" not in name
                 and rule
                 and rule.report
             ):
-                continue  # a task that only the baseline has
+                continue  # a task that only the earlier report has
             with about(f'{policy.origin}: "{pattern}"'):
                 specs = self._gates_matching(pattern)
                 if pattern.split("/")[0] == SAME_AS:  # its gates have a min on agreement and a max on drift
