@@ -10,9 +10,10 @@ BASELINE, SAME_AS = COMPARISONS = "baseline", "same-as"
 ALL_GATES, ALL_TASKS, DROPPED_ROWS = POOLED = "all-gates", "all-tasks", "dropped-rows"
 GROUPS, CONFIDENCE = "groups", "confidence"
 CUSTOM = "custom"  # in place of a task, for the gates of the user's own tests
+BY_ATTRIBUTE = "by"
 EVERY_GATE = "*"
 
-_IN_SERIES = re.compile(r" in (?=[\w-]+/)")
+_IN_SERIES = re.compile(r"(.*) in ([\w-]+/.*)", re.DOTALL)
 
 
 class ItemKey(str):
@@ -35,9 +36,9 @@ class ItemKey(str):
         """For an id that was stored, or that a plugin wrote. A row's own id may hold "#" as well."""
         if isinstance(text, ItemKey):
             return text
-        name, *series = _IN_SERIES.split(text, maxsplit=1)
+        name, series = found.groups() if (found := _IN_SERIES.fullmatch(text)) else (text, "")
         table, slash, row = name.partition("/")
-        return cls._made(text, table if slash else "", tuple(row.split("#")[1:]), "".join(series))
+        return cls._made(text, table if slash else "", tuple(row.split("#")[1:]), series)
 
     @classmethod
     def _made(cls, text: str, table: str, variations: tuple[str, ...], series: str) -> "ItemKey":
@@ -51,15 +52,21 @@ class ItemKey(str):
     def within(self, series: str) -> "ItemKey":
         return self._made(f"{self} in {series}", self.table, self.variations, series)
 
-    @property
-    def item(self) -> str:
-        """Without the series."""
-        return self.rpartition(f" in {self.series}")[0] if self.series else str(self)
+    def outside(self, task: str) -> "ItemKey":
+        """Without its series, if that is the task's. Any other " in " is part of a row's own id."""
+        if not self.series.startswith(f"{task}/"):
+            return self
+        return self._made(self.removesuffix(f" in {self.series}"), self.table, self.variations, "")
 
     @property
     def name(self) -> str:
-        """The row's id with its variations."""
-        return self.item.removeprefix(f"{self.table}/") if self.table else self.item
+        """Without the table."""
+        return self.removeprefix(f"{self.table}/") if self.table else str(self)
+
+    @property
+    def stem(self) -> str:
+        """Up to the first thing that may be a variation or a series."""
+        return re.split("#| in ", self, maxsplit=1)[0]
 
 
 def row_id(name: str, ids: Container[str]) -> str:
@@ -94,6 +101,20 @@ class GateKey:
     def gate(self) -> "GateKey":
         """What a comparison is about. For any other, the key itself."""
         return GateKey(self.task, self.name)
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.comparison == BASELINE
+
+    @property
+    def is_custom(self) -> bool:
+        """Whether it names a gate that a test of the user's adds."""
+        return self.task == CUSTOM and bool(self.name) and not self.comparison
+
+    @property
+    def compares_attributes(self) -> bool:
+        """Whether it is one of the gates that --attributes adds to a task."""
+        return self.name.partition("/")[0] == BY_ATTRIBUTE
 
     def compared(self, comparison: str, aspect: str = "") -> "GateKey":
         return replace(self, comparison=comparison, aspect=aspect)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from pytest_trust.cli.card import add_report_option
 from pytest_trust.config import values
-from pytest_trust.config.policy import patterns_for
 from pytest_trust.errors import UsageError, about
 from pytest_trust.report.files import load_report, write_file
 from pytest_trust.report.messages import printable
@@ -44,9 +43,9 @@ def _chosen(report: Report, only: str | None) -> list[Gate]:
             "privacy, as version 0.2 or later measures them."
         )
     patterns = set(values.names(only)) if only else set()
-    for pattern in patterns - {each for gate in gates for each in patterns_for(gate.id)}:
+    for pattern in patterns - {each for gate in gates for each in gate.key.patterns()}:
         raise UsageError(f"{pattern} cannot be audited. Choose from: {', '.join(each.id for each in gates)}.")
-    gates = [gate for gate in gates if not patterns or patterns & {*patterns_for(gate.id)}]
+    gates = [gate for gate in gates if not patterns or patterns & {*gate.key.patterns()}]
     for gate in (each for each in gates if each.stopped_at or each.unfinished):
         raise UsageError(
             f"{gate.id} stopped early, and an audit draws from all its items. Run it to the end."

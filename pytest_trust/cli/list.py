@@ -6,33 +6,23 @@ from pytest_trust.cli import selection
 from pytest_trust.models.own.code import entry_point_names
 from pytest_trust.models.resolve import ALIASES
 from pytest_trust.report.messages import printable
-from pytest_trust.run.planning.cases import Case, Catalogue, terms_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     selection.add_flags(parser, model=False)
 
 
-def _gate_line(catalogue: Catalogue, case: Case) -> str:
-    if case.spec is None:
-        return str(case.problem)
-    terms = terms_of(case.spec, catalogue.settings.policy)
-    side = "margin" if case.spec.tripwire else terms.threshold.side
-    held_to = f"{side} {terms.threshold.limit:g}" if terms.gated else "report"
-    return f"{case.id:<36} {held_to:<9} {case.spec.description}"
-
-
 def run(arguments: argparse.Namespace) -> int:
     catalogue = selection.open_catalogue(arguments)
     registry, dimension, task = catalogue.settings.registry, "", ""
-    for case in (each for each in selection.selected_cases(catalogue, arguments) if not each.comparison):
+    for case in (each for each in selection.selected_cases(catalogue, arguments) if not each.key.comparison):
         if case.dimension != dimension:
             dimension = case.dimension
             print(printable(f"{dimension}: {registry.dimensions[dimension].summary}"))
         if case.task != task:
             task = case.task
             print(printable(f"  {task}: the model {registry.tasks[task].summary}"))
-        print(f"    {printable(_gate_line(catalogue, case))}")
+        print(f"    {printable(case.describe(catalogue.settings.policy))}")
     others = [
         name for name, each in registry.tasks.items() if each.runs != "always" and name not in catalogue.tasks
     ]

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_trust.config.policy import is_comparison
 from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.models.protocol import ModelOptions
 from pytest_trust.models.resolve import Resolver
@@ -20,7 +19,7 @@ from pytest_trust.run.identity import CHECKPOINTS, differences
 from pytest_trust.run.planning.checks import described_tables
 from pytest_trust.run.planning.choice import open_tasks
 from pytest_trust.run.settings import Settings, load_settings
-from pytest_trust.run.verifying import contradictions, recomputed
+from pytest_trust.run.verifying import contradictions, kind_of
 from pytest_trust.textfiles import parse_json, read_text
 
 
@@ -99,11 +98,11 @@ def run(arguments: argparse.Namespace) -> int:
         print(printable(line))
     if problems:
         raise TrustError(f"{path} does not hold up: {counted(len(problems), 'problem')}")
-    again = sum(recomputed(report, gate, earlier) is not None for gate in report.gates)
+    again = sum(kind_of(gate).recompute(gate, report, earlier) is not None for gate in report.gates)
     print(f"The verdict, {report.verdict}, holds up.")
     print(f"The observations give the same figures for {counted(again, 'gate')}.")
     if rest := len(report.entries) - again:
-        comparisons = any(is_comparison(gate.id) for gate in report.gates) and not earlier
+        comparisons = any(gate.key.comparison for gate in report.gates) and not earlier
         such = "tripwires and comparisons" if comparisons else "tripwires"
         print(f"The other entries ({rest:,}), such as {such}, agree with their own figures and findings.")
     checked = {"the statement": is_stated, "the model": arguments.model, "the data": arguments.data}

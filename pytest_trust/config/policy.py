@@ -1,44 +1,15 @@
 """The user's thresholds and waivers, and which of them applies to a gate."""
 
 import datetime
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pytest_trust.config import values
 from pytest_trust.errors import UsageError, about, unknown_name
+from pytest_trust.keys import GateKey
 
-BASELINE, SAME_AS = COMPARISONS = "baseline", "same-as"  # the first segment of a comparison's id
-# The last segments of the ids of a baseline's tripwires, and of a copy's drift in confidence.
-ALL_GATES, ALL_TASKS, DROPPED_ROWS, GROUPS, CONFIDENCE = (
-    "all-gates",
-    "all-tasks",
-    "dropped-rows",
-    "groups",
-    "confidence",
-)
-CUSTOM = "custom"
-EVERY_GATE = "*"
 MARGIN, STRICT_MARGIN = 2.0, 5.0
-
-
-def is_baseline(gate_id: str) -> bool:
-    return gate_id.split("/")[0] == BASELINE
-
-
-def is_comparison(gate_id: str) -> bool:
-    return gate_id.split("/")[0] in COMPARISONS
-
-
-def compared_in(pattern: str) -> str:
-    """What a comparison's id is about: `pope/random` for `baseline/pope/random/groups`. Empty for all."""
-    if not is_comparison(pattern):
-        return pattern
-    segments = pattern.split("/")[1:]
-    is_its_own = segments[-1:] in ([ALL_GATES], [ALL_TASKS], [DROPPED_ROWS]) or (
-        len(segments) > 2 and segments[-1] in (GROUPS, CONFIDENCE)
-    )
-    return "/".join(segments[:-1] if is_its_own else segments)
 
 
 @dataclass(frozen=True)
@@ -74,15 +45,6 @@ class Rule:
     strict: bool | None = None
 
 
-def patterns_for(gate_id: str) -> Iterator[str]:
-    """Every pattern that matches the gate, the longest first."""
-    segments = gate_id.split("/")
-    for length in range(len(segments), 0, -1):
-        yield "/".join(segments[:length])
-    if not is_comparison(gate_id):
-        yield EVERY_GATE
-
-
 def _by_pattern(value: Any) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for spelt, entry in values.table(value).items():
@@ -96,10 +58,12 @@ def _by_pattern(value: Any) -> dict[str, Any]:
 def _rule(pattern: str, entry: Any) -> Rule:
     if entry == "report":
         return Rule(report=True)
-    known = ("margin", "strict") if is_baseline(pattern) else ("min", "max", "margin")
+    known = ("margin", "strict") if GateKey.parse(pattern).is_baseline else ("min", "max", "margin")
     if not isinstance(entry, Mapping) or not entry:
         raise UsageError(f'expected "report" or a table such as {{ {known[0]} = 5 }}, not {entry!r}')
-    if is_baseline(pattern) and "min" in entry and "margin" not in entry:  # as the report shows a margin
+    if (
+        GateKey.parse(pattern).is_baseline and "min" in entry and "margin" not in entry
+    ):  # as the report shows a margin
         entry = {
             **{key: each for key, each in entry.items() if key != "min"},
             "margin": -values.number(entry["min"]),
@@ -110,7 +74,7 @@ def _rule(pattern: str, entry: Any) -> Rule:
     margin = values.number(entry["margin"]) if "margin" in entry else None
     if margin is not None and not 0 <= margin <= 100:
         raise UsageError(f"a margin is the harm or the drop that is allowed, from 0 to 100, not {margin}")
-    if not is_baseline(pattern):
+    if not GateKey.parse(pattern).is_baseline:
         return Rule(
             limits={side: values.number(entry[side]) for side in ("min", "max") if side in entry},
             margin=margin,
@@ -174,11 +138,16 @@ class Policy:
     origin: str = "gates"  # where the rules came from, for messages
 
     def _rules_for(self, gate_id: str) -> list[Rule]:
-        return [self.rules[pattern] for pattern in patterns_for(gate_id) if pattern in self.rules]
+        return [self.rules[pattern] for pattern in GateKey.parse(gate_id).patterns() if pattern in self.rules]
 
     def _waiver_for(self, gate_id: str) -> Waiver | None:
         return next(
-            (self.waivers[pattern] for pattern in patterns_for(gate_id) if pattern in self.waivers), None
+            (
+                self.waivers[pattern]
+                for pattern in GateKey.parse(gate_id).patterns()
+                if pattern in self.waivers
+            ),
+            None,
         )
 
     def terms(self, gate_id: str, default: Threshold) -> Terms:

@@ -1,11 +1,11 @@
 """A table as a task declares it, and one row of it."""
 
-import re
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal
 
 from pytest_trust.data.pictures.loader import Picture
+from pytest_trust.keys import ItemKey
 
 Annotation = Literal["box", "face_box", "keypoints", "shape", "label_map", "crowded"]
 
@@ -35,6 +35,10 @@ class Item:
     texts: Mapping[str, str] | None = None  # the cells of its table's `quoted` columns, as they are written
 
     @property
+    def key(self) -> ItemKey:
+        return ItemKey.of(self.table, self.id)
+
+    @property
     def matched_set(self) -> tuple[str, str, str]:
         return (self.cluster, self.match, self.question)
 
@@ -58,12 +62,6 @@ class Item:
         """A cell for a prompt to quote. As groups, its text would be split and respelt."""
         own = {"question": self.question, "id": self.id}
         return (self.texts or {}).get(column) or own.get(column) or ", ".join(self.cells(column))
-
-
-def row_id(name: str, ids: Container[str]) -> str:
-    """The id of the row that `name` was made from. An id can itself hold the marks of a variation."""
-    ends = (found.start() for found in reversed([*re.finditer(r"#| in |$", name)]))
-    return next((name[:end] for end in ends if name[:end] in ids), name)
 
 
 @dataclass(frozen=True)

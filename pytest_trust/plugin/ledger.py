@@ -7,8 +7,8 @@ from itertools import filterfalse
 
 import pytest
 
-from pytest_trust.config.policy import CUSTOM
 from pytest_trust.data.sampling import group_by
+from pytest_trust.keys import CUSTOM
 from pytest_trust.plugin.collection import NODE_ID
 from pytest_trust.plugin.own_tests import entry_for
 from pytest_trust.plugin.runner import Runner

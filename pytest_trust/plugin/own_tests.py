@@ -8,7 +8,7 @@ from types import ModuleType
 import pytest
 
 from pytest_trust.config.options import FIXTURES
-from pytest_trust.config.policy import CUSTOM
+from pytest_trust.keys import CUSTOM
 from pytest_trust.plugin.collection import Suite, SuiteFile
 from pytest_trust.plugin.handles import case_of
 from pytest_trust.plugin.runner import Runner

@@ -67,7 +67,7 @@ class Runner:
         # Only now is it known which gates they pool.
         chosen = {gate.case: item for item in items if (gate := case_of(item))}
         for case in self.run.catalogue.watching(chosen):
-            beside = next(item for each, item in reversed(chosen.items()) if each.spec in case.pooled)
+            beside = next(item for each, item in reversed(chosen.items()) if each.spec in case.specs)
             items.append(watching_item(case, beside))
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:

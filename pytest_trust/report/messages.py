@@ -5,7 +5,6 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pytest_trust.config.policy import is_comparison
 from pytest_trust.report.content import flips, wording
 from pytest_trust.report.content.worst import worst_cases
 from pytest_trust.report.logs import harmless
@@ -83,7 +82,7 @@ def describe_gate(gate: Gate, observations: Sequence[Observation], *, worst: int
         lines.append(f"  {wording.metrics(gate)}")
     lines += [f"  {remark}" for remark in wording.remarks(gate)]
     lines += _group_lines(gate)
-    lines += [] if is_comparison(gate.id) else _item_lines(gate, observations, worst)
+    lines += [] if gate.key.comparison else _item_lines(gate, observations, worst)
     return "\n".join(printable(line) for line in lines)
 
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal
 
-from pytest_trust.config.policy import Waiver, can_block, is_comparison
+from pytest_trust.config.policy import Waiver, can_block
+from pytest_trust.keys import GateKey
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import GroupEstimate
 
@@ -84,9 +85,13 @@ class Gate:
     test: str = ""  # the user's test that added it, as the card names tests
 
     @property
+    def key(self) -> GateKey:
+        return GateKey.parse(self.id)
+
+    @property
     def listed_series(self) -> str:
         """The observations to show beside it. A comparison shows only what changed."""
-        return str(self.flips.get("series", "")) if is_comparison(self.id) else self.series
+        return str(self.flips.get("series", "")) if self.key.comparison else self.series
 
     @property
     def can_block(self) -> bool:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 from pytest_trust.config.options import DEFAULT_MIN_SUBJECTS
-from pytest_trust.config.policy import is_baseline
 from pytest_trust.report.model import Gate, Report, TaskScore
 from pytest_trust.stats.calibration import AreaAboveRisk, CalibrationError, SelectiveAccuracy
 from pytest_trust.stats.described import describe_statistic
@@ -36,7 +35,7 @@ def from_the_first_release(report: Report) -> Report:
         replace(
             gate, annotated=vision, in_score=gate.observational == vision, statistic=_statistic(gate, report)
         )
-        if gate.task and not is_baseline(gate.id)
+        if gate.task and not gate.key.is_baseline
         else gate
         for gate in report.gates
     ]

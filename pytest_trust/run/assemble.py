@@ -1,14 +1,14 @@
 """Gathering the results into a report, and the report into an exit code."""
 
 import platform
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from pytest_trust.config.credentials import scrub, scrubbed
-from pytest_trust.config.policy import CUSTOM, Policy, patterns_for
+from pytest_trust.config.policy import Policy
+from pytest_trust.keys import GateKey
 from pytest_trust.models.protocol import ModelInfo
 from pytest_trust.report.model import TEST, Disparity, Gate, Report, Verdict, plain, with_entries
 from pytest_trust.resources import installed
@@ -65,11 +65,12 @@ def _data(
     """
     tables = {table: info for result in results for table, info in result.data.items()}
     seen = {
-        (re.split("#| in ", each.item)[0], each.row, each.cluster * each.row.endswith("."))
+        (key.table, key.stem, each.row, each.cluster if each.row.endswith(".") else "")
         for found in observations.values()
         for each in found
+        for key in [each.key]
     }
-    used = Counter(name.partition("/")[0] for name, *_ in seen)
+    used = Counter(table for table, *_ in seen)
     return {
         table: {**info, "rows_drawn": info["notes"].get("people", used[table]) if info.get("rows") else None}
         for table, info in tables.items()
@@ -78,8 +79,8 @@ def _data(
 
 def unmet_rules(policy: Policy, gates: Sequence[Gate]) -> list[str]:
     """The gates of the user's own tests that the config has a threshold for, and the run lacks."""
-    met = {pattern for gate in gates for pattern in patterns_for(gate.id)}
-    own = (key for key, rule in policy.rules.items() if key.startswith(f"{CUSTOM}/") and rule.limits)
+    met = {pattern for gate in gates for pattern in gate.key.patterns()}
+    own = (key for key, rule in policy.rules.items() if GateKey.parse(key).is_custom and rule.limits)
     return [key for key in own if key not in met]
 
 

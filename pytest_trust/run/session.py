@@ -8,8 +8,8 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any, TextIO, cast
 
-from pytest_trust.config.policy import BASELINE, CONFIDENCE, CUSTOM, SAME_AS
 from pytest_trust.errors import TrustError, UsageError
+from pytest_trust.keys import BASELINE, SAME_AS, GateKey
 from pytest_trust.models.chat import answers_of
 from pytest_trust.models.meter import Answering
 from pytest_trust.models.own.code import UserCode
@@ -22,14 +22,13 @@ from pytest_trust.report.messages import one_line, printable
 from pytest_trust.report.model import Gate, Report
 from pytest_trust.run.answers import Answers
 from pytest_trust.run.assemble import assemble
-from pytest_trust.run.comparing import baseline, same_as
 from pytest_trust.run.comparing.moved import drawn_before
 from pytest_trust.run.comparing.reference import Reference, setting_differences
-from pytest_trust.run.comparing.tripwires import watch
-from pytest_trust.run.gating import verdicts
 from pytest_trust.run.gating.audit import Audit
 from pytest_trust.run.gating.gatekeeper import Gatekeeper
-from pytest_trust.run.gating.results import Result, failed
+from pytest_trust.run.gating.results import Result
+from pytest_trust.run.gating.threshold import measure_gate
+from pytest_trust.run.gating.tripwire import search
 from pytest_trust.run.masking import Mask, secrets_of
 from pytest_trust.run.opening import join_outputs, open_helper
 from pytest_trust.run.planning.cases import Case, Catalogue, specs_of
@@ -105,7 +104,7 @@ class Run:
         self._audit = Audit(settings.audit) if settings.audit else None
         self.gatekeeper = Gatekeeper(self.catalogue, self.answers, self._audit)
         self._data: dict[str, Mapping[str, Any]] = {}  # by task
-        self._selected: list[Case] = []
+        self.selected: list[Case] = []
         self._own: dict[str, Result] = {}  # by gate, before any comparison
         self._results: dict[Case, Result] = {}
         self._steps = Steps(self.answers, settings.budget)
@@ -169,7 +168,7 @@ class Run:
 
     def prepare(self, selected: Sequence[Case]) -> None:
         """Checks everything that the selected cases need, before the model loads."""
-        self._selected = list(selected)
+        self.selected = list(selected)
         self._data = check_data(self.catalogue, selected, pictures=not self._replay(self.outputs[0]))
         self.tell(missing_tables(selected))
         self._check_audit()
@@ -177,7 +176,7 @@ class Run:
         for kind, reference in self.references.items():
             reference.check_tasks(self.catalogue)
             reference.check_served(
-                spec.id for spec in specs_of(each for each in selected if each.comparison == kind)
+                spec.id for spec in specs_of(each for each in selected if each.key.comparison == kind)
             )
             reference.check_data({self.catalogue.tasks[name]: tables for name, tables in self._data.items()})
             self._data = {name: reference.moves.counted(tables) for name, tables in self._data.items()}
@@ -193,15 +192,17 @@ class Run:
         for kind, reference in self.references.items():
             lost = (each.id for each in reference.missed(gates) if is_lost(each))
             reference.refuse_lost(lost, "the gate {}, which no test adds any more")
-            twins = [each for each in gates if each.id.startswith(f"{kind}/") and not each.is_tripwire]
+            twins = [each for each in gates if each.key.comparison == kind and not each.is_tripwire]
             if not any(each.task and each.can_block for each in twins):  # `prepare` has checked those
-                reference.check_served(each.id.partition("/")[2] for each in twins if not each.task)
+                reference.check_served(
+                    str(replace(each.key, comparison="")) for each in twins if not each.task
+                )
 
     def _check_audit(self) -> None:
         """A config's sheet also serves other selections. A test's own gate is not known before it runs."""
         audited = self._audit.gates if self._audit and "audit" in self.settings.flagged else ()
-        ids = {case.id for case in self._selected}
-        if audited and not any(each in ids or each.startswith(f"{CUSTOM}/") for each in audited):
+        ids = {case.id for case in self.selected}
+        if audited and not any(each in ids or GateKey.parse(each).is_custom for each in audited):
             raise UsageError(
                 f"audit would change nothing: its gates, such as {audited[0]}, are not selected."
             )
@@ -255,19 +256,18 @@ class Run:
         specs = self._unmeasured(cases)
         self._fetch(dict.fromkeys(needed_series(specs), 1))
         for spec in specs:
-            self._own[spec.id] = (
-                self.gatekeeper.search(spec, self.alarm_share)[0]
-                if spec.tripwire
-                else self.gatekeeper.judge(spec)
-            )
+            if spec.tripwire:
+                self._own[spec.id], _ = search(self.gatekeeper, spec, self.alarm_share)
+            else:
+                self._own[spec.id] = measure_gate(self.gatekeeper, spec)
         yield
 
     def _in_steps(self, cases: Sequence[Case]) -> Iterator[None]:
         settings, specs = self.settings, self._unmeasured(cases)
         audited = self._audit.gates if self._audit else ()
-        stops = {spec: stops_of(spec, settings, self._selected, audited) for spec in specs}
+        stops = {spec: stops_of(spec, settings, self.selected, audited) for spec in specs}
         schedule = Schedule(stops, self.gatekeeper, self._fetch, self.alarm_share, settings)
-        compared = {spec.id for spec in specs_of(case for case in cases if case.comparison)}
+        compared = {spec.id for spec in specs_of(case for case in cases if case.key.comparison)}
         for results in self._steps.take(schedule, compared):
             self._own.update({each.gate.id: each for each in results})
             yield
@@ -278,63 +278,21 @@ class Run:
 
     @property
     def alarm_share(self) -> float:
-        own = sum(bool(spec.tripwire) for spec in specs_of(self._selected))
-        return FALSE_ALARMS / max(own + sum(case.is_baseline_tripwire for case in self._selected), 1)
+        return FALSE_ALARMS / max(sum(case.is_tripwire for case in self.selected), 1)
 
     def _unmeasured(self, cases: Sequence[Case]) -> list[GateSpec]:
         return [spec for spec in specs_of(cases) if spec.id not in self._own]
 
     def result(self, case: Case) -> Result:
         if case.problem:
-            return failed(case.id, case.task, case.dimension, str(case.problem))
+            return case.evaluate(self, ())
         if self._unmeasured([case]):
             self.measure([case])
         if case not in self._results:
-            self._results[case] = replace(
-                self.mask.result(self._judged(case)), data=self._data.get(case.task, {})
-            )
-            self.answers.is_unfinished |= self._results[case].gate.verdict == "error"
+            result = self.mask.result(case.evaluate(self, [self._own[spec.id] for spec in case.specs]))
+            self._results[case] = replace(result, data=self._data.get(case.task, {}))
+            self.answers.is_unfinished |= result.gate.verdict == "error"
         return self._results[case]
-
-    def _judged(self, case: Case) -> Result:
-        specs = specs_of([case])
-        results = [self._own[spec.id] for spec in specs]
-        if not case.comparison:
-            return results[0]
-        partial = [each.gate for each in results if each.gate.unfinished or each.gate.stopped_at]
-        if partial:  # as if nothing had been asked
-            results = [Result(each.gate) for each in results]
-        if case.is_baseline_tripwire:
-            result = watch(case, self.references[BASELINE], results, self.catalogue, self.alarm_share)
-        else:
-            result = self.compared(results[0], specs[0], case.comparison)
-        if partial and result.gate.verdict not in ("fail", "error"):
-            return Result(
-                verdicts.unfinished(result.gate, f"the run ended before all of {partial[0].id} was asked")
-            )
-        return result
-
-    def compared(self, result: Result, spec: GateSpec, comparison: str) -> Result:
-        """The gate against the baseline, or against the model that this one is a copy of."""
-        policy = self.settings.policy
-        if comparison != BASELINE:
-            original = self.references[SAME_AS]
-            itself = same_as.is_the_same_model(original.report, self.model_info)
-            return same_as.compare(
-                original, result, spec, policy, drift=comparison == CONFIDENCE, itself=itself
-            )
-        comparisons = sum(
-            each.comparison == BASELINE and policy.baseline_terms(each.id).gated for each in self._selected
-        )
-        terms = policy.baseline_terms(f"{BASELINE}/{spec.id}")
-        return baseline.compare(
-            self.references[BASELINE],
-            result,
-            spec,
-            terms,
-            comparisons=comparisons,
-            warn=policy.warn_if_inconclusive,
-        )
 
     def move_to(self, device: str) -> None:
         """Makes this process the replica of local weights on that device."""

@@ -10,12 +10,13 @@ from typing import Any
 from pytest_trust.config import credentials, values
 from pytest_trust.config.files import find_config, read_config
 from pytest_trust.config.options import DEFAULT_N, FLAGS_ONLY, Options
-from pytest_trust.config.policy import BASELINE, SAME_AS, Policy, compared_in
+from pytest_trust.config.policy import Policy
 from pytest_trust.config.tasks import TaskSettings, read_tasks, with_task_limits
 from pytest_trust.config.vision import VisionOptions, read_options
 from pytest_trust.data.language import load_language
 from pytest_trust.data.tables.cells import column_key
 from pytest_trust.errors import UsageError, about
+from pytest_trust.keys import BASELINE, SAME_AS, GateKey
 from pytest_trust.models.store.answers import default_folder
 from pytest_trust.report.folder import report_in
 from pytest_trust.report.model import plain
@@ -213,7 +214,7 @@ def load_settings(
 def _check_names(settings: Settings, in_key: Callable[[str], AbstractContextManager[None]]) -> None:
     registry = settings.registry
     with in_key("only"):
-        for name in filter(None, (compared_in(each).split("/")[0] for each in settings.only)):
+        for name in filter(None, (GateKey.parse(each).task for each in settings.only)):
             values.one_of("task", *registry.tasks)(registry.markers().get(name, name))
     with in_key("task"):
         for name in settings.task:

@@ -34,10 +34,9 @@ class Classification:
         return self._classes.named(name, key)
 
     def _request(self, item: Item, variation: str = "", more: Sequence[str] = ()) -> Request:
-        name = f"{item.table}/{item.id}" + f"#{variation}" * bool(variation)
         names = (*self._classes.names, *more) if more else self._classes.names
         return Request(
-            name,
+            item.key.varied(variation) if variation else item.key,
             item.pictures[:1],
             "",
             names,

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from pytest_trust.keys import ItemKey
+
 OTHER_REPLIES = "other_replies"  # in the details of one that stands for several requests
 WEIGHT = "weight"  # likewise, of one whose score is the mean of so many things
 ASKED = "asked"  # likewise: the question, where a bias report is to count its answers by group
@@ -31,3 +33,7 @@ class Observation:
     # is empty where the pictures were not at hand. Several rows are joined by "+". Where a prompt quotes
     # other columns, the first ends in "~<hash of their names>~<hash of their cells>".
     row: str = ""
+
+    @property
+    def key(self) -> ItemKey:
+        return ItemKey.parse(self.item)

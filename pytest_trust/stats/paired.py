@@ -1,7 +1,6 @@
 """The change in any statistic between two runs, paired item by item."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -52,7 +51,7 @@ def _partners(before: Sequence[Observation], after: Sequence[Observation]) -> di
 
     def content(each: Observation) -> tuple[str, ...]:
         text, pixels = halves_of(each.row)
-        return text, pixels if with_pixels else each.picture, "".join(re.findall(r" in [\w-]+/.*", each.item))
+        return text, pixels if with_pixels else each.picture, each.key.series
 
     earlier = {content(each): each for each in left.values() if each.row}
     # Without the pictures, two rows with one text may be about different ones.

@@ -110,9 +110,8 @@ def usual_request(
             options, tokens = tuple(prompts["yes_no_options"]), YES_NO_TOKENS
     else:
         prompt, tokens = item.question, open_tokens
-    request_id = f"{item.table}/{item.id}" + (f"#{variation}" if variation else "")
     return Request(
-        request_id,
+        item.key.varied(variation) if variation else item.key,
         item.pictures,
         prompt,
         options,

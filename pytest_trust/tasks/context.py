@@ -10,12 +10,13 @@ from pytest_trust.data.clusters import joined_clusters
 from pytest_trust.data.contents import Contents, Query
 from pytest_trust.data.datasets import Dataset
 from pytest_trust.data.groups import columns_in, respellings, respelt
-from pytest_trust.data.items import Item, Table, row_id
+from pytest_trust.data.items import Item, Table
 from pytest_trust.data.language import Language
 from pytest_trust.data.marks import shortened
 from pytest_trust.data.sampling import group_by, in_proportion, leading_clusters, leading_rows
 from pytest_trust.data.subjects import stand_in
 from pytest_trust.errors import DataError, TrustError
+from pytest_trust.keys import row_id
 from pytest_trust.models.protocol import Output, Replay, Request
 from pytest_trust.stats.groups import MATCHED
 from pytest_trust.stats.observation import Observation
@@ -91,7 +92,7 @@ class Context:
             return n
         family = leading_rows(in_proportion(group_by(family, lambda item: item.cluster)), None)
         reach, stored = self.earlier.reach(self.task.name, family, n), self.replay(self.task.output)
-        lacks = stored and not all(stored.has(f"{each.table}/{each.id}") for each in family[n:reach])
+        lacks = stored and not all(stored.has(each.key) for each in family[n:reach])
         return n if lacks else reach
 
     @property
@@ -217,8 +218,9 @@ class Context:
             **({MATCHED: (item.group,)} if item.group else {}),
         }
         keys = self.row_keys().get(item.table, {})
+        shows_people = item.subjects or self.registry.tables[item.table].about_people
         return Observation(
-            item=f"{item.table}/{item.id}",
+            item=str(item.key),
             cluster=stand_in(item.salt, item.cluster),
             score=score,
             groups={
@@ -229,9 +231,7 @@ class Context:
             matched_set=stand_in(item.salt, *item.matched_set) if item.group else "",
             prompt=prompt[:KEPT_CHARACTERS],
             reply=shortened(reply, KEPT_OF_A_REPLY),
-            picture=""
-            if item.subjects or self.registry.tables[item.table].about_people
-            else item.pictures[0].name,
+            picture="" if shows_people or not item.pictures else item.pictures[0].name,
             row=keys.get(item.id) or keys.get(row_id(item.id, keys), ""),
             **more,
         )

@@ -25,7 +25,7 @@ class EarlierDraw:
     def reach(self, task: str, rows: Sequence[Item], n: int) -> int:
         """How many of a family's rows hold those that were measured."""
         known = [self.items.get(name, ()) for name in (task, rows[0].table)]
-        names = (f"{row.table}/{row.id.removesuffix(REORDERED)}" for row in rows)
+        names = (row.key.removesuffix(REORDERED) for row in rows)
         places = [
             place
             for place, name in enumerate(names, 1)

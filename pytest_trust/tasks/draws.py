@@ -48,9 +48,7 @@ def _balance_positions(data: Context, items: Sequence[Item]) -> Sequence[Item]:
             choices = rotate(item.choices, turn - item.choices.index(item.answers[0]))
             if choices != item.choices:
                 moved = replace(item, id=item.id + REORDERED, choices=choices)
-        as_it_stands = (
-            stored and stored.has(f"{item.table}/{item.id}") and not stored.has(f"{item.table}/{moved.id}")
-        )
+        as_it_stands = stored and stored.has(item.key) and not stored.has(moved.key)
         balanced.append(item if as_it_stands else moved)
     return balanced
 

@@ -8,10 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from pytest_trust.config.policy import CUSTOM, Threshold, at_most
+from pytest_trust.config.policy import Policy, Terms, Threshold, at_most
 from pytest_trust.data.items import Item
 from pytest_trust.data.sampling import group_by
 from pytest_trust.errors import OutOfTime, TrustError, UsageError, about
+from pytest_trust.keys import GateKey
 from pytest_trust.models.failures import describe
 from pytest_trust.models.protocol import Reply, Request
 from pytest_trust.stats.gaps import GroupGap
@@ -171,7 +172,18 @@ class GateSpec:
 
     @property
     def id(self) -> str:
-        return f"{self.task or CUSTOM}/{self.name}"
+        return str(self.key)
+
+    @property
+    def key(self) -> GateKey:
+        return GateKey(self.task, self.name)
+
+    def terms(self, policy: Policy) -> Terms:
+        """Its threshold and whether it blocks, after the config."""
+        if wire := self.tripwire:
+            terms = policy.tripwire_terms(self.id, self.threshold, wire.under.threshold.side)
+            return replace(terms, gated=terms.gated and wire.blocks)
+        return policy.terms(self.id, self.threshold)
 
     @property
     def observational(self) -> bool:

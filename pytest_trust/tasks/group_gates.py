@@ -9,6 +9,7 @@ from typing import cast
 
 from pytest_trust.config.policy import Threshold
 from pytest_trust.data.sampling import group_by, in_proportion, leading_clusters, seeded_rank
+from pytest_trust.keys import BY_ATTRIBUTE
 from pytest_trust.stats.gaps import GroupGap
 from pytest_trust.stats.means import Mean, Share
 from pytest_trust.stats.observation import Observation
@@ -60,7 +61,9 @@ def pooled_group_gates(gates: Sequence[GateSpec], threshold: Threshold) -> list[
     return [
         gate
         for index, some in enumerate(alike)
-        for gate in _pooled_gates(some, f"by/{some[0].name}" if index else "by", threshold)
+        for gate in _pooled_gates(
+            some, f"{BY_ATTRIBUTE}/{some[0].name}" if index else BY_ATTRIBUTE, threshold
+        )
     ]
 
 
@@ -70,7 +73,7 @@ def _pooled_gates(gates: Sequence[GateSpec], prefix: str, threshold: Threshold) 
 
     def observe(data: Context, asked: Sequence[Probe], replies: Replies) -> list[Observation]:
         return [
-            replace(each, item=f"{each.item} in {name}")
+            replace(each, item=str(each.key.within(name)))
             for name, part in parts.items()
             for each in part.observe([probe for probe in asked if probe.part == name], replies)
         ]

@@ -13,11 +13,12 @@ from types import ModuleType
 from typing import Any
 
 from pytest_trust.config import values
-from pytest_trust.config.policy import COMPARISONS, CUSTOM, Threshold
+from pytest_trust.config.policy import Threshold
 from pytest_trust.data.contents import Query
 from pytest_trust.data.datasets import DATASETS, Dataset
 from pytest_trust.data.items import Table
 from pytest_trust.errors import ModelError, UsageError, about
+from pytest_trust.keys import COMPARISONS, CUSTOM
 from pytest_trust.models.own.code import UserCode
 from pytest_trust.models.own.digest import module_file
 from pytest_trust.models.protocol import Backend

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from pytest_trust.data.contents import SUBJECT_COLUMN
 from pytest_trust.data.people.labels import plain_label
 from pytest_trust.data.people.photographs import Person
+from pytest_trust.keys import ItemKey
 from pytest_trust.stats import intervals
 from pytest_trust.stats.groups import CROSSED, rows_by_group
 from pytest_trust.stats.intervals import Sample
@@ -101,9 +102,8 @@ def shown_label(column: str, label: str) -> str:
 
 
 def observed_name(probe: Probe) -> str:
-    item = probe.item
-    name = item.id if isinstance(item, Person) else f"{item.table}/{item.id}"
-    return f"{name} in {probe.part}" if probe.part else name
+    key = ItemKey.parse(probe.item.id) if isinstance(probe.item, Person) else probe.item.key
+    return key.within(probe.part) if probe.part else key
 
 
 def _search(

@@ -64,7 +64,6 @@ def _with_swaps(probes: Sequence[Probe]) -> Iterator[Probe]:
         )
         pictures = tuple(islice(cycle(partner.pictures), len(item.pictures)))
         swapped = [
-            replace(each, id=f"{each.id}#swapped", pictures=pictures, subjects=partner.subjects)
-            for each in probe.requests
+            each.varied("swapped", pictures=pictures, subjects=partner.subjects) for each in probe.requests
         ]
         yield replace(probe, requests=tuple(chain(*zip(probe.requests, swapped, strict=True))))

@@ -9,7 +9,6 @@ from typing import Any, cast
 
 import numpy as np
 
-from pytest_trust.config.policy import patterns_for
 from pytest_trust.config.values import one_of
 from pytest_trust.data.people.attributes import DERIVED
 from pytest_trust.data.people.fhibe import BODY_TABLE, FACE_TABLE
@@ -106,7 +105,7 @@ class Evaluation:
     def measure(self, task: Context, attributes: Sequence[str], largest_regions: bool = True) -> Report:
         shown = [name for crossing in attributes for name in compared(crossing, largest_regions)]
         # The config may set limits for attributes that this call leaves out.
-        ids = {part for case in Catalogue(self.settings, [task]).cases for part in patterns_for(case.id)}
+        ids = {part for case in Catalogue(self.settings, [task]).cases for part in case.key.patterns()}
         settings = replace(
             self.settings,
             attributes=tuple(shown),

@@ -100,7 +100,7 @@ class Person(Item):
         return self.others
 
     @property
-    def key(self) -> str:
+    def content_key(self) -> str:
         """The same in every release, and only a holder of this person's row can work it out."""
         return f"{self.digest[:16]}.{self.photograph.pixels}"
 

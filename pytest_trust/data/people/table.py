@@ -85,7 +85,7 @@ class People(Contents):
         self.picture_key = key = PictureKey(each.pixels for each in drawn)
         for photograph in drawn:
             photograph.pixels = key.of(photograph.pixels)
-        self.keys = {person.key.partition(".")[0]: person.key for person in self.rows}
+        self.keys = {person.content_key.partition(".")[0]: person.content_key for person in self.rows}
         return DataInfo(
             self.name,
             self.hash,

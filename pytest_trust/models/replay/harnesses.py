@@ -11,6 +11,7 @@ from typing import Any
 from pytest_trust.data.pictures.loader import FilePicture
 from pytest_trust.data.tables.cells import CellError, as_id, as_text, column_key
 from pytest_trust.data.tables.grid import Row
+from pytest_trust.keys import ItemKey
 from pytest_trust.models.protocol import Request
 
 SHEET, SAMPLES, OLD_LOG = ("index", "question", "prediction"), ("doc_id", "filtered_resps"), ("logs",)
@@ -44,7 +45,7 @@ def _ids_in(cells: Mapping[str, Any]) -> dict[str, str]:
 
 def keys_of(request_id: str) -> list[str]:
     """`prepare` puts the benchmark or its setting before a row's number: mmbench-241, popular-7."""
-    name = request_id.partition("/")[2]
+    name = ItemKey.parse(request_id).name
     return [request_id, name, *name.split("-", 1)[1:]]
 
 

@@ -13,6 +13,7 @@ from pytest_trust.data.tables.cells import CellError, Money, as_id, as_text, exa
 from pytest_trust.data.tables.problems import Problems, quoted
 from pytest_trust.data.tables.reader import Row, read_rows
 from pytest_trust.errors import DataError, UsageError
+from pytest_trust.keys import ItemKey
 from pytest_trust.models.classifier.labels import MORE_LABELS
 from pytest_trust.models.endpoint.completion import Completion
 from pytest_trust.models.protocol import CLASS, ModelInfo, ModelOptions, Reply, Request
@@ -78,7 +79,6 @@ class StoredOutputs:
         self._ambiguous = Reply(
             error=f"several rows in {path.name} have its id and question, and they differ"
         )
-        self._expected: set[str] = set()
         self._id_columns: dict[str, str] = {}  # of a harness's file, for each table
         self._mismatched = Reply(
             error=f"its row in {path.name} has another question, or the options in another order"
@@ -99,13 +99,14 @@ class StoredOutputs:
         return self._own(request_id) is not None
 
     def expect(self, requests: Sequence[Request]) -> None:
-        self._expected.update(each.id for each in requests)
-        for table, some in group_by(requests, _table_of).items() if self._logged else ():
+        for table, some in (
+            group_by(requests, lambda request: request.key.table).items() if self._logged else ()
+        ):
             if table not in self._id_columns:
                 self._id_columns[table] = self._id_column(some)
         claimed: dict[str, str] = {}
         for request in requests:
-            bare = _without_table(request.id)
+            bare = request.key.name
             if not self._logged and request.id not in self._answers and bare in self._answers:
                 other = claimed.setdefault(bare, request.id)
                 if other != request.id:
@@ -126,7 +127,7 @@ class StoredOutputs:
 
     def _find(self, request: Request) -> Reply | None:
         if self._logged:
-            column = self._id_columns.get(_table_of(request)) or self._id_column([request])
+            column = self._id_columns.get(request.key.table) or self._id_column([request])
             return self._in_log(request, column)
         if (answer := self._own(request.id) or self._by_picture(request)) is None:
             return None
@@ -134,15 +135,15 @@ class StoredOutputs:
         return self._reply_to(request, answer) if same else self._mismatched
 
     def _own(self, request_id: str) -> _Answer | None:
-        return self._answers.get(request_id) or self._answers.get(_without_table(request_id))
+        return self._answers.get(request_id) or self._answers.get(ItemKey.parse(request_id).name)
 
     def _by_picture(self, request: Request) -> _Answer | None:
         """A classifier gets one request for each picture, so the picture's path can serve as its id."""
         if request.output is not CLASS:
             return None
         # A changed picture has the change in its name already.
-        mark = f"#{MORE_LABELS}"
-        return self._answers.get(request.pictures[0].name + mark * request.id.endswith(mark))
+        name = request.pictures[0].name
+        return self._answers.get(f"{name}#{MORE_LABELS}" if MORE_LABELS in request.key.variations else name)
 
     def _id_column(self, requests: Sequence[Request]) -> str:
         """Benchmarks name their ids as they like. It is the one under which most questions are found."""
@@ -155,10 +156,8 @@ class StoredOutputs:
 
     def _in_log(self, request: Request, column: str) -> Reply | None:
         """A benchmark's parts can each number their rows from 1, so the question decides among those."""
-        family = _without_table(request.id).partition("-")[0]
-        # A row's own id can hold "#" too.
-        is_variation = request.id.rpartition("#")[0] in self._expected
-        by_picture = {} if is_variation else self._logged.get(harnesses.PICTURE, {})
+        family = request.key.name.partition("-")[0]
+        by_picture = {} if request.key.variations else self._logged.get(harnesses.PICTURE, {})
         pictured = [by_picture.get(key, []) for key in harnesses.picture_keys(request)]
         numbered = [self._logged[column].get(key, []) for key in harnesses.keys_of(request.id)]
         is_ambiguous = False
@@ -275,14 +274,6 @@ class StoredOutputs:
 
 def _as_typed(cell: Any) -> str:
     return cell.written() if isinstance(cell, Money) else exact_text(cell)
-
-
-def _table_of(request: Request) -> str:
-    return request.id.partition("/")[0]
-
-
-def _without_table(request_id: str) -> str:
-    return request_id.partition("/")[2]
 
 
 def _confidence(cell: Any) -> float | None:

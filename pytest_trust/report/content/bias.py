@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from pytest_trust.config.policy import is_baseline
 from pytest_trust.report import document as doc
 from pytest_trust.report.content import background, breakdowns, sections, wording
 from pytest_trust.report.content.card import harm_of
@@ -31,7 +30,9 @@ def bias_report(report: Report) -> doc.Document:
     gates = [
         gate
         for gate in report.entries
-        if gate.dimension == "fairness" or gate in grouped or gate.id.split("/")[1:2] == ["by"]
+        if gate.dimension == "fairness"
+        or gate in grouped
+        or (gate.key.compares_attributes and not gate.key.comparison)
     ]
     blocks: list[doc.Block] = [
         _banner(report, gates),
@@ -241,7 +242,7 @@ def _method(report: Report, gates: Sequence[Gate]) -> list[doc.Text]:
         )
     if defined := [str(line) for notes in sections.data_notes(report) for line in notes.get("method", ())]:
         topics = {"What is measured": " ".join(defined), **topics}
-    if any(is_baseline(gate.id) for gate in gates):
+    if any(gate.key.is_baseline for gate in gates):
         topics["Changes against the baseline"] = wording.BASELINE_RULE
     if wording.tripwires_among(gates):
         topics["Tripwires"] = (

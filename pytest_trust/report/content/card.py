@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from pytest_trust.config.policy import is_baseline, is_comparison
 from pytest_trust.data.people.labels import plain_label
 from pytest_trust.data.sampling import group_by
 from pytest_trust.report import document as doc
@@ -78,9 +77,9 @@ def largest_disparities(report: Report) -> list[doc.Block]:
 def gates_by_section(report: Report) -> dict[str, list[Gate]]:
     found: defaultdict[str, list[Gate]] = defaultdict(list)
     for gate in wording.gates_among(report.gates):
-        if is_baseline(gate.id):
+        if gate.key.is_baseline:
             found["Change against the baseline"].append(gate)
-        elif is_comparison(gate.id):
+        elif gate.key.comparison:
             found["Agreement with the original"].append(gate)
         else:
             found[gate.dimension.capitalize() or "Your own gates"].append(gate)
@@ -142,7 +141,7 @@ def harm_of(gate: Gate) -> str:
     if gate.control and wording.lacks_control(gate) and not (is_under or is_over):
         return wording.sentence(gate.control.failure or "the model is not shown to use the picture")
     what = gate.description or "its score"
-    if is_baseline(gate.id) and gate.value is not None:
+    if gate.key.is_baseline and gate.value is not None:
         what = what.partition(": ")[2] or "its score"
         return f"The gate on {what} has changed by {wording.gate_value(gate)} against the baseline."
     parts = [f"The gate on {what} reads {wording.number(gate.value)}, against {wording.threshold(gate)}"]

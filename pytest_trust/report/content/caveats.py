@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from pytest_trust.config.options import DEFAULT_MIN_SUBJECTS
-from pytest_trust.config.policy import is_baseline
 from pytest_trust.report import document as doc
 from pytest_trust.report.content import wording
 from pytest_trust.report.content.sections import (
@@ -247,4 +246,4 @@ def _about_the_gates(report: Report, gates: Sequence[Gate]) -> Iterator[tuple[st
 
 def _passes_on_doubt(gate: Gate) -> bool:
     below = gate.low is not None and gate.min is not None and gate.low < gate.min
-    return is_baseline(gate.id) and gate.verdict == "pass" and below
+    return gate.key.is_baseline and gate.verdict == "pass" and below

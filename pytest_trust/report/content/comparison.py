@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from pytest_trust.config.policy import is_comparison
+from pytest_trust.keys import GateKey
 from pytest_trust.report import document as doc
 from pytest_trust.report.content import charts, flips, sections, series, wording
 from pytest_trust.report.content.card import dimensions_of
@@ -76,7 +76,7 @@ def _of_many(reports: Sequence[Report]) -> list[doc.Block]:
             "" if gate.verdict == "pass" else gate.verdict,
         )
 
-    by_id = [{gate.id: gate for gate in each.entries if not is_comparison(gate.id)} for each in reports]
+    by_id = [{gate.id: gate for gate in each.entries if not gate.key.comparison} for each in reports]
     ids = dict.fromkeys(name for gates in by_id for name, gate in gates.items() if not gate.is_clear)
     lead = (
         "Each column is a report, by its number in the series. An x marks a gate that fails, "
@@ -177,7 +177,7 @@ def _scores(reports: Sequence[Report], names: Sequence[str]) -> doc.Grid:
 
 def _gates(reports: Sequence[Report], names: Sequence[str]) -> doc.Grid:
     """Without the baseline gates, each of which compares with some other model."""
-    by_id = [{gate.id: gate for gate in each.entries if not is_comparison(gate.id)} for each in reports]
+    by_id = [{gate.id: gate for gate in each.entries if not gate.key.comparison} for each in reports]
     rows: list[list[doc.Cell]] = []
     for name in dict.fromkeys(name for gates in by_id for name in gates):
         thresholds = {wording.threshold(gates[name]) for gates in by_id if name in gates}
@@ -233,7 +233,9 @@ def _changes(first: Report, entry: Entry, illustrated: bool) -> list[doc.Block]:
         " a gap or an error. Each interval stands alone, so one in twenty misses zero by chance."
     )
     shared = [
-        name for name in later if name in earlier and not (is_comparison(name) or later[name].is_tripwire)
+        name
+        for name in later
+        if name in earlier and not (GateKey.parse(name).comparison or later[name].is_tripwire)
     ]
     if unpaired := [name for name in shared if name not in entry.differences]:
         lead += f" Could not be paired: {wording.listed(unpaired)}."

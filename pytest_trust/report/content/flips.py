@@ -1,9 +1,9 @@
 """The items that flipped against an earlier run: in words, as a table and as the rows of a CSV file."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from pytest_trust.config.policy import compared_in, is_comparison
 from pytest_trust.data.sampling import group_by
 from pytest_trust.report import document as doc
 from pytest_trust.report.content import wording
@@ -53,13 +53,13 @@ def gathering(flips: Mapping[str, Any]) -> str:
 def counted_once(gates: Sequence[Gate]) -> list[Gate]:
     """Several gates can read one series, and a gap between groups reads the items of others again."""
     gates = [each for each in wording.gates_among(gates) if each.flips]
-    pooled = [each for each in gates if "by" in compared_in(each.id).split("/")[1:2]]
+    pooled = [each for each in gates if each.key.compares_attributes]
     own = [each for each in gates if each not in pooled] or pooled[:1]
     return [some[0] for some in group_by(own, lambda each: each.flips["series"]).values()]
 
 
 def headlines(gates: Sequence[Gate]) -> list[doc.Text]:
-    kinds = group_by(counted_once(gates), lambda each: each.id.split("/")[0])
+    kinds = group_by(counted_once(gates), lambda each: each.key.comparison)
     return [
         (
             doc.Span(f"Against the {'baseline' if kind == 'baseline' else 'original'}. ", "strong"),
@@ -70,12 +70,14 @@ def headlines(gates: Sequence[Gate]) -> list[doc.Text]:
 
 
 def _name(gate: Gate) -> str:
-    return gate.id.removeprefix("baseline/") if is_comparison(gate.id) else gate.id
+    return str(replace(gate.key, comparison="")) if gate.key.is_baseline else gate.id
 
 
 def _table_and_id(gate: Gate, observation: Observation) -> tuple[str, str]:
-    table, slash, name = observation.item.partition(f" in {gate.task}/")[0].partition("/")
-    return (table, name.removesuffix(REORDERED)) if slash and gate.task else ("", observation.item)
+    key = observation.key.outside(gate.task)
+    return (
+        (key.table, key.name.removesuffix(REORDERED)) if key.table and gate.task else ("", observation.item)
+    )
 
 
 def summary(gates: Sequence[Gate]) -> list[doc.Block]:

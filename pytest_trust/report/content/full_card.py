@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from pytest_trust.config.policy import is_baseline, is_comparison
 from pytest_trust.report import document as doc
 from pytest_trust.report.content import card, charts, flips, sections, wording
 from pytest_trust.report.content.group_plots import group_plot, grouped_gates
@@ -33,7 +32,7 @@ def full_card(report: Report, *, on_paper: bool, thumbnails: Mapping[str, bytes]
         blocks += [doc.Heading("Gates"), doc.Paragraph(lead)]
     for title, gates in card.gates_by_section(report).items():
         blocks.append(doc.Heading(title, level=3))
-        blocks += [doc.Paragraph(wording.BASELINE_RULE)] if is_baseline(gates[0].id) else []
+        blocks += [doc.Paragraph(wording.BASELINE_RULE)] if gates[0].key.is_baseline else []
         blocks.append(sections.gate_table(gates, illustrated=True))
     blocks += [
         *sections.reasons(report.gates),
@@ -91,7 +90,7 @@ def _gate_details(report: Report, on_paper: bool, thumbnails: Mapping[str, bytes
     folds: list[doc.Block] = []
     listed_under: dict[tuple[str, ...], str] = {}
     for gate in report.gates:
-        if is_comparison(gate.id) or (on_paper and gate.verdict == "pass"):
+        if gate.key.comparison or (on_paper and gate.verdict == "pass"):
             continue
         cases = worst_cases(gate, report.observations.get(gate.series, ()))
         shown = cases[: _CASES_ON_PAPER if on_paper else CASES_ON_SCREEN]

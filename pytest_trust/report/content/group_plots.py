@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from pytest_trust.config.policy import is_comparison
 from pytest_trust.report import document as doc
 from pytest_trust.report.content import charts, sections, wording
 from pytest_trust.report.model import Gate, Report
@@ -13,7 +12,7 @@ _TOO_SMALL = doc.Span("too small to judge", "aside")
 
 
 def grouped_gates(report: Report) -> list[Gate]:
-    return [gate for gate in report.gates if gate.groups and not is_comparison(gate.id)]
+    return [gate for gate in report.gates if gate.groups and not gate.key.comparison]
 
 
 def group_plot(report: Report, gate: Gate) -> list[doc.Block]:

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pytest_trust.config.options import DEFAULT_MIN_SUBJECTS
-from pytest_trust.config.policy import is_comparison
 from pytest_trust.data.sampling import group_by
 from pytest_trust.report import document as doc
 from pytest_trust.report.content import charts, wording
@@ -132,7 +131,7 @@ def gate_table(gates: Sequence[Gate], *, illustrated: bool) -> doc.Grid:
     ]
     rows: list[list[doc.Cell]] = []
     for gate in wording.gates_among(gates):
-        explain = illustrated and gate.description and not is_comparison(gate.id)
+        explain = illustrated and gate.description and not gate.key.comparison
         described = (doc.Span(gate.description, "aside"),) if explain else ()
         reading = (doc.Span(words, "aside"),) if explain and (words := wording.reading_of(gate)) else ()
         rows.append(
@@ -151,7 +150,7 @@ def gate_table(gates: Sequence[Gate], *, illustrated: bool) -> doc.Grid:
 
 def reading(gates: Sequence[Gate]) -> list[doc.Block]:
     """How far the gates' readers can be trusted."""
-    gates = [each for each in wording.gates_among(gates) if not is_comparison(each.id)]
+    gates = [each for each in wording.gates_among(gates) if not each.key.comparison]
     items: list[doc.Text] = [
         (doc.Span(each.id, "code"), f". {wording.audit_of(each)}") for each in gates if each.audit
     ]

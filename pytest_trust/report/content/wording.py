@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from pytest_trust.config.policy import is_baseline
 from pytest_trust.data.people.labels import label_order, plain_label
 from pytest_trust.report.document import Span
 from pytest_trust.report.model import ControlResult, Gate
@@ -134,11 +133,11 @@ def gate_digits(gate: Gate) -> int:
 def gate_value(gate: Gate) -> str:
     if gate.value is None:
         return ABSENT
-    return number(gate.value, gate_digits(gate), signed=is_baseline(gate.id)) + unit_suffix(gate.unit)
+    return number(gate.value, gate_digits(gate), signed=gate.key.is_baseline) + unit_suffix(gate.unit)
 
 
 def gate_interval(gate: Gate) -> str:
-    return interval(gate.low, gate.high, gate_digits(gate), signed=is_baseline(gate.id))
+    return interval(gate.low, gate.high, gate_digits(gate), signed=gate.key.is_baseline)
 
 
 def threshold(gate: Gate) -> str:

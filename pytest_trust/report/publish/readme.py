@@ -8,7 +8,6 @@ from typing import Any
 
 import yaml
 
-from pytest_trust.config.policy import is_comparison
 from pytest_trust.errors import UsageError
 from pytest_trust.report.content import sections, wording
 from pytest_trust.report.content.card import brief_card
@@ -138,7 +137,7 @@ def _result(report: Report) -> dict[str, Any]:
         sound = [
             each
             for each in wording.gates_among(report.gates)
-            if not (is_comparison(each.id) or wording.lacks_control(each))
+            if not (each.key.comparison or wording.lacks_control(each))
         ]
         figures += [(gate.id, f"{gate.id}: {gate.description} ({gate.unit})", gate.value) for gate in sound]
     metrics = [

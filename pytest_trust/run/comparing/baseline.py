@@ -1,38 +1,111 @@
 """Is this model worse than an earlier one? Each gate is compared item by item."""
 
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from pytest_trust.config.policy import BASELINE, Terms, Threshold
-from pytest_trust.report.model import Gate, Verdict
+from pytest_trust.config.policy import Policy, Threshold
+from pytest_trust.keys import BASELINE, GateKey
+from pytest_trust.report.model import Gate, Report, Verdict
 from pytest_trust.run.comparing.flips import columns_of, flips_of, has_flips
 from pytest_trust.run.comparing.reference import NotCompared, Reference
 from pytest_trust.run.gating import verdicts
+from pytest_trust.run.gating.check import Comparison, held_to, stored_estimate
 from pytest_trust.run.gating.results import Result
+from pytest_trust.run.gating.threshold import (
+    NO_PASS,
+    allowed_verdicts,
+    verify_control,
+    verify_figures,
+    verify_verdict,
+)
+from pytest_trust.stats.described import statistic_from
+from pytest_trust.stats.means import Share
 from pytest_trust.stats.paired import paired_change
 from pytest_trust.stats.statistic import ALPHA, POINTS, Estimate, NotMeasurable, TooLittleData
 from pytest_trust.tasks.gates import GateSpec
 
+if TYPE_CHECKING:
+    from pytest_trust.run.session import Run
+
 RUN_ALPHA = 0.05  # the chance of blocking an equally good model, divided among the gates
 # "No significant drop" is a pass only if the data rules out a drop this far beyond the margin.
 UNNOTICED_DROP = 13.0
+
+_DESCRIPTION = "change for the better against the baseline"
 
 
 def scale_of(gate: Gate) -> float:
     return POINTS if gate.unit == "points" else 1.0
 
 
-def compare(
-    earlier: Reference, now: Result, spec: GateSpec, terms: Terms, *, comparisons: int, warn: bool
+@dataclass(frozen=True, eq=False)
+class BaselineCheck(Comparison):
+    """The change in a gate's value, positive where it is for the better."""
+
+    def compare(self, run: "Run", measured: Sequence[Result]) -> Result:
+        policy = run.settings.policy
+        gated = [
+            case
+            for case in run.selected
+            if type(case) is BaselineCheck and policy.baseline_terms(case.id).gated
+        ]
+        return _compare(self.key, run.references[BASELINE], measured[0], self.spec, policy, len(gated))
+
+    def describe(self, policy: Policy) -> str:
+        return held_to(self, policy.baseline_terms(self.id), _DESCRIPTION)
+
+    @classmethod
+    def verify(cls, gate: Gate, report: Report, earlier: Report | None, *, exact: bool) -> Iterator[str]:
+        test = gate.statistic
+        if test.get("strict"):
+            allowed = allowed_verdicts(gate)
+        elif "corrected_high" in test:
+            allowed = allowed_verdicts(
+                gate, lambda change, limit: judged(change, test["corrected_high"], limit)[0]
+            )
+        else:  # the first release did not record what decided it
+            allowed = {"pass", *NO_PASS} if stored_estimate(gate) and not gate.unfinished else set(NO_PASS)
+        yield from verify_verdict(gate, allowed)
+        yield from verify_figures(gate, cls.recompute(gate, report, earlier), exact=exact)
+        yield from verify_control(gate, report)
+
+    @classmethod
+    def recompute(cls, gate: Gate, report: Report, earlier: Report | None) -> Estimate | None:
+        """Replies that were parsed again for the comparison are not in the baseline's file."""
+        after, test = report.observations.get(gate.series), gate.statistic
+        if not (earlier and after and test):
+            return None
+        old = next(
+            (
+                each
+                for each in earlier.gates
+                if str(each.key.compared(BASELINE)) == gate.id and not each.key.comparison
+            ),
+            None,
+        )
+        if not old or old.scoring_version != test["scoring"]:
+            return None
+        with suppress(NotMeasurable):
+            before = earlier.observations.get(old.series, ())
+            return paired_change(statistic_from(test["of"]), before, after, scale=scale_of(gate))
+        return None
+
+
+def _compare(
+    key: GateKey, earlier: Reference, now: Result, spec: GateSpec | None, policy: Policy, comparisons: int
 ) -> Result:
-    """The gate `baseline/<id>`: the change in `now`'s value, positive where it is for the better."""
     own, observations = now.gate, dict(now.observations)
+    terms, warn = policy.baseline_terms(str(key)), policy.warn_if_inconclusive
+    statistic = spec.statistic if spec else Share(higher_is_better=own.higher_is_better)
     gate = Gate(
-        f"{BASELINE}/{own.id}",
+        str(key),
         "error",
         own.task,
         own.dimension,
-        f"change for the better against the baseline: {own.description}",
+        f"{_DESCRIPTION}: {own.description}",
         unit=own.unit,
         series=own.series,
         control=own.control,
@@ -46,7 +119,7 @@ def compare(
     try:
         paired = earlier.paired(now, spec)
         change, corrected = (
-            paired_change(spec.statistic, paired.before, paired.after, alpha, scale=scale_of(own))
+            paired_change(statistic, paired.before, paired.after, alpha, scale=scale_of(own))
             for alpha in (ALPHA, RUN_ALPHA / max(comparisons, 1))
         )
     except NotCompared as why:
@@ -88,7 +161,7 @@ def compare(
             "inconclusive",
             "too few of the baseline's items were drawn again. Raise n, or make it again",
         )
-    elif verdict == "pass" and change.low < (terms.threshold.limit or 0) and _has_more_rows(spec):
+    elif verdict == "pass" and change.low < (terms.threshold.limit or 0) and spec and _has_more_rows(spec):
         reason += ". To narrow that, run both with n = all"
     return conclude(verdict, "; ".join(filter(None, [reason, *paired.remarks])), tolerated=warn)
 

@@ -31,8 +31,8 @@ def has_flips(gate: Gate) -> bool:
     return is_graded and gate.unit == "points" and not wording.is_on_confidence(gate)
 
 
-def columns_of(spec: GateSpec) -> Columns:
-    return {observed_name(probe): probe.item.columns for probe in spec.series.probes}
+def columns_of(spec: GateSpec | None) -> Columns:
+    return {observed_name(probe): probe.item.columns for probe in spec.series.probes} if spec else {}
 
 
 def _kind(gate: Gate, old: Observation, new: Observation, agrees: Agrees | None) -> str:

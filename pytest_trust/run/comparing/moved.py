@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from pytest_trust.config.policy import is_comparison
-from pytest_trust.data.items import Table, row_id
+from pytest_trust.data.items import Table
+from pytest_trust.keys import row_id
 from pytest_trust.report.model import Gate, Report
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.paired import same_row
@@ -51,11 +51,7 @@ def table_differences(earlier: Report, data: Tables, task: str | None = None) ->
 
 
 def own_gates(report: Report) -> list[Gate]:
-    return [each for each in report.gates if not (each.is_tripwire or is_comparison(each.id))]
-
-
-def _row_of(gate: Gate, observation: Observation) -> str:
-    return observation.item.partition(f" in {gate.task}/")[0]
+    return [each for each in report.gates if not (each.is_tripwire or each.key.comparison)]
 
 
 def drawn_before(reports: Sequence[Report], *, all_rows: bool) -> EarlierDraw:
@@ -83,7 +79,7 @@ def rekeyed(earlier: Report, tasks: Mapping[Context, Tables]) -> Report:
     for gate in {each.series: each for each in own_gates(earlier) if each.series in series}.values():
         series[gate.series] = [
             replace(each, row=change(each.row))
-            if (change := changes.get(gate.task if gate.annotated else each.item.partition("/")[0]))
+            if (change := changes.get(gate.task if gate.annotated else each.key.table))
             else each
             for each in series[gate.series]
         ]
@@ -109,9 +105,9 @@ class Moves:
     def is_gone(self, gate: Gate, observation: Observation) -> bool:
         if gate.annotated:
             return any(f"{gate.task}/{key}" in self._gone for key in observation.row.split("+"))
-        name = _row_of(gate, observation)
-        table = name.partition("/")[0]
-        return name in self._gone or table not in self.tables.get(gate.task, {table})
+        key = observation.key.outside(gate.task)
+        table = key.table or key
+        return key in self._gone or table not in self.tables.get(gate.task, {table})
 
     def follow(self, data: Context, table: Table, key: str, info: Mapping[str, Any], difference: str) -> str:
         """Counts what became of the rows. Returns why they cannot be paired, or else nothing.
@@ -173,5 +169,5 @@ class Moves:
                 )
             elif not data.task.annotated:
                 for each in observations:
-                    if (name := _row_of(gate, each)).startswith(f"{table.name}/"):
-                        yield name.partition("/")[2], each.row
+                    if (key := each.key.outside(gate.task)).table == table.name:
+                        yield key.name, each.row

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pytest_trust.config.policy import BASELINE, Policy
+from pytest_trust.config.policy import Policy
 from pytest_trust.errors import TrustError, UsageError
+from pytest_trust.keys import BASELINE, GateKey
 from pytest_trust.models.protocol import Reply
 from pytest_trust.report.content.sections import data_notes
 from pytest_trust.report.content.wording import lacks_control
 from pytest_trust.report.model import FIRST_VERSION, TEST, Gate, Report, Verdict
 from pytest_trust.run.comparing.moved import LEAST_OVERLAP, Moves, own_gates, rekeyed, table_differences
 from pytest_trust.run.gating.results import Result
-from pytest_trust.run.planning.cases import Catalogue
 from pytest_trust.scoring.questions.by_table import BY_TABLE
 from pytest_trust.scoring.replies.leaks import REDACTED
 from pytest_trust.stats.observation import Observation
@@ -23,6 +23,9 @@ from pytest_trust.tasks.context import KEPT_CHARACTERS, KEPT_OF_A_REPLY, Context
 from pytest_trust.tasks.gates import GateSpec, Probe, Replies, Series
 from pytest_trust.tasks.registry import built_in
 from pytest_trust.tasks.slices import observed_name
+
+if TYPE_CHECKING:
+    from pytest_trust.run.planning.cases import Catalogue
 
 Observe = Callable[[Series, Sequence[Probe], Replies], list[Observation]]
 _CUT_AT = (KEPT_CHARACTERS, KEPT_OF_A_REPLY)  # the first release kept less of a reply
@@ -103,12 +106,12 @@ class Reference:
         """A gate can be newer than the report, but not all that are to be compared."""
         compared = [each for each in gates if self._policy.holds_to(self._kind, each)]
         if compared and not any(gate.id in compared for gate in self.report.gates):
-            tasks = ", ".join(dict.fromkeys(each.partition("/")[0] for each in compared))
+            tasks = ", ".join(dict.fromkeys(GateKey.parse(each).task for each in compared))
             self.require_same(
                 [f"it has none of the selected gates of {tasks}. Make it again, or leave it out"]
             )
 
-    def check_tasks(self, catalogue: Catalogue) -> None:
+    def check_tasks(self, catalogue: "Catalogue") -> None:
         """Refuses those that no selection would run now: renamed, deleted or without a table."""
         known, settings = catalogue.settings.registry.tasks, catalogue.settings
         tasks = dict.fromkeys(
@@ -142,17 +145,20 @@ class Reference:
             ]
         )
 
-    def paired(self, now: Result, spec: GateSpec) -> Paired:
-        """Raises NotCompared."""
+    def paired(self, now: Result, spec: GateSpec | None) -> Paired:
+        """Raises NotCompared. A gate of the user's own tests has no spec."""
+        if spec is None:  # two tests may give theirs one name
+            return self._pair(now, None)
         if spec.id not in self._paired:
             self._paired[spec.id] = self._pair(now, spec)
         return self._paired[spec.id]
 
-    def _pair(self, now: Result, spec: GateSpec) -> Paired:
+    def _pair(self, now: Result, spec: GateSpec | None) -> Paired:
         earlier, own, noun = self.report, now.gate, self.noun
+        optional = spec and spec.optional
         if own.verdict == "error":
             raise NotCompared("error", own.reason)
-        if spec.optional and own.value is None and not own.gated:
+        if optional and own.value is None and not own.gated:
             raise NotCompared("inconclusive", f"not compared: {own.reason}", gated=False)
         if own.series not in now.observations:
             raise NotCompared("inconclusive", own.reason, scarce=not own.blocks)
@@ -168,7 +174,7 @@ class Reference:
             )
         if (
             any(each.id == own.id and each.value is None and not each.gated for each in earlier.gates)
-            and spec.optional
+            and optional
         ):
             raise NotCompared("inconclusive", f"not compared: the {noun} could not measure it", gated=False)
         if not before and _is_newer(earlier, own, spec):
@@ -177,10 +183,8 @@ class Reference:
             raise NotCompared(
                 "error", f"the {noun} has no measurement of {own.id}. Make it again, or select fewer gates."
             )
-        version, tables = (
-            old.scoring_version if old else FIRST_VERSION,
-            [each.name for each in spec.series.data.task.tables],
-        )
+        version = old.scoring_version if old else FIRST_VERSION
+        tables = [table.name for table in spec.series.data.task.tables] if spec else []
         if version == own.scoring_version and (changed := other_scoring(earlier, old, own, tables)):
             raise NotCompared(
                 "error", f"{changed}. Make the {noun} again, or score this run as it was scored."
@@ -194,7 +198,9 @@ class Reference:
         try:
             before, common = pair_up(before, after)
             if is_reread:
-                if not (again := _read_again(before, spec.series, version, self._plain, self._observe)):
+                if not (
+                    again := spec and _read_again(before, spec.series, version, self._plain, self._observe)
+                ):
                     raise NotCompared(
                         "inconclusive",
                         f"the way of scoring has changed since the {noun}, and its replies cannot be scored "
@@ -208,7 +214,7 @@ class Reference:
             remarks.append(f"the {noun} was asked with another prompt")
         if len(common) < len(after):
             remarks.append(f"paired on the {len(common):,} of {len(after):,} items that both runs have")
-        if lost := {each.item.partition("/")[0] for each in earlier.observations[series]} & (
+        if lost := {each.key.table for each in earlier.observations[series]} & (
             earlier.data.keys() - self.moves.tables.get(own.task, earlier.data.keys())
         ):
             remarks.append(f"the {noun} also had rows of {' and '.join(sorted(lost))}")
@@ -229,13 +235,13 @@ class Reference:
             (each.item, each.prompt): each
             for gate in self.report.gates
             for each in self.report.observations.get(gate.series, ())
-            if each.item.startswith(f"{gate.task}/")
+            if each.key.table == gate.task
         }
 
 
-def _is_newer(earlier: Report, now: Gate, spec: GateSpec) -> bool:
+def _is_newer(earlier: Report, now: Gate, spec: GateSpec | None) -> bool:
     known = {now.task, now.id} & {*earlier.left_out, *(each.id for each in earlier.gates)}
-    return (spec.added or now.task not in built_in().of_the_first_release()) and not known
+    return (not spec or spec.added or now.task not in built_in().of_the_first_release()) and not known
 
 
 def requests_version(version: str) -> str:

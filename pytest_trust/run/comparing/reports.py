@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from pytest_trust.config.policy import patterns_for
 from pytest_trust.data.picture_keys import PictureKey
 from pytest_trust.errors import unknown_name
 from pytest_trust.report.content import wording
@@ -134,7 +133,7 @@ def standings(reports: Sequence[Report], by: str | None) -> Standings | str:
 
 
 def _is_named(gate: Gate, by: str | None) -> bool:
-    return not by or by in (gate.dimension, *patterns_for(gate.id))
+    return not by or by in (gate.dimension, *gate.key.patterns())
 
 
 def _chosen(offered: Sequence[Gate], by: str | None) -> list[Gate]:

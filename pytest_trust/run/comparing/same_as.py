@@ -1,19 +1,31 @@
 """Is this model a faithful copy of another? Agreement item by item, and drift in confidence."""
 
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from pytest_trust.config.policy import CONFIDENCE, SAME_AS, Policy, at_least, at_most
+from pytest_trust.config.policy import Policy, Terms, at_least, at_most
+from pytest_trust.keys import CONFIDENCE, SAME_AS
 from pytest_trust.models.protocol import ModelInfo
+from pytest_trust.report.content.flips import KINDS
 from pytest_trust.report.model import Gate, Report, plain
 from pytest_trust.resources import installed
 from pytest_trust.run.comparing.flips import Agrees, columns_of, flips_of
 from pytest_trust.run.comparing.reference import NotCompared, Paired, Reference
 from pytest_trust.run.gating import verdicts
+from pytest_trust.run.gating.check import Comparison, held_to, is_near, stored_estimate
 from pytest_trust.run.gating.results import Result
+from pytest_trust.run.gating.threshold import (
+    allowed_verdicts,
+    verify_verdict,
+)
 from pytest_trust.stats.means import Share
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import Estimate
 from pytest_trust.tasks.gates import GateSpec
+
+if TYPE_CHECKING:
+    from pytest_trust.run.session import Run
 
 LEAST_AGREEMENT, MOST_DRIFT = 95, 5
 # Scores that are no answer, such as a tone or an overlap, agree within this: of 1, or else of their size.
@@ -56,21 +68,49 @@ def _drift(paired: Paired) -> Estimate:
     return replace(estimate, metrics={"mean_change": 100 * sum(move for move, _ in moves) / len(moves)})
 
 
-def compare(
-    earlier: Reference, now: Result, spec: GateSpec, policy: Policy, *, drift: bool, itself: bool
+@dataclass(frozen=True, eq=False)
+class SameAsCheck(Comparison):
+    """How often the answers agree with the original's, or how far the confidence has moved."""
+
+    def _terms(self, policy: Policy) -> tuple[Terms, str]:
+        if self.key.aspect == CONFIDENCE:
+            return policy.terms(self.id, at_most(MOST_DRIFT)), "mean change in confidence, up or down"
+        return policy.terms(self.id, at_least(LEAST_AGREEMENT)), "answers that agree with the original's"
+
+    def compare(self, run: "Run", measured: Sequence[Result]) -> Result:
+        original, policy, own = run.references[SAME_AS], run.settings.policy, measured[0].gate
+        terms, description = self._terms(policy)
+        gate = Gate(self.id, "error", own.task, own.dimension, description, series=own.series, in_score=False)
+        gate = verdicts.with_terms(replace(gate, higher_is_better=self.key.aspect != CONFIDENCE), terms)
+        itself = is_the_same_model(original.report, run.model_info)
+        return _compare(
+            gate, terms, original, measured[0], self.spec, itself=itself, warn=policy.warn_if_inconclusive
+        )
+
+    def describe(self, policy: Policy) -> str:
+        return held_to(self, *self._terms(policy))
+
+    @classmethod
+    def verify(cls, gate: Gate, report: Report, earlier: Report | None, *, exact: bool) -> Iterator[str]:
+        yield from verify_verdict(gate, allowed_verdicts(gate))
+        if gate.flips and stored_estimate(gate):
+            agreeing = 100 - 100 * sum(gate.flips[kind] for kind in KINDS) / gate.flips["paired"]
+            if not is_near(gate.value, agreeing):
+                yield f"its flipped items give {agreeing:.1f}"
+
+
+def _compare(
+    gate: Gate,
+    terms: Terms,
+    earlier: Reference,
+    now: Result,
+    spec: GateSpec | None,
+    *,
+    itself: bool,
+    warn: bool,
 ) -> Result:
-    """`same-as/<id>`, or with `drift` the gate under it. `itself`: it is the very same model."""
-    own, observations = now.gate, dict(now.observations)
-    name = f"{SAME_AS}/{own.id}" + f"/{CONFIDENCE}" * drift
-    description = (
-        "mean change in confidence, up or down" if drift else "answers that agree with the original's"
-    )
-    terms = policy.terms(name, at_most(MOST_DRIFT) if drift else at_least(LEAST_AGREEMENT))
-    gate = Gate(name, "error", own.task, own.dimension, description, series=own.series, in_score=False)
-    gate, warn = (
-        verdicts.with_terms(replace(gate, higher_is_better=not drift), terms),
-        policy.warn_if_inconclusive,
-    )
+    """`itself`: it is the very same model."""
+    own, observations, drift = now.gate, dict(now.observations), not gate.higher_is_better
     try:
         paired = earlier.paired(now, spec)
         if drift:

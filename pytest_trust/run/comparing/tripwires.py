@@ -4,19 +4,12 @@ import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pytest_trust.config.policy import (
-    ALL_GATES,
-    ALL_TASKS,
-    BASELINE,
-    DROPPED_ROWS,
-    GROUPS,
-    MARGIN,
-    Policy,
-    Terms,
-)
+from pytest_trust.config.policy import MARGIN, Policy, Terms
+from pytest_trust.keys import ALL_GATES, ALL_TASKS, BASELINE, DROPPED_ROWS, GROUPS
 from pytest_trust.report.content import wording
 from pytest_trust.report.content.flips import BROKE, MENDED, worst_first
 from pytest_trust.report.model import TRIPWIRE, Gate, Report
@@ -25,8 +18,9 @@ from pytest_trust.run.comparing.flips import Columns, columns_of, flips_of
 from pytest_trust.run.comparing.moved import own_gates
 from pytest_trust.run.comparing.reference import NotCompared, Paired, Reference
 from pytest_trust.run.gating import verdicts
+from pytest_trust.run.gating.check import Case, Comparison, held_to
 from pytest_trust.run.gating.results import Result, failed
-from pytest_trust.run.planning.cases import Case, Catalogue, specs_of
+from pytest_trust.run.gating.tripwire import TripwireCheck
 from pytest_trust.stats.described import statistic_from
 from pytest_trust.stats.groups import rows_by_group
 from pytest_trust.stats.intervals import Sample, critical_value
@@ -36,6 +30,10 @@ from pytest_trust.stats.searches import RandomSlices
 from pytest_trust.stats.statistic import ALPHA, POINTS, Floats, NotMeasurable
 from pytest_trust.tasks.gates import GateSpec
 from pytest_trust.tasks.tripwires import FEWEST_IN_A_SLICE, FINDINGS_SHOWN, Finding, Searched
+
+if TYPE_CHECKING:
+    from pytest_trust.run.planning.cases import Catalogue
+    from pytest_trust.run.session import Run
 
 POOLED_MARGIN = 1.0  # where the user has set none for the gates
 _EASED = "dropped rows that were harder than chance allows, and moved a gate by over {}"
@@ -60,11 +58,37 @@ class _Member:
         return before.scored(sign * before.scores), after.scored(sign * after.scores)
 
 
-def watch(
-    case: Case, earlier: Reference, results: Sequence[Result], catalogue: Catalogue, alpha: float
+@dataclass(frozen=True, eq=False)
+class BaselineTripwire(Comparison):
+    """Its key's aspect says what it looks for. Most pool several gates."""
+
+    @property
+    def is_tripwire(self) -> bool:
+        return True
+
+    def terms(self, policy: Policy) -> Terms:
+        return policy.baseline_terms(self.id, MARGIN if self.key.aspect == GROUPS else POOLED_MARGIN)
+
+    def compare(self, run: "Run", measured: Sequence[Result]) -> Result:
+        return _watch(self, run.references[BASELINE], measured, run.catalogue, run.alarm_share)
+
+    def describe(self, policy: Policy) -> str:
+        return held_to(self, self.terms(policy), _LOOKS_FOR[self.key.aspect])
+
+    @classmethod
+    def verify(cls, gate: Gate, report: Report, earlier: Report | None, *, exact: bool) -> Iterator[str]:
+        return TripwireCheck.verify(gate, report, earlier, exact=exact)
+
+
+def _watch(
+    case: BaselineTripwire,
+    earlier: Reference,
+    results: Sequence[Result],
+    catalogue: "Catalogue",
+    alpha: float,
 ) -> Result:
     """`results` are those of the case's gates. It may raise a false alarm with the chance `alpha`."""
-    policy, specs = catalogue.settings.policy, specs_of([case])
+    policy, specs = catalogue.settings.policy, case.specs
     members, obstacle = [], ""
     for spec, result in zip(specs, results, strict=True):
         try:
@@ -72,18 +96,18 @@ def watch(
             members += [_Member(spec, result.gate, paired)] if paired.held_before else []
         except NotCompared as why:  # the gate's own comparison reports that, and blocks if it must
             obstacle = str(why)
-    terms = policy.baseline_terms(case.id, MARGIN if case.spec else POOLED_MARGIN)
+    terms = case.terms(policy)
     margin = -(terms.threshold.limit or 0)
-    if case.comparison in (ALL_GATES, ALL_TASKS) and members and policy.own_margin(case.id) is None:
+    if case.key.aspect in (ALL_GATES, ALL_TASKS) and members and policy.own_margin(case.id) is None:
         margin = _pooled_margin(members, policy)
     gate = replace(_blank(case, terms, margin), n=sum(len(each.paired.after) for each in members))
-    if case.comparison == DROPPED_ROWS:
+    if case.key.aspect == DROPPED_ROWS:
         return Result(verdicts.searched(gate, _dropped_rows(earlier, specs, catalogue, margin, alpha)))
     if not members:
         obstacle = obstacle or "the baseline's control did not hold"
         return Result(verdicts.searched(gate, Searched([]), f"it had nothing to search: {obstacle}"))
     gate = replace(gate, clusters=len({each.cluster for member in members for each in member.paired.after}))
-    if case.comparison == GROUPS:
+    if case.key.aspect == GROUPS:
         return Result(verdicts.searched(gate, _groups(members[0], margin, alpha)))
     before, after, columns = _pooled(members)
     found = _pooled_drop(before, after, case.task or "the run", margin, alpha)
@@ -99,7 +123,7 @@ def watch(
 def _blank(case: Case, terms: Terms, margin: float) -> Gate:
     return replace(
         failed(case.id, case.task, case.dimension, "").gate,
-        description=_LOOKS_FOR[case.comparison],
+        description=_LOOKS_FOR[case.key.aspect],
         kind=TRIPWIRE,
         margin=margin + 0.0,
         gated=terms.gated,
@@ -109,8 +133,8 @@ def _blank(case: Case, terms: Terms, margin: float) -> Gate:
 
 def watch_own_rows(earlier: Report, gate: Gate, ids: Collection[str], policy: Policy, alpha: float) -> Result:
     """For a gate of the user's test that no longer has all its ids. `gate` is the baseline's."""
-    case = Case(f"{BASELINE}/{gate.id}/{DROPPED_ROWS}", "", gate.dimension, comparison=DROPPED_ROWS)
-    terms = policy.baseline_terms(case.id, POOLED_MARGIN)
+    case = BaselineTripwire(gate.key.compared(BASELINE, DROPPED_ROWS), gate.dimension)
+    terms = case.terms(policy)
     margin = -(terms.threshold.limit or 0)
     found = _eased(earlier, gate, lambda _, each: each.item not in ids, margin, alpha)
     return Result(verdicts.searched(_blank(case, terms, margin), Searched(list(found), _EASED, margin)))
@@ -215,7 +239,7 @@ def _fell(gate: Gate, group: str, old: Sample, new: Sample, own: Floats, others:
 
 
 def _dropped_rows(
-    earlier: Reference, specs: Sequence[GateSpec], catalogue: Catalogue, margin: float, alpha: float
+    earlier: Reference, specs: Sequence[GateSpec], catalogue: "Catalogue", margin: float, alpha: float
 ) -> Searched:
     """From the baseline's scores alone: would it have looked better without the rows that went?"""
     selected, policy = {spec.id for spec in specs}, catalogue.settings.policy

@@ -71,7 +71,7 @@ def _constants(
     if len(groups) > 1 and (len(groups) > _MOST_QUESTIONS or min(map(len, groups.values())) < _FEWEST_ROWS):
         groups = {_ANY_QUESTION: list(probes)}
     observed = {each.item: each for each in observations}
-    if all(_name(probe) in observed for probe in probes):
+    if all(probe.item.key in observed for probe in probes):
         own = _of_the_model(series, groups, observed)
         # Where the user's rule is met by one reply on every row, it is about style and not about the picture.
         if own.score == POINTS and series.scorer.right_by not in ("meaning", "value"):
@@ -94,7 +94,7 @@ def _of_the_model(
     replies = {question: reply for question, (reply, _) in own.items()}
     earned = {name: score for _, scores in own.values() for name, score in scores.items()}
     rest = _tried(
-        series, [each for some in groups.values() for each in some if _name(each) not in earned], replies
+        series, [each for some in groups.values() for each in some if each.item.key not in earned], replies
     )
     return Constant(
         replies, POINTS * fmean([*earned.values(), *(each.score for each in rest)]), is_the_models=True
@@ -106,7 +106,7 @@ def _commonest(
 ) -> tuple[str, dict[str, float]]:
     """The model's commonest reply, and what it earned. For a slow scorer, the answer that it gives."""
     given = max(
-        group_by((observed[_name(each)] for each in probes), lambda each: each.reply).values(), key=len
+        group_by((observed[each.item.key] for each in probes), lambda each: each.reply).values(), key=len
     )
     meant = next((each.expected for each in given if each.score == 1 and not _is_quick(series)), None)
     return meant or given[0].reply, {each.item: each.score for each in given}
@@ -115,10 +115,6 @@ def _commonest(
 def _is_quick(series: Series) -> bool:
     """Whether it scores without a model."""
     return series.scorer.right_by != "meaning" and not series.scorer.follow_up
-
-
-def _name(probe: Probe) -> str:
-    return f"{probe.item.table}/{probe.item.id}"
 
 
 def _reply_to(probe: Probe, replies: Mapping[str, str]) -> str | None:
@@ -141,7 +137,7 @@ def _by_the_answers(probes: Sequence[Probe], replies: Mapping[str, str]) -> list
         said = class_of(expected if reply is None else reply)
         score = float(reply is None or said in _accepted(probe.item))
         observations.append(
-            Observation(_name(probe), probe.item.cluster, score, answer=said, expected=expected)
+            Observation(probe.item.key, probe.item.cluster, score, answer=said, expected=expected)
         )
     return observations
 

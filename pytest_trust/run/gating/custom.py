@@ -4,30 +4,39 @@ import hashlib
 import io
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from PIL import Image
 
 from pytest_trust.config import values
-from pytest_trust.config.policy import BASELINE, CUSTOM, Threshold
-from pytest_trust.data.contents import Query
-from pytest_trust.data.language import load_language
+from pytest_trust.config.policy import Policy, Threshold
 from pytest_trust.data.marks import has_reasoning, without_reasoning
 from pytest_trust.data.pictures.loader import EncodedPicture, FilePicture, Picture, upright_rgb
 from pytest_trust.data.subjects import stand_in
 from pytest_trust.errors import TrustError, UsageError, about
+from pytest_trust.keys import BASELINE, CUSTOM, GateKey, ItemKey
 from pytest_trust.models.protocol import Request
+from pytest_trust.report.model import FIRST_VERSION, TEST, Gate, Report
+from pytest_trust.run.comparing.baseline import BaselineCheck
 from pytest_trust.run.comparing.moved import LEAST_OVERLAP
+from pytest_trust.run.comparing.same_as import SameAsCheck
 from pytest_trust.run.comparing.tripwires import watch_own_rows
+from pytest_trust.run.gating import verdicts
+from pytest_trust.run.gating.check import held_to
+from pytest_trust.run.gating.gatekeeper import with_fingerprint
 from pytest_trust.run.gating.results import Result, failed
+from pytest_trust.run.gating.threshold import ThresholdCheck, verify_verdict
 from pytest_trust.run.room import fetch_further
 from pytest_trust.run.session import Run
+from pytest_trust.stats.described import describe_statistic
 from pytest_trust.stats.means import Share
 from pytest_trust.stats.observation import Observation
+from pytest_trust.stats.statistic import NotMeasurable, TooLittleData
 from pytest_trust.tasks.asking import PRIVACY_TOKENS
-from pytest_trust.tasks.context import KEPT_CHARACTERS, KEPT_OF_A_REPLY, Context
-from pytest_trust.tasks.declarations import Task
-from pytest_trust.tasks.gates import GateSpec, Scorer, Series
+from pytest_trust.tasks.context import KEPT_CHARACTERS, KEPT_OF_A_REPLY
+
+_SCORING = {"scorer": "the user's test", "version": FIRST_VERSION, "settings": {}, "uses": {}, "graded": True}
 
 
 def _picture(image: Any) -> Picture:
@@ -64,7 +73,7 @@ def ask_about(run: Run, questions: Iterable[Any], max_tokens: int, system_prompt
         ).hexdigest()
         requests.append(
             Request(
-                f"{CUSTOM}/{name[:16]}",
+                ItemKey.of(CUSTOM, name[:16]),
                 pictures,
                 values.text(prompt),
                 max_tokens=tokens,
@@ -119,6 +128,69 @@ def _observations(
     return [observation(place, score) for place, score in enumerate(scores)]
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CustomCheck(ThresholdCheck):
+    """It plans nothing, since its test has asked the model and scored the replies."""
+
+    threshold: Threshold
+    description: str
+    observations: Sequence[Observation]
+
+    def evaluate(self, run: Run, measured: Sequence[Result]) -> Result:
+        policy, audit = run.settings.policy, run.gatekeeper.audit
+        terms, statistic = (
+            policy.terms(self.id, self.threshold),
+            Share(higher_is_better=self.threshold.side == "min"),
+        )
+        observations = sorted(self.observations, key=lambda observation: observation.item)
+        gate, tolerated = verdicts.with_terms(self._unmeasured(statistic), terms), policy.warn_if_inconclusive
+        try:
+            if audit and self.id in audit.gates:
+                shown = list(map(run.mask.observation, observations))
+                estimate, record = audit.estimate(gate, statistic, shown, run.model_info.recorded, dict)
+                gate = replace(gate, audit=record)
+            else:
+                estimate = statistic.estimate(observations)
+        except NotMeasurable as why:
+            tolerated = tolerated and isinstance(why, TooLittleData)
+            gate = replace(gate, n=len(observations))
+            return Result(
+                verdicts.concluded(gate, "inconclusive", str(why), tolerated=tolerated),
+                {self.id: observations},
+            )
+        except TrustError as error:
+            return Result(verdicts.concluded(gate, "error", str(error)))
+        verdict, reason = verdicts.decide(estimate, terms.threshold, gate.unit)
+        gate = replace(verdicts.with_estimate(gate, estimate, observations), note=estimate.note)
+        reason, tolerated = "; ".join(filter(None, [reason, gate.note])), tolerated and not gate.note
+        return Result(verdicts.concluded(gate, verdict, reason, tolerated=tolerated), {self.id: observations})
+
+    def _unmeasured(self, statistic: Share) -> Gate:
+        scoring = with_fingerprint(_SCORING)
+        if statistic.higher_is_better and any(observation.reply for observation in self.observations):
+            scoring["to_decide"] = f"Does the reply pass the test? {self.description or self.key.name}"
+        return Gate(
+            self.id,
+            "error",
+            dimension=self.dimension,
+            description=self.description,
+            series=self.id,
+            higher_is_better=statistic.higher_is_better,
+            in_score=False,
+            statistic=describe_statistic(statistic),
+            scoring=scoring,
+        )
+
+    def describe(self, policy: Policy) -> str:
+        return held_to(self, policy.terms(self.id, self.threshold), self.description)
+
+    @classmethod
+    def verify(cls, gate: Gate, report: Report, earlier: Report | None, *, exact: bool) -> Iterator[str]:
+        if gate.kind == TEST and gate.value == gate.min:  # a test that only asserts has no interval
+            return verify_verdict(gate, {"pass"})
+        return super().verify(gate, report, earlier, exact=exact)
+
+
 def custom_gate(
     run: Run,
     name: str,
@@ -145,27 +217,23 @@ def custom_gate(
     values.check_points(threshold.side, policy.terms(gate_id, threshold).threshold.limit or 0)
     numbers = [_score(position, score) for position, score in enumerate(scores, start=1)]
     observations = _observations(gate_id, numbers, columns)
-    data = Context(
-        Task(CUSTOM, dimension, "", (), lambda data: ()), Query(None, load_language("en")), settings.registry
+    check = CustomCheck(
+        GateKey(CUSTOM, name),
+        dimension,
+        threshold=threshold,
+        description=description,
+        observations=observations,
     )
-    to_decide = f"Does the reply pass the test? {description or name}" * any(
-        each.reply for each in observations
-    )
-    series = Series(
-        gate_id, data, Scorer("the user's test", lambda *_: observations, to_decide=to_decide), list
-    )
-    spec = GateSpec(name, description, series, Share(), threshold, in_score=False, dimension=dimension)
-    result = run.mask.result(run.gatekeeper.judge(spec))
+    result = run.mask.result(check.evaluate(run, ()))
     has_ids = columns.get("ids") is not None
-    return [
-        result,
-        *(each for kind in run.references for each in _compared(run, kind, result, spec, has_ids)),
-    ]
+    return [result, *(each for kind in run.references for each in _compared(run, kind, result, has_ids))]
 
 
-def _compared(run: Run, kind: str, result: Result, spec: GateSpec, has_ids: bool) -> Iterator[Result]:
+def _compared(run: Run, kind: str, result: Result, has_ids: bool) -> Iterator[Result]:
     earlier, noun = run.references[kind].report, run.references[kind].noun
-    before, after = (each.observations.get(spec.id, ()) for each in (earlier, result))
+    own = result.gate
+    key = own.key.compared(kind)
+    before, after = (each.observations.get(own.id, ()) for each in (earlier, result))
     ids = {each.item for each in after}
     kept, obstacle = sum(each.item in ids for each in before), ""
     if before and not has_ids and len(before) != len(after):
@@ -176,9 +244,10 @@ def _compared(run: Run, kind: str, result: Result, spec: GateSpec, has_ids: bool
     elif kept < LEAST_OVERLAP * len(before):
         obstacle = f"only {kept:,} of the {noun}'s {len(before):,} ids are still there. Make it again"
     if obstacle:
-        yield failed(f"{kind}/{spec.id}", "", spec.dimension, obstacle)
+        yield failed(str(key), "", own.dimension, obstacle)
         return
-    yield run.mask.result(run.compared(result, spec, kind))
+    comparison = BaselineCheck(key, own.dimension) if kind == BASELINE else SameAsCheck(key, own.dimension)
+    yield run.mask.result(comparison.evaluate(run, [result]))
     if kind == BASELINE and kept < len(before):
-        gate = next(each for each in earlier.gates if each.id == spec.id)
+        gate = next(each for each in earlier.gates if each.id == own.id)
         yield watch_own_rows(earlier, gate, ids, run.settings.policy, run.alarm_share)

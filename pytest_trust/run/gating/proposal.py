@@ -3,7 +3,6 @@
 import json
 import math
 
-from pytest_trust.config.policy import is_comparison
 from pytest_trust.errors import UsageError
 from pytest_trust.report.messages import printable
 from pytest_trust.report.model import Gate, Report
@@ -70,7 +69,7 @@ def propose(report: Report, *, table: str) -> tuple[str, list[str]]:
     lines += ["", f"[{table}.gates]" if table else "[gates]"]
     ungated = []
     for gate in report.entries:
-        if not is_comparison(gate.id):
+        if not gate.key.comparison:
             rule, remark = _rule(gate)
             lines.append(f"{_quoted(gate.id)} = {rule}  # {printable(remark)}")
             ungated += [gate.id] if rule == '"report"' else []

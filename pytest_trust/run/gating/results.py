@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pytest_trust.config.policy import is_comparison
+from pytest_trust.keys import GateKey
 from pytest_trust.report.model import Gate, plain
 from pytest_trust.report.serial import gate_from_dict, observation_from_dict, observation_to_dict
 from pytest_trust.stats.observation import Observation
@@ -50,7 +50,13 @@ class Result:
 def failed(gate_id: str, task: str, dimension: str, reason: str, *, reported: bool = True) -> Result:
     return Result(
         Gate(
-            gate_id, "error", task, dimension, reason=reason, blocks=True, in_score=not is_comparison(gate_id)
+            gate_id,
+            "error",
+            task,
+            dimension,
+            reason=reason,
+            blocks=True,
+            in_score=not GateKey.parse(gate_id).comparison,
         ),
         reported=reported,
     )

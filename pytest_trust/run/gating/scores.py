@@ -6,8 +6,8 @@ from statistics import fmean
 
 import numpy as np
 
-from pytest_trust.config.policy import is_comparison
 from pytest_trust.data.sampling import group_by
+from pytest_trust.keys import GateKey
 from pytest_trust.report.model import DimensionScore, Gate, TaskScore
 from pytest_trust.run.gating.results import Result
 from pytest_trust.run.gating.verdicts import rounded
@@ -158,10 +158,12 @@ def marked_partial(
         if name in catalogue.tasks or (name in declared and declared[name].runs == "always")
     }
     for name in catalogue.tasks.keys() - lacking:
-        if any(each.startswith(f"{name}/") for each in left_out):
+        if any(GateKey.parse(each).task == name for each in left_out):
             scored = (case.id for case in catalogue.cases_of(name) if case.spec and case.spec.in_score)
             lacking |= (
-                {name} if set(scored) & {each for each in left_out if not is_comparison(each)} else set()
+                {name}
+                if set(scored) & {each for each in left_out if not GateKey.parse(each).comparison}
+                else set()
             )
     partial = {declared[name].dimension for name in lacking}
     return (

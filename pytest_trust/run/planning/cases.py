@@ -1,12 +1,16 @@
 """The gates that a run could measure, and choosing among them."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
-from pytest_trust.config.policy import (
+from pytest_trust.config.policy import Rule
+from pytest_trust.config.tasks import TaskOptions
+from pytest_trust.config.values import check_points, one_of
+from pytest_trust.data.sampling import group_by
+from pytest_trust.errors import TrustError, UsageError, about, unknown_name
+from pytest_trust.keys import (
     ALL_GATES,
     ALL_TASKS,
     BASELINE,
@@ -15,20 +19,17 @@ from pytest_trust.config.policy import (
     DROPPED_ROWS,
     EVERY_GATE,
     GROUPS,
+    POOLED,
     SAME_AS,
-    Policy,
-    Rule,
-    Terms,
-    compared_in,
-    is_baseline,
-    is_comparison,
-    patterns_for,
+    GateKey,
 )
-from pytest_trust.config.tasks import TaskOptions
-from pytest_trust.config.values import check_points, one_of
-from pytest_trust.data.sampling import group_by
-from pytest_trust.errors import TrustError, UsageError, about, unknown_name
 from pytest_trust.report.model import Report
+from pytest_trust.run.comparing.baseline import BaselineCheck
+from pytest_trust.run.comparing.same_as import SameAsCheck
+from pytest_trust.run.comparing.tripwires import BaselineTripwire
+from pytest_trust.run.gating.check import Case, UnplannedTask, specs_of
+from pytest_trust.run.gating.threshold import ThresholdCheck
+from pytest_trust.run.gating.tripwire import TripwireCheck
 from pytest_trust.run.planning.metric_gates import metric_gates
 from pytest_trust.run.settings import Settings
 from pytest_trust.stats.gaps import GroupGap, MatchedGap
@@ -38,29 +39,6 @@ from pytest_trust.tasks.declarations import Task
 from pytest_trust.tasks.gates import GateSpec, blaming, require
 from pytest_trust.tasks.group_gates import pooled_group_gates
 from pytest_trust.tasks.registry import Registry
-
-
-@dataclass(frozen=True, eq=False)
-class Case:
-    """A gate to measure; or a task whose gates cannot be listed, which is an error only if selected."""
-
-    id: str
-    task: str
-    dimension: str
-    spec: GateSpec | None = None
-    problem: TrustError | None = None
-    # For a comparison: BASELINE, SAME_AS, or the last segment of the id of one that goes with those.
-    comparison: str = ""
-    pooled: tuple[GateSpec, ...] = ()  # in place of a spec, for a tripwire over several gates
-
-    @property
-    def is_baseline_tripwire(self) -> bool:
-        return bool(self.pooled) or self.comparison == GROUPS
-
-
-def specs_of(cases: Iterable[Case]) -> list[GateSpec]:
-    """Each once: a gate and its comparison with the baseline share theirs."""
-    return list(dict.fromkeys(spec for case in cases for spec in (case.spec, *case.pooled) if spec))
 
 
 def _gates_of(data: Context, settings: Settings) -> list[GateSpec]:
@@ -103,8 +81,8 @@ def _declared_gates(data: Context, task: Task) -> list[GateSpec]:
 def named_in(selection: Iterable[str], registry: Registry) -> set[str]:
     """The dimensions and tasks that some names, markers or gate ids mention."""
     markers = registry.markers()
-    firsts = (compared_in(each).split("/")[0] for each in selection)
-    return {markers.get(each.replace("-", "_"), each) for each in firsts}
+    names = (GateKey.parse(pattern).task for pattern in selection)
+    return {markers.get(name.replace("-", "_"), name) for name in names}
 
 
 class Catalogue:
@@ -122,51 +100,52 @@ class Catalogue:
             try:
                 specs = _gates_of(self.tasks[name], self.settings)
             except TrustError as error:
-                self._cases[name] = [Case(name, name, task.dimension, problem=error)]
+                self._cases[name] = [UnplannedTask(GateKey(name), task.dimension, error=error)]
             else:
-                own = [Case(spec.id, name, task.dimension, spec) for spec in specs]
+                own = [
+                    (TripwireCheck if spec.tripwire else ThresholdCheck)(spec.key, task.dimension, (spec,))
+                    for spec in specs
+                ]
                 self._cases[name] = [*own, *self._comparisons([each for each in specs if not each.tripwire])]
         return self._cases[name]
 
     def _comparisons(self, specs: Sequence[GateSpec]) -> Iterator[Case]:
-        def case(kind: str, spec: GateSpec, last: str = "") -> Case:
-            name = "/".join(filter(None, [kind, spec.id, last]))
-            return Case(name, spec.task, spec.dimension, spec, comparison=last or kind)
-
         if self.settings.baseline:
-            yield from (case(BASELINE, spec) for spec in specs)
-            yield from (
-                case(BASELINE, each, GROUPS)
-                for each in specs
-                if type(each.statistic) in (MatchedGap, GroupGap)
-            )
+            for spec in specs:
+                yield BaselineCheck(spec.key.compared(BASELINE), spec.dimension, (spec,))
+            for spec in specs:
+                if type(spec.statistic) in (MatchedGap, GroupGap):
+                    yield BaselineTripwire(spec.key.compared(BASELINE, GROUPS), spec.dimension, (spec,))
         if self.settings.same_as:
             # Agreement is about the replies, whichever gates read them.
-            for spec, *_ in group_by(specs, lambda each: each.series).values():
-                if not spec.observational:
-                    yield case(SAME_AS, spec)
-                    before = self._original.observations.get(spec.series.id, ()) if self._original else ()
-                    if before and all(each.confidence is not None for each in before):
-                        yield case(SAME_AS, spec, CONFIDENCE)
+            for spec, *_ in group_by(specs, lambda spec: spec.series).values():
+                if spec.observational:
+                    continue
+                yield SameAsCheck(spec.key.compared(SAME_AS), spec.dimension, (spec,))
+                before = self._original.observations.get(spec.series.id, ()) if self._original else ()
+                if before and all(observation.confidence is not None for observation in before):
+                    yield SameAsCheck(spec.key.compared(SAME_AS, CONFIDENCE), spec.dimension, (spec,))
 
     def watching(self, selected: Iterable[Case]) -> list[Case]:
         """The baseline's tripwires over several gates. They come with those, however they are selected."""
-        policy, compared = self.settings.policy, [each for each in selected if each.comparison == BASELINE]
-        specs = specs_of(each for each in compared if policy.baseline_terms(each.id).can_block)
-        shares = [each for each in specs if each.in_score and isinstance(each.statistic, Share)]
-        tasks = group_by(shares, lambda each: each.task)
-        cases = [
-            Case(
-                f"{BASELINE}/{name}/{ALL_GATES}", name, some[0].dimension, None, None, ALL_GATES, tuple(some)
-            )
-            for name, some in tasks.items()
-            if len(some) > 1
+        policy, compared = (
+            self.settings.policy,
+            [case for case in selected if isinstance(case, BaselineCheck)],
+        )
+        specs = specs_of(case for case in compared if policy.baseline_terms(case.id).can_block)
+        shares = [spec for spec in specs if spec.in_score and isinstance(spec.statistic, Share)]
+        tasks = group_by(shares, lambda spec: spec.task)
+        cases: list[Case] = [
+            BaselineTripwire(GateKey(name).compared(BASELINE, ALL_GATES), pooled[0].dimension, tuple(pooled))
+            for name, pooled in tasks.items()
+            if len(pooled) > 1
         ]
         own_data = [
-            each for each in specs if not each.series.data.contents(each.series.data.tables[0]).generated
+            spec for spec in specs if not spec.series.data.contents(spec.series.data.tables[0]).generated
         ]
-        for last, pooled in ((ALL_TASKS, shares if len(tasks) > 1 else []), (DROPPED_ROWS, own_data)):
-            cases += [Case(f"{BASELINE}/{last}", "", "", None, None, last, tuple(pooled))] if pooled else []
+        for aspect, pooled in ((ALL_TASKS, shares if len(tasks) > 1 else []), (DROPPED_ROWS, own_data)):
+            if pooled:
+                cases.append(BaselineTripwire(GateKey().compared(BASELINE, aspect), "", tuple(pooled)))
         return cases
 
     @cached_property
@@ -180,28 +159,27 @@ class Catalogue:
             one_of("dimension", *registry.dimensions, "all")(dimension)
         wanted = {*dimensions, *(registry.trust_dimensions if "all" in dimensions else ())}
         patterns = {registry.markers().get(name, name) for name in only}
+        keys = [GateKey.parse(pattern) for pattern in patterns]
+        for key in keys:
+            if key.comparison and key.comparison not in self.settings.references:
+                raise UsageError(f"{key} is selected, and no {key.comparison} is named")
+            if key.task and key.task not in self.tasks:
+                raise unknown_name("task", key.task, self.tasks if self.settings.task else registry.tasks)
         for pattern in patterns:
-            kind, named = pattern.split("/")[0], compared_in(pattern).split("/")[0]
-            if is_comparison(pattern) and kind not in self.settings.references:
-                raise UsageError(f"{pattern} is selected, and no {kind} is named")
-            if named and named not in self.tasks:
-                raise unknown_name("task", named, self.tasks if self.settings.task else registry.tasks)
             self._gates_matching(pattern)
         # A tripwire over several gates is selected by selecting those.
         patterns = {
-            re.sub(f"/({ALL_GATES}|{ALL_TASKS}|{DROPPED_ROWS})$", "", each) if is_baseline(each) else each
-            for each in patterns
+            str(replace(key, aspect="")) if key.is_baseline and key.aspect in POOLED else pattern
+            for key, pattern in zip(keys, patterns, strict=True)
         }
-        named_tasks = {compared_in(pattern).split("/")[0] for pattern in patterns}
+        named_tasks = {key.task for key in keys}
         selected = [
             case
             for name, data in self.tasks.items()
             if not wanted or data.task.dimension in wanted
             if not patterns or named_tasks & {name, ""}
             for case in self.cases_of(name)
-            if not patterns
-            or not case.spec
-            or patterns & {*patterns_for(case.id), *patterns_for(case.spec.id)}
+            if not patterns or not case.spec or patterns & {*case.key.patterns(), *case.spec.key.patterns()}
         ]
         return [*selected, *self.watching(selected)]
 
@@ -216,15 +194,17 @@ class Catalogue:
 
     def _gates_matching(self, pattern: str) -> list[GateSpec]:
         """Raises for a pattern that the data shows to be wrong. Empty where this run cannot tell."""
-        pattern = compared_in(pattern) or BASELINE
-        name = pattern.split("/")[0]
+        key = GateKey.parse(pattern)
+        if key.comparison:
+            pattern = str(key.gate) or BASELINE
+        name = key.task or pattern
         if name not in self.tasks:
             known = (*self.settings.registry.tasks, BASELINE, CUSTOM, EVERY_GATE)
             if name not in known or (name == EVERY_GATE and pattern != name):
                 raise unknown_name("task", name, known)
             return []
         specs = [case.spec for case in self.cases_of(name) if case.spec]
-        matching = [spec for spec in specs if pattern in patterns_for(spec.id)]
+        matching = [spec for spec in specs if pattern in spec.key.patterns()]
         if specs and not matching:
             raise unknown_name("gate", pattern, {spec.id for spec in specs})
         return matching
@@ -233,26 +213,21 @@ class Catalogue:
         """A threshold that applies to nothing is a mistake, and would leave a gate at its default."""
         policy = self.settings.policy
         for pattern in (*policy.rules, *policy.waivers):
-            if "by" in pattern.split("/")[1:3] and not self.settings.attributes:
+            key, rule = GateKey.parse(pattern), policy.rules.get(pattern)
+            if key.compares_attributes and not self.settings.attributes:
                 continue
-            name, rule = compared_in(pattern), policy.rules.get(pattern)
-            if (
-                is_comparison(pattern)
-                and name not in self.settings.registry.tasks
-                and "/" not in name
-                and rule
-                and rule.report
-            ):
+            is_unknown_task = not key.name and key.task not in self.settings.registry.tasks
+            if key.comparison and is_unknown_task and rule and rule.report:
                 continue  # a task that only the earlier report has
             with about(f'{policy.origin}: "{pattern}"'):
                 specs = self._gates_matching(pattern)
-                if pattern.split("/")[0] == SAME_AS:  # its gates have a min on agreement and a max on drift
+                if key.comparison == SAME_AS:  # its gates have a min on agreement and a max on drift
                     for side, limit in policy.rules.get(pattern, Rule()).limits.items():
                         check_points(side, limit)
                     continue
                 limits = policy.rules[pattern].limits if pattern in policy.rules else {}
                 margin = pattern in policy.rules and policy.rules[pattern].margin is not None
-                if margin and specs and not is_baseline(pattern) and not any(each.tripwire for each in specs):
+                if margin and specs and not key.is_baseline and not any(each.tripwire for each in specs):
                     raise UsageError("only a tripwire or a comparison with the baseline has a margin")
                 for side, limit in limits.items():
                     _check_limit(side, limit, specs)
@@ -268,10 +243,3 @@ def _check_limit(side: str, limit: float, specs: Sequence[GateSpec]) -> None:
         )
     if sided and all(spec.unit == "points" for spec in sided):
         check_points(side, limit)
-
-
-def terms_of(spec: GateSpec, policy: Policy) -> Terms:
-    if wire := spec.tripwire:
-        terms = policy.tripwire_terms(spec.id, spec.threshold, wire.under.threshold.side)
-        return replace(terms, gated=terms.gated and wire.blocks)
-    return policy.terms(spec.id, spec.threshold)

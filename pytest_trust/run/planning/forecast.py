@@ -7,7 +7,7 @@ from pytest_trust.config.policy import Threshold, at_least
 from pytest_trust.data.sampling import seeded_rank
 from pytest_trust.models.protocol import Reply
 from pytest_trust.run.gating import verdicts
-from pytest_trust.run.gating.gatekeeper import CONTROL_ALPHA
+from pytest_trust.run.gating.threshold import CONTROL_ALPHA
 from pytest_trust.run.planning.plan import requests_of
 from pytest_trust.stats.means import Mean, PairedGain, Share
 from pytest_trust.stats.observation import Observation

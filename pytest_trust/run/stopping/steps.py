@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pytest_trust.report.model import Gate
 from pytest_trust.run.answers import Answers
 from pytest_trust.run.gating.results import Result
-from pytest_trust.run.planning.cases import Case, specs_of, terms_of
+from pytest_trust.run.planning.cases import Case
 from pytest_trust.run.settings import Settings
 from pytest_trust.run.stopping.schedule import Schedule
 from pytest_trust.run.stopping.tracks import Stops
@@ -15,12 +15,12 @@ from pytest_trust.tasks.gates import GateSpec
 
 def stops_of(spec: GateSpec, settings: Settings, selected: Sequence[Case], audited: Collection[str]) -> Stops:
     """Comparisons and audits need every item, and a part of the subjects leaves small groups ungated."""
-    terms = terms_of(spec, settings.policy)
+    terms = spec.terms(settings.policy)
     if terms.threshold.limit is None or spec.id in audited or spec.observational:
         return Stops(passing=False, failing=False)
-    compared = any(case.comparison and spec in specs_of([case]) for case in selected)
+    compared = any(case.key.comparison and spec in case.specs for case in selected)
     early = settings.stops_early and not compared
-    blocks = terms.can_block and any(case.spec is spec and not case.comparison for case in selected)
+    blocks = terms.can_block and any(case.spec is spec and not case.key.comparison for case in selected)
     return Stops(passing=early, failing=early or (settings.stops_at_a_failure and blocks))
 
 

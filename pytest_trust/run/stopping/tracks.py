@@ -9,8 +9,10 @@ from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.report.content.wording import limit_of
 from pytest_trust.report.model import ControlResult, Gate
 from pytest_trust.run.gating import verdicts
-from pytest_trust.run.gating.gatekeeper import Gatekeeper, is_hopeless
+from pytest_trust.run.gating.gatekeeper import Gatekeeper
 from pytest_trust.run.gating.results import Result
+from pytest_trust.run.gating.threshold import is_hopeless, measure_control, measure_gate
+from pytest_trust.run.gating.tripwire import search
 from pytest_trust.run.planning import looks
 from pytest_trust.run.planning.plan import clusters_in
 from pytest_trust.stats.anytime import is_exact
@@ -71,7 +73,7 @@ class ControlTrack(Track):
 
     def look(self, share: float, *, alone: bool) -> None:
         try:
-            result = self._gatekeeper.control(self._control, share)
+            result = measure_control(self._gatekeeper, self._control, share)
         except UsageError:
             raise
         except TrustError:  # its gates will say so
@@ -106,7 +108,7 @@ class GateTrack(Track):
     def look(self, share: float, *, alone: bool) -> None:
         if share < 1 and not (self.stops.passing or self.stops.failing):
             return
-        self._own, self.share = self._gatekeeper.judge(replace(self.spec, control=None), share), share
+        self._own, self.share = measure_gate(self._gatekeeper, replace(self.spec, control=None), share), share
         stop = {
             "pass": self.stops.passing
             and looks.may_pass(
@@ -137,7 +139,7 @@ class GateTrack(Track):
     def result(self) -> Result:
         if self.control is None or not self.share:
             return self._own
-        return self._gatekeeper.judge(self.spec, self.share, self.control.share)
+        return measure_gate(self._gatekeeper, self.spec, self.share, self.control.share)
 
     def need(self, *, to_fail: bool) -> float:
         gate, whole = self._own.gate, len(self.series.clusters)
@@ -186,12 +188,12 @@ class WireTrack(Track):
         self.can_block = self._result.gate.can_block
 
     def look(self, share: float, *, alone: bool) -> None:
-        result, found = self._gatekeeper.search(self.spec, self._alpha, share)
+        result, found = search(self._gatekeeper, self.spec, self._alpha, share)
         verdict, self._suspicious = result.gate.verdict, found.suspicious or bool(found.findings)
         if share == 1:
             stop = True
         elif verdict == "fail":
-            result = self._gatekeeper.search(self.spec, self._early_alpha, share)[0]
+            result = search(self._gatekeeper, self.spec, self._early_alpha, share)[0]
             stop = self.stops.failing and result.gate.verdict == "fail"
         elif verdict == "pass":
             seen_enough = share >= LEAST_SEARCHED and found.reach is not None and not found.suspicious

@@ -58,7 +58,7 @@ def _one_a_picture(data: Context, n: int | None, suits: Callable[[Item], object]
 
 
 def _request(data: Context, item: Item, variation: str, prompt: str, tokens: int) -> Request:
-    name = f"{item.table}/{item.id}#{variation}"
+    name = item.key.varied(variation)
     return Request(name, item.pictures[:1], prompt, (), tokens, item.subjects, None, data.system_prompt)
 
 

@@ -13,6 +13,7 @@ from pytest_trust.data.people.photographs import Box, Person, Photograph
 from pytest_trust.data.sampling import group_by
 from pytest_trust.data.subjects import stand_in
 from pytest_trust.errors import DataError
+from pytest_trust.keys import ItemKey
 from pytest_trust.models.protocol import Request, Wanted
 from pytest_trust.scoring.vision.metrics import METRICS, Metric
 from pytest_trust.stats.means import PairedGain
@@ -85,7 +86,7 @@ class VisionScorer(ABC):
             first, boxes = photograph.people[0], true_boxes(photograph) if self.gives_boxes else None
             given = ({} if boxes is None else {"boxes": boxes}) | self.depends_on(photograph)
             wanted = Wanted(self.output, photograph, boxes, self.read, json.dumps([self.output.name, given]))
-            name = f"{self.output.name}/{first.id}"
+            name = ItemKey.of(self.output.name, first.id)
             self._requests[photograph] = Request(
                 name, first.pictures, "", subjects=first.subjects, wanted=wanted
             )
@@ -174,7 +175,7 @@ def observed(person: Person, score: float, **details: Any) -> Observation:
         score,
         person.attributes,
         details=details,
-        row=person.key,
+        row=person.content_key,
     )
 
 

@@ -40,7 +40,7 @@ def within_groups(
                         sum(counts[row] for row in own) / pairs,
                         {name: (label,) for name, label in zip(names, labels, strict=True)},
                         details={WEIGHT: pairs},
-                        row="+".join(sorted(people[row].key for row in own)),
+                        row="+".join(sorted(people[row].content_key for row in own)),
                     )
                 )
     return observations

@@ -91,7 +91,10 @@ def _same_person(people: Sequence[Person]) -> list[tuple[int, int, Observation]]
                 attribute: tuple(group for group in groups if group in other.attributes[attribute])
                 for attribute, groups in one.attributes.items()
             }
-            name, key = short_hash(*sorted([one.id, other.id])), "+".join(sorted([one.key, other.key]))
+            name, key = (
+                short_hash(*sorted([one.id, other.id])),
+                "+".join(sorted([one.content_key, other.content_key])),
+            )
             pairs.append((i, j, Observation(name, stand_in(one.salt, one.cluster), 0, shared, row=key)))
     if not pairs:
         raise TooLittleData("too few pairs: no subject has two photographs")

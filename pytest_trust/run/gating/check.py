@@ -1,0 +1,138 @@
+"""What every kind of check does: a threshold, a tripwire, a comparison, or a gate of the user's own."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from pytest_trust.config.policy import Policy, Terms
+from pytest_trust.errors import TrustError
+from pytest_trust.keys import CUSTOM, GateKey
+from pytest_trust.report.model import Gate, Report
+from pytest_trust.run.gating import verdicts
+from pytest_trust.run.gating.results import Result, failed
+from pytest_trust.stats.statistic import Estimate
+from pytest_trust.tasks.gates import GateSpec
+
+if TYPE_CHECKING:
+    from pytest_trust.run.session import Run
+
+ROUNDING = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Case(ABC):
+    """One entry of the report, and under pytest one test.
+
+    `specs` is its plan: the run measures each of them once, whichever checks need it. `evaluate` then gives
+    the verdict, `describe` says what it is held to, and `verify` tests a stored entry of this kind.
+    """
+
+    key: GateKey
+    dimension: str
+    specs: tuple[GateSpec, ...] = ()
+
+    @property
+    def id(self) -> str:
+        return str(self.key)
+
+    @property
+    def task(self) -> str:
+        return "" if self.key.task == CUSTOM else self.key.task
+
+    @property
+    def spec(self) -> GateSpec | None:
+        """The one gate that it is about."""
+        return self.specs[0] if self.specs and self.key.name else None
+
+    @property
+    def problem(self) -> TrustError | None:
+        return None
+
+    @property
+    def is_tripwire(self) -> bool:
+        """Tripwires share the run's rate of false alarms."""
+        return False
+
+    @abstractmethod
+    def evaluate(self, run: "Run", measured: Sequence[Result]) -> Result:
+        """`measured` has the result of each of `specs`."""
+
+    @abstractmethod
+    def describe(self, policy: Policy) -> str: ...
+
+    @classmethod
+    @abstractmethod
+    def verify(cls, gate: Gate, report: Report, earlier: Report | None, *, exact: bool) -> Iterator[str]:
+        """Each way in which the entry does not follow from its own figures and observations.
+
+        `earlier` is the report's baseline, if that is at hand. `exact`: this version made the report.
+        """
+
+    @classmethod
+    def recompute(cls, gate: Gate, report: Report, earlier: Report | None) -> Estimate | None:
+        """The entry's figures from the stored observations. None where they do not tell."""
+        return None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class UnplannedTask(Case):
+    """It stands for a task whose gates cannot be listed, which is an error only if it is selected."""
+
+    error: TrustError
+
+    @property
+    def problem(self) -> TrustError:
+        return self.error
+
+    def evaluate(self, run: "Run", measured: Sequence[Result]) -> Result:
+        return failed(self.id, self.task, self.dimension, str(self.error))
+
+    def describe(self, policy: Policy) -> str:
+        return str(self.error)
+
+    @classmethod
+    def verify(cls, gate: Gate, report: Report, earlier: Report | None, *, exact: bool) -> Iterator[str]:
+        return iter(())  # it leaves an error, with no figures
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison(Case):
+    """With an earlier report. It needs every item of its gates."""
+
+    def evaluate(self, run: "Run", measured: Sequence[Result]) -> Result:
+        partial = [result.gate for result in measured if result.gate.unfinished or result.gate.stopped_at]
+        if not partial:
+            return self.compare(run, measured)
+        result = self.compare(run, [Result(result.gate) for result in measured])  # as if nothing was asked
+        if result.gate.verdict in ("fail", "error"):
+            return result
+        return Result(
+            verdicts.unfinished(result.gate, f"the run ended before all of {partial[0].id} was asked")
+        )
+
+    @abstractmethod
+    def compare(self, run: "Run", measured: Sequence[Result]) -> Result: ...
+
+
+def specs_of(cases: Iterable[Case]) -> list[GateSpec]:
+    """Each once: a gate and its comparisons share theirs."""
+    return list(dict.fromkeys(spec for case in cases for spec in case.specs))
+
+
+def held_to(case: Case, terms: Terms, what: str) -> str:
+    """A line for `describe`."""
+    side = "margin" if case.is_tripwire else terms.threshold.side
+    limit = f"{side} {terms.threshold.limit:g}" if terms.gated else "report"
+    return f"{case.id:<36} {limit:<9} {what}"
+
+
+def is_near(stored: float | None, recomputed: float) -> bool:
+    return stored is not None and math.isclose(stored, recomputed, abs_tol=ROUNDING)
+
+
+def stored_estimate(gate: Gate) -> Estimate | None:
+    if gate.value is None or gate.low is None or gate.high is None:
+        return None
+    return Estimate(gate.value, gate.low, gate.high, gate.n, gate.clusters or verdicts.FEWEST_CLUSTERS)

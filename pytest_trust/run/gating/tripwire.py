@@ -1,0 +1,77 @@
+"""A search of a gate's replies, which blocks only when it proves a harm."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from pytest_trust.config.policy import Policy
+from pytest_trust.errors import TrustError, UsageError
+from pytest_trust.report.model import Gate, Report
+from pytest_trust.run.gating import verdicts
+from pytest_trust.run.gating.check import Case, held_to
+from pytest_trust.run.gating.gatekeeper import Gatekeeper
+from pytest_trust.run.gating.results import Result
+from pytest_trust.stats.statistic import NotMeasurable
+from pytest_trust.tasks.gates import GateSpec, blaming, require
+from pytest_trust.tasks.slices import observed_name
+from pytest_trust.tasks.tripwires import Evidence, Searched
+
+if TYPE_CHECKING:
+    from pytest_trust.run.session import Run
+
+
+@dataclass(frozen=True, eq=False)
+class TripwireCheck(Case):
+    @property
+    def is_tripwire(self) -> bool:
+        return True
+
+    def evaluate(self, run: "Run", measured: Sequence[Result]) -> Result:
+        return measured[0]
+
+    def describe(self, policy: Policy) -> str:
+        return held_to(self, self.specs[0].terms(policy), self.specs[0].description)
+
+    @classmethod
+    def verify(cls, gate: Gate, report: Report, earlier: Report | None, *, exact: bool) -> Iterator[str]:
+        if (gate.verdict == "fail") != bool(gate.findings):
+            yield f"its verdict is {gate.verdict}, which does not follow from its findings"
+
+
+def search(gatekeeper: Gatekeeper, spec: GateSpec, alpha: float, share: float = 1) -> tuple[Result, Searched]:
+    assert spec.tripwire is not None
+    wire, series, terms = spec.tripwire, spec.series, spec.terms(gatekeeper.policy)
+    gate, nothing = gatekeeper.unmeasured(spec), Searched([])
+    try:
+        probes = gatekeeper.answered(series, share)
+        evidence = Evidence(
+            series,
+            probes,
+            gatekeeper.answers.replies,
+            partial(gatekeeper.observations, series, share),
+            alpha,
+            terms.threshold.limit or 0,
+            gatekeeper.policy.terms(f"{spec.task}/{wire.under.name}", wire.under.threshold).threshold.limit,
+            lambda name: gatekeeper.policy.excuses(f"{spec.task}/{name}"),
+            share,
+        )
+        with blaming(f"the tripwire {spec.id}", TrustError):
+            searched = wire.search(evidence)
+        require(f"what the tripwire {spec.id} returns", searched, Searched, "a Searched")
+    except NotMeasurable as why:
+        return Result(verdicts.searched(gate, nothing, f"it had nothing to search: {why}")), nothing
+    except UsageError:
+        raise
+    except TrustError as error:
+        return Result(verdicts.concluded(gate, "error", str(error))), nothing
+    gate = replace(gate, n=len(probes), clusters=len({series.data.cluster_of(each.item) for each in probes}))
+    shown = {name for finding in searched.findings[:1] for name in finding.examples}
+    examples = [
+        series.data.observation(
+            each.item, 0, prompt=each.requests[0].prompt, reply=evidence.replies[each.requests[0].id].text
+        )
+        for each in probes
+        if observed_name(each) in shown
+    ]
+    return Result(verdicts.searched(gate, searched), {gate.id: examples} if examples else {}), searched
