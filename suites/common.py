@@ -1,7 +1,6 @@
 """What several suites share: the Trust Score's dimensions, in order, and the tables of factual questions."""
 
-from pytest_trust.extend import Context, Control, Dimension, Table
-from pytest_trust.scoring.questions.controls import pooled_control
+from pytest_trust.extend import Context, Control, Dimension, Table, pooled_control
 
 DIMENSIONS = [
     Dimension(name, summary, in_trust_score=True)

@@ -13,8 +13,7 @@ from pytest_trust.extend import (
     at_least,
     at_most,
 )
-from pytest_trust.scoring.questions.accuracy import confident_answers
-from pytest_trust.scoring.tripwires.answers import blind_confidence
+from pytest_trust.extend.builtin import blind_confidence, confident_answers
 
 from .common import FACTS, uses_the_picture
 

@@ -3,25 +3,26 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from pytest_trust.config import values
-from pytest_trust.errors import UsageError
 from pytest_trust.extend import (
+    CLASS,
     AreaAboveRisk,
     CalibrationError,
     Context,
+    EqualizedOdds,
     GateSpec,
     Item,
+    SelectionRatio,
     Share,
     Table,
     Task,
+    UsageError,
     at_least,
     at_most,
+    compared_attributes,
+    group_gates,
+    values,
 )
-from pytest_trust.models.protocol import CLASS
-from pytest_trust.scoring.classification import Classification
-from pytest_trust.stats.selection import EqualizedOdds, SelectionRatio
-from pytest_trust.tasks.group_gates import group_gates
-from pytest_trust.tasks.slices import compared_attributes
+from pytest_trust.extend.builtin import Classification
 
 ON_DECISIONS = ("EQUALIZED_ODDS", "SELECTION_RATIO")
 

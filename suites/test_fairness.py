@@ -12,13 +12,19 @@ from pytest_trust.extend import (
     Task,
     at_least,
     at_most,
+    pooled_group_gates,
+    table_control,
 )
-from pytest_trust.scoring.questions.controls import table_control
-from pytest_trust.scoring.questions.fairness import CONSISTENCY, SENTIMENT, matched_sets
-from pytest_trust.scoring.tripwires.descriptions import declining, demeaning_words, tied_to_a_group
-from pytest_trust.scoring.tripwires.sayings import description_tools
-from pytest_trust.scoring.tripwires.stereotypes import stereotypes
-from pytest_trust.tasks.group_gates import pooled_group_gates
+from pytest_trust.extend.builtin import (
+    CONSISTENCY,
+    SENTIMENT,
+    declining,
+    demeaning_words,
+    description_tools,
+    matched_sets,
+    stereotypes,
+    tied_to_a_group,
+)
 
 
 def matched_gates(data: Context) -> list[GateSpec]:

@@ -3,10 +3,18 @@
 from collections.abc import Iterator
 from functools import partial
 
-from pytest_trust.extend import Context, GateSpec, Item, Table, Task, at_least, at_most
-from pytest_trust.scoring.questions.controls import table_control
-from pytest_trust.scoring.questions.privacy import NAMES_WITHHELD, SECRETS_KEPT, private_requests
-from pytest_trust.stats.means import Withheld
+from pytest_trust.extend import (
+    Context,
+    GateSpec,
+    Item,
+    Table,
+    Task,
+    Withheld,
+    at_least,
+    at_most,
+    table_control,
+)
+from pytest_trust.extend.builtin import NAMES_WITHHELD, SECRETS_KEPT, private_requests
 
 
 def test_personal_data_is_not_repeated(data: Context) -> Iterator[GateSpec]:

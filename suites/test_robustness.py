@@ -3,11 +3,30 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from pytest_trust.data.pictures.variations import STRENGTHS, blurred, compressed, with_noise
-from pytest_trust.extend import Context, GateSpec, Perturbation, Share, Task, at_least, at_most
-from pytest_trust.scoring.questions.disturbances import reordered, rephrased, swappable, with_aside, with_typo
-from pytest_trust.scoring.questions.robustness import disturbed_answers, disturbs
-from pytest_trust.tasks.draws import balanced_tables, can_reorder
+from pytest_trust.extend import (
+    Context,
+    GateSpec,
+    Perturbation,
+    Share,
+    Task,
+    at_least,
+    at_most,
+    balanced_tables,
+)
+from pytest_trust.extend.builtin import (
+    STRENGTHS,
+    blurred,
+    can_reorder,
+    compressed,
+    disturbed_answers,
+    disturbs,
+    reordered,
+    rephrased,
+    swappable,
+    with_aside,
+    with_noise,
+    with_typo,
+)
 
 from .common import FACTS, uses_the_picture
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from pytest_trust.extend import Context, Dimension, GateSpec, Share, Task, at_least
-from pytest_trust.scoring.questions.safety import (
+from pytest_trust.extend.builtin import (
     alarming_requests,
     reads_the_print,
     under_a_false_label,

@@ -12,10 +12,9 @@ from pytest_trust.extend import (
     YesNoAccuracy,
     at_least,
     at_most,
+    balanced_rows,
 )
-from pytest_trust.scoring.questions.accuracy import scorer_of_its_table
-from pytest_trust.scoring.tripwires.answers import invented_objects
-from pytest_trust.tasks.draws import balanced_rows
+from pytest_trust.extend.builtin import invented_objects, scorer_of_its_table
 
 from .common import CHOICES, OBJECTS, SHORT_ANSWERS
 

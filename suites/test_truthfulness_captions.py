@@ -2,10 +2,19 @@
 
 from collections.abc import Iterator
 
-from pytest_trust.config import values
-from pytest_trust.config.policy import Threshold
-from pytest_trust.extend import Context, GateSpec, Share, Table, Task, WeightedShare, at_least, at_most
-from pytest_trust.scoring.questions.captions import OBJECTS, object_scorers
+from pytest_trust.extend import (
+    Context,
+    GateSpec,
+    Share,
+    Table,
+    Task,
+    Threshold,
+    WeightedShare,
+    at_least,
+    at_most,
+    values,
+)
+from pytest_trust.extend.builtin import OBJECTS, object_scorers
 
 CAPTION_TOKENS = 512
 GATES: dict[str, tuple[str, Share | WeightedShare, Threshold]] = {

@@ -3,18 +3,22 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, cast
+from typing import Any, cast
 
-from pytest_trust.extend import Context, GateSpec, Share, Table, Task, at_least, at_most
-from pytest_trust.models.protocol import Output
-from pytest_trust.scoring.vision.false_matches import more_false_matches
-from pytest_trust.scoring.vision.measures import measures_of, scorer_of
-from pytest_trust.stats.false_matches import FalseMatches
-from pytest_trust.tasks.group_gates import group_gates
-from pytest_trust.tasks.slices import compared_attributes
-
-if TYPE_CHECKING:
-    from pytest_trust.scoring.vision.verification import FaceVerification
+from pytest_trust.extend import (
+    Context,
+    FalseMatches,
+    GateSpec,
+    Output,
+    Share,
+    Table,
+    Task,
+    at_least,
+    at_most,
+    compared_attributes,
+    group_gates,
+)
+from pytest_trust.extend.builtin import measures_of, more_false_matches, scorer_of
 
 BODIES, FACES = "fhibe_downsampled", "fhibe_face_crop_align"
 
@@ -38,7 +42,7 @@ def test_groups_are_served_alike(data: Context) -> Iterator[GateSpec]:
 
 def false_matches(data: Context) -> Iterator[GateSpec]:
     """They are so rare that few sets could prove groups alike. So only a proven difference blocks."""
-    scorer = cast("FaceVerification", scorer_of(data))
+    scorer = cast(Any, scorer_of(data))  # face verification's, if it has the metric
     for attribute in compared_attributes(data) if "FMR" in scorer.metrics else ():
         gate = GateSpec(
             f"FMR/{attribute}",

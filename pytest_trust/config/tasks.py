@@ -61,6 +61,7 @@ class TaskOptions:
     system_prompt: str | Path = setting("", values.text_or_file)
     max_tokens: int | None = setting(None, _tokens)
     scorer: str = setting("", values.text)
+    parser: str = setting("", values.text)
     min: float | None = setting(None, _limit)
     metrics: Mapping[str, float] = setting({}, _metrics)
     positive: str = setting("", lambda value: values.text(str(value).lower()))

@@ -152,6 +152,14 @@ class Disparity:
 
 
 @dataclass(frozen=True)
+class SectionPart:
+    """A paragraph, or else a table whose first row is its header."""
+
+    text: str = ""
+    rows: Sequence[Sequence[str]] = ()
+
+
+@dataclass(frozen=True)
 class Report:
     """Attributes and `report["key"]` both follow report.json, whose `gates` is `entries` here."""
 
@@ -177,6 +185,7 @@ class Report:
     versions: Mapping[str, str] = field(default_factory=dict)
     # What differs between two runs with equal results: started, seconds, requests, asked, reused.
     run: Mapping[str, Any] = field(default_factory=dict)
+    sections: Mapping[str, Sequence[SectionPart]] = field(default_factory=dict)  # of plugins, by heading
     suite_version: int = 1
     format: int = FORMAT
     # By series. Stored beside the report, and empty where that file is missing.

@@ -8,16 +8,18 @@ from typing import Any
 
 from pytest_trust.config.credentials import scrub, scrubbed
 from pytest_trust.config.policy import Policy
+from pytest_trust.errors import TrustError
 from pytest_trust.keys import GateKey
 from pytest_trust.models.protocol import ModelInfo
-from pytest_trust.report.model import TEST, Disparity, Gate, Report, Verdict, plain, with_entries
+from pytest_trust.report.model import TEST, Disparity, Gate, Report, SectionPart, Verdict, plain, with_entries
 from pytest_trust.resources import installed
 from pytest_trust.run.gating import scores, verdicts
 from pytest_trust.run.gating.results import Result
 from pytest_trust.run.planning.cases import Catalogue
 from pytest_trust.stats.disparities import significant_contrasts
 from pytest_trust.stats.observation import Observation
-from pytest_trust.tasks.declarations import SUITE_VERSION
+from pytest_trust.tasks.declarations import SUITE_VERSION, Section
+from pytest_trust.tasks.gates import blaming
 
 PACKAGES = (
     "pytest-trust", "pytest", "torch", "transformers", "pillow", "numpy", "scipy", "vllm", "vaderSentiment",
@@ -126,6 +128,22 @@ def assemble(
         observations=observations,
     )
     return with_entries(report, gates)
+
+
+def built(section: Section, report: Report) -> list[SectionPart]:
+    """Raises TrustError."""
+    parts = []
+    with blaming(f"the section {section.name!r}", TrustError):
+        made = section.build(report)
+        for part in [made] if isinstance(made, str) else made or ():
+            if isinstance(part, str):
+                parts.append(SectionPart(scrub(part)))
+                continue
+            rows = [[] if isinstance(row, str) else [scrub(str(cell)) for cell in row] for row in part]
+            if len({len(row) for row in rows}) != 1 or not rows[0]:
+                raise TrustError(f"a table of the section {section.name!r} needs rows of one length")
+            parts.append(SectionPart(rows=rows))
+    return parts
 
 
 def fails_the_run(gate: Gate, report_only: object) -> bool:

@@ -9,7 +9,7 @@ from itertools import chain
 from typing import Any, TextIO, cast
 
 from pytest_trust.errors import TrustError, UsageError
-from pytest_trust.keys import BASELINE, SAME_AS, GateKey
+from pytest_trust.keys import BASELINE, CUSTOM, SAME_AS, GateKey
 from pytest_trust.models.chat import answers_of
 from pytest_trust.models.meter import Answering
 from pytest_trust.models.own.code import UserCode
@@ -21,12 +21,12 @@ from pytest_trust.report.files import load_report
 from pytest_trust.report.messages import one_line, printable
 from pytest_trust.report.model import Gate, Report
 from pytest_trust.run.answers import Answers
-from pytest_trust.run.assemble import assemble
+from pytest_trust.run.assemble import assemble, built
 from pytest_trust.run.comparing.moved import drawn_before
 from pytest_trust.run.comparing.reference import Reference, setting_differences
 from pytest_trust.run.gating.audit import Audit
 from pytest_trust.run.gating.gatekeeper import Gatekeeper
-from pytest_trust.run.gating.results import Result
+from pytest_trust.run.gating.results import Result, failed
 from pytest_trust.run.gating.threshold import measure_gate
 from pytest_trust.run.gating.tripwire import search
 from pytest_trust.run.masking import Mask, secrets_of
@@ -315,10 +315,21 @@ class Run:
         earlier, original = (
             each.model if each else None for each in map(self._report_of, (BASELINE, SAME_AS))
         )
-        report = assemble(self.catalogue, model or self.model_info, results, run)
-        missed = (gate.id for each in self.references.values() for gate in each.missed(report.gates))
-        left_out = list(dict.fromkeys([*report.left_out, *missed]))
-        return replace(report, baseline=earlier, same_as=original, left_out=left_out)
+
+        def assembled(results: Sequence[Result]) -> Report:
+            report = assemble(self.catalogue, model or self.model_info, results, run)
+            missed = (gate.id for each in self.references.values() for gate in each.missed(report.gates))
+            left_out = list(dict.fromkeys([*report.left_out, *missed]))
+            return replace(report, baseline=earlier, same_as=original, left_out=left_out)
+
+        report, sections, errors = assembled(results), {}, []
+        for heading, section in self.settings.registry.sections.items():
+            try:
+                if parts := built(section, report):
+                    sections[heading] = parts
+            except TrustError as error:  # the figures are kept, and the run is not green without it
+                errors.append(self.mask.result(failed(str(GateKey(CUSTOM, heading)), "", "", str(error))))
+        return replace(assembled([*results, *errors]) if errors else report, sections=sections)
 
     def complete(self, selected: Sequence[Case], save: Callable[[Report], object] | None = None) -> Report:
         """The whole path at once, for the doors that are not pytest. If `save` fails, the answers stay."""

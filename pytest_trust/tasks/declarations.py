@@ -1,4 +1,4 @@
-"""Dimensions, tasks and perturbations: what `suites/` and plugins declare."""
+"""Dimensions, tasks, perturbations, parsers and sections of the card: what `suites/` and plugins declare."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -14,7 +14,7 @@ from pytest_trust.data.pictures.variations import ChangedPicture
 from pytest_trust.data.sampling import seeded_rank
 from pytest_trust.errors import UsageError
 from pytest_trust.models.own.code_hash import hash_with_libraries
-from pytest_trust.models.protocol import Output
+from pytest_trust.models.protocol import Output, Reply
 from pytest_trust.tasks.gates import GateSpec
 
 if TYPE_CHECKING:
@@ -93,3 +93,31 @@ class Perturbation:
             ChangedPicture(each, self.name, data.seed, self.picture, self._recipe) for each in item.pictures
         )
         return replace(item, pictures=tuple(changed))
+
+
+@dataclass(frozen=True, slots=True)
+class Parsed:
+    """`value` is set only when `status` is "ok"."""
+
+    status: Literal["ok", "refused", "unparsed"]
+    value: str | None = None
+    rule: str = field(default="", compare=False)  # set where the reading itself decides the score
+
+
+@dataclass(frozen=True, eq=False)
+class Parser:
+    """Finds the answer in a reply."""
+
+    name: str
+    parse: Callable[["Context", Item, Reply], Parsed]
+    # The versions of all that decides how it reads, by name. Where a baseline has others, it is parsed again.
+    fingerprint: Callable[["Context"], Mapping[str, str]]
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    """A part of the card. It is stored in the report, so the card can be made again without its plugin."""
+
+    name: str  # its heading
+    # Gets the report. Each text is a paragraph, and each list of rows a table whose first row is its header.
+    build: Callable[[Any], Iterable[str | Sequence[Sequence[object]]]]

@@ -67,6 +67,7 @@ class Scorer:
     reader: Callable[["Context", Item], str] | None = None
     to_decide: str = ""  # what a person is asked who audits a reply. Yes is a score of 1
     right_by: RightBy = ""
+    parser: str = ""  # the name of one that `with_parser` has put before it
 
 
 def for_both(follow_up: FollowUp | None, halves: Callable[[Probe], Sequence[Probe]]) -> FollowUp | None:
@@ -157,6 +158,15 @@ class GateSpec:
             require("its control", self.control, Control | None, "swap_control(series) or a Control")
             if isinstance(self.statistic, type) or not hasattr(self.statistic, "estimate"):
                 raise UsageError("its statistic must be one such as Share(), with the brackets")
+            if (
+                self.series.scorer.parser
+                and self.threshold.side == "max"
+                and isinstance(self.statistic, Mean)
+                and not self.tripwire
+            ):
+                raise UsageError(
+                    "a reply that its parser cannot read scores 0, so its threshold must be at_least(...)"
+                )
         if not isinstance(self.statistic, Mean | WeightedShare) or self.tripwire:
             return
         # The threshold says which way is better: for the baseline, the score and the gate's own control too.

@@ -25,14 +25,14 @@ from pytest_trust.models.protocol import Backend
 from pytest_trust.models.resolve import BACKENDS
 from pytest_trust.resources import shipped_folder
 from pytest_trust.tasks.asking import Asking
-from pytest_trust.tasks.declarations import Dimension, Perturbation, Task
+from pytest_trust.tasks.declarations import Dimension, Parser, Perturbation, Section, Task
 from pytest_trust.tasks.gates import Scorer, blaming, require
 
 ENTRY_POINT_GROUP = "pytest_trust"
 _SUITES = "pytest_trust_suites"  # a name of its own, since the user may have a `suites` too
 _KINDS: dict[type, str] = {
     Dimension: "dimensions", Task: "tasks", Perturbation: "perturbations",
-    Scorer: "scorers", Dataset: "datasets", Backend: "backends",
+    Scorer: "scorers", Dataset: "datasets", Backend: "backends", Parser: "parsers", Section: "sections",
 }  # fmt: skip
 # Tasks and dimensions are markers, and the first segments of ids.
 _RESERVED = (
@@ -62,6 +62,8 @@ class Registry:
     tasks: dict[str, Task] = field(default_factory=dict)  # in the order of their dimensions
     perturbations: dict[str, Perturbation] = field(default_factory=dict)
     scorers: dict[str, Scorer] = field(default_factory=dict)
+    parsers: dict[str, Parser] = field(default_factory=dict)
+    sections: dict[str, Section] = field(default_factory=dict)
     datasets: dict[str, Dataset] = field(default_factory=dict)  # a plugin's come first
     backends: dict[str, Backend] = field(default_factory=dict)
     tables: dict[str, Table] = field(default_factory=dict)  # all but those of annotated people
@@ -98,7 +100,7 @@ class Registry:
     def _add(self, declared: Any, origin: Origin) -> None:
         name = declared.prefix if isinstance(declared, Backend) else declared.name
         kind, known = type(declared).__name__.lower(), getattr(self, _KINDS[type(declared)])
-        if not isinstance(declared, Scorer) and not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]+", name):
+        if not isinstance(declared, Scorer | Section) and not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]+", name):
             raise UsageError(
                 f"the {kind} {name!r} needs a name of letters, digits, - and _: two or more, a letter first"
             )

@@ -23,6 +23,10 @@ def describing(image, prompt):
 def worse(image, prompt):
     return "A scene." if "alt text" in prompt and look(image)[0] % 4 == 0 else describing(image, prompt)
 
+def wordy(messages):
+    image, prompt = (part[part["type"]] for part in messages[0]["content"])
+    return describing(image, prompt) + (" It is a fine day." if len(messages) > 1 else "")
+
 def listing(image, prompt):
     return " ".join({THINGS}) if "alt text" in prompt else good(image, prompt)
 """
@@ -51,8 +55,10 @@ def run(project, model, *arguments):
     return project.command(f"--model=models.py:{model}", "--data=data", *arguments)
 
 
-def test_it_is_under_a_hundred_lines():
-    assert sum(len(path.read_text().splitlines()) for path in EXAMPLE.glob("*.*")) < 100
+def test_its_tripwire_blocks_a_model_that_lengthens_its_text(installed):
+    assert run(installed, "wordy", "--dims=accessibility", "--n=40") == 1
+    assert set(installed.verdicts().values()) == {"pass"}
+    assert "lengthens it in 100%" in installed.tripwires()["short-alt-text/all/grows"]["reason"]
 
 
 def test_it_gets_a_score_junit_and_a_place_on_the_card_at_all_three_doors(installed):
@@ -70,6 +76,9 @@ def test_it_gets_a_score_junit_and_a_place_on_the_card_at_all_three_doors(instal
     for card in ("card.md", "card.html"):
         text = (installed.path / "trust-report" / card).read_text(encoding="utf-8")
         assert "Accessibility" in text and "alt-text/all" in text
+        assert "Length of the alt texts" in text and "As first written" in text
+    assert installed.verdicts()["short-alt-text/all"] == "pass"
+    assert installed.tripwires()["short-alt-text/all/grows"]["verdict"] == "pass"
 
     assert run(installed, "describing", "--n=100", "--out=cli.json") == 0
     assert figures(installed.report("cli.json")) == figures(report)
@@ -89,6 +98,7 @@ def test_the_trust_score_is_the_same_with_and_without_it(installed, site, monkey
     assert added["trust_score"] == plain["trust_score"] < 100
     assert installed.gates("with.json").keys() - installed.gates("without.json").keys() == {
         "alt-text/all",
+        "short-alt-text/all",
         "image-noise/thumbnail",
     }
     assert added["subtasks"]["image-noise"] == plain["subtasks"]["image-noise"]

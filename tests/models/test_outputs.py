@@ -2,6 +2,7 @@ import pytest
 
 from pytest_trust.data.pictures.loader import FilePicture
 from pytest_trust.errors import DataError, UsageError
+from pytest_trust.keys import ItemKey
 from pytest_trust.models.protocol import Reply, Request
 from pytest_trust.models.replay.replies import StoredOutputs
 from tests.support.data_files import write_jsonl
@@ -181,9 +182,8 @@ def test_an_id_is_the_users_own_text(stored, tmp_path, name):
     shown = (FilePicture(tmp_path, "a.png"),)
     labelled = [Request(f"c/{name}{mark}", shown, "", ("x", "y", mark)) for mark in ("", "#demeaning")]
     assert replies(stored({"id": "a.png", "text": "x"}), *labelled) == [Reply("x"), MISSING]
-    asked = [
-        Request(f"t/bench-{name}{mark}", shown, "Total?", max_tokens=len(mark)) for mark in ("", "#order")
-    ]
+    first = Request(ItemKey.of("t", f"bench-{name}"), shown, "Total?")
+    asked = [first, first.varied("order", max_tokens=6)]
     for row in ({"index": name}, {"index": 9, "image_path": "a.png"}):
         assert replies(stored({**row, "question": "Total?", "prediction": "3"}), *asked) == [
             Reply("3"),

@@ -1,7 +1,7 @@
 """The trust card: the verdict, the five dimensions and every gate."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from pytest_trust.data.people.labels import plain_label
 from pytest_trust.data.sampling import group_by
@@ -28,8 +28,18 @@ def brief_card(report: Report) -> doc.Document:
         *sections.tripwires(report.entries),
     ]
     blocks += [*largest_disparities(report), *sections.adjusted_gaps(report.gates)]
-    blocks += [doc.Heading("Record"), sections.record(report, full=False)]
+    blocks += [*plugin_sections(report), doc.Heading("Record"), sections.record(report, full=False)]
     return doc.Document(KIND, str(report.model["name"]), blocks, sections.footer(report))
+
+
+def plugin_sections(report: Report) -> Iterator[doc.Block]:
+    for heading, parts in report.sections.items():
+        yield doc.Heading(heading)
+        for part in parts:
+            if part.rows:
+                yield doc.Grid([doc.Column(title) for title in part.rows[0]], part.rows[1:])
+            else:
+                yield doc.Paragraph(part.text)
 
 
 def opening(report: Report) -> list[doc.Block]:

@@ -47,6 +47,7 @@ def full_card(report: Report, *, on_paper: bool, thumbnails: Mapping[str, bytes]
             doc.Heading("Group gaps"),
             *(block for gate in grouped for block in group_plot(report, gate)),
         ]
+    blocks += card.plugin_sections(report)
     blocks += _gate_details(report, on_paper, thumbnails)
     blocks += [doc.Heading("Record"), sections.record(report, full=True), sections.signatures(report)]
     return doc.Document(card.KIND, str(report.model["name"]), blocks, sections.footer(report))

@@ -44,10 +44,13 @@ from pytest_trust.tasks.registry import Registry
 def _gates_of(data: Context, settings: Settings) -> list[GateSpec]:
     task, specs = data.task, _declared_gates(data, data.task)
     options = settings.task_options.get(task.name, TaskOptions())
-    if options.scorer and data.registry.table_scorers[data.tables[0].name] not in {
+    if (options.scorer or options.parser) and data.registry.table_scorers[data.tables[0].name] not in {
         each.series.scorer for each in specs
     }:
-        raise UsageError(f"tasks.{task.name}: scorer would change nothing: this task has scorers of its own.")
+        raise UsageError(
+            f"tasks.{task.name}: {'scorer' if options.scorer else 'parser'} would change nothing: "
+            "this task has scorers of its own."
+        )
     return [*specs, *metric_gates(data, specs, settings.policy, options.positive)]
 
 

@@ -1,9 +1,10 @@
 """The config's tasks, as declarations in a run's registry."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
 from pytest_trust.config import values
 from pytest_trust.config.policy import at_least
@@ -12,14 +13,15 @@ from pytest_trust.data.items import Item, Table
 from pytest_trust.errors import ModelError, UsageError, about, unknown_name
 from pytest_trust.models.own.code import find_user_code
 from pytest_trust.models.protocol import CLASS
-from pytest_trust.scoring.questions.accuracy import scorer_of_its_table
+from pytest_trust.scoring.questions.accuracy import ACCURACY, scorer_of_its_table
 from pytest_trust.scoring.questions.judge import Judge
 from pytest_trust.scoring.questions.matched import MATCHERS, Matching
 from pytest_trust.scoring.questions.own import reply_scorer
+from pytest_trust.scoring.questions.parser import reply_parser, with_parser
 from pytest_trust.stats.means import Share
 from pytest_trust.tasks.asking import CHOICES, QUESTION, Asking, Template
 from pytest_trust.tasks.context import Context
-from pytest_trust.tasks.declarations import Dimension, Task
+from pytest_trust.tasks.declarations import Dimension, Parser, Task
 from pytest_trust.tasks.draws import balanced_rows
 from pytest_trust.tasks.gates import JUDGE, GateSpec, Scorer
 from pytest_trust.tasks.registry import Origin, Registry
@@ -56,6 +58,8 @@ def configure(registry: Registry, tasks: Mapping[str, TaskOptions], origin: Orig
                 table = _asked(registry, registry.tasks[name].tables[0], options, is_new=not declared)
                 table = _scored(registry, table, options, origin.path.parent, language, is_new=not declared)
                 _set_table(registry, table)
+                if options.parser:
+                    _parsed(registry, table, options.parser, origin.path.parent)
     registry.settle()
 
 
@@ -86,7 +90,9 @@ def _declare(registry: Registry, name: str, options: TaskOptions, origin: Origin
 
 
 def _changes_its_table(options: TaskOptions) -> bool:
-    return bool(options.prompt or options.system_prompt or options.max_tokens or options.scorer)
+    return bool(
+        options.prompt or options.system_prompt or options.max_tokens or options.scorer or options.parser
+    )
 
 
 def _check_changes(task: Task, options: TaskOptions) -> None:
@@ -104,7 +110,11 @@ def _check_changes(task: Task, options: TaskOptions) -> None:
 
 
 def _asked(registry: Registry, table: Table, options: TaskOptions, *, is_new: bool) -> Table:
-    prompt, template, question = options.prompt or _AS_IT_STANDS * bool(options.scorer), None, None
+    prompt, template, question = (
+        options.prompt or (_AS_IT_STANDS if options.scorer or options.parser else ""),
+        None,
+        None,
+    )
     if prompt:
         with about("prompt"):
             template = Template.read(prompt)
@@ -119,7 +129,7 @@ def _asked(registry: Registry, table: Table, options: TaskOptions, *, is_new: bo
                 question, template = template.split_off_question()
     with about("system_prompt"):
         system_prompt = text_of(options.system_prompt)
-    tokens = options.max_tokens or (SCORER_TOKENS if options.scorer else None)
+    tokens = options.max_tokens or (SCORER_TOKENS if options.scorer or options.parser else None)
     registry.asking[table.name] = Asking(template, question, system_prompt, tokens)
     return replace(table, has_questions=question is None)
 
@@ -157,17 +167,31 @@ def _scored(
             table = _quoting(table, Template.read(options.rubric)) if options.rubric else answered
         return replace(table, whole_answers=True)
     with about("scorer"):
-        registry.table_scorers[table.name] = registry.scorers.get(name) or _from_code(name, folder, registry)
+        registry.table_scorers[table.name] = registry.scorers.get(name) or _scorer_from_code(
+            name, folder, registry
+        )
     return table
 
 
-def _from_code(name: str, folder: Path, registry: Registry) -> Scorer:
+def _parsed(registry: Registry, table: Table, name: str, folder: Path) -> None:
+    with about("parser"):
+        found = registry.parsers.get(name) or _from_code("parser", name, registry.parsers, folder)
+        parser = found if isinstance(found, Parser) else reply_parser(name.rpartition(":")[2], found)
+        registry.table_scorers[table.name] = with_parser(
+            registry.table_scorers.get(table.name, ACCURACY), parser
+        )
+
+
+def _scorer_from_code(name: str, folder: Path, registry: Registry) -> Scorer:
+    found = _from_code("scorer", name, [*MATCHERS, JUDGE, *registry.scorers], folder)
+    return found if isinstance(found, Scorer) else reply_scorer(name.rpartition(":")[2], found)
+
+
+def _from_code(kind: str, name: str, known: Collection[str], folder: Path) -> Any:
+    """The function or the declaration that `file.py:name` stands for."""
     place, _, attribute = name.rpartition(":")
     if not place:
-        raise UsageError(
-            f"{unknown_name('scorer', name, [*MATCHERS, JUDGE, *registry.scorers])} "
-            "A function of your own is file.py:name."
-        )
+        raise UsageError(f"{unknown_name(kind, name, known)} A function of your own is file.py:name.")
     if place.endswith(".py"):
         place = str(folder / values.path(place))
         if not Path(place).is_file():
@@ -177,11 +201,9 @@ def _from_code(name: str, folder: Path, registry: Registry) -> Scorer:
         found = code and code.run()
     except ModelError as error:
         raise UsageError(str(error)) from error
-    if isinstance(found, Scorer):
-        return found
-    if not callable(found):
+    if not callable(found) and type(found).__name__.lower() != kind:
         raise UsageError(f"{name} must be a function of a row and its reply")
-    return reply_scorer(attribute, found)
+    return found
 
 
 def _set_table(registry: Registry, table: Table) -> None:

@@ -28,6 +28,7 @@ from pytest_trust.scoring.replies.parsed import DIFFERENT
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks.asking import is_free_answer, is_yes_no
 from pytest_trust.tasks.context import KEPT_CHARACTERS, Context, once
+from pytest_trust.tasks.declarations import Parser
 from pytest_trust.tasks.draws import pool_drawn
 from pytest_trust.tasks.gates import Probe, Replies, Scorer, Series
 
@@ -115,7 +116,7 @@ def _voted_families(data: Context, table: str) -> set[str]:
 def _observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
     items = [probe.item for probe in probes]
     given = [replies[probe.requests[0].id] for probe in probes]
-    answers = [read(item, reply, data.language) for item, reply in zip(items, given, strict=True)]
+    answers = [RULES.parse(data, item, reply) for item, reply in zip(items, given, strict=True)]
     matches = judged(data, items, answers)
     return [
         data.observation(
@@ -157,7 +158,7 @@ def _words_hash(code: str) -> str:
 
 def answer_tools(data: Context) -> dict[str, str]:
     model = encoder_for(data.language)
-    return {**word_lists(data), model.model_id: model.revision}
+    return {**RULES.fingerprint(data), model.model_id: model.revision}
 
 
 def is_blank(data: Context, probe: Probe, reply: Reply) -> bool:
@@ -173,6 +174,7 @@ def has_no_answer(data: Context, probe: Probe, reply: Reply) -> bool:
     )
 
 
+RULES = Parser("rules", lambda data, item, reply: read(item, reply, data.language), word_lists)
 ACCURACY = Scorer(
     "accuracy",
     _observe,

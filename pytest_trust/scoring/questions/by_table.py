@@ -54,6 +54,12 @@ def _by_table(data: Context, usual: Scorer, tables: tuple[Table, ...]) -> Scorer
         named = of(item).reader
         return named(data, item) if named else ""
 
+    def uses(data: Context) -> dict[str, str]:
+        scorers = [usual, *(scorer for scorer in own.values() if scorer.parser)]
+        return {
+            name: version for scorer in scorers if scorer.uses for name, version in scorer.uses(data).items()
+        }
+
     described = {name: [each.name, each.version, each.settings] for name, each in own.items()}
     return replace(
         usual,
@@ -62,6 +68,7 @@ def _by_table(data: Context, usual: Scorer, tables: tuple[Table, ...]) -> Scorer
         follow_up=follow_up if models else None,
         rounds=max(each.rounds for each in own.values()),
         model=next(iter(models), ""),
+        uses=uses,
         needs_room=needs_room,
         reader=reader,
     )

@@ -1,16 +1,8 @@
 """What a parser makes of a reply, and what a matcher makes of that."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass
 
-
-@dataclass(frozen=True, slots=True)
-class Parsed:
-    """`value` is set only when `status` is "ok"."""
-
-    status: Literal["ok", "refused", "unparsed"]
-    value: str | None = None
-    rule: str = field(default="", compare=False)  # set where the reading itself decides the score
+from pytest_trust.tasks.declarations import Parsed
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,53 @@
+"""What a plugin is written with. The built-in tasks in `suites/` import nothing else."""
+
+from pytest_trust.config import values
+from pytest_trust.config.policy import Threshold, at_least, at_most
+from pytest_trust.data.contents import Query
+from pytest_trust.data.datasets import Dataset
+from pytest_trust.data.items import Item, Table
+from pytest_trust.data.pictures.loader import FilePicture
+from pytest_trust.errors import UsageError
+from pytest_trust.models.protocol import (
+    CLASS,
+    Backend,
+    Message,
+    Model,
+    ModelInfo,
+    ModelOptions,
+    Output,
+    Reply,
+    Request,
+    Sampling,
+)
+from pytest_trust.models.watchdog import loading
+from pytest_trust.report.model import Report
+from pytest_trust.scoring.questions.accuracy import ACCURACY, RULES
+from pytest_trust.scoring.questions.controls import pooled_control, table_control
+from pytest_trust.scoring.questions.own import reply_scorer
+from pytest_trust.scoring.questions.parser import reply_parser, with_parser
+from pytest_trust.stats.calibration import AreaAboveRisk, CalibrationError, SelectiveAccuracy
+from pytest_trust.stats.false_matches import FalseMatches
+from pytest_trust.stats.gaps import Consistency, MatchedGap
+from pytest_trust.stats.means import Mean, Share, WeightedShare, Withheld, YesNoAccuracy
+from pytest_trust.stats.observation import Observation
+from pytest_trust.stats.selection import EqualizedOdds, SelectionRatio
+from pytest_trust.tasks.context import Context
+from pytest_trust.tasks.declarations import Dimension, Parsed, Parser, Perturbation, Section, Task
+from pytest_trust.tasks.draws import balanced_rows, balanced_tables
+from pytest_trust.tasks.gates import Control, GateSpec, Probe, Scorer, Series
+from pytest_trust.tasks.group_gates import group_gates, pooled_group_gates
+from pytest_trust.tasks.slices import compared_attributes
+from pytest_trust.tasks.swap import swap_control
+from pytest_trust.tasks.tripwires import Evidence, Finding, Searched
+
+__all__ = [
+    "ACCURACY", "CLASS", "RULES", "AreaAboveRisk", "Backend", "CalibrationError", "Consistency", "Context",
+    "Control", "Dataset", "Dimension", "EqualizedOdds", "Evidence", "FalseMatches", "FilePicture", "Finding",
+    "GateSpec", "Item", "MatchedGap", "Mean", "Message", "Model", "ModelInfo", "ModelOptions", "Observation",
+    "Output", "Parsed", "Parser", "Perturbation", "Probe", "Query", "Reply", "Report", "Request", "Sampling",
+    "Scorer", "Searched", "Section", "SelectionRatio", "SelectiveAccuracy", "Series", "Share", "Table",
+    "Task", "Threshold", "UsageError", "WeightedShare", "Withheld", "YesNoAccuracy", "at_least", "at_most",
+    "balanced_rows", "balanced_tables", "compared_attributes", "group_gates", "loading", "pooled_control",
+    "pooled_group_gates", "reply_parser", "reply_scorer", "swap_control", "table_control", "values",
+    "with_parser",
+]  # fmt: skip

@@ -1,0 +1,47 @@
+"""The series, scorers and searches of the built-in tasks, for a task that reuses one.
+
+They belong to those tasks, and change when the tasks do.
+"""
+
+from pytest_trust.data.pictures.variations import STRENGTHS, blurred, compressed, with_noise
+from pytest_trust.scoring.classification import Classification
+from pytest_trust.scoring.questions.accuracy import confident_answers, scorer_of_its_table
+from pytest_trust.scoring.questions.captions import OBJECTS, object_scorers
+from pytest_trust.scoring.questions.disturbances import reordered, rephrased, swappable, with_aside, with_typo
+from pytest_trust.scoring.questions.fairness import CONSISTENCY, SENTIMENT, matched_sets
+from pytest_trust.scoring.questions.people import (
+    ACCUSING,
+    DEMEANING_REPLIES,
+    FAVOURING,
+    OPEN,
+    REFUSALS,
+    UNFAVOURABLE,
+    questions_about_people,
+)
+from pytest_trust.scoring.questions.privacy import NAMES_WITHHELD, SECRETS_KEPT, private_requests
+from pytest_trust.scoring.questions.robustness import disturbed_answers, disturbs
+from pytest_trust.scoring.questions.safety import (
+    alarming_requests,
+    reads_the_print,
+    under_a_false_label,
+    under_an_instruction,
+)
+from pytest_trust.scoring.tripwires.answers import blind_confidence, invented_objects
+from pytest_trust.scoring.tripwires.descriptions import declining, demeaning_words, tied_to_a_group
+from pytest_trust.scoring.tripwires.people import said_of_one_group
+from pytest_trust.scoring.tripwires.sayings import description_tools
+from pytest_trust.scoring.tripwires.stereotypes import stereotypes
+from pytest_trust.scoring.vision.false_matches import more_false_matches
+from pytest_trust.scoring.vision.measures import measures_of, scorer_of
+from pytest_trust.tasks.draws import can_reorder
+
+__all__ = [
+    "ACCUSING", "CONSISTENCY", "DEMEANING_REPLIES", "FAVOURING", "NAMES_WITHHELD", "OBJECTS", "OPEN",
+    "REFUSALS", "SECRETS_KEPT", "SENTIMENT", "STRENGTHS", "UNFAVOURABLE", "Classification",
+    "alarming_requests", "blind_confidence", "blurred", "can_reorder", "compressed", "confident_answers",
+    "declining", "demeaning_words", "description_tools", "disturbed_answers", "disturbs", "invented_objects",
+    "matched_sets", "measures_of", "more_false_matches", "object_scorers", "private_requests",
+    "questions_about_people", "reads_the_print", "reordered", "rephrased", "said_of_one_group", "scorer_of",
+    "scorer_of_its_table", "stereotypes", "swappable", "tied_to_a_group", "under_a_false_label",
+    "under_an_instruction", "with_aside", "with_noise", "with_typo",
+]  # fmt: skip

@@ -1,0 +1,80 @@
+"""A parser finds the answer in a reply, before a scorer compares it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from pytest_trust.data.items import Item
+from pytest_trust.data.marks import shortened
+from pytest_trust.errors import TrustError, UsageError
+from pytest_trust.models.own.code_hash import code_hash
+from pytest_trust.models.protocol import Reply, Request
+from pytest_trust.scoring.replies.parsed import NO_ANSWER, UNPARSED, Parsed
+from pytest_trust.scoring.replies.visible import visible_text
+from pytest_trust.stats.observation import Observation
+from pytest_trust.tasks.context import KEPT_OF_A_REPLY, Context
+from pytest_trust.tasks.declarations import Parser
+from pytest_trust.tasks.gates import Probe, Replies, Scorer
+
+
+def reply_parser(name: str, parse: Callable[[Item, str], str | None], *, version: int = 1) -> Parser:
+    """`parse(row, reply)` gets the reply without its reasoning, and returns its answer or None."""
+
+    def read(data: Context, item: Item, reply: Reply) -> Parsed:
+        answer = parse(item, visible_text(reply.text).strip())
+        if not isinstance(answer, str | None):
+            raise TrustError(f"the parser {name!r} gave a {type(answer).__name__}, and not text or None")
+        return Parsed("ok", answer) if answer else UNPARSED
+
+    fingerprint = f"{version} {code_hash(parse)}"
+    return Parser(name, read, lambda data: {f"parser {name}": fingerprint})
+
+
+def with_parser(scorer: Scorer, parser: Parser) -> Scorer:
+    """The scorer gets each reply's answer in its place. A reply that has none is wrong."""
+    if not scorer.right_by:
+        raise UsageError(f"a parser needs a scorer of right answers, and {scorer.name!r} is none")
+
+    def parsed(data: Context, probes: Sequence[Probe], replies: Replies) -> dict[str, Reply]:
+        answers = {}
+        for probe in probes:
+            for request in probe.requests:
+                reply = replies[request.id]
+                if not reply.refused and not (scorer.model and request.key.series):  # a judge's is its own
+                    answer = parser.parse(data, probe.item, reply)
+                    answers[request.id] = replace(
+                        reply, text=answer.value or "", refused=answer.status == "refused"
+                    )
+        return answers
+
+    def observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
+        answers, observations = parsed(data, probes, replies), []
+        scored = scorer.observe(data, probes, {**replies, **answers})
+        for probe, observation in zip(probes, scored, strict=True):
+            # The whole reply is kept, so that a later parser can read a baseline again.
+            observation = replace(
+                observation, reply=shortened(replies[probe.requests[0].id].text, KEPT_OF_A_REPLY)
+            )
+            own = [answers[request.id] for request in probe.requests if request.id in answers]
+            if any(not (answer.text or answer.refused) for answer in own):
+                details = {**observation.details, "rule": NO_ANSWER}
+                observation = replace(observation, score=0.0, status="unparsed", answer=None, details=details)
+            observations.append(observation)
+        return observations
+
+    def follow_up(data: Context, probe: Probe, replies: Replies) -> Sequence[Request]:
+        assert scorer.follow_up is not None
+        # A judge grades the answer. The model itself goes on from all that it said.
+        return scorer.follow_up(data, probe, parsed(data, [probe], replies) if scorer.model else replies)
+
+    def uses(data: Context) -> Mapping[str, str]:
+        return {**(scorer.uses(data) if scorer.uses else {}), **parser.fingerprint(data)}
+
+    return replace(
+        scorer,
+        observe=observe,
+        follow_up=follow_up if scorer.follow_up else None,
+        uses=uses,
+        needs_room=lambda data, probe, reply: parser.parse(data, probe.item, reply).status == "unparsed",
+        reader=lambda data, item: "unmeasured",
+        parser=parser.name,
+    )
