@@ -158,15 +158,6 @@ class GateSpec:
             require("its control", self.control, Control | None, "swap_control(series) or a Control")
             if isinstance(self.statistic, type) or not hasattr(self.statistic, "estimate"):
                 raise UsageError("its statistic must be one such as Share(), with the brackets")
-            if (
-                self.series.scorer.parser
-                and self.threshold.side == "max"
-                and isinstance(self.statistic, Mean)
-                and not self.tripwire
-            ):
-                raise UsageError(
-                    "a reply that its parser cannot read scores 0, so its threshold must be at_least(...)"
-                )
         if not isinstance(self.statistic, Mean | WeightedShare) or self.tripwire:
             return
         # The threshold says which way is better: for the baseline, the score and the gate's own control too.

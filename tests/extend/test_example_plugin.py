@@ -130,14 +130,14 @@ def test_its_control_stops_a_model_that_lists_everything(installed):
 
 def test_dims_all_is_the_five_and_the_card_says_what_was_left_out(installed):
     run(installed, "describing", "--dims=all", "--n=5")
-    assert installed.report()["left_out"] == ["alt-text"]
+    assert installed.report()["left_out"] == ["alt-text", "short-alt-text"]
     assert "says nothing about alt-text" in installed.output()
 
 
 def test_workers_see_it_too(installed):
     arguments = ["--model=models.py:describing", "-m", "accessibility or pope", "-n", "1"]
     assert installed.subprocess("", *arguments).ret == 0
-    assert installed.verdicts() == {"pope/all": "pass", "alt-text/all": "pass"}
+    assert installed.verdicts() == dict.fromkeys(["pope/all", "alt-text/all", "short-alt-text/all"], "pass")
 
 
 def test_the_other_commands_know_its_table(installed):

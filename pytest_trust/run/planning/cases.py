@@ -33,7 +33,7 @@ from pytest_trust.run.gating.tripwire import TripwireCheck
 from pytest_trust.run.planning.metric_gates import metric_gates
 from pytest_trust.run.settings import Settings
 from pytest_trust.stats.gaps import GroupGap, MatchedGap
-from pytest_trust.stats.means import Share
+from pytest_trust.stats.means import Mean, Share
 from pytest_trust.tasks.context import Context, once
 from pytest_trust.tasks.declarations import Task
 from pytest_trust.tasks.gates import GateSpec, blaming, require
@@ -78,6 +78,9 @@ def _declared_gates(data: Context, task: Task) -> list[GateSpec]:
         if spec.unit == "points" and spec.threshold.limit is not None and not spec.tripwire:
             with about(spec.id):
                 check_points(spec.threshold.side, spec.threshold.limit)
+        is_a_ceiling = spec.threshold.side == "max" and isinstance(spec.statistic, Mean) and not spec.tripwire
+        if is_a_ceiling and spec.series.scorer.parser:
+            raise UsageError(f"{spec.id}: an unparsed reply scores 0, so the threshold must be at_least(...)")
     return specs
 
 
