@@ -1,7 +1,6 @@
 """Files as people save them: text in any usual encoding, the values written in it, and a file's hash."""
 
 import ast
-import codecs
 import hashlib
 import json
 import re
@@ -25,15 +24,7 @@ MAX_FILE_BYTES = 2_000_000_000
 MAX_NESTING = 100
 Parsed = TypeVar("Parsed")
 
-# UTF-32's little-endian mark begins with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
-# Any bytes are valid Windows-1252, or nearly. These are not what Western text looks like in it.
+# Nearly any bytes decode as Windows-1252. These sequences show that the file is in another encoding.
 _NOT_WESTERN = re.compile(
     rb"""[\x81\x8d\x8f\x90\x9d]                 # undefined
        | [\xc2\xc3][\x80-\xbf] | \xe2\x80       # UTF-8, in a file that is not all UTF-8
@@ -55,7 +46,7 @@ class TooDeep(ValueError):
 
 
 def within_nesting(parse: Callable[[Any], Parsed], text: str | bytes) -> Parsed:
-    """What `parse` makes of the text, or TooDeep. Whatever it returns is safe to walk by recursion."""
+    """Parses the text, and raises TooDeep if the result is too deep to walk by recursion."""
     try:
         value = parse(text)
     except RecursionError:
@@ -75,7 +66,7 @@ def within_nesting(parse: Callable[[Any], Parsed], text: str | bytes) -> Parsed:
 
 
 def parse_json(text: str | bytes, **options: Any) -> Any:
-    """Raises ValueError, as the other two do."""
+    """Raises ValueError, as `parse_toml` and `parse_literal` do."""
     return within_nesting(partial(json.loads, **options), text)
 
 
@@ -135,19 +126,19 @@ def first_bytes(path: Path) -> bytes:
 
 def _encoding(path: Path) -> str:
     head = first_bytes(path)
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
     if head.startswith(b"version https://git-lfs"):
         raise DataError(f"{path}: is a Git LFS pointer. Run `git lfs pull`.")
     if head.startswith(b"{\\rtf"):
         raise DataError(f"{path}: is rich text (RTF). Save it as plain text.")
-    if b"\0" in head:
-        even, odd = head[0::2].count(0), head[1::2].count(0)
-        if max(even, odd) > len(head) / 4 and min(even, odd) < len(head) / 50:
-            return "utf-16-le" if odd > even else "utf-16-be"
+    # From a byte-order mark, or from the zeros in the first characters. Statistical detectors are not used:
+    # they take short UTF-8 and Windows-1252 files for other encodings, and so change the text.
+    encoding = json.detect_encoding(head)
+    if "\0" in head.decode(encoding, "replace"):
         raise DataError(f"{path}: is not a text file: it holds NUL bytes")
-    return "utf-8" if _is_utf8(path) else _western(path)
+    if encoding != "utf-8" or _is_utf8(path):
+        return encoding
+    _check_windows_1252(path)
+    return "cp1252"
 
 
 def _is_utf8(path: Path) -> bool:
@@ -160,7 +151,7 @@ def _is_utf8(path: Path) -> bool:
     return True
 
 
-def _western(path: Path) -> str:
+def _check_windows_1252(path: Path) -> None:
     with path.open("rb") as stream:
         for number, line in enumerate(stream, 1):
             if not line.isascii() and _NOT_WESTERN.search(line):
@@ -168,7 +159,6 @@ def _western(path: Path) -> str:
                     f"{path}, line {number}: the file's encoding is neither UTF-8 nor Windows-1252 "
                     f"throughout. {_SAVE_AS_UTF8}"
                 )
-    return "cp1252"
 
 
 def file_hash(path: Path) -> str:

@@ -34,6 +34,15 @@ def test_other_encodings_are_refused_and_not_garbled(tmp_path, content):
         read_text(tmp_path / "a")
 
 
+@pytest.mark.parametrize(
+    ("words", "encoding"),
+    [("a.jpg,Q?,a\u200bb\xa0\n", "utf-8"), ("ÀÉÎÕÜ àéîõü\n", "utf-8"), ("a.jpg,Q?,São Paulo\n", "cp1252")],
+)
+def test_a_short_file_is_not_taken_for_another_encoding(tmp_path, words, encoding):
+    (tmp_path / "a").write_bytes(words.encode(encoding))
+    assert read_text(tmp_path / "a") == words
+
+
 def test_a_file_that_changes_encoding_after_its_mark_is_refused(tmp_path):
     (tmp_path / "a").write_bytes("a".encode("utf-8-sig") + "é".encode("cp1252"))
     with pytest.raises(DataError, match="goes on as something else"):
@@ -45,9 +54,9 @@ def test_missing_binary_and_oversized_files_are_named(tmp_path, monkeypatch):
         read_text(tmp_path / "a")
     with pytest.raises(DataError, match="is a folder"):
         read_text(tmp_path)
-    (tmp_path / "a").write_bytes(bytes(range(256)))
+    (tmp_path / "a").write_bytes(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")
     with pytest.raises(DataError, match="not a text file"):
         read_text(tmp_path / "a")
-    monkeypatch.setattr(text, "MAX_FILE_BYTES", 100)
-    with pytest.raises(DataError, match="over the limit of 100 bytes"):
+    monkeypatch.setattr(text, "MAX_FILE_BYTES", 10)
+    with pytest.raises(DataError, match="over the limit of 10 bytes"):
         read_text(tmp_path / "a")

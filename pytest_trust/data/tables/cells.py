@@ -163,7 +163,7 @@ def elements_of(cell: Any, separators: str = "") -> list[str]:
         text = exact_text(cell)
         separator = next((mark for mark in separators if mark in text), None)
         elements = text.split(separator) if separator else [text]
-    return [as_text(each) if isinstance(each, str) else exact_text(each) for each in elements]
+    return [as_text(value) if isinstance(value, str) else exact_text(value) for value in elements]
 
 
 def as_list(cell: Any, separators: str = "") -> tuple[str, ...]:

@@ -24,7 +24,10 @@ def read_delimited(path: Path, columns: Columns, problems: Problems) -> Iterator
 
 
 def _separator(head: list[str], columns: Columns) -> str:
-    """The one under which the header is found; failing that, the one that comes closest."""
+    """The separator under which the header has the required columns, or else lacks the fewest.
+
+    Dialect sniffers go by frequency, and so mistake titles, or lists such as `red | blue` in cells.
+    """
 
     def fit(separator: str) -> tuple[int, int]:
         lines = list(enumerate(csv.reader(head, delimiter=separator, skipinitialspace=True)))
@@ -32,7 +35,7 @@ def _separator(head: list[str], columns: Columns) -> str:
         if position is None:
             return -min((len(columns.missing(cells)) for _, cells in lines), default=0), 0
         width = len(lines[position][1])
-        return 1, (width > 1) * sum(len(cells) == width for _, cells in lines)
+        return 1, sum(len(cells) == width for _, cells in lines) if width > 1 else 0
 
     # Only the header's line counts, and a cell that is a whole picture would slow the search.
     head = [line[:100_000].replace("\0", "") for line in head]

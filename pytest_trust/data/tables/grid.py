@@ -61,8 +61,8 @@ class Columns:
         return DataError(f"{message} A header row must name the columns.")
 
 
-def names_a_picture(cells: Sequence[Any]) -> bool:
-    """As a row of data does, and a title or a note does not."""
+def looks_like_data(cells: Sequence[Any]) -> bool:
+    """Tells a row of data, which names an image file, from a title or a note."""
     texts = [text for cell in cells if (text := as_text(cell))]
     return len(texts) > 1 and any(map(is_named_as_picture, texts))
 
@@ -88,7 +88,7 @@ def rows_under_header(lines: Iterator[Line], columns: Columns, problems: Problem
         raise DataError(f"{problems.file}, row {header_number}: two columns are named {quoted(twice)}")
     width = max(index for index, key in enumerate(keys) if key) + 1
     for number, cells in first[:position]:
-        if names_a_picture(cells) and len(cells) >= width:
+        if looks_like_data(cells) and len(cells) >= width:
             problems.add(number, f"stands above the header, which is row {header_number}")
     # A first column with no name is the row numbers that pandas and R write.
     unnamed = [index for index in range(1, width) if not keys[index]]
@@ -100,7 +100,7 @@ def rows_under_header(lines: Iterator[Line], columns: Columns, problems: Problem
         if any(map(as_text, cells[width:])):
             problems.add(number, "has more cells than the header has names. Is a separator not in quotes?")
             continue
-        for index in [each for each in unnamed if each < len(cells) and as_text(cells[each])]:
+        for index in [column for column in unnamed if column < len(cells) and as_text(cells[column])]:
             problems.add(number, f"column {index + 1} has a value and no name in the header")
             unnamed.remove(index)
         padded = chain(cells, [None] * (width - len(cells)))

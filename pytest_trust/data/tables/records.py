@@ -64,11 +64,12 @@ def _spread_records(text: str, problems: Problems) -> Numbered:
     text = text.rstrip()
     in_array = text.lstrip().startswith("[")
     position = text.index("[") + 1 if in_array else 0
+    ending = "]" if in_array else ""
     one_line = "\n" not in text.strip()
     line, counted, count = 1, 0, 0
     while True:
         position = _BETWEEN_VALUES.match(text, position).end()  # type: ignore[union-attr]
-        if len(text) - position == in_array and text[position:] == "]" * in_array:
+        if text[position : position + 2] == ending:
             return
         line, counted, count = line + text.count("\n", counted, position), position, count + 1
         try:
@@ -99,7 +100,7 @@ class ClassName(str):
 
 
 def _class_names(metadata: Mapping[bytes, bytes]) -> dict[str, dict[int, ClassName | None]]:
-    """Of each column that holds a ClassLabel or a list of them."""
+    """The class names by number, for each column that holds a ClassLabel or a list of them."""
     described = parse_json(metadata.get(b"huggingface", b"{}").decode())
     columns = {}
     for column, feature in described.get("info", {}).get("features", {}).items():
@@ -114,7 +115,7 @@ def _class_names(metadata: Mapping[bytes, bytes]) -> dict[str, dict[int, ClassNa
 
 def _named(cell: Any, names: Mapping[int, ClassName | None]) -> Any:
     if isinstance(cell, list):
-        return [_named(each, names) for each in cell]
+        return [_named(element, names) for element in cell]
     return names[cell] if isinstance(cell, int) else cell
 
 
@@ -130,9 +131,9 @@ def _records(batch: Any) -> list[dict[str, Any]]:
 def _as_typed(cell: Any, kind: Any) -> Any:
     """A float of 32 or 16 bits as the shortest decimal that gives it: 1.1, and not 1.100000023841858."""
     if isinstance(cell, dict):
-        return {name: _as_typed(each, kind.field(name).type) for name, each in cell.items()}
+        return {name: _as_typed(value, kind.field(name).type) for name, value in cell.items()}
     if isinstance(cell, list) and hasattr(kind, "value_type"):
-        return [_as_typed(each, kind.value_type) for each in cell]
+        return [_as_typed(element, kind.value_type) for element in cell]
     narrow = {"float": np.float32, "halffloat": np.float16}.get(str(kind))
     return float(str(narrow(cell))) if narrow and cell is not None else cell
 

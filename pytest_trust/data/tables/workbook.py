@@ -16,7 +16,7 @@ from pytest_trust.data.tables.grid import (
     Columns,
     Line,
     Row,
-    names_a_picture,
+    looks_like_data,
     rows_under_header,
 )
 from pytest_trust.data.tables.problems import Problems
@@ -73,17 +73,15 @@ def _choose(sheets: list[Any], path: Path, columns: Columns, name: str | None) -
         if name not in by_name:
             raise DataError(f"{path}: {unknown_name('sheet', name, by_name)}")
         return by_name[name]
-    heads = {
-        sheet: list(islice(_lines(sheet), HEADER_SEARCH_ROWS))
-        for sheet in [each for each in sheets if not each.title.startswith(SET_ASIDE)] or sheets
-    }
+    candidates = [sheet for sheet in sheets if not sheet.title.startswith(SET_ASIDE)] or sheets
+    heads = {sheet: list(islice(_lines(sheet), HEADER_SEARCH_ROWS)) for sheet in candidates}
     tables = [sheet for sheet, head in heads.items() if columns.header_position(head) is not None]
     named = [sheet for sheet in tables if sheet.title.casefold() == path.stem.casefold()]
     chosen = min(named or tables or heads, key=lambda sheet: sheet.sheet_state != "visible")
     for sheet, head in heads.items():
         # With no required column, any note passes for a header.
         is_table = sheet in tables and (columns.required or (not named and sheet.sheet_state == "visible"))
-        rows = [names_a_picture(cells) for _, cells in head if any(map(as_text, cells))]
+        rows = [looks_like_data(cells) for _, cells in head if any(map(as_text, cells))]
         if tables and sheet is not chosen and (is_table or 2 * sum(rows) >= max(len(rows), 1)):
             raise DataError(
                 f"{path}: several sheets hold rows ({chosen.title!r} and {sheet.title!r}), and one is read. "
