@@ -94,11 +94,3 @@ def test_a_device_is_refused_for_a_server_and_an_argument_for_an_export(run):
 )
 def test_a_setting_that_acts_is_taken(run, flags):
     assert run(flags)[0] in (0, 1)
-
-
-def test_cocos_keys_are_refused_where_the_config_itself_names_fhibe(run):
-    keys = '[vision]\ncategory = "pedestrian"'
-    code, said = run(BOXES.replace("--data=demo", ""), f'data = "demo"\n{keys}')
-    assert (code, "vision.category would change nothing" in said) == (4, True)
-    assert run(BOXES, keys)[0] in (0, 1)
-    assert run(ANSWERS, keys)[0] in (0, 1)

@@ -173,7 +173,6 @@ def test_another_system_prompt_is_asked_anew(invoices):
         ('system_prompt = "lost.txt"', "lost.txt does not exist"),
         ('system_prompt = "Be brief."', "has no parameter for it"),
         ("metrics = { recall = 90 }", "no row of invoices has the answer 'yes'"),
-        ('positive = "a"', "positive would change nothing"),
         ('skip = ["privacy"]', "unknown dimension to skip"),
         ("min = 90\n[tool.trust.gates]\ninvoices = { min = 5 }", "set twice"),
         ('[tool.trust.tasks.aurc]\nprompt = "{question}"', "Set this for: pope"),

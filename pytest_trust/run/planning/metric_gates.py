@@ -30,10 +30,6 @@ def metric_gates(data: Context, specs: Sequence[GateSpec], policy: Policy, posit
         if spec.series.scorer.right_by not in ("", "judge")
         if {f"{task}/{metric}", f"{task}/{metric}/{spec.name}"} & policy.rules.keys()
     ]
-    if positive and not gates:
-        raise UsageError(
-            f"tasks.{task}: positive would change nothing: no gate is set on one of its metrics."
-        )
     if gates and answer not in {class_of(each) for row in data.rows() for each in row.answers}:
         raise UsageError(
             f"no row of {task} has the answer {answer!r}. Name the one that precision and recall are about, "

@@ -5,7 +5,6 @@ Only flags and the arguments of `evaluate` count. A config also serves other mod
 
 from collections.abc import Collection, Sequence
 
-from pytest_trust.config.vision import COCO_KEYS
 from pytest_trust.data.folder.unread import unread_tables
 from pytest_trust.data.tables.problems import DataProblems
 from pytest_trust.errors import UsageError
@@ -81,13 +80,3 @@ def check_unused(catalogue: Catalogue, tasks: Sequence[Context]) -> None:
         refuse("attributes", f"{names} does not compare the groups of a column")
     if not any(isinstance(spec.statistic, GroupGap) for spec in specs):
         refuse("adjust_for", "no gate compares the groups of a column. Name one with --attributes")
-    # Where the data and these keys come from one place, they are meant for each other.
-    if ("data" in settings.flagged) == ("vision" in settings.flagged):
-        for data in (each for each in tasks if each.task.annotated):
-            dataset = data.dataset_for(data.tables[0])
-            for key in (each for each in COCO_KEYS if each in settings.vision):
-                if dataset and dataset.name == "fhibe":
-                    raise UsageError(
-                        f"vision.{key} would change nothing: it is for COCO-format data, and "
-                        f"{settings.data} is in FHIBE's layout."
-                    )
