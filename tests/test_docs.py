@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_trust.config.options import Options
+from pytest_trust.config.schema import Options
 from pytest_trust.run.settings import load_settings
 
 CHECKOUT = Path(__file__).resolve().parents[1]

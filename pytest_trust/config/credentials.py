@@ -74,8 +74,8 @@ def scrub(text: str) -> str:
     if "://" in text:
         text = _USER_INFO.sub(HIDDEN, text)
     pairs = _PAIR.finditer(text) if "=" in text or ":" in text else ()
-    secret = (each for each in pairs if each["query"] or _is_random(each["value"]))
-    return _hidden(text, (each.span("value") for each in secret if is_secret_name(each["name"])))
+    secret = (pair for pair in pairs if pair["query"] or _is_random(pair["value"]))
+    return _hidden(text, (pair.span("value") for pair in secret if is_secret_name(pair["name"])))
 
 
 def scrub_message(text: str) -> str:
@@ -89,7 +89,7 @@ def scrub_message(text: str) -> str:
 def scrubbed(value: Any) -> Any:
     """Every text in a value of JSON's types."""
     if isinstance(value, Mapping):
-        return {key: scrubbed(each) for key, each in value.items()}
+        return {key: scrubbed(entry) for key, entry in value.items()}
     if isinstance(value, list | tuple):
         return type(value)(map(scrubbed, value))
     return scrub(value) if isinstance(value, str) else value
@@ -110,11 +110,11 @@ def without_known_keys(text: str) -> str:
 
 def _credentials_in(name: str, value: Any) -> Iterator[tuple[str, str]]:
     if isinstance(value, Mapping):
-        for key, each in value.items():
-            yield from _credentials_in(f"{name}.{key}" if _is_header(name) else str(key), each)
+        for key, entry in value.items():
+            yield from _credentials_in(f"{name}.{key}" if _is_header(name) else str(key), entry)
     elif isinstance(value, list | tuple):
-        for each in value:
-            yield from _credentials_in(name, each)
+        for entry in value:
+            yield from _credentials_in(name, entry)
     elif isinstance(value, str) and len(value := value.strip()) >= _SHORTEST:
         yield from _credentials_within(name, value)
 

@@ -1,5 +1,6 @@
-"""Finding and reading the config file."""
+"""Finding and reading the config file. Every pytest run imports this, so it must stay light."""
 
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,9 +16,15 @@ class Config:
     values: dict[str, Any] = field(default_factory=dict)
 
 
+def as_path(value: Any) -> Path:
+    """A path from a flag or a config, which may have Windows' separators."""
+    if not isinstance(value, str | os.PathLike) or not str(value).strip():
+        raise UsageError("expected a path")
+    return Path(os.fspath(value).strip().replace("\\", "/")).expanduser()
+
+
 def _parse(path: Path) -> dict[str, Any]:
-    # Old Macs end lines with CR alone, which TOML forbids.
-    text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
+    text = read_text(path)
     try:
         return parse_toml(text)
     except TooDeep as error:

@@ -1,12 +1,9 @@
 """The user's thresholds and waivers, and which of them applies to a gate."""
 
-import datetime
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
-from pytest_trust.config import values
-from pytest_trust.errors import UsageError, about, unknown_name
 from pytest_trust.keys import GateKey
 
 MARGIN, STRICT_MARGIN = 2.0, 5.0
@@ -43,76 +40,6 @@ class Rule:
     limits: Mapping[str, float] = field(default_factory=dict)  # by "min" and "max"
     margin: float | None = None
     strict: bool | None = None
-
-
-def _by_pattern(value: Any) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for spelt, entry in values.table(value).items():
-        pattern = spelt.strip().removesuffix("/*").rstrip("/")
-        if pattern in found:
-            raise UsageError(f"{pattern!r} is set twice")
-        found[pattern] = entry
-    return found
-
-
-def _rule(pattern: str, entry: Any) -> Rule:
-    if entry == "report":
-        return Rule(report=True)
-    known = ("margin", "strict") if GateKey.parse(pattern).is_baseline else ("min", "max", "margin")
-    if not isinstance(entry, Mapping) or not entry:
-        raise UsageError(f'expected "report" or a table such as {{ {known[0]} = 5 }}, not {entry!r}')
-    if (
-        GateKey.parse(pattern).is_baseline and "min" in entry and "margin" not in entry
-    ):  # as the report shows a margin
-        entry = {
-            **{key: each for key, each in entry.items() if key != "min"},
-            "margin": -values.number(entry["min"]),
-        }
-    for key in entry:
-        if key not in known:
-            raise unknown_name("key", key, known)
-    margin = values.number(entry["margin"]) if "margin" in entry else None
-    if margin is not None and not 0 <= margin <= 100:
-        raise UsageError(f"a margin is the harm or the drop that is allowed, from 0 to 100, not {margin}")
-    if not GateKey.parse(pattern).is_baseline:
-        return Rule(
-            limits={side: values.number(entry[side]) for side in ("min", "max") if side in entry},
-            margin=margin,
-        )
-    return Rule(margin=margin, strict=values.switch(entry["strict"]) if "strict" in entry else None)
-
-
-def _waiver(pattern: str, entry: Any) -> Waiver:
-    entry = values.table(entry)
-    for key in entry:
-        if key not in ("reason", "expires"):
-            raise unknown_name("key", key, ("reason", "expires"))
-    if not str(entry.get("reason", "")).strip() or "expires" not in entry:
-        raise UsageError(
-            'a waiver needs a reason and an expiry date: { reason = "...", expires = 2030-01-31 }'
-        )
-    try:
-        expires = datetime.date.fromisoformat(str(entry["expires"])[:10])
-    except ValueError:
-        raise UsageError(f"expires must be a date such as 2030-01-31, not {entry['expires']!r}") from None
-    today = datetime.datetime.now(datetime.timezone.utc).date()
-    return Waiver(values.text(entry["reason"]), expires.isoformat(), expired=today > expires)
-
-
-def _read_each(value: Any, read: Any) -> dict[str, Any]:
-    found = {}
-    for pattern, entry in _by_pattern(value).items():
-        with about(f'"{pattern}"'):
-            found[pattern] = read(pattern, entry)
-    return found
-
-
-def read_rules(value: Any) -> dict[str, Rule]:
-    return _read_each(value, _rule)
-
-
-def read_waivers(value: Any) -> dict[str, Waiver]:
-    return _read_each(value, _waiver)
 
 
 @dataclass(frozen=True)

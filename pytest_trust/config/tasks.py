@@ -3,88 +3,79 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field, StrictBool
 
 from pytest_trust.config import values
 from pytest_trust.config.policy import Rule
-from pytest_trust.config.values import setting
+from pytest_trust.config.validation import expected, expecting, parsed_by, validate_keys
+from pytest_trust.config.values import Number, Text, TextOrFile, WholeNumber
 from pytest_trust.errors import UsageError, about
 
 CLASS_METRICS = ("precision", "recall", "f1")
-MOST_TOKENS = 100_000
 
 
 def _limit(value: Any) -> float:
-    values.check_points("min", values.number(value))
-    return values.number(value)
+    limit = values.number(value)
+    values.check_points("min", limit)
+    return limit
 
 
 def _metrics(value: Any) -> dict[str, float]:
     if not isinstance(value, Mapping):
-        raise UsageError(f"expected each metric with its min, as in {{ recall = 90 }}, not {value!r}")
+        raise UsageError(expected("each metric with its min, as in { recall = 90 }", value))
     metric = values.one_of("metric", *CLASS_METRICS)
     return {metric(name.lower()): _limit(limit) for name, limit in value.items()}
 
 
-def _tokens(value: Any) -> int:
-    if (tokens := values.whole_number(1)(value)) > MOST_TOKENS:
-        raise UsageError(f"{tokens:,} is over the limit of {MOST_TOKENS:,}")
-    return tokens
+_Tokens = Annotated[WholeNumber, Field(ge=1, le=100_000), expecting("a whole number from 1 to 100,000")]
+_NamesOrEmpty = Annotated[tuple[str, ...], parsed_by(lambda given: values.names(given) if given else ())]
+_Share = Annotated[Number, Field(ge=0, lt=1), expecting("a share from 0 to under 1, such as 0.05 for 5%")]
+_Distance = Annotated[
+    Number,
+    Field(ge=0),
+    expecting("a number from 0 up", "For 5% of the answer, set relative_tolerance = 0.05"),
+]
 
 
-def _distance(value: Any) -> float:
-    if isinstance(value, str) and value.strip().endswith("%"):
-        raise UsageError(
-            f"expected a number, not {value!r}. For 5% of the answer, set relative_tolerance = 0.05"
-        )
-    if values.number(value) < 0:
-        raise UsageError(f"expected a number from 0 up, not {value!r}")
-    return values.number(value)
-
-
-def _share(value: Any) -> float:
-    if not 0 <= values.number(value) < 1:
-        raise UsageError(f"expected a share from 0 to under 1, such as 0.05 for 5%, not {value!r}")
-    return values.number(value)
-
-
-def _for(scorer: str, check: values.Check) -> Any:
-    return setting(None, check, scorer=scorer)
+def _for(scorer: str) -> Any:
+    return field(default=None, metadata={"scorer": scorer})
 
 
 @dataclass(frozen=True)
 class TaskOptions:
     """None, or empty, where a key is not given."""
 
-    dimension: str = setting("", values.text)
-    prompt: str = setting("", values.text)
-    system_prompt: str | Path = setting("", values.text_or_file)
-    max_tokens: int | None = setting(None, _tokens)
-    scorer: str = setting("", values.text)
-    parser: str = setting("", values.text)
-    min: float | None = setting(None, _limit)
-    metrics: Mapping[str, float] = setting({}, _metrics)
-    positive: str = setting("", lambda value: values.text(str(value).lower()))
-    skip: tuple[str, ...] | None = setting(None, lambda value: values.names(value) if value else ())
-    about_people: bool | None = setting(None, values.switch)
-    case_sensitive: bool | None = _for("exact", values.switch)
-    tolerance: float | None = _for("number", _distance)
-    relative_tolerance: float | None = _for("number", _share)
-    require_unit: bool | None = _for("number", values.switch)
-    day_first: bool | None = _for("date", values.switch)
-    threshold: float | None = _for("anls", _share)
-    allow_extra_fields: bool | None = _for("json", values.switch)
-    extract: str | None = _for("regex", values.text)
-    rubric: str | None = _for("judge", values.text)
-    show_picture: bool | None = _for("judge", values.switch)
-    test_judge: bool | None = _for("judge", values.switch)
+    dimension: Text = ""
+    prompt: Text = ""
+    system_prompt: TextOrFile = ""
+    max_tokens: _Tokens | None = None
+    scorer: Text = ""
+    parser: Text = ""
+    min: Annotated[float | None, parsed_by(_limit)] = None
+    metrics: Annotated[Mapping[str, float], parsed_by(_metrics)] = field(default_factory=dict)
+    positive: Annotated[str, parsed_by(lambda label: values.text(str(label).lower()))] = ""
+    skip: _NamesOrEmpty | None = None
+    about_people: StrictBool | None = None
+    case_sensitive: StrictBool | None = _for("exact")
+    tolerance: _Distance | None = _for("number")
+    relative_tolerance: _Share | None = _for("number")
+    require_unit: StrictBool | None = _for("number")
+    day_first: StrictBool | None = _for("date")
+    threshold: _Share | None = _for("anls")
+    allow_extra_fields: StrictBool | None = _for("json")
+    extract: Text | None = _for("regex")
+    rubric: Text | None = _for("judge")
+    show_picture: StrictBool | None = _for("judge")
+    test_judge: StrictBool | None = _for("judge")
 
     @property
     def scorer_options(self) -> dict[str, Any]:
         return {name: value for name in _SCORER_OF if (value := getattr(self, name)) is not None}
 
 
-_SCORER_OF = {each.name: each.metadata["scorer"] for each in fields(TaskOptions) if "scorer" in each.metadata}
+_SCORER_OF = {key.name: key.metadata["scorer"] for key in fields(TaskOptions) if key.metadata}
 
 
 @dataclass(frozen=True)
@@ -98,12 +89,12 @@ def read_tasks(
     tasks = {}
     for name, table in tables.items():
         with about(f"tasks.{name}"):
-            usual, own = values.table(table), dict[str, Any]()
+            usual, own = values.table(table), {}
             for key, check in own_keys.get(name, {}).items():
-                with about(key):
-                    own |= {key: check(usual[key])} if key in usual else {}
-            usual = {key: value for key, value in usual.items() if key not in own}
-            tasks[name] = options = TaskSettings(**values.checked(TaskOptions, usual, base), own=own)
+                if key in usual:
+                    with about(key):
+                        own[key] = check(usual.pop(key))
+            tasks[name] = options = TaskSettings(**validate_keys(TaskOptions, usual, base), own=own)
             for key in options.scorer_options:
                 if _SCORER_OF[key] != options.scorer:
                     raise UsageError(f'{key} would change nothing: it is for scorer = "{_SCORER_OF[key]}".')
@@ -112,9 +103,9 @@ def read_tasks(
 
 def with_task_limits(rules: Mapping[str, Rule], tasks: Mapping[str, TaskOptions]) -> dict[str, Rule]:
     """A task's `min` and `metrics` are a short way to write rules."""
-    limits = {name: each.min for name, each in tasks.items() if each.min is not None}
-    for name, each in tasks.items():
-        limits |= {f"{name}/{metric}": limit for metric, limit in each.metrics.items()}
+    limits = {name: task.min for name, task in tasks.items() if task.min is not None}
+    for name, task in tasks.items():
+        limits |= {f"{name}/{metric}": limit for metric, limit in task.metrics.items()}
     merged = dict(rules)
     for pattern, limit in limits.items():
         rule = rules.get(pattern, Rule())

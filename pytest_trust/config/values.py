@@ -1,101 +1,49 @@
-"""Checking settings, whether they came as a flag's text, from TOML or from Python."""
+"""The types of settings and their parsers, for values from flags, TOML or Python."""
 
-import math
 import os
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import field, fields
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pytest_trust.errors import UsageError, about, unknown_name
+from pydantic import AllowInfNan, BeforeValidator, Field, StrictBool, StrictFloat, StrictInt
+
+from pytest_trust.config.files import as_path as path
+from pytest_trust.config.validation import expected, expecting, parsed_by, validate
+from pytest_trust.errors import UsageError, unknown_name
 
 NAMED_WEIGHTS = ("paper", "uniform", "custom")
 Check = Callable[[Any], Any]
 
 
-def setting(default: Any, check: Check, **more: Any) -> Any:
-    """A field of a dataclass that `checked` fills."""
-    return field(default_factory=lambda: default, metadata={"check": check, **more})
-
-
-def checked(kind: type, given: Mapping[str, Any], base: Path = Path()) -> dict[str, Any]:
-    """The given values for a dataclass of settings. None means "not given", and paths start at `base`."""
-    checks = {each.name: each.metadata["check"] for each in fields(kind)}
-    found: dict[str, Any] = {}
-    for spelt, value in given.items():
-        key = spelt.replace("-", "_")
-        if key not in checks:
-            raise unknown_name("key", spelt, checks)
-        if key in found:
-            raise UsageError(f"{key} is set twice")
-        if value is not None:
-            with about(spelt):
-                found[key] = _from(base, checks[key](value))
-    return found
-
-
-def _from(base: Path, value: Any) -> Any:
-    if isinstance(value, tuple):
-        return tuple(_from(base, each) for each in value)
-    return base / value if isinstance(value, Path) else value
-
-
 def text(value: Any) -> str:
     if not isinstance(value, str | os.PathLike) or not str(value).strip():
-        raise UsageError(f"expected some text, not {value!r}")
+        raise UsageError(expected("some text", value))
     return os.fspath(value).strip()
 
 
-def path(value: Any) -> Path:
-    return Path(text(value).replace("\\", "/")).expanduser()
-
-
 def text_or_file(value: Any) -> str | Path:
-    """A file's name that is mistyped must not be sent to the model as the text itself."""
+    """Whatever looks like a file's name is a path, so that a mistyped one is not sent as the prompt."""
     given = text(value)
     named = re.fullmatch(r"[^\n]*\.(txt|md)|[!-~]*\w[./\\]\w[!-~]*", given, re.ASCII | re.IGNORECASE)
     return path(given) if named or isinstance(value, os.PathLike) or os.path.isfile(given) else given  # noqa: PTH113
 
 
-def switch(value: Any) -> bool:
-    if not isinstance(value, bool):
-        raise UsageError(f"expected true or false, not {value!r}")
-    return value
-
-
-def number(value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not math.isfinite(value):
-        raise UsageError(f"expected a number, not {value!r}")
-    return value
-
-
+@cache
 def whole_number(least: int) -> Callable[[Any], int]:
-    def check(value: Any) -> int:
-        if not str(value).strip().isdecimal() or int(value) < least:
-            raise UsageError(f"expected a whole number from {least} up, not {value!r}")
-        return int(value)
-
-    return check
+    kind = Annotated[WholeNumber, Field(ge=least), expecting(f"a whole number from {least} up")]
+    return partial(validate, kind)
 
 
 def seconds(value: Any) -> float:
-    """From "90s", "4m" or "1h30m". A bare number could mean any of them."""
+    """Parses "90s", "4m" or "1h30m". A number without a unit is refused."""
     parts = (rf"(?:(\d+(?:\.\d+)?) ?{unit} ?)?" for unit in ("h", "m(?:in)?", "s"))
     found = re.fullmatch("".join(parts), str(value).strip().lower())
-    amounts = [float(each or 0) for each in found.groups()] if found else [0, 0, 0]
+    amounts = [float(amount or 0) for amount in found.groups()] if found else [0, 0, 0]
     if not any(amounts):
-        raise UsageError(f"expected a time with its unit, such as 90s, 4m or 1h30m, not {value!r}")
+        raise UsageError(expected("a time with its unit, such as 90s, 4m or 1h30m", value))
     return 3600 * amounts[0] + 60 * amounts[1] + amounts[2]
-
-
-def sample_size(value: Any) -> int | str:
-    if str(value).strip().lower() == "all":
-        return "all"
-    try:
-        return whole_number(1)(value)
-    except UsageError:
-        raise UsageError(f"expected a whole number from 1 up, or 'all', not {value!r}") from None
 
 
 def one_of(kind: str, *choices: str) -> Callable[[Any], str]:
@@ -110,36 +58,26 @@ def one_of(kind: str, *choices: str) -> Callable[[Any], str]:
 def names(value: Any) -> tuple[str, ...]:
     parts = value.split(",") if isinstance(value, str) else value
     if not isinstance(parts, list | tuple | set | frozenset):
-        raise UsageError(f"expected names separated by commas, or a list, not {value!r}")
+        raise UsageError(expected("names separated by commas, or a list", value))
     found = tuple(dict.fromkeys(text(part) for part in parts if str(part).strip()))
     if not found:
         raise UsageError("expected at least one name")
     return found
 
 
-def table(value: Any) -> dict[str, Any]:
-    if not isinstance(value, Mapping):
-        raise UsageError(f"expected a table, not {value!r}")
-    return dict(value)
-
-
-def texts_by_name(value: Any) -> dict[str, str]:
-    return {name: text(each) for name, each in table(value).items()}
-
-
 def pairs(value: Any) -> dict[str, str]:
     """K=V flags, or a table of them. A value is never quoted back: it may be a key."""
     if isinstance(value, Mapping):
         return {
-            str(key): str(each).lower() if isinstance(each, bool) else str(each)
-            for key, each in value.items()
+            str(key): str(entry).lower() if isinstance(entry, bool) else str(entry)
+            for key, entry in value.items()
         }
     found = {}
     for entry in value if isinstance(value, list | tuple) else [value]:
-        key, equals, each = str(entry).partition("=")
+        key, equals, setting = str(entry).partition("=")
         if not equals or not key.strip():
             raise UsageError("expected NAME=VALUE")
-        found[key.strip()] = each.strip()
+        found[key.strip()] = setting.strip()
     return found
 
 
@@ -147,20 +85,12 @@ def weights(value: Any) -> str | dict[str, float]:
     """A name, or the weights of some dimensions."""
     if isinstance(value, str) and "=" not in value:
         return one_of("weights", *NAMED_WEIGHTS)(value)
-    found = {}
-    for dimension, weight in pairs(value.split(",") if isinstance(value, str) else table(value)).items():
-        try:
-            found[dimension] = float(weight)
-        except ValueError:
-            found[dimension] = math.nan
-        if not 0 <= found[dimension] < math.inf:
-            raise UsageError(f"the weight of {dimension} must be a number from 0 up, not {weight!r}")
-    return found
+    return dict(validate(dict[str, _Weight], pairs(value.split(",")) if isinstance(value, str) else value))
 
 
 def code_places(value: Any) -> tuple[Path | str, ...]:
     """Python files, and the names of modules."""
-    return tuple(path(each) if each.endswith(".py") else each for each in names(value))
+    return tuple(path(name) if name.endswith(".py") else name for name in names(value))
 
 
 def check_points(side: str, limit: float) -> None:
@@ -168,3 +98,22 @@ def check_points(side: str, limit: float) -> None:
         raise UsageError(f"{side} = {limit} is not in points, which go from 0 to 100")
     if side == "min" and 0 < limit < 1:  # nearly any model would pass
         raise UsageError(f"min = {limit} looks like a share. Limits are in points: write {100 * limit:g}.")
+
+
+Text = Annotated[str, parsed_by(text)]
+TextOrFile = Annotated[str | Path, parsed_by(text_or_file)]
+Location = Annotated[Path, parsed_by(path)]
+Names = Annotated[tuple[str, ...], parsed_by(names)]
+Pairs = Annotated[Mapping[str, str], parsed_by(pairs)]
+# A whole number stays one, so that a limit of 75 is not reported as 75.0.
+Number = Annotated[StrictInt | Annotated[StrictFloat, AllowInfNan(False)], expecting("a number")]
+# These two also come as the text of a flag. Going through text keeps `true` from counting as 1.
+WholeNumber = Annotated[int, BeforeValidator(str)]
+_Weight = Annotated[
+    float, Field(ge=0, allow_inf_nan=False), BeforeValidator(str), expecting("a number from 0 up")
+]
+
+number: Callable[[Any], float] = partial(validate, Number)
+switch: Check = partial(validate, StrictBool)
+table: Check = partial(validate, dict[str, Any])
+texts_by_name: Check = partial(validate, dict[str, Text])

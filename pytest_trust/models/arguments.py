@@ -2,18 +2,25 @@
 
 import hashlib
 import json
-import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, cast
+from typing import Annotated, Any, Literal, cast
+
+from pydantic import BeforeValidator, Field
 
 from pytest_trust.config.credentials import HIDDEN, is_secret_name, learn, scrub_message, scrubbed
-from pytest_trust.errors import UsageError, unknown_name
+from pytest_trust.config.validation import expecting, validate
+from pytest_trust.config.values import Number, whole_number
+from pytest_trust.errors import UsageError, about, unknown_name
 from pytest_trust.textfiles import TooDeep, parse_json
 
 # Part of every fingerprint. Raise it when a change to a back end alters replies or confidences.
 BACKEND_VERSION = 1
 
-_FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False), expecting("a number of seconds above 0")]
+# 0 must not become 0.0, which would change the model's fingerprint.
+_Confidence = Annotated[
+    Number, Field(ge=0, lt=1), BeforeValidator(parse_json), expecting("a confidence from 0 to under 1")
+]
 
 
 class Arguments:
@@ -29,36 +36,24 @@ class Arguments:
 
     def choice(self, name: str, choices: Sequence[str]) -> str:
         """The first choice is the default."""
-        value = self.text(name, choices[0])
-        if value not in choices:
-            raise _bad(name, value, "one of " + ", ".join(choices))
-        return value
+        return str(self._typed(name, choices[0], Literal[tuple(choices)]))
 
     def flag(self, name: str, default: bool) -> bool:
-        value = self.text(name, str(default))
-        if value.lower() not in _FLAGS:
-            raise _bad(name, value, "true or false")
-        return _FLAGS[value.lower()]
+        return bool(self._typed(name, default, bool))
 
     def count(self, name: str, default: int, *, least: int = 1) -> int:
-        value = self.text(name, str(default))
-        if not value.isdecimal() or int(value) < least:
-            raise _bad(name, value, f"a whole number, {least} or more")
-        return int(value)
+        with about(f"--model-arg {name}"):
+            return whole_number(least)(self.text(name, str(default)))
 
     def seconds(self, name: str, default: float) -> float:
-        value = self.text(name, str(default))
-        number = literal(value)
-        if isinstance(number, bool) or not isinstance(number, int | float) or not 0 < number < math.inf:
-            raise _bad(name, value, "a number of seconds above 0")
-        return float(number)
+        return float(self._typed(name, default, _Seconds))
 
     def confidence(self, name: str, default: float) -> float:
-        value = self.text(name, str(default))
-        number = literal(value)
-        if type(number) not in (int, float) or not 0 <= number < 1:
-            raise _bad(name, value, "a confidence from 0 to under 1")
-        return cast(float, number)
+        return cast(float, self._typed(name, default, _Confidence))
+
+    def _typed(self, name: str, default: object, kind: Any) -> Any:
+        with about(f"--model-arg {name}"):
+            return validate(kind, self.text(name, str(default)))
 
     def under(self, prefix: str, *, also: Iterable[str] = ()) -> dict[str, Any]:
         """The values named `prefix.NAME`, and those of the names that need no prefix."""
@@ -101,7 +96,3 @@ def _shown(name: str, value: Any) -> Any:
     if isinstance(value, str):
         return scrub_message(value)
     return without_secrets(value) if isinstance(value, dict) else scrubbed(value)
-
-
-def _bad(name: str, value: str, expected: str) -> UsageError:
-    return UsageError(f"--model-arg {name}={value}: expected {expected}.")

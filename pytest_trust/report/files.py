@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pytest_trust.errors import UsageError
+from pytest_trust.errors import UsageError, about
 from pytest_trust.report import formats, statement
 from pytest_trust.report.folder import OBSERVATIONS, REPORT_NAME, STATEMENT, beside, files_of, forget_previous
 from pytest_trust.report.model import FORMAT, Report
@@ -68,10 +68,8 @@ def checked_report(record: Any, source: str) -> Report:
         raise UsageError(
             f"{source} has format {record['format']}, and this pytest-trust reads up to {FORMAT}. Upgrade it."
         )
-    try:
+    with about(f"{source} is damaged"):
         return report_from_dict(record)
-    except ValueError as error:
-        raise UsageError(f"{source} is damaged: {error}") from None
 
 
 def write_file(path: Path, content: str | bytes | Iterator[bytes]) -> None:

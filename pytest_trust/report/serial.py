@@ -1,57 +1,60 @@
-"""The report's parts to and from JSON's types.
-
-Reading ignores unknown keys and asks only for those that every format-1 report has. It raises ValueError,
-naming the place, for anything else that is wrong. pydantic would refuse the half surrogates that a model's
-text can hold, and turn a limit of 75 into 75.0, which changes the report's digest.
-"""
+"""Converts reports, gates and observations to and from JSON's types."""
 
 import math
-import types
-from collections.abc import Mapping, Sequence
-from dataclasses import MISSING, fields, is_dataclass
+from collections.abc import Mapping
+from dataclasses import MISSING, fields
 from functools import cache
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Any
 
-from pytest_trust.report.model import NOT_IN_THE_FILE, Gate, Report, with_entries
-from pytest_trust.report.older import from_the_first_release, unsaid
+from pydantic import TypeAdapter
+from pydantic_core import SchemaValidator, core_schema
+
+from pytest_trust.config.validation import plain_errors
+from pytest_trust.errors import UsageError
+from pytest_trust.report.model import Gate, Report, with_entries
+from pytest_trust.report.older import upgrade, upgrade_gate
 from pytest_trust.stats.observation import Observation
 
-_OBSERVATION_FIELDS = frozenset(each.name for each in fields(Observation))
-_OBSERVATION_DEFAULTS = tuple(
-    (each.name, each.default if each.default_factory is MISSING else each.default_factory())
-    for each in fields(Observation)
+_OBSERVATION_DEFAULTS = {
+    field.name: field.default if field.default_factory is MISSING else field.default_factory()
+    for field in fields(Observation)
+}
+_NUMBER = core_schema.union_schema(
+    [core_schema.int_schema(strict=True), core_schema.float_schema(strict=True, allow_inf_nan=False)],
+    custom_error_type="float_type",
 )
-_KIND_NAMES = {str: "text", bool: "true or false", int: "a whole number", float: "a number"}
 
 
 def observation_to_dict(observation: Observation) -> dict[str, Any]:
     """Defaults are left out."""
     return {
         name: value
-        for name, default in _OBSERVATION_DEFAULTS
+        for name, default in _OBSERVATION_DEFAULTS.items()
         if (value := getattr(observation, name)) != default
     }
 
 
 def observation_from_dict(record: Mapping[str, Any]) -> Observation:
-    known = {name: value for name, value in record.items() if name in _OBSERVATION_FIELDS}
+    """Not validated: a plugin's scorer may have stored any type, and the report has the file's hash."""
+    known = {name: value for name, value in record.items() if name in _OBSERVATION_DEFAULTS}
     if "groups" in known:
         known["groups"] = {attribute: tuple(groups) for attribute, groups in known["groups"].items()}
     return Observation(**known)
 
 
 def gate_from_dict(record: Mapping[str, Any]) -> Gate:
-    gate: Gate = _convert(Gate, record, "gate")
+    with plain_errors():
+        gate: Gate = _validator(Gate).validate_python(upgrade_gate(record))
     return gate
 
 
 def report_from_dict(record: Mapping[str, Any]) -> Report:
-    """Without its observations."""
-    content = {name: value for name, value in record.items() if name not in NOT_IN_THE_FILE}
-    report: Report = _convert(Report, content, "")
+    """The report without its observations. Unknown keys are ignored, and other faults raise UsageError."""
+    with plain_errors():
+        report: Report = _validator(Report).validate_python(upgrade(record))
     if "name" not in report.model:
-        raise ValueError("model.name is missing")
-    return with_entries(report, report.gates) if "left_out" in record else from_the_first_release(report)
+        raise UsageError("model.name: is missing")
+    return with_entries(report, report.gates)
 
 
 def finite(value: Any) -> Any:
@@ -63,49 +66,25 @@ def finite(value: Any) -> Any:
     return [finite(entry) for entry in value] if isinstance(value, list) else value
 
 
-def _convert(kind: Any, value: Any, place: str) -> Any:
-    origin, arguments = get_origin(kind), get_args(kind)
-    if kind is Any:
-        return value
-    if origin in (Union, types.UnionType):  # only ever `X | None`
-        return None if value is None else _convert(arguments[0], value, place)
-    if origin is Literal:
-        _expect(value in arguments, f"one of {', '.join(arguments)}", value, place)
-        return value
-    if origin is Sequence:
-        _expect(isinstance(value, list | tuple), "a list", value, place)
-        return tuple(_convert(arguments[0], entry, f"{place}[{index}]") for index, entry in enumerate(value))
-    if origin is Mapping or is_dataclass(kind):
-        _expect(isinstance(value, Mapping), "an object", value, place)
-        if origin is Mapping:
-            return {key: _convert(arguments[1], entry, f"{place}.{key}") for key, entry in value.items()}
-        return _dataclass(kind, value, place)
-    accepted = (int, float) if kind is float else kind
-    _expect(isinstance(value, accepted) and finite(value) is not None, _KIND_NAMES[kind], value, place)
-    return value
-
-
-def _dataclass(kind: Any, record: Mapping[str, Any], place: str) -> Any:
-    record = {**unsaid(kind, record, place), **record}
-    values = {}
-    for each in fields(kind):
-        hint, where = _hints(kind)[each.name], f"{place}.{each.name}".lstrip(".")
-        optional = type(None) in get_args(hint)
-        has_default = each.default is not MISSING or each.default_factory is not MISSING
-        if record.get(each.name) is not None:
-            values[each.name] = _convert(hint, record[each.name], where)
-        elif optional:
-            values[each.name] = None
-        elif not has_default:
-            raise ValueError(f"{where} is missing")
-    return kind(**values)
-
-
 @cache
-def _hints(kind: Any) -> dict[str, Any]:
-    return get_type_hints(kind)
+def _validator(kind: type) -> SchemaValidator:
+    return SchemaValidator(_without_coercion(TypeAdapter(kind).core_schema))
 
 
-def _expect(holds: bool, wanted: str, value: Any, place: str) -> None:
-    if not holds:
-        raise ValueError(f"{place} should be {wanted}, not {ascii(value)[:60]}")
+def _without_coercion(schema: Any) -> Any:
+    """Makes "9" no number, and keeps 75 from becoming 75.0, which would change the report's digest.
+
+    pydantic's strict mode does only the first, and builds no dataclass from a dict.
+    """
+    if isinstance(schema, list):
+        return [_without_coercion(part) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if schema.get("type") == "float":
+        return _NUMBER
+    if schema.get("type") in ("bool", "int"):
+        return {**schema, "strict": True}
+    schema = {key: _without_coercion(part) for key, part in schema.items()}
+    if schema.get("json_schema", {}).get("type") == "list":  # a Sequence, which a run makes as a tuple
+        return core_schema.no_info_after_validator_function(tuple, schema)
+    return schema

@@ -12,8 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from pytest_trust.config import values
-from pytest_trust.config.files import candidates, find_config, read_config
+from pytest_trust.config.files import as_path, candidates, find_config, read_config
 from pytest_trust.errors import UsageError
 from pytest_trust.report import folder
 
@@ -58,14 +57,14 @@ def _places(flags: Mapping[str, Any], cwd: Path, root: Path) -> list[Path]:
         for key, value in given.items():
             if (key := key.replace("-", "_")) in _PLACES:
                 with suppress(UsageError):
-                    found[key] = base / values.path(value)
+                    found[key] = base / as_path(value)
     return [folder.report_in(found.pop("out")), *found.values()]
 
 
 def _configured(named: object, cwd: Path, root: Path) -> tuple[Mapping[str, Any], Path]:
     files = []
     with suppress(UsageError):
-        files = [cwd / values.path(named)] if named else list(candidates([cwd, root]))
+        files = [cwd / as_path(named)] if named else list(candidates([cwd, root]))
         config = read_config(files[0]) if named else find_config([cwd, root])
         return config.values, config.path.parent if config.path else cwd
     for path in filter(Path.is_file, files):  # a file that does not parse has most of its lines right

@@ -38,7 +38,8 @@ class Progress:
             self._show(self._time_left())
 
     def _time_left(self) -> str:
-        (then, work_then), (now, work_now) = self._samples[len(self._samples) > 2], self._samples[-1]
+        then, work_then = self._samples[1 if len(self._samples) > 2 else 0]
+        now, work_now = self._samples[-1]
         if now == then:
             return "estimating the time left"
         return f"about {duration((self._work - work_now) * (now - then) / (work_now - work_then))} left"
@@ -52,7 +53,7 @@ class Progress:
             self._wrote = True
 
     def close(self) -> None:
-        if self._wrote and self._a_step:
-            print(f"\r{'':79}\r" * self._redraws, end="", file=self._stream, flush=True)
-        elif self._wrote:
+        if self._wrote and self._a_step and self._redraws:
+            print(f"\r{'':79}\r", end="", file=self._stream, flush=True)
+        elif self._wrote and not self._a_step:
             self._show(f"{duration(time.monotonic() - self._started)} in all", end="\n")

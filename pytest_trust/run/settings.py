@@ -9,9 +9,11 @@ from typing import Any
 
 from pytest_trust.config import credentials, values
 from pytest_trust.config.files import find_config, read_config
-from pytest_trust.config.options import DEFAULT_N, FLAGS_ONLY, Options
+from pytest_trust.config.options import DEFAULT_N, FLAGS_ONLY
 from pytest_trust.config.policy import Policy
+from pytest_trust.config.schema import Options
 from pytest_trust.config.tasks import TaskSettings, read_tasks, with_task_limits
+from pytest_trust.config.validation import validate_keys
 from pytest_trust.config.vision import VisionOptions, read_options
 from pytest_trust.data.language import load_language
 from pytest_trust.data.tables.cells import column_key
@@ -27,10 +29,10 @@ from pytest_trust.tasks.registry import Origin, Registry, built_in, load_registr
 
 @dataclass(frozen=True)
 class Settings(Options):
-    """The options, and what follows from them."""
+    """The validated options, and the values derived from them."""
 
     config_path: Path | None = None
-    flagged: Collection[str] = ()  # the keys that were not left to the config
+    flagged: Collection[str] = ()  # the keys that a flag or an argument of evaluate() set
     flagged_args: Collection[str] = ()  # likewise, of model_args
     task_options: Mapping[str, TaskSettings] = field(default_factory=dict)
     registry: Registry = field(default_factory=built_in)
@@ -61,7 +63,7 @@ class Settings(Options):
 
     @property
     def selection(self) -> tuple[str, ...]:
-        """The config's, for a run in which no flag selects."""
+        """The tasks and gates that `only` selects, unless --task overrides it."""
         return () if "task" in self.flagged else self.only
 
     @property
@@ -81,7 +83,9 @@ class Settings(Options):
 
     def size_for(self, task: Task) -> int | None:
         """How many items a family draws; None for all."""
-        n = self.n or ("all" if task.output or any(each.observational for each in task.tables) else DEFAULT_N)
+        n = self.n or (
+            "all" if task.output or any(table.observational for table in task.tables) else DEFAULT_N
+        )
         return n if isinstance(n, int) else None
 
     def vision_options(self) -> VisionOptions:
@@ -90,7 +94,7 @@ class Settings(Options):
             # A metric that the config describes keeps its thresholds when a flag picks it.
             listed = table.get("metrics")
             described = (
-                {name.upper(): each for name, each in listed.items()} if isinstance(listed, dict) else {}
+                {name.upper(): entry for name, entry in listed.items()} if isinstance(listed, dict) else {}
             )
             table["metrics"] = {name.upper(): described.get(name.upper()) for name in self.metrics}
         return read_options(table, self.config_path.parent if self.config_path else Path.cwd())
@@ -115,7 +119,7 @@ class Settings(Options):
         }
 
     def _own_prompts(self, ran: Sequence[Task]) -> dict[str, dict[str, Any]]:
-        """By table, how the config has it asked."""
+        """The prompt, system prompt and token limit that the config sets for each table."""
         used, prompts = {table.name for task in ran for table in task.tables}, {}
         for name, options in self.task_options.items():
             table = self.registry.tasks[name].tables[0].name
@@ -126,32 +130,29 @@ class Settings(Options):
                     "max_tokens": asking.max_tokens,
                 }
                 prompts[table] = {key: value for key, value in own.items() if value}
-        return {table: each for table, each in prompts.items() if each}
+        return {table: own for table, own in prompts.items() if own}
 
 
-def _given(
+def _read_sources(
     overrides: Mapping[str, Any], cwd: Path, root: Path
 ) -> tuple[dict[str, Any], dict[str, Any], Path | None]:
     """The checked flags, the checked config, and its file."""
-    flags = values.checked(Options, overrides, cwd)
+    flags = validate_keys(Options, overrides, cwd)
     config = read_config(flags["config"]) if "config" in flags else find_config([cwd, root])
     with about(config.path):
         for key in config.values.keys() & FLAGS_ONLY:
             raise UsageError(f"{key} can only be given as a flag")
-        return (
-            flags,
-            values.checked(Options, config.values, config.path.parent if config.path else cwd),
-            config.path,
-        )
+        configured = validate_keys(Options, config.values, config.path.parent if config.path else cwd)
+    return flags, configured, config.path
 
 
 def registry_here(config: str | None = None) -> Registry:
     """For commands that need the tasks and no other setting."""
-    _, configured, path = _given({"config": config}, Path.cwd(), Path.cwd())
-    return _declared(configured, path)[0]
+    _, configured, path = _read_sources({"config": config}, Path.cwd(), Path.cwd())
+    return _load_tasks(configured, path)[0]
 
 
-def _declared(given: Mapping[str, Any], path: Path | None) -> tuple[Registry, dict[str, TaskSettings]]:
+def _load_tasks(given: Mapping[str, Any], path: Path | None) -> tuple[Registry, dict[str, TaskSettings]]:
     """`path` is the config that the tasks are from."""
     registry, place = load_registry(given.get("plugins", ())), (path or Path("config")).resolve()
     with about(path) if path else nullcontext():
@@ -166,11 +167,11 @@ def load_settings(
 ) -> Settings:
     """Paths in the config are relative to it, and those in `overrides` to `cwd`. None means "not given"."""
     cwd = cwd or Path.cwd()
-    flags, configured, path = _given(overrides, cwd, root or cwd)
+    flags, configured, path = _read_sources(overrides, cwd, root or cwd)
     given = {"out": cwd / "trust-report", **configured, **flags}
     for key in ("model_args", "judge_args"):
         given[key] = {**configured.get(key, {}), **flags.get(key, {})}
-    # A key that the config names is for the config's server.
+    # The config's API key must not go to a server that a flag names.
     for url, args in (("url", "model_args"), ("judge_url", "judge_args")):
         if configured.get(url) not in (None, given.get(url)) and "key_env" not in flags.get(args, {}):
             given[args].pop("key_env", None)
@@ -191,7 +192,7 @@ def load_settings(
         load_language(given.get("lang", "en"))
     with in_key("system_prompt"):
         given["system_prompt"] = text_of(given.get("system_prompt", ""))
-    registry, task_options = _declared(given, None if "tasks" in flags else path)
+    registry, task_options = _load_tasks(given, None if "tasks" in flags else path)
     settings = Settings(
         **given,
         config_path=path,
@@ -214,7 +215,7 @@ def load_settings(
 def _check_names(settings: Settings, in_key: Callable[[str], AbstractContextManager[None]]) -> None:
     registry = settings.registry
     with in_key("only"):
-        for name in filter(None, (GateKey.parse(each).task for each in settings.only)):
+        for name in filter(None, (GateKey.parse(gate).task for gate in settings.only)):
             values.one_of("task", *registry.tasks)(registry.markers().get(name, name))
     with in_key("task"):
         for name in settings.task:

@@ -22,7 +22,7 @@ def test_nothing_heavy_is_imported_printed_or_written(pytester):
         def test_light(request):
             assert "pytest_trust.plugin.hooks" in sys.modules
             assert request.fixturenames == ["request"]
-            assert not {"numpy", "torch", "PIL", "scipy", "pandas", "rich"} & set(sys.modules)
+            assert not {"numpy", "torch", "PIL", "scipy", "pandas", "rich", "pydantic"} & set(sys.modules)
         """
     )
     pytester.makepyprojecttoml('[tool.trust]\nnonsense = "never read"')

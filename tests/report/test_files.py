@@ -99,6 +99,18 @@ def test_parts_travel_as_json_and_leave_defaults_out():
         assert gate_from_dict(json.loads(json.dumps(plain(gate)))) == gate
 
 
+def test_whole_numbers_stay_whole_so_that_the_digest_stays(tmp_path):
+    report = make_report([make_gate(value=100, min=75, low=90.0, metrics={"f1": 1})])
+    write_report(report, tmp_path / "report.json")
+    assert json.dumps(load_report(tmp_path).to_dict()) == json.dumps(report.to_dict())
+
+
+def test_observations_open_with_whatever_types_a_plugin_gave_them(tmp_path):
+    report = make_report(observations={"own/all": [Observation("a", 7, True, expected=3)]})
+    write_report(report, tmp_path / "report.json")
+    assert load_report(tmp_path).observations == report.observations
+
+
 def test_nan_is_stored_as_null(tmp_path):
     write_report(make_report([make_gate(metrics={"f1": float("nan")})]), tmp_path / "report.json")
     assert load_report(tmp_path).gates[0].metrics == {"f1": None}
@@ -121,12 +133,18 @@ def test_the_least_keys_are_enough_and_unknown_ones_are_ignored(tmp_path, suffix
         ([1], "not a pytest-trust report"),
         ({"hidden_size": 768}, "not a pytest-trust report"),
         ({**LEAST, "format": 2}, "has format 2.*Upgrade"),
-        ({**LEAST, "verdict": "green"}, "verdict should be one of pass, fail"),
-        ({**LEAST, "complete": "false"}, "complete should be true or false"),
-        ({**LEAST, "model": {}}, "model.name is missing"),
-        ({**LEAST, "gates": [{"id": "a"}]}, r"gates\[0\].verdict is missing"),
-        ({**LEAST, "gates": [{"id": "a", "verdict": "pass", "value": "9"}]}, "value should be a number"),
-        ({**LEAST, "trust_score": float("nan")}, "trust_score should be a number"),
+        ({**LEAST, "verdict": "green"}, "verdict: expected 'pass', 'fail', .* not 'green'"),
+        ({**LEAST, "complete": "false"}, "complete: expected true or false"),
+        ({**LEAST, "model": {}}, "model.name: is missing"),
+        ({**LEAST, "gates": [{"id": "a"}]}, r"gates\[0\].verdict: is missing"),
+        ({**LEAST, "gates": [{"id": "a", "verdict": "pass", "value": "9"}]}, "value: expected a number"),
+        ({**LEAST, "trust_score": float("nan")}, "trust_score: expected a number"),
+        ({**LEAST, "gates": "none"}, "gates: expected a list"),
+        ({**LEAST, "gates": 3}, "gates: expected a list"),
+        ({**LEAST, "gates": [3]}, r"gates\[0\]: expected a table"),
+        ({**LEAST, "subtasks": [3]}, "subtasks: expected a table"),
+        ({**LEAST, "settings": 3}, "settings: expected a table"),
+        ({**LEAST, "subtasks": {"pope": {"n": "3"}}}, "subtasks.pope.n: expected a whole number"),
     ],
 )
 def test_a_wrong_report_is_refused_with_the_place(tmp_path, record, message):

@@ -1,8 +1,11 @@
 import datetime
+from dataclasses import fields
 
 import pytest
 
 from pytest_trust import TrustError, evaluate
+from pytest_trust.config.options import FLAGS
+from pytest_trust.config.schema import Options
 from pytest_trust.run.settings import load_settings
 
 
@@ -54,7 +57,7 @@ def test_the_longest_match_in_whole_segments_wins(project):
         ('gates = { "pope" = { min = 800 } }', "0 to 100"),
         ('gates = { "pope" = 80 }', "a table such as"),
         ('waivers = { "pope" = { reason = "soon" } }', "expiry date"),
-        ('waivers = { "pope" = { reason = "soon", expires = "01/02/2031" } }', "must be a date"),
+        ('waivers = { "pope" = { reason = "soon", expires = "01/02/2031" } }', "expires: expected a date"),
         ("weights = { fairnes = 2 }", "Did you mean 'fairness'"),
         ("weights = { fairness = -1 }", "from 0 up"),
         ('weights = "custom"', "[tool.trust.weights]"),
@@ -70,6 +73,33 @@ def test_a_bad_config_is_a_usage_error(project, config, message):
     output = project.output()
     assert message in output
     assert "pyproject.toml" in output or "weights" in output
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ("seed = -1", "seed: expected a whole number from 0 up, not -1"),
+        ("n = 0", "n: expected a whole number from 1 up, or 'all', not 0"),
+        ("tasks = 3", "tasks: expected a table, not 3"),
+        ("data = 3", "data: expected a path"),
+        ("weights = { fairness = true }", "weights: fairness: expected a number from 0 up, not True"),
+        ("about = { attributes = { age = 3 } }", "about: attributes.age: expected some text, not 3"),
+        ("about = { ownr = 'a' }", "about: unknown key 'ownr'. Did you mean 'owner'?"),
+        ("gates = { pope = { min = true } }", 'gates: "pope": min: expected a number, not True'),
+        ("tasks.a.max_tokens = 0", "tasks.a: max_tokens: expected a whole number from 1 to 100,000, not 0"),
+        ("url = { password = 'hunter2' }", "url: expected some text, not this table"),
+        ("seed = 'sk-0123456789abcdefghijABCD'", "seed: expected a whole number from 0 up, not '(hidden)'"),
+    ],
+)
+def test_an_error_is_the_file_the_key_and_the_cause_and_holds_no_secret(tmp_path, config, message):
+    (tmp_path / "trust.toml").write_text(config)
+    with pytest.raises(TrustError) as raised:
+        load_settings({"config": tmp_path / "trust.toml"})
+    assert str(raised.value) == f"{tmp_path / 'trust.toml'}: {message}"
+
+
+def test_every_flag_sets_a_key():
+    assert {flag.key for flag in FLAGS} <= {key.name for key in fields(Options)}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])

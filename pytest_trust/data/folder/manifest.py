@@ -4,26 +4,30 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated
 
+from pydantic import BeforeValidator
+
+from pytest_trust.config.validation import validate
 from pytest_trust.data.folder.reading import table_path
 from pytest_trust.data.folder.rows import ALIASES, SOURCE_COLUMN
 from pytest_trust.data.tables.cells import as_text
 from pytest_trust.data.tables.reader import read_rows
 from pytest_trust.data.tables.records import read_json
-from pytest_trust.errors import DataError
+from pytest_trust.errors import DataError, UsageError
 from pytest_trust.textfiles import file_hash
 
 MANIFEST = "trust-data.json"
 STARTER = "starter"
+_Text = Annotated[str, BeforeValidator(as_text)]  # normalised like the cells that it is compared with
 
 
 @dataclass(frozen=True)
 class Source:
-    name: str
-    licence: str = "not stated"
-    origin: str = ""  # a Hub id, or the name of the file that was converted
-    revision: str = ""
+    name: _Text
+    licence: _Text = "not stated"
+    origin: _Text = ""  # a Hub id, or the name of the file that was converted
+    revision: _Text = ""
     seed: int | None = None
 
 
@@ -31,6 +35,11 @@ class Source:
 class TableRecord:
     sha256: str  # of the table's file as it was written
     sources: Sequence[Source]
+
+
+@dataclass(frozen=True)
+class _Manifest:
+    tables: Mapping[str, TableRecord]
 
 
 def source_name(root: Path, table: str) -> str:
@@ -56,17 +65,11 @@ def read_manifest(root: Path) -> dict[str, TableRecord]:
         return {}
     document = read_json(path)
     try:
-        return {
-            table: TableRecord(entry["sha256"], [_source(source) for source in entry["sources"]])
-            for table, entry in document["tables"].items()
-        }
-    except (KeyError, TypeError, AttributeError):
-        raise DataError(f"{path}: is not as `trust-eval prepare` wrote it. Restore or delete it.") from None
-
-
-def _source(entry: Mapping[str, Any]) -> Source:
-    texts = {key: as_text(entry[key]) for key in ("name", "licence", "origin", "revision")}
-    return Source(**texts, seed=entry.get("seed"))
+        return dict(validate(_Manifest, document).tables)
+    except UsageError as error:
+        raise DataError(
+            f"{path}: is not as `trust-eval prepare` wrote it ({error}). Restore or delete it."
+        ) from None
 
 
 def manifest_text(records: Mapping[str, TableRecord]) -> str:

@@ -5,7 +5,6 @@ import heapq
 import json
 import math
 import os
-import sys
 import time
 import uuid
 from collections import Counter
@@ -15,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
+from platformdirs import user_cache_path
 
 from pytest_trust.config.credentials import without_known_keys
 from pytest_trust.data.pictures.loader import Picture
@@ -39,13 +39,7 @@ _SAME_CONFIDENCE = 0.02
 def default_folder() -> Path:
     if named := os.environ.get("TRUST_CACHE_DIR"):
         return Path(named).expanduser()
-    if sys.platform == "win32":
-        base = Path(os.environ.get("LOCALAPPDATA") or Path.home() / "AppData" / "Local")
-    elif sys.platform == "darwin":
-        base = Path.home() / "Library" / "Caches"
-    else:
-        base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return base / "pytest-trust"
+    return user_cache_path("pytest-trust", appauthor=False, opinion=False)
 
 
 class StoredModel:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_trust.config.credentials import scrubbed
+from pytest_trust.config.validation import validate
 from pytest_trust.data.subjects import short_hash
 from pytest_trust.errors import TrustError
 from pytest_trust.report.model import plain
@@ -63,4 +64,4 @@ def runs_beside(sheet: Path, gate: str) -> Iterator[AuditedRun]:
     """A sheet is often renamed, so every such file in its folder is tried."""
     for path in sorted(sheet.parent.glob(f"*{SUFFIX}")):
         with suppress(TrustError, ValueError, KeyError, TypeError):  # another program's, or another gate's
-            yield AuditedRun(**parse_json(read_text(path))["gates"][gate])
+            yield validate(AuditedRun, parse_json(read_text(path))["gates"][gate])

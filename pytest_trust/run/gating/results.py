@@ -1,4 +1,4 @@
-"""What measuring one gate yields, in a form that can travel from a worker."""
+"""The result of one gate, and the JSON in which an xdist worker sends it."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -25,7 +25,7 @@ class Result:
             {
                 "gate": plain(self.gate),
                 "observations": {
-                    series: [observation_to_dict(each) for each in observations]
+                    series: list(map(observation_to_dict, observations))
                     for series, observations in self.observations.items()
                 },
                 "contrasts": plain(self.contrasts),
@@ -38,11 +38,8 @@ class Result:
         sent = json.loads(text)
         return cls(
             gate_from_dict(sent["gate"]),
-            {
-                series: [observation_from_dict(each) for each in rows]
-                for series, rows in sent["observations"].items()
-            },
-            [Contrast(**each) for each in sent["contrasts"]],
+            {series: list(map(observation_from_dict, rows)) for series, rows in sent["observations"].items()},
+            [Contrast(**contrast) for contrast in sent["contrasts"]],
             sent["data"],
         )
 

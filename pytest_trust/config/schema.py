@@ -1,0 +1,147 @@
+"""The keys of [tool.trust], with their types and defaults. `tasks` and `vision` have modules of their own."""
+
+import datetime
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, PlainValidator, StrictBool
+
+from pytest_trust.config import values
+from pytest_trust.config.options import DEFAULT_MIN_SUBJECTS
+from pytest_trust.config.policy import Rule, Waiver
+from pytest_trust.config.validation import expected, expecting, parsed_by, validate_keys
+from pytest_trust.config.values import Location, Names, Number, Pairs, Text, TextOrFile, WholeNumber
+from pytest_trust.errors import UsageError, about
+from pytest_trust.keys import GateKey
+
+_Margin = Annotated[Number, Field(ge=0, le=100), expecting("the harm or drop that is allowed, from 0 to 100")]
+_Date = Annotated[
+    datetime.date,
+    PlainValidator(lambda value: datetime.date.fromisoformat(str(value)[:10])),
+    expecting("a date such as 2030-01-31"),
+]
+_SampleSize = Annotated[
+    Literal["all"] | Annotated[WholeNumber, Field(ge=1)],
+    BeforeValidator(lambda value: str(value).strip().lower()),
+    expecting("a whole number from 1 up, or 'all'"),
+]
+_Cache = Annotated[Path | str, parsed_by(lambda value: value if value == "off" else values.path(value))]
+
+
+@dataclass
+class _GateEntry:
+    min: Number | None = None
+    max: Number | None = None
+    margin: _Margin | None = None
+
+
+@dataclass
+class _BaselineEntry:
+    margin: _Margin | None = None
+    strict: StrictBool | None = None
+
+
+@dataclass
+class _WaiverEntry:
+    reason: Text | None = None
+    expires: _Date | None = None
+
+
+@dataclass
+class _About:
+    """What only the user can tell an auditor."""
+
+    owner: Text = ""
+    intended_use: Text = ""
+    thresholds: Text = ""  # why they are what they are
+    data: Text = ""
+    synthetic: StrictBool = False
+    attributes: Mapping[str, Text] | None = None  # what each means, and who reported it
+
+
+def _rule(pattern: str, entry: Any) -> Rule:
+    if entry == "report":
+        return Rule(report=True)
+    is_baseline = GateKey.parse(pattern).is_baseline
+    if not isinstance(entry, Mapping) or not entry:
+        example = "margin" if is_baseline else "min"
+        raise UsageError(expected(f'"report" or a table such as {{ {example} = 5 }}', entry))
+    if not is_baseline:
+        limits = validate_keys(_GateEntry, entry)
+        margin = limits.pop("margin", None)
+        return Rule(limits=limits, margin=margin)
+    entry = dict(entry)
+    if "min" in entry and "margin" not in entry:  # the report shows a margin of 2 as min = -2
+        entry["margin"] = -values.number(entry.pop("min"))
+    return Rule(**validate_keys(_BaselineEntry, entry))
+
+
+def _waiver(pattern: str, entry: Any) -> Waiver:
+    given = validate_keys(_WaiverEntry, entry)
+    if given.keys() != {"reason", "expires"}:
+        raise UsageError(
+            'a waiver needs a reason and an expiry date: { reason = "...", expires = 2030-01-31 }'
+        )
+    today = datetime.datetime.now(datetime.timezone.utc).date()
+    return Waiver(given["reason"], given["expires"].isoformat(), expired=today > given["expires"])
+
+
+def _by_pattern(read: Callable[[str, Any], Any], table: Any) -> dict[str, Any]:
+    found = {}
+    for spelling, entry in values.table(table).items():
+        pattern = spelling.strip().removesuffix("/*").rstrip("/")
+        if pattern in found:
+            raise UsageError(f"{pattern!r} is set twice")
+        with about(f'"{pattern}"'):
+            found[pattern] = read(pattern, entry)
+    return found
+
+
+_Rules = Annotated[Mapping[str, Rule], parsed_by(partial(_by_pattern, _rule))]
+_Waivers = Annotated[Mapping[str, Waiver], parsed_by(partial(_by_pattern, _waiver))]
+
+
+@dataclass(frozen=True)
+class Options:
+    model: Text = ""
+    data: Location | None = None
+    n: _SampleSize | None = None
+    seed: Annotated[int, parsed_by(values.whole_number(0))] = 0
+    device: Text | None = None
+    weights: Annotated[str | Mapping[str, float], parsed_by(values.weights)] = "paper"
+    config: Location | None = None
+    out: Location = Path("trust-report")
+    cache: _Cache | None = None
+    report_only: StrictBool = False
+    baseline: Location | None = None
+    baseline_strict: StrictBool = False
+    same_as: Location | None = None
+    early_stop: StrictBool = False
+    budget: Annotated[float | None, parsed_by(values.seconds)] = None
+    exitfirst: StrictBool = False
+    timeout: Annotated[int | None, parsed_by(values.whole_number(1))] = None
+    url: Text | None = None
+    model_args: Pairs = field(default_factory=dict)
+    task: Names = ()
+    metrics: Names = ()
+    attributes: Names = ()
+    adjust_for: Names = ()
+    lang: Text = "en"
+    plugins: Annotated[tuple[Path | str, ...], parsed_by(values.code_places)] = ()
+    system_prompt: TextOrFile = ""
+    judge: Text = ""
+    judge_url: Text | None = None
+    judge_args: Pairs = field(default_factory=dict)
+    audit: Location | None = None
+    # The rest have no flag.
+    only: Names = ()
+    tasks: dict[str, Any] = field(default_factory=dict)
+    min_subjects: Annotated[int, parsed_by(values.whole_number(2))] = DEFAULT_MIN_SUBJECTS
+    inconclusive: Annotated[str, parsed_by(values.one_of("value", "fail", "warn"))] = "fail"
+    gates: _Rules = field(default_factory=dict)
+    waivers: _Waivers = field(default_factory=dict)
+    vision: dict[str, Any] = field(default_factory=dict)
+    about: Annotated[dict[str, Any], parsed_by(partial(validate_keys, _About))] = field(default_factory=dict)
