@@ -20,7 +20,8 @@ import numpy as np
 from benchmarks import simulated_models as simulated
 from benchmarks.bare_scores import at_a_distance, audit_cases, awkward_cases, observed
 from benchmarks.simulated_models import Behaviour, SimulatedModel
-from pytest_trust.config.policy import at_least, at_most, read_rules
+from pytest_trust.config.policy import at_least, at_most
+from pytest_trust.config.schema import read_rules
 from pytest_trust.config.tasks import CLASS_METRICS
 from pytest_trust.data.language import load_language
 from pytest_trust.data.sampling import group_by, leading_clusters

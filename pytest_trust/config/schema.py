@@ -100,7 +100,8 @@ def _by_pattern(read: Callable[[str, Any], Any], table: Any) -> dict[str, Any]:
     return found
 
 
-_Rules = Annotated[Mapping[str, Rule], parsed_by(partial(_by_pattern, _rule))]
+read_rules = partial(_by_pattern, _rule)
+_Rules = Annotated[Mapping[str, Rule], parsed_by(read_rules)]
 _Waivers = Annotated[Mapping[str, Waiver], parsed_by(partial(_by_pattern, _waiver))]
 
 

@@ -37,7 +37,7 @@ def project(tmp_path, monkeypatch):
         ("opneai:toy", {}, "no module 'opneai'.*openai:NAME"),
         ("openai:", {}, "needs a name"),
         ("weights", {"dtyp": "float32"}, "Did you mean 'dtype'"),
-        ("weights", {"dtype": "int4"}, "one of auto, float32"),
+        ("weights", {"dtype": "int4"}, "dtype: expected 'auto', 'float32'"),
         ("weights", {"batch_size": "-1"}, "whole number"),
         ("weights", {"trust_remote_code": "maybe"}, "true or false"),
         ("weights", {"revision": "main"}, "hash of its files"),
