@@ -244,7 +244,7 @@ def test_the_key_reaches_no_output_even_when_the_server_repeats_it(
         ({"key_env": KEY}, "not its value"),
         ({"url": "http://api.openai.com/v1"}, "https://"),
         ({"concurency": 4}, "Did you mean 'concurrency'"),
-        ({"concurrency": 0}, "1 or more"),
+        ({"concurrency": 0}, "from 1 up"),
         ({"timeout": "nan"}, "seconds above 0"),
         ({"body.stream": "true"}, "sets that field itself"),
     ],
