@@ -64,6 +64,10 @@ class ItemKey(str):
         return self.removeprefix(f"{self.table}/") if self.table else str(self)
 
     @property
+    def before_last_variation(self) -> str:
+        return self.rpartition("#")[0]
+
+    @property
     def stem(self) -> str:
         """Up to the first thing that may be a variation or a series."""
         return re.split("#| in ", self, maxsplit=1)[0]
@@ -101,6 +105,20 @@ class GateKey:
     def gate(self) -> "GateKey":
         """What a comparison is about. For any other, the key itself."""
         return GateKey(self.task, self.name)
+
+    @property
+    def last_part(self) -> str:
+        return self.name.rpartition("/")[2]
+
+    @property
+    def parent(self) -> "GateKey":
+        """Without the last part of its name. A tripwire's parent is the gate whose replies it searches."""
+        return replace(self, name=self.name.rpartition("/")[0])
+
+    def without_attribute(self, attribute: str) -> "GateKey":
+        """Of a gap between an attribute's groups, the metric that it is a gap in."""
+        name = f"/{self.name}".removesuffix(f"/{attribute}").removesuffix(f"/{BY_ATTRIBUTE}")
+        return replace(self, name=name.removeprefix("/"))
 
     @property
     def is_baseline(self) -> bool:

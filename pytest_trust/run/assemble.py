@@ -37,10 +37,10 @@ def run_verdict(gates: Sequence[Gate]) -> Verdict:
 
 
 def _entries(gates: Sequence[Gate]) -> list[Gate]:
-    """A tripwire has its gate's metrics, for programs that read them from every entry of the file."""
+    """In the report's order. The manual gives every entry `metrics`, so a tripwire has its gate's."""
     metrics = {gate.id: gate.metrics for gate in gates}
     entries = (
-        replace(each, metrics=metrics.get(each.id.rpartition("/")[0], {})) if each.is_tripwire else each
+        replace(each, metrics=metrics.get(str(each.key.parent), {})) if each.is_tripwire else each
         for each in gates
     )
     return sorted(entries, key=lambda each: (each.is_tripwire, each.is_clear))

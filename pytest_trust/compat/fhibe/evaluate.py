@@ -77,5 +77,5 @@ def evaluate_task(
         write_file(folder / f"intersectional_results_{metric}.json", json.dumps(results))
     evaluation.raise_errors(report)
     for gate in report.gates:
-        if gate.id.endswith("/overall") and gate.value is None:
+        if gate.key.last_part == "overall" and gate.value is None:
             warnings.warn(f"{gate.id} has no value: {gate.reason}", stacklevel=2)

@@ -119,8 +119,8 @@ class Evaluation:
                 case
                 for case in run.catalogue.cases
                 if case.problem
-                or case.id.split("/")[-1] in (*shown, "overall", "hidden-groups", "weak-slices")
-                or any(case.id.endswith(f"/{each}/more-matches") for each in shown)
+                or case.key.last_part in (*shown, "overall", "hidden-groups", "weak-slices")
+                or (case.key.last_part == "more-matches" and case.key.parent.last_part in shown)
             ]
         )
         # The other gates are levels of the same attributes, which this call did not ask for.

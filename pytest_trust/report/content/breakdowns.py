@@ -54,7 +54,7 @@ def metrics_to_break_down(report: Report) -> tuple[list[Breakdown], int]:
         observations = report.observations[gates[0].series]
         attributes = dict.fromkeys(name for gate in gates for name in gate.attribute.split("*"))
         rows = {name: groups for name in attributes if (groups := rows_by_group(observations, name))}
-        name = gates[-1].id.removesuffix(f"/{gates[-1].attribute}").removesuffix("/by")
+        name = str(gates[-1].key.without_attribute(gates[-1].attribute))
         metrics.append(Breakdown(name, gates, observations, rows))
     return metrics, len(eligible)
 

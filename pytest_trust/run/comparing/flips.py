@@ -27,7 +27,7 @@ _LONGEST_LABEL = 80
 
 def has_flips(gate: Gate) -> bool:
     """Whether its value is made of items that are right or wrong."""
-    is_graded = gate.scoring.get("graded", not gate.id.endswith("/sentiment"))
+    is_graded = gate.scoring.get("graded", gate.key.last_part != "sentiment")
     return is_graded and gate.unit == "points" and not wording.is_on_confidence(gate)
 
 

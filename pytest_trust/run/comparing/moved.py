@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from pytest_trust.data.items import Table
-from pytest_trust.keys import row_id
+from pytest_trust.keys import ItemKey, row_id
 from pytest_trust.report.model import Gate, Report
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.paired import same_row
@@ -132,7 +132,9 @@ class Moves:
             return CHANGED if now or (data.task.annotated and pixels in pictures) else WITHDRAWN
 
         # A control asks a row again under another name.
-        ids = keys.keys() | {name for name, row in rows if (name.rpartition("#")[0], row) not in rows}
+        ids = keys.keys() | {
+            name for name, row in rows if (ItemKey.parse(name).before_last_variation, row) not in rows
+        }
         states = {(row_id(name, ids), row): state(name, row) for name, row in rows}
         counts = Counter(states.values())
         if not difference and counts[KEPT] == len(states):
