@@ -1,6 +1,6 @@
 """A gate of your own, on the same card as the suite's.
 
-pytest --model smolvlm-256m examples/test_own_gate.py -k traffic_lights
+pytest --model smolvlm-256m examples/test_own_gate.py
 """
 
 import random

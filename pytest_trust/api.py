@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from pytest_trust.report.files import checked_report, load_report, write_report
 from pytest_trust.report.model import Report
 from pytest_trust.resources import share_the_cores
 from pytest_trust.run.ending import to_the_end
-from pytest_trust.run.output import claimed
+from pytest_trust.run.output import call_report_hooks, claimed, report_hooks
 from pytest_trust.run.planning.cases import named_in
 from pytest_trust.run.session import Run
 from pytest_trust.run.settings import load_settings
@@ -51,9 +50,13 @@ def evaluate(
         selected = run.catalogue.select(dimensions, only)
         if not selected:
             raise UsageError("no gate is selected")
-        return run.complete(
-            selected, partial(write_report, json_path=checked.report_path) if writes else None
-        )
+
+        def save(report: Report) -> None:
+            if writes:
+                write_report(report, checked.report_path)
+            call_report_hooks(report, report_hooks(checked.registry))
+
+        return run.complete(selected, save)
 
 
 def render_card(report: Report | Mapping[str, Any] | str | Path, format: str = "md") -> str:

@@ -36,7 +36,7 @@ def test_the_wheel_brings_its_suite_and_its_starter_set(tmp_path):
         "--junitxml=trust.xml",
     ]
     ran = subprocess.run(
-        [sys.executable, "-m", "pytest", *command, "--trust-report-only"],
+        [sys.executable, "-m", "pytest", *command, "--trust-report-only", "-v"],
         cwd=empty,
         env={**os.environ, "PYTHONPATH": str(site)},
         capture_output=True,
@@ -47,3 +47,12 @@ def test_the_wheel_brings_its_suite_and_its_starter_set(tmp_path):
     assert [each["kind"] for each in entries] == ["gate"] * 6 + ["tripwire"] * 8
     assert 'classname="trust.test_fairness"' in (empty / "trust.xml").read_text(encoding="utf-8")
     assert (empty / "trust-report/bias-report.pdf").read_bytes().startswith(b"%PDF")
+    node = next(line.split()[0] for line in ran.stdout.splitlines() if "[gender-bias/accuracy]" in line)
+    again = subprocess.run(
+        [sys.executable, "-m", "pytest", *command, "--collect-only", "-q", node],
+        cwd=empty,
+        env={**os.environ, "PYTHONPATH": str(site)},
+        capture_output=True,
+        text=True,
+    )
+    assert [line for line in again.stdout.splitlines() if "::" in line] == [node]

@@ -1,1 +1,1 @@
-"""The trust-eval door."""
+"""The trust-eval command."""

@@ -18,26 +18,19 @@ from pytest_trust.run.settings import load_settings
 from pytest_trust.tasks.registry import Registry
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "action",
-        choices=("info", "clear", "prune"),
-        help="info: what is stored; clear: delete all answers; prune: erase people who left a data set",
-    )
-    parser.add_argument("--cache", metavar="DIR", help="the store's folder (default: the one that runs use)")
-    parser.add_argument("--config", metavar="FILE", help="the config whose `cache` names the folder")
-    parser.add_argument("--data", metavar="ROOT", type=Path, help="for prune: the data set's current release")
-    parser.add_argument(
-        "--unmatched",
-        choices=("erase", "keep"),
-        help="for prune: what becomes of answers that share subjects' ids with the release, but no picture",
-    )
-    parser.add_argument(
-        "--dry-run", action="store_true", help="for prune: say what would go, and erase nothing"
-    )
+def cache_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    actions = "info: what is stored; clear: delete all answers; prune: erase people who left a data set"
+    add("action", choices=("info", "clear", "prune"), help=actions)
+    add("--cache", metavar="DIR", help="the store's folder (default: the one that runs use)")
+    add("--config", metavar="FILE", help="the config whose `cache` names the folder")
+    add("--data", metavar="ROOT", type=Path, help="for prune: the data set's current release")
+    text = "for prune: what becomes of answers that share subjects' ids with the release, but no picture"
+    add("--unmatched", choices=("erase", "keep"), help=text)
+    add("--dry-run", action="store_true", help="for prune: say what would go, and erase nothing")
 
 
-def run(arguments: argparse.Namespace) -> int:
+def cache_command(arguments: argparse.Namespace) -> int:
     if (arguments.action == "prune") != (arguments.data is not None):
         raise UsageError("prune needs --data ROOT, and no other action takes it.")
     if (arguments.dry_run or arguments.unmatched) and arguments.action != "prune":

@@ -17,21 +17,21 @@ from pytest_trust.resources import share_the_cores
 from pytest_trust.run.clearing import clear_for
 from pytest_trust.run.ending import keep_exit_code, to_the_end
 
-# Each is a module beside this one with `configure(parser)` and `run(arguments) -> exit code`.
+# Each command's module, which has `NAME_options(parser)` and `NAME_command(arguments)`, and its summary.
 COMMANDS = {
-    "run": "measure a model and judge its gates (the default command)",
-    "list": "show the dimensions, tasks, gates and model aliases",
-    "plan": "count the requests of a run, and name the gates that it cannot decide",
-    "init": "write thresholds that a known-good model clears",
-    "audit": "draw a sheet of replies for a person to label",
-    "card": "render a report as a card",
-    "verify": "check a report against its observations, and against a model and data",
-    "compare": "show what changed between reports, and rank a series of them",
-    "publish": "put the card into a model's README",
-    "prepare": "make a data folder",
-    "check": "list every problem in a data folder",
-    "requests": "export a run's requests, for inference elsewhere",
-    "cache": "show, clear or prune the answer store",
+    "run": ("runs", "measure a model and judge its gates (the default command)"),
+    "list": ("runs", "show the dimensions, tasks, gates and model aliases"),
+    "plan": ("runs", "count the requests of a run, and name the gates that it cannot decide"),
+    "init": ("reports", "write thresholds that a known-good model clears"),
+    "audit": ("reports", "draw a sheet of replies for a person to label"),
+    "card": ("reports", "render a report as a card"),
+    "verify": ("reports", "check a report against its observations, and against a model and data"),
+    "compare": ("reports", "show what changed between reports, and rank a series of them"),
+    "publish": ("reports", "put the card into a model's README"),
+    "prepare": ("data", "make a data folder"),
+    "check": ("data", "list every problem in a data folder"),
+    "requests": ("requests", "export a run's requests, for inference elsewhere"),
+    "cache": ("cache", "show, clear or prune the answer store"),
 }
 FAILED, INTERRUPTED, INTERNAL_ERROR, USAGE_ERROR = 1, 2, 3, 4
 
@@ -46,12 +46,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a reply need not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     share_the_cores()
-    code = _explained(list(sys.argv[1:] if argv is None else argv))
+    code = _exit_code(list(sys.argv[1:] if argv is None else argv))
     keep_exit_code(code)
     return code
 
 
-def _explained(argv: list[str]) -> int:
+def _exit_code(argv: list[str]) -> int:
     try:
         with harmless_output():
             return _dispatch(argv)
@@ -81,17 +81,18 @@ def _dispatch(argv: list[str]) -> int:
         raise unknown_name("command", name, COMMANDS)
     if name == "run" and argv and not {"-h", "--help", "--version"} & {*argv}:
         clear_for(argv, "--", Path.cwd(), Path.cwd())
+    module_name, summary = COMMANDS[name]
     parser = Parser(
         prog=f"trust-eval {name}" if named else "trust-eval",
-        description=COMMANDS[name],
+        description=summary,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     if not named:
         parser.add_argument("--version", action="version", version=version("pytest-trust"))
-        parser.epilog = "commands:\n" + "\n".join(f"  {key:<10}{text}" for key, text in COMMANDS.items())
-    command = import_module(f"pytest_trust.cli.{name}")
-    command.configure(parser)
+        parser.epilog = "commands:" + "".join(f"\n  {key:<10}{text}" for key, (_, text) in COMMANDS.items())
+    module = import_module(f"pytest_trust.cli.{module_name}")
+    getattr(module, f"{name}_options")(parser)
     arguments = parser.parse_args(argv)
     with to_the_end():
-        return int(command.run(arguments))
+        return int(getattr(module, f"{name}_command")(arguments))

@@ -23,7 +23,7 @@ from pytest_trust.run.settings import Settings, load_settings
 TABLE = "requests.jsonl"
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def requests_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help=f"gets {TABLE} and images/")
     parser.add_argument(
         "--answers",
@@ -123,7 +123,7 @@ def _lacking(arguments: argparse.Namespace) -> list[Request]:
         return session.unanswered(selection.selected_cases(session.catalogue, arguments))
 
 
-def run(arguments: argparse.Namespace) -> int:
+def requests_command(arguments: argparse.Namespace) -> int:
     if arguments.trust_model_args and arguments.openai_batch is None:
         raise UsageError("--model-arg would change nothing: it is for --openai-batch.")
     if arguments.openai_batch is not None and not arguments.openai_batch.removeprefix("openai:").strip():

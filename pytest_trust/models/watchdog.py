@@ -9,6 +9,7 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from pytest_trust.errors import ModelError
+from pytest_trust.models.debugging import is_in_a_debugger
 
 T = TypeVar("T")
 LOADING_SECONDS = 3600  # a download can take long, and is no hang
@@ -45,6 +46,8 @@ class Watchdog(threading.Thread):
         self._since = time.monotonic()
         self._jobs.put((job, outcome))
         while wait([outcome], _LOOK_SECONDS).not_done:
+            if is_in_a_debugger(self):
+                self._since = time.monotonic()
             allowed = max(self._seconds, LOADING_SECONDS) if loading.is_going else self._seconds
             if time.monotonic() - self._since > allowed:
                 self.has_given_up = True

@@ -1,1 +1,1 @@
-"""The pytest door."""
+"""The pytest plugin."""

@@ -1,4 +1,4 @@
-"""Setting up a model run: which parts this process plays."""
+"""Setting up a model run: its settings, and the plugins that this process needs."""
 
 import math
 from collections.abc import Mapping
@@ -9,15 +9,13 @@ from typing import Any
 import pytest
 
 from pytest_trust.models.own.code import LiveCode
-from pytest_trust.plugin import collection, distribution, fixtures, logs, startup
-from pytest_trust.plugin.gathering import Gatherer
-from pytest_trust.plugin.loop import AsDecided, BetweenCases
-from pytest_trust.plugin.markers import built_in_markers, check_expression, register_markers, wanted_names
-from pytest_trust.plugin.model_fixture import ModelFixture
-from pytest_trust.plugin.own_tests import OwnTests
-from pytest_trust.plugin.runner import RUNNER, Runner
+from pytest_trust.plugin import distribution, fixtures, startup, terminal
+from pytest_trust.plugin.collection import Collection
+from pytest_trust.plugin.hooks import built_in_markers, register_markers
+from pytest_trust.plugin.reporting import Reporter
+from pytest_trust.plugin.runner import AsDecided, Runner
+from pytest_trust.plugin.selection import Selection, check_markers
 from pytest_trust.run.output import claimed
-from pytest_trust.run.planning.cases import named_in
 from pytest_trust.run.session import Run
 from pytest_trust.run.settings import load_settings
 
@@ -37,43 +35,33 @@ def activate(config: pytest.Config, flags: Mapping[str, Any]) -> None:
     else:
         settings = load_settings(flags, **places)
     # The model is asked before the first test, where pytest-timeout has no timer running.
-    if (
-        not settings.timeout
-        and config.pluginmanager.has_plugin("timeout")
-        and (seconds := config.getoption("timeout", None))
-    ):
-        settings = replace(settings, timeout=math.ceil(seconds))
+    if config.pluginmanager.has_plugin("timeout") and config.option.timeout and not settings.timeout:
+        settings = replace(settings, timeout=math.ceil(config.option.timeout))
     register_markers(config, settings.registry.markers().keys() - built_in_markers())
-    check_expression(config)
-    # -k matches parts of names, so only a task's whole name there asks for it.
-    mentioned = (
-        named_in(wanted_names(config.option.keyword), settings.registry) & settings.registry.tasks.keys()
-    )
-    named = named_in(wanted_names(config.option.markexpr), settings.registry) | mentioned
-    only = () if config.option.markexpr or config.option.keyword else settings.selection
-    named |= named_in(only, settings.registry)
-    fixture = ModelFixture.named(settings.model, config)
-    own = None if fixture else config.hook.pytest_trust_model(name=settings.model, config=config)
-    model = fixture.code if fixture else None if own is None else LiveCode.of(own, settings.model)
+    check_markers(config)
+    selection = Selection(config, settings)
+    fixture = fixtures.ModelFixture.named(settings.model, config)
+    given = None if fixture else config.hook.pytest_trust_model(name=settings.model, config=config)
+    model = None if given is None else LiveCode.of(given, settings.model)
     run = Run(
         settings,
-        named,
-        model=model,
+        selection.named,
+        model=fixture.code if fixture else model,
         token=worker and worker[distribution.TOKEN],
-        progress=distribution.ControllersTerminal(config) if worker else BetweenCases(config),
+        progress=distribution.ControllersTerminal(config) if worker else terminal.ProgressStream(config),
     )
-    runner = config.stash[RUNNER] = Runner(config, run, fixture, only, only_looking=only_looking)
+    runner = config.stash[fixtures.RUNNER] = Runner(config, run, fixture)
     plugins: dict[str, object] = {
-        "collection": collection,
+        "selection": selection,
         "runner": runner,
-        "own-tests": OwnTests(config, runner),
+        "collection": Collection(config, selection),
         "fixtures": fixtures,
-        "logs": logs,
+        "terminal": terminal,
     }
     if worker is not None:
         plugins["worker"] = distribution.Worker(config, runner)
     elif not only_looking:
-        plugins["gatherer"] = Gatherer(config, runner)
+        plugins["reporter"] = Reporter(config, runner, selection)
         if distribution.is_controller(config):
             plugins["controller"] = distribution.Controller(config, runner)
         elif settings.asks_in_steps and not fixture:

@@ -15,11 +15,12 @@ from typing import Any
 import pytest
 
 from pytest_trust.errors import UsageError
-from pytest_trust.plugin.handles import case_of
+from pytest_trust.plugin.fixtures import case_of
 from pytest_trust.plugin.runner import Runner
+from pytest_trust.plugin.terminal import STATUS
 from pytest_trust.run.sharing import Helper, Lead
 
-TOKEN, OWN_STORE, CHANNEL = "trust_token", "trust_own_store", "trust_channel"
+TOKEN, SEPARATE_STORE, CHANNEL = "trust_token", "trust_separate_store", "trust_channel"
 GROUP = "trust-0"
 _GONE = ("gone",)
 
@@ -54,9 +55,9 @@ class Controller:
         self._lock = threading.RLock()  # each worker's messages come in a thread of their own
         self._channels: dict[str, Any] = {}  # of the workers that are up
         self._hosts: dict[str, str] = {}
-        # Those with no test left, and the copies that their host can run.
+        # The workers with no test left, and how many copies of the model their host can run.
         self._idle: dict[str, int | None] = {}
-        self._places: dict[str, int] = {}  # of the copies that are running, on their hosts
+        self._places: dict[str, int] = {}  # by worker: the number of its copy on its host
         self._lead = ""
 
     @pytest.hookimpl(optionalhook=True)
@@ -66,12 +67,20 @@ class Controller:
             self._channels[name], self._hosts[name] = channel, _host_of(node.gateway.spec)
         channel.setcallback(partial(self._receive, name), endmarker=_GONE)
         node.workerinput.update(
-            {TOKEN: self._runner.run.token, OWN_STORE: not node.gateway.spec.popen, CHANNEL: channel}
+            {TOKEN: self._runner.run.token, SEPARATE_STORE: not node.gateway.spec.popen, CHANNEL: channel}
         )
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
         self._receive(node.gateway.id, _GONE)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_handlecrashitem(self, report: pytest.TestReport) -> None:
+        """xdist names the test with its group, which is no node id."""
+        report.nodeid = report.nodeid.removesuffix(f"@{GROUP}")
+        report.longrepr = str(report.longrepr).replace(f"@{GROUP}", "")
+        if report.nodeid in self._runner.expected:
+            setattr(report, STATUS, "unfinished")
 
     def _receive(self, sender: str, message: tuple[Any, ...]) -> None:
         with self._lock:
@@ -80,8 +89,8 @@ class Controller:
                     self._send(receiver or self._lead, *content, sender)
                 case ("tell", text):
                     print(text, end="", file=sys.stderr, flush=True)
-                case ("lead", owed):  # before any case, which may crash the worker
-                    self._runner.owed.update(owed)
+                case ("lead", expected):  # before any case, which may crash the worker
+                    self._runner.expected.update(expected)
                     self._lead, self._places = sender, {sender: 0}
                 case ("idle", copies):
                     self._idle[sender] = copies
@@ -101,7 +110,7 @@ class Controller:
             taken = {
                 place for other, place in self._places.items() if self._hosts[other] == self._hosts[name]
             }
-            place = next(each for each in count() if each not in taken)
+            place = next(number for number in count() if number not in taken)
             if name not in self._places and (copies is None or place < copies):
                 self._places[name] = place
                 self._send(name, "place", place)
@@ -113,7 +122,7 @@ class Controller:
 
 
 class ControllersTerminal(io.StringIO):
-    """A worker has none of its own."""
+    """A worker's progress lines, which the controller prints."""
 
     def __init__(self, config: pytest.Config) -> None:
         super().__init__()
@@ -141,10 +150,9 @@ class Worker:
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         for item in session.items:
-            # With local weights, the user's own tests share the first copy.
-            if case_of(item) or (
-                self._devices is not None and "trust_model" in getattr(item, "fixturenames", ())
-            ):
+            # With local weights, the custom tests share the first copy.
+            asks_the_model = "trust_model" in getattr(item, "fixturenames", ())
+            if case_of(item) or (asks_the_model and self._devices is not None):
                 self._grouped.add(item.nodeid)
                 item.add_marker(pytest.mark.xdist_group(GROUP))
 
@@ -153,16 +161,15 @@ class Worker:
         """The model is asked here, outside any test's time limit."""
         if item.nodeid in self._grouped and not self._lead:
             run = self._runner.run
-            self._lead = Lead(
-                run, self._runner.selected, partial(_send, self._channel, "to"), self._input["workercount"]
-            )
+            send = partial(_send, self._channel, "to")
+            self._lead = Lead(run, self._runner.selected, send, self._input["workercount"])
             run.share = self._lead.answer
             if self._devices and len(self._devices) > 1:
                 run.move_to(self._devices[0])
-            _send(self._channel, "lead", self._runner.owed)
-        if (gate := case_of(item)) and not self._runner.fixture:
+            _send(self._channel, "lead", self._runner.expected)
+        if (case := case_of(item)) and not self._runner.fixture:
             with suppress(UsageError):  # the case reports it
-                self._runner.settle(gate.case)
+                self._runner.settle(case)
         return (yield)
 
     @pytest.hookimpl(wrapper=True)
@@ -176,5 +183,5 @@ class Worker:
     def pytest_sessionfinish(self, exitstatus: int) -> None:
         _send(self._channel, *_GONE)
         # The controller ends the run in a store that it shares, and cannot reach another host's.
-        finished = self._input[OWN_STORE] and exitstatus != pytest.ExitCode.INTERRUPTED
+        finished = self._input[SEPARATE_STORE] and exitstatus != pytest.ExitCode.INTERRUPTED
         self._runner.run.answers.close(finished=finished)

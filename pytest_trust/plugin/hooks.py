@@ -1,24 +1,44 @@
 """The pytest11 entry point. It loads in every pytest run, and does nothing more until a model is named."""
 
 import sys
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from functools import partial
 
 import pytest
 
 from pytest_trust.config.options import FIXTURES, FLAGS
 from pytest_trust.errors import TrustError
-from pytest_trust.plugin import newhooks, startup
-from pytest_trust.plugin.markers import built_in_markers, register_markers
+from pytest_trust.plugin import startup
+from pytest_trust.resources import shipped_folder
 from pytest_trust.run.ending import CUT_SHORT, keep_exit_code, to_the_end
 
 _NO_MODEL = "no model is named: run pytest with --model"
-EXIT_CODE = pytest.StashKey[int]()  # what the gates allow, once the run has its verdict
+EXIT_CODE = pytest.StashKey[int]()  # set once the run has its verdict
 _STARTED = pytest.StashKey[bool]()
 
 
+class Hookspecs:
+    @pytest.hookspec(firstresult=True)
+    def pytest_trust_model(self, name: str, config: pytest.Config) -> object:
+        """The function, class or object that `--model NAME` stands for, or None if the name is not yours."""
+
+    @pytest.hookspec
+    def pytest_trust_report(self, report: object, config: pytest.Config) -> None:
+        """Gets a copy of the finished report, once its files are written. Under xdist, on the controller."""
+
+
+def built_in_markers() -> list[str]:
+    lines = (shipped_folder("suites") / "markers.txt").read_text(encoding="utf-8").splitlines()
+    return [name for line in lines if not line.startswith("#") for name in line.split()]
+
+
+def register_markers(config: pytest.Config, names: Iterable[str]) -> None:
+    for name in names:
+        config.addinivalue_line("markers", f"{name}: gates of pytest-trust. See `trust-eval list`")
+
+
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
-    pluginmanager.add_hookspecs(newhooks)
+    pluginmanager.add_hookspecs(Hookspecs)
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
@@ -27,12 +47,12 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
         group.addoption(f"--trust-{flag.name}", **flag.keywords)
     # A flag that does not parse stops pytest before any other hook.
     if config := pluginmanager.get_plugin("pytestconfig"):
-        config.add_cleanup(partial(_unless_started, config))
+        config.add_cleanup(partial(_clear_if_not_started, config))
 
 
-def _unless_started(config: pytest.Config) -> None:
+def _clear_if_not_started(config: pytest.Config) -> None:
     if _STARTED not in config.stash and hasattr(config, "known_args_namespace"):
-        startup.after_a_false_start(config)
+        startup.clear_after_failed_start(config)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -52,7 +72,7 @@ def _has_a_model(config: pytest.Config) -> bool:
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
-    """Has the last word, after every plugin and conftest that may set the exit code."""
+    """The outermost wrapper, so that no plugin or conftest can turn the exit code to 0."""
     config.stash[_STARTED] = True
     if not _has_a_model(config) or startup.only_looks(config.option) or hasattr(config, "workerinput"):
         return (yield)
@@ -94,7 +114,7 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError(printable(error, keep_lines=True)) from None
 
 
-def _fail_if_one_was_meant(config: pytest.Config) -> None:
+def _fail_if_gates_were_meant(config: pytest.Config) -> None:
     is_off = config.getoption("trust_model") == startup.OFF
     if not is_off and (why := startup.why_a_model_is_needed(config, has_gates=True)):
         pytest.fail(why, pytrace=False)
@@ -106,14 +126,14 @@ def _skipping_without_a_model(item: pytest.Item) -> Generator[None, None, None]:
     known = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
     lacking = {*FIXTURES} & {*getattr(item, "fixturenames", ())} - {*known}
     if lacking and not _has_a_model(item.config):  # before its other fixtures are set up
-        _fail_if_one_was_meant(item.config)
+        _fail_if_gates_were_meant(item.config)
         item.add_marker(pytest.mark.skip(reason=_NO_MODEL))
     try:
         return (yield)
     except pytest.FixtureLookupError as error:
         if error.argname not in FIXTURES:
             raise
-        _fail_if_one_was_meant(item.config)
+        _fail_if_gates_were_meant(item.config)
         raise pytest.skip.Exception(_NO_MODEL, _use_item_location=True) from None
 
 

@@ -9,9 +9,10 @@ from typing import Any
 
 import pytest
 
+from pytest_trust.data.sampling import group_by
 from pytest_trust.errors import TrustError, UsageError
-from pytest_trust.plugin.handles import AddGate, Outcome, TrustModel, case_of, watching_item
-from pytest_trust.plugin.model_fixture import ModelFixture
+from pytest_trust.plugin.fixtures import ModelFixture, NoVerdict, Outcome, TrustModel, case_of
+from pytest_trust.plugin.startup import only_looks
 from pytest_trust.report.messages import ErrorsToldOnce, printable
 from pytest_trust.report.model import plain
 from pytest_trust.run.gating.custom import ask_about, custom_gate
@@ -21,26 +22,16 @@ from pytest_trust.run.session import Run
 
 # The attribute of a test report that carries one JSON string from a worker.
 MESSAGE = "trust_message"
-RUNNER = pytest.StashKey["Runner"]()
 
 
 class Runner:
-    def __init__(
-        self,
-        config: pytest.Config,
-        run: Run,
-        fixture: ModelFixture | None,
-        only: Sequence[str],
-        *,
-        only_looking: bool,
-    ) -> None:
+    def __init__(self, config: pytest.Config, run: Run, fixture: ModelFixture | None) -> None:
         self.run, self.fixture = run, fixture
-        self._only = only and set(run.catalogue.select(only=only))  # the config's selection, if it applies
         self.model = TrustModel(run.settings.model, self._ask, self._measure)
-        # By node id: the id, task and dimension of the gate that each selected test owes.
-        self.owed: dict[str, tuple[str, str, str]] = {}
-        self.asserting: list[str] = []  # the node ids of the tests that use the model, and owe no gate
-        self.left_out: list[str] = []  # the user's tests that were not selected
+        # By node id: the id, task and dimension of the gate that each selected test must report.
+        self.expected: dict[str, tuple[str, str, str]] = {}
+        self.asserting: list[str] = []  # the node ids of the tests that use the model, and only assert
+        self.left_out: list[str] = []  # the custom tests and pooled tripwires that were not selected
         self.may_miss_tests = False  # tests can have been left out that `left_out` does not name
         self.results: dict[str, list[Result]] = {}  # by node id
         self.usage_error = ""
@@ -49,32 +40,17 @@ class Runner:
         self._settling: Iterator[Case] | None = None
         self._settled: set[Case] = set()
         self._is_worker = hasattr(config, "workerinput")
-        self._only_looking = only_looking
+        self._only_looking = only_looks(config.option)
         self._prepared = self._told_selection = False
-        self._item: pytest.Item | None = None
+        self._node = ""  # the id of the running test
         self._errors = ErrorsToldOnce()
         self._outcomes: list[Outcome] = []  # of the running test
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_collection_modifyitems(
-        self, config: pytest.Config, items: list[pytest.Item]
-    ) -> Generator[None, None, None]:
-        if self._only:
-            dropped = {item for item in items if (gate := case_of(item)) and gate.case not in self._only}
-            config.hook.pytest_deselected(items=[item for item in items if item in dropped])
-            items[:] = [item for item in items if item not in dropped]
-        yield
-        # Only now is it known which gates they pool.
-        chosen = {gate.case: item for item in items if (gate := case_of(item))}
-        for case in self.run.catalogue.watching(chosen):
-            beside = next(item for each, item in reversed(chosen.items()) if each.spec in case.specs)
-            items.append(watching_item(case, beside))
-
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         for item in session.items:
-            if gate := case_of(item):
-                self.selected.append(gate.case)
-                self._nodes[gate.case] = item.nodeid
+            if case := case_of(item):
+                self.selected.append(case)
+                self._nodes[case] = item.nodeid
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
@@ -122,7 +98,7 @@ class Runner:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        self._item, self._outcomes = item, []
+        self._node, self._outcomes = item.nodeid, []
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self) -> Generator[None, None, None]:
@@ -138,96 +114,62 @@ class Runner:
             if self.run.halted_by or self.run.result(case).gate.unfinished:
                 self._record_the_rest()
         except UsageError:
-            raise pytest.fail.Exception(self.usage_error, pytrace=False) from None
-        assert self._item is not None
+            raise NoVerdict(self.usage_error, "error") from None
         self._nodes.pop(case, None)
-        outcome = self._record(self._item, self.run.result(case))
+        outcome = self._record(self.run.result(case))
         # If it failed, -x would stop here, short of the gate that did.
         if self.run.halted_by and outcome.result.gate.unfinished:
             pytest.skip(f"the run stopped at {self.run.halted_by}")
         return outcome
 
     def _record_the_rest(self) -> None:
-        """Nothing more is asked, and with -x their tests will not run."""
+        """Once the asking has ended. With -x, the tests of the remaining gates will not run."""
         while self.next_settled():
             pass
         self.results.update({node: [self.run.result(case)] for case, node in self._nodes.items()})
         self._nodes.clear()
 
-    def _record(self, item: pytest.Item, result: Result) -> Outcome:
-        kept = [each for each in self.results.get(item.nodeid, []) if each.gate.id != result.gate.id]
-        self.results[item.nodeid] = [*kept, result]
-        return Outcome(
-            replace(result, gate=self._errors.shortened(result.gate)), self.run.settings.report_only
-        )
+    def _record(self, result: Result) -> Outcome:
+        kept = [earlier for earlier in self.results.get(self._node, []) if earlier.gate.id != result.gate.id]
+        self.results[self._node] = [*kept, result]
+        shown = replace(result, gate=self._errors.shortened(result.gate))
+        return Outcome(shown, self.run.settings.report_only)
 
     def _ask(self, questions: Iterable[Any], max_tokens: int, system_prompt: str | None) -> Sequence[str]:
         try:
             return ask_about(self.run, questions, max_tokens, system_prompt)
         except TrustError as error:
-            hint = (
-                ""
-                if None in self.run.outputs
-                else "trust_model() sends a prompt, and this run has only vision tasks: "
-            )
-            raise pytest.fail.Exception(
-                printable(self.run.mask.text(f"{hint}{error}"), keep_lines=True), pytrace=False
-            ) from None
+            message = self.run.mask.text(str(error))
+            if None not in self.run.outputs:
+                message = f"trust_model() sends a prompt, and this run has only vision tasks: {message}"
+            raise NoVerdict(printable(message, keep_lines=True), "error") from None
 
-    def gate_adder(self, item: pytest.Item) -> AddGate:
-        def add(
-            name: str,
-            scores: Iterable[Any],
-            *,
-            dimension: str,
-            min: float | None = None,
-            max: float | None = None,
-            clusters: Iterable[object] | None = None,
-            description: str = "",
-            ids: Iterable[object] | None = None,
-            prompts: Iterable[object] | None = None,
-            replies: Iterable[object] | None = None,
-            expected: Iterable[object] | None = None,
-        ) -> None:
-            __tracebackhide__ = True
-            limits = {"min": min, "max": max}
-            columns = {
-                "clusters": clusters,
-                "ids": ids,
-                "prompts": prompts,
-                "replies": replies,
-                "expected": expected,
-            }
-            try:
-                # A gate that fails ends its test, which would skip a second.
-                if item.nodeid in added:
-                    raise UsageError("a test adds one gate. Parametrize it to add several.")
-                added.add(item.nodeid)
-                results = custom_gate(self.run, name, scores, limits, dimension, columns, description)
-            except UsageError as error:
-                raise pytest.fail.Exception(printable(f"trust_gate: {error}"), pytrace=False) from None
-            self._outcomes = [self._record(item, each) for each in results]
-            for outcome in self._outcomes:
-                if outcome.fails:
-                    outcome.assert_threshold()
-
-        added: set[str] = set()
-        return add
+    def add_gate(self, *arguments: Any) -> None:
+        """Takes those of `custom_gate`."""
+        __tracebackhide__ = True
+        try:
+            if self._outcomes:  # a gate that fails ends its test, which would skip a second
+                raise UsageError("a test adds one gate. Parametrize it to add several.")
+            results = custom_gate(self.run, *arguments)
+        except UsageError as error:
+            raise pytest.fail.Exception(printable(f"trust_gate: {error}"), pytrace=False) from None
+        self._outcomes = [self._record(result) for result in results]
+        for outcome in sorted(self._outcomes, key=lambda outcome: outcome.result.gate.verdict != "fail"):
+            if outcome.fails:
+                outcome.assert_threshold()
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(
-        self, item: pytest.Item
-    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if not self._is_worker:
             return report
         message: dict[str, Any] = {}
         if not self._told_selection:  # on the first report, before any case can crash the worker
-            message.update(owed=self.owed, asserting=self.asserting, left_out=self.left_out)
+            message.update(expected=self.expected, asserting=self.asserting, left_out=self.left_out)
             self._told_selection = True
         if report.when == "call":
             message["results"] = {
-                node: [each.to_json() for each in own] for node, own in self.results.items()
+                node: [result.to_json() for result in results] for node, results in self.results.items()
             }
             self.results.clear()
             message["counts"] = self.run.answers.counts
@@ -238,3 +180,43 @@ class Runner:
                 message["model"] = plain(self.run.model_info)
         setattr(report, MESSAGE, json.dumps(message))
         return report
+
+
+class AsDecided:
+    """In a run that asks in steps, each test runs as soon as its gate is decided."""
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
+        if session.testsfailed and not session.config.option.continue_on_collection_errors:
+            return None
+        for item, following in self._in_order(session):
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+            if session.shouldfail:
+                raise session.Failed(session.shouldfail)
+            if session.shouldstop:
+                raise session.Interrupted(session.shouldstop)
+        return True
+
+    def _in_order(self, session: pytest.Session) -> Iterator[tuple[pytest.Item, pytest.Item | None]]:
+        by_case = group_by(session.items, case_of)
+        left = list(session.items)
+        while True:
+            try:
+                case = self._runner.next_settled()
+            except UsageError:
+                raise pytest.UsageError(self._runner.usage_error) from None
+            if case is None:
+                break
+            for item in by_case.pop(case, ()):
+                left.remove(item)
+                yield item, _farthest(item, left)
+        yield from zip(left, [*left[1:], None], strict=False)
+
+
+def _farthest(item: pytest.Item, others: Sequence[pytest.Item]) -> pytest.Item | None:
+    """A safe `nextitem` while the true one is unknown: the test that shares the fewest parents."""
+    parents = set(item.listchain())
+    return min(others, key=lambda other: len(parents.intersection(other.listchain())), default=None)

@@ -17,12 +17,13 @@ from pytest_trust.resources import share_the_cores
 from pytest_trust.run.clearing import clear_for, value_of
 from pytest_trust.run.ending import to_the_end
 
-OFF = "off"  # as a model: this run is for other tests
+OFF = "off"  # --trust-model=off: a run without gates
+SUITE = "trust"  # the folder in the gates' node ids. It does not exist.
 _ONLY_LOOKING = (
     "collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test",
     "help", "version", "markers", "cacheshow",
 )  # fmt: skip
-_TAKEN = (
+_MODEL_IS_TAKEN = (
     "here --model belongs to a conftest or a plugin, so no gate would run. "
     f"A model run needs --trust-model. For a run without gates, add --trust-model={OFF}."
 )
@@ -32,17 +33,13 @@ def only_looks(options: argparse.Namespace) -> bool:
     return any(getattr(options, name, False) for name in _ONLY_LOOKING)
 
 
-def _expanded(arguments: Sequence[object]) -> list[str]:
-    """With the lines of each @file."""
-    return [
-        line
-        for each in map(str, arguments)
-        for line in (
-            Path(each[1:]).read_text(errors="replace").splitlines()
-            if each.startswith("@") and Path(each[1:]).is_file()
-            else [each]
-        )
-    ]
+def expanded(arguments: Sequence[object]) -> list[str]:
+    """The arguments, with each @file replaced by its lines."""
+    found = []
+    for argument in map(str, arguments):
+        is_file = argument.startswith("@") and Path(argument[1:]).is_file()
+        found += Path(argument[1:]).read_text(errors="replace").splitlines() if is_file else [argument]
+    return found
 
 
 def _from_the_environment() -> list[str]:
@@ -50,30 +47,29 @@ def _from_the_environment() -> list[str]:
 
 
 def _arguments(config: pytest.Config) -> list[str]:
-    return _expanded([*config.getini("addopts"), *_from_the_environment(), *config.invocation_params.args])
+    return expanded([*config.getini("addopts"), *_from_the_environment(), *config.invocation_params.args])
 
 
 def _our_flags(arguments: Sequence[str]) -> list[str]:
     """Not every flag that begins like ours is: a conftest may have --trust-remote-code."""
     ours = {f"--trust-{flag.name}" for flag in FLAGS}
-    return [name for each in arguments if (name := each.partition("=")[0]) in ours]
+    return [name for argument in arguments if (name := argument.partition("=")[0]) in ours]
 
 
 def why_a_model_is_needed(config: pytest.Config, *, has_gates: bool = False) -> str:
-    """For a run without --trust-model. Empty if it is an ordinary one: addopts hold defaults for all runs."""
-    typed = _expanded(config.invocation_params.args)
+    """The error for a run without --trust-model that was meant to gate. Flags in addopts do not count."""
+    typed = expanded(config.invocation_params.args)
     model = value_of("--model", [*_from_the_environment(), *typed])
     if model is not None and (has_gates or ".py:" in model or _is_set_up_for_gates(config)):
-        return _TAKEN
+        return _MODEL_IS_TAKEN
     stray = _our_flags(typed)
     return f"{stray[0]} needs --trust-model, or no gate would run." if stray else ""
 
 
 def _is_set_up_for_gates(config: pytest.Config) -> bool:
     configs = candidates([config.invocation_params.dir, config.rootpath])
-    return bool(_our_flags(_arguments(config))) or any(
-        b"[tool.trust" in each.read_bytes() for each in configs
-    )
+    has_config = any(b"[tool.trust" in path.read_bytes() for path in configs)
+    return has_config or bool(_our_flags(_arguments(config)))
 
 
 def _means_gates(config: pytest.Config) -> bool:
@@ -82,6 +78,7 @@ def _means_gates(config: pytest.Config) -> bool:
 
 
 def _clear(config: pytest.Config) -> None:
+    """Takes an earlier run's report and JUnit file out of the way."""
     options, cwd = config.known_args_namespace, config.invocation_params.dir
     if only_looks(options):
         return
@@ -97,7 +94,7 @@ def junit_path(options: argparse.Namespace, cwd: Path) -> Path | None:
     return path if path.is_file() else None
 
 
-def after_a_false_start(config: pytest.Config) -> None:
+def clear_after_failed_start(config: pytest.Config) -> None:
     """pytest has stopped at a flag or a conftest, perhaps before it was known whose --model is."""
     arguments = _arguments(config)
     typed = any(str(each).startswith("--trust-") for each in config.invocation_params.args)
@@ -110,43 +107,52 @@ def after_a_false_start(config: pytest.Config) -> None:
 def loading_conftests(config: pytest.Config, parser: pytest.Parser, args: list[str]) -> Iterator[None]:
     arguments = _arguments(config)
     model, meant = value_of("--model", arguments), _means_gates(config)
-    if (model is None and not meant) or (meant and _starts_again(config, parser, args)):
+    if (model is None and not meant) or (meant and _restarts(config, parser, args)):
         yield
         return
     if meant:
         _clear(config)
     share_the_cores()  # a conftest may import torch
+    _look_for_conftests_in(config.known_args_namespace.file_or_dir, config)
     with to_the_end():
         yield
-        if model is not None and not _is_taken(parser):
+        if model is not None and not _has_model_option(parser):
             # Its value was taken for a test path, so the conftests of the true ones may not be loaded.
-            config.known_args_namespace.file_or_dir = _parsed(parser, args).file_or_dir
-            if _starts_again(config, parser, args):
+            _look_for_conftests_in(_parsed(parser, args).file_or_dir, config)
+            if _restarts(config, parser, args):
                 return
             config.pytest_load_initial_conftests(config)
             # Many conftests have a --model of their own, and a second one would stop pytest from starting.
-            if not _is_taken(parser):
+            if not _has_model_option(parser):
                 parser.getgroup("trust").addoption("--model", dest="trust_model", help=argparse.SUPPRESS)
                 _clear(config)
         elif meant:
-            _starts_again(config, parser, args)  # now the conftests' options are known too
+            _restarts(config, parser, args)  # now the conftests' options are known too
 
 
-def _is_taken(parser: pytest.Parser) -> bool:
+def _look_for_conftests_in(paths: Sequence[str], config: pytest.Config) -> None:
+    """A gate's node id is no path, and would keep pytest from loading the conftests of testpaths."""
+    files = {path: Path(path.partition("::")[0]) for path in paths}
+    config.known_args_namespace.file_or_dir = [
+        path for path, file in files.items() if SUITE not in file.parts[-2:] or file.exists()
+    ]
+
+
+def _has_model_option(parser: pytest.Parser) -> bool:
     groups = [parser._anonymous, *parser._groups]
     return any("--model" in option.names() for group in groups for option in group.options)
 
 
 def _parsed(parser: pytest.Parser, args: Sequence[str]) -> argparse.Namespace:
-    """Without the value of a --model that is not an option yet."""
+    """The options, without --model and its value: that flag is not registered yet."""
     rest = [each for before, each in zip(["", *args], args, strict=False) if "--model" not in (before, each)]
     return parser.parse_known_args(rest)
 
 
-def _starts_again(config: pytest.Config, parser: pytest.Parser, args: list[str]) -> bool:
+def _restarts(config: pytest.Config, parser: pytest.Parser, args: list[str]) -> bool:
     """pytest picks its root before it knows any plugin's options, and takes their values for test paths.
 
-    So `--trust-data ../data` could lose the project's addopts and conftests. Only a new start mends that.
+    So `--trust-data ../data` could lose the project's addopts and conftests. So pytest is run again.
     """
     options = _parsed(parser, [*_from_the_environment(), *map(str, config.invocation_params.args)])
     given = {
@@ -167,13 +173,13 @@ def _starts_again(config: pytest.Config, parser: pytest.Parser, args: list[str])
         f"--rootdir={root}",
         f"--confcutdir={ini.parent if ini else root}",
     ]
-    config.pluginmanager.register(_Again([*pinned, *config.invocation_params.args]))
+    config.pluginmanager.register(_Restart([*pinned, *config.invocation_params.args]))
     args.clear()
     config.known_args_namespace.noconftest = True
     return True
 
 
-class _Again:
+class _Restart:
     def __init__(self, arguments: list[str]) -> None:
         self._arguments = arguments
 

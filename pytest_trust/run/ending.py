@@ -2,8 +2,10 @@
 
 import atexit
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from pytest_trust.errors import TrustError
 
@@ -17,7 +19,11 @@ def _exit(status: int) -> None:
     if status % 256 == 0:
         status = max((code for process, code in _runs.values() if process == os.getpid()), default=0)
         if status:
-            os.write(2, b"pytest-trust: os._exit(0) was called, and the run has not passed\n")
+            caller = sys._getframe(1).f_code
+            place = f"{caller.co_name} ({Path(caller.co_filename).name})"
+            os.write(
+                2, os.fsencode(f"pytest-trust: {place} called os._exit(0), and the run has not passed\n")
+            )
     _leave(status)
 
 

@@ -1,16 +1,26 @@
-"""Where a run's files go."""
+"""Where a run's report goes: to its files, and then to the plugins' hooks."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from pytest_trust.errors import TrustError
 from pytest_trust.report.files import write_report
+from pytest_trust.report.logs import harmless_output
 from pytest_trust.report.messages import printable
 from pytest_trust.report.model import Report
 from pytest_trust.report.publish.summary import append_step_summary
 from pytest_trust.run.clearing import cleared
 from pytest_trust.run.settings import Settings, load_settings
+from pytest_trust.tasks.gates import blaming
+from pytest_trust.tasks.registry import REPORT_HOOK, Registry
+
+# The name of a plugin, and a function that takes `report` by keyword.
+ReportHook = tuple[str, Callable[..., object]]
 
 
 @contextmanager
@@ -27,6 +37,37 @@ def publish_files(report: Report, settings: Settings) -> list[Path]:
     written = write_report(report, settings.report_path)
     append_step_summary(report)
     return written
+
+
+def report_hooks(
+    registry: Registry, config: object = None, called_elsewhere: Iterable[object] = ()
+) -> list[ReportHook]:
+    """`called_elsewhere` holds functions, and the paths of modules, since a file can be loaded twice."""
+    hooks: list[ReportHook] = []
+    seen = list(called_elsewhere)
+    for origin, function in registry.report_hooks.items():
+        if origin.path not in seen and function not in seen:
+            seen += [origin.path, function]
+            hooks.append((origin.name, partial(_call_with_wanted, function, config=config)))
+    return hooks
+
+
+def _call_with_wanted(function: Callable[..., object], **arguments: object) -> None:
+    wanted = inspect.signature(function).parameters
+    function(**{name: value for name, value in arguments.items() if name in wanted})
+
+
+def call_report_hooks(report: Report, hooks: Iterable[ReportHook]) -> None:
+    """Each gets a copy, and is called even if an earlier one has failed."""
+    problems = []
+    for plugin, hook in hooks:
+        try:
+            with blaming("the hook", TrustError), harmless_output():
+                hook(report=deepcopy(report))
+        except Exception as error:
+            problems.append(f"{REPORT_HOOK} in {plugin}: {error}")
+    if problems:
+        raise TrustError("\n".join(problems))
 
 
 def closing_lines(report: Report, written: Sequence[Path]) -> list[str]:

@@ -13,6 +13,7 @@ from pytest_trust.data.items import Item
 from pytest_trust.data.sampling import group_by
 from pytest_trust.errors import OutOfTime, TrustError, UsageError, about
 from pytest_trust.keys import GateKey
+from pytest_trust.models.debugging import debug
 from pytest_trust.models.failures import describe
 from pytest_trust.models.protocol import Reply, Request
 from pytest_trust.stats.gaps import GroupGap
@@ -213,11 +214,12 @@ def blaming(what: str, kind: type[TrustError]) -> Iterator[None]:
     except (TrustError, NotMeasurable, OutOfTime, KeyboardInterrupt, GeneratorExit):
         raise
     except BaseException as error:  # also sys.exit() and pytest.skip()
+        debug(error)
         frames = traceback.extract_tb(error.__traceback__)
         outside = [
             each
             for each in frames
-            if not {"pytest_trust", "_pytest", "contextlib.py"} & {*Path(each.filename).parts}
+            if not {"pytest_trust", "_pytest", "pluggy", "contextlib.py"} & {*Path(each.filename).parts}
         ]
         place = (outside or frames[-1:])[0]
         raise kind(

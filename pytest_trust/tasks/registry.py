@@ -1,6 +1,7 @@
 """Every declaration of a run: from `suites/`, from installed plugins and from those in the config."""
 
 import ast
+import inspect
 import re
 import sys
 from collections.abc import Callable, Collection, Iterable
@@ -29,6 +30,7 @@ from pytest_trust.tasks.declarations import Dimension, Parser, Perturbation, Sec
 from pytest_trust.tasks.gates import Scorer, blaming, require
 
 ENTRY_POINT_GROUP = "pytest_trust"
+REPORT_HOOK = "pytest_trust_report"
 _SUITES = "pytest_trust_suites"  # a name of its own, since the user may have a `suites` too
 _KINDS: dict[type, str] = {
     Dimension: "dimensions", Task: "tasks", Perturbation: "perturbations",
@@ -71,6 +73,7 @@ class Registry:
     asking: dict[str, Asking] = field(default_factory=dict)
     table_scorers: dict[str, Scorer] = field(default_factory=dict)
     origins: dict[int, Origin] = field(default_factory=dict)  # by the declaration's identity
+    report_hooks: dict[Origin, Callable[..., object]] = field(default_factory=dict)
     _replaced: dict[int, Task] = field(default_factory=dict)  # kept, so that no identity is used again
 
     def origin(self, declared: object) -> Origin:
@@ -91,7 +94,7 @@ class Registry:
         held = (list(value.values()) if isinstance(value, dict) else value for value in named)
         listed = (each for value in held for each in (value if isinstance(value, list | tuple) else [value]))
         found = [each for each in listed if type(each) in _KINDS]
-        if not found and not origin.built_in:
+        if not found and not origin.built_in and origin not in self.report_hooks:
             raise UsageError("it declares nothing. Give each declaration a name at the top of the module.")
         for declared in found:
             if id(declared) not in self.origins:
@@ -200,9 +203,23 @@ def load_registry(plugins: Iterable[Path | str] = ()) -> Registry:
                 loaded = UserCode("it", path.resolve(), module, attribute).run()
             except ModelError as error:
                 raise UsageError(str(error)) from error
-            registry.add(loaded, Origin(module or path.stem, path.resolve()))
+            origin = Origin(module or path.stem, path.resolve())
+            if hook := getattr(sys.modules[module] if attribute else loaded, REPORT_HOOK, None):
+                _check_hook(hook)
+                registry.report_hooks[origin] = hook
+            registry.add(loaded, origin)
             _check_nothing_is_lost(path)
     return registry.settle()
+
+
+def _check_hook(hook: Callable[..., object]) -> None:
+    require(REPORT_HOOK, hook, Callable, "a function")
+    if inspect.iscoroutinefunction(hook) or inspect.isgeneratorfunction(hook):
+        raise UsageError(f"{REPORT_HOOK} must be a plain function, without async or yield")
+    for name, parameter in inspect.signature(hook).parameters.items():
+        is_needed = parameter.default is parameter.empty and parameter.kind is not parameter.VAR_KEYWORD
+        if is_needed and name not in ("report", "config"):
+            raise UsageError(f"{REPORT_HOOK} can take `report` and `config`, and not `{name}`")
 
 
 def _check_fields(task: Task) -> None:

@@ -9,7 +9,8 @@ import pytest
 from pytest_trust import TrustError, evaluate
 from pytest_trust.models.own.code import UserCode
 from pytest_trust.models.own.code_hash import code_hash
-from pytest_trust.plugin.markers import built_in_markers, wanted_names
+from pytest_trust.plugin.hooks import built_in_markers
+from pytest_trust.plugin.selection import wanted_names
 from pytest_trust.resources import shipped_folder
 from pytest_trust.tasks.registry import built_in
 

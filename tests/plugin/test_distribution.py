@@ -59,7 +59,7 @@ def serial_figures(project):
 
 def test_two_workers_share_a_function_and_give_the_serial_numbers(project):
     serial = serial_figures(project)
-    assert project.subprocess("", SHARED, *SELECTED, "-n", "2", "--junitxml=trust.xml").ret == 1
+    assert project.pytest("", SHARED, *SELECTED, "-n", "2", "--junitxml=trust.xml") == 1
     assert figures(project.report()) == serial
     assert project.report()["run"]["asked"] == project.report("serial/report.json")["run"]["asked"]
     assert "aurc/ece.value" in (project.path / "trust.xml").read_text(encoding="utf-8")
@@ -88,7 +88,7 @@ def test_workers_over_sockets_need_no_shared_store(project, tmp_path):
             stack.callback(server.kill)
             assert any(b"Entering Accept loop" in line for line in server.stdout)
             workers += ["--tx", f"socket={address}//chdir={project.path}"]
-        assert project.subprocess("", SHARED, *SELECTED, "-d", *workers).ret == 1
+        assert project.pytest("", SHARED, *SELECTED, "-d", *workers) == 1
     assert figures(project.report()) == serial
     assert (tmp_path / "first").is_dir() != (tmp_path / "second").is_dir()
 
@@ -102,7 +102,7 @@ def test_a_vision_task_is_shared_too(project, tmp_path_factory):
         "--trust-task=person_localization",
         "--trust-attributes=pronoun",
     )
-    project.subprocess("", *flags, "-n", "2")
+    project.pytest("", *flags, "-n", "2")
     shared = project.report()
     (project.path / "alone").touch()
     project.pytest("", *flags)
@@ -111,15 +111,14 @@ def test_a_vision_task_is_shared_too(project, tmp_path_factory):
 
 
 def test_a_crashed_worker_is_an_error_even_when_only_reporting(project):
-    assert project.subprocess("crashing", *SELECTED, "-n", "2", "--trust-report-only").ret == 1
+    assert project.pytest("crashing", *SELECTED, "-n", "2", "--trust-report-only") == 1
     assert project.gates()["gender-bias/sentiment"]["reason"].endswith("its worker crashed")
     assert (project.report()["verdict"], project.report()["complete"]) == ("error", False)
 
 
 def test_a_usage_error_on_a_worker_exits_4(project):
-    result = project.subprocess("good", "-m", "pope", "-n", "1", "--trust-attributes", "sight")
-    assert result.ret == 4
-    assert "Did you mean 'site'" in result.stdout.str()
+    assert project.pytest("good", "-m", "pope", "-n", "1", "--trust-attributes", "sight") == 4
+    assert "Did you mean 'site'" in project.output()
 
 
 def test_local_weights_load_once_on_a_cpu(project, tmp_path):

@@ -48,7 +48,7 @@ def standing(project, folder="trust-report"):
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
-def test_a_task_cannot_end_any_door_green(project, ending):
+def test_a_task_cannot_end_any_entry_point_green(project, ending):
     with_a_task(project, **{"listing" if "skip" in ending or "sys" in ending else "scoring": ending})
     assert project.pytest("good") in (1, 4)
     assert project.run("good") in (1, 4)
@@ -78,16 +78,16 @@ def test_a_conftest_cannot_make_a_bad_model_green(project, conftest):
 
 
 @pytest.mark.parametrize(
-    ("door", "code"),
+    ("entry_point", "code"),
     [
         ("pytest", "import os; os._exit(0)"),
         ("pytest", "import atexit, os; atexit.register(lambda: os._exit(0))"),
         ("python", "import os; os._exit(0)"),
     ],
 )
-def test_os_exit_is_no_pass(project, door, code):
+def test_os_exit_is_no_pass(project, entry_point, code):
     leave_a_pass(project)
-    project.pytester.makepyfile(**{"conftest" if door == "pytest" else "plugin": code})
+    project.pytester.makepyfile(**{"conftest" if entry_point == "pytest" else "plugin": code})
     arguments = {
         "pytest": ["-m", "pytest", *project.pytest_arguments("always_yes", "-m", "pope", "--trust-n=40")],
         "python": [
@@ -95,7 +95,7 @@ def test_os_exit_is_no_pass(project, door, code):
             "import pytest_trust as t; t.evaluate('a/b', plugins='plugin.py', out='trust-report')",
         ],
     }
-    assert subprocess.run([sys.executable, *arguments[door]], capture_output=True).returncode in (1, 3)
+    assert subprocess.run([sys.executable, *arguments[entry_point]], capture_output=True).returncode in (1, 3)
     assert "report.json" not in standing(project) or project.report()["verdict"] == "fail"
 
 

@@ -175,10 +175,10 @@ def test_workers_find_the_same_and_cannot_end_the_run_green(project):
         project,
         {"test_a.py": ASSERTING, "test_b.py": f"def test_b(trust_gate): {PASSING}", "test_c.py": ending},
     )
-    assert project.subprocess("always_yes", "-n1", "-k", "test_asserts or test_b.py").ret == 1
+    assert project.pytest("always_yes", "-n1", "-k", "test_asserts or test_b.py") == 1
     assert project.verdicts() == {"custom/own": "pass", "custom/test_a.py::test_asserts": "fail"}
     assert "custom/test_c.py::test_ends" in project.report()["left_out"]
-    assert project.subprocess("good", "-n1", "-k", "test_b.py or test_c.py").ret != 0
+    assert project.pytest("good", "-n1", "-k", "test_b.py or test_c.py") != 0
     assert project.report()["verdict"] == "error"
 
 

@@ -31,21 +31,21 @@ def test_own(trust_gate):
 """
 
 
-def through(door, project, model):
+def through(entry_point, project, model):
     (project.path / "endings.py").write_text(ENDINGS)
     arguments = {
         "pytest": ["pytest", "-m", "pope", f"--trust-data={project.data}"],
         "command": ["pytest_trust.cli", "--only=pope", f"--data={project.data}"],
-    }[door]
+    }[entry_point]
     command = [sys.executable, "-m", *arguments, f"--model=endings.py:{model}"]
     return subprocess.run(command, cwd=project.path, capture_output=True).returncode
 
 
-@pytest.mark.parametrize("door", ["pytest", "command"])
+@pytest.mark.parametrize("entry_point", ["pytest", "command"])
 @pytest.mark.parametrize("model", ["exits", "quits", "killed"])
-def test_a_model_that_ends_the_process_leaves_neither_exit_0_nor_the_last_pass(project, door, model):
-    assert project.run("good", "--only=pope") == 0
-    assert through(door, project, model) != 0
+def test_a_model_that_ends_the_process_leaves_neither_exit_0_nor_the_last_pass(project, entry_point, model):
+    assert project.run("good", "--only=pope", "--n=40") == 0
+    assert through(entry_point, project, model) != 0
     folder = project.path / "trust-report"
     if (folder / "report.json").exists():
         assert project.report()["verdict"] == "error"
@@ -56,6 +56,7 @@ def test_a_model_that_ends_the_process_leaves_neither_exit_0_nor_the_last_pass(p
 
 @pytest.mark.parametrize("mistake", ["--trust-n=0", "--model=swatch_models.py:god", "--trust-data=nowhere"])
 def test_a_usage_error_sets_the_last_pass_aside(project, mistake):
+    project.config('task = "pope"\nn = 40')
     assert project.pytest("good", "-m", "pope") == 0
     assert project.pytest("good", "-m", "pope", mistake) == 4
     assert not list((project.path / "trust-report").glob("*.md"))

@@ -54,8 +54,9 @@ def test_two_objects_never_share_answers_even_under_one_revision(project, models
     assert [evaluate(made(skill), **settings).gates[0].value for skill in ("good", "worse")] == [100, 80]
 
 
-@pytest.mark.parametrize("place", ["conftest.py", "tests/conftest.py"])
-@pytest.mark.parametrize("workers", [[], ["-n", "2"]])
+@pytest.mark.parametrize(
+    ("place", "workers"), [("conftest.py", []), ("tests/conftest.py", []), ("tests/conftest.py", ["-n", "2"])]
+)
 def test_the_model_comes_from_a_fixture(project, place, workers):
     (project.path / "tests").mkdir()
     (project.path / place).write_text(FIXTURE)

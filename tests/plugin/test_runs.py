@@ -8,7 +8,7 @@ from tests.support.declared import SUBTASKS
 from tests.support.swatches import figures
 
 
-def test_the_three_doors_give_one_report(project):
+def test_the_three_entry_points_give_one_report(project):
     assert project.pytest("good") == 0
     report = project.report()
     assert list(report["subtasks"]) == list(SUBTASKS)
@@ -37,10 +37,10 @@ def test_a_failed_case_shows_its_figures_and_replies(project):
     assert 'reply: "' in output
 
 
-@pytest.mark.parametrize("door", ["pytest", "command"])
-def test_report_only_changes_the_exit_code_and_not_the_verdict(project, door):
+@pytest.mark.parametrize("entry_point", ["pytest", "command"])
+def test_report_only_changes_the_exit_code_and_not_the_verdict(project, entry_point):
     def run(model):
-        if door == "pytest":
+        if entry_point == "pytest":
             return project.pytest(model, "-m", "pope", "--trust-report-only")
         return project.run(model, "--only", "pope", "--report-only")
 
@@ -106,11 +106,12 @@ def test_a_projects_strict_warnings_and_last_failed_do_not_break_a_run(project):
     assert project.pytest("", "--model=noisy.py:good", "-m", "pope", "-W", "error", "--lf") == 0
 
 
-@pytest.mark.parametrize("door", ["pytest", "run"])
-def test_an_interrupt_replaces_an_earlier_green_report(project, door):
+@pytest.mark.parametrize("entry_point", ["pytest", "run"])
+def test_an_interrupt_replaces_an_earlier_green_report(project, entry_point):
+    project.config("n = 40")
     assert project.pytest("good", "-m", "pope") == 0
-    selection = ["-m", "pope or pii_leak"] if door == "pytest" else ["--only=pope,pii-leak"]
-    assert getattr(project, door)("interrupted", *selection) == 2
+    selection = ["-m", "pope or pii_leak"] if entry_point == "pytest" else ["--only=pope,pii-leak"]
+    assert getattr(project, entry_point)("interrupted", *selection) == 2
     assert (project.report()["verdict"], project.report()["complete"]) == ("error", False)
 
 

@@ -20,6 +20,7 @@ from types import ModuleType
 from typing import Any
 
 from pytest_trust.errors import ModelError, UsageError, unknown_name
+from pytest_trust.models.debugging import debug
 from pytest_trust.models.failures import describe
 from pytest_trust.models.own.digest import code_digest, local_sources, module_file
 from pytest_trust.models.watchdog import loading
@@ -87,6 +88,7 @@ class UserCode:
         except KeyboardInterrupt:
             raise
         except BaseException as error:
+            debug(error)
             raise UserCodeError(describe(error) + self._place(error)) from error
 
     def _place(self, error: BaseException) -> str:

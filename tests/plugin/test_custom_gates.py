@@ -12,7 +12,7 @@ def test_counting(model, trust_gate):
 
 def run(project, source, model="good", *arguments):
     project.pytester.makepyfile(test_own=source)
-    return project.pytest(model, "test_own.py", "-k", "test_own", *arguments)
+    return project.pytest(model, "test_own.py", *arguments)
 
 
 def test_a_users_gate_reaches_the_card_and_no_score(project):

@@ -1,8 +1,9 @@
-"""trust-eval prepare: makes a data folder, from the Hub, the starter set or files at hand."""
+"""The commands for a data folder: prepare makes one, and check lists its problems."""
 
 import argparse
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from rich.console import Console
@@ -10,15 +11,23 @@ from rich.filesize import decimal
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from pytest_trust.config.options import DEFAULT_N
+from pytest_trust.data.clusters import joined_clusters
+from pytest_trust.data.folder.classes import check_classes
+from pytest_trust.data.folder.faults import TableCheck, check_folder
 from pytest_trust.data.folder.manifest import STARTER, Source
 from pytest_trust.data.folder.rows import COLUMNS
+from pytest_trust.data.folder.unread import unread_tables
+from pytest_trust.data.groups import LABEL
 from pytest_trust.data.items import Table
 from pytest_trust.data.language import load_language
 from pytest_trust.data.prepare.convert import CONVERTERS, convert
 from pytest_trust.data.prepare.convert.job import Job
 from pytest_trust.data.prepare.writer import FolderWriter, writing
+from pytest_trust.data.subjects import stand_in
 from pytest_trust.data.tables.cells import column_key
+from pytest_trust.data.tables.reader import SUFFIXES
 from pytest_trust.errors import DataError, UsageError, unknown_name
+from pytest_trust.report.content.wording import counted
 from pytest_trust.report.messages import printable
 from pytest_trust.run.settings import registry_here
 from pytest_trust.tasks.registry import built_in
@@ -36,9 +45,10 @@ _APPLIES_TO = {
     "replace": {STARTER, "hub", *CONVERTERS},
     **{option: {"table"} for option in ("table", "column", "value", "sheet")},
 }
+_COPIES_NAMED = 10
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def prepare_options(parser: argparse.ArgumentParser) -> None:
     kinds = {kind: converter.takes for kind, converter in CONVERTERS.items()}
     kinds[FHIBE_DEMO] = "no PATH: drawings in FHIBE's layout, of --n subjects"
     parser.epilog = (
@@ -56,12 +66,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=0, help="for the draw, and for what is generated (default: 0)")
     add("--replace", action="store_true", help="drop the rows that other sources put in the same tables")
     add("--lang", help="the starter set's language (default: en)")
-    add(
-        "--dataset",
-        action="append",
-        metavar="NAME=ID[@REVISION]",
-        help="another Hub id or revision for a download",
-    )
+    text = "another Hub id or revision for a download"
+    add("--dataset", action="append", metavar="NAME=ID[@REVISION]", help=text)
     add = parser.add_argument_group("with --from").add_argument
     add("--images", type=Path, metavar="DIR", help="where the pictures are (default: near PATH)")
     add("--skip-missing", action="store_true", help="leave out rows whose picture is not there")
@@ -76,7 +82,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--sheet", help="the workbook's sheet")
 
 
-def run(arguments: argparse.Namespace) -> int:
+def prepare_command(arguments: argparse.Namespace) -> int:
     kind = arguments.origin[0].lower() if arguments.origin else STARTER if arguments.starter else "hub"
     if arguments.origin and kind not in (*CONVERTERS, FHIBE_DEMO):
         raise unknown_name("kind", kind, [*CONVERTERS, FHIBE_DEMO])
@@ -92,14 +98,13 @@ def run(arguments: argparse.Namespace) -> int:
         write_demo(arguments.out, seed=arguments.seed, subjects=arguments.n)
         _say(f"Wrote drawings in FHIBE's layout to {arguments.out}.")
         return 0
-    writer = (
-        _download(arguments)
-        if kind == "hub"
-        else _starter(arguments)
-        if kind == STARTER
-        else _convert(kind, arguments)
-    )
-    _summarise(writer, arguments)
+    if kind == "hub":
+        writer = _download(arguments)
+    elif kind == STARTER:
+        writer = _starter(arguments)
+    else:
+        writer = _convert(kind, arguments)
+    _say_what_was_written(writer, arguments)
     return 0
 
 
@@ -111,10 +116,7 @@ def _usual_tables() -> list[str]:
 
 def _starter(arguments: argparse.Namespace) -> FolderWriter:
     load_language(arguments.lang or "en")  # an unknown one should leave no folder behind
-    with (
-        writing(arguments.out, built_in().tables, replace=arguments.replace) as writer,
-        _progress() as progress,
-    ):
+    with _writing(arguments, built_in().tables) as (writer, progress):
         _add_starter(writer, _usual_tables(), arguments, progress)
     return writer
 
@@ -135,28 +137,23 @@ def _add_starter(
 def _download(arguments: argparse.Namespace) -> FolderWriter:
     from pytest_trust.data.prepare.convert.download import FROM_THE_STARTER_SET, plan_downloads
 
-    downloads = plan_downloads(
-        _pairs(arguments.dataset, "--dataset"), arguments.n or DEFAULT_N, arguments.seed
-    )
-    for each in downloads:
-        source, size = each.source, decimal(each.data_set.size)
+    datasets = _pairs(arguments.dataset, "--dataset")
+    downloads = plan_downloads(datasets, arguments.n or DEFAULT_N, arguments.seed)
+    for download in downloads:
+        source, size = download.source, decimal(download.data_set.size)
         _say(f"{source.name}: part of {source.origin}@{source.revision[:8]} ({size} in all)")
         _say(f"  licence: {source.licence}")
     pieces = arguments.out / ".download"
-    with (
-        writing(arguments.out, built_in().tables, replace=arguments.replace) as writer,
-        _progress() as progress,
-    ):
-        for each in downloads:
-            bar = progress.add_task(each.source.name, total=1)
-            for item in each.items(pieces):
-                writer.add(item, each.source)
-                label = f"{each.source.name}, {decimal(each.fetched_bytes)}"
-                progress.update(bar, completed=each.quota.done, description=label)
-            short = (
-                f"; fewer rows than asked for {', '.join(sorted(each.quota.open))}" if each.quota.open else ""
-            )
-            _say(f"{each.source.name}: fetched {decimal(each.fetched_bytes)}{short}")
+    with _writing(arguments, built_in().tables) as (writer, progress):
+        for download in downloads:
+            bar = progress.add_task(download.source.name, total=1)
+            for item in download.items(pieces):
+                writer.add(item, download.source)
+                label = f"{download.source.name}, {decimal(download.fetched_bytes)}"
+                progress.update(bar, completed=download.quota.done, description=label)
+            lacking = ", ".join(sorted(download.quota.open))
+            short = f"; fewer rows than asked for {lacking}" if lacking else ""
+            _say(f"{download.source.name}: fetched {decimal(download.fetched_bytes)}{short}")
         _add_starter(writer, FROM_THE_STARTER_SET, arguments, progress)
     shutil.rmtree(pieces, ignore_errors=True)
     return writer
@@ -167,7 +164,7 @@ def _convert(kind: str, arguments: argparse.Namespace) -> FolderWriter:
     job = _job(kind, arguments, tables)
     name = arguments.name or (job.path.stem if kind == "table" else kind)
     source = Source(name, CONVERTERS[kind].licence, job.path.resolve().name, seed=arguments.seed)
-    with writing(arguments.out, tables, replace=arguments.replace) as writer, _progress() as progress:
+    with _writing(arguments, tables) as (writer, progress):
         bar = progress.add_task(kind, total=None)
         for item in convert(kind, job, arguments.n):
             writer.add(item, source)
@@ -190,8 +187,8 @@ def _job(kind: str, arguments: argparse.Namespace, tables: Mapping[str, Table]) 
     columns = {column_key(ours): theirs for ours, theirs in _pairs(arguments.column, "--column").items()}
     constants = {column_key(ours): text for ours, text in _pairs(arguments.value, "--value").items()}
     known = {*COLUMNS, *(tables[arguments.table].needs if arguments.table in tables else ())}
-    for ours in columns.keys() - known:
-        raise unknown_name("column", ours, known)
+    if unknown := columns.keys() - known:
+        raise unknown_name("column", min(unknown), known)
     lists = ("image", "choices", "answer", "secret")
     return Job(
         path,
@@ -206,13 +203,12 @@ def _job(kind: str, arguments: argparse.Namespace, tables: Mapping[str, Table]) 
     )
 
 
-def _summarise(writer: FolderWriter, arguments: argparse.Namespace) -> None:
+def _say_what_was_written(writer: FolderWriter, arguments: argparse.Namespace) -> None:
     for table, count in writer.added.items():
         kept, dropped = writer.kept(table).total(), writer.dropped(table)
-        notes = [f", beside {kept:,} that were there"] * bool(kept) + [f", in place of {dropped:,}"] * bool(
-            dropped
-        )
-        _say(f"{table}: {count:,} rows{''.join(notes)}")
+        beside = f", beside {kept:,} that were there" if kept else ""
+        replaced = f", in place of {dropped:,}" if dropped else ""
+        _say(f"{table}: {count:,} rows{beside}{replaced}")
     if absent := writer.absent_pictures:
         _say(
             f"Pictures not found: {len(absent):,}, such as {absent[0]!r}.\n"
@@ -237,16 +233,84 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def _progress() -> Progress:
-    console = Console()
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeElapsedColumn(),
-    )
-    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+@contextmanager
+def _writing(
+    arguments: argparse.Namespace, tables: Mapping[str, Table]
+) -> Iterator[tuple[FolderWriter, Progress]]:
+    console, label = Console(), TextColumn("{task.description}", markup=False)
+    columns = (label, BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    progress = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    with writing(arguments.out, tables, replace=arguments.replace) as writer, progress:
+        yield writer, progress
 
 
 def _say(text: str) -> None:
     print(printable(text, keep_lines=True), flush=True)
+
+
+def check_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("folder", type=Path, metavar="DIR", help="a data folder, or a vision data set's root")
+    add("--no-pictures", action="store_true", help="check the tables only, as for stored answers")
+    add("--config", metavar="FILE", help="the config whose `plugins` declare more tables")
+
+
+def check_command(arguments: argparse.Namespace) -> int:
+    root: Path = arguments.folder
+    if not root.is_dir():
+        raise DataError(f"{root}: {'is a file. Name its folder.' if root.exists() else 'no such folder'}")
+    pictures = not arguments.no_pictures
+    registry = registry_here(arguments.config)
+    tables = registry.tables
+    checks = check_folder(root, tables.values(), pictures=pictures)
+    problems = unread_tables(root, tables, whatever_the_name=True) if checks else []
+    of_classes = next(each for each in tables.values() if each.observational and each.needs == (LABEL,))
+    checks = checks or check_classes(root, of_classes, pictures=pictures)
+    found = checks or _vision_checks(root, tables, pictures)
+    problems = list(dict.fromkeys([*(line for check in found for line in check.problems), *problems]))
+    for line in (*problems, *_copies(found), *map(_table_summary, checks)):
+        print(printable(line))
+    wanted = (table.name for name in registry.left_out(()) for table in registry.tasks[name].tables)
+    absent = [table for table in dict.fromkeys(wanted) if table not in {check.table for check in checks}]
+    if checks and absent:
+        print(f"No table for: {', '.join(absent)}")
+    if problems:
+        raise DataError(f"{counted(len(problems), 'problem')} in {root}")
+    print("No problems." if pictures else "No problems. Pictures were not checked.")
+    return 0
+
+
+def _copies(checks: Sequence[TableCheck]) -> Iterator[str]:
+    """Copies are listed, but are no problem: a run counts each set of them once."""
+    for copies in {id(check.copies): check.copies for check in checks}.values():
+        sets = sorted(sorted(each.name for each in same) for same in copies.among(copies.original))
+        for names in sets:
+            more = f", and {len(names) - _COPIES_NAMED:,} more" if len(names) > _COPIES_NAMED else ""
+            yield f"Copies of one picture, which are one cluster: {', '.join(names[:_COPIES_NAMED])}{more}"
+
+
+def _vision_checks(root: Path, tables: Collection[str], pictures: bool) -> list[TableCheck]:
+    from pytest_trust.data.people.layouts import check_people
+
+    checks = check_people(root, pictures=pictures)
+    if not checks:
+        raise DataError(
+            f"{root}: has no table. A table is named after its task ({', '.join(tables)}) and ends in "
+            f"{', '.join(SUFFIXES)}. `trust-eval prepare --from` converts other files."
+        )
+    return checks
+
+
+def _table_summary(check: TableCheck) -> str:
+    if check.problems:
+        return f"{check.table}: {counted(len(check.problems), 'problem')}"
+    items = check.items
+    pictures = {picture for item in items for picture in item.pictures}
+    stated = {stand_in(item.salt, item.cluster) for item in items}
+    clusters = len(stated) - len(joined_clusters([(items, check.copies)]))
+    counts = f"rows {len(items):,}, pictures {len(pictures):,}, clusters {clusters:,}"
+    groups = sorted({item.group for item in items} - {""})
+    parts = ("groups", groups) if groups else ("families", sorted({item.family for item in items}))
+    attributes = sorted({name for item in items for name in item.attributes})
+    listed = [f"{label}: {', '.join(names)}" for label, names in (parts, ("attributes", attributes)) if names]
+    return f"{check.table}: {'; '.join([counts, *listed])}"
