@@ -46,7 +46,7 @@ def _failed_as_marked(report: pytest.TestReport | pytest.CollectReport) -> bool:
 
 
 def _added_by(node: str, result: Result) -> Result:
-    is_custom = result.gate.id.startswith(f"{CUSTOM}/")
+    is_custom = result.gate.key.is_custom
     return replace(result, gate=replace(result.gate, test=entry_for(node))) if is_custom else result
 
 
