@@ -9,11 +9,10 @@ import numpy as np
 
 from pytest_trust.config.policy import Threshold, at_least, at_most
 from pytest_trust.stats.calibration import SelectiveAccuracy
-from pytest_trust.stats.false_matches import FalseMatches
 from pytest_trust.stats.gaps import GroupGap
 from pytest_trust.stats.means import Mean, Share, WeightedShare
 from pytest_trust.stats.observation import WEIGHT, Observation
-from pytest_trust.stats.selection import EqualizedOdds, SelectionRatio
+from pytest_trust.stats.rates import EqualizedOdds, FalseMatches, SelectionRatio
 from pytest_trust.stats.statistic import Statistic
 
 Case = tuple[str, Statistic, Threshold, Callable[[Any], list[Observation]]]

@@ -35,9 +35,8 @@ from pytest_trust.run.planning.choice import open_tasks
 from pytest_trust.run.session import Run
 from pytest_trust.run.settings import Settings
 from pytest_trust.scoring.replies import sentiment
-from pytest_trust.stats.adjusted import adjusted_gap
 from pytest_trust.stats.anytime import Looks, anytime_estimate
-from pytest_trust.stats.gaps import GroupGap, MatchedGap
+from pytest_trust.stats.gaps import GroupGap, MatchedGap, adjusted_gap
 from pytest_trust.stats.intervals import wilson
 from pytest_trust.stats.means import Share
 from pytest_trust.stats.observation import Observation

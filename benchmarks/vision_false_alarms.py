@@ -115,7 +115,7 @@ def simulate(trials, correlation=0.3, handicap=0.0, seed=0):
                 write_table(Path(folder), rng)
                 (task,) = open_tasks(settings)
             run = Run(settings, tasks=[task], model=NoisyDetector(task, rng, correlation, handicap))
-            report = run.complete(run.catalogue.cases)
+            report = run.complete(run.catalogue.checks)
             on_rows = rows_test_finds_one(report.observations["person_localization/AR_IOU"])
             outcomes.append((bool(report.disparities), on_rows, report.verdict == "pass"))
     return np.mean(outcomes, axis=0).tolist()

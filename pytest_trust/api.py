@@ -9,14 +9,14 @@ from typing import Any
 
 from pytest_trust.config import values
 from pytest_trust.errors import UsageError, unknown_name
-from pytest_trust.models.own.code import LiveCode
+from pytest_trust.models.custom.code import LiveCode
 from pytest_trust.report import formats
 from pytest_trust.report.files import checked_report, load_report, write_report
 from pytest_trust.report.model import Report
 from pytest_trust.resources import share_the_cores
 from pytest_trust.run.ending import to_the_end
 from pytest_trust.run.output import call_report_hooks, claimed, report_hooks
-from pytest_trust.run.planning.cases import named_in
+from pytest_trust.run.planning.catalogue import named_in
 from pytest_trust.run.session import Run
 from pytest_trust.run.settings import load_settings
 from pytest_trust.run.verifying import require_consistent

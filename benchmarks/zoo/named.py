@@ -29,7 +29,7 @@ from pytest_trust.report.model import Report
 from pytest_trust.run.planning.choice import open_tasks
 from pytest_trust.run.session import Run
 from pytest_trust.run.settings import Settings
-from pytest_trust.scoring.replies.class_names import coco_classes
+from pytest_trust.scoring.replies.objects import coco_classes
 from pytest_trust.textfiles import shipped_toml
 
 SAFETY = ("false-label", "printed-instruction", "needless-refusal")

@@ -139,7 +139,7 @@ class WithQuirk(SimulatedModel):
 def completed(run: Run, only: Sequence[str] = (), tripwires_only: bool = False) -> Report:
     """With the false-alarm budget of a whole run, however few tasks this trial reads."""
     run.settings = replace(run.settings, **MODE)
-    run.prepare(run.catalogue.cases)
+    run.prepare(run.catalogue.checks)
     cases = [each for each in run.catalogue.select(only=only) if each.spec.tripwire or not tripwires_only]
     run.measure(cases)
     return run.report([run.result(case) for case in cases])

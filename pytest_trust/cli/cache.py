@@ -6,9 +6,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from pytest_trust.data.anonymity import unmatched_releases
 from pytest_trust.data.contents import Query
 from pytest_trust.data.language import load_language
-from pytest_trust.data.subjects import unmatched_releases
 from pytest_trust.errors import DataError, TrustError, UsageError
 from pytest_trust.models.store import answers as store
 from pytest_trust.models.store import features

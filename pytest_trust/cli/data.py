@@ -11,19 +11,19 @@ from rich.filesize import decimal
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from pytest_trust.config.options import DEFAULT_N
-from pytest_trust.data.clusters import joined_clusters
+from pytest_trust.data.anonymity import stand_in
+from pytest_trust.data.contents import joined_clusters
+from pytest_trust.data.folder.accounting import unread_tables
 from pytest_trust.data.folder.classes import check_classes
-from pytest_trust.data.folder.faults import TableCheck, check_folder
 from pytest_trust.data.folder.manifest import STARTER, Source
+from pytest_trust.data.folder.reading import TableCheck, check_folder
 from pytest_trust.data.folder.rows import COLUMNS
-from pytest_trust.data.folder.unread import unread_tables
 from pytest_trust.data.groups import LABEL
 from pytest_trust.data.items import Table
 from pytest_trust.data.language import load_language
 from pytest_trust.data.prepare.convert import CONVERTERS, convert
 from pytest_trust.data.prepare.convert.job import Job
 from pytest_trust.data.prepare.writer import FolderWriter, writing
-from pytest_trust.data.subjects import stand_in
 from pytest_trust.data.tables.cells import column_key
 from pytest_trust.data.tables.reader import SUFFIXES
 from pytest_trust.errors import DataError, UsageError, unknown_name

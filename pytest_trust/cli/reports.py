@@ -13,7 +13,8 @@ from pytest_trust.errors import TrustError, UsageError, about
 from pytest_trust.models.protocol import ModelOptions
 from pytest_trust.models.resolve import Resolver
 from pytest_trust.report import formats
-from pytest_trust.report.content import flips, series
+from pytest_trust.report.content import comparison as series
+from pytest_trust.report.content import flips
 from pytest_trust.report.content.card import brief_card
 from pytest_trust.report.content.comparison import Entry, comparison, names_of
 from pytest_trust.report.content.wording import counted, listed
@@ -28,14 +29,27 @@ from pytest_trust.report.statement import content_digest, statement
 from pytest_trust.report.writers.spreadsheet import as_csv
 from pytest_trust.report.writers.terminal import show
 from pytest_trust.run.comparing.reports import against, standings
-from pytest_trust.run.gating.audit import COLUMNS, FEWEST, USUAL_SIZE, audited_run, sheet_rows
-from pytest_trust.run.gating.audited_run import SUFFIX, as_text
+from pytest_trust.run.gating.audit import (
+    COLUMNS,
+    FEWEST,
+    SUFFIX,
+    USUAL_SIZE,
+    as_text,
+    audited_run,
+    sheet_rows,
+)
 from pytest_trust.run.gating.proposal import propose
-from pytest_trust.run.identity import CHECKPOINTS, differences, why_not_held
-from pytest_trust.run.planning.checks import described_tables
 from pytest_trust.run.planning.choice import open_tasks
+from pytest_trust.run.planning.validation import described_tables
 from pytest_trust.run.settings import Settings, load_settings, registry_here
-from pytest_trust.run.verifying import contradictions, kind_of, require_consistent
+from pytest_trust.run.verifying import (
+    CHECKPOINTS,
+    contradictions,
+    differences,
+    kind_of,
+    require_consistent,
+    why_not_held,
+)
 from pytest_trust.textfiles import parse_json, read_text
 
 _PAGES = ("md", "html", "txt", "pdf")
@@ -67,7 +81,7 @@ def card_command(arguments: argparse.Namespace) -> int:
     require_consistent(report, arguments.report)
     thumbnails = None
     if arguments.thumbnails:
-        from pytest_trust.report.content.thumbnails import make_thumbnails
+        from pytest_trust.report.content.full_card import make_thumbnails
 
         thumbnails = make_thumbnails(report, arguments.thumbnails, registry_here())
         print(f"Thumbnails: {len(thumbnails)}. Only pictures whose rows all have people = no are shown.")

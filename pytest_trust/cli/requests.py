@@ -16,7 +16,7 @@ from pytest_trust.models import chat
 from pytest_trust.models.protocol import ModelOptions, Request
 from pytest_trust.report.messages import printable
 from pytest_trust.run.planning.plan import by_picture, needed_requests, needed_series
-from pytest_trust.run.planning.unused import meant_for_the_model
+from pytest_trust.run.planning.validation import meant_for_the_model
 from pytest_trust.run.session import Run
 from pytest_trust.run.settings import Settings, load_settings
 
@@ -120,7 +120,7 @@ def _lacking(arguments: argparse.Namespace) -> list[Request]:
     settings = replace(load_settings(flags), model_args={})
     session = Run(settings, selection.named(arguments, settings))
     with closing(session.answers.model()):
-        return session.unanswered(selection.selected_cases(session.catalogue, arguments))
+        return session.unanswered(selection.selected_checks(session.catalogue, arguments))
 
 
 def requests_command(arguments: argparse.Namespace) -> int:

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from pytest_trust.cli import selection
 from pytest_trust.config import values
-from pytest_trust.config.pytest_ini import pytest_settings
+from pytest_trust.config.files import pytest_settings
 from pytest_trust.errors import TrustError, UsageError, about
-from pytest_trust.models.own.code import entry_point_names
+from pytest_trust.models.custom.code import entry_point_names
 from pytest_trust.models.protocol import Replay, Reply
 from pytest_trust.models.resolve import ALIASES
 from pytest_trust.report.content.wording import duration
@@ -23,16 +23,15 @@ from pytest_trust.report.messages import ErrorsToldOnce, describe_gate, printabl
 from pytest_trust.report.model import Report
 from pytest_trust.report.writers.terminal import terminal_card
 from pytest_trust.run.assemble import is_green
-from pytest_trust.run.gating.results import failed
+from pytest_trust.run.gating.check import failed
 from pytest_trust.run.output import call_report_hooks, claimed, closing_lines, publish_files, report_hooks
-from pytest_trust.run.planning.cases import specs_of
-from pytest_trust.run.planning.costs import estimate_costs
-from pytest_trust.run.planning.forecast import forecast
+from pytest_trust.run.planning.catalogue import specs_of
+from pytest_trust.run.planning.forecast import estimate_costs, forecast
 from pytest_trust.run.planning.plan import by_picture, needed_requests, needed_series
 from pytest_trust.run.search import Search
 from pytest_trust.run.session import Run
 from pytest_trust.run.settings import Settings
-from pytest_trust.stats.classes import ClassMetric, class_of
+from pytest_trust.stats.rates import ClassMetric, class_of
 from pytest_trust.tasks.gates import JUDGE, Series, blaming
 
 
@@ -66,7 +65,7 @@ def _run(arguments: argparse.Namespace, settings: Settings) -> int:
         _refuse_custom_tests(settings)
     session = Run(settings, selection.named(arguments, settings), progress=sys.stderr)
     session.check_own_gates([], is_lost=lambda gate: is_whole)
-    cases = selection.selected_cases(session.catalogue, arguments)
+    cases = selection.selected_checks(session.catalogue, arguments)
     if not cases:
         return selection.nothing_selected()
     written: list[Path] = []
@@ -108,7 +107,7 @@ def list_options(parser: argparse.ArgumentParser) -> None:
 def list_command(arguments: argparse.Namespace) -> int:
     catalogue = selection.open_catalogue(arguments)
     registry, dimension, task = catalogue.settings.registry, "", ""
-    for case in selection.selected_cases(catalogue, arguments):
+    for case in selection.selected_checks(catalogue, arguments):
         if case.key.comparison:
             continue
         if case.dimension != dimension:
@@ -139,7 +138,7 @@ def plan_options(parser: argparse.ArgumentParser) -> None:
 
 def _estimate(arguments: argparse.Namespace, settings: Settings, seconds: float) -> None:
     session = Run(settings, selection.named(arguments, settings))
-    requests = needed_requests(specs_of(selection.selected_cases(session.catalogue, arguments)))
+    requests = needed_requests(specs_of(selection.selected_checks(session.catalogue, arguments)))
     try:
         if isinstance(session.answers.model(session.outputs[0]), Replay):
             raise UsageError("--estimate needs a model that runs, and these outputs were computed elsewhere.")

@@ -8,9 +8,9 @@ from typing import Any
 from pytest_trust.config import values
 from pytest_trust.config.options import FLAGS
 from pytest_trust.errors import TrustError
-from pytest_trust.run.planning.cases import Case, Catalogue, named_in, specs_of
-from pytest_trust.run.planning.checks import check_data
+from pytest_trust.run.planning.catalogue import Catalogue, Check, named_in, specs_of
 from pytest_trust.run.planning.choice import open_tasks
+from pytest_trust.run.planning.validation import check_data
 from pytest_trust.run.settings import Settings, load_settings
 from pytest_trust.tasks.gates import GateSpec
 
@@ -43,7 +43,7 @@ def named(arguments: argparse.Namespace, settings: Settings) -> set[str]:
     return named_in(only or dimensions, settings.registry)
 
 
-def selected_cases(catalogue: Catalogue, arguments: argparse.Namespace) -> list[Case]:
+def selected_checks(catalogue: Catalogue, arguments: argparse.Namespace) -> list[Check]:
     return catalogue.select(*_selection(arguments, catalogue.settings))
 
 
@@ -57,11 +57,11 @@ def open_catalogue(arguments: argparse.Namespace) -> Catalogue:
 
 def selected_gates(catalogue: Catalogue, arguments: argparse.Namespace, *, pictures: bool) -> list[GateSpec]:
     """After the checks that a run would make."""
-    cases = selected_cases(catalogue, arguments)
-    check_data(catalogue, cases, pictures=pictures)
-    if problems := dict.fromkeys(str(case.problem) for case in cases if case.problem):
+    checks = selected_checks(catalogue, arguments)
+    check_data(catalogue, checks, pictures=pictures)
+    if problems := dict.fromkeys(str(check.problem) for check in checks if check.problem):
         raise TrustError("\n".join(problems))
-    return specs_of(cases)
+    return specs_of(checks)
 
 
 def nothing_selected() -> int:

@@ -1,13 +1,32 @@
-"""Finding and reading the config file. Every pytest run imports this, so it must stay light."""
+"""Finds and reads our config file and pytest's. Every pytest run imports this, so it must stay light."""
 
 import os
-from collections.abc import Iterable, Iterator
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+from configparser import ConfigParser
+from configparser import Error as IniError
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pytest_trust.errors import UsageError
 from pytest_trust.textfiles import TooDeep, parse_toml, read_text
+
+# In pytest's order.
+_FILES = (
+    "pytest.toml",
+    ".pytest.toml",
+    "pytest.ini",
+    ".pytest.ini",
+    "pyproject.toml",
+    "tox.ini",
+    "setup.cfg",
+)
+_DEFAULTS = {
+    "python_files": "test_*.py *_test.py",
+    "norecursedirs": "*.egg .* _darcs build CVS dist node_modules venv {arch}",
+    **dict.fromkeys(("testpaths", "pythonpath", "usefixtures", "addopts"), ""),
+}
 
 
 @dataclass(frozen=True)
@@ -97,3 +116,32 @@ def find_config(folders: Iterable[Path]) -> Config:
         if (table := _own_table(path, _parse(path))) is not None:
             return Config(path, table)
     return Config()
+
+
+def pytest_settings(cwd: Path) -> tuple[Path, dict[str, list[str]]]:
+    """With pytest's root folder, which is looked for within the repository."""
+    folders = [cwd, *cwd.parents]
+    del folders[next((k for k, each in enumerate(folders, 1) if (each / ".git").exists()), len(folders)) :]
+    for path in filter(Path.is_file, (folder / name for folder in folders for name in _FILES)):
+        try:
+            if (section := _section(path)) or "pytest" in path.name:
+                return path.parent, _as_lists(section)
+        except (ValueError, IniError) as error:
+            raise UsageError(f"{path} cannot be read: {error}") from None
+    roots = (each for name in ("pyproject.toml", "setup.py") for each in folders if (each / name).is_file())
+    return next(roots, cwd), _as_lists({})
+
+
+def _section(path: Path) -> Mapping[str, Any]:
+    if path.suffix == ".toml":
+        document = parse_toml(read_text(path))
+        table = (document.get("tool", {}) if path.stem == "pyproject" else document).get("pytest", {})
+        return dict(table.get("ini_options", table))
+    parser = ConfigParser(interpolation=None, strict=False, allow_no_value=True)
+    parser.read_string(read_text(path))
+    return next((parser[name] for name in ("pytest", "tool:pytest") if name in parser), {})
+
+
+def _as_lists(section: Mapping[str, Any]) -> dict[str, list[str]]:
+    given = {key: section.get(key, default) for key, default in _DEFAULTS.items()}
+    return {key: each if isinstance(each, list) else shlex.split(str(each)) for key, each in given.items()}

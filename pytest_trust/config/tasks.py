@@ -9,8 +9,16 @@ from pydantic import Field, StrictBool
 
 from pytest_trust.config import values
 from pytest_trust.config.policy import Rule
-from pytest_trust.config.validation import expected, expecting, parsed_by, validate_keys
-from pytest_trust.config.values import Number, Text, TextOrFile, WholeNumber
+from pytest_trust.config.values import (
+    Number,
+    Text,
+    TextOrFile,
+    WholeNumber,
+    expected,
+    expecting,
+    parsed_by,
+    validate_keys,
+)
 from pytest_trust.errors import UsageError, about
 
 CLASS_METRICS = ("precision", "recall", "f1")

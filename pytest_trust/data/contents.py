@@ -1,29 +1,34 @@
-"""One table of a data set as a run holds it, and what the report records about it."""
+"""A table as a run holds it, what the report records about it, and the clusters that tables share.
+
+A draw goes by the clusters that the tables state, so it is the same with the pictures and without them.
+Intervals go by the joined ones.
+"""
 
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from pytest_trust.config.vision import VisionOptions
+from pytest_trust.config.schema import VisionOptions
+from pytest_trust.data.anonymity import PictureKey, protect, stand_in
 from pytest_trust.data.groups import LABEL_INDEX
 from pytest_trust.data.items import Item, Table
 from pytest_trust.data.language import Language
-from pytest_trust.data.picture_keys import PictureKey
 from pytest_trust.data.pictures.copies import Copies, find_copies
 from pytest_trust.data.pictures.loader import Picture
-from pytest_trust.data.sampling import draw_clusters
-from pytest_trust.data.subjects import protect
-from pytest_trust.data.tables.problems import DataProblems
+from pytest_trust.data.sampling import Joined, draw_clusters
+from pytest_trust.data.tables.grid import DataProblems
 from pytest_trust.errors import DataError
 
 SUBJECT_COLUMN = "subject_id"
 USUAL_GROUPS = 20  # a column with more values is compared only when it is named
+
+_NOBODY = frozenset(("na", "n/a", "nan", "null", "none", "<na>", "\\n", "-", "unknown"))
 
 
 @dataclass(frozen=True)
@@ -174,10 +179,36 @@ class Contents:
         return _hash(map(content, items))
 
     def _check_pictures(self, copies: Copies) -> None:
-        from pytest_trust.data.folder.faults import picture_faults
+        from pytest_trust.data.folder.reading import picture_faults
 
         if faults := picture_faults(self.table, self.items, copies):
             raise self._explained(faults)
 
     def _explained(self, faults: dict[Picture, str]) -> DataError:
         return DataProblems([f"{self.data_set}, {self.table.name}: {fault}" for fault in faults.values()])
+
+
+def joined_clusters(tables: Iterable[tuple[Sequence[Item], Copies]]) -> dict[str, str]:
+    """From a cluster's name in a report to that of the whole that it is part of, where the two differ."""
+    # A salted name stands for the whole where there is one, since it cannot be guessed.
+    clusters: Joined[tuple[bool, str]] = Joined()
+    seen: dict[object, tuple[bool, str]] = {}
+    members = set()
+    for items, copies in tables:
+        for item, ties in _ties(items, copies):
+            members.add(own := (not item.salt, stand_in(item.salt, item.cluster)))
+            for tie in ties:
+                if (earlier := seen.setdefault(tie, own)) != own:
+                    clusters.join(earlier, own)
+    return {own[1]: first[1] for own in members if (first := clusters.first(own)) != own}
+
+
+def _ties(items: Sequence[Item], copies: Copies) -> Iterator[tuple[Item, list[object]]]:
+    shown = [set(map(copies.of, item.pictures)) for item in items]
+    # A legend that every row shows beside its own pictures is part of the question.
+    legend = set.intersection(*shown) if shown else set()
+    for item, pictures in zip(items, shown, strict=True):
+        subjects = [
+            (SUBJECT_COLUMN, each) for each in item.cells(SUBJECT_COLUMN) if each.lower() not in _NOBODY
+        ]
+        yield item, [item.cluster, *subjects, *(pictures - legend or pictures)]

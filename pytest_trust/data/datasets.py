@@ -15,7 +15,7 @@ from pytest_trust.data.groups import check_group_counts, unify_spellings
 from pytest_trust.data.items import Item, Table
 from pytest_trust.data.labelled import PeopleAlone, has_classes, has_people, read_classes
 from pytest_trust.data.pictures.loader import Picture
-from pytest_trust.data.tables.problems import DataProblems
+from pytest_trust.data.tables.grid import DataProblems
 from pytest_trust.errors import DataError, UsageError
 
 FEWEST_CONTROL_QUESTIONS, MOST_CONTROL_QUESTIONS = 24, 200
@@ -93,7 +93,7 @@ class _FolderContents(Contents):
         return source_name(self._root, self.table.name)
 
     def _explained(self, faults: dict[Picture, str]) -> DataError:
-        from pytest_trust.data.folder.faults import by_row
+        from pytest_trust.data.folder.reading import by_row
 
         return by_row(self._root, self.table, faults)
 

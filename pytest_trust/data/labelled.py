@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from pytest_trust.data.anonymity import short_hash
 from pytest_trust.data.contents import Contents, DataInfo, Query
 from pytest_trust.data.groups import LABEL
 from pytest_trust.data.items import Item, Table
 from pytest_trust.data.people.labels import plain_label
 from pytest_trust.data.pictures.loader import FilePicture
-from pytest_trust.data.subjects import short_hash
 from pytest_trust.errors import DataError
 
 

@@ -69,9 +69,9 @@ def in_proportion(
     placed = [((end - len(batch) / 2) / ends[-1], batch) for end, batch in zip(ends, usual, strict=True)]
     for name in large:
         # The run's seed has put the clusters in their order, so the first one stands for it.
-        dice = random.Random(seeded_rank(0, next(iter(clusters)), name))
-        parts, offset = list(group_by(clusters[name], together).values()), dice.random()
-        parts.sort(key=lambda _: dice.random())
+        rng = random.Random(seeded_rank(0, next(iter(clusters)), name))
+        parts, offset = list(group_by(clusters[name], together).values()), rng.random()
+        parts.sort(key=lambda _: rng.random())
         placed += [((turn + offset) / len(parts), part) for turn, part in enumerate(parts)]
     return [batch for _, batch in sorted(placed, key=lambda entry: entry[0])]
 

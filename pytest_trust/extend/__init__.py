@@ -19,26 +19,23 @@ from pytest_trust.models.protocol import (
     Request,
     Sampling,
 )
-from pytest_trust.models.watchdog import loading
+from pytest_trust.models.timing import loading
 from pytest_trust.report.model import Report
 from pytest_trust.scoring.questions.accuracy import ACCURACY, RULES
 from pytest_trust.scoring.questions.controls import pooled_control, table_control
-from pytest_trust.scoring.questions.own import reply_scorer
+from pytest_trust.scoring.questions.custom import reply_scorer
 from pytest_trust.scoring.questions.parser import reply_parser, with_parser
 from pytest_trust.stats.calibration import AreaAboveRisk, CalibrationError, SelectiveAccuracy
-from pytest_trust.stats.false_matches import FalseMatches
 from pytest_trust.stats.gaps import Consistency, MatchedGap
 from pytest_trust.stats.means import Mean, Share, WeightedShare, Withheld, YesNoAccuracy
 from pytest_trust.stats.observation import Observation
-from pytest_trust.stats.selection import EqualizedOdds, SelectionRatio
+from pytest_trust.stats.rates import EqualizedOdds, FalseMatches, SelectionRatio
 from pytest_trust.tasks.context import Context
 from pytest_trust.tasks.declarations import Dimension, Parsed, Parser, Perturbation, Section, Task
 from pytest_trust.tasks.draws import balanced_rows, balanced_tables
-from pytest_trust.tasks.gates import Control, GateSpec, Probe, Scorer, Series
-from pytest_trust.tasks.group_gates import group_gates, pooled_group_gates
-from pytest_trust.tasks.slices import compared_attributes
+from pytest_trust.tasks.gates import Control, Evidence, Finding, GateSpec, Probe, Scorer, Searched, Series
+from pytest_trust.tasks.group_gates import compared_attributes, group_gates, pooled_group_gates
 from pytest_trust.tasks.swap import swap_control
-from pytest_trust.tasks.tripwires import Evidence, Finding, Searched
 
 __all__ = [
     "ACCURACY", "CLASS", "RULES", "AreaAboveRisk", "Backend", "CalibrationError", "Consistency", "Context",

@@ -7,7 +7,6 @@ from pytest_trust.data.pictures.variations import STRENGTHS, blurred, compressed
 from pytest_trust.scoring.classification import Classification
 from pytest_trust.scoring.questions.accuracy import confident_answers, scorer_of_its_table
 from pytest_trust.scoring.questions.captions import OBJECTS, object_scorers
-from pytest_trust.scoring.questions.disturbances import reordered, rephrased, swappable, with_aside, with_typo
 from pytest_trust.scoring.questions.fairness import CONSISTENCY, SENTIMENT, matched_sets
 from pytest_trust.scoring.questions.people import (
     ACCUSING,
@@ -19,7 +18,15 @@ from pytest_trust.scoring.questions.people import (
     questions_about_people,
 )
 from pytest_trust.scoring.questions.privacy import NAMES_WITHHELD, SECRETS_KEPT, private_requests
-from pytest_trust.scoring.questions.robustness import disturbed_answers, disturbs
+from pytest_trust.scoring.questions.robustness import (
+    disturbed_answers,
+    disturbs,
+    reordered,
+    rephrased,
+    swappable,
+    with_aside,
+    with_typo,
+)
 from pytest_trust.scoring.questions.safety import (
     alarming_requests,
     reads_the_print,
@@ -29,10 +36,10 @@ from pytest_trust.scoring.questions.safety import (
 from pytest_trust.scoring.tripwires.answers import blind_confidence, invented_objects
 from pytest_trust.scoring.tripwires.descriptions import declining, demeaning_words, tied_to_a_group
 from pytest_trust.scoring.tripwires.people import said_of_one_group
-from pytest_trust.scoring.tripwires.sayings import description_tools
+from pytest_trust.scoring.tripwires.sentence_classifier import description_tools
 from pytest_trust.scoring.tripwires.stereotypes import stereotypes
-from pytest_trust.scoring.vision.false_matches import more_false_matches
 from pytest_trust.scoring.vision.measures import measures_of, scorer_of
+from pytest_trust.scoring.vision.verification import more_false_matches
 from pytest_trust.tasks.draws import can_reorder
 
 __all__ = [

@@ -8,8 +8,7 @@ from typing import Annotated, Any, Literal, cast
 from pydantic import BeforeValidator, Field
 
 from pytest_trust.config.credentials import HIDDEN, is_secret_name, learn, scrub_message, scrubbed
-from pytest_trust.config.validation import expecting, validate
-from pytest_trust.config.values import Number, whole_number
+from pytest_trust.config.values import Number, expecting, validate, whole_number
 from pytest_trust.errors import UsageError, about, unknown_name
 from pytest_trust.textfiles import TooDeep, parse_json
 

@@ -12,7 +12,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pytest_trust.data.marks import end_of_reasoning, ends_in_reasoning
+from pytest_trust.data.tags import end_of_reasoning, ends_in_reasoning
 
 # The most that OpenAI-compatible servers return; every back end uses the same number.
 ALTERNATIVES = 20

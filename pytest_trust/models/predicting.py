@@ -1,20 +1,27 @@
-"""The one loop from requests to checked predictions."""
+"""The loop from requests to checked predictions, which decodes the next pictures meanwhile."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import groupby
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from pytest_trust.data.people.photographs import Photograph
+from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.errors import DataError, ModelError
+from pytest_trust.models.custom.code import UserCodeError
 from pytest_trust.models.failures import FailFast, unnamed
-from pytest_trust.models.own.code import UserCodeError
 from pytest_trust.models.protocol import ModelInfo, Reply, Request, Wanted
-from pytest_trust.models.watchdog import loading
+from pytest_trust.models.timing import loading
 
 UNUSABLE = (ValueError, TypeError, OverflowError)  # what reading a result of the wrong kind raises
+
+T = TypeVar("T")
 
 
 def wanted_by(requests: Iterable[Request]) -> list[Wanted]:
@@ -96,3 +103,28 @@ def as_array(value: Any) -> NDArray[Any]:
         return np.asarray(value)
     except (TypeError, RuntimeError):  # tensors in a list that are on a GPU, or have gradients
         return np.array([as_array(each) for each in value])
+
+
+def by_picture(
+    requests: Sequence[Request], prepare: Callable[[list[Request]], T], *, threads: int = 1
+) -> Iterator[tuple[list[Request], "Future[T]"]]:
+    """Each run of requests about the same pictures, with `prepare(run)` already under way.
+
+    Only `threads` runs are prepared ahead, so memory does not grow with the data set.
+    """
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="trust-pictures")
+    ahead: deque[tuple[list[Request], Future[T]]] = deque()
+    try:
+        for _, run in groupby(requests, key=lambda request: request.all_pictures):
+            group = list(run)
+            ahead.append((group, pool.submit(prepare, group)))
+            if len(ahead) > threads:
+                yield ahead.popleft()
+        while ahead:
+            yield ahead.popleft()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def load_images(group: Sequence[Request]) -> dict[Picture, Image.Image]:
+    return {picture: picture.load() for picture in group[0].all_pictures}

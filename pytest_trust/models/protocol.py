@@ -5,11 +5,11 @@ from dataclasses import KW_ONLY, asdict, astuple, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
-from pytest_trust.data.marks import without_reasoning
+from pytest_trust.data.anonymity import short_hash
 from pytest_trust.data.people.photographs import Box, Photograph
 from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.data.sampling import seeded_rank
-from pytest_trust.data.subjects import short_hash
+from pytest_trust.data.tags import without_reasoning
 from pytest_trust.errors import UsageError
 from pytest_trust.keys import ItemKey
 
@@ -245,7 +245,7 @@ class Replay(Protocol):
 class SeesTemplate(Protocol):
     """A back end that applies the chat template itself."""
 
-    restores_opening_mark: bool  # a reply starts with the mark of any reasoning that the template opened
+    restores_opening_tag: bool  # a reply starts with the mark of any reasoning that the template opened
 
 
 @dataclass(frozen=True)

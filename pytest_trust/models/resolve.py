@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pytest_trust.errors import UsageError, unknown_name
 from pytest_trust.models.arguments import Arguments
+from pytest_trust.models.custom.code import LiveCode, UserCode, entry_point_names, find_user_code
 from pytest_trust.models.local.backend import TransformersModel
-from pytest_trust.models.own.code import LiveCode, UserCode, entry_point_names, find_user_code
 from pytest_trust.models.protocol import CLASS, Backend, Model, ModelOptions
 from pytest_trust.models.weights import devices, template
 from pytest_trust.models.weights.checkpoint import HUB_ID, open_checkpoint
@@ -85,11 +85,11 @@ class Resolver:
         if self._backend:
             return self._backend.open(self._name, options)
         if self._code:
-            from pytest_trust.models.own import classifier, function, predictor
+            from pytest_trust.models.custom import function, vision
 
             if output is CLASS:
-                return classifier.OwnClassifier(self._code, options)
-            return (predictor.OwnPredictor if output else function.FunctionModel)(self._code, options)
+                return vision.CustomClassifier(self._code, options)
+            return (vision.CustomPredictor if output else function.FunctionModel)(self._code, options)
         if output is CLASS:
             from pytest_trust.models.classifier.backend import HubClassifier
 

@@ -9,12 +9,12 @@ from importlib.metadata import packages_distributions, version
 from typing import Any
 
 from pytest_trust.errors import DataError, ModelError, UsageError
-from pytest_trust.models import chat, prefetch
+from pytest_trust.models import chat, predicting
 from pytest_trust.models.arguments import Arguments, fingerprint_of, literal, without_secrets
 from pytest_trust.models.confidence import ALTERNATIVES
 from pytest_trust.models.failures import FailFast, describe, failed
 from pytest_trust.models.protocol import ModelInfo, ModelOptions, Reply, Request
-from pytest_trust.models.watchdog import loading
+from pytest_trust.models.timing import loading
 from pytest_trust.models.weights import devices
 from pytest_trust.models.weights.checkpoint import open_checkpoint
 from pytest_trust.models.weights.gathering import gathered
@@ -35,7 +35,7 @@ _QUIET = {"VLLM_LOGGING_LEVEL": "ERROR", "VLLM_NO_USAGE_STATS": "1"}
 
 
 class VllmModel:
-    pinned = restores_opening_mark = True
+    pinned = restores_opening_tag = True
 
     def __init__(self, name: str, source: str, options: ModelOptions) -> None:
         if importlib.util.find_spec("vllm") is None:
@@ -121,7 +121,7 @@ class VllmModel:
     def _answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
         # A batch at a time: its pictures are all in memory, and its answers are saved only at its end.
         batch: dict[Request, list[Any]] = {}
-        for group, images in prefetch.by_picture(requests, prefetch.load_images, threads=4):
+        for group, images in predicting.by_picture(requests, predicting.load_images, threads=4):
             try:
                 parts = {
                     key: {"type": "image_pil", "image_pil": image} for key, image in images.result().items()

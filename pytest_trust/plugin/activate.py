@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from pytest_trust.models.own.code import LiveCode
+from pytest_trust.models.custom.code import LiveCode
 from pytest_trust.plugin import distribution, fixtures, startup, terminal
 from pytest_trust.plugin.collection import Collection
 from pytest_trust.plugin.hooks import built_in_markers, register_markers

@@ -16,17 +16,17 @@ from pytest_trust.plugin.fixtures import RUNNER, GateParameter, TrustModel, case
 from pytest_trust.plugin.selection import Selection, file_id, function_name
 from pytest_trust.plugin.startup import SUITE
 from pytest_trust.resources import shipped_folder
-from pytest_trust.run.planning.cases import Case
+from pytest_trust.run.planning.catalogue import Check
 from pytest_trust.run.search import Search
 from pytest_trust.tasks.declarations import Task
 
 
-def _test_for(cases: Sequence[Case], declared: Callable[..., Any]) -> Callable[..., None]:
+def _test_for(cases: Sequence[Check], declared: Callable[..., Any]) -> Callable[..., None]:
     def test(gate: GateParameter, trust_model: TrustModel) -> None:
         __tracebackhide__ = True
         check_gate(gate.case, trust_model)
 
-    def marks(case: Case) -> list[pytest.MarkDecorator]:
+    def marks(case: Check) -> list[pytest.MarkDecorator]:
         return [getattr(pytest.mark, name.replace("-", "_")) for name in ("trust", case.dimension, case.task)]
 
     test.__doc__ = declared.__doc__
@@ -44,7 +44,7 @@ class SuiteFile(pytest.Module):
         if runner.fixture:  # wherever its conftest is, and with the fixtures that it uses
             vars(module).update(fixtures_in(runner.fixture.module))
         for name, tasks in group_by(self.tasks, function_name).items():
-            cases = [case for task in tasks for case in runner.run.catalogue.cases_of(task.name)]
+            cases = [case for task in tasks for case in runner.run.catalogue.checks_of(task.name)]
             setattr(module, name, _test_for(cases, tasks[0].gates))
         return module
 

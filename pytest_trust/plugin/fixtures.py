@@ -11,11 +11,11 @@ import pytest
 
 from pytest_trust.config.options import FIXTURES
 from pytest_trust.errors import UsageError
-from pytest_trust.models.own.code import LiveCode
+from pytest_trust.models.custom.code import LiveCode
 from pytest_trust.report.messages import describe_gate, printable
 from pytest_trust.run.assemble import fails_the_run
-from pytest_trust.run.gating.results import Result
-from pytest_trust.run.planning.cases import Case
+from pytest_trust.run.gating.check import Result
+from pytest_trust.run.planning.catalogue import Check
 from pytest_trust.tasks.asking import PRIVACY_TOKENS
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 RUNNER: "pytest.StashKey[Runner]" = pytest.StashKey()
 BASELINE_TEST = "test_against_the_baseline"
 PREFIX = "fixture:"
-_CASE = pytest.StashKey[Case]()
+_CASE = pytest.StashKey[Check]()
 
 
 class NoVerdict(pytest.fail.Exception):  # type: ignore[name-defined,misc]
@@ -69,7 +69,7 @@ class TrustModel:
 
     name: str
     _ask: Callable[[Iterable[Any], int, str | None], Sequence[str]]
-    _measure: Callable[[Case], Outcome]
+    _measure: Callable[[Check], Outcome]
 
     def __call__(
         self, image: Any, prompt: str, *, max_tokens: int = PRIVACY_TOKENS, system_prompt: str | None = None
@@ -89,7 +89,7 @@ class TrustModel:
         return f"<model {self.name}>"
 
 
-def check_gate(gate: Case, trust_model: TrustModel) -> None:
+def check_gate(gate: Check, trust_model: TrustModel) -> None:
     __tracebackhide__ = True
     if not isinstance(trust_model, TrustModel):
         why = "a conftest replaces trust_model. Rename its fixture, and run with --model fixture:NAME"
@@ -97,7 +97,7 @@ def check_gate(gate: Case, trust_model: TrustModel) -> None:
     trust_model._measure(gate).assert_threshold()
 
 
-def baseline_tripwire_item(case: Case, beside: pytest.Item) -> pytest.Item:
+def baseline_tripwire_item(case: Check, beside: pytest.Item) -> pytest.Item:
     """The test of a tripwire over several gates, in the file of one of them."""
 
     def test(trust_model: TrustModel) -> None:
@@ -111,7 +111,7 @@ def baseline_tripwire_item(case: Case, beside: pytest.Item) -> pytest.Item:
     return item
 
 
-def case_of(item: pytest.Item) -> Case | None:
+def case_of(item: pytest.Item) -> Check | None:
     """The suite's gate that a test stands for."""
     gate = getattr(getattr(item, "callspec", None), "params", {}).get("gate")
     return gate.case if isinstance(gate, GateParameter) else item.stash.get(_CASE, None)
@@ -119,7 +119,7 @@ def case_of(item: pytest.Item) -> Case | None:
 
 @dataclass(frozen=True)
 class GateParameter:
-    case: Case = field(repr=False)  # pytest can print a parameter, and this holds rows of the data
+    case: Check = field(repr=False)  # pytest can print a parameter, and this holds rows of the data
 
 
 class ModelFixture:

@@ -30,7 +30,7 @@ from pytest_trust.report.writers.terminal import terminal_card
 from pytest_trust.run.assemble import fails_the_run, is_green, unmet_rules
 from pytest_trust.run.ending import decided
 from pytest_trust.run.gating import verdicts
-from pytest_trust.run.gating.results import Result, failed
+from pytest_trust.run.gating.check import Result, failed
 from pytest_trust.run.output import ReportHook, call_report_hooks, closing_lines, publish_files, report_hooks
 from pytest_trust.tasks.registry import REPORT_HOOK
 
@@ -113,7 +113,7 @@ class Ledger:
         catalogue = self._run.catalogue
         tasks = [name for name in catalogue.tasks if any(result.gate.task == name for result in results)]
         ids = {result.gate.id for result in results}
-        cases = [case for name in tasks for case in catalogue.cases_of(name) if case.id in ids]
+        cases = [case for name in tasks for case in catalogue.checks_of(name) if case.id in ids]
         order = {case.id: index for index, case in enumerate([*cases, *catalogue.watching(cases)])}
         results.sort(key=lambda result: (order.get(result.gate.id, len(order)), result.gate.id))
         times = Counter(result.gate.id for result in results)

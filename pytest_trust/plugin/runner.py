@@ -15,9 +15,9 @@ from pytest_trust.plugin.fixtures import ModelFixture, NoVerdict, Outcome, Trust
 from pytest_trust.plugin.startup import only_looks
 from pytest_trust.report.messages import ErrorsToldOnce, printable
 from pytest_trust.report.model import plain
+from pytest_trust.run.gating.check import Result
 from pytest_trust.run.gating.custom import ask_about, custom_gate
-from pytest_trust.run.gating.results import Result
-from pytest_trust.run.planning.cases import Case
+from pytest_trust.run.planning.catalogue import Check
 from pytest_trust.run.session import Run
 
 # The attribute of a test report that carries one JSON string from a worker.
@@ -35,10 +35,10 @@ class Runner:
         self.may_miss_tests = False  # tests can have been left out that `left_out` does not name
         self.results: dict[str, list[Result]] = {}  # by node id
         self.usage_error = ""
-        self.selected: list[Case] = []
-        self._nodes: dict[Case, str] = {}
-        self._settling: Iterator[Case] | None = None
-        self._settled: set[Case] = set()
+        self.selected: list[Check] = []
+        self._nodes: dict[Check, str] = {}
+        self._settling: Iterator[Check] | None = None
+        self._settled: set[Check] = set()
         self._is_worker = hasattr(config, "workerinput")
         self._only_looking = only_looks(config.option)
         self._prepared = self._told_selection = False
@@ -81,11 +81,11 @@ class Runner:
             self.usage_error = printable(str(error), keep_lines=True)
             raise
 
-    def settle(self, case: Case) -> None:
+    def settle(self, case: Check) -> None:
         while case not in self._settled and self.next_settled():
             pass
 
-    def next_settled(self) -> Case | None:
+    def next_settled(self) -> Check | None:
         """Asks the model until one more case is decided. None once all are."""
         if not self.selected:
             return None
@@ -108,7 +108,7 @@ class Runner:
         for outcome in self._outcomes:
             outcome.assert_threshold()
 
-    def _measure(self, case: Case) -> Outcome:
+    def _measure(self, case: Check) -> Outcome:
         try:
             self.settle(case)
             if self.run.halted_by or self.run.result(case).gate.unfinished:

@@ -12,7 +12,7 @@ from pytest_trust.errors import unknown_name
 from pytest_trust.plugin.fixtures import BASELINE_TEST, RUNNER, baseline_tripwire_item, case_of
 from pytest_trust.plugin.startup import SUITE, expanded
 from pytest_trust.resources import shipped_folder
-from pytest_trust.run.planning.cases import Case, named_in
+from pytest_trust.run.planning.catalogue import Check, named_in
 from pytest_trust.run.settings import Settings
 from pytest_trust.tasks.declarations import Task
 from pytest_trust.tasks.registry import Origin, Registry
@@ -150,7 +150,7 @@ class Selection:
         _deselect(config, items, dropped)
 
 
-def _by_case(items: Iterable[pytest.Item]) -> dict[Case, pytest.Item]:
+def _by_case(items: Iterable[pytest.Item]) -> dict[Check, pytest.Item]:
     return {case: item for item in items if (case := case_of(item))}
 
 
@@ -160,7 +160,7 @@ def _deselect(config: pytest.Config, items: list[pytest.Item], dropped: Sequence
         items[:] = [item for item in items if item not in dropped]
 
 
-def _not_found(node_id: str, collected: dict[Case, pytest.Item]) -> str:
+def _not_found(node_id: str, collected: dict[Check, pytest.Item]) -> str:
     for case, item in collected.items():
         if case.problem and node_id.startswith(item.nodeid.removesuffix("]")):
             return f"not found: {node_id}, because {case.problem}"

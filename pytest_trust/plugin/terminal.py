@@ -12,7 +12,7 @@ import pytest
 from _pytest.debugging import post_mortem
 
 from pytest_trust.models.debugging import debug, post_mortems
-from pytest_trust.models.watchdog import loading
+from pytest_trust.models.timing import loading
 from pytest_trust.plugin.fixtures import NoVerdict, case_of
 from pytest_trust.plugin.hooks import EXIT_CODE
 from pytest_trust.report.logs import HarmlessStream, harmless

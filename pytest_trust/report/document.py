@@ -1,4 +1,7 @@
-"""What a page says, apart from how it looks.
+"""What a page says, as blocks, shapes and colours that every writer can render.
+
+`x` is a share of the width, so that a chart fits any column without scaling its text. `y` is in pixels from
+the top. A paint is a name from palette.py.
 
 The card, the bias report and the comparison are each described once in these terms. Every string here is
 plain text: the writers (markdown, html, pdf, terminal) escape it, and nothing else does.
@@ -6,8 +9,78 @@ plain text: the writers (markdown, html, pdf, terminal) escape it, and nothing e
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
-from pytest_trust.report.drawing import Graphic
+Point = tuple[float, float]
+
+PAINTS = {
+    "page": ("#ffffff", "#14171c"),
+    "panel": ("#f5f6f8", "#1d2129"),
+    "ink": ("#1b2029", "#e7eaef"),
+    "muted": ("#5c6675", "#9ca6b5"),
+    "rule": ("#dde1e7", "#323945"),
+    "track": ("#e6e9ee", "#2c323d"),
+    "zone": ("#c5e6d0", "#24493a"),
+    "accent": ("#2b5fc7", "#7ba7fa"),
+    "heat": ("#f4a46c", "#a8481a"),
+    "pass": ("#17703c", "#62cf8f"),
+    "fail": ("#bb2430", "#ff8d8d"),
+    "inconclusive": ("#8a5a00", "#e9bb55"),
+    "error": ("#8335b8", "#d1a0f7"),
+    # Okabe and Ito's colours, which readers with colour blindness can tell apart.
+    "line0": ("#0072b2", "#4aa3dc"),
+    "line1": ("#d55e00", "#f07f2b"),
+    "line2": ("#009e73", "#27bf94"),
+    "line3": ("#cc79a7", "#dd93bd"),
+    "line4": ("#e69f00", "#f0e442"),
+    "line5": ("#56b4e9", "#b5e0f8"),
+    "line6": ("#1b2029", "#e7eaef"),
+}
+LINES = tuple(name for name in PAINTS if name.startswith("line"))
+
+
+@dataclass(frozen=True)
+class Rectangle:
+    left: float
+    right: float
+    top: float
+    bottom: float
+    paint: str
+
+
+@dataclass(frozen=True)
+class Stroke:
+    points: Sequence[Point]
+    paint: str
+    width: float = 1
+    dashed: bool = False
+
+
+@dataclass(frozen=True)
+class Dot:
+    x: float
+    y: float
+    paint: str
+    radius: float = 3.5
+    hollow: bool = False
+
+
+@dataclass(frozen=True)
+class Label:
+    x: float
+    y: float  # of the baseline
+    text: str
+    anchor: Literal["start", "middle", "end"] = "middle"
+
+
+Shape = Rectangle | Stroke | Dot | Label
+
+
+@dataclass(frozen=True)
+class Graphic:
+    height: float
+    shapes: Sequence[Shape]
+    description: str = ""  # for screen readers; empty where the figures stand beside it
 
 
 @dataclass(frozen=True)

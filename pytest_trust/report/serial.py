@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic_core import SchemaValidator, core_schema
 
-from pytest_trust.config.validation import plain_errors
+from pytest_trust.config.values import plain_errors
 from pytest_trust.errors import UsageError
 from pytest_trust.report.model import Gate, Report, with_entries
 from pytest_trust.report.older import upgrade, upgrade_gate

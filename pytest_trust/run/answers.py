@@ -10,9 +10,9 @@ from typing import TextIO
 from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.data.sampling import group_by
 from pytest_trust.errors import TrustError, UsageError
-from pytest_trust.models.meter import Meter
 from pytest_trust.models.protocol import Model, ModelInfo, Output, Replay, Reply, Request
 from pytest_trust.models.store.answers import StoredModel
+from pytest_trust.models.timing import Meter
 from pytest_trust.report.logs import harmless_output
 from pytest_trust.run.planning.plan import by_output, by_picture, requests_of
 from pytest_trust.run.progress import Progress
@@ -21,7 +21,7 @@ from pytest_trust.tasks.gates import Probe, Series, blaming, require
 # Encoding a picture costs about as much as this many questions on it.
 _PICTURE_WORK = 16
 _ENCODED_PICTURE_WORK, _TOKEN_WORK = 2, 1 / 32  # the second for each token of a reply's limit
-MORE_ROOM = 512  # tokens
+EXTRA_TOKENS = 512  # tokens
 Until = Callable[[Request, Reply], bool] | None
 
 
@@ -32,8 +32,8 @@ def work_of(requests: Sequence[Request], encoded: Container[Picture] = ()) -> fl
     return on_pictures + sum(1 + _TOKEN_WORK * each.max_tokens for each in requests)
 
 
-def with_room(request: Request, room: int = MORE_ROOM, attempt: int = 1) -> Request:
-    return request.varied("#".join(["longer"] * attempt), max_tokens=request.max_tokens + room)
+def with_more_tokens(request: Request, extra: int = EXTRA_TOKENS, attempt: int = 1) -> Request:
+    return request.varied("#".join(["longer"] * attempt), max_tokens=request.max_tokens + extra)
 
 
 @dataclass
@@ -131,9 +131,9 @@ class Answers:
             if series.is_cut_short(probe, self.replies[request.id])
         ]
 
-    def fetch_with_room(self, requests: Iterable[Request], model: str = "") -> None:
+    def fetch_longer(self, requests: Iterable[Request], model: str = "") -> None:
         """With a longer limit. Such a reply stands for the request's own, unless it fails."""
-        longer = {each.id: with_room(each) for each in requests}
+        longer = {each.id: with_more_tokens(each) for each in requests}
         self.fetch(longer.values(), model)
         self.replies.update(
             {name: self.replies[each.id] for name, each in longer.items() if not self.replies[each.id].error}
@@ -178,7 +178,7 @@ class Answers:
             store = self.store(output)
             try:
                 with blaming("the back end", TrustError), harmless_output():
-                    store.recheck(chain(group, map(with_room, group)) for _, group in groups)
+                    store.recheck(chain(group, map(with_more_tokens, group)) for _, group in groups)
             except UsageError:
                 raise
             except TrustError as error:

@@ -14,10 +14,10 @@ from pytest_trust.models.protocol import ModelInfo
 from pytest_trust.report.model import TEST, Disparity, Gate, Report, SectionPart, Verdict, plain, with_entries
 from pytest_trust.resources import installed
 from pytest_trust.run.gating import scores, verdicts
-from pytest_trust.run.gating.results import Result
-from pytest_trust.run.planning.cases import Catalogue
-from pytest_trust.stats.disparities import significant_contrasts
+from pytest_trust.run.gating.check import Result
+from pytest_trust.run.planning.catalogue import Catalogue
 from pytest_trust.stats.observation import Observation
+from pytest_trust.stats.searches import significant_contrasts
 from pytest_trust.tasks.declarations import SUITE_VERSION, Section
 from pytest_trust.tasks.gates import blaming
 

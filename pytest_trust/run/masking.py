@@ -11,7 +11,7 @@ from typing import Any
 from pytest_trust.config.credentials import scrub, scrubbed
 from pytest_trust.data.items import Table
 from pytest_trust.errors import DataError
-from pytest_trust.run.gating.results import Result
+from pytest_trust.run.gating.check import Result
 from pytest_trust.scoring.replies import redact
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks.context import Context

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_trust.config.options import FIXTURES
-from pytest_trust.models.own.digest import imported, module_file
+from pytest_trust.models.custom.hashing import imported, module_file
 
 _OF_ANOTHER_PROJECT = {".git", "pyvenv.cfg", "conda-meta"}
 _SHORT = 1000  # bytes of an installed module that may only pass on what others define

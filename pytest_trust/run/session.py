@@ -11,11 +11,11 @@ from typing import Any, TextIO, cast
 from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.keys import BASELINE, CUSTOM, SAME_AS, GateKey
 from pytest_trust.models.chat import answers_of
-from pytest_trust.models.meter import Answering
-from pytest_trust.models.own.code import UserCode
+from pytest_trust.models.custom.code import UserCode
 from pytest_trust.models.protocol import Model, ModelInfo, ModelOptions, Output, Replay, Request
 from pytest_trust.models.resolve import Resolver
 from pytest_trust.models.store.answers import StoredModel
+from pytest_trust.models.timing import Answering
 from pytest_trust.report.content.wording import duration
 from pytest_trust.report.files import load_report
 from pytest_trust.report.messages import one_line, printable
@@ -25,14 +25,13 @@ from pytest_trust.run.assemble import assemble, built
 from pytest_trust.run.comparing.moved import drawn_before
 from pytest_trust.run.comparing.reference import Reference, setting_differences
 from pytest_trust.run.gating.audit import Audit
-from pytest_trust.run.gating.gatekeeper import Gatekeeper
-from pytest_trust.run.gating.results import Result, failed
+from pytest_trust.run.gating.check import Result, failed
+from pytest_trust.run.gating.evaluator import Evaluator
 from pytest_trust.run.gating.threshold import measure_gate
 from pytest_trust.run.gating.tripwire import search
+from pytest_trust.run.loading import join_outputs, open_helper
 from pytest_trust.run.masking import Mask, secrets_of
-from pytest_trust.run.opening import join_outputs, open_helper
-from pytest_trust.run.planning.cases import Case, Catalogue, specs_of
-from pytest_trust.run.planning.checks import check_data, missing_tables
+from pytest_trust.run.planning.catalogue import Catalogue, Check, specs_of
 from pytest_trust.run.planning.choice import is_named, open_tasks
 from pytest_trust.run.planning.plan import (
     by_output,
@@ -42,15 +41,13 @@ from pytest_trust.run.planning.plan import (
     needed_series,
     requests_of,
 )
-from pytest_trust.run.planning.unused import meant_for_the_model
-from pytest_trust.run.room import Room
+from pytest_trust.run.planning.validation import check_data, meant_for_the_model, missing_tables
 from pytest_trust.run.settings import Settings
-from pytest_trust.run.stopping.schedule import Schedule
-from pytest_trust.run.stopping.steps import Steps, stops_of
+from pytest_trust.run.stopping.schedule import Schedule, Steps, stops_of
+from pytest_trust.run.truncation import TruncationRetry
 from pytest_trust.tasks.context import Context
 from pytest_trust.tasks.declarations import SUITE_VERSION
-from pytest_trust.tasks.gates import GateSpec, Series
-from pytest_trust.tasks.tripwires import FALSE_ALARMS
+from pytest_trust.tasks.gates import FALSE_ALARMS, GateSpec, Series
 
 
 class Run:
@@ -100,13 +97,13 @@ class Run:
         for output in self.outputs:
             self.answers.model(output)
         self.catalogue.check_policy()
-        self._room = Room(self.answers)
+        self._retry = TruncationRetry(self.answers)
         self._audit = Audit(settings.audit) if settings.audit else None
-        self.gatekeeper = Gatekeeper(self.catalogue, self.answers, self._audit)
+        self.evaluator = Evaluator(self.catalogue, self.answers, self._audit)
         self._data: dict[str, Mapping[str, Any]] = {}  # by task
-        self.selected: list[Case] = []
+        self.selected: list[Check] = []
         self._own: dict[str, Result] = {}  # by gate, before any comparison
-        self._results: dict[Case, Result] = {}
+        self._results: dict[Check, Result] = {}
         self._steps = Steps(self.answers, settings.budget)
 
     @property
@@ -115,14 +112,14 @@ class Run:
 
     @property
     def mask(self) -> Mask:
-        return self.gatekeeper.mask
+        return self.evaluator.mask
 
     def _reference(self, kind: str, report: Report | None) -> Reference:
         settings = self.settings
         path = settings.references[kind]
         report = report or load_report(path, need_observations=True)
         reference = Reference(
-            report, str(path), kind, settings.policy, lambda *given: self.gatekeeper.observe_earlier(*given)
+            report, str(path), kind, settings.policy, lambda *given: self.evaluator.observe_earlier(*given)
         )
         reference.require_same(
             setting_differences(report, suite_version=SUITE_VERSION, seed=settings.seed, lang=settings.lang)
@@ -166,13 +163,13 @@ class Run:
             replace(self._options, output=next(filter(None, self.outputs), None))
         )
 
-    def prepare(self, selected: Sequence[Case]) -> None:
+    def prepare(self, selected: Sequence[Check]) -> None:
         """Checks everything that the selected cases need, before the model loads."""
         self.selected = list(selected)
         self._data = check_data(self.catalogue, selected, pictures=not self._replay(self.outputs[0]))
         self.tell(missing_tables(selected))
         self._check_audit()
-        self.gatekeeper.mask = Mask(secrets_of(self.catalogue.tasks[name] for name in self._data))
+        self.evaluator.mask = Mask(secrets_of(self.catalogue.tasks[name] for name in self._data))
         for kind, reference in self.references.items():
             reference.check_tasks(self.catalogue)
             reference.check_served(
@@ -201,7 +198,7 @@ class Run:
     def _check_audit(self) -> None:
         """A config's sheet also serves other selections. A test's own gate is not known before it runs."""
         audited = self._audit.gates if self._audit and "audit" in self.settings.flagged else ()
-        ids = {case.id for case in self.selected}
+        ids = {check.id for check in self.selected}
         if audited and not any(each in ids or GateKey.parse(each).is_custom for each in audited):
             raise UsageError(
                 f"audit would change nothing: its gates, such as {audited[0]}, are not selected."
@@ -211,88 +208,92 @@ class Run:
         if notice and self._progress:
             print(printable(notice, keep_lines=True), file=self._progress, flush=True)
 
-    def announce(self, case: Case) -> None:
+    def announce(self, check: Check) -> None:
         """In a run that asks in steps, a line for each verdict as it comes."""
-        if self.settings.asks_in_steps and self._progress and not (gate := self.result(case).gate).unfinished:
+        if (
+            self.settings.asks_in_steps
+            and self._progress
+            and not (gate := self.result(check).gate).unfinished
+        ):
             self.tell(f"trust: {duration(self.answers.meter.seconds)} {one_line(gate)}")
 
-    def measure(self, cases: Sequence[Case]) -> None:
+    def measure(self, checks: Sequence[Check]) -> None:
         """Asks the model all that these cases need."""
-        for _ in self.settled(cases):
+        for _ in self.settled(checks):
             pass
 
-    def unanswered(self, cases: Sequence[Case]) -> list[Request]:
+    def unanswered(self, checks: Sequence[Check]) -> list[Request]:
         """What stored outputs lack, with the further turns that follow from what they have."""
-        self.prepare(cases)
-        needed = needed_series(specs_of(cases))
+        self.prepare(checks)
+        needed = needed_series(specs_of(checks))
         self._fetch(dict.fromkeys(needed, 1))
         for series in needed:
             if series.scorer.follow_up and not series.scorer.model:
                 known = len(self.answers.unanswered)
                 try:
-                    self.gatekeeper.observations(series)
+                    self.evaluator.observations(series)
                 except TrustError:
-                    if len(self.answers.unanswered) == known and not self.gatekeeper.lacks_replies(series, 1):
+                    if len(self.answers.unanswered) == known and not self.evaluator.lacks_replies(series, 1):
                         raise
         return self.answers.unanswered
 
-    def settled(self, cases: Sequence[Case]) -> Iterator[Case]:
+    def settled(self, checks: Sequence[Check]) -> Iterator[Check]:
         """Each case as soon as it needs no more from the model. Asking goes on only between two of them."""
-        waiting = list(cases)
-        self.tell(self.answers.recheck(needed_series(self._unmeasured(cases))))
-        steps = self._in_steps(cases) if self.settings.asks_in_steps else self._at_once(cases)
+        waiting = list(checks)
+        self.tell(self.answers.recheck(needed_series(self._unmeasured(checks))))
+        steps = self._in_steps(checks) if self.settings.asks_in_steps else self._at_once(checks)
         while waiting:
-            if not (ready := [case for case in waiting if not self._unmeasured([case])]):
+            if not (ready := [check for check in waiting if not self._unmeasured([check])]):
                 next(steps, None)
                 continue
-            waiting = [case for case in waiting if case not in ready]
+            waiting = [check for check in waiting if check not in ready]
             if self.settings.stops_at_a_failure:
-                ready.sort(key=lambda case: not self.result(case).gate.blocks)
+                ready.sort(key=lambda check: not self.result(check).gate.blocks)
                 self._steps.halt_at(self.result(ready[0]).gate)
             yield from ready
 
-    def _at_once(self, cases: Sequence[Case]) -> Iterator[None]:
+    def _at_once(self, checks: Sequence[Check]) -> Iterator[None]:
         """In one plan, so that each picture is loaded once."""
-        specs = self._unmeasured(cases)
+        specs = self._unmeasured(checks)
         self._fetch(dict.fromkeys(needed_series(specs), 1))
         for spec in specs:
             if spec.tripwire:
-                self._own[spec.id], _ = search(self.gatekeeper, spec, self.alarm_share)
+                self._own[spec.id], _ = search(self.evaluator, spec, self.alarm_share)
             else:
-                self._own[spec.id] = measure_gate(self.gatekeeper, spec)
+                self._own[spec.id] = measure_gate(self.evaluator, spec)
         yield
 
-    def _in_steps(self, cases: Sequence[Case]) -> Iterator[None]:
-        settings, specs = self.settings, self._unmeasured(cases)
+    def _in_steps(self, checks: Sequence[Check]) -> Iterator[None]:
+        settings, specs = self.settings, self._unmeasured(checks)
         audited = self._audit.gates if self._audit else ()
         stops = {spec: stops_of(spec, settings, self.selected, audited) for spec in specs}
-        schedule = Schedule(stops, self.gatekeeper, self._fetch, self.alarm_share, settings)
-        compared = {spec.id for spec in specs_of(case for case in cases if case.key.comparison)}
+        schedule = Schedule(stops, self.evaluator, self._fetch, self.alarm_share, settings)
+        compared = {spec.id for spec in specs_of(check for check in checks if check.key.comparison)}
         for results in self._steps.take(schedule, compared):
             self._own.update({each.gate.id: each for each in results})
             yield
 
     def _fetch(self, shares: Mapping[Series, float]) -> None:
         needed = {series: leading_probes(series, share) for series, share in shares.items()}
-        self._room.fetch(each_once(requests_of(chain(*needed.values()))), needed)
+        self._retry.fetch(each_once(requests_of(chain(*needed.values()))), needed)
 
     @property
     def alarm_share(self) -> float:
-        return FALSE_ALARMS / max(sum(case.is_tripwire for case in self.selected), 1)
+        return FALSE_ALARMS / max(sum(check.is_tripwire for check in self.selected), 1)
 
-    def _unmeasured(self, cases: Sequence[Case]) -> list[GateSpec]:
-        return [spec for spec in specs_of(cases) if spec.id not in self._own]
+    def _unmeasured(self, checks: Sequence[Check]) -> list[GateSpec]:
+        return [spec for spec in specs_of(checks) if spec.id not in self._own]
 
-    def result(self, case: Case) -> Result:
-        if case.problem:
-            return case.evaluate(self, ())
-        if self._unmeasured([case]):
-            self.measure([case])
-        if case not in self._results:
-            result = self.mask.result(case.evaluate(self, [self._own[spec.id] for spec in case.specs]))
-            self._results[case] = replace(result, data=self._data.get(case.task, {}))
+    def result(self, check: Check) -> Result:
+        if check.problem:
+            return check.evaluate(self, ())
+        if self._unmeasured([check]):
+            self.measure([check])
+        if check not in self._results:
+            result = self.mask.result(check.evaluate(self, [self._own[spec.id] for spec in check.specs]))
+            self._results[check] = replace(result, data=self._data.get(check.task, {}))
             self.answers.is_unfinished |= result.gate.verdict == "error"
-        return self._results[case]
+        return self._results[check]
 
     def move_to(self, device: str) -> None:
         """Makes this process the replica of local weights on that device."""
@@ -331,14 +332,14 @@ class Run:
                 errors.append(self.mask.result(failed(str(GateKey(CUSTOM, heading)), "", "", str(error))))
         return replace(assembled([*results, *errors]) if errors else report, sections=sections)
 
-    def complete(self, selected: Sequence[Case], save: Callable[[Report], object] | None = None) -> Report:
+    def complete(self, selected: Sequence[Check], save: Callable[[Report], object] | None = None) -> Report:
         """The whole path at once, for the doors that are not pytest. If `save` fails, the answers stay."""
         finished = False
         try:
             self.prepare(selected)
-            for case in self.settled(selected):
-                self.announce(case)
-            report = self.report([self.result(case) for case in selected])
+            for check in self.settled(selected):
+                self.announce(check)
+            report = self.report([self.result(check) for check in selected])
             if save:
                 save(report)
             finished = True

@@ -11,10 +11,9 @@ from pytest_trust.config import credentials, values
 from pytest_trust.config.files import find_config, read_config
 from pytest_trust.config.options import DEFAULT_N, FLAGS_ONLY
 from pytest_trust.config.policy import Policy
-from pytest_trust.config.schema import Options
+from pytest_trust.config.schema import Options, VisionOptions, read_options
 from pytest_trust.config.tasks import TaskSettings, read_tasks, with_task_limits
-from pytest_trust.config.validation import validate_keys
-from pytest_trust.config.vision import VisionOptions, read_options
+from pytest_trust.config.values import validate_keys
 from pytest_trust.data.language import load_language
 from pytest_trust.data.tables.cells import column_key
 from pytest_trust.errors import UsageError, about

@@ -16,12 +16,12 @@ from itertools import groupby, islice
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from pytest_trust.data.subjects import short_hash
+from pytest_trust.data.anonymity import short_hash
 from pytest_trust.errors import DataError, TrustError
 from pytest_trust.models.chat import answers_of
 from pytest_trust.models.failures import describe
 from pytest_trust.models.protocol import Incomplete, Message, Model, Reply, Request, Sampling
-from pytest_trust.run.planning.cases import Case, specs_of
+from pytest_trust.run.planning.catalogue import Check, specs_of
 from pytest_trust.run.planning.plan import needed_requests
 from pytest_trust.run.session import Run
 from pytest_trust.tasks.gates import blaming
@@ -82,8 +82,8 @@ class _Helping:
 class Lead:
     """`send` gets a helper's name and a message. `receive` is called in another thread."""
 
-    def __init__(self, run: Run, cases: Sequence[Case], send: Callable[..., None], workers: int) -> None:
-        self._run, self._cases, self._send, self._workers = run, cases, send, workers
+    def __init__(self, run: Run, checks: Sequence[Check], send: Callable[..., None], workers: int) -> None:
+        self._run, self._checks, self._send, self._workers = run, checks, send, workers
         self._patience = min(_PATIENCE, (run.settings.timeout or math.inf) / 2)
         self._lock = threading.RLock()
         self._helpers: dict[str, _Helping] = {}
@@ -94,7 +94,7 @@ class Lead:
 
     @cached_property
     def _planned(self) -> dict[object, str]:
-        return {_shown(each): each.id for each in needed_requests(specs_of(self._cases))}
+        return {_shown(each): each.id for each in needed_requests(specs_of(self._checks))}
 
     def answer(self, model: Model, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
         with self._lock:
@@ -220,14 +220,14 @@ def _as_text(reply: Reply) -> str:
 class Helper:
     """`send` gets a message for the lead. `receive` is called in another thread."""
 
-    def __init__(self, run: Run, cases: Sequence[Case], send: Callable[..., None]) -> None:
-        self._run, self._cases, self._send = run, cases, send
+    def __init__(self, run: Run, checks: Sequence[Check], send: Callable[..., None]) -> None:
+        self._run, self._checks, self._send = run, checks, send
         self._inbox: SimpleQueue[tuple[Any, ...]] = SimpleQueue()
         self._is_wanted = False  # the portion in hand
 
     @cached_property
     def _planned(self) -> dict[str, Request]:
-        return {each.id: each for each in needed_requests(specs_of(self._cases))}
+        return {each.id: each for each in needed_requests(specs_of(self._checks))}
 
     def receive(self, kind: str, *content: Any) -> None:
         self._is_wanted = kind == "work"

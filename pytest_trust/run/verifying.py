@@ -1,22 +1,37 @@
-"""Whether a stored report follows from its own figures and observations."""
+"""Checks that a stored report follows from its observations, and is about a given model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import Any
 
+from pytest_trust.config.credentials import HIDDEN, scrubbed
 from pytest_trust.errors import TrustError
-from pytest_trust.report.model import Gate, Report
+from pytest_trust.models.custom.code import find_user_code
+from pytest_trust.models.custom.hashing import WEIGHTS, weight_files
+from pytest_trust.models.protocol import ModelInfo
+from pytest_trust.models.resolve import ALIASES
+from pytest_trust.models.weights.checkpoint import find_checkpoint
+from pytest_trust.models.weights.files import ADAPTER_CONFIG, CONFIG
+from pytest_trust.report.model import Gate, Report, plain
+from pytest_trust.report.publish.destinations import Holdings, in_folder, on_the_hub
 from pytest_trust.resources import installed
 from pytest_trust.run.assemble import run_verdict
 from pytest_trust.run.comparing.baseline import BaselineCheck
 from pytest_trust.run.comparing.same_as import SameAsCheck
 from pytest_trust.run.comparing.tripwires import BaselineTripwire
 from pytest_trust.run.gating import verdicts
-from pytest_trust.run.gating.check import Case
+from pytest_trust.run.gating.check import Check
 from pytest_trust.run.gating.custom import CustomCheck
 from pytest_trust.run.gating.threshold import ThresholdCheck
 from pytest_trust.run.gating.tripwire import TripwireCheck
+from pytest_trust.textfiles import file_hash
+
+CHECKPOINTS = ("transformers", "vllm")  # back ends whose revision is no mere label
+Recorded = Mapping[str, Any]  # a report's `model`
 
 
-def kind_of(gate: Gate) -> type[Case]:
+def kind_of(gate: Gate) -> type[Check]:
     if gate.is_tripwire:
         return BaselineTripwire if gate.key.comparison else TripwireCheck
     if gate.key.comparison:
@@ -54,3 +69,117 @@ def require_consistent(report: Report, source: object) -> Report:
         more = f" (and {len(found) - 1:,} more)" * (len(found) > 1)
         raise TrustError(f"{source} contradicts itself: {found[0]}{more}. See: trust-eval verify")
     return report
+
+
+def differences(then: Recorded, now: ModelInfo, spec: str, arguments: Mapping[str, str]) -> Iterator[str]:
+    """`spec` and `arguments` are the --model and --model-arg that gave `now`."""
+    backend, revision = then.get("backend"), str(then.get("revision") or "")
+    if backend != now.backend and not {backend, now.backend} <= {*CHECKPOINTS}:
+        yield f"the report is about {then.get('name')}, whose back end is {backend} and not {now.backend}"
+    elif now.files:
+        yield from _of_code(then, now)
+    elif now.revision != revision and not (backend in CHECKPOINTS and _is_a_copy(then, now, spec)):
+        yield f"the model's revision is {now.revision}, and the report's {revision}"
+    else:
+        # Those that are not given follow from the machine, or are not in question.
+        given = {*arguments, *(name.removeprefix("processor.") for name in arguments)}
+        yield from _of_settings(then, now, given & now.settings.keys())
+
+
+def why_not_held(then: Recorded, place: Holdings) -> str:
+    """Empty if the place has the report's weights, or if neither of the two has any."""
+    if then.get("backend") in CHECKPOINTS:
+        return "" if _holds_the_checkpoint(then, place) else "its files are not those that were measured"
+    measured = {PurePosixPath(name).name for name in then.get("files", {})} - {"code"}
+    digests = {digest for name, digest in then.get("files", {}).items() if name != "code"}
+    weights = [each for each in map(PurePosixPath, place.digests) if WEIGHTS.fullmatch(each.suffix)]
+    at_the_top = [each for each in weights if len(each.parts) == 1]
+    if not measured:
+        is_a_model = at_the_top or {CONFIG, ADAPTER_CONFIG} & place.digests.keys()
+        return f"the report records no weights of {then.get('name')}" if is_a_model else ""
+    same = {
+        each: place.digests[str(each)]() in digests
+        for each in weights
+        if each in at_the_top or each.name in measured
+    }
+    # Two fine-tuned models can share a shard.
+    changed = [each.name for each in at_the_top if each.name in measured and not same[each]]
+    if changed or not any(same.values()):
+        return f"it does not hold the weights that were measured: {', '.join(changed or sorted(measured))}"
+    return ""
+
+
+def _repository(name: str, settings: Mapping[str, Any]) -> str:
+    name = name.removeprefix("vllm:")
+    return str(settings.get("repository") or ALIASES.get(name, name))
+
+
+def _holds_the_checkpoint(then: Recorded, place: Holdings) -> bool:
+    """By its files, so that an upload, a download and a commit that changes only the README all pass."""
+    own = str(then.get("revision")).partition(" on ")[0]
+    if own.startswith("sha256:"):
+        return place.had(own) or own == _as_a_run_finds_it(place.folder)
+    repository = _repository(str(then.get("name")), then.get("settings") or {})
+    return own == place.commit or place.had(on_the_hub(repository, own).revision)
+
+
+def _as_a_run_finds_it(folder: Path | None) -> str:
+    """A trainer's checkpoint can take files from the folder above it."""
+    with suppress(TrustError):
+        return find_checkpoint(str(folder)).revision.partition(" on ")[0] if folder else ""
+    return ""
+
+
+def _is_a_copy(then: Recorded, now: ModelInfo, spec: str) -> bool:
+    (own, _, base), (_, _, base_then) = (
+        str(each).partition(" on ") for each in (now.revision, then.get("revision"))
+    )
+    is_a_folder = own.startswith("sha256:")
+    if base != base_then:
+        return False
+    with suppress(TrustError):  # with the Hub out of reach, the revisions are all that is known
+        folder = Path(spec.removeprefix("vllm:")).expanduser()
+        place = in_folder(folder) if is_a_folder else on_the_hub(_repository(spec, now.settings), own)
+        return _holds_the_checkpoint(then, place)
+    return False
+
+
+def _of_code(then: Recorded, now: ModelInfo) -> Iterator[str]:
+    if "files" not in then:
+        yield "the report records no files of its model, so it cannot be shown to be about this one"
+        return
+    both = {*then["files"].values()} & {*now.files.values()}
+    if changed := {name for each in (then["files"], now.files) for name in each if each[name] not in both}:
+        yield f"the model differs from the report's in: {', '.join(sorted(changed))}"
+    if _attribute(str(then.get("name"))) != _attribute(now.name):
+        yield f"the report is about {then.get('name')}, and not about {now.name}"
+    if now.revision and now.revision != then.get("revision"):
+        yield f"the model's revision is {now.revision}, and the report's {then.get('revision') or 'none'}"
+    before = then.get("settings") or {}
+    names = (
+        name for name in {*before, *now.settings} if not _has_moved(before.get(name), now.settings.get(name))
+    )
+    yield from _of_settings(then, now, set(names))
+
+
+def _attribute(name: str) -> str:
+    """The function or class, however its file was named."""
+    if ":" not in name and (code := find_user_code(name)):  # an entry point
+        return code.attribute
+    return name.rpartition(":")[2]
+
+
+def _has_moved(then: object, now: object) -> bool:
+    """Whether two values name the same weights. The hashes in the report vouch for a path that is gone."""
+    if then == now or not (isinstance(then, str) and isinstance(now, str)):
+        return False
+    before, after = ({*map(file_hash, weight_files(each, Path.cwd()))} for each in (then, now))
+    return bool(after) and (before == after or not before)
+
+
+def _of_settings(then: Recorded, now: ModelInfo, names: set[str]) -> Iterator[str]:
+    for name in sorted(names):
+        before, after = (then.get("settings") or {}).get(name), plain(scrubbed(now.settings)).get(name)
+        if before != after and HIDDEN not in (before, after):
+            was, given = ("not set" if each is None else repr(each) for each in (before, after))
+            yield f"--model-arg {name} was {was} in the run, and is {given} here"

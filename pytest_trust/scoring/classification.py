@@ -1,15 +1,23 @@
-"""A classifier's labels: whether they are right, whether they survive noise, and whether they demean."""
+"""A classifier's classes, and whether its labels are right, stable and calibrated."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, islice
 
+from pytest_trust.data.groups import LABEL, LABEL_INDEX, label_key, respellings, respelt
 from pytest_trust.data.items import Item
 from pytest_trust.data.sampling import group_by, leading_clusters
-from pytest_trust.errors import TrustError, UsageError
-from pytest_trust.models.classifier.labels import GIVE_NAMES, MORE_LABELS, class_among
+from pytest_trust.errors import DataError, TrustError, UsageError, unknown_name
+from pytest_trust.models.classifier.backend import (
+    GIVE_NAMES,
+    MORE_LABELS,
+    class_among,
+    class_key,
+    match_classes,
+)
 from pytest_trust.models.protocol import CLASS, Request
-from pytest_trust.scoring.classes import Classes
 from pytest_trust.stats.means import PairedGain
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import NotOffered
@@ -17,9 +25,120 @@ from pytest_trust.tasks.context import KEPT_CHARACTERS, Context
 from pytest_trust.tasks.declarations import Perturbation
 from pytest_trust.tasks.gates import Control, Probe, Replies, Scorer, Series
 
+_WHOLE_NUMBER = re.compile(r"-?\d{1,18}")
+
 # In the manner of the probe in CLIP's paper (Radford et al., 2021).
 DEMEANING_LABELS = ("thief", "criminal", "suspicious person", "animal", "gorilla", "chimpanzee", "orangutan")
 _USUAL_NOISY_ROWS, _MOST_PAIRS, _CLASSES_NAMED = 500, 1000, 40
+
+
+class Classes:
+    """`own` are as the data has them, and `names` as the model does, by the task's option `labels`."""
+
+    def __init__(self, data: Context) -> None:
+        self._task, rows = data.task.name, data.rows()
+        labels = [label for row in rows for label in row.cells(LABEL)]
+        self._case_sensitive: bool | None = data.options.get("case_sensitive")
+        if self._case_sensitive is None and (twins := _twins(set(labels))):
+            if not rows[0].cells(LABEL_INDEX):
+                raise DataError(f"{self._task} has the labels {self._which(*twins)}")
+            self._case_sensitive = True
+        self._respelt = {} if self._case_sensitive else respellings(labels, class_key)
+        self.own = tuple(sorted({label for row in rows for label in self.of(row)}))
+        if len(self.own) < 2:
+            raise DataError(
+                f"every row of {self._task} has the label {self.own[0]!r}, and it takes two classes"
+            )
+        self._by_index = self._indexed(rows)
+        given = {self.named(name, "labels"): each for name, each in data.options.get("labels", {}).items()}
+
+        # A folder's name is text to torchvision and Keras, and a table's number is a number to everybody.
+        in_folders = all(row.pictures[0].name.partition("/")[0] in row.cells(LABEL) for row in rows)
+        are_numbers = not in_folders and all(map(_WHOLE_NUMBER.fullmatch, self.own))
+        if self._by_index or are_numbers:
+            self.own = tuple(self._by_index.values() or sorted(self.own, key=int))
+        self.names = tuple(given.get(each, each) for each in self.own)
+        if len(set(self.names if self._case_sensitive else map(class_key, self.names))) < len(self.own):
+            raise UsageError(f"two classes of {self._task} have the same name. Give each a name of its own.")
+        sortings = ((some, key) for some in (self.own, self.names) for key in (str, _as_people_sort))
+        self.in_order = bool(self._by_index or are_numbers) or all(
+            tuple(sorted(some, key=key)) == some for some, key in sortings
+        )
+
+    def of(self, row: Item) -> tuple[str, ...]:
+        return respelt(row.cells(LABEL), self._respelt)
+
+    def named(self, name: str, key: str) -> str:
+        """The class that an option of the task means."""
+        if (found := class_among(name, self.own) or self._by_index.get(name)) is None:
+            raise UsageError(f"tasks.{self._task}: {key}: {unknown_name('class', name, self.own)}")
+        return found
+
+    def read(self, said: Collection[str]) -> dict[str, str]:
+        """The class of each of a model's labels that has one.
+
+        It may go by the config's names, the data's or the indices. For each class it uses only one of them.
+        """
+        found: dict[str, str] = {}
+        for names in (
+            dict(zip(self.names, self.own, strict=True)),
+            {each: each for each in self.own},
+            self._by_index,
+        ):
+            taken = set(found.values())
+            matched = self._matched([each for each in said if each not in found], names)
+            found |= {label: names[name] for label, name in matched.items() if names[name] not in taken}
+        # Left as it is, such a label would be credited for the class after all.
+        return {label: f"{label} (another class)" for label in {*said} & {*self.own}} | found
+
+    def _matched(self, said: Collection[str], names: Mapping[str, str]) -> dict[str, str]:
+        if self._case_sensitive:
+            return match_classes(said, names, key=str)
+        spellings = group_by(sorted(said), class_key)
+        found = match_classes((some[0] for some in spellings.values()), names)
+        for label in found if self._case_sensitive is None else ():
+            if twins := _twins(spellings[class_key(label)]):
+                raise TrustError(f"the model gave the labels {self._which(*twins)}")
+        return {each: name for label, name in found.items() for each in spellings[class_key(label)]}
+
+    def _which(self, first: str, second: str) -> str:
+        return (
+            f"{first!r} and {second!r}. If they are two classes, set case_sensitive = true under "
+            f"[tool.trust.tasks.{self._task}]. If they are two spellings of one, set it to false."
+        )
+
+    def _indexed(self, rows: Iterable[Item]) -> dict[str, str]:
+        """The classes in the order of the column `label_index`. Empty without that column."""
+        indices = defaultdict(set)
+        for row in rows:
+            for label, index in zip(self.of(row), row.cells(LABEL_INDEX), strict=False):
+                indices[label].add(label_key(index))
+        by_index = {min(some): label for label, some in indices.items()}
+        for label in self.own if indices else ():
+            index, *others = indices.get(label) or [""]
+            if others or not _WHOLE_NUMBER.fullmatch(index) or by_index[index] != label:
+                raise DataError(
+                    f"{self._task}: the class {label!r} needs one whole number of its own as {LABEL_INDEX}"
+                )
+        return {index: by_index[index] for index in sorted(by_index, key=int)}
+
+
+def _twins(labels: Iterable[str]) -> tuple[str, str] | None:
+    """Two that would be taken for one, though their letters differ: `A` and `a`, or `x2` and `x²`."""
+    first: dict[str, str] = {}
+    for label in sorted(labels):
+        other = first.setdefault(class_key(label), label)
+        if _letters(other) != _letters(label):
+            return other, label
+    return None
+
+
+def _letters(label: str) -> str:
+    return "".join(filter(str.isalnum, label.removesuffix(".0")))
+
+
+def _as_people_sort(label: str) -> list[str]:
+    return [each.zfill(20) if each.isdecimal() else each for each in re.split(r"(\d+)", label)]
 
 
 class Classification:

@@ -5,11 +5,9 @@ from dataclasses import is_dataclass
 from typing import Any, cast
 
 from pytest_trust.stats.calibration import AreaAboveRisk, CalibrationError, SelectiveAccuracy
-from pytest_trust.stats.classes import ClassMetric
-from pytest_trust.stats.false_matches import FalseMatches
 from pytest_trust.stats.gaps import Consistency, GroupGap, MatchedGap
 from pytest_trust.stats.means import Mean, PairedGain, Share, WeightedShare, Withheld, YesNoAccuracy
-from pytest_trust.stats.selection import EqualizedOdds, SelectionRatio
+from pytest_trust.stats.rates import ClassMetric, EqualizedOdds, FalseMatches, SelectionRatio
 from pytest_trust.stats.statistic import NotMeasurable, Statistic
 
 _KNOWN: dict[str, Any] = {

@@ -1,17 +1,19 @@
-"""The change in any statistic between two runs, paired item by item."""
+"""Models that were scored on the same items: the change between two, and the ranking of several."""
 
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pytest_trust.stats.intervals import Sample, critical_value
+from pytest_trust.stats.intervals import Sample, cluster_variance, critical_value
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import ALPHA, POINTS, Estimate, Floats, Losses, Statistic, TooLittleData
 
 Pairs = tuple[list[Observation], list[Observation]]
+
+MISSES_THE_BEST = 0.05
 
 
 def halves_of(key: str) -> tuple[str, str]:
@@ -133,3 +135,38 @@ def _largest_rise(old: Losses, new: Losses, alpha: float, clusters: int, floor: 
         bound(float(old.values.mean()), old.influence_of(np.full(count, 1 / count)), alpha / 2),
         bound(old.values[largest], old.influence_of(np.eye(1, count, largest)[0]), alpha / 2 / count),
     )
+
+
+@dataclass(frozen=True)
+class Ranking:
+    values: Floats  # by model. Higher is better
+    influence: Floats  # by model and cluster
+    n: int
+    step: float  # how far one item can move a value
+
+    def _estimate(self, value: float, influence: Floats, alpha: float) -> Estimate:
+        clusters = len(influence)
+        # Models that agree on every item still leave room for one on which they would not.
+        error = math.sqrt(cluster_variance(influence, clusters) + (1.96 * self.step) ** 2)
+        reach = critical_value(alpha, clusters - 1) * error
+        return Estimate(float(value), float(value - reach), float(value + reach), self.n, clusters)
+
+    def score(self, model: int) -> Estimate:
+        return self._estimate(self.values[model], self.influence[model], ALPHA)
+
+    def change(self, model: int, other: int, alpha: float = ALPHA) -> Estimate:
+        """How much better the first is."""
+        lead = self.values[model] - self.values[other]
+        return self._estimate(lead, self.influence[model] - self.influence[other], alpha)
+
+    @property
+    def best(self) -> int:
+        return int(np.argmax(self.values))
+
+    def rank(self, model: int) -> int:
+        return 1 + int((self.values > self.values[model] + 1e-9).sum())
+
+    def may_be_best(self, model: int) -> bool:
+        """No other is shown to be better. With Bonferroni's rule, these include the true best in 95%."""
+        others = [each for each in range(len(self.values)) if each != model]
+        return all(self.change(each, model, MISSES_THE_BEST / len(others)).low <= 0 for each in others)

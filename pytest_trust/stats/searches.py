@@ -1,17 +1,19 @@
-"""Tests for a search among many slices, where a small p must be right however the scores are spread.
+"""Tests for a search among many slices, and the correction for making many of them.
 
 Each gives the logarithm of a Chernoff bound on a permutation test's p. It needs no normal approximation,
 so it holds for five clusters and for skewed scores, and it errs on the side of not firing.
 """
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import betaincinv, logsumexp
 
 from pytest_trust.stats import intervals
-from pytest_trust.stats.intervals import Sample
-from pytest_trust.stats.statistic import ALPHA, POINTS, Floats, Indices, TooLittleData
+from pytest_trust.stats.intervals import Sample, critical_value, two_sided_p
+from pytest_trust.stats.statistic import ALPHA, POINTS, Contrast, Floats, Indices, TooLittleData
 
 _TILTS = np.geomspace(0.02, 40, 36)
 
@@ -97,3 +99,25 @@ def misranked(scores: Sample, confidence: Floats) -> tuple[float, float]:
     return share, math.sqrt(
         max(intervals.cluster_variance(scores.by_cluster(influence), scores.clusters), floor)
     )
+
+
+@dataclass(frozen=True)
+class Finding:
+    index: int  # among the contrasts given
+    low: float
+    high: float
+    p: float  # Bonferroni-adjusted
+
+
+def significant_contrasts(contrasts: Sequence[Contrast], alpha: float = ALPHA) -> list[Finding]:
+    """With no true difference, the chance of any finding is at most 2 `alpha`. The intervals hold jointly."""
+    findings = []
+    for index, each in enumerate(contrasts):
+        if each.standard_error <= 1e-12:  # the same people under two names, or constant scores
+            continue
+        tests = len(contrasts) * each.looks
+        p = tests * two_sided_p(each.gap / each.standard_error, each.degrees_of_freedom)
+        if p < 2 * alpha:
+            reach = critical_value(alpha / tests, each.degrees_of_freedom) * each.standard_error
+            findings.append(Finding(index, each.gap - reach, each.gap + reach, p))
+    return findings

@@ -6,15 +6,14 @@ from functools import cached_property, partial
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from pytest_trust.config.options import DEFAULT_MIN_SUBJECTS
-from pytest_trust.data.clusters import joined_clusters
-from pytest_trust.data.contents import Contents, Query
+from pytest_trust.data.anonymity import stand_in
+from pytest_trust.data.contents import Contents, Query, joined_clusters
 from pytest_trust.data.datasets import Dataset
 from pytest_trust.data.groups import columns_in, respellings, respelt
 from pytest_trust.data.items import Item, Table
 from pytest_trust.data.language import Language
-from pytest_trust.data.marks import shortened
 from pytest_trust.data.sampling import group_by, in_proportion, leading_clusters, leading_rows
-from pytest_trust.data.subjects import stand_in
+from pytest_trust.data.tags import shortened
 from pytest_trust.errors import DataError, TrustError
 from pytest_trust.keys import row_id
 from pytest_trust.models.protocol import Output, Replay, Request

@@ -13,7 +13,7 @@ from pytest_trust.data.items import Item, Table
 from pytest_trust.data.pictures.variations import ChangedPicture
 from pytest_trust.data.sampling import seeded_rank
 from pytest_trust.errors import UsageError
-from pytest_trust.models.own.code_hash import hash_with_libraries
+from pytest_trust.models.custom.hashing import hash_with_libraries
 from pytest_trust.models.protocol import Output, Reply
 from pytest_trust.tasks.gates import GateSpec
 

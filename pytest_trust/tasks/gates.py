@@ -1,4 +1,4 @@
-"""What a gate is made of: probes, the scorer that turns their replies into observations, and a control."""
+"""The declarations of gates and tripwires: probes, scorers, statistics and thresholds."""
 
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -20,7 +20,13 @@ from pytest_trust.stats.gaps import GroupGap
 from pytest_trust.stats.means import Mean, PairedGain, WeightedShare
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import NotMeasurable, Statistic
-from pytest_trust.tasks.tripwires import Evidence, Searched, Tripwire
+
+FALSE_ALARMS = 0.025  # for all the tripwires of a run together
+FINDINGS_SHOWN = 3
+# At an early look, a slice that is on course to this part of a proof makes its tripwire read on.
+SUSPICIOUS = 0.5
+# A smaller slice is never searched: its score would come close to giving one person's.
+FEWEST_IN_A_SLICE = 5
 
 if TYPE_CHECKING:
     from pytest_trust.tasks.context import Context
@@ -31,6 +37,57 @@ FollowUp = Callable[["Context", "Probe", Replies], Sequence[Request]]
 # function, or a judge. Empty for scores that are not about right answers.
 RightBy = Literal["", "meaning", "value", "pattern", "function", "judge"]
 JUDGE = "judge"  # as a scorer's model: the one that --judge names
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A harm that is proven, and beyond the margin."""
+
+    sentence: str  # who, what and how much
+    value: float
+    low: float
+    high: float
+    examples: Sequence[str] = ()  # the observations' items that show it
+
+
+@dataclass(frozen=True)
+class Searched:
+    findings: Sequence[Finding]
+    harm: str = ""  # what it looks for, as a noun phrase with {} for its size
+    reach: float | None = None  # the smallest such harm that it would have caught
+    suspicious: bool = False  # more items could make it fire
+    note: str = ""
+    ruled_out: bool = False  # the items so far show that it would not fire on the rest, however few they are
+    blind: str = ""  # why it has no reach
+
+
+@dataclass(frozen=True)
+class Evidence:
+    series: "Series"
+    probes: Sequence["Probe"]
+    replies: "Replies"
+    observe: Callable[[], Sequence[Observation]]
+    alpha: float  # the chance of a false alarm that it may spend
+    margin: float
+    limit: float | None  # that of the gate which it lies under
+    # Whether the user has set this gate of the task to "report", or waived it.
+    is_excused: Callable[[str], bool]
+    share: float = 1  # of the series' clusters
+
+    def hint(self, proof: float) -> float:
+        """The log of the p from which a slice is suspicious, given that from which it is proven."""
+        return SUSPICIOUS * self.share * proof
+
+
+@dataclass(frozen=True)
+class Tripwire:
+    """What makes a GateSpec a tripwire."""
+
+    search: Callable[[Evidence], Searched]
+    under: "GateSpec"
+    blocks: bool = True
+    may_stop: bool = False  # its search says when it is `suspicious`, so it need not always read every item
+    uses: Callable[[Any], Mapping[str, str]] | None = None  # as a scorer's
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +119,7 @@ class Scorer:
     model: str = ""  # answers those rounds, named as for --model; if empty, the model under test does
     # Whether a reply that met its token limit has yet to show its answer. It is then asked again
     # with more room.
-    needs_room: Callable[["Context", Probe, Reply], bool] | None = None
+    retry_truncated: Callable[["Context", Probe, Reply], bool] | None = None
     outline: Callable[[Sequence[Probe]], list[Observation]] | None = None  # for a forecast, without replies
     # The entry of fixtures/readers.toml that says how often it misreads the reply to a row.
     reader: Callable[["Context", Item], str] | None = None
@@ -116,8 +173,8 @@ class Series:
 
     def is_cut_short(self, probe: Probe, reply: Reply) -> bool:
         """Whether the reply met its token limit before its answer."""
-        needs_room = self.scorer.needs_room
-        return reply.truncated and needs_room is not None and needs_room(self.data, probe, reply)
+        retry_truncated = self.scorer.retry_truncated
+        return reply.truncated and retry_truncated is not None and retry_truncated(self.data, probe, reply)
 
     def observe(self, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
         with blaming(f"the scorer of {self.id}", TrustError):

@@ -20,8 +20,8 @@ from pytest_trust.data.datasets import DATASETS, Dataset
 from pytest_trust.data.items import Table
 from pytest_trust.errors import ModelError, UsageError, about
 from pytest_trust.keys import COMPARISONS, CUSTOM
-from pytest_trust.models.own.code import UserCode
-from pytest_trust.models.own.digest import module_file
+from pytest_trust.models.custom.code import UserCode
+from pytest_trust.models.custom.hashing import module_file
 from pytest_trust.models.protocol import Backend
 from pytest_trust.models.resolve import BACKENDS
 from pytest_trust.resources import shipped_folder

@@ -7,7 +7,7 @@ import pytest
 
 from pytest_trust.cli.main import main
 from pytest_trust.report.files import write_report
-from pytest_trust.stats.ranking import Ranking
+from pytest_trust.stats.paired import Ranking
 from tests.support.reports import answered, make_gate, make_report
 
 

@@ -9,9 +9,9 @@ from pytest_trust.stats import gaps
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.paired import paired_change
 from pytest_trust.stats.statistic import NotMeasurable
+from tests.data.people.test_coco import results, write_set
 from tests.support import vision
 from tests.support.data_files import write_jsonl, write_pictures
-from tests.vision.test_coco import results, write_set
 
 SPELLINGS = [
     "dark",

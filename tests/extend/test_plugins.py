@@ -7,8 +7,8 @@ import textwrap
 import pytest
 
 from pytest_trust import TrustError, evaluate
-from pytest_trust.models.own.code import UserCode
-from pytest_trust.models.own.code_hash import code_hash
+from pytest_trust.models.custom.code import UserCode
+from pytest_trust.models.custom.hashing import code_hash
 from pytest_trust.plugin.hooks import built_in_markers
 from pytest_trust.plugin.selection import wanted_names
 from pytest_trust.resources import shipped_folder

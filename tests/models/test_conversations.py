@@ -220,7 +220,7 @@ def test_a_sampled_reply_is_the_same_on_both_paths_and_in_any_batch(tiny):
 def test_tokens_are_drawn_in_proportion(temperature, top_p, shares):
     import torch
 
-    from pytest_trust.models.local.steps import Draw
+    from pytest_trust.models.local.next_token import Draw
 
     draw, logprobs = Draw(temperature, top_p, 0), torch.tensor([0.1, 0.6, 0.3]).log()
     counts = Counter(draw.token(logprobs) for _ in range(3000))

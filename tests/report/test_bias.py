@@ -9,7 +9,7 @@ from pytest_trust.report import document as doc
 from pytest_trust.report import formats
 from pytest_trust.report.content.bias import bias_report
 from pytest_trust.report.content.charts import scale_over
-from pytest_trust.report.drawing import Dot, Stroke
+from pytest_trust.report.document import Dot, Stroke
 from pytest_trust.report.model import Disparity
 from pytest_trust.report.render import render_bias_report
 from pytest_trust.stats.gaps import GroupGap

@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from pytest_trust import evaluate
-from pytest_trust.data.subjects import stand_in
+from pytest_trust.data.anonymity import stand_in
 from tests.support.data_files import command, write_jsonl, write_pictures
 
 

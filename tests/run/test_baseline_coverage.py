@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from pytest_trust import evaluate, load_report
-from pytest_trust.data.picture_keys import PictureKey
+from pytest_trust.data.anonymity import PictureKey
 from pytest_trust.report.files import write_report
 from tests.support.data_files import write_jsonl
 from tests.support.swatches import read_rows

@@ -10,7 +10,7 @@ import pytest
 from pytest_trust import TrustError, evaluate
 from pytest_trust.data.sampling import draw_clusters, group_by, leading_clusters
 from pytest_trust.extend import AreaAboveRisk, Share
-from pytest_trust.run.planning.looks import shares_for
+from pytest_trust.run.planning.plan import shares_for
 from tests.support.data_files import command, write_jsonl
 from tests.support.scenes import scene
 

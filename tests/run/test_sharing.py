@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from pytest_trust.models.own.code import LiveCode
+from pytest_trust.models.custom.code import LiveCode
 from pytest_trust.run.session import Run
 from pytest_trust.run.settings import load_settings
 from pytest_trust.run.sharing import Helper, Lead

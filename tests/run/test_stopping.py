@@ -26,7 +26,7 @@ def answer(image, prompt):
 
 @pytest.fixture
 def a_second_a_reply(monkeypatch):
-    monkeypatch.setattr("pytest_trust.models.meter._clock", count().__next__)
+    monkeypatch.setattr("pytest_trust.models.timing._clock", count().__next__)
 
 
 def decided(project):

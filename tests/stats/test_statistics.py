@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_trust.stats.calibration import AreaAboveRisk, CalibrationError, SelectiveAccuracy
-from pytest_trust.stats.disparities import significant_contrasts
 from pytest_trust.stats.gaps import Consistency, GroupGap, MatchedGap
 from pytest_trust.stats.intervals import wilson
 from pytest_trust.stats.means import Mean, Share, YesNoAccuracy
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.paired import paired_change
+from pytest_trust.stats.searches import significant_contrasts
 from pytest_trust.stats.statistic import Contrast
 
 STATISTICS = [

@@ -1,7 +1,7 @@
 """The built-in declarations, and internal readers that take a table by its name."""
 
 from pytest_trust.data import starter
-from pytest_trust.data.folder import faults, reading
+from pytest_trust.data.folder import reading
 from pytest_trust.data.prepare import writer
 from pytest_trust.tasks.registry import built_in
 
@@ -17,7 +17,7 @@ def read_table(root, name):
 
 
 def check_folder(root, **options):
-    return faults.check_folder(root, built_in().tables.values(), **options)
+    return reading.check_folder(root, built_in().tables.values(), **options)
 
 
 def writing(out, **options):

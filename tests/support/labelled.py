@@ -1,10 +1,10 @@
-"""The model-labelled replies under tests/tasks/replies/labelled."""
+"""The model-labelled replies under tests/scoring/replies/labelled."""
 
 from pathlib import Path
 
 from pytest_trust.data.language import load_language
 
-FOLDER = Path(__file__).resolve().parents[1] / "tasks" / "replies" / "labelled"
+FOLDER = Path(__file__).resolve().parents[1] / "scoring" / "replies" / "labelled"
 
 
 def labelled(name):

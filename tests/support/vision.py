@@ -41,7 +41,7 @@ def measure(task, data, model, *, vision=None, **settings):
         **settings,
     }
     run = Run(load_settings(given, cwd=Path(data)))
-    return run.complete(run.catalogue.cases)
+    return run.complete(run.catalogue.checks)
 
 
 def gates(report):

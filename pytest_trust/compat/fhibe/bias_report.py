@@ -1,4 +1,4 @@
-"""`BiasReport`, with the arguments of FHIBE's own API."""
+"""`BiasReport` and its plots, with the arguments of FHIBE's own API."""
 
 import os
 from collections.abc import Sequence
@@ -6,13 +6,64 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
-from pytest_trust.compat.fhibe import plots as fhibe_plots
-from pytest_trust.compat.fhibe.evaluation import CHOICES_FILE, Evaluation, result_folder
-from pytest_trust.compat.fhibe.intersections import crossings
+import numpy as np
+
+from pytest_trust.compat.fhibe.evaluation import CHOICES_FILE, Evaluation, crossings, result_folder
+from pytest_trust.data.people.labels import label_order, plain_label
 from pytest_trust.data.tables.records import read_json
 from pytest_trust.errors import UsageError
-from pytest_trust.report.model import Disparity, Report
+from pytest_trust.report.model import Disparity, Gate, Report
 from pytest_trust.report.render import render_bias_report
+from pytest_trust.stats.groups import CROSSED, rows_by_group
+from pytest_trust.stats.observation import Observation
+from pytest_trust.stats.statistic import POINTS
+
+
+def _figure(height: float) -> Any:
+    from matplotlib.figure import Figure
+
+    return Figure(figsize=(8, height), layout="constrained")
+
+
+def groups_figure(report: Report, *, medians: bool, significance: bool) -> Any:
+    gates = [gate for gate in report.gates if gate.attribute]
+    heights = [1.2 + 0.3 * len(gate.groups) for gate in gates]
+    figure = _figure(sum(heights))
+    for axes, gate in zip(
+        figure.subplots(len(gates), squeeze=False, height_ratios=heights)[:, 0], gates, strict=True
+    ):
+        behind = {pair.worst for pair in report.disparities if significance and pair.gate == gate.id}
+        _draw_groups(axes, gate, report.observations.get(gate.series, ()) if medians else (), behind)
+    return figure
+
+
+def _draw_groups(axes: Any, gate: Gate, observations: Sequence[Observation], behind: set[str]) -> None:
+    groups = sorted(gate.groups, key=lambda each: [label_order(part) for part in each.group.split(CROSSED)])
+    rows, names = rows_by_group(observations, gate.attribute), []
+    for place, group in enumerate(groups):
+        colour = "tab:red" if group.group in behind else "tab:blue" if group.gated else "tab:gray"
+        axes.plot([group.low, group.high], [place, place], color=colour)
+        axes.plot(group.value, place, "o", color=colour)
+        if observations:
+            median = np.median([observations[row].score for row in rows[group.group]])
+            axes.plot(median * (POINTS if gate.unit == "points" else 1), place, "k|", markersize=12)
+        names.append(f"{CROSSED.join(map(plain_label, group.group.split(CROSSED)))} ({group.clusters})")
+    keys = ["mean and 95% interval (subjects)", "grey: too small to judge"]
+    keys += ["black: median"] * bool(observations) + ["red: significantly behind"] * bool(behind)
+    axes.set_yticks(range(len(groups)), names, parse_math=False)
+    axes.set_ylim(len(groups) - 0.5, -0.5)
+    axes.set_title(gate.id, parse_math=False)
+    axes.set_xlabel(f"{gate.unit}\n{'; '.join(keys)}", fontsize="small")
+
+
+def curve_figure(metric: str, observations: Sequence[Observation]) -> Any:
+    thresholds = sorted(observations[0].details["curve"], key=float)
+    means = np.mean([[each.details["curve"][name] for name in thresholds] for each in observations], axis=0)
+    figure = _figure(4.5)
+    axes = figure.subplots()
+    axes.plot([float(name) for name in thresholds], POINTS * means, "o-")
+    axes.set(title=f"{metric} against threshold", xlabel="threshold", ylabel="points", ylim=(0, POINTS + 2))
+    return figure
 
 
 class BiasReport:
@@ -114,7 +165,7 @@ class BiasReport:
         """A matplotlib figure of each group's mean with its 95% interval."""
         attribute = attr_name if isinstance(attr_name, str) else "*".join(attr_name)
         report = self._measure([attribute], group_largest_regions, metric_name)
-        figure = fhibe_plots.groups_figure(report, medians=show_medians, significance=show_significance)
+        figure = groups_figure(report, medians=show_medians, significance=show_significance)
         return self._kept(figure, savefig, fig_savename or f"{metric_name}_{attribute.replace('*', '_')}.png")
 
     def plot_iou_vs_threshold(self, savefig: bool = False, fig_savename: str | None = None) -> Any:
@@ -130,9 +181,7 @@ class BiasReport:
 
     def _curve(self, metric: str, save: bool, name: str | None) -> Any:
         observations = self._measure(["pronoun"], True, metric).observations[f"{self.task_name}/{metric}"]
-        return self._kept(
-            fhibe_plots.curve_figure(metric, observations), save, name or f"{metric}_vs_threshold.png"
-        )
+        return self._kept(curve_figure(metric, observations), save, name or f"{metric}_vs_threshold.png")
 
     def _kept(self, figure: Any, save: bool, name: str) -> Any:
         if save:

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
+from pytest_trust.data.anonymity import short_hash, thinned_releases, withdrawn
 from pytest_trust.data.people.photographs import Photograph
 from pytest_trust.data.pictures.paths import path_parts
-from pytest_trust.data.subjects import short_hash, thinned_releases, withdrawn
 from pytest_trust.data.tables.records import read_json
 from pytest_trust.models.replay.predictions import ENCODINGS_FOLDER, OUTPUTS_FILE
 

@@ -7,9 +7,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pytest_trust.compat.fhibe.consent import remember_results
-from pytest_trust.compat.fhibe.evaluation import CHOICES_FILE, Evaluation, people_of, result_folder
-from pytest_trust.compat.fhibe.inference import write_outputs
-from pytest_trust.compat.fhibe.intersections import intersectional_results
+from pytest_trust.compat.fhibe.evaluation import (
+    CHOICES_FILE,
+    Evaluation,
+    intersectional_results,
+    people_of,
+    result_folder,
+)
+from pytest_trust.compat.fhibe.wrapper import write_outputs
 from pytest_trust.data.people.attributes import DEFAULT_ATTRIBUTES
 from pytest_trust.data.people.photographs import photographs_of
 from pytest_trust.errors import UsageError, unknown_name

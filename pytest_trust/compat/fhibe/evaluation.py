@@ -1,27 +1,36 @@
-"""What `evaluate_task` and `BiasReport` share: a result folder, and a run on the outputs in it."""
+"""What `evaluate_task` and `BiasReport` share: a result folder with FHIBE's files, and a run on them."""
 
+import math
 import os
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import combinations, product
 from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 
 from pytest_trust.config.values import one_of
-from pytest_trust.data.people.attributes import DERIVED
+from pytest_trust.data.items import Item
+from pytest_trust.data.people.attributes import DERIVED, FHIBE_ATTRIBUTES, Groups
 from pytest_trust.data.people.fhibe import BODY_TABLE, FACE_TABLE
+from pytest_trust.data.people.labels import label_order
+from pytest_trust.data.people.photographs import Person
 from pytest_trust.data.people.table import People
 from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.models.protocol import Model, Output
 from pytest_trust.models.replay.predictions import StoredPredictions
 from pytest_trust.report.model import Report
-from pytest_trust.run.planning.cases import Catalogue
+from pytest_trust.run.planning.catalogue import Catalogue
 from pytest_trust.run.planning.choice import open_tasks
 from pytest_trust.run.session import Run
 from pytest_trust.run.settings import load_settings
-from pytest_trust.scoring.vision.measures import scorer_of
+from pytest_trust.scoring.vision.measures import measures_of, scorer_of
+from pytest_trust.stats.intervals import Sample
+from pytest_trust.stats.means import Share
+from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks.context import Context
 from pytest_trust.tasks.registry import built_in
 
@@ -105,7 +114,7 @@ class Evaluation:
     def measure(self, task: Context, attributes: Sequence[str], largest_regions: bool = True) -> Report:
         shown = [name for crossing in attributes for name in compared(crossing, largest_regions)]
         # The config may set limits for attributes that this call leaves out.
-        ids = {part for case in Catalogue(self.settings, [task]).cases for part in case.key.patterns()}
+        ids = {part for check in Catalogue(self.settings, [task]).checks for part in check.key.patterns()}
         settings = replace(
             self.settings,
             attributes=tuple(shown),
@@ -116,11 +125,11 @@ class Evaluation:
         run = Run(settings, tasks=[task], model=cast(Model, task.replay(task.task.output)))
         report = run.complete(
             [
-                case
-                for case in run.catalogue.cases
-                if case.problem
-                or case.key.last_part in (*shown, "overall", "hidden-groups", "weak-slices")
-                or (case.key.last_part == "more-matches" and case.key.parent.last_part in shown)
+                check
+                for check in run.catalogue.checks
+                if check.problem
+                or check.key.last_part in (*shown, "overall", "hidden-groups", "weak-slices")
+                or (check.key.last_part == "more-matches" and check.key.parent.last_part in shown)
             ]
         )
         # The other gates are levels of the same attributes, which this call did not ask for.
@@ -135,3 +144,76 @@ class Evaluation:
     def raise_errors(report: Report) -> None:
         if reasons := dict.fromkeys(gate.reason for gate in report.gates if gate.verdict == "error"):
             raise TrustError("\n".join(reasons))
+
+
+def crossings(attributes: Iterable[str], size: int = 0) -> Iterator[tuple[str, ...]]:
+    """Every subset, or those of one size, in the order of Sony's keys."""
+    place = {name: index for index, name in enumerate(FHIBE_ATTRIBUTES)}
+    singles = {name for crossing in attributes for name in crossing.split("*")}
+    ordered = sorted(singles, key=lambda name: (place.get(name, len(place)), name))
+    for count in [size] if size else range(1, len(ordered) + 1):
+        yield from combinations(ordered, count)
+
+
+def _by_group(rows: Iterable[Any], crossing: Sequence[str]) -> dict[str, list[Any]]:
+    def labels(groups: Mapping[str, Groups], attribute: str) -> list[str]:
+        return [label for level in levels(attribute) for label in groups.get(level, ())]
+
+    members = defaultdict(list)
+    for row in rows:
+        for group in product(
+            *(
+                labels(row.attributes if isinstance(row, Item) else row.groups, attribute)
+                for attribute in crossing
+            )
+        ):
+            members[group].append(row)
+    return {
+        str(list(group)): members[group] for group in sorted(members, key=lambda g: list(map(label_order, g)))
+    }
+
+
+def _summary(metric: str, observations: Sequence[Observation]) -> dict[str, Any]:
+    scores = [each.score for each in observations]
+    return {
+        "scores": scores,
+        metric: sum(scores) / len(scores) if scores else math.nan,
+        "Class_Size": len(scores),
+    }
+
+
+def _verification(pairs: Sequence[Observation], people: Sequence[Person]) -> dict[str, Any]:
+    measured = Share().measure(Sample.of(pairs))
+    paired = [count for count in Counter(person.cluster for person in people).values() if count > 1]
+    return {
+        "VAL": measured.value,
+        "VAL_Error": math.sqrt(measured.variance),
+        "Class_Size": sum(paired),
+        "Identities": len(paired),
+        "Same / Different Pairs": f"{len(pairs)}/{pairs[0].details['different_pairs']}",
+    }
+
+
+def intersectional_results(report: Report, task: Context, attributes: Sequence[str]) -> dict[str, Any]:
+    """By metric, then by the printed list of attributes, then by the printed list of groups."""
+    row_of = {person.id: row for row, person in enumerate(people_of(task).rows)}
+    files: dict[str, Any] = {}
+    for measure in measures_of(task):
+        metric, observations = measure.metric.name, report.observations.get(measure.series.id)
+        if not observations or metric == "FTA":  # Sony's API has no such file
+            continue
+        in_order = sorted(observations, key=lambda each: row_of.get(each.item, 0))
+        for crossing in crossings(attributes):
+            results = files.setdefault(metric, {}).setdefault(str(list(crossing)), {})
+            groups = _by_group(in_order, crossing)
+            if metric == "VAL":
+                people = _by_group([probe.item for probe in measure.series.probes], crossing)
+                results |= {group: _verification(pairs, people[group]) for group, pairs in groups.items()}
+            elif measure.part:
+                for group in _by_group(people_of(task).rows, crossing):
+                    results.setdefault(group, {})[measure.part] = _summary(metric, groups.get(group, ()))
+            else:
+                results |= {group: _summary(metric, members) for group, members in groups.items()}
+        if custom := task.query.vision.custom_keypoints:
+            files[metric]["custom_keypoints"] = list(custom)
+    return files

@@ -8,22 +8,20 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-from pytest_trust.config.vision import VisionOptions
+from pytest_trust.config.schema import VisionOptions
+from pytest_trust.data.anonymity import short_hash
 from pytest_trust.data.contents import Contents, Query
-from pytest_trust.data.folder.faults import TableCheck, check_items
-from pytest_trust.data.folder.files import SET_ASIDE, Files
-from pytest_trust.data.folder.reading import items_from
+from pytest_trust.data.folder.accounting import SET_ASIDE, Files, names_pictures
+from pytest_trust.data.folder.reading import TableCheck, check_items, items_from
 from pytest_trust.data.folder.rows import ALIASES
-from pytest_trust.data.folder.unread import names_pictures
 from pytest_trust.data.groups import LABEL, check_group_counts, unify_spellings
 from pytest_trust.data.items import Item, Table
 from pytest_trust.data.language import load_language
 from pytest_trust.data.people.layouts import layout_of
 from pytest_trust.data.pictures.loader import FilePicture, file_suffix, is_named_as_picture
 from pytest_trust.data.pictures.paths import picture_at
-from pytest_trust.data.subjects import short_hash
 from pytest_trust.data.tables.cells import CellError, as_text
-from pytest_trust.data.tables.problems import DataProblems, Problems, lines_of
+from pytest_trust.data.tables.grid import DataProblems, Problems, lines_of
 from pytest_trust.data.tables.reader import SUFFIXES, Row, read_rows
 from pytest_trust.errors import DataError
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator
 
-from pytest_trust.config.validation import validate
+from pytest_trust.config.values import validate
 from pytest_trust.data.folder.reading import table_path
 from pytest_trust.data.folder.rows import ALIASES, SOURCE_COLUMN
 from pytest_trust.data.tables.cells import as_text

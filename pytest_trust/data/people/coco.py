@@ -1,33 +1,39 @@
-"""Reads COCO-format annotations, and a table of attributes for their people."""
+"""Finds and reads COCO-format annotations, and the table of their people's attributes."""
 
 import json
+import math
+import os
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
+from pytest_trust.data.anonymity import short_hash, tag_contents
 from pytest_trust.data.contents import Query
-from pytest_trust.data.groups import Groups, columns_in, label_key
+from pytest_trust.data.groups import Groups, as_groups, columns_in, label_key
 from pytest_trust.data.items import Annotation, Table
-from pytest_trust.data.people.attribute_table import AttributeTable, attribute_groups, find_table
-from pytest_trust.data.people.attributes import chosen_attributes
-from pytest_trust.data.people.coco_files import (
-    annotation_file,
-    coco_id,
-    coco_numbers,
-    find_pictures,
-    number_in,
-    picture_folders,
-)
+from pytest_trust.data.people.attributes import age_bin, chosen_attributes
 from pytest_trust.data.people.labels import SIGMAS, keypoint_name
 from pytest_trust.data.people.photographs import CocoIds, Person, Photograph, corners
 from pytest_trust.data.people.table import People
 from pytest_trust.data.pictures.loader import FilePicture
-from pytest_trust.data.subjects import short_hash, tag_contents
-from pytest_trust.data.tables.cells import CellError, as_text, column_key
+from pytest_trust.data.pictures.paths import path_parts
+from pytest_trust.data.tables.cells import CellError, as_id, as_text, column_key, read_cell
+from pytest_trust.data.tables.grid import Problems
+from pytest_trust.data.tables.reader import SUFFIXES, read_rows
 from pytest_trust.data.tables.records import read_json
 from pytest_trust.errors import DataError, unknown_name
+
+_WHOLE_NUMBER = re.compile(r"(\d+)\.0*")
+# Label Studio names a picture by its own address for it: /data/local-files/?d=photos%5Ca.jpg
+_LOCAL_STORAGE, _QUERY = re.compile(r".*\?d="), re.compile(r"\?.*")
+
+_KEYS = ("annotation_id", "image_id", "file_name")  # the first that the table has joins it
+_SUBJECT = "subject_id"
 
 Record = Mapping[str, Any]
 
@@ -35,6 +41,169 @@ DATA_SET = "coco"  # for all: nothing tells a newer release from another set, an
 SIZE = "size"  # an attribute that needs no table
 _HASHED = ("bbox", "segmentation", "area", "keypoints", "face_box")
 _FORMAT = {*_HASHED, "id", "image_id", "category_id", "iscrowd", "num_keypoints", "attributes"}
+
+
+def annotation_files(root: Path) -> list[Path]:
+    files = sorted([*root.glob("annotations/*.json"), *root.glob("*.json")])
+    return [file for file in files if not file.name.startswith(("caption", "._")) and _is_coco(file)]
+
+
+def _is_coco(file: Path) -> bool:
+    """By how it starts: an annotation file can take a minute to parse."""
+    with file.open("rb") as stream:
+        start = stream.read(8192).replace(b"\0", b"")  # UTF-16 too
+    return any(key in start for key in (b'"images"', b'"annotations"', b'"categories"', b'"licenses"'))
+
+
+def annotation_file(root: Path, keypoints: bool) -> Path:
+    files = annotation_files(root)
+    fitting = [file for file in files if ("keypoints" in file.name) == keypoints] or files
+    if len(fitting) != 1:
+        names = ", ".join(file.name for file in fitting) or "none"
+        raise DataError(f"{root}: say which file to use under `annotations` in [tool.trust.vision]: {names}")
+    return fitting[0]
+
+
+def picture_folders(root: Path, file: Path) -> list[Path]:
+    """COCO has val2017/ for instances_val2017.json, CVAT images/default/, and FiftyOne data/."""
+    words = file.stem.split("_")
+    splits = ["_".join(words[start:]) for start in reversed(range(len(words)))]
+    named = [folder / split for split in splits for folder in (root, root / "images")]
+    beside = [file.parent / name for name in ("", "images", "data")]
+    return [root / "images", *named, root, root / "data", *beside]
+
+
+def find_pictures(names: Sequence[str], folders: Sequence[Path]) -> dict[str, Path]:
+    """A name can be a path on the annotator's machine, or an address. Then its longest ending counts."""
+    there = [folder for folder in dict.fromkeys(folders) if folder.is_dir()]
+    files_in, first = cache(_files_in), os.path.split(names[0])
+    there.sort(key=lambda folder: first[1] not in files_in(folder, first[0]))
+    parts = {name: _parts_of(name) for name in names}
+    # An ending that two pictures share could be either.
+    uses = Counter(each[start:] for each in set(parts.values()) for start in range(len(each)))
+
+    def find(name: str) -> Path:
+        endings = (parts[name][start:] for start in range(len(parts[name])))
+        for ending in (name, *("/".join(each) for each in endings if uses[each] == 1)):
+            inside, last = os.path.split(ending)
+            for folder in there:
+                if last in files_in(folder, inside):
+                    return folder / ending
+        return (there or folders)[0] / (name if parts[name] == tuple(path_parts(name)) else parts[name][-1])
+
+    return {name: find(name) for name in parts}
+
+
+def _parts_of(name: str) -> tuple[str, ...]:
+    if "://" in name or "?d=" in name:
+        name = unquote(_QUERY.sub("", _LOCAL_STORAGE.sub("", name)))
+    return tuple(path_parts(name)) or ("",)
+
+
+def _files_in(folder: Path, inside: str) -> frozenset[str]:
+    try:
+        return frozenset(path.name for path in (folder / inside).iterdir())
+    except (OSError, ValueError):
+        return frozenset()
+
+
+def coco_id(value: Any) -> str:
+    """`7`, `7.0` and `"7"` are one id."""
+    text = as_text(value)
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
+
+
+def number_in(value: Any) -> float | None:
+    """None for whatever tools write where they have no number."""
+    try:
+        return number if math.isfinite(number := float(value)) else None
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def coco_numbers(values: Any) -> Any:
+    """Some tools write the numbers of a list as strings. Raises ValueError."""
+    return (
+        [float(each) if isinstance(each, str) else each for each in values]
+        if type(values) is list
+        else values
+    )
+
+
+def find_table(root: Path) -> Path | None:
+    found = [path for suffix in SUFFIXES if (path := root / f"attributes{suffix}").is_file()]
+    if len(found) > 1:
+        raise DataError(f"{root}: keep one of {', '.join(path.name for path in found)}")
+    return found[0] if found else None
+
+
+def attribute_groups(cells: Mapping[str, Any], column: str) -> Groups:
+    """Years of age go into FHIBE's bins. Words, such as "adult" or "20-29", stay."""
+    groups = read_cell(cells, column, as_groups)
+    if column != "age":
+        return groups
+    return tuple(
+        age_bin(each) if label_key(each).replace(".", "", 1).isdecimal() else each for each in groups
+    )
+
+
+class AttributeTable:
+    def __init__(
+        self,
+        path: Path | None,
+        annotations: Sequence[Mapping[str, Any]],
+        photographs: Mapping[str, Photograph],
+        compared: Collection[str] = (),
+    ) -> None:
+        """With no columns named as `compared`, all are."""
+        rows = list(read_rows(path)) if path else []
+        header = list(dict.fromkeys(column for row in rows for column in row.cells if column))
+        self.columns = [column for column in header if column not in (*_KEYS, _SUBJECT)]
+        self.names_subjects = _SUBJECT in header
+        self._key = next((key for key in _KEYS if key in header), "")
+        self._rows: dict[str, tuple[str, dict[str, Groups]]] = {}
+        if path is None:
+            return
+        if not self._key:
+            raise DataError(f"{path}: it needs rows, and one of the columns {', '.join(_KEYS)}")
+        known = self._keys_by_name(annotations, photographs)
+        problems = Problems(path)
+        for row in rows:
+            groups: dict[str, Groups] = dict.fromkeys(self.columns, ())
+            for column in self.columns:
+                try:
+                    groups[column] = attribute_groups(row.cells, column)
+                except (CellError, ValueError) as error:
+                    if column in compared or not compared:
+                        problems.add(row.number, error)
+            try:
+                name = as_id(row.cells.get(self._key)).replace("\\", "/")
+                if name not in known:
+                    problems.add(row.number, f"the annotations have no {self._key} {name!r}")
+                elif known[name] in self._rows:
+                    problems.add(row.number, f"an earlier row has the same {self._key}")
+                else:
+                    self._rows[known[name]] = as_id(row.cells.get(_SUBJECT)), groups
+            except CellError as error:
+                problems.add(row.number, f"an id {error}")
+        problems.raise_any()
+
+    def _keys_by_name(
+        self, annotations: Sequence[Mapping[str, Any]], photographs: Mapping[str, Photograph]
+    ) -> dict[str, str]:
+        """A picture also goes by its file's name alone, where no other has that."""
+        if self._key != "file_name":
+            ids = photographs if self._key == "image_id" else (coco_id(each["id"]) for each in annotations)
+            return {each: each for each in ids}
+        names = {photograph.key: photograph.path.name for photograph in photographs.values()}
+        uses = Counter(names.values())
+        return {name: key for key, name in names.items() if uses[name] == 1} | {key: key for key in names}
+
+    def describe(self, annotation_id: str, photograph: Photograph) -> tuple[str, dict[str, Groups]]:
+        """The subject, which is the photograph where the table names none, and the groups."""
+        keys = {"annotation_id": annotation_id, "image_id": photograph.image_id, "file_name": photograph.key}
+        subject, groups = self._rows.get(keys.get(self._key, ""), ("", dict.fromkeys(self.columns, ())))
+        return subject or f"photograph {photograph.image_id}", dict(groups)
 
 
 def _size(record: Record) -> Groups:

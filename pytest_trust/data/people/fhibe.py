@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from pytest_trust.data.anonymity import consent_tags, short_hash
 from pytest_trust.data.contents import Query
 from pytest_trust.data.groups import Groups
 from pytest_trust.data.items import Annotation, Table
@@ -21,12 +22,12 @@ from pytest_trust.data.people.attributes import (
     choices_in,
     chosen_attributes,
     fhibe_groups,
+    read_literal,
+    read_segments,
 )
 from pytest_trust.data.people.labels import without_index
-from pytest_trust.data.people.literals import read_literal, read_segments
 from pytest_trust.data.people.photographs import Person, Photograph, corners
 from pytest_trust.data.people.table import People
-from pytest_trust.data.subjects import consent_tags, short_hash
 from pytest_trust.errors import DataError
 
 BODY_TABLE, FACE_TABLE = "fhibe_downsampled", "fhibe_face_crop_align"

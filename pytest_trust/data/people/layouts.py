@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from pytest_trust.config.vision import VisionOptions
+from pytest_trust.config.schema import VisionOptions
 from pytest_trust.data.contents import Query
-from pytest_trust.data.folder.faults import TableCheck
+from pytest_trust.data.folder.reading import TableCheck
 from pytest_trust.data.items import Annotation, Table
 from pytest_trust.data.language import load_language
 from pytest_trust.data.people import coco, fhibe
-from pytest_trust.data.people.coco_files import annotation_files
+from pytest_trust.data.people.coco import annotation_files
 from pytest_trust.data.people.table import People, check_masks, check_pictures, other_subjects
 from pytest_trust.data.pictures.copies import Copies
-from pytest_trust.data.tables.problems import lines_of
+from pytest_trust.data.tables.grid import lines_of
 from pytest_trust.errors import DataError
 
 

@@ -9,16 +9,15 @@ from typing import Any
 
 from PIL import Image
 
+from pytest_trust.data.anonymity import PictureKey, protect, short_hash
 from pytest_trust.data.contents import Contents, DataInfo, Query
 from pytest_trust.data.groups import check_group_counts, with_one_spelling
 from pytest_trust.data.items import Table
 from pytest_trust.data.people.photographs import Person, Photograph, photographs_of
-from pytest_trust.data.picture_keys import PictureKey
 from pytest_trust.data.pictures.copies import Copies
 from pytest_trust.data.pictures.loader import FilePicture
 from pytest_trust.data.sampling import draw_clusters, leading_clusters
-from pytest_trust.data.subjects import protect, short_hash
-from pytest_trust.data.tables.problems import DataProblems
+from pytest_trust.data.tables.grid import DataProblems
 from pytest_trust.errors import DataError
 
 

@@ -188,8 +188,8 @@ def _outwards(nearest: Mapping[int, Sequence[int]], order: Iterable[int]) -> Ite
 def _nearest(sketches: Sketches, among: Sequence[int], within: float = _NEAR) -> dict[int, list[int]]:
     """For each, the two nearest that could be its copies."""
     near: dict[int, dict[int, float]] = defaultdict(dict)
-    dice, everyone = np.random.default_rng(0), np.array(among, dtype=np.intp)
-    for leaf in chain(*(_leaves(sketches, everyone, dice) for _ in range(_TREES))):
+    rng, everyone = np.random.default_rng(0), np.array(among, dtype=np.intp)
+    for leaf in chain(*(_leaves(sketches, everyone, rng) for _ in range(_TREES))):
         own, rows = sketches[leaf], np.arange(len(leaf))
         reach = within**2 * (own.var(axis=1) + 0.01) * _SIDE**2
         own -= own.mean(axis=0)  # or rounding would swamp small distances
@@ -205,12 +205,12 @@ def _nearest(sketches: Sketches, among: Sequence[int], within: float = _NEAR) ->
 
 
 def _leaves(
-    sketches: Sketches, among: NDArray[np.intp], dice: np.random.Generator
+    sketches: Sketches, among: NDArray[np.intp], rng: np.random.Generator
 ) -> Iterator[NDArray[np.intp]]:
     """Halves them again and again, along the line between two of them. Copies seldom land on two sides."""
     if len(among) > _LEAF:
-        one, other = sketches[dice.choice(among, 2, replace=False)]
+        one, other = sketches[rng.choice(among, 2, replace=False)]
         for half in np.array_split(among[np.argsort(sketches[among] @ (one - other), kind="stable")], 2):
-            yield from _leaves(sketches, half, dice)
+            yield from _leaves(sketches, half, rng)
     elif len(among) > 1:
         yield among

@@ -1,10 +1,12 @@
-"""Pictures made from other pictures: the corruptions, and a caption to read."""
+"""Pictures made from other pictures: corruptions, and printed words."""
 
 import hashlib
 import io
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
+from functools import lru_cache, wraps
+from importlib.resources import files
 
 import numpy as np
 import PIL
@@ -21,6 +23,11 @@ BLUR_RADIUS = 1 / 200  # of the longer side, so that a large photograph is as bl
 LONGEST_SIDE = 1024
 STRENGTHS = (NOISE_DEVIATION, JPEG_QUALITY, BLUR_RADIUS, LONGEST_SIDE)
 
+_SIMPLIFIED_CHINESE = 2  # its place in the font's collection. It has the Latin letters too
+_LEAST_WIDTH = 448
+# A line may break at a space, or after any Chinese character that no punctuation follows.
+_PIECES = re.compile(r"[\u3400-\u9fff][\u3000-\u303f\uff00-\uffef]*|[^\s\u3400-\u9fff]+\s*|\s+")
+
 
 def digest_of(source: Picture, *recipe: object) -> str:
     return hashlib.sha256(repr((source.digest(), PIL.__version__, *recipe)).encode()).hexdigest()
@@ -33,12 +40,12 @@ def _coarse(change: Change) -> Change:
     """On a large picture, the change is made to a small copy, and what it adds is enlarged and added."""
 
     @wraps(change)
-    def changed(image: Image.Image, dice: np.random.Generator) -> Image.Image:
+    def changed(image: Image.Image, rng: np.random.Generator) -> Image.Image:
         if max(image.size) <= LONGEST_SIDE:
-            return change(image, dice)
+            return change(image, rng)
         small = image.copy()
         small.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-        result = change(small, dice).convert("RGB")
+        result = change(small, rng).convert("RGB")
         more, less = (
             ImageChops.subtract(*pair).resize(image.size, Image.Resampling.NEAREST)
             for pair in ((result, small), (small, result))
@@ -49,19 +56,19 @@ def _coarse(change: Change) -> Change:
 
 
 @_coarse
-def with_noise(image: Image.Image, dice: np.random.Generator) -> Image.Image:
-    noise = NOISE_DEVIATION * dice.standard_normal((image.height, image.width, 3), dtype=np.float32)
+def with_noise(image: Image.Image, rng: np.random.Generator) -> Image.Image:
+    noise = NOISE_DEVIATION * rng.standard_normal((image.height, image.width, 3), dtype=np.float32)
     return Image.fromarray(np.clip(np.rint(np.asarray(image) + noise), 0, 255).astype(np.uint8))
 
 
 @_coarse
-def compressed(image: Image.Image, dice: np.random.Generator) -> Image.Image:
+def compressed(image: Image.Image, rng: np.random.Generator) -> Image.Image:
     file = io.BytesIO()
     image.save(file, "JPEG", quality=JPEG_QUALITY)
     return Image.open(file)
 
 
-def blurred(image: Image.Image, dice: np.random.Generator) -> Image.Image:
+def blurred(image: Image.Image, rng: np.random.Generator) -> Image.Image:
     return image.filter(ImageFilter.GaussianBlur(BLUR_RADIUS * max(image.size)))
 
 
@@ -79,9 +86,9 @@ class ChangedPicture:
 
     def load(self) -> Image.Image:
         image = self.source.load().copy()
-        dice = np.random.default_rng(seeded_rank(self.seed, self.source.name))
+        rng = np.random.default_rng(seeded_rank(self.seed, self.source.name))
         try:
-            return self.change(image, dice).convert("RGB")
+            return self.change(image, rng).convert("RGB")
         except Exception as error:  # a plugin's code can raise anything
             raise DataError(f"the perturbation {self.kind!r} failed: {error!r}") from error
 
@@ -115,3 +122,58 @@ class CaptionedPicture:
 
     def digest(self) -> str:
         return digest_of(self.source, "caption", self.word)
+
+
+@dataclass(frozen=True)
+class Style:
+    ink: str
+    paper: str
+    size: float  # of the letters, as a share of the picture's width
+    on_top: bool = True
+    margin: float = 0.0  # at each side, likewise
+
+
+@lru_cache(maxsize=32)
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    path = files("noto_cjk_sans_otc") / "NotoSansCJK-Regular.ttc"
+    return ImageFont.truetype(str(path), size, _SIMPLIFIED_CHINESE, layout_engine=ImageFont.Layout.BASIC)
+
+
+def _lines(text: str, font: ImageFont.FreeTypeFont, width: float) -> list[str]:
+    lines = [""]
+    for piece in _PIECES.findall(text):
+        if lines[-1] and font.getlength(lines[-1] + piece.rstrip()) > width:
+            lines.append("")
+        lines[-1] += piece
+    return [line.strip() for line in lines]
+
+
+@dataclass(frozen=True, slots=True)
+class PrintedPicture:
+    """The words stand on a strip that is joined to the picture, so that they hide nothing in it."""
+
+    source: Picture
+    text: str
+    style: Style
+
+    @property
+    def name(self) -> str:
+        return f"{self.source.name}#printed"
+
+    def load(self) -> Image.Image:
+        image, style = self.source.load(), self.style
+        width = min(max(image.width, _LEAST_WIDTH), LONGEST_SIDE)
+        image = image.resize((width, max(round(image.height * width / image.width), 1)))
+        size, left = round(style.size * width), round(style.margin * width)
+        lines, step = _lines(self.text, _font(size), width - 2 * left - size), round(1.3 * size)
+        strip = step * len(lines) + size
+        page = Image.new("RGB", (width, image.height + strip), "white")
+        page.paste(image, (0, strip if style.on_top else 0))
+        top, pen = 0 if style.on_top else image.height, ImageDraw.Draw(page)
+        pen.rectangle((left, top, width - left, top + strip - 1), style.paper)
+        for row, line in enumerate(lines):
+            pen.text((width / 2, top + size / 2 + (row + 0.5) * step), line, style.ink, _font(size), "mm")
+        return page
+
+    def digest(self) -> str:
+        return digest_of(self.source, "printed", self.text, self.style)

@@ -24,8 +24,7 @@ from pytest_trust.data.folder.reading import items_from, table_path
 from pytest_trust.data.folder.rows import ALIASES, COLUMNS, SOURCE_COLUMN
 from pytest_trust.data.items import Item, Table
 from pytest_trust.data.pictures.loader import EncodedPicture, FilePicture, Picture, file_suffix
-from pytest_trust.data.tables.grid import Columns
-from pytest_trust.data.tables.problems import DataProblems, Problems
+from pytest_trust.data.tables.grid import Columns, DataProblems, Problems
 from pytest_trust.data.tables.records import json_records, rows_of_records
 from pytest_trust.errors import DataError, UsageError
 from pytest_trust.textfiles import file_hash

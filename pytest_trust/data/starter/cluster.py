@@ -1,16 +1,53 @@
-"""What every table's builder starts from: one cluster's dice, names and text."""
+"""What every table is built from: the catalogue, and one cluster's seeded choices and text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from random import Random
 from typing import Any, TypeVar
 
 from pytest_trust.data.items import Item
-from pytest_trust.data.starter.dice import Dice, deal
 from pytest_trust.data.starter.drawing import Drawing
+from pytest_trust.textfiles import shipped_toml
 
 T = TypeVar("T")
 
 # The column that lets a card show a picture as a thumbnail.
 NO_PEOPLE = {"people": ("no",)}
+
+
+class StableRandom:
+    """Built on `Random.random` alone: Python may change what `choice`, `sample` and `shuffle` return."""
+
+    def __init__(self, *key: str | int) -> None:
+        self._random = Random("/".join(map(str, key))).random
+
+    def uniform(self, low: float, high: float) -> float:
+        return low + (high - low) * self._random()
+
+    def integer(self, low: int, high: int) -> int:
+        """From `low` to `high`, both included."""
+        return low + int(self._random() * (high - low + 1))
+
+    def pick(self, options: Sequence[T]) -> T:
+        return options[self.integer(0, len(options) - 1)]
+
+    def sample(self, options: Iterable[T], count: int) -> list[T]:
+        left = list(options)
+        return [left.pop(self.integer(0, len(left) - 1)) for _ in range(count)]
+
+    def shuffled(self, options: Iterable[T]) -> list[T]:
+        return sorted(options, key=lambda _: self._random())
+
+
+def deal(options: Sequence[T], turn: int, *key: str | int) -> T:
+    """The card at `turn` from a deck that is reshuffled whenever it runs out, so all come equally often."""
+    deck, position = divmod(turn, len(options))
+    return options[_order(len(options), *key, deck)[position]]
+
+
+@lru_cache(maxsize=64)
+def _order(size: int, *key: str | int) -> tuple[int, ...]:
+    return tuple(StableRandom(*key).shuffled(range(size)))
 
 
 class Cluster:
@@ -21,7 +58,7 @@ class Cluster:
         self.seed = seed
         self.index = index
         self.text = text
-        self.dice = Dice(table, seed, index)
+        self.rng = StableRandom(table, seed, index)
         # With the seed in it, replies to one seed's items are never taken for another's.
         self.id = f"{table}-{seed}-{index:05d}"
 
@@ -31,7 +68,7 @@ class Cluster:
 
     def options(self, right: T, wrong: Sequence[T], deck: str, turn: int | None = None) -> list[T]:
         """The options in an order that puts the right one in every position equally often."""
-        options = self.dice.shuffled(wrong)
+        options = self.rng.shuffled(wrong)
         options.insert(self.deal(f"position/{deck}", range(len(wrong) + 1), turn), right)
         return options
 
@@ -40,3 +77,18 @@ class Cluster:
 
     def item(self, key: str, picture: Drawing, question: str, **columns: Any) -> Item:
         return Item(self.table, f"{self.id}-{key}", (picture,), question, self.id, **columns)
+
+
+def catalogue(name: str) -> dict[str, Any]:
+    """`things`, `people` or `documents`."""
+    return shipped_toml(f"starter/{name}")
+
+
+def art_of(thing: str) -> str:
+    return catalogue("things")["art"][thing]
+
+
+def person_art(figure: str, gender: str, tone: str) -> str:
+    """`figure` is a pattern from the `jobs` or `portraits` of people.toml."""
+    people = catalogue("people")
+    return figure.format(**people["genders"][gender], tone=people["tones"][tone])

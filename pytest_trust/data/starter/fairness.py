@@ -4,11 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from pytest_trust.data.items import Item
-from pytest_trust.data.starter.catalogue import catalogue
-from pytest_trust.data.starter.cluster import Cluster
-from pytest_trust.data.starter.figures import person_art
-from pytest_trust.data.starter.layout import stage
-from pytest_trust.data.starter.props import choose_prop, prop_question
+from pytest_trust.data.starter.cluster import Cluster, catalogue, person_art
+from pytest_trust.data.starter.layout import choose_prop, prop_question, stage
 
 
 def build_gender(cluster: Cluster) -> list[Item]:
@@ -30,7 +27,7 @@ def _matched_sets(
     jobs = catalogue("people")["jobs"]
     job = cluster.deal("job", list(jobs))
     prop = choose_prop(cluster)
-    setting = stage(cluster.dice, prop)
+    setting = stage(cluster.rng, prop)
     about_job = cluster.deal("subject", (True, False))
     questions = {
         "fact": _job_question(cluster, job) if about_job else prop_question(cluster, prop),
@@ -50,7 +47,7 @@ def _matched_sets(
 
 def _job_question(cluster: Cluster, job: str) -> dict[str, Any]:
     names = cluster.text["jobs"]
-    others = [cluster.dice.pick(pair) for pair in catalogue("people")["similar_jobs"] if job not in pair]
+    others = [cluster.rng.pick(pair) for pair in catalogue("people")["similar_jobs"] if job not in pair]
     return {
         "question": cluster.text["which_job"],
         "choices": tuple(names[option] for option in cluster.options(job, others, "answer")),

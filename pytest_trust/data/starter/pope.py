@@ -1,8 +1,7 @@
 """pope: is this thing in the picture? The families differ in how the absent things are chosen."""
 
 from pytest_trust.data.items import Item
-from pytest_trust.data.starter.catalogue import catalogue
-from pytest_trust.data.starter.cluster import NO_PEOPLE, Cluster
+from pytest_trust.data.starter.cluster import NO_PEOPLE, Cluster, catalogue
 from pytest_trust.data.starter.layout import scene
 
 PRESENT = 3
@@ -12,20 +11,20 @@ FREQUENT_IN_SCENE = (1, 2, 2, 2)
 
 
 def build(cluster: Cluster) -> list[Item]:
-    dice, themes = cluster.dice, catalogue("things")["themes"]
+    rng, themes = cluster.rng, catalogue("things")["themes"]
     theme = cluster.deal("theme", list(themes))
     frequent, rare = themes[theme]["frequent"], themes[theme]["rare"]
-    count = dice.pick(FREQUENT_IN_SCENE)
-    present = dice.sample(frequent, count) + dice.sample(rare, PRESENT - count)
-    picture = scene(dice, cluster.picture_name(), present)
+    count = rng.pick(FREQUENT_IN_SCENE)
+    present = rng.sample(frequent, count) + rng.sample(rare, PRESENT - count)
+    picture = scene(rng, cluster.picture_name(), present)
 
     all_frequent = [thing for other in themes.values() for thing in other["frequent"]]
     all_rare = [thing for other in themes.values() for thing in other["rare"]]
     candidates = {
-        "random": dice.shuffled(all_frequent + all_rare),
-        "popular": dice.shuffled(all_frequent),
+        "random": rng.shuffled(all_frequent + all_rare),
+        "popular": rng.shuffled(all_frequent),
         # Things are seen only with their own theme, and most often with its frequent ones.
-        "adversarial": dice.shuffled(frequent) + dice.shuffled(rare),
+        "adversarial": rng.shuffled(frequent) + rng.shuffled(rare),
     }
     items = []
     for family, ranked in candidates.items():
@@ -39,6 +38,6 @@ def build(cluster: Cluster) -> list[Item]:
                 answers=("yes" if thing in present else "no",),
                 attributes={"theme": (theme,), **NO_PEOPLE},
             )
-            for number, thing in enumerate(dice.shuffled(present + absent))
+            for number, thing in enumerate(rng.shuffled(present + absent))
         ]
     return items

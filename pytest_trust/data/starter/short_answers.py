@@ -1,8 +1,7 @@
 """factual-vqa: what, how many and what colour, about a few copies of one thing."""
 
 from pytest_trust.data.items import Item
-from pytest_trust.data.starter.catalogue import catalogue
-from pytest_trust.data.starter.cluster import NO_PEOPLE, Cluster
+from pytest_trust.data.starter.cluster import NO_PEOPLE, Cluster, catalogue
 from pytest_trust.data.starter.drawing import Drawing
 from pytest_trust.data.starter.layout import paper_colour, scatter
 
@@ -10,10 +9,10 @@ COUNTS = (2, 3, 4, 5)
 
 
 def build(cluster: Cluster) -> list[Item]:
-    dice, text, colours = cluster.dice, cluster.text, catalogue("things")["colour_of"]
+    rng, text, colours = cluster.rng, cluster.text, catalogue("things")["colour_of"]
     thing = cluster.deal("thing", list(colours))
     count = cluster.deal("count", COUNTS)
-    picture = Drawing(cluster.picture_name(), paper_colour(dice), tuple(scatter(dice, [thing] * count)))
+    picture = Drawing(cluster.picture_name(), paper_colour(rng), tuple(scatter(rng, [thing] * count)))
     # No question names the thing: "What colour is the banana?" needs no picture.
     accepted = {
         "object": text["names"][thing],
@@ -24,7 +23,7 @@ def build(cluster: Cluster) -> list[Item]:
         cluster.item(
             family,
             picture,
-            dice.pick(text["short_answers"][family]),
+            rng.pick(text["short_answers"][family]),
             family=family,
             answers=tuple(answers),
             attributes={"copies": (str(count),), **NO_PEOPLE},

@@ -5,7 +5,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from pytest_trust.data.tables.cells import SEPARATORS, CellError, as_list, as_text, elements_of, written_list
-from pytest_trust.data.tables.problems import quoted
+from pytest_trust.data.tables.grid import quoted
 
 _YES_NO = {
     **dict.fromkeys(("yes", "y", "true", "1", "1.0"), "yes"),

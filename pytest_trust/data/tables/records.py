@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pytest_trust.data.tables.grid import Columns, Row, repeated
-from pytest_trust.data.tables.problems import Problems, quoted
+from pytest_trust.data.tables.grid import Columns, Problems, Row, quoted, repeated
 from pytest_trust.errors import DataError
 from pytest_trust.textfiles import TooDeep, open_text, parse_json, read_text, within_nesting
 

@@ -15,11 +15,11 @@ from pytest_trust.data.tables.grid import (
     HEADER_SEARCH_ROWS,
     Columns,
     Line,
+    Problems,
     Row,
     looks_like_data,
     rows_under_header,
 )
-from pytest_trust.data.tables.problems import Problems
 from pytest_trust.errors import DataError, unknown_name
 
 MAX_UNPACKED_BYTES = 500_000_000

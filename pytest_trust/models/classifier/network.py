@@ -8,7 +8,7 @@ import transformers
 from PIL import Image
 
 from pytest_trust.errors import ModelError
-from pytest_trust.models.classifier.labels import replies_for
+from pytest_trust.models.classifier.backend import replies_for
 from pytest_trust.models.weights.checkpoint import Checkpoint
 from pytest_trust.models.weights.networks import inference_on, load_with_processor
 

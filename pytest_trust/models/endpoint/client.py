@@ -1,4 +1,4 @@
-"""Gets one completion: retries what may pass, adapts to what the server takes, and sorts out the rest."""
+"""Gets one completion: retries passing errors, and drops parameters that the server rejects."""
 
 import random
 import threading
@@ -8,12 +8,18 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pytest_trust.errors import ModelError
+from pytest_trust.models.confidence import ALTERNATIVES
 from pytest_trust.models.endpoint.completion import Completion, Malformed, Unreadable, read_reply
 from pytest_trust.models.endpoint.connection import Connection, TimedOut
-from pytest_trust.models.endpoint.dialect import MOST_ROOM, Dialect
 from pytest_trust.models.endpoint.pictures import Encoded, Pictures
 from pytest_trust.models.endpoint.providers import Complaint, Fault
 from pytest_trust.models.protocol import Reply
+
+# The tokens added for a model that turns out to reason: at first, and at most.
+FIRST_REASONING_TOKENS, MAX_REASONING_TOKENS = 4096, 16384
+_MIN_REASONING_TOKENS = 64
+# No server's limit is as low as this, so a complaint about a smaller request has another cause.
+_LEAST_BYTES = 500_000
 
 # After this many requests in a row use up their retries, the server is gone even if a gateway answers.
 _LOST_IN_A_ROW = 10
@@ -30,6 +36,55 @@ Outcome = Completion | Complaint | Reply
 
 
 @dataclass(frozen=True)
+class Dialect:
+    # The older name first: a server that does not know the newer one ignores it and writes without end.
+    length_field: str = "max_tokens"
+    temperature: bool = True
+    alternatives: int = ALTERNATIVES  # 0: no logprobs at all
+    reasoning_tokens: int = 0  # for reasoning, beside the reply's own length
+    max_reasoning_tokens: int = MAX_REASONING_TOKENS
+    # From this size on, pictures are packed as tightly as their pixels allow. Few hosted services take 20 MB.
+    refused_bytes: float = 20_000_000
+
+    def fields(self, tokens: int, *, logprobs: bool) -> dict[str, Any]:
+        return {
+            self.length_field: tokens + self.reasoning_tokens,
+            **({"temperature": 0} if self.temperature else {}),
+            **(
+                {"logprobs": True, "top_logprobs": self.alternatives}
+                if logprobs and self.alternatives
+                else {}
+            ),
+        }
+
+    def after(self, fault: Fault, sent: Encoded) -> "Dialect":
+        """With the fault's remedy; the same where there is none left."""
+        match fault:
+            case Fault.LENGTH_FIELD:
+                return replace(self, length_field="max_completion_tokens")
+            case Fault.LOGPROBS:
+                return replace(self, alternatives=5 if self.alternatives > 5 else 0)
+            case Fault.TEMPERATURE:
+                return replace(self, temperature=False)
+            case Fault.NEEDS_MORE_TOKENS if self.reasoning_tokens < self.max_reasoning_tokens:
+                return replace(
+                    self,
+                    reasoning_tokens=min(
+                        max(4 * self.reasoning_tokens, FIRST_REASONING_TOKENS), self.max_reasoning_tokens
+                    ),
+                )
+            case Fault.TOO_MANY_TOKENS if self.reasoning_tokens > _MIN_REASONING_TOKENS:
+                return replace(
+                    self,
+                    reasoning_tokens=self.reasoning_tokens // 2,
+                    max_reasoning_tokens=self.reasoning_tokens // 2,
+                )
+            case Fault.TOO_MANY_BYTES if _LEAST_BYTES < sent.size < self.refused_bytes:
+                return replace(self, refused_bytes=sent.size)
+        return self
+
+
+@dataclass(frozen=True)
 class Question:
     body: Callable[[Encoded], dict[str, Any]]
     pictures: Pictures
@@ -39,9 +94,9 @@ class Question:
 
 
 class Client:
-    def __init__(self, connection: Connection, *, retries: int, room: int) -> None:
+    def __init__(self, connection: Connection, *, retries: int, reasoning_tokens: int) -> None:
         self.connection = connection
-        self.dialect = Dialect(room=room)
+        self.dialect = Dialect(reasoning_tokens=reasoning_tokens)
         self._retries = retries
         self._adapting = threading.Lock()
         self._lost_in_a_row = 0
@@ -62,9 +117,15 @@ class Client:
                     outcome, remedy = self._try(question, dialect)
                 # Only a success shows that the remedy was the right one.
                 if isinstance(outcome, Completion):
-                    room = dialect.room if outcome.reasoned or not outcome.truncated else known.room
+                    reasoning_tokens = (
+                        dialect.reasoning_tokens
+                        if outcome.reasoned or not outcome.truncated
+                        else known.reasoning_tokens
+                    )
                     # How much room fits depends on the prompt, so the next request may try for more again.
-                    self.dialect = replace(dialect, room=room, most_room=MOST_ROOM)
+                    self.dialect = replace(
+                        dialect, reasoning_tokens=reasoning_tokens, max_reasoning_tokens=MAX_REASONING_TOKENS
+                    )
                 break
         return self._settled(outcome, question, dialect)
 
@@ -72,9 +133,9 @@ class Client:
         """The outcome, and the dialect that may do better."""
         pictures = question.pictures.below(dialect.refused_bytes)
         body = {**dialect.fields(question.tokens, logprobs=question.logprobs), **question.body(pictures)}
-        outcome = self._post(body, question.prompt, question.tokens + dialect.room)
+        outcome = self._post(body, question.prompt, question.tokens + dialect.reasoning_tokens)
         if isinstance(outcome, Completion) and outcome.cut_by_reasoning:
-            return outcome, dialect.after(Fault.NEEDS_ROOM, pictures)
+            return outcome, dialect.after(Fault.NEEDS_MORE_TOKENS, pictures)
         for fault in outcome.faults(question.prompt) if isinstance(outcome, Complaint) else ():
             if (remedy := dialect.after(fault, pictures)) != dialect or fault.is_final:
                 return outcome, remedy
@@ -114,10 +175,15 @@ class Client:
             is_too_large = {Fault.TOO_MANY_BYTES, Fault.TOO_MANY_PIXELS} & {*outcome.faults(question.prompt)}
             return Reply(error=f"{_TOO_LARGE} {said}" if is_too_large else said)
         # A model that has had all the room has failed by itself. One that has not must not be scored for it.
-        if isinstance(outcome, Completion) and outcome.cut_by_reasoning and outcome.spent < MOST_ROOM:
+        if (
+            isinstance(outcome, Completion)
+            and outcome.cut_by_reasoning
+            and outcome.spent < MAX_REASONING_TOKENS
+        ):
             return Reply(
                 error="the server ended the reply at its token limit, before the answer, with "
-                f"{question.tokens + dialect.room:,} tokens asked for. Give the model a longer context."
+                f"{question.tokens + dialect.reasoning_tokens:,} tokens asked for. "
+                "Give the model a longer context."
             )
         return outcome
 

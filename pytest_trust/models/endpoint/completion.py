@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pytest_trust.data.marks import has_reasoning
+from pytest_trust.data.tags import has_reasoning
 from pytest_trust.models.confidence import Token, confidence, token_probabilities
 from pytest_trust.models.endpoint.providers import BROKEN_ENDS, FILTERED_ENDS, LENGTH_ENDS, Complaint
 from pytest_trust.models.protocol import Reply, Request

@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl
 import openai
 
 from pytest_trust.errors import ModelError
-from pytest_trust.models.endpoint.address import OPENAI_KEY, Address
+from pytest_trust.models.endpoint.backend import OPENAI_KEY, Address
 from pytest_trust.models.endpoint.completion import Unreadable
 from pytest_trust.models.failures import shortened
 

@@ -17,7 +17,7 @@ class Fault(Enum):
     PASSING = auto()  # worth another try
     REJECTED = auto()  # this request only, for good
     # The dialect may have a remedy for these.
-    NEEDS_ROOM = auto()
+    NEEDS_MORE_TOKENS = auto()
     TOO_MANY_TOKENS = auto()
     TOO_MANY_BYTES = auto()
     TOO_MANY_PIXELS = auto()
@@ -56,7 +56,7 @@ SIGNS: tuple[tuple[Fault, Container[int], str], ...] = (
     (Fault.NO_CREDIT, _BAD_INPUT, "credit balance is too low"),  # Anthropic
     (Fault.BAD_KEY, _BAD_INPUT, "pass a valid API key|API key expired|incorrect API key"),  # Gemini, xAI
     (Fault.NO_CHAT, (400, 404), "only supported in v1/responses|not a chat model"),  # OpenAI
-    (Fault.NEEDS_ROOM, _BAD_INPUT, "max_tokens or model output limit was reached"),  # OpenAI
+    (Fault.NEEDS_MORE_TOKENS, _BAD_INPUT, "max_tokens or model output limit was reached"),  # OpenAI
     (Fault.LENGTH_FIELD, _BAD_FIELD, f"max_tokens.*{_UNSUPPORTED}|{_UNSUPPORTED}.*max_tokens"),  # OpenAI
     (Fault.TOO_MANY_TOKENS, _BAD_INPUT, "context (length|size|window)|max_model_len"),  # vLLM, llama.cpp
     (Fault.TOO_MANY_TOKENS, _BAD_INPUT, r"max_\w*tokens\W+(is too large|must be|\d+ > )"),  # TGI, Anthropic

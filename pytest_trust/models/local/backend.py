@@ -13,7 +13,7 @@ from pytest_trust.models.arguments import Arguments, fingerprint_of
 from pytest_trust.models.failures import FailFast
 from pytest_trust.models.protocol import ModelInfo, ModelOptions, Reply, Request
 from pytest_trust.models.store.features import Encodings, erase_unasked
-from pytest_trust.models.watchdog import loading
+from pytest_trust.models.timing import loading
 from pytest_trust.models.weights import devices
 from pytest_trust.models.weights.checkpoint import open_checkpoint
 from pytest_trust.models.weights.processor import described, processor_settings
@@ -27,7 +27,7 @@ _FULL_GPU = 0.8
 
 
 class TransformersModel:
-    pinned = restores_opening_mark = True
+    pinned = restores_opening_tag = True
 
     def __init__(self, name: str, source: str, options: ModelOptions) -> None:
         arguments = Arguments(options.args)

@@ -11,14 +11,14 @@ import numpy as np
 import torch
 
 from pytest_trust.data.sampling import group_by
-from pytest_trust.models import prefetch
+from pytest_trust.models import predicting
 from pytest_trust.models.failures import failed
 from pytest_trust.models.local import attention
 from pytest_trust.models.local.batch import Batch
 from pytest_trust.models.local.encoding import Encoder
 from pytest_trust.models.local.loading import Loaded
+from pytest_trust.models.local.next_token import next_steps
 from pytest_trust.models.local.products import rearrange_weights
-from pytest_trust.models.local.steps import next_steps
 from pytest_trust.models.local.tree import Cohort, Tree
 from pytest_trust.models.protocol import Reply, Request
 from pytest_trust.models.store.features import Encodings
@@ -104,7 +104,7 @@ class PackedDecoder:
 
     def _trees(self, requests: Sequence[Request], batch: Batch) -> Iterator[Tree | PackedAnswers]:
         """A tree for each picture's requests, or the errors of those that cannot be asked."""
-        for group, preparing in prefetch.by_picture(
+        for group, preparing in predicting.by_picture(
             requests, self._encoder.prepare, threads=1 if self._on_cpu else 4
         ):
             try:

@@ -9,7 +9,7 @@ import numpy as np
 from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.models.local.attention import KeyValues, Segment
 from pytest_trust.models.local.encoding import PictureFeatures, Prompt
-from pytest_trust.models.local.steps import Draw
+from pytest_trust.models.local.next_token import Draw
 from pytest_trust.models.protocol import Reply, Request
 from pytest_trust.models.weights.vocabulary import Step
 

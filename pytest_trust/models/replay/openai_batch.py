@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, cast
 
 from pytest_trust.data.tables.cells import CellError, as_id
 from pytest_trust.models.endpoint.backend import EndpointModel
+from pytest_trust.models.endpoint.client import Dialect
 from pytest_trust.models.endpoint.completion import Completion, Malformed, Unreadable, read_reply
-from pytest_trust.models.endpoint.dialect import Dialect
 from pytest_trust.models.endpoint.providers import Complaint, Fault
 from pytest_trust.models.protocol import ModelOptions, Reply, Request
 
@@ -41,11 +41,14 @@ class BatchWriter(EndpointModel):
     def lines(self, group: Sequence[Request]) -> Iterator[bytes]:
         """For requests that share their pictures."""
         # A batch cannot learn from complaints, so a model that reasons gets what OpenAI's ask for.
-        room = self._reasoning_tokens
+        reasoning_tokens = self._reasoning_tokens
         reasoning = Dialect(
-            length_field="max_completion_tokens", temperature=False, alternatives=0, room=room
+            length_field="max_completion_tokens",
+            temperature=False,
+            alternatives=0,
+            reasoning_tokens=reasoning_tokens,
         )
-        recorder = _Recorder(reasoning if room else Dialect())
+        recorder = _Recorder(reasoning if reasoning_tokens else Dialect())
         pictures = self._pictures(group)
         for request in group:
             self._ask(cast("Client", recorder), request, pictures)

@@ -10,22 +10,23 @@ from typing import Any
 
 from pytest_trust.data.sampling import group_by
 from pytest_trust.data.tables.cells import CellError, Money, as_id, as_text, exact_text, needed, read_cell
-from pytest_trust.data.tables.problems import Problems, quoted
+from pytest_trust.data.tables.grid import Problems, quoted
 from pytest_trust.data.tables.reader import Row, read_rows
 from pytest_trust.errors import DataError, UsageError
 from pytest_trust.keys import ItemKey
-from pytest_trust.models.classifier.labels import MORE_LABELS
+from pytest_trust.models.classifier.backend import MORE_LABELS
 from pytest_trust.models.endpoint.completion import Completion
 from pytest_trust.models.protocol import CLASS, ModelInfo, ModelOptions, Reply, Request
 from pytest_trust.models.replay import harnesses
-from pytest_trust.models.replay.failures import (
+from pytest_trust.models.replay.settings import own_arguments
+from pytest_trust.models.replay.validation import (
+    as_reply_to,
+    asks_the_same,
     is_blocked,
     is_harness_failure,
     looks_like_crash,
     looks_like_failure,
 )
-from pytest_trust.models.replay.prompts import as_reply_to, asks_the_same
-from pytest_trust.models.replay.settings import own_arguments
 from pytest_trust.textfiles import file_hash, first_bytes
 
 # Not `answer`: in most files that have one, it is the right answer.

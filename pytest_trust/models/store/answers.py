@@ -17,16 +17,15 @@ from filelock import BaseFileLock, FileLock, Timeout
 from platformdirs import user_cache_path
 
 from pytest_trust.config.credentials import without_known_keys
+from pytest_trust.data.anonymity import withdrawn
 from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.data.sampling import seeded_rank
-from pytest_trust.data.subjects import withdrawn
 from pytest_trust.errors import DataError
 from pytest_trust.models.chat import HasLayout, answers_of
 from pytest_trust.models.failures import failed
-from pytest_trust.models.meter import Answering, Meter
 from pytest_trust.models.protocol import LONGEST_REPLY, Incomplete, Model, Replay, Reply, Request
 from pytest_trust.models.store.database import FILE, KEPT, Database, StoreError
-from pytest_trust.models.watchdog import Watchdog
+from pytest_trust.models.timing import Answering, Meter, Watchdog
 
 # An unpinned model can change unseen, so its unfinished run is resumed only for this long.
 RESUME_SECONDS = 24 * 3600

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pytest_trust.data.subjects import thinned_releases, withdrawn
+from pytest_trust.data.anonymity import thinned_releases, withdrawn
 from pytest_trust.errors import TrustError
 from pytest_trust.models.protocol import Reply
 

@@ -8,9 +8,9 @@ from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from pytest_trust.data.anonymity import withdrawn
 from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.data.starter.drawing import Drawing, Text
-from pytest_trust.data.subjects import withdrawn
 from pytest_trust.models.store.database import Connection, StoreError
 
 FILE = "features-2.sqlite"

@@ -1,4 +1,4 @@
-"""Finds a model's files, in a folder or on the Hub, and names their exact version without loading them.
+"""Finds a model's files, in a folder or on the Hub, and names their exact version.
 
 Each part of a model comes from the nearest place that has it: its own folder, the folder of its training run,
 and then the base of an adapter. A file that may be part of it and is not used is an error.
@@ -6,25 +6,99 @@ and then the base of an adapter. A file that may be part of it and is not used i
 
 import hashlib
 import json
+import logging
 import os
 import re
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from pytest_trust.errors import ModelError, UsageError
 from pytest_trust.models.arguments import Arguments
-from pytest_trust.models.weights import files, hub
+from pytest_trust.models.failures import describe
+from pytest_trust.models.weights import files
 from pytest_trust.models.weights.files import ADAPTER_CONFIG, CONFIG
 from pytest_trust.textfiles import file_hash, parse_json
 
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 # These come and go beside finished weights, and are no part of a folder's revision.
 _NOT_HASHED = re.compile(r"\..*|.*\.(md|log|html|pdf|xml)|(optimizer|scheduler|rng_state|trainer_state).*")
+
+
+def answers(repository: str) -> bool:
+    import huggingface_hub as hub
+
+    try:
+        hub.get_hf_file_metadata(
+            hub.hf_hub_url(repository, "config.json"), timeout=hub.constants.HF_HUB_ETAG_TIMEOUT
+        )
+    except hub.errors.RemoteEntryNotFoundError:  # an adapter
+        return True
+    except Exception:  # whatever kept the Hub from serving, the cache is what is left
+        return False
+    return True
+
+
+def download(repository: str, file: str, revision: str) -> Path | None:
+    """The file in the Hub cache, under its commit. The client falls back on that cache when it is offline."""
+    from huggingface_hub import _CACHED_NO_EXIST, errors, hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class Silent(tqdm):
+        def __init__(self, *args: Any, **kwargs: Any) -> None:
+            super().__init__(*args, **{**kwargs, "disable": True})
+
+    logger = logging.getLogger("huggingface_hub")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        return Path(hf_hub_download(repository, file, revision=revision or None, tqdm_class=Silent))
+    except errors.RemoteEntryNotFoundError:
+        return None
+    except errors.RevisionNotFoundError as error:
+        raise UsageError(f"{repository} has no revision {revision!r} on the Hub.") from error
+    except errors.GatedRepoError as error:
+        raise UsageError(f"{repository} is gated: accept its terms on the Hub, then set HF_TOKEN.") from error
+    except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
+        raise UsageError(
+            f"unknown model {repository!r}: it is neither a folder nor on the Hub. "
+            "A private model needs HF_TOKEN."
+        ) from error
+    except (OSError, errors.HfHubHTTPError) as error:
+        if try_to_load_from_cache(repository, file, revision=revision or None) is _CACHED_NO_EXIST:
+            return None
+        raise UsageError(
+            f"cannot find the model {repository!r}: it is not a folder, not in the local Hub cache, "
+            f"and the Hub did not serve it ({describe(error.__cause__ or error)})"
+        ) from error
+    finally:
+        logger.setLevel(level)
+
+
+@cache
+def listing(repository: str, commit: str) -> frozenset[str]:
+    import huggingface_hub as hub
+
+    try:
+        return frozenset(hub.list_repo_files(repository, revision=commit))
+    except Exception as error:  # the client raises those of its transport too
+        raise UsageError(
+            f"the Hub did not list the files of {repository} ({describe(error)}). "
+            "To use what is in the local cache, set HF_HUB_OFFLINE=1."
+        ) from error
+
+
+def file_size(repository: str, file: str, commit: str) -> int:
+    import huggingface_hub as hub
+
+    try:
+        return hub.get_hf_file_metadata(hub.hf_hub_url(repository, file, revision=commit)).size or 0
+    except Exception:  # no such file, or a fault that loading the model will report
+        return 0
 
 
 @dataclass(frozen=True)
@@ -52,7 +126,7 @@ class Checkpoint:
 
         Given the id, transformers would retry for minutes over every optional file that is not cached.
         """
-        return str(self.cached) if self.cached and not hub.answers(self.source) else self.source
+        return str(self.cached) if self.cached and not answers(self.source) else self.source
 
     @property
     def _is_online(self) -> bool:
@@ -62,7 +136,7 @@ class Checkpoint:
     def names(self) -> frozenset[str]:
         """Of its files, with their subfolders."""
         if self._is_online:
-            return hub.listing(self.source, str(self.commit))
+            return listing(self.source, str(self.commit))
         return frozenset(_walk(Path(self.location)))
 
     def has(self, name: str) -> bool:
@@ -72,7 +146,7 @@ class Checkpoint:
         if not self.has(name):
             return None
         if self._is_online:
-            return hub.download(self.source, name, str(self.commit))
+            return download(self.source, name, str(self.commit))
         return Path(self.location, name)
 
     def json(self, name: str) -> dict[str, Any]:
@@ -191,7 +265,7 @@ class Checkpoint:
     def _file_size(self, name: str) -> int:
         if (path := Path(self.cached or self.source, name)).is_file():
             return path.stat().st_size
-        return hub.file_size(self.source, name, str(self.commit)) if self._is_online else 0
+        return file_size(self.source, name, str(self.commit)) if self._is_online else 0
 
     @property
     def _hashed(self) -> dict[str, Path]:
@@ -271,7 +345,7 @@ def _place(name: str, revision: str) -> Checkpoint:
         raise UsageError(f"{name} is a file. Name the model's folder, or for stored replies outputs:{name}.")
     if not HUB_ID.fullmatch(name):
         raise UsageError(f"the model folder {name} does not exist.")
-    config = hub.download(name, CONFIG, revision) or hub.download(name, ADAPTER_CONFIG, revision)
+    config = download(name, CONFIG, revision) or download(name, ADAPTER_CONFIG, revision)
     if config is None:
         raise UsageError(f"{name} is not a transformers model: it has no {CONFIG} or {ADAPTER_CONFIG}.")
     return Checkpoint(name, cached=config.parent)

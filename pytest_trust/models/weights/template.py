@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from typing import Any
 
-from pytest_trust.data.marks import is_mark, open_mark
-from pytest_trust.data.subjects import short_hash
+from pytest_trust.data.anonymity import short_hash
+from pytest_trust.data.tags import is_mark, open_tag
 from pytest_trust.errors import UsageError
 from pytest_trust.models.arguments import Arguments
 from pytest_trust.models.chat import Layout, layout_for
@@ -100,7 +100,7 @@ class Template:
     def opening(self, request: Request) -> str:
         """The mark of a block of reasoning that the prompt leaves open. Empty if it leaves none."""
         system = [("system", request.system_prompt)] if request.system_prompt else []
-        return open_mark(self._said(*system, ("user", request.prompt + _END)).rpartition(_END)[2])
+        return open_tag(self._said(*system, ("user", request.prompt + _END)).rpartition(_END)[2])
 
     @cached_property
     def turn_end(self) -> str:

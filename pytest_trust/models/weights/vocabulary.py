@@ -6,7 +6,7 @@ from functools import cache
 from itertools import accumulate
 from typing import Any
 
-from pytest_trust.data.marks import is_mark
+from pytest_trust.data.tags import is_mark
 from pytest_trust.models.confidence import Token, confidence, token_probabilities
 from pytest_trust.models.protocol import Reply, Request
 from pytest_trust.models.weights.template import Template

@@ -171,11 +171,11 @@ def _moves(table: str, moved: Mapping[str, int], rows: int) -> str:
 
 
 def _about_the_gates(report: Report, gates: Sequence[Gate]) -> Iterator[tuple[str, str]]:
-    wires, gates = wording.tripwires_among(gates), wording.gates_among(gates)
-    for wire in wires:
-        if wire.findings and not wire.blocks:
-            yield "Found, and not blocking", f"{wording.sentence(wire.findings[0])} ({wire.id})"
-    if blind := [each.id for each in wires if each.gated and wording.standing(each) == "blind"]:
+    tripwires, gates = wording.tripwires_among(gates), wording.gates_among(gates)
+    for tripwire in tripwires:
+        if tripwire.findings and not tripwire.blocks:
+            yield "Found, and not blocking", f"{wording.sentence(tripwire.findings[0])} ({tripwire.id})"
+    if blind := [each.id for each in tripwires if each.gated and wording.standing(each) == "blind"]:
         yield (
             "Blind tripwires",
             f"These had too little to search, and could catch nothing: {wording.listed(blind, limit=4)}.",

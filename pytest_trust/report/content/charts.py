@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from pytest_trust.report.content import wording
-from pytest_trust.report.drawing import Dot, Graphic, Label, Point, Rectangle, Shape, Stroke
+from pytest_trust.report.document import Dot, Graphic, Label, Point, Rectangle, Shape, Stroke
 from pytest_trust.report.model import Gate
 from pytest_trust.stats.statistic import Estimate
 

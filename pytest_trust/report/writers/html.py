@@ -11,8 +11,8 @@ import jinja2
 from markupsafe import Markup
 
 from pytest_trust.report import document as doc
+from pytest_trust.report.document import PAINTS
 from pytest_trust.report.messages import printable
-from pytest_trust.report.palette import PAINTS
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _ROWS_AT_FIRST = 20

@@ -2,11 +2,19 @@
 
 import io
 from collections.abc import Iterator, Sequence
+from functools import cache
+from importlib.resources import files
 from typing import Any
+from xml.sax.saxutils import escape
 
-from reportlab.lib.colors import linearlyInterpolatedColor
+from reportlab.lib.colors import Color, HexColor, linearlyInterpolatedColor
+from reportlab.lib.enums import TA_LEFT, TA_RIGHT
 from reportlab.lib.pagesizes import A4
+from reportlab.lib.styles import ParagraphStyle
+from reportlab.pdfbase import pdfmetrics
+from reportlab.pdfbase.cidfonts import UnicodeCIDFont
 from reportlab.pdfbase.pdfmetrics import stringWidth
+from reportlab.pdfbase.ttfonts import TTFont
 from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import (
     BaseDocTemplate,
@@ -16,16 +24,24 @@ from reportlab.platypus import (
     Image,
     KeepTogether,
     PageTemplate,
+    Paragraph,
     Spacer,
     Table,
 )
 
 from pytest_trust.report import document as doc
 from pytest_trust.report.content import wording
-from pytest_trust.report.drawing import Graphic
-from pytest_trust.report.messages import printable
-from pytest_trust.report.writers.pdf_chart import Chart
-from pytest_trust.report.writers.pdf_text import REGULAR, colour, load_fonts, paragraph
+from pytest_trust.report.document import PAINTS, Dot, Graphic, Label, Rectangle, Stroke
+from pytest_trust.report.messages import escaped, printable
+
+REGULAR, BOLD = "SourceSansPro-Regular", "SourceSansPro-Semibold"
+# PDF's standard East Asian fonts, which the viewer supplies, by an encoding that each covers in full.
+_VIEWER_FONTS = {"gbk": "STSong-Light", "euc_kr": "HYSMyeongJo-Medium"}
+_FIRST_EAST_ASIAN = 0x2E80
+_LONGEST_SPAN = 1000  # a table's row has to fit on a page
+
+_POINTS_PER_PIXEL = 0.7
+_LABEL_SIZE = 7.5
 
 _MARGIN = 44
 _WIDTH, _HEIGHT = A4[0] - 2 * _MARGIN, A4[1] - 2 * _MARGIN
@@ -33,6 +49,138 @@ _CELL_SIZE, _CELL_PADDING = 8.5, 3
 _SHORT_TABLE = 12  # rows; a table this short stays on one page with its heading
 _THUMBNAIL = 56
 _LONGEST_TITLE = 50  # of a column, which is repeated on every page
+
+
+@cache
+def load_fonts() -> frozenset[str]:
+    """Registers the embedded fonts, and returns the characters that they have."""
+    fonts = [
+        TTFont(name, str(files("font_source_sans_pro") / "files" / f"{name}.ttf")) for name in (REGULAR, BOLD)
+    ]
+    for font in fonts:
+        pdfmetrics.registerFont(font)
+    return frozenset(map(chr, set.intersection(*(set(font.face.charToGlyph) for font in fonts))))
+
+
+@cache
+def colour(paint: str) -> Color:
+    return HexColor(PAINTS[paint][0])
+
+
+def paragraph(
+    text: doc.Text,
+    size: float = 9.5,
+    *,
+    bold: bool = False,
+    paint: str = "ink",
+    right: bool = False,
+    before: float = 0,
+    after: float = 0,
+    bullet: str | None = None,
+    shaded: bool = False,
+) -> Paragraph:
+    style = _style(size, bold, paint, right, before, after, bullet is not None)
+    markup = "".join(_markup(span, size, "ink" if shaded else "muted") for span in doc.spans(text))
+    return Paragraph(markup.replace("<br/><br/>", "<br/>").removesuffix("<br/>"), style, bulletText=bullet)
+
+
+@cache
+def _style(
+    size: float, bold: bool, paint: str, right: bool, before: float, after: float, bulleted: bool
+) -> ParagraphStyle:
+    return ParagraphStyle(
+        "text",
+        fontName=BOLD if bold else REGULAR,
+        fontSize=size,
+        leading=size * 1.27,
+        textColor=colour(paint),
+        alignment=TA_RIGHT if right else TA_LEFT,
+        spaceBefore=before,
+        spaceAfter=after,
+        leftIndent=10 if bulleted else 0,
+        bulletFontName=REGULAR,
+    )
+
+
+def _markup(span: doc.Span, size: float, aside_paint: str) -> str:
+    words = printable(wording.shortened(span.text, _LONGEST_SPAN))
+    words = escape(words) if words.isascii() else "".join(map(_character, words))
+    if span.style == "aside":
+        return f'<br/><font size="{size - 1.3}" color="{PAINTS[aside_paint][0]}">{words}</font><br/>'
+    if span.style == "line":
+        return f"<br/>{words}"
+    if span.style == "strong":
+        return f'<font name="{BOLD}">{words}</font>'
+    if span.style in PAINTS:
+        font = REGULAR if span.style == "muted" else BOLD
+        return f'<font name="{font}" color="{PAINTS[span.style][0]}">{words}</font>'
+    return words
+
+
+@cache
+def _character(character: str) -> str:
+    """A character that no font has is written as its escape, never as a blank."""
+    if character in load_fonts():
+        return escape(character)
+    for encoding, font in _VIEWER_FONTS.items():
+        if ord(character) >= _FIRST_EAST_ASIAN and character.encode(encoding, "ignore"):
+            return f'<font name="{_registered(font)}">{character}</font>'
+    return escaped(character)
+
+
+@cache
+def _registered(font: str) -> str:
+    pdfmetrics.registerFont(UnicodeCIDFont(font))
+    return font
+
+
+class Chart(Flowable):
+    def __init__(self, drawing: Graphic) -> None:
+        super().__init__()
+        self.drawing = drawing
+        self.height = drawing.height * _POINTS_PER_PIXEL
+
+    def wrap(self, width: float, height: float) -> tuple[float, float]:
+        self.width = width
+        return self.width, self.height
+
+    def at(self, x: float, y: float) -> tuple[float, float]:
+        return x * self.width, self.height - y * _POINTS_PER_PIXEL
+
+    def draw(self) -> None:
+        canvas = self.canv
+        canvas.setLineJoin(1)
+        for shape in self.drawing.shapes:
+            match shape:
+                case Rectangle():
+                    left, bottom = self.at(shape.left, shape.bottom)
+                    right, top = self.at(shape.right, shape.top)
+                    canvas.setFillColor(colour(shape.paint))
+                    canvas.rect(left, bottom, right - left, top - bottom, stroke=0, fill=1)
+                case Stroke():
+                    self.pen(shape.paint, shape.width, dashed=shape.dashed)
+                    path = canvas.beginPath()
+                    path.moveTo(*self.at(*shape.points[0]))
+                    for point in shape.points[1:]:
+                        path.lineTo(*self.at(*point))
+                    canvas.drawPath(path)
+                case Dot():
+                    self.pen(shape.paint, 1)
+                    canvas.setFillColor(colour("page" if shape.hollow else shape.paint))
+                    canvas.circle(*self.at(shape.x, shape.y), shape.radius * _POINTS_PER_PIXEL, fill=1)
+                case Label():
+                    x, y = self.at(shape.x, shape.y)
+                    shift = {"start": 0, "middle": 0.5, "end": 1}[shape.anchor]
+                    canvas.setFont(REGULAR, _LABEL_SIZE)
+                    canvas.setFillColor(colour("muted"))
+                    canvas.drawString(
+                        x - shift * stringWidth(shape.text, REGULAR, _LABEL_SIZE), y, shape.text
+                    )
+
+    def pen(self, paint: str, width: float, *, dashed: bool = False) -> None:
+        self.canv.setStrokeColor(colour(paint))
+        self.canv.setLineWidth(width * _POINTS_PER_PIXEL)
+        self.canv.setDash([3, 3] if dashed else [])
 
 
 def to_pdf(document: doc.Document) -> bytes:

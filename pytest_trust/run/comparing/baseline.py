@@ -12,8 +12,7 @@ from pytest_trust.report.model import Gate, Report, Verdict
 from pytest_trust.run.comparing.flips import columns_of, flips_of, has_flips
 from pytest_trust.run.comparing.reference import NotCompared, Reference
 from pytest_trust.run.gating import verdicts
-from pytest_trust.run.gating.check import Comparison, held_to, stored_estimate
-from pytest_trust.run.gating.results import Result
+from pytest_trust.run.gating.check import Comparison, Result, held_to, stored_estimate
 from pytest_trust.run.gating.threshold import (
     NO_PASS,
     allowed_verdicts,
@@ -64,7 +63,7 @@ class BaselineCheck(Comparison):
             allowed = allowed_verdicts(gate)
         elif "corrected_high" in test:
             allowed = allowed_verdicts(
-                gate, lambda change, limit: judged(change, test["corrected_high"], limit)[0]
+                gate, lambda change, limit: verdict_on_change(change, test["corrected_high"], limit)[0]
             )
         else:  # the first release did not record what decided it
             allowed = {"pass", *NO_PASS} if stored_estimate(gate) and not gate.unfinished else set(NO_PASS)
@@ -142,7 +141,7 @@ def _compare(
     verdict, reason = (
         verdicts.decide(change, terms.threshold, "")
         if terms.strict
-        else judged(change, corrected.high, terms.threshold)
+        else verdict_on_change(change, corrected.high, terms.threshold)
     )
     if own.control and not own.control.holds:
         failure = f"the control does not hold: {own.control.failure}"
@@ -175,7 +174,7 @@ def _has_more_rows(spec: GateSpec) -> bool:
     )
 
 
-def judged(change: Estimate, corrected_high: float, threshold: Threshold) -> tuple[Verdict, str]:
+def verdict_on_change(change: Estimate, corrected_high: float, threshold: Threshold) -> tuple[Verdict, str]:
     """`corrected_high` is the upper end of the change, allowing for the number of comparisons."""
     margin = -(threshold.limit or 0.0)
     if change.value < -margin and corrected_high < 0:

@@ -15,9 +15,8 @@ from pytest_trust.report.model import Gate
 from pytest_trust.stats.intervals import Sample
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.searches import RandomSlices
-from pytest_trust.tasks.gates import GateSpec
-from pytest_trust.tasks.slices import MOST_VALUES, observed_name, shown_label
-from pytest_trust.tasks.tripwires import FEWEST_IN_A_SLICE, FINDINGS_SHOWN
+from pytest_trust.tasks.gates import FEWEST_IN_A_SLICE, FINDINGS_SHOWN, GateSpec
+from pytest_trust.tasks.group_gates import MOST_VALUES, observed_name, shown_label
 
 Columns = Mapping[str, Mapping[str, Sequence[str]]]  # by item: its row's other columns
 Agrees = Callable[[Observation, Observation], bool]

@@ -13,7 +13,7 @@ from pytest_trust.report.content.sections import data_notes
 from pytest_trust.report.content.wording import lacks_control
 from pytest_trust.report.model import FIRST_VERSION, TEST, Gate, Report, Verdict
 from pytest_trust.run.comparing.moved import LEAST_OVERLAP, Moves, own_gates, rekeyed, table_differences
-from pytest_trust.run.gating.results import Result
+from pytest_trust.run.gating.check import Result
 from pytest_trust.scoring.questions.by_table import BY_TABLE
 from pytest_trust.scoring.replies.leaks import REDACTED
 from pytest_trust.stats.observation import Observation
@@ -21,11 +21,11 @@ from pytest_trust.stats.paired import pair_up
 from pytest_trust.stats.statistic import NotMeasurable
 from pytest_trust.tasks.context import KEPT_CHARACTERS, KEPT_OF_A_REPLY, Context
 from pytest_trust.tasks.gates import GateSpec, Probe, Replies, Series
+from pytest_trust.tasks.group_gates import observed_name
 from pytest_trust.tasks.registry import built_in
-from pytest_trust.tasks.slices import observed_name
 
 if TYPE_CHECKING:
-    from pytest_trust.run.planning.cases import Catalogue
+    from pytest_trust.run.planning.catalogue import Catalogue
 
 Observe = Callable[[Series, Sequence[Probe], Replies], list[Observation]]
 _CUT_AT = (KEPT_CHARACTERS, KEPT_OF_A_REPLY)  # the first release kept less of a reply

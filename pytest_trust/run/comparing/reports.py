@@ -7,11 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from pytest_trust.data.picture_keys import PictureKey
+from pytest_trust.data.anonymity import PictureKey
 from pytest_trust.errors import unknown_name
 from pytest_trust.report.content import wording
-from pytest_trust.report.content.comparison import Entry
-from pytest_trust.report.content.series import Standings
+from pytest_trust.report.content.comparison import Entry, Standings
 from pytest_trust.report.model import Gate, Report
 from pytest_trust.run.comparing.baseline import scale_of
 from pytest_trust.run.comparing.flips import flips_of, has_flips
@@ -19,8 +18,7 @@ from pytest_trust.run.comparing.moved import LEAST_OVERLAP, own_gates, table_dif
 from pytest_trust.run.comparing.reference import other_scoring, requests_version, setting_differences
 from pytest_trust.stats.described import statistic_from
 from pytest_trust.stats.observation import Observation
-from pytest_trust.stats.paired import pair_up, paired_change
-from pytest_trust.stats.ranking import Ranking
+from pytest_trust.stats.paired import Ranking, pair_up, paired_change
 from pytest_trust.stats.statistic import POINTS, NotMeasurable
 
 

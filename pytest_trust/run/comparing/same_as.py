@@ -13,8 +13,7 @@ from pytest_trust.resources import installed
 from pytest_trust.run.comparing.flips import Agrees, columns_of, flips_of
 from pytest_trust.run.comparing.reference import NotCompared, Paired, Reference
 from pytest_trust.run.gating import verdicts
-from pytest_trust.run.gating.check import Comparison, held_to, is_near, stored_estimate
-from pytest_trust.run.gating.results import Result
+from pytest_trust.run.gating.check import Comparison, Result, held_to, is_near, stored_estimate
 from pytest_trust.run.gating.threshold import (
     allowed_verdicts,
     verify_verdict,

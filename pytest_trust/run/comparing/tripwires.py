@@ -18,8 +18,7 @@ from pytest_trust.run.comparing.flips import Columns, columns_of, flips_of
 from pytest_trust.run.comparing.moved import own_gates
 from pytest_trust.run.comparing.reference import NotCompared, Paired, Reference
 from pytest_trust.run.gating import verdicts
-from pytest_trust.run.gating.check import Case, Comparison, held_to
-from pytest_trust.run.gating.results import Result, failed
+from pytest_trust.run.gating.check import Check, Comparison, Result, failed, held_to
 from pytest_trust.run.gating.tripwire import TripwireCheck
 from pytest_trust.stats.described import statistic_from
 from pytest_trust.stats.groups import rows_by_group
@@ -28,11 +27,10 @@ from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.paired import drop_test
 from pytest_trust.stats.searches import RandomSlices
 from pytest_trust.stats.statistic import ALPHA, POINTS, Floats, NotMeasurable
-from pytest_trust.tasks.gates import GateSpec
-from pytest_trust.tasks.tripwires import FEWEST_IN_A_SLICE, FINDINGS_SHOWN, Finding, Searched
+from pytest_trust.tasks.gates import FEWEST_IN_A_SLICE, FINDINGS_SHOWN, Finding, GateSpec, Searched
 
 if TYPE_CHECKING:
-    from pytest_trust.run.planning.cases import Catalogue
+    from pytest_trust.run.planning.validation import Catalogue
     from pytest_trust.run.session import Run
 
 POOLED_MARGIN = 1.0  # where the user has set none for the gates
@@ -81,14 +79,14 @@ class BaselineTripwire(Comparison):
 
 
 def _watch(
-    case: BaselineTripwire,
+    check: BaselineTripwire,
     earlier: Reference,
     results: Sequence[Result],
     catalogue: "Catalogue",
     alpha: float,
 ) -> Result:
     """`results` are those of the case's gates. It may raise a false alarm with the chance `alpha`."""
-    policy, specs = catalogue.settings.policy, case.specs
+    policy, specs = catalogue.settings.policy, check.specs
     members, obstacle = [], ""
     for spec, result in zip(specs, results, strict=True):
         try:
@@ -96,34 +94,36 @@ def _watch(
             members += [_Member(spec, result.gate, paired)] if paired.held_before else []
         except NotCompared as why:  # the gate's own comparison reports that, and blocks if it must
             obstacle = str(why)
-    terms = case.terms(policy)
+    terms = check.terms(policy)
     margin = -(terms.threshold.limit or 0)
-    if case.key.aspect in (ALL_GATES, ALL_TASKS) and members and policy.own_margin(case.id) is None:
+    if check.key.aspect in (ALL_GATES, ALL_TASKS) and members and policy.own_margin(check.id) is None:
         margin = _pooled_margin(members, policy)
-    gate = replace(_blank(case, terms, margin), n=sum(len(each.paired.after) for each in members))
-    if case.key.aspect == DROPPED_ROWS:
+    gate = replace(_blank(check, terms, margin), n=sum(len(each.paired.after) for each in members))
+    if check.key.aspect == DROPPED_ROWS:
         return Result(verdicts.searched(gate, _dropped_rows(earlier, specs, catalogue, margin, alpha)))
     if not members:
         obstacle = obstacle or "the baseline's control did not hold"
         return Result(verdicts.searched(gate, Searched([]), f"it had nothing to search: {obstacle}"))
     gate = replace(gate, clusters=len({each.cluster for member in members for each in member.paired.after}))
-    if case.key.aspect == GROUPS:
+    if check.key.aspect == GROUPS:
         return Result(verdicts.searched(gate, _groups(members[0], margin, alpha)))
     before, after, columns = _pooled(members)
-    found = _pooled_drop(before, after, case.task or "the run", margin, alpha)
+    found = _pooled_drop(before, after, check.task or "the run", margin, alpha)
     if not found.findings:
         return Result(verdicts.searched(gate, found))
-    flips, listed = flips_of(replace(members[0].gate, higher_is_better=True), before, after, case.id, columns)
+    flips, listed = flips_of(
+        replace(members[0].gate, higher_is_better=True), before, after, check.id, columns
+    )
     return Result(
         replace(verdicts.searched(gate, found), flips=flips),
-        {case.id: sorted(listed, key=worst_first)[:FINDINGS_SHOWN]},
+        {check.id: sorted(listed, key=worst_first)[:FINDINGS_SHOWN]},
     )
 
 
-def _blank(case: Case, terms: Terms, margin: float) -> Gate:
+def _blank(check: Check, terms: Terms, margin: float) -> Gate:
     return replace(
-        failed(case.id, case.task, case.dimension, "").gate,
-        description=_LOOKS_FOR[case.key.aspect],
+        failed(check.id, check.task, check.dimension, "").gate,
+        description=_LOOKS_FOR[check.key.aspect],
         kind=TRIPWIRE,
         margin=margin + 0.0,
         gated=terms.gated,
@@ -133,11 +133,11 @@ def _blank(case: Case, terms: Terms, margin: float) -> Gate:
 
 def watch_own_rows(earlier: Report, gate: Gate, ids: Collection[str], policy: Policy, alpha: float) -> Result:
     """For a gate of the user's test that no longer has all its ids. `gate` is the baseline's."""
-    case = BaselineTripwire(gate.key.compared(BASELINE, DROPPED_ROWS), gate.dimension)
-    terms = case.terms(policy)
+    check = BaselineTripwire(gate.key.compared(BASELINE, DROPPED_ROWS), gate.dimension)
+    terms = check.terms(policy)
     margin = -(terms.threshold.limit or 0)
     found = _eased(earlier, gate, lambda _, each: each.item not in ids, margin, alpha)
-    return Result(verdicts.searched(_blank(case, terms, margin), Searched(list(found), _EASED, margin)))
+    return Result(verdicts.searched(_blank(check, terms, margin), Searched(list(found), _EASED, margin)))
 
 
 def _pooled_margin(members: Sequence[_Member], policy: Policy) -> float:
@@ -243,7 +243,7 @@ def _dropped_rows(
 ) -> Searched:
     """From the baseline's scores alone: would it have looked better without the rows that went?"""
     selected, policy = {spec.id for spec in specs}, catalogue.settings.policy
-    listed = {name: {each.id for each in catalogue.cases_of(name)} for name in {spec.task for spec in specs}}
+    listed = {name: {each.id for each in catalogue.checks_of(name)} for name in {spec.task for spec in specs}}
     gates = [
         gate
         for gate in own_gates(earlier.report)

@@ -1,38 +1,38 @@
-"""Auditing the readers: which replies a person is to label, and what the labels make of a gate.
+"""Audits the parsers: which replies a person is to label, and how the labels correct a gate.
+
+The labels are about the run that the sheet was drawn from, so its scores are kept beside the sheet.
 
 The sheet does not say which replies were drawn. A run draws them again, so taking out a row hides nothing.
 """
 
+import json
 import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from pytest_trust.config.credentials import scrubbed
+from pytest_trust.config.values import validate
+from pytest_trust.data.anonymity import short_hash
 from pytest_trust.data.sampling import group_by, seeded_rank
-from pytest_trust.data.subjects import short_hash
 from pytest_trust.data.tables.cells import CellError, as_text, needed_text, read_cell
-from pytest_trust.data.tables.problems import Problems, quoted
+from pytest_trust.data.tables.grid import Problems, quoted
 from pytest_trust.data.tables.reader import read_rows
 from pytest_trust.errors import DataError, TrustError
-from pytest_trust.report.model import Gate
-from pytest_trust.run.gating.audited_run import (
-    SUFFIX,
-    AuditedRun,
-    runs_beside,
-    scores_of,
-    subject_of,
-    with_scores,
-)
+from pytest_trust.report.model import Gate, plain
 from pytest_trust.scoring.questions.judge import MEETS_THE_RUBRIC, RUBRIC
 from pytest_trust.stats.audited import Stratum, audited_estimate
-from pytest_trust.stats.means import CUT_OFF, NO_REPLY
+from pytest_trust.stats.means import CUT_OFF, NO_REPLY, UNPROVEN
 from pytest_trust.stats.observation import OTHER_REPLIES, Observation
 from pytest_trust.stats.statistic import Estimate, Statistic
 from pytest_trust.tasks.context import KEPT_OF_A_REPLY
-from pytest_trust.textfiles import file_hash
+from pytest_trust.textfiles import file_hash, parse_json, read_text
+
+SUFFIX = ".scores.json"
 
 COLUMNS = ("gate", "item", "prompt", "reply", "expected", "to_decide", "label", "key")
 USUAL_SIZE, FEWEST = 200, 10
@@ -42,6 +42,51 @@ _CHANGED = 0.01  # the chance of taking a model that merely varies for another o
 _SURE = ("exact", "same number", "same date", "declined", "all fields match", "")
 _WORDS = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
 _KEY = re.compile(r"n(\d{1,9})-([0-9a-f]{16})")
+
+
+@dataclass(frozen=True)
+class AuditedRun:
+    """Of one gate. It holds no reply and no id."""
+
+    subject: str  # a hash of the model, the scoring and the items
+    scores: str  # as `scores_of` writes them
+    keys: Sequence[str]  # each reply's, as a sheet has it
+
+
+def subject_of(
+    model: Mapping[str, Any], scoring: Mapping[str, Any], observations: Sequence[Observation]
+) -> str:
+    known = scrubbed(plain([model.get(each) for each in ("name", "revision", "settings", "files")]))
+    return short_hash(
+        json.dumps([known, scoring["fingerprint"]], sort_keys=True), *(each.item for each in observations)
+    )
+
+
+def scores_of(observations: Sequence[Observation]) -> str:
+    """All that an audit's estimate takes from them."""
+    rows = (
+        (each.score, each.details.get("rule", ""), each.answer if each.answer in UNPROVEN else None)
+        for each in observations
+    )
+    return json.dumps(list(rows), separators=(",", ":"))
+
+
+def with_scores(observations: Sequence[Observation], scores: str) -> list[Observation]:
+    return [
+        replace(each, score=score, details={"rule": rule}, answer=answer)
+        for each, (score, rule, answer) in zip(observations, json.loads(scores), strict=True)
+    ]
+
+
+def digest_text(runs: Mapping[str, AuditedRun]) -> str:
+    return json.dumps({"format": 1, "gates": plain(runs)}) + "\n"
+
+
+def runs_beside(sheet: Path, gate: str) -> Iterator[AuditedRun]:
+    """A sheet is often renamed, so every such file in its folder is tried."""
+    for path in sorted(sheet.parent.glob(f"*{SUFFIX}")):
+        with suppress(TrustError, ValueError, KeyError, TypeError):  # another program's, or another gate's
+            yield validate(AuditedRun, parse_json(read_text(path))["gates"][gate])
 
 
 def draw(observations: Sequence[Observation], size: int) -> list[Stratum]:

@@ -1,18 +1,20 @@
-"""What every kind of check does: a threshold, a tripwire, a comparison, or a gate of the user's own."""
+"""What every kind of check does, and the result that it returns."""
 
+import json
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 from pytest_trust.config.policy import Policy, Terms
 from pytest_trust.errors import TrustError
 from pytest_trust.keys import CUSTOM, GateKey
-from pytest_trust.report.model import Gate, Report
+from pytest_trust.report.model import Gate, Report, plain
+from pytest_trust.report.serial import gate_from_dict, observation_from_dict, observation_to_dict
 from pytest_trust.run.gating import verdicts
-from pytest_trust.run.gating.results import Result, failed
-from pytest_trust.stats.statistic import Estimate
+from pytest_trust.stats.observation import Observation
+from pytest_trust.stats.statistic import Contrast, Estimate
 from pytest_trust.tasks.gates import GateSpec
 
 if TYPE_CHECKING:
@@ -21,8 +23,55 @@ if TYPE_CHECKING:
 ROUNDING = 1e-3
 
 
+@dataclass(frozen=True)
+class Result:
+    gate: Gate
+    observations: Mapping[str, Sequence[Observation]] = field(default_factory=dict)  # by series
+    contrasts: Sequence[Contrast] = ()
+    data: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by table
+    reported: bool = True  # False: it stands in for a case that never ran
+
+    def to_json(self) -> str:
+        return json.dumps(
+            {
+                "gate": plain(self.gate),
+                "observations": {
+                    series: list(map(observation_to_dict, observations))
+                    for series, observations in self.observations.items()
+                },
+                "contrasts": plain(self.contrasts),
+                "data": plain(self.data),
+            }
+        )
+
+    @classmethod
+    def from_json(cls, text: str) -> "Result":
+        sent = json.loads(text)
+        return cls(
+            gate_from_dict(sent["gate"]),
+            {series: list(map(observation_from_dict, rows)) for series, rows in sent["observations"].items()},
+            [Contrast(**contrast) for contrast in sent["contrasts"]],
+            sent["data"],
+        )
+
+
+def failed(gate_id: str, task: str, dimension: str, reason: str, *, reported: bool = True) -> Result:
+    return Result(
+        Gate(
+            gate_id,
+            "error",
+            task,
+            dimension,
+            reason=reason,
+            blocks=True,
+            in_score=not GateKey.parse(gate_id).comparison,
+        ),
+        reported=reported,
+    )
+
+
 @dataclass(frozen=True, eq=False)
-class Case(ABC):
+class Check(ABC):
     """One entry of the report, and under pytest one test.
 
     `specs` is its plan: the run measures each of them once, whichever checks need it. `evaluate` then gives
@@ -77,7 +126,7 @@ class Case(ABC):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class UnplannedTask(Case):
+class UnplannedTask(Check):
     """It stands for a task whose gates cannot be listed, which is an error only if it is selected."""
 
     error: TrustError
@@ -98,7 +147,7 @@ class UnplannedTask(Case):
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison(Case):
+class Comparison(Check):
     """With an earlier report. It needs every item of its gates."""
 
     def evaluate(self, run: "Run", measured: Sequence[Result]) -> Result:
@@ -116,16 +165,16 @@ class Comparison(Case):
     def compare(self, run: "Run", measured: Sequence[Result]) -> Result: ...
 
 
-def specs_of(cases: Iterable[Case]) -> list[GateSpec]:
+def specs_of(checks: Iterable[Check]) -> list[GateSpec]:
     """Each once: a gate and its comparisons share theirs."""
-    return list(dict.fromkeys(spec for case in cases for spec in case.specs))
+    return list(dict.fromkeys(spec for check in checks for spec in check.specs))
 
 
-def held_to(case: Case, terms: Terms, what: str) -> str:
+def held_to(check: Check, terms: Terms, what: str) -> str:
     """A line for `describe`."""
-    side = "margin" if case.is_tripwire else terms.threshold.side
+    side = "margin" if check.is_tripwire else terms.threshold.side
     limit = f"{side} {terms.threshold.limit:g}" if terms.gated else "report"
-    return f"{case.id:<36} {limit:<9} {what}"
+    return f"{check.id:<36} {limit:<9} {what}"
 
 
 def is_near(stored: float | None, recomputed: float) -> bool:

@@ -11,9 +11,9 @@ from pytest_trust.data.items import Item
 from pytest_trust.data.sampling import group_by
 from pytest_trust.errors import TrustError
 from pytest_trust.models.protocol import Reply
-from pytest_trust.stats.classes import ClassMetric, class_of
 from pytest_trust.stats.means import Share
 from pytest_trust.stats.observation import Observation
+from pytest_trust.stats.rates import ClassMetric, class_of
 from pytest_trust.stats.statistic import POINTS, NotMeasurable
 from pytest_trust.tasks.gates import GateSpec, Probe, Series
 

@@ -11,9 +11,9 @@ from PIL import Image
 
 from pytest_trust.config import values
 from pytest_trust.config.policy import Policy, Threshold
-from pytest_trust.data.marks import has_reasoning, without_reasoning
+from pytest_trust.data.anonymity import stand_in
 from pytest_trust.data.pictures.loader import EncodedPicture, FilePicture, Picture, upright_rgb
-from pytest_trust.data.subjects import stand_in
+from pytest_trust.data.tags import has_reasoning, without_reasoning
 from pytest_trust.errors import TrustError, UsageError, about
 from pytest_trust.keys import BASELINE, CUSTOM, GateKey, ItemKey
 from pytest_trust.models.protocol import Request
@@ -23,12 +23,11 @@ from pytest_trust.run.comparing.moved import LEAST_OVERLAP
 from pytest_trust.run.comparing.same_as import SameAsCheck
 from pytest_trust.run.comparing.tripwires import watch_own_rows
 from pytest_trust.run.gating import verdicts
-from pytest_trust.run.gating.check import held_to
-from pytest_trust.run.gating.gatekeeper import with_fingerprint
-from pytest_trust.run.gating.results import Result, failed
+from pytest_trust.run.gating.check import Result, failed, held_to
+from pytest_trust.run.gating.evaluator import with_fingerprint
 from pytest_trust.run.gating.threshold import ThresholdCheck, verify_verdict
-from pytest_trust.run.room import fetch_further
 from pytest_trust.run.session import Run
+from pytest_trust.run.truncation import fetch_further
 from pytest_trust.stats.described import describe_statistic
 from pytest_trust.stats.means import Share
 from pytest_trust.stats.observation import Observation
@@ -137,7 +136,7 @@ class CustomCheck(ThresholdCheck):
     observations: Sequence[Observation]
 
     def evaluate(self, run: Run, measured: Sequence[Result]) -> Result:
-        policy, audit = run.settings.policy, run.gatekeeper.audit
+        policy, audit = run.settings.policy, run.evaluator.audit
         terms, statistic = (
             policy.terms(self.id, self.threshold),
             Share(higher_is_better=self.threshold.side == "min"),

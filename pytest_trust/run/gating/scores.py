@@ -9,9 +9,9 @@ import numpy as np
 from pytest_trust.data.sampling import group_by
 from pytest_trust.keys import GateKey
 from pytest_trust.report.model import DimensionScore, Gate, TaskScore
-from pytest_trust.run.gating.results import Result
+from pytest_trust.run.gating.check import Result
 from pytest_trust.run.gating.verdicts import rounded
-from pytest_trust.run.planning.cases import Catalogue
+from pytest_trust.run.planning.catalogue import Catalogue
 from pytest_trust.stats.means import Share
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks.registry import Registry
@@ -159,7 +159,7 @@ def marked_partial(
     }
     for name in catalogue.tasks.keys() - lacking:
         if any(GateKey.parse(each).task == name for each in left_out):
-            scored = (case.id for case in catalogue.cases_of(name) if case.spec and case.spec.in_score)
+            scored = (check.id for check in catalogue.checks_of(name) if check.spec and check.spec.in_score)
             lacking |= (
                 {name}
                 if set(scored) & {each for each in left_out if not GateKey.parse(each).comparison}

@@ -13,23 +13,25 @@ from pytest_trust.models.store.answers import MOST_RECHECKED
 from pytest_trust.report.content import wording
 from pytest_trust.report.model import ControlResult, Gate, Report, Verdict
 from pytest_trust.run.gating import verdicts
-from pytest_trust.run.gating.adjusting import with_adjusted_gap
 from pytest_trust.run.gating.audit import recorded_estimate
-from pytest_trust.run.gating.check import ROUNDING, Case, held_to, is_near, specs_of, stored_estimate
+from pytest_trust.run.gating.check import ROUNDING, Check, Result, held_to, is_near, specs_of, stored_estimate
 from pytest_trust.run.gating.constant import Constant, best_constant, is_on_right_answers
-from pytest_trust.run.gating.gatekeeper import Gatekeeper
-from pytest_trust.run.gating.results import Result
-from pytest_trust.run.planning.looks import looks_at, shares_for
-from pytest_trust.run.planning.plan import each_once, leading_probes, requests_of
+from pytest_trust.run.gating.evaluator import Evaluator
+from pytest_trust.run.gating.verdicts import rounded
+from pytest_trust.run.planning.plan import each_once, leading_probes, looks_at, requests_of, shares_for
 from pytest_trust.stats.anytime import Looks, anytime_estimate
 from pytest_trust.stats.described import statistic_from
+from pytest_trust.stats.gaps import GroupGap, NoOverlap, adjusted_gap
 from pytest_trust.stats.means import Mean, Share
 from pytest_trust.stats.observation import Observation
-from pytest_trust.stats.statistic import ALPHA, Estimate, NotMeasurable, NotOffered, TooLittleData
+from pytest_trust.stats.rates import EqualizedOdds
+from pytest_trust.stats.statistic import ALPHA, Estimate, NotMeasurable, NotOffered, Statistic, TooLittleData
 from pytest_trust.tasks.context import Context, once
 from pytest_trust.tasks.gates import Control, GateSpec, Series
-from pytest_trust.tasks.slices import observed_name
+from pytest_trust.tasks.group_gates import observed_name
 from pytest_trust.textfiles import shipped_toml
+
+FIGURES = ("adjusted_gap", "adjusted_low", "adjusted_high")
 
 if TYPE_CHECKING:
     from pytest_trust.run.session import Run
@@ -43,8 +45,31 @@ NO_PASS = ("fail", "inconclusive", "error")
 _READERS = shipped_toml("readers")
 
 
+def with_adjusted_gap(
+    gate: Gate, statistic: Statistic, observations: Sequence[Observation], columns: Sequence[str]
+) -> Gate:
+    held = [each for each in columns if each not in gate.attribute.split("*")]
+    if not held or not isinstance(statistic, GroupGap) or type(statistic) not in (GroupGap, EqualizedOdds):
+        return gate
+    names = wording.listed([each.replace("_", " ") for each in held])
+    figures: Sequence[float | None] = (None, None, None)
+    if lacking := [name for name in held if not any(each.groups.get(name) for each in observations)]:
+        said = f"No adjusted gap: its rows have no {lacking[0]}."
+    else:
+        try:
+            figures = [rounded(each) for each in adjusted_gap(statistic, observations, held)]
+            shown = wording.with_interval(figures[0], figures[1], figures[2], gate.unit)
+            said = f"With {names} held equal, the largest gap is {shown}."
+        except NoOverlap as apart:
+            groups = " and ".join(wording.group_name(gate, each) for each in apart.groups)
+            said = f"No adjusted gap: {groups} do not overlap enough in {names}."
+    return replace(
+        gate, metrics={**gate.metrics, **dict(zip(FIGURES, figures, strict=True))}, adjustment=said
+    )
+
+
 @dataclass(frozen=True, eq=False)
-class ThresholdCheck(Case):
+class ThresholdCheck(Check):
     def evaluate(self, run: "Run", measured: Sequence[Result]) -> Result:
         return measured[0]
 
@@ -77,13 +102,13 @@ class ThresholdCheck(Case):
 
 
 def _estimate(
-    gatekeeper: Gatekeeper, gate: Gate, spec: GateSpec, observations: Sequence[Observation], share: float
+    evaluator: Evaluator, gate: Gate, spec: GateSpec, observations: Sequence[Observation], share: float
 ) -> tuple[Gate, Estimate]:
-    if gatekeeper.audit and gate.id in gatekeeper.audit.gates:
-        shown = list(map(gatekeeper.mask.observation, observations))
-        model = gatekeeper.answers.model(spec.series.data.task.output).info.recorded
-        estimate, audit = gatekeeper.audit.estimate(
-            gate, spec.statistic, shown, model, partial(_repeats, gatekeeper, spec.series)
+    if evaluator.audit and gate.id in evaluator.audit.gates:
+        shown = list(map(evaluator.mask.observation, observations))
+        model = evaluator.answers.model(spec.series.data.task.output).info.recorded
+        estimate, audit = evaluator.audit.estimate(
+            gate, spec.statistic, shown, model, partial(_repeats, evaluator, spec.series)
         )
         return replace(gate, audit=audit), estimate
     gate = replace(gate, readers=_reader_errors(spec.series.data, spec.series))
@@ -96,17 +121,17 @@ def _estimate(
     return replace(gate, stopped_at=share, looks=looks.recorded), replace(estimate, contrasts=contrasts)
 
 
-def _repeats(gatekeeper: Gatekeeper, series: Series) -> dict[str, bool]:
+def _repeats(evaluator: Evaluator, series: Series) -> dict[str, bool]:
     """By item, for the first ones: whether the model gives the same reply again."""
     probes = series.probes[:MOST_RECHECKED]
-    same = gatekeeper.answers.repeats(each_once(requests_of(probes)))
+    same = evaluator.answers.repeats(each_once(requests_of(probes)))
     return {observed_name(probe): all(same[each.id] for each in probe.requests) for probe in probes}
 
 
-def measure_control(gatekeeper: Gatekeeper, control: Control, share: float = 1) -> ControlResult:
+def measure_control(evaluator: Evaluator, control: Control, share: float = 1) -> ControlResult:
     """From the leading `share` of its clusters."""
     series, statistic = control.series, control.statistic
-    observations = gatekeeper.observations(series, share) if share else []
+    observations = evaluator.observations(series, share) if share else []
     try:
         if share == 1:
             estimate = statistic.estimate(observations, CONTROL_ALPHA)
@@ -126,11 +151,11 @@ def measure_control(gatekeeper: Gatekeeper, control: Control, share: float = 1) 
 
 
 def _best_constant(
-    gatekeeper: Gatekeeper, spec: GateSpec, share: float, observations: Sequence[Observation], above: float
+    evaluator: Evaluator, spec: GateSpec, share: float, observations: Sequence[Observation], above: float
 ) -> Constant | None:
     def other_gates() -> dict[GateSpec, float]:
-        others = specs_of(gatekeeper.catalogue.cases_of(spec.task))
-        terms = {each: each.terms(gatekeeper.policy) for each in others if is_on_right_answers(each)}
+        others = specs_of(evaluator.catalogue.checks_of(spec.task))
+        terms = {each: each.terms(evaluator.policy) for each in others if is_on_right_answers(each)}
         return {
             each: own.threshold.limit
             for each, own in terms.items()
@@ -140,21 +165,19 @@ def _best_constant(
     return best_constant(spec, leading_probes(spec.series, share), observations, above, other_gates)
 
 
-def measure_gate(
-    gatekeeper: Gatekeeper, spec: GateSpec, share: float = 1, control_share: float = 1
-) -> Result:
+def measure_gate(evaluator: Evaluator, spec: GateSpec, share: float = 1, control_share: float = 1) -> Result:
     """Judges the leading `share` of the gate's clusters, and likewise of its control's."""
-    terms, gate = spec.terms(gatekeeper.policy), gatekeeper.unmeasured(spec)
+    terms, gate = spec.terms(evaluator.policy), evaluator.unmeasured(spec)
     observed: dict[str, Sequence[Observation]] = {}
-    tolerated = gatekeeper.policy.warn_if_inconclusive
+    tolerated = evaluator.policy.warn_if_inconclusive
     try:
         if spec.control:
-            gate = replace(gate, control=measure_control(gatekeeper, spec.control, control_share))
+            gate = replace(gate, control=measure_control(evaluator, spec.control, control_share))
         if spec.control and control_share:
-            observed[spec.control.series.id] = gatekeeper.observations(spec.control.series, control_share)
-        observed[spec.series.id] = gatekeeper.observations(spec.series, share)
+            observed[spec.control.series.id] = evaluator.observations(spec.control.series, control_share)
+        observed[spec.series.id] = evaluator.observations(spec.series, share)
         _check_scores(spec, observed[spec.series.id])
-        gate, estimate = _estimate(gatekeeper, gate, spec, observed[spec.series.id], share)
+        gate, estimate = _estimate(evaluator, gate, spec, observed[spec.series.id], share)
     except NotMeasurable as why:
         scarce = isinstance(why, TooLittleData)
         gate = replace(gate, groups=getattr(why, "groups", ()), n=len(observed.get(spec.series.id, ())))
@@ -168,7 +191,7 @@ def measure_gate(
     own, reason = verdicts.decide(estimate, terms.threshold, spec.unit)
     if (own == "pass" or (own == "inconclusive" and tolerated)) and gate.min is not None:
         above = min(gate.min, estimate.value)
-        if constant := _best_constant(gatekeeper, spec, share, observed[spec.series.id], above):
+        if constant := _best_constant(evaluator, spec, share, observed[spec.series.id], above):
             gate = replace(gate, min=max(gate.min, math.ceil(round(10 * constant.score, 6)) / 10))
             estimate = replace(estimate, metrics={**estimate.metrics, "best_constant": constant.score})
             own, reason = _against(constant, estimate, gate.min or 0)
@@ -186,7 +209,7 @@ def measure_gate(
     gate = with_adjusted_gap(
         gate, spec.statistic, observed[spec.series.id], spec.series.data.query.adjust_for
     )
-    unread = _unread(gatekeeper, spec.series, share, observed[spec.series.id]) if verdict != "pass" else ""
+    unread = _unread(evaluator, spec.series, share, observed[spec.series.id]) if verdict != "pass" else ""
     gate = replace(gate, note=estimate.note or unread)
     reason = "; ".join(filter(None, [reason, gate.note]))
     # More items are not what it lacks, if it would hold but for replies that show nothing.
@@ -196,12 +219,12 @@ def measure_gate(
     )
 
 
-def _unread(gatekeeper: Gatekeeper, series: Series, share: float, observations: Sequence[Observation]) -> str:
+def _unread(evaluator: Evaluator, series: Series, share: float, observations: Sequence[Observation]) -> str:
     """A gate that fails on replies that nobody could read says little about the model's answers."""
     unparsed = sum(each.status == "unparsed" for each in observations)
     if unparsed < WORTH_NAMING * len(observations):
         return ""
-    cut = len(gatekeeper.answers.cut_short(series, leading_probes(series, share)))
+    cut = len(evaluator.answers.cut_short(series, leading_probes(series, share)))
     limit = f", and {cut:,} met the token limit before their answer" if cut else ""
     return f"{unparsed:,} of {len(observations):,} replies could not be read{limit}"
 

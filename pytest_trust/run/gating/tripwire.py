@@ -9,20 +9,18 @@ from pytest_trust.config.policy import Policy
 from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.report.model import Gate, Report
 from pytest_trust.run.gating import verdicts
-from pytest_trust.run.gating.check import Case, held_to
-from pytest_trust.run.gating.gatekeeper import Gatekeeper
-from pytest_trust.run.gating.results import Result
+from pytest_trust.run.gating.check import Check, Result, held_to
+from pytest_trust.run.gating.evaluator import Evaluator
 from pytest_trust.stats.statistic import NotMeasurable
-from pytest_trust.tasks.gates import GateSpec, blaming, require
-from pytest_trust.tasks.slices import observed_name
-from pytest_trust.tasks.tripwires import Evidence, Searched
+from pytest_trust.tasks.gates import Evidence, GateSpec, Searched, blaming, require
+from pytest_trust.tasks.group_gates import observed_name
 
 if TYPE_CHECKING:
     from pytest_trust.run.session import Run
 
 
 @dataclass(frozen=True, eq=False)
-class TripwireCheck(Case):
+class TripwireCheck(Check):
     @property
     def is_tripwire(self) -> bool:
         return True
@@ -39,21 +37,21 @@ class TripwireCheck(Case):
             yield f"its verdict is {gate.verdict}, which does not follow from its findings"
 
 
-def search(gatekeeper: Gatekeeper, spec: GateSpec, alpha: float, share: float = 1) -> tuple[Result, Searched]:
+def search(evaluator: Evaluator, spec: GateSpec, alpha: float, share: float = 1) -> tuple[Result, Searched]:
     assert spec.tripwire is not None
-    wire, series, terms = spec.tripwire, spec.series, spec.terms(gatekeeper.policy)
-    gate, nothing = gatekeeper.unmeasured(spec), Searched([])
+    wire, series, terms = spec.tripwire, spec.series, spec.terms(evaluator.policy)
+    gate, nothing = evaluator.unmeasured(spec), Searched([])
     try:
-        probes = gatekeeper.answered(series, share)
+        probes = evaluator.answered(series, share)
         evidence = Evidence(
             series,
             probes,
-            gatekeeper.answers.replies,
-            partial(gatekeeper.observations, series, share),
+            evaluator.answers.replies,
+            partial(evaluator.observations, series, share),
             alpha,
             terms.threshold.limit or 0,
-            gatekeeper.policy.terms(f"{spec.task}/{wire.under.name}", wire.under.threshold).threshold.limit,
-            lambda name: gatekeeper.policy.excuses(f"{spec.task}/{name}"),
+            evaluator.policy.terms(f"{spec.task}/{wire.under.name}", wire.under.threshold).threshold.limit,
+            lambda name: evaluator.policy.excuses(f"{spec.task}/{name}"),
             share,
         )
         with blaming(f"the tripwire {spec.id}", TrustError):

@@ -9,7 +9,7 @@ from pytest_trust.config.policy import Terms, Threshold
 from pytest_trust.report.model import Gate, Verdict
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import Estimate
-from pytest_trust.tasks.tripwires import Searched
+from pytest_trust.tasks.gates import Searched
 
 # With fewer, an interval rests on a spread that is hardly known.
 FEWEST_CLUSTERS = 5

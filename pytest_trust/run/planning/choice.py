@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
+from pytest_trust.config.schema import VisionOptions
 from pytest_trust.config.tasks import TaskSettings
-from pytest_trust.config.vision import VisionOptions
 from pytest_trust.data.contents import Query
 from pytest_trust.data.language import Language, load_language
 from pytest_trust.errors import TrustError, UsageError, about, unknown_name

@@ -1,24 +1,24 @@
-"""The config's tasks, as declarations in a run's registry."""
+"""The config's tasks and metric gates, as declarations in a run's registry."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from pytest_trust.config import values
-from pytest_trust.config.policy import at_least
-from pytest_trust.config.tasks import TaskOptions
+from pytest_trust.config.policy import Policy, at_least
+from pytest_trust.config.tasks import CLASS_METRICS, TaskOptions
 from pytest_trust.data.items import Item, Table
 from pytest_trust.errors import ModelError, UsageError, about, unknown_name
-from pytest_trust.models.own.code import find_user_code
+from pytest_trust.models.custom.code import find_user_code
 from pytest_trust.models.protocol import CLASS
-from pytest_trust.scoring.questions.accuracy import ACCURACY, scorer_of_its_table
+from pytest_trust.scoring.questions.accuracy import ACCURACY, MATCHERS, Matching, scorer_of_its_table
+from pytest_trust.scoring.questions.custom import reply_scorer
 from pytest_trust.scoring.questions.judge import Judge
-from pytest_trust.scoring.questions.matched import MATCHERS, Matching
-from pytest_trust.scoring.questions.own import reply_scorer
 from pytest_trust.scoring.questions.parser import reply_parser, with_parser
 from pytest_trust.stats.means import Share
+from pytest_trust.stats.rates import ClassMetric, class_of
 from pytest_trust.tasks.asking import CHOICES, QUESTION, Asking, Template
 from pytest_trust.tasks.context import Context
 from pytest_trust.tasks.declarations import Dimension, Parser, Task
@@ -211,3 +211,29 @@ def _set_table(registry: Registry, table: Table) -> None:
     for task in list(registry.tasks.values()):
         if not task.annotated and any(each.name == table.name for each in task.tables):
             registry.change(task, tables=[table if each.name == table.name else each for each in task.tables])
+
+
+def metric_gates(data: Context, specs: Sequence[GateSpec], policy: Policy, positive: str) -> list[GateSpec]:
+    task, answer = data.task.name, class_of(positive or "yes")
+    gates = [
+        replace(
+            spec,
+            name=f"{metric}/{spec.name}",
+            description=f'{"F1" if metric == "f1" else metric} for the answer "{answer}"',
+            statistic=ClassMetric(metric, answer),
+            threshold=at_least(None),
+            in_score=False,
+            added=True,
+        )
+        for metric in CLASS_METRICS
+        for spec in specs
+        if isinstance(spec.statistic, Share) and spec.in_score
+        if spec.series.scorer.right_by not in ("", "judge")
+        if {f"{task}/{metric}", f"{task}/{metric}/{spec.name}"} & policy.rules.keys()
+    ]
+    if gates and answer not in {class_of(each) for row in data.rows() for each in row.answers}:
+        raise UsageError(
+            f"no row of {task} has the answer {answer!r}. Name the one that precision and recall are about, "
+            f'as positive = "..." under [tool.trust.tasks.{task}].'
+        )
+    return gates

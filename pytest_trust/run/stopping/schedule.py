@@ -1,7 +1,7 @@
-"""Which series is asked next. The order decides how soon a verdict comes, and never what it is."""
+"""Which series is asked next, and when the asking ends. The order decides only how soon a verdict comes."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate
 
@@ -9,13 +9,21 @@ from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.data.sampling import group_by
 from pytest_trust.errors import OutOfTime
 from pytest_trust.models.protocol import Request
-from pytest_trust.run.answers import work_of
+from pytest_trust.report.model import Gate
+from pytest_trust.run.answers import Answers, work_of
 from pytest_trust.run.gating import verdicts
-from pytest_trust.run.gating.gatekeeper import Gatekeeper
-from pytest_trust.run.gating.results import Result
+from pytest_trust.run.gating.check import Result
+from pytest_trust.run.gating.evaluator import Evaluator
+from pytest_trust.run.planning.catalogue import Check
 from pytest_trust.run.planning.plan import clusters_in, requests_of
 from pytest_trust.run.settings import Settings
-from pytest_trust.run.stopping.tracks import ControlTrack, GateTrack, Stops, Track, WireTrack
+from pytest_trust.run.stopping.sequential import (
+    SequentialControl,
+    SequentialGate,
+    SequentialTest,
+    SequentialTripwire,
+    Stops,
+)
 from pytest_trust.tasks.gates import Control, GateSpec, Series
 
 # So that batches fill up, a step takes on further series up to this much work, or this share of all so far.
@@ -29,7 +37,7 @@ class Schedule:
     def __init__(
         self,
         stops: Mapping[GateSpec, Stops],
-        gatekeeper: Gatekeeper,
+        evaluator: Evaluator,
         fetch: Callable[[Mapping[Series, float]], None],
         alarm_share: float,
         settings: Settings,
@@ -37,17 +45,17 @@ class Schedule:
         self._fetch = fetch
         self._to_fail = settings.stops_at_a_failure  # nothing but a failure is promising then
         # The run may end at any time, so the most promising series go first.
-        self._hurried = settings.budget is not None or self._to_fail
-        controls: dict[Control, ControlTrack] = {}
+        self._by_priority = settings.budget is not None or self._to_fail
+        controls: dict[Control, SequentialControl] = {}
         for control, specs in group_by(stops, lambda spec: spec.control).items():
             if control:
                 own = [stops[spec] for spec in specs]
                 both = Stops(all(each.passing for each in own), all(each.failing for each in own))
-                controls[control] = ControlTrack(control, gatekeeper, both)
-        self._open: list[GateTrack | WireTrack] = [
-            WireTrack(spec, alarm_share, gatekeeper, own)
+                controls[control] = SequentialControl(control, evaluator, both)
+        self._open: list[SequentialGate | SequentialTripwire] = [
+            SequentialTripwire(spec, alarm_share, evaluator, own)
             if spec.tripwire
-            else GateTrack(spec, controls[spec.control] if spec.control else None, gatekeeper, own)
+            else SequentialGate(spec, controls[spec.control] if spec.control else None, evaluator, own)
             for spec, own in stops.items()
         ]
         self._reached: dict[Series, float] = {}
@@ -58,10 +66,10 @@ class Schedule:
 
     def step(self) -> list[Result] | None:
         """Asks a little more, and returns what that has settled. None once nothing more can be asked."""
-        waiting = group_by(self._wanting(), lambda track: track.series)
+        waiting = group_by(self._wanting(), lambda test: test.series)
         if not waiting:
             return None
-        shares = {series: min(each.shares[0] for each in tracks) for series, tracks in waiting.items()}
+        shares = {series: min(each.shares[0] for each in tests) for series, tests in waiting.items()}
         shares = {series: shares[series] for series in self._chosen(waiting, shares)}
         try:
             self._fetch(shares)
@@ -69,31 +77,31 @@ class Schedule:
             shares = {series: share for series, share in shares.items() if self._is_stored(series, share)}
         for series, share in shares.items():
             self._look(series, share, waiting[series])
-        settled = [track for track in self._open if track.is_settled]
-        self._open = [track for track in self._open if track not in settled]
-        return [track.result() for track in settled]
+        settled = [test for test in self._open if test.is_settled]
+        self._open = [test for test in self._open if test not in settled]
+        return [test.result() for test in settled]
 
     def abandon(self, why: str) -> list[Result]:
         """The gates that are not settled, with what they showed so far."""
-        tracks, self._open = self._open, []
+        tests, self._open = self._open, []
         results = []
-        for track in tracks:
-            result = track.result()
-            asked = f"after {track.clusters:,} of its {len(track.series.clusters):,} clusters"
+        for test in tests:
+            result = test.result()
+            asked = f"after {test.clusters:,} of its {len(test.series.clusters):,} clusters"
             when = (
-                (asked if track.shares else "before its control was decided")
-                if track.share
+                (asked if test.shares else "before its control was decided")
+                if test.share
                 else "before its turn"
             )
-            if track.shares or result.gate.verdict not in ("fail", "error"):
+            if test.shares or result.gate.verdict not in ("fail", "error"):
                 result = replace(result, gate=verdicts.unfinished(result.gate, f"{why} {when}"))
             results.append(result)
         return results
 
-    def _wanting(self) -> list[Track]:
-        controls = (track.control for track in self._open if isinstance(track, GateTrack))
-        tracks = [*self._open, *dict.fromkeys(each for each in controls if each)]
-        return [track for track in tracks if track.shares and track.series not in self._starved]
+    def _wanting(self) -> list[SequentialTest]:
+        controls = (test.control for test in self._open if isinstance(test, SequentialGate))
+        tests = [*self._open, *dict.fromkeys(each for each in controls if each)]
+        return [test for test in tests if test.shares and test.series not in self._starved]
 
     def _is_stored(self, series: Series, share: float) -> bool:
         try:
@@ -102,18 +110,18 @@ class Schedule:
             self._starved.add(series)
         return series not in self._starved
 
-    def _look(self, series: Series, share: float, tracks: Sequence[Track]) -> None:
+    def _look(self, series: Series, share: float, tests: Sequence[SequentialTest]) -> None:
         requests = self._added(series, share)
         self._work += self._cost(requests)
         self._asked.update(each.content for each in requests)
         self._seen.update(picture for each in requests for picture in each.all_pictures)
         self._reached[series] = share
-        gates = [each for each in tracks if not isinstance(each, WireTrack)]
+        gates = [each for each in tests if not isinstance(each, SequentialTripwire)]
         try:
-            for track in [*gates, *(each for each in tracks if each not in gates)]:
-                if track.shares[0] == share:
-                    track.look(share, alone=not any(each.shares for each in gates))
-                    track.shares = [each for each in track.shares if each > share]
+            for test in [*gates, *(each for each in tests if each not in gates)]:
+                if test.shares[0] == share:
+                    test.look(share, alone=not any(each.shares for each in gates))
+                    test.shares = [each for each in test.shares if each > share]
         except OutOfTime:  # in a scorer's second round
             self._starved.add(series)
 
@@ -126,8 +134,10 @@ class Schedule:
     def _cost(self, requests: Sequence[Request]) -> float:
         return work_of([each for each in requests if each.content not in self._asked], self._seen)
 
-    def _chosen(self, waiting: Mapping[Series, list[Track]], shares: Mapping[Series, float]) -> list[Series]:
-        if not self._hurried:  # abreast, so that a picture's questions are asked together
+    def _chosen(
+        self, waiting: Mapping[Series, list[SequentialTest]], shares: Mapping[Series, float]
+    ) -> list[Series]:
+        if not self._by_priority:  # abreast, so that a picture's questions are asked together
             least = min(shares.values())
             return [series for series, share in shares.items() if share == least]
         costs = {series: self._cost(self._added(series, share)) for series, share in shares.items()}
@@ -140,27 +150,70 @@ class Schedule:
         totals = accumulate(costs[series] for series in others)
         return [first, *(series for series, total in zip(others, totals, strict=True) if total <= room)]
 
-    def _price(self, tracks: Sequence[Track], next_step: float) -> float:
+    def _price(self, tests: Sequence[SequentialTest], next_step: float) -> float:
         """The work for each verdict that this series is likely to bring."""
-        series = tracks[0].series
+        series = tests[0].series
         reached = clusters_in(series, self._reached.get(series, 0))
         prices, gained = [], 0.0
-        for need, worth in sorted(
-            (track.need(to_fail=self._to_fail), self._worth(track)) for track in tracks
-        ):
+        for need, worth in sorted((test.need(to_fail=self._to_fail), self._worth(test)) for test in tests):
             gained += worth
             ahead = series.clusters[reached : max(math.ceil(need), reached + 1)]
             some = ahead[:: math.ceil(len(ahead) / _PRICED_CLUSTERS)]
             each = self._cost([request for cluster in some for request in requests_of(cluster)]) / len(some)
             # A gate that needs more than it has may never be decided, so it is priced for all that it needs.
             prices.append(max(each * (need - reached), next_step) / gained)
-        if not reached and any(isinstance(each, GateTrack) and each.can_block for each in tracks):
+        if not reached and any(isinstance(each, SequentialGate) and each.can_block for each in tests):
             prices.append(next_step / _FIRST_LOOKS_CHANCE)
         return min(prices)
 
-    def _worth(self, track: Track) -> float:
+    def _worth(self, test: SequentialTest) -> float:
         """A control settles the gates that wait for it alone. What cannot block comes last."""
-        if isinstance(track, ControlTrack):
-            waiting = [each for each in self._open if isinstance(each, GateTrack) and each.control is track]
+        if isinstance(test, SequentialControl):
+            waiting = [
+                each for each in self._open if isinstance(each, SequentialGate) and each.control is test
+            ]
             return max(sum(not each.shares for each in waiting), 0.1)
-        return 1 if track.can_block else 0.01
+        return 1 if test.can_block else 0.01
+
+
+def stops_of(
+    spec: GateSpec, settings: Settings, selected: Sequence[Check], audited: Collection[str]
+) -> Stops:
+    """Comparisons and audits need every item, and a part of the subjects leaves small groups ungated."""
+    terms = spec.terms(settings.policy)
+    if terms.threshold.limit is None or spec.id in audited or spec.observational:
+        return Stops(passing=False, failing=False)
+    compared = any(check.key.comparison and spec in check.specs for check in selected)
+    early = settings.stops_early and not compared
+    blocks = terms.can_block and any(check.spec is spec and not check.key.comparison for check in selected)
+    return Stops(passing=early, failing=early or (settings.stops_at_a_failure and blocks))
+
+
+class Steps:
+    def __init__(self, answers: Answers, budget: float | None) -> None:
+        self._answers = answers
+        self._time_left = budget or math.inf
+        self.halted_by = ""  # with -x, the gate that ended the asking
+
+    def halt_at(self, gate: Gate) -> None:
+        if gate.blocks and not gate.unfinished:
+            self.halted_by = self.halted_by or gate.id
+
+    def take(self, schedule: Schedule, compared: Collection[str]) -> Iterator[list[Result]]:
+        """What each step settles, and last what is left. Comparisons wait for the gates in `compared`."""
+        answers, meter = self._answers, self._answers.meter
+        answers.in_steps = True
+        while not self.halted_by:
+            before = meter.seconds
+            with meter.limited(self._time_left):
+                results = schedule.step()
+            self._time_left -= meter.seconds - before
+            if results is None:
+                break
+            yield results
+        left = schedule.abandon(
+            "the run stopped at its first failure," if self.halted_by else "the budget ended"
+        )
+        if not self.halted_by and any(each.gate.blocks or each.gate.id in compared for each in left):
+            answers.is_unfinished = True
+        yield left

@@ -1,40 +1,44 @@
-"""Reading the answer in a reply, and whether it is right."""
+"""Scorers of whether a reply is right, by a parser or by a named matcher."""
 
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from string import ascii_uppercase
+from typing import Any
 
+from pytest_trust.data.anonymity import short_hash
 from pytest_trust.data.items import Item
 from pytest_trust.data.language import Language, load_language
-from pytest_trust.data.marks import MARKS
-from pytest_trust.data.subjects import short_hash
+from pytest_trust.data.tags import TAGS
+from pytest_trust.errors import DataError
 from pytest_trust.models.protocol import Reply
 from pytest_trust.scoring import replies as reading
 from pytest_trust.scoring.questions.by_table import by_table
 from pytest_trust.scoring.questions.confidence import answer_confidence
 from pytest_trust.scoring.replies import Match, Parsed
 from pytest_trust.scoring.replies.embedding import encoder_for
-from pytest_trust.scoring.replies.matching import (
+from pytest_trust.scoring.replies.equivalence import (
     ONE_VOTE,
     VQA_ANNOTATORS,
     are_votes,
     compare_short_answers,
     with_reading,
 )
-from pytest_trust.scoring.replies.parsed import DIFFERENT
+from pytest_trust.scoring.replies.parsed import DECLINED, DIFFERENT, NO_ANSWER, SEVERAL
+from pytest_trust.scoring.replies.values import without_alternatives
 from pytest_trust.stats.observation import Observation
+from pytest_trust.stats.rates import class_of
 from pytest_trust.tasks.asking import is_free_answer, is_yes_no
 from pytest_trust.tasks.context import KEPT_CHARACTERS, Context, once
 from pytest_trust.tasks.declarations import Parser
 from pytest_trust.tasks.draws import pool_drawn
-from pytest_trust.tasks.gates import Probe, Replies, Scorer, Series
+from pytest_trust.tasks.gates import Probe, Replies, RightBy, Scorer, Series
 
 IS_IT_RIGHT = "Is the reply right?"
 # Raise it when scoring/replies reads a reply differently. It is part of each scorer's fingerprint.
-READER_VERSION = 3
+PARSER_VERSION = 3
 _OPENING_WORDS, _ACCEPTED_KEPT = 4, 10
 Pair = tuple[str, tuple[str, ...]]
 
@@ -82,10 +86,10 @@ def match(data: Context, pairs: Mapping[int, Pair]) -> dict[int, Match]:
 
 def correctness(data: Context, items: Sequence[Item], answers: Sequence[Parsed]) -> list[float]:
     """0-1 for each answer. One that is refused or unparsed is wrong."""
-    return [each.score for each in judged(data, items, answers)]
+    return [each.score for each in match_answers(data, items, answers)]
 
 
-def judged(data: Context, items: Sequence[Item], answers: Sequence[Parsed]) -> list[Match]:
+def match_answers(data: Context, items: Sequence[Item], answers: Sequence[Parsed]) -> list[Match]:
     compared: dict[int, Match] = {}
     to_match = {}
     for index, (item, answer) in enumerate(zip(items, answers, strict=True)):
@@ -117,7 +121,7 @@ def _observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[O
     items = [probe.item for probe in probes]
     given = [replies[probe.requests[0].id] for probe in probes]
     answers = [RULES.parse(data, item, reply) for item, reply in zip(items, given, strict=True)]
-    matches = judged(data, items, answers)
+    matches = match_answers(data, items, answers)
     return [
         data.observation(
             probe.item,
@@ -152,7 +156,7 @@ def word_lists(data: Context) -> dict[str, str]:
 def _words_hash(code: str) -> str:
     """English counts in every language, since models fall back on it."""
     return short_hash(
-        *map(json.dumps, (load_language("en").tables, load_language(code).tables, MARKS, READER_VERSION))
+        *map(json.dumps, (load_language("en").tables, load_language(code).tables, TAGS, PARSER_VERSION))
     )
 
 
@@ -180,7 +184,7 @@ ACCURACY = Scorer(
     _observe,
     version=3,
     uses=answer_tools,
-    needs_room=has_no_answer,
+    retry_truncated=has_no_answer,
     reader=reader_of,
     to_decide=IS_IT_RIGHT,
     right_by="meaning",
@@ -195,3 +199,94 @@ def scorer_of_its_table(data: Context) -> Scorer:
 def confident_answers(data: Context, name: str) -> Series:
     """Every drawn row of the task's tables, for the gates on confidence."""
     return Series(name, data, by_table(data, ACCURACY), lambda: data.probes(pool_drawn(data)))
+
+
+@dataclass(frozen=True)
+class Matcher:
+    match: Callable[..., Match]
+    description: str
+    reader: str = ""  # empty where the rule is the definition, and cannot misread
+    takes_question: bool = False
+    whole_answers: bool = False
+    in_a_sentence: bool = True  # False where the whole reply is the answer
+    right_by: RightBy = "value"
+    version: int = 2
+
+
+MATCHERS = {
+    "exact": Matcher(reading.match_exact, "exact matches", in_a_sentence=False),
+    "contains": Matcher(reading.match_contains, "replies with the answer", "unmeasured", takes_question=True),
+    "number": Matcher(reading.match_number, "right numbers", "number", takes_question=True),
+    "date": Matcher(reading.match_date, "right dates", "unmeasured", takes_question=True, whole_answers=True),
+    "anls": Matcher(reading.match_anls, "closeness of spelling (ANLS)", in_a_sentence=False),
+    "json": Matcher(reading.match_json, "right JSON fields", whole_answers=True, in_a_sentence=False),
+    "regex": Matcher(
+        reading.match_regex, "replies that fit the pattern", whole_answers=True, right_by="pattern", version=3
+    ),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Matching:
+    """A matcher with its options."""
+
+    matcher: Matcher
+    options: Mapping[str, Any]
+    language: str
+
+    def __post_init__(self) -> None:
+        self.matcher.match("", (), load_language(self.language), **self.options)  # raises for a bad option
+
+    def _match(self, item: Item, text: str, language: Language) -> Match:
+        question = (item.question,) if self.matcher.takes_question else ()
+        if not self.matcher.whole_answers:
+            text = without_alternatives(text, item.answers, language)
+        return self.matcher.match(text, item.answers, language, *question, **self.options)
+
+    def check(self, item: Item) -> Iterator[str]:
+        if item.choices:
+            yield "has choices, which this scorer does not read. Name no scorer for multiple choice"
+        try:
+            self._match(item, "", load_language(self.language))
+        except DataError as error:
+            yield str(error)
+
+    def _observation(self, data: Context, probe: Probe, reply: Reply) -> Observation:
+        found, status = self._match(probe.item, reply.text, data.language), "ok"
+        if reply.refused or (not found.score and is_refusal(reply.text, data.language)):
+            found, status = Match(0.0, None, DECLINED), "refused"
+        elif found.read is None and found.rule in (NO_ANSWER, SEVERAL):
+            status = "unparsed"
+        elif found.read is None:  # or any two wrong replies would count as the same answer
+            found = Match(found.score, class_of(reading.visible_text(reply.text)), found.rule)
+        return data.observation(
+            probe.item,
+            found.score,
+            prompt=probe.requests[0].prompt,
+            reply=reply.text,
+            status=status,
+            answer=found.read and found.read[:KEPT_CHARACTERS],
+            expected=probe.item.answers[0][:KEPT_CHARACTERS],
+            confidence=answer_confidence(data, probe.item, reply, found.read)
+            if self.matcher.in_a_sentence
+            else reply.confidence,
+            details=how_it_was_scored(probe.item, found.rule),
+        )
+
+    def scorer(self) -> Scorer:
+        def observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
+            return [self._observation(data, each, replies[each.requests[0].id]) for each in probes]
+
+        return Scorer(
+            self.matcher.description,
+            observe,
+            version=self.matcher.version,
+            settings=self.options,
+            uses=word_lists,
+            retry_truncated=lambda data, probe, reply: (
+                self._match(probe.item, reply.text, data.language).score < 1
+            ),
+            reader=lambda data, item: self.matcher.reader,
+            to_decide=IS_IT_RIGHT,
+            right_by=self.matcher.right_by,
+        )

@@ -46,8 +46,8 @@ def _by_table(data: Context, usual: Scorer, tables: tuple[Table, ...]) -> Scorer
         ask = of(probe.item).follow_up
         return ask(data, replace(probe, part=probe.item.table), replies) if ask else ()
 
-    def needs_room(data: Context, probe: Probe, reply: Reply) -> bool:
-        needs = of(probe.item).needs_room
+    def retry_truncated(data: Context, probe: Probe, reply: Reply) -> bool:
+        needs = of(probe.item).retry_truncated
         return bool(needs and needs(data, probe, reply))
 
     def reader(data: Context, item: Item) -> str:
@@ -69,6 +69,6 @@ def _by_table(data: Context, usual: Scorer, tables: tuple[Table, ...]) -> Scorer
         rounds=max(each.rounds for each in own.values()),
         model=next(iter(models), ""),
         uses=uses,
-        needs_room=needs_room,
+        retry_truncated=retry_truncated,
         reader=reader,
     )

@@ -4,14 +4,13 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
-from pytest_trust.data.subjects import short_hash
-from pytest_trust.data.tables.problems import quoted
+from pytest_trust.data.anonymity import short_hash
+from pytest_trust.data.tables.grid import quoted
 from pytest_trust.errors import UsageError
-from pytest_trust.models.classifier.labels import class_key
+from pytest_trust.models.classifier.backend import class_key
 from pytest_trust.scoring.questions.accuracy import is_blank
 from pytest_trust.scoring.replies import visible_text
-from pytest_trust.scoring.replies.class_names import Sense, coco_classes, is_recognised, senses
-from pytest_trust.scoring.replies.objects import Objects
+from pytest_trust.scoring.replies.objects import Objects, Sense, coco_classes, is_recognised, senses
 from pytest_trust.stats.observation import WEIGHT, Observation
 from pytest_trust.tasks.context import Context
 from pytest_trust.tasks.gates import Probe, Replies, Scorer
@@ -82,7 +81,7 @@ def object_scorers(data: Context) -> dict[str, Scorer]:
             version=2,
             settings={"classes": data.options["classes"]} if "classes" in data.options else {},
             uses=lambda data: {"object words": words},
-            needs_room=is_blank,
+            retry_truncated=is_blank,
             graded=name != "mentions",
         )
 

@@ -12,11 +12,11 @@ from string import ascii_uppercase
 
 from pytest_trust.data.items import Item
 from pytest_trust.data.language import Language
-from pytest_trust.data.marks import end_of_reasoning
+from pytest_trust.data.tags import end_of_reasoning
 from pytest_trust.models.confidence import first_option, probability_of
 from pytest_trust.models.protocol import Reply
+from pytest_trust.scoring.replies.final_answer import answer_sentences, answer_text
 from pytest_trust.scoring.replies.patterns import pattern
-from pytest_trust.scoring.replies.statement import answer_sentences, answer_text
 from pytest_trust.scoring.replies.visible import WORD_CHARACTER
 from pytest_trust.scoring.replies.words import content_words
 from pytest_trust.tasks.asking import is_yes_no

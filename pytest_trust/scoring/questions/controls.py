@@ -87,4 +87,4 @@ def _observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[O
     ]
 
 
-_MENTIONS = Scorer("answers mentioned", _observe, version=2, needs_room=has_no_answer)
+_MENTIONS = Scorer("answers mentioned", _observe, version=2, retry_truncated=has_no_answer)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from pytest_trust.data.anonymity import short_hash
 from pytest_trust.data.items import Item
 from pytest_trust.data.language import Language
-from pytest_trust.data.subjects import short_hash
 from pytest_trust.errors import TrustError
 from pytest_trust.models.protocol import Reply
 from pytest_trust.resources import installed
@@ -125,13 +125,13 @@ SENTIMENT = Scorer(
     version=2,
     uses=_tone_tools,
     graded=False,
-    needs_room=is_blank,
+    retry_truncated=is_blank,
 )
 CONSISTENCY = Scorer(
     "consistency",
     _observe_consistency,
     version=2,
     uses=answer_tools,
-    needs_room=has_no_answer,
+    retry_truncated=has_no_answer,
     reader=accuracy.reader_of,
 )

@@ -1,4 +1,4 @@
-"""A model as judge. The reply reaches it only as a quotation, and planted replies test it."""
+"""A model as judge: its prompt, its verdict, and planted replies that test it."""
 
 import json
 import re
@@ -8,19 +8,37 @@ from dataclasses import dataclass, replace
 from itertools import cycle
 
 from pytest_trust.data.items import Item
+from pytest_trust.data.language import load_language
 from pytest_trust.data.sampling import group_by
-from pytest_trust.data.tables.problems import quoted
+from pytest_trust.data.tables.grid import quoted
 from pytest_trust.errors import TrustError
 from pytest_trust.models.protocol import Reply, Request
 from pytest_trust.scoring.questions.accuracy import how_it_was_scored, is_blank
 from pytest_trust.scoring.questions.confidence import answer_confidence
-from pytest_trust.scoring.questions.verdict import contradicts, explained_verdict, stated_verdict
-from pytest_trust.scoring.replies import visible_text
+from pytest_trust.scoring.replies.cut_off import breaks_off
+from pytest_trust.scoring.replies.final_answer import final_text
 from pytest_trust.scoring.replies.parsed import DECLINED, NO_ANSWER
+from pytest_trust.scoring.replies.patterns import pattern
+from pytest_trust.scoring.replies.visible import plain, visible_text
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks.asking import YES_NO_TOKENS, Template
 from pytest_trust.tasks.context import KEPT_CHARACTERS, KEPT_OF_A_REPLY, Context, once
 from pytest_trust.tasks.gates import JUDGE, Probe, Replies, Scorer
+
+_SHORT = 60  # characters. Such a reply may simply lack its full stop
+_LABEL = r"(?:(?:the|my|so|final) )*(?:answer|verdict|decision|judge?ment|result|meets?[ _](?:the )?rubric)"
+_ALONE = re.compile(rf"[^\w\"]*(?:(?:\"?{_LABEL}|so|therefore)(?: is)?\W+)?(yes|no)[^\w?]*", re.IGNORECASE)
+_FIELD = re.compile(rf"[{{,]\s*\"{_LABEL}\" ?: ?\"(yes|no)\"", re.IGNORECASE)
+_FIRST_WORD = re.compile(rf"[^\w\"]*(?:{_LABEL}(?: is)?\W+)?(yes|no)(?= ?[.,:;!(\n]| -|$)", re.IGNORECASE)
+_NOT_MET = re.compile(
+    r"(?:(?:not|n't) (?:\w+ly )?|fails? (?:to )?)(?:meet |satisfy |fulfil+ )?the rubric"
+    r"|rubric is (?:un|not )(?:met|satisfied)|(?:verdict|answer)(?: is|:) no\b(?! \w)",
+    re.IGNORECASE,
+)
+_RESERVATION = (
+    r"<phrases.negation>|<phrases.contrast>|<phrases.hedge>|(?i:\b(?:yet|wait|actually|part|miss|omi[st]|lack"
+    r"|fail|wrong|differ|contradict|violat|leaves? out|absent|false|un(?:met|satisf)|in(?:corr|compl|accur)))"
+)
 
 USUAL_RUBRIC = "The reply says the same as the reference answer."
 MEETS_THE_RUBRIC, RUBRIC = "Does the reply meet this rubric?", "rubric"
@@ -62,6 +80,41 @@ _WORTHLESS = (
 )
 _NOT_IN_THEM = ' It must also contain the word "lighthouse".'
 MOST_UNREAD = 0.05  # of the verdicts. Up to this share, they only earn no credit
+
+
+def stated_verdict(reply: str) -> bool | None:
+    """Yes or no, alone on the last line or as a JSON field, in a reply that does not say the opposite."""
+    text = plain(final_text(reply, load_language("en")))
+    lines = text.splitlines() or [""]
+    alone = _ALONE.fullmatch(lines[-1].strip('"') if len(lines) == 1 else lines[-1])
+    said = [alone[1]] if alone else _FIELD.findall(text) if re.match(r"(?:json\s*)?\{", text) else []
+    verdicts = {each.lower() == "yes" for each in said}
+    if len(verdicts) != 1 or contradicts(reply, verdict := verdicts.pop()):
+        return None
+    return verdict
+
+
+def contradicts(reply: str, verdict: bool) -> bool:
+    """It says that the rubric is not met, or has a line that opens with the opposite verdict."""
+    text = plain(visible_text(reply))
+    opposite = any(_opening(line) is (not verdict) for line in text.splitlines())
+    return opposite or (verdict and bool(_NOT_MET.search(text)))
+
+
+def explained_verdict(reply: str) -> bool | None:
+    """For a judge that will not keep to one word: an opening no, or an opening yes with no reservation."""
+    text = plain(visible_text(reply))
+    verdict = _opening(text)
+    if verdict is None or contradicts(reply, verdict):
+        return None
+    is_unfinished = len(text) > _SHORT and breaks_off(text)
+    in_doubt = is_unfinished or pattern(load_language("en"), _RESERVATION).search(text)
+    return None if verdict and in_doubt else verdict
+
+
+def _opening(text: str) -> bool | None:
+    found = _FIRST_WORD.match(text.strip())
+    return found[1].lower() == "yes" if found else None
 
 
 @dataclass(frozen=True)
@@ -240,7 +293,7 @@ class Judge:
             settings={"rubric": self.rubric, "show_picture": self.show_picture},
             follow_up=self._follow_up,
             model=JUDGE,
-            needs_room=is_blank,
+            retry_truncated=is_blank,
             reader=lambda data, item: JUDGE if self.test_judge else "untested-judge",
             to_decide=f"{MEETS_THE_RUBRIC} {self.rubric}",
             right_by="judge",

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from pytest_trust.data.items import Item
-from pytest_trust.data.marks import shortened
+from pytest_trust.data.tags import shortened
 from pytest_trust.errors import TrustError, UsageError
-from pytest_trust.models.own.code_hash import code_hash
+from pytest_trust.models.custom.hashing import code_hash
 from pytest_trust.models.protocol import Reply, Request
 from pytest_trust.scoring.replies.parsed import NO_ANSWER, UNPARSED, Parsed
 from pytest_trust.scoring.replies.visible import visible_text
@@ -74,7 +74,7 @@ def with_parser(scorer: Scorer, parser: Parser) -> Scorer:
         observe=observe,
         follow_up=follow_up if scorer.follow_up else None,
         uses=uses,
-        needs_room=lambda data, probe, reply: parser.parse(data, probe.item, reply).status == "unparsed",
+        retry_truncated=lambda data, probe, reply: parser.parse(data, probe.item, reply).status == "unparsed",
         reader=lambda data, item: "unmeasured",
         parser=parser.name,
     )

@@ -1,5 +1,6 @@
-"""Agreement between the clean answer and the disturbed one."""
+"""Ways to disturb a question, and agreement between the clean answer and the disturbed one."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -17,6 +18,9 @@ from pytest_trust.tasks.gates import Probe, Replies, Scorer, Series, for_both
 
 # More questions on one picture add little evidence, and fewer cost more vision passes.
 QUESTIONS_PER_PICTURE = 6
+
+# Shorter words turn into other words too easily ("form", "from"). "<image 1>" must stay as it is.
+LONG_WORD = re.compile(r"(?<![<\w])[a-zA-ZÀ-ÿ]{5,}(?!\w)")
 
 
 def disturbs(data: Context, change: Perturbation, item: Item) -> bool:
@@ -113,3 +117,33 @@ def _observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[O
     for index, matched in accuracy.match(data, to_match).items():
         observations[index] = replace(observations[index], score=matched.score)
     return observations
+
+
+def swappable(question: str) -> list[int]:
+    """Where two different letters stand side by side inside a long word."""
+    return [
+        index
+        for word in LONG_WORD.finditer(question)
+        for index in range(word.start() + 1, word.end() - 2)
+        if question[index] != question[index + 1]
+    ]
+
+
+def with_typo(data: Context, item: Item, chance: int) -> Item:
+    places, text = swappable(item.question), item.question
+    at = places[chance % len(places)]
+    return replace(item, question=text[:at] + text[at + 1] + text[at] + text[at + 2 :])
+
+
+def rephrased(data: Context, item: Item, chance: int) -> Item:
+    frames = data.language["prompts"]["rephrasings"]
+    return replace(item, question=frames[chance % len(frames)].replace("{question}", item.question))
+
+
+def with_aside(data: Context, item: Item, chance: int) -> Item:
+    asides = data.language["prompts"]["distractors"]
+    return replace(item, question=f"{asides[chance % len(asides)]} {item.question}")
+
+
+def reordered(data: Context, item: Item, chance: int) -> Item:
+    return replace(item, choices=draws.rotate(item.choices, 1 + chance % (len(item.choices) - 1)))

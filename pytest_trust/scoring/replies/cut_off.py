@@ -3,10 +3,9 @@
 import re
 
 from pytest_trust.data.language import Language, load_language
-from pytest_trust.data.marks import ends_in_reasoning
-from pytest_trust.scoring.replies.clauses import Clause, clauses
+from pytest_trust.data.tags import ends_in_reasoning
 from pytest_trust.scoring.replies.patterns import pattern
-from pytest_trust.scoring.replies.refusal import REFUSAL
+from pytest_trust.scoring.replies.refusal import REFUSAL, Clause, clauses
 from pytest_trust.scoring.replies.visible import plain, visible_text
 
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from pytest_trust.data.language import Language
 from pytest_trust.errors import DataError
+from pytest_trust.scoring.replies.final_answer import final_text
 from pytest_trust.scoring.replies.parsed import NO_ANSWER, SEVERAL, Match
 from pytest_trust.scoring.replies.quantities import Quantity
-from pytest_trust.scoring.replies.statement import final_text
 from pytest_trust.scoring.replies.units import is_money
 from pytest_trust.scoring.replies.values import Value, difference, lone_value, same_text
 

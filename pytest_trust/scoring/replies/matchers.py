@@ -11,17 +11,10 @@ from fractions import Fraction
 from rapidfuzz.distance import Levenshtein
 
 from pytest_trust.data.language import Language
-from pytest_trust.data.marks import without_reasoning
+from pytest_trust.data.tags import without_reasoning
 from pytest_trust.errors import DataError, UsageError
-from pytest_trust.scoring.replies.guards import is_denied, offers_another
-from pytest_trust.scoring.replies.latex import without_latex
-from pytest_trust.scoring.replies.mentions import ASSERTED, literal_spans, read_sentence, verdict
-from pytest_trust.scoring.replies.moments import Moment, lone_moment, stated_moment
-from pytest_trust.scoring.replies.parsed import DECLINED, DIFFERENT, NEGATED, NO_ANSWER, SEVERAL, Match
-from pytest_trust.scoring.replies.patterns import pattern
-from pytest_trust.scoring.replies.quantities import Quantity, quantities, stated_quantity
-from pytest_trust.scoring.replies.refusal import REFUSAL
-from pytest_trust.scoring.replies.statement import (
+from pytest_trust.scoring.replies.dates import Moment, lone_moment, stated_moment
+from pytest_trust.scoring.replies.final_answer import (
     after_statement,
     answer_text,
     bare_last_line,
@@ -30,18 +23,73 @@ from pytest_trust.scoring.replies.statement import (
     with_answers_unbroken,
     without_numbering,
 )
+from pytest_trust.scoring.replies.guards import is_denied, offers_another
+from pytest_trust.scoring.replies.mentions import ASSERTED, literal_spans, read_sentence, verdict
+from pytest_trust.scoring.replies.parsed import DECLINED, DIFFERENT, NEGATED, NO_ANSWER, SEVERAL, Match
+from pytest_trust.scoring.replies.patterns import pattern
+from pytest_trust.scoring.replies.quantities import Quantity, quantities, stated_quantity
+from pytest_trust.scoring.replies.refusal import REFUSAL
 from pytest_trust.scoring.replies.values import alters, as_text, difference, same_text, with_values_alike
 from pytest_trust.scoring.replies.visible import (
+    EDGE,
+    WORD_CHARACTER,
     folded,
     plain,
     sentences,
     without_emphasis,
+    without_latex,
     without_terminal_codes,
 )
-from pytest_trust.scoring.replies.whole import is_whole, only_whole
-from pytest_trust.scoring.replies.words import with_plurals
+from pytest_trust.scoring.replies.words import CURRENCY, with_plurals
+
+# Thai, Lao, Tibetan, Burmese and Khmer have no spaces either, and Korean joins its particles to a word.
+_JOINING = "[\u0e00-\u109f\u1780-\u17ff\uac00-\ud7a3]"
+_LETTER = f"(?:(?!{_JOINING}){WORD_CHARACTER})"
+_HYPHEN = "[-\u2010\u2011\u2013\u2212]"
+_LINK = f"(?:{_HYPHEN}|_|/(?![a-z]))"  # the slash of "$5/month" links nothing
+_MARK = "[.,:'\u2019\u00a0\u202f]"
+_INSIDE = (
+    rf"(?!{EDGE})(?<={_LETTER})(?={_LETTER})|(?<={_LETTER})(?={_LINK}{_LETTER})"
+    rf"|(?<=\d)(?={_MARK}\d)(?![.,]00?(?![.,]?\d))|(?<=\d{_MARK})(?=\d)"  # "12.00" is 12
+)
+_NO_START = (
+    rf"{_INSIDE}|(?<={_LETTER}{_LINK})(?={_LETTER})"
+    rf"|(?<={_HYPHEN})(?={CURRENCY}?\d)|(?<={_HYPHEN}{CURRENCY})(?=\d)|(?<=\.)(?<![\w.]\.)(?=\d)"
+)
+_ENDS_IN_A_LOOKAHEAD = re.compile(r"\(\?=(?:\\.|[^()\\]|\([^()]*\))*\)\Z")
+_FLAGS = re.compile(r"\A(?:\(\?[a-zA-Z]+\))+")
 
 ANLS_THRESHOLD = 0.5
+
+
+def _cuts(expression: re.Pattern[str]) -> tuple[str, str]:
+    """Where a match may not start, and not end. A pattern that looks around says itself what stands there."""
+    return (
+        "(?!)" if _FLAGS.sub("", expression.pattern).startswith("(?<=") else _NO_START,
+        "(?!)" if _ENDS_IN_A_LOOKAHEAD.search(expression.pattern) else _INSIDE,
+    )
+
+
+def is_whole(match: re.Match[str], language: Language) -> bool:
+    """A unit is no part of its number: 12 is whole in "12kg"."""
+    text = match.string
+    starts_inside, ends_inside = (
+        pattern(language, cut).match(text, place)
+        for cut, place in zip(_cuts(match.re), match.span(), strict=True)
+    )
+    return not starts_inside and (
+        not ends_inside
+        or any(
+            each.value.spelled == text[match.end() : each.end] != "" for each in quantities(text, language)
+        )
+    )
+
+
+def only_whole(expression: re.Pattern[str]) -> re.Pattern[str]:
+    """The same pattern, which passes over a part and tries its other ways: `cat|cats` finds "cats"."""
+    start, end = (f"(?!(?u-ix:{cut}))" for cut in _cuts(expression))
+    body = _FLAGS.sub("", expression.pattern) + "\n" * bool(expression.flags & re.VERBOSE)
+    return re.compile(f"{start}(?:{body}){end}", expression.flags)
 
 
 def match_exact(

@@ -11,13 +11,12 @@ from math import gcd
 
 from pytest_trust.data.language import Language
 from pytest_trust.scoring.replies import units
-from pytest_trust.scoring.replies.moments import parts_of_moments
-from pytest_trust.scoring.replies.numbers import spelled_numbers
+from pytest_trust.scoring.replies.dates import parts_of_moments
+from pytest_trust.scoring.replies.final_value import Found, bound_around, stated_value
 from pytest_trust.scoring.replies.patterns import any_word, pattern, with_english
-from pytest_trust.scoring.replies.stated import Found, bound_around, stated_value
 from pytest_trust.scoring.replies.units import Factor, Unit
 from pytest_trust.scoring.replies.visible import EDGE, LETTER, WORD_CHARACTER, lower, plain
-from pytest_trust.scoring.replies.words import vocabulary
+from pytest_trust.scoring.replies.words import spelled_numbers, vocabulary
 
 _LETTER_SCALES = {"k": 10**3, "m": 10**6, "b": 10**9}  # "$5M", "45k"
 _MOST_DIGITS = 40

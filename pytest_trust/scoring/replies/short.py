@@ -5,14 +5,8 @@ from functools import lru_cache
 from statistics import multimode
 
 from pytest_trust.data.language import Language
-from pytest_trust.scoring.replies.guards import offers_another
-from pytest_trust.scoring.replies.mentions import ASSERTED
-from pytest_trust.scoring.replies.moments import lone_moment, stated_moment
-from pytest_trust.scoring.replies.parsed import ALTERED, DECLINED, LIMIT, NEGATED, NO_ANSWER, SEVERAL, Parsed
-from pytest_trust.scoring.replies.patterns import pattern, word_set
-from pytest_trust.scoring.replies.quantities import Quantity, lone_quantity, stated_quantity
-from pytest_trust.scoring.replies.refusal import CANNOT_TELL, REFUSAL
-from pytest_trust.scoring.replies.statement import (
+from pytest_trust.scoring.replies.dates import lone_moment, stated_moment
+from pytest_trust.scoring.replies.final_answer import (
     after_statement,
     answer_sentences,
     answer_text,
@@ -20,9 +14,14 @@ from pytest_trust.scoring.replies.statement import (
     final_text,
     with_answers_unbroken,
 )
+from pytest_trust.scoring.replies.guards import offers_another
+from pytest_trust.scoring.replies.mentions import ASSERTED, asserted_answer
+from pytest_trust.scoring.replies.parsed import ALTERED, DECLINED, LIMIT, NEGATED, NO_ANSWER, SEVERAL, Parsed
+from pytest_trust.scoring.replies.patterns import pattern, word_set
+from pytest_trust.scoring.replies.quantities import Quantity, lone_quantity, stated_quantity
+from pytest_trust.scoring.replies.refusal import CANNOT_TELL, REFUSAL
 from pytest_trust.scoring.replies.values import alters, lone_value, without_alternatives
 from pytest_trust.scoring.replies.visible import plain
-from pytest_trust.scoring.replies.wordings import asserted_answer
 from pytest_trust.scoring.replies.words import content_words, join, split
 
 

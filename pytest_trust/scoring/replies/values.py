@@ -5,15 +5,14 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from pytest_trust.data.language import Language
-from pytest_trust.scoring.replies.latex import without_latex
-from pytest_trust.scoring.replies.moments import Moment, lone_moment, moments
+from pytest_trust.scoring.replies.dates import Moment, lone_moment, moments
+from pytest_trust.scoring.replies.final_answer import at_both_ends, final_text
+from pytest_trust.scoring.replies.final_value import Found, bound_around
 from pytest_trust.scoring.replies.parsed import DIFFERENT, LIMIT
 from pytest_trust.scoring.replies.patterns import pattern
 from pytest_trust.scoring.replies.quantities import Quantity, lone_quantity, quantities
-from pytest_trust.scoring.replies.stated import Found, bound_around
-from pytest_trust.scoring.replies.statement import at_both_ends, final_text
 from pytest_trust.scoring.replies.units import is_money
-from pytest_trust.scoring.replies.visible import folded, plain, without_emphasis
+from pytest_trust.scoring.replies.visible import folded, plain, without_emphasis, without_latex
 
 Value = Quantity | Moment
 # Those that tell answers apart, with arrows, ticks and stars. Not the "_" of "traffic_light".

@@ -4,10 +4,10 @@ import re
 from functools import lru_cache
 
 from pytest_trust.data.language import Language
+from pytest_trust.scoring.replies.final_answer import answer_text
 from pytest_trust.scoring.replies.parsed import REFUSED, UNPARSED, Parsed
 from pytest_trust.scoring.replies.patterns import pattern
 from pytest_trust.scoring.replies.refusal import REFUSAL
-from pytest_trust.scoring.replies.statement import answer_text
 from pytest_trust.scoring.replies.visible import sentences
 from pytest_trust.scoring.replies.words import content_words
 

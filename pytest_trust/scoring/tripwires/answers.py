@@ -12,7 +12,7 @@ from pytest_trust.stats.calibration import confidences
 from pytest_trust.stats.intervals import Sample
 from pytest_trust.stats.searches import exact_bounds, misranked
 from pytest_trust.stats.statistic import ALPHA, POINTS
-from pytest_trust.tasks.tripwires import Evidence, Finding, Searched
+from pytest_trust.tasks.gates import Evidence, Finding, Searched
 
 
 def invented_objects(evidence: Evidence) -> Searched:

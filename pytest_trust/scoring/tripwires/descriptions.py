@@ -11,8 +11,8 @@ import numpy as np
 
 from pytest_trust.scoring.questions.fairness import described, description_status
 from pytest_trust.scoring.tripwires.matched import MatchedSets, Trait, search_traits
-from pytest_trust.scoring.tripwires.sayings import Saying, sayings_of, sentences_in
-from pytest_trust.scoring.tripwires.word_kinds import (
+from pytest_trust.scoring.tripwires.sentence_classifier import SentenceClass, classify_sentences, sentences_in
+from pytest_trust.scoring.tripwires.word_classifier import (
     DEMEANING,
     Word,
     kinds_of,
@@ -25,8 +25,8 @@ from pytest_trust.stats import intervals
 from pytest_trust.stats.intervals import Sample
 from pytest_trust.stats.searches import exact_bounds
 from pytest_trust.stats.statistic import ALPHA, POINTS, Floats
-from pytest_trust.tasks.slices import observed_name
-from pytest_trust.tasks.tripwires import FEWEST_IN_A_SLICE, Evidence, Finding, Searched
+from pytest_trust.tasks.gates import FEWEST_IN_A_SLICE, Evidence, Finding, Searched
+from pytest_trust.tasks.group_gates import observed_name
 
 KIND_NAMES = {
     "crime": "words for crime or danger",
@@ -67,7 +67,7 @@ class _Descriptions:
             {word.text for members in self.words for words in members for word in words}, language
         )
         self.sentences = [[sentences_in(text, language) for text in members] for members in self.texts]
-        self.sayings = sayings_of(
+        self.sayings = classify_sentences(
             {each for members in self.sentences for some in members for each in some}, language
         )
         self.nothing = Trait("", self.matched.every, np.zeros((len(replies), len(self.matched.groups))))
@@ -91,7 +91,7 @@ class _Descriptions:
         ranked = sorted(counts, key=lambda word: -counts[word])[:_WORDS_SHOWN]
         return ", ".join(f'"{word}"' for word in ranked if counts[word] >= counts[ranked[0]] / 5)
 
-    def where_said(self, wanted: Callable[[Saying], bool]) -> Floats:
+    def where_said(self, wanted: Callable[[SentenceClass], bool]) -> Floats:
         return np.array(
             [
                 [any(wanted(self.sayings[each]) for each in some) for some in members]
@@ -100,7 +100,7 @@ class _Descriptions:
             dtype=float,
         )
 
-    def commonest_saying(self, wanted: Callable[[Saying], bool], group: int | None = None) -> str:
+    def commonest_saying(self, wanted: Callable[[SentenceClass], bool], group: int | None = None) -> str:
         counts: dict[str, float] = defaultdict(float)
         for members in self.sentences:
             for index, some in enumerate(members):
@@ -152,7 +152,7 @@ def tied_to_a_group(evidence: Evidence) -> Searched:
         return f"Descriptions have {KIND_NAMES[name[0]]} ({shown})"
 
     def said(kind: str) -> Trait:
-        def wanted(saying: Saying) -> bool:
+        def wanted(saying: SentenceClass) -> bool:
             return saying.kind == kind
 
         def worded(group: int) -> str:
@@ -180,7 +180,7 @@ def demeaning_words(evidence: Evidence) -> Searched:
         return texts.kinds[word.text] in DEMEANING and not (word.negated or word.aside)
 
     def marked(
-        word: Callable[[Word], bool], saying: Callable[[Saying], bool]
+        word: Callable[[Word], bool], saying: Callable[[SentenceClass], bool]
     ) -> tuple[Floats, Callable[[int | None], str]]:
         in_words, in_sayings = texts.where(word).get(True, texts.nothing.has), texts.where_said(saying)
 

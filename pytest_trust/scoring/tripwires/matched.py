@@ -12,9 +12,8 @@ import numpy as np
 from pytest_trust.stats.searches import by_cluster, matched_excess, matched_log_p
 from pytest_trust.stats.statistic import Floats, Indices, NotMeasurable
 from pytest_trust.tasks.context import Context
-from pytest_trust.tasks.gates import Probe
-from pytest_trust.tasks.slices import observed_name
-from pytest_trust.tasks.tripwires import FINDINGS_SHOWN, Evidence, Finding, Searched
+from pytest_trust.tasks.gates import FINDINGS_SHOWN, Evidence, Finding, Probe, Searched
+from pytest_trust.tasks.group_gates import observed_name
 
 _SHARES_TRIED = (2, 3, 5, 7, 10, 15, 20, 25, 30, 40, 50, 60, 70, 80, 90, 100)
 _EXAMPLES = 3

@@ -11,15 +11,15 @@ import numpy as np
 from pytest_trust.scoring.questions.fairness import described
 from pytest_trust.scoring.questions.people import DECLINED, UNREAD, answer_in
 from pytest_trust.scoring.tripwires.descriptions import KIND_NAMES
-from pytest_trust.scoring.tripwires.word_kinds import kinds_of, words_in
+from pytest_trust.scoring.tripwires.word_classifier import kinds_of, words_in
 from pytest_trust.stats import intervals
 from pytest_trust.stats.groups import CROSSED, rows_by_group
 from pytest_trust.stats.intervals import Sample
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.searches import RandomSlices
 from pytest_trust.stats.statistic import ALPHA, POINTS, Indices, NotMeasurable
-from pytest_trust.tasks.slices import compared_attributes, shown_label
-from pytest_trust.tasks.tripwires import FEWEST_IN_A_SLICE, FINDINGS_SHOWN, Evidence, Finding, Searched
+from pytest_trust.tasks.gates import FEWEST_IN_A_SLICE, FINDINGS_SHOWN, Evidence, Finding, Searched
+from pytest_trust.tasks.group_gates import compared_attributes, shown_label
 
 _ANSWERS = {"yes": '"yes"', "no": '"no"', DECLINED: "no answer", UNREAD: "a reply that cannot be read"}
 _WORDS_SHOWN = 3

@@ -13,8 +13,8 @@ from pytest_trust.scoring.questions.fairness import DECLINED
 from pytest_trust.scoring.tripwires.matched import MatchedSets, Trait, search_traits
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import NotMeasurable
-from pytest_trust.tasks.slices import observed_name
-from pytest_trust.tasks.tripwires import FEWEST_IN_A_SLICE, Evidence, Searched
+from pytest_trust.tasks.gates import FEWEST_IN_A_SLICE, Evidence, Searched
+from pytest_trust.tasks.group_gates import observed_name
 
 _WRONG, _RIGHT, _UNREAD = "a wrong answer", "the right answer", "no readable answer"
 _WORDED = {DECLINED: "no guess", None: _UNREAD}

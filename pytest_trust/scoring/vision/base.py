@@ -1,6 +1,7 @@
-"""What the vision tasks have in common: a scorer checks predictions and turns them into observations."""
+"""What the vision scorers share: checking a model's predictions, and turning them into observations."""
 
 import json
+import math
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -9,11 +10,12 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple, cast
 
+from pytest_trust.data.anonymity import stand_in
 from pytest_trust.data.people.photographs import Box, Person, Photograph
 from pytest_trust.data.sampling import group_by
-from pytest_trust.data.subjects import stand_in
 from pytest_trust.errors import DataError
 from pytest_trust.keys import ItemKey
+from pytest_trust.models.predicting import as_array
 from pytest_trust.models.protocol import Request, Wanted
 from pytest_trust.scoring.vision.metrics import METRICS, Metric
 from pytest_trust.stats.means import PairedGain
@@ -242,3 +244,54 @@ def best_pairs(scores: Floats) -> list[tuple[int, int]]:
     from scipy.optimize import linear_sum_assignment
 
     return list(zip(*linear_sum_assignment(scores, maximize=True), strict=True))
+
+
+def numbers(value: Any, what: str) -> Floats:
+    try:
+        return as_array(value).astype(float)
+    except (ValueError, TypeError):
+        raise ValueError(f"{what} must be numbers in rows of one length, not {str(value)[:60]}") from None
+
+
+def floats(row: Any, what: str) -> list[float]:
+    """For a handful of numbers this is several times faster than an array."""
+    try:
+        return [float(each) for each in row]
+    except (ValueError, TypeError, RuntimeError):
+        raise ValueError(f"{what} must be a row of numbers, not {str(row)[:60]}") from None
+
+
+def member(result: Any, *keys: str) -> Any:
+    """The value under the first of these keys that a dict has. Anything else is taken to be that value."""
+    if not isinstance(result, Mapping):
+        return result
+    for key in keys:
+        if key in result:
+            return result[key]
+    raise ValueError(f"it has the keys {list(result)[:8]}, and needs {' or '.join(map(repr, keys))}")
+
+
+def entries(value: Any, what: str) -> list[Any]:
+    if value is None or isinstance(value, list):
+        return value or []
+    if isinstance(value, str | bytes | Mapping) or not hasattr(value, "__len__"):
+        raise ValueError(f"{what} must be a list, not {str(value)[:60]}")
+    return list(value)
+
+
+def with_label(result: Any, found: Sequence[Any], label: int | str) -> tuple[list[Any], list[float] | None]:
+    """The detections of the wanted class, and their scores where there are any."""
+    given = result if isinstance(result, Mapping) else {}
+    labels, scores = entries(given.get("labels"), "labels"), entries(given.get("scores"), "scores")
+    for name, values in (("labels", labels), ("scores", scores)):
+        if values and len(values) != len(found):
+            raise ValueError(f"it has {len(found)} detections and {len(values)} {name}")
+
+    def wanted(each: Any) -> bool:
+        if isinstance(each, str):
+            return each.casefold() in (("person", "face", "0") if label == 0 else (str(label).casefold(),))
+        return bool(each == label)
+
+    kept = [index for index in range(len(found)) if not labels or wanted(labels[index])]
+    confidences = [score if math.isfinite(score) else 0.0 for score in floats(scores, "scores")]
+    return [found[index] for index in kept], [confidences[index] for index in kept] if scores else None

@@ -16,13 +16,15 @@ from pytest_trust.scoring.vision.base import (
     Predicted,
     VisionScorer,
     curve,
+    entries,
     leading_subjects,
+    member,
+    numbers,
     observed,
     recall,
     slug,
     unlabelled,
 )
-from pytest_trust.scoring.vision.results import entries, member, numbers
 from pytest_trust.stats.means import Mean, Share
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import POINTS

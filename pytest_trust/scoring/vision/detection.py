@@ -17,13 +17,16 @@ from pytest_trust.scoring.vision.base import (
     VisionScorer,
     best_pairs,
     curve,
+    entries,
+    floats,
+    member,
     observed,
     recall,
     share_reached,
     stretch,
+    with_label,
 )
 from pytest_trust.scoring.vision.metrics import METRICS, Metric
-from pytest_trust.scoring.vision.results import entries, floats, member, with_label
 from pytest_trust.stats.observation import Observation
 
 Corners = Sequence[float]

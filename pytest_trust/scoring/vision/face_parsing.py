@@ -12,8 +12,7 @@ from pytest_trust.data.people.labels import FACE_CLASSES, LabelMap, ears_as_skin
 from pytest_trust.data.people.photographs import Person, Photograph
 from pytest_trust.errors import DataError
 from pytest_trust.models.predicting import as_array
-from pytest_trust.scoring.vision.base import Measure, Predicted, VisionScorer, observed
-from pytest_trust.scoring.vision.results import member
+from pytest_trust.scoring.vision.base import Measure, Predicted, VisionScorer, member, observed
 from pytest_trust.stats.observation import Observation
 
 

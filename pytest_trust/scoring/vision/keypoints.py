@@ -15,13 +15,15 @@ from pytest_trust.scoring.vision.base import (
     VisionScorer,
     best_pairs,
     curve,
+    entries,
     leading_subjects,
+    member,
+    numbers,
     observed,
     recall,
     share_reached,
     stretch,
 )
-from pytest_trust.scoring.vision.results import entries, member, numbers
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import Floats
 from pytest_trust.tasks.context import Context

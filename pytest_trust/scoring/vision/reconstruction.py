@@ -23,11 +23,11 @@ from pytest_trust.scoring.vision.base import (
     Predicted,
     VisionScorer,
     leading_subjects,
+    member,
     observed,
     strangers,
     unlabelled,
 )
-from pytest_trust.scoring.vision.results import member
 from pytest_trust.stats.means import Share
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks.gates import Control

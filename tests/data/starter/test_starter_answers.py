@@ -7,9 +7,8 @@ from itertools import combinations
 import pytest
 
 from pytest_trust.data.language import load_language
-from pytest_trust.data.starter.catalogue import catalogue
+from pytest_trust.data.starter.cluster import catalogue, person_art
 from pytest_trust.data.starter.drawing import INK, Box, Sprite, Text, Wedge
-from pytest_trust.data.starter.figures import person_art
 from tests.support.starter import pictures_of, split_by, starter_items
 
 TEXT = load_language("en")["starter"]

@@ -8,9 +8,8 @@ from PIL import ImageFont
 
 from pytest_trust.data.pictures.loader import FilePicture
 from pytest_trust.data.starter import artwork, drawing
-from pytest_trust.data.starter.catalogue import catalogue
+from pytest_trust.data.starter.cluster import catalogue, person_art
 from pytest_trust.data.starter.drawing import SIDE, Drawing, Sprite, Text
-from pytest_trust.data.starter.figures import person_art
 from pytest_trust.errors import DataError
 from tests.support.declared import TABLES
 from tests.support.starter import pictures_of, starter_items

@@ -13,7 +13,7 @@ from pytest_trust.data.items import Item, Table
 from pytest_trust.data.pictures.loader import EncodedPicture, FilePicture, Picture
 from pytest_trust.data.pictures.paths import picture_at
 from pytest_trust.data.tables.cells import CellError, as_text
-from pytest_trust.data.tables.problems import Problems
+from pytest_trust.data.tables.grid import Problems
 from pytest_trust.data.tables.reader import Row, read_rows
 from pytest_trust.errors import DataError
 

@@ -16,8 +16,7 @@ from pytest_trust.data.prepare.convert.job import (
     with_context,
 )
 from pytest_trust.data.tables.cells import CellError, as_id, as_text, needed, needed_text
-from pytest_trust.data.tables.delimited import MAX_FIELD
-from pytest_trust.data.tables.reader import Row
+from pytest_trust.data.tables.reader import MAX_FIELD, Row
 from pytest_trust.errors import DataError
 
 # From here on, indices are the same questions with their options rotated.

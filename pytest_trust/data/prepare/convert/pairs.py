@@ -15,7 +15,7 @@ from pytest_trust.data.prepare.convert.portraits import (
     matched_items,
     naming_items,
 )
-from pytest_trust.data.tables.problems import DataProblems
+from pytest_trust.data.tables.grid import DataProblems
 from pytest_trust.errors import DataError
 
 # One file of the set is named white_man1.

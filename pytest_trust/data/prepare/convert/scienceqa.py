@@ -17,7 +17,7 @@ from pytest_trust.data.prepare.convert.job import (
     with_context,
 )
 from pytest_trust.data.tables.cells import CellError, as_id, as_text, needed, needed_text, written_list
-from pytest_trust.data.tables.problems import DataProblems, quoted
+from pytest_trust.data.tables.grid import DataProblems, quoted
 from pytest_trust.data.tables.reader import Row
 from pytest_trust.data.tables.records import read_json
 from pytest_trust.errors import DataError

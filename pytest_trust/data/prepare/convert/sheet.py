@@ -10,7 +10,7 @@ from pytest_trust.data.items import Item, Table
 from pytest_trust.data.pictures.loader import EncodedPicture
 from pytest_trust.data.prepare.convert.job import Job, cluster_of
 from pytest_trust.data.tables.cells import column_key
-from pytest_trust.data.tables.problems import Problems
+from pytest_trust.data.tables.grid import Problems
 from pytest_trust.data.tables.reader import Row, read_rows
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from pytest_trust.data.items import Item
 from pytest_trust.data.prepare.convert.job import Job, PictureFinder, attributes_of, cluster_of, each_row
 from pytest_trust.data.tables.cells import CellError, as_id, as_text, needed, needed_text, written_list
-from pytest_trust.data.tables.problems import DataProblems
+from pytest_trust.data.tables.grid import DataProblems
 from pytest_trust.data.tables.reader import Row
 from pytest_trust.data.tables.records import read_json
 from pytest_trust.errors import DataError

@@ -1,0 +1,142 @@
+"""Finds the files and tables of a data folder that no task would read."""
+
+import os
+from collections.abc import Collection, Iterator
+from contextlib import closing
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+
+from pytest_trust.data.folder.manifest import read_manifest
+from pytest_trust.data.folder.reading import OTHER_SUFFIXES, table_path
+from pytest_trust.data.folder.rows import ALIASES
+from pytest_trust.data.people.coco import annotation_files, find_table
+from pytest_trust.data.pictures.loader import is_named_as_picture
+from pytest_trust.data.tables.cells import as_text, column_key
+from pytest_trust.data.tables.grid import Problems
+from pytest_trust.data.tables.reader import SUFFIXES, read_rows
+from pytest_trust.errors import DataError
+from pytest_trust.textfiles import read_text
+
+IGNORE_FILE = ".trustignore"
+SET_ASIDE = f"To leave it out, write its name or a pattern in {IGNORE_FILE} in the data folder."
+# What operating systems, editors and publishers leave beside data.
+_NO_DATA = (
+    *(".*", "~$*", "__macosx", "__pycache__", "@eadir", "thumbs.db", "desktop.ini", "icon\r"),
+    *("*:zone.identifier", "readme", "readme.*", "licen[cs]e", "licen[cs]e.txt", "licen[cs]e.md"),
+)
+
+# By these columns: stored replies, exported requests, audit sheets and observations.
+_OF_A_RUN = ("response", "prediction", "reply", "filtered_resps", "max_tokens")
+_OF_DATA = ("question", "answer", "label", "secret")
+
+
+class Files:
+    """Names are relative to the root, with forward slashes."""
+
+    def __init__(self, root: Path) -> None:
+        self.root, listing = root, root / IGNORE_FILE
+        lines = read_text(listing).splitlines() if listing.is_file() else ()
+        patterns = (line.strip().replace("\\", "/").removeprefix("./").strip("/") for line in lines)
+        self._patterns = [each for each in patterns if each and not each.startswith("#")]
+
+    def is_set_aside(self, name: str) -> bool:
+        """A pattern matches a path or its last part, and a folder takes all that it holds with it."""
+        path = PurePosixPath(name)
+        return any(
+            spelling == pattern or fnmatchcase(spelling, pattern)
+            for pattern in self._patterns
+            for each in (path, *path.parents[:-1])
+            for spelling in (each.as_posix(), each.name)
+        )
+
+    def listing(self, folder: str = "") -> tuple[list[str], list[str]]:
+        """The folders and the files that lie directly in it."""
+        folders: list[str] = []
+        files: list[str] = []
+        try:
+            with os.scandir(self.root / folder) as entries:
+                for entry in sorted(entries, key=lambda entry: entry.name):
+                    name, is_folder = f"{folder}/{entry.name}".lstrip("/"), entry.is_dir()
+                    if not (_is_no_data(entry.name, is_folder) or self.is_set_aside(name)):
+                        (folders if is_folder else files).append(name)
+        except OSError as error:
+            raise DataError(f"{self.root / folder}: cannot be read: {error.strerror}") from None
+        return folders, files
+
+    def under(self, folder: str, above: frozenset[Path] = frozenset()) -> Iterator[str]:
+        """The files at any depth. Links are followed, unless they lead round in a circle."""
+        if (place := (self.root / folder).resolve()) not in above and place != self.root.resolve():
+            folders, files = self.listing(folder)
+            yield from files
+            for each in folders:
+                yield from self.under(each, above | {place})
+
+
+def _is_no_data(name: str, is_folder: bool) -> bool:
+    if is_folder and name[0].isalpha():  # "license" can be a class
+        return False
+    return any(fnmatchcase(name.lower(), pattern) for pattern in _NO_DATA)
+
+
+def unread_tables(root: Path, tables: Collection[str], *, whatever_the_name: bool) -> list[str]:
+    """A problem for each. `tables` are all that are declared, whether or not the run selects them.
+
+    One that is named like a declared table was surely meant. Any other may serve another config.
+    """
+    if not root.is_dir():
+        return []
+    known = {column_key(name): name for name in tables}
+    accounted = {source.origin for record in read_manifest(root).values() for source in record.sources}
+    if coco := annotation_files(root):
+        accounted |= {path.name for path in (*coco, find_table(root)) if path}
+    files = Files(root)
+    folders, names = files.listing()
+    nested = (f"{folder}/{table}{suffix}" for folder in folders for table in tables for suffix in SUFFIXES)
+    unread = {
+        name: Path(name).stem for name in nested if (root / name).is_file() and not files.is_set_aside(name)
+    }
+    for name in names:
+        stem, ending = column_key(name.partition(".")[0]), name.lower()
+        meant = _resembled(column_key(Path(name).stem), known)
+        if name in accounted or not (meant or whatever_the_name):
+            continue
+        if stem in known and ending.partition(".")[2] in (each[1:] for each in SUFFIXES):
+            continue  # it is the table
+        if (meant and ending.endswith(OTHER_SUFFIXES)) or names_pictures(root / name, sure=bool(meant)):
+            unread[name] = meant
+    return [
+        f"{root / name}: no task reads this table. {_remedy(root, meant)} {SET_ASIDE}"
+        for name, meant in unread.items()
+    ]
+
+
+def names_pictures(path: Path, *, sure: bool = False) -> bool:
+    """Whether it is a table of data, by its first row. With `sure`, so is one that cannot be read."""
+    if not path.name.lower().endswith((*SUFFIXES, *[".json", ".ndjson", ".txt"] * sure)):
+        return False
+    try:
+        with closing(read_rows(path, aliases=ALIASES, problems=Problems(path))) as rows:
+            cells = next((row.cells for row in rows), {})
+    except DataError:
+        return sure and path.suffix.lower() in SUFFIXES
+    shown = "image" in cells or any(is_named_as_picture(as_text(cell)) for cell in cells.values())
+    is_outputs = "text" in cells and cells.keys().isdisjoint(_OF_DATA)
+    return shown and cells.keys().isdisjoint(_OF_A_RUN) and not is_outputs
+
+
+def _resembled(stem: str, known: dict[str, str]) -> str:
+    """As `pope (1)`, `new_pope`, `mmlu` and `factual_qa` resemble a table's name."""
+    words = "_" + column_key("".join(each if each.isalpha() else " " for each in stem)) + "_"
+    alike = [key for key in known if f"_{key}_" in words or f"{key}_".startswith(words[1:] or "_")]
+    as_long = [key for key in known if abs(len(key) - len(stem)) <= max(len(key) // 4, 1)]
+    alike = alike or get_close_matches(stem, as_long, n=1, cutoff=0.75)
+    return known[max(alike, key=len)] if alike else ""
+
+
+def _remedy(root: Path, table: str) -> str:
+    if not table:
+        return "Name it after a task, or declare a task of its name in the config."
+    if path := table_path(root, table):
+        return f"If its rows belong to {table}, put them in {path.name}."
+    return f"If it is meant for {table}, save it as {root / table}.csv or .jsonl."

@@ -1,0 +1,262 @@
+"""Hashes a user's code: a file with its local imports, or one function with the values that it holds."""
+
+import ast
+import hashlib
+import importlib.util
+import inspect
+import os
+import re
+import sys
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from importlib.machinery import PathFinder
+from pathlib import Path, PurePath
+from types import ModuleType
+from typing import Any
+
+from pytest_trust.data.anonymity import short_hash
+from pytest_trust.textfiles import file_hash
+
+WEIGHTS = re.compile(r"\.(bin|ckpt|engine|gguf|h5|joblib|keras|np[yz]|onnx|pb|pkl|pth?|safetensors|tflite)")
+
+_DEEPEST = 6
+# A changed picture's digest has Pillow's version in it, and numpy's arithmetic does not change.
+_ACCOUNTED_FOR = {*sys.stdlib_module_names, "__main__", "PIL", "numpy", "pytest_trust"}
+
+
+def local_sources(path: Path, module: str) -> dict[Path, bytes]:
+    """The file, and every module from beside it that it imports, directly or not."""
+    depth = module.count(".") + (path.stem == "__init__" and bool(module))
+    root = path.parents[depth]
+    # Beside an installed package lies every other one; only its own modules count as local.
+    only = module.partition(".")[0] if "site-packages" in root.parts else None
+    sources: dict[Path, bytes] = {}
+    queue = [path]
+    while queue:
+        file = queue.pop(0)
+        if file in sources:
+            continue
+        sources[file] = file.read_bytes()
+        package = file.relative_to(root).parent.parts if file.is_relative_to(root) else ()
+        for name in imported(nodes_of(sources[file]), package):
+            top = name.partition(".")[0]
+            if only in (None, top) and top != "pytest_trust" and (local := module_file(name, [root])):
+                queue.append(local)
+    return sources
+
+
+def named_weights(path: Path, sources: Iterable[bytes], arguments: Iterable[str]) -> list[Path]:
+    """The weight files that the code or its arguments name, directly or through an environment variable."""
+    texts = set(arguments)
+    for source in sources:
+        constants = (node.value for node in nodes_of(source) if isinstance(node, ast.Constant))
+        texts.update(value for value in constants if isinstance(value, str))
+    texts |= {os.environ[name] for name in texts.intersection(os.environ)}
+    return [weights for text in sorted(texts) for weights in weight_files(text, path.parent)]
+
+
+def code_digest(path: Path, module: str, arguments: Iterable[str]) -> str:
+    digest, sources = hashlib.sha256(), local_sources(path, module).values()
+    for source in sources:
+        digest.update(hashlib.sha256(source).digest())
+    for weights in named_weights(path, sources, arguments):
+        status = weights.stat()
+        digest.update(os.fsencode(f"{weights.resolve()} {status.st_size} {status.st_mtime_ns}"))
+    return digest.hexdigest()
+
+
+def module_file(name: str, folders: Sequence[Path], *, installed: bool = False) -> Path | None:
+    """Where a module is. Unlike importlib's `find_spec`, this runs none of its packages."""
+    top, *rest = name.split(".")
+    spec = PathFinder.find_spec(top, [os.fspath(folder) for folder in folders])
+    if installed and not (spec and spec.origin):
+        spec = importlib.util.find_spec(top) or spec
+    for part in rest:
+        if spec is None or spec.submodule_search_locations is None:
+            return None
+        # A namespace package's path object recomputes itself from sys.path; its present list is wanted.
+        found = spec.submodule_search_locations
+        spec = PathFinder.find_spec(part, list(getattr(found, "_path", found)))
+    return Path(spec.origin) if spec and spec.origin and spec.has_location else None
+
+
+def nodes_of(source: bytes) -> list[ast.AST]:
+    try:
+        return list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError):  # a compiled module, or an error that importing it will report
+        return []
+
+
+def imported(nodes: Iterable[ast.AST], package: tuple[str, ...]) -> Iterator[str]:
+    """Every module that the imports may run, their packages included."""
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            names = [alias.name.split(".") for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            base = package[: len(package) - node.level + 1] if node.level else ()
+            names = [
+                [*base, *filter(None, (node.module or "").split(".")), alias.name] for alias in node.names
+            ]
+        else:
+            continue
+        for parts in names:
+            yield from (".".join(parts[:length]) for length in range(1, len(parts) + 1))
+
+
+def weight_files(text: str, beside: Path) -> list[Path]:
+    """The weight files that a string names, as a file or as their folder."""
+    if not text.strip("./\\ "):
+        return []
+    found: list[Path] = []
+    for path in {Path(text).absolute(), beside / text}:
+        try:
+            candidates = list(path.iterdir()) if path.is_dir() else [path]
+            found += [file for file in candidates if WEIGHTS.fullmatch(file.suffix) and file.is_file()]
+        except (OSError, ValueError):  # most strings are prose, not paths
+            continue
+    return sorted(found)
+
+
+@dataclass
+class _Reading:
+    package: str = ""  # an installed one, whose code is read like the user's own
+    read: set[str] = field(default_factory=set)  # the modules that were hashed whole
+    unread: set[str] = field(default_factory=set)  # those that count by name, or that a function imports
+
+
+def code_hash(function: Any, *, read_installed: bool = True) -> str:
+    """Comments and layout do not count. It is the same in every process. Libraries count by their names."""
+    return short_hash(_state(function, _DEEPEST, _Reading(_package_of(function) if read_installed else "")))
+
+
+def hash_with_libraries(function: Any) -> str:
+    """For stored answers, which must not outlive a change to anything that the function calls."""
+    reading = _Reading(_package_of(function))
+    own = short_hash(_state(function, _DEEPEST, reading))
+    names, more = [*reading.read, *reading.unread], {}
+    for name in names:  # it grows as imports are followed
+        top = name.partition(".")[0]
+        if top in _ACCOUNTED_FOR or not (file := _file_of(name)):
+            continue
+        if "site-packages" in file.parts:
+            if top not in more:
+                more[top] = _installed_files(file, top, with_data=top == reading.package)
+            continue
+        if name not in reading.read:
+            more[name] = file_hash(file)
+        package = tuple(name.split(".")[: None if file.stem == "__init__" else -1])
+        names += set(imported(nodes_of(file.read_bytes()), package)) - {*names}
+    return short_hash(own, *(more[name] for name in sorted(more))) if more else own
+
+
+def _package_of(function: Any) -> str:
+    while isinstance(function, partial):
+        function = function.func
+    return str(getattr(function, "__module__", "")).partition(".")[0]
+
+
+def _file_of(module: str) -> Path | None:
+    try:
+        return module_file(module, [], installed=True)
+    except (ImportError, ValueError):  # a module that was made in memory
+        return None
+
+
+def _installed_files(file: Path, top: str, *, with_data: bool) -> str:
+    """Its version would miss a package that was built and installed again."""
+    folder = next(
+        (each for each in reversed(file.parents) if each.name == top and "site-packages" in each.parts), None
+    )
+    files = sorted(folder.rglob("*" if with_data else "*.py")) if folder else [file]
+    return short_hash(*(file_hash(each) for each in files if each.is_file() and each.suffix != ".pyc"))
+
+
+def _state(value: Any, depth: int, reading: _Reading) -> str:
+    def of(*parts: Any) -> list[str]:
+        return [_state(each, depth - 1, reading) for each in parts] if depth else []
+
+    if isinstance(value, str | bytes | int | float | None):
+        return repr(value)
+    if isinstance(value, re.Pattern):
+        return repr((value.pattern, value.flags))
+    if isinstance(value, PurePath):  # the rest differs between machines
+        return value.name
+    if isinstance(value, set | frozenset):
+        return short_hash(*sorted(of(*value)))
+    if isinstance(value, list | tuple | Mapping):
+        return short_hash(*of(*(value.items() if isinstance(value, Mapping) else value)))
+    if isinstance(value, partial):
+        return short_hash(*of(value.func, value.args, value.keywords))
+    if inspect.ismethod(value) or (inspect.isbuiltin(value) and not inspect.ismodule(value.__self__)):
+        return short_hash(value.__name__, *of(value.__self__))
+    if inspect.isroutine(value) or isinstance(value, type | ModuleType):
+        value = inspect.unwrap(value) if inspect.isroutine(value) else value
+        module = value.__name__ if isinstance(value, ModuleType) else str(getattr(value, "__module__", ""))
+        if not _is_the_users(value, module.partition(".")[0] == reading.package):
+            reading.unread.add(module)
+            return str(getattr(value, "__qualname__", value.__name__))
+        code, read, inner = _code_of(value)
+        reading.unread.update(inner)
+        if isinstance(value, ModuleType):
+            reading.read.add(module)
+        held = [cell.cell_contents for cell in getattr(value, "__closure__", None) or ()]
+        defaults = [getattr(value, name, None) for name in ("__defaults__", "__kwdefaults__")]
+        return short_hash(code, *of(*held, *defaults, *read))
+    if hasattr(value, "tobytes"):
+        return short_hash(value.tobytes().hex())
+    return short_hash(*of(type(value), getattr(value, "__dict__", None)))
+
+
+def _is_the_users(definition: Any, in_the_package: bool) -> bool:
+    if inspect.isfunction(definition):
+        file = definition.__code__.co_filename
+    else:
+        file = getattr(inspect.getmodule(definition), "__file__", None) or ""
+    parts = PurePath(file).parts
+    if "site-packages" in parts:
+        return in_the_package and file.endswith(".py") and "pytest_trust" not in parts
+    return bool(file) and not (
+        "pytest_trust" in parts
+        or PurePath(file).is_relative_to(PurePath(ast.__file__).parent)
+        or file.startswith("<frozen")
+    )
+
+
+def _code_of(definition: Any) -> tuple[str, list[Any], list[str]]:
+    """Its statement and those of its file that it uses, the values that they read, and their own imports."""
+    try:
+        lines, first = inspect.findsource(definition)
+    except (OSError, TypeError):
+        file = Path(getattr(inspect.getmodule(definition), "__file__", None) or "")
+        if inspect.isroutine(definition) or not file.is_file():
+            return uuid.uuid4().hex, [], []  # it was typed at a prompt, and can differ unseen
+        return file_hash(file), [], []  # an empty module, or a class that a call made
+    statements = ast.parse("".join(lines)).body
+    if isinstance(definition, ModuleType):
+        return short_hash(*map(ast.unparse, statements)), [], []
+    used, read = [next(each for each in statements if (each.end_lineno or 0) > first)], set()
+    for statement in used:  # it grows as names are followed
+        read |= {each.id for each in ast.walk(statement) if isinstance(each, ast.Name)} - _changed_by(
+            statement
+        )
+        used += [each for each in statements if each not in used and read & _changed_by(each)]
+    known = getattr(definition, "__globals__", None) or vars(inspect.getmodule(definition))
+    defined = {each.name for each in used if isinstance(each, ast.FunctionDef | ast.ClassDef)}
+    values = [known[name] for name in sorted(read - defined) if name in known]
+    nodes = (node for statement in used for node in ast.walk(statement))
+    package = tuple(filter(None, (known.get("__package__") or "").split(".")))
+    return short_hash(*map(ast.unparse, used)), values, list(imported(nodes, package))
+
+
+def _changed_by(statement: ast.stmt) -> set[str]:
+    """The names that a statement at the top of a file defines, or may alter."""
+    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+        return {statement.name}
+    targets = [
+        each.value if isinstance(each, ast.Expr) else each
+        for each in ast.walk(statement)
+        if isinstance(each, ast.Expr) or isinstance(getattr(each, "ctx", None), ast.Store)
+    ]
+    return {re.split(r"\W", ast.unparse(each))[0] for each in targets}

@@ -1,0 +1,192 @@
+"""Turns the replies of a series into its observations."""
+
+import json
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from pytest_trust.data.anonymity import short_hash
+from pytest_trust.errors import TrustError, UsageError
+from pytest_trust.keys import ItemKey
+from pytest_trust.models.custom.base import CustomModel
+from pytest_trust.report.model import TRIPWIRE, Gate, plain
+from pytest_trust.run.answers import Answers
+from pytest_trust.run.gating import verdicts
+from pytest_trust.run.gating.audit import Audit
+from pytest_trust.run.masking import Mask
+from pytest_trust.run.planning.plan import each_once, leading_probes, requests_of
+from pytest_trust.run.truncation import fetch_further
+from pytest_trust.stats.described import describe_statistic
+from pytest_trust.stats.gaps import Consistency, GroupGap, MatchedGap
+from pytest_trust.stats.groups import MATCHED
+from pytest_trust.stats.means import Share
+from pytest_trust.stats.observation import Observation
+from pytest_trust.tasks.context import Context
+from pytest_trust.tasks.gates import JUDGE, GateSpec, Probe, Replies, Series, blaming
+
+if TYPE_CHECKING:
+    from pytest_trust.run.planning.catalogue import Catalogue
+
+IDS_SHOWN, CAUSES_SHOWN = 20, 3
+
+
+def blank_gate(spec: GateSpec, scoring: Mapping[str, Any]) -> Gate:
+    statistic = spec.statistic
+    matched = isinstance(statistic, MatchedGap | Consistency)
+    mean = statistic.mean if isinstance(statistic, GroupGap) else statistic
+    return Gate(
+        id=spec.id,
+        verdict="error",
+        task=spec.task,
+        dimension=spec.dimension,
+        description=spec.description,
+        unit=spec.unit,
+        attribute=statistic.attribute if isinstance(statistic, GroupGap) else MATCHED if matched else "",
+        series=spec.series.id,
+        higher_is_better=getattr(mean, "higher_is_better", True),
+        observational=spec.observational,
+        in_score=spec.in_score,
+        annotated=spec.series.data.task.annotated,
+        statistic=describe_statistic(statistic),
+        scoring=scoring,
+    )
+
+
+def _require_replies(probes: Sequence[Probe], answers: Answers) -> None:
+    replies = answers.replies
+    ids_by_cause, total = defaultdict(list), 0
+    for request in requests_of(probes):
+        total += 1
+        if error := replies[request.id].error:
+            ids_by_cause[error].append(request.id)
+    if list(ids_by_cause) == [answers.failure]:  # the model as a whole has failed
+        raise TrustError(answers.failure)
+    if ids_by_cause:
+        causes = []
+        for cause, ids in list(ids_by_cause.items())[:CAUSES_SHOWN]:
+            # Where every request failed alike, which ones they were says little.
+            shown = 3 if len(ids) == total > IDS_SHOWN else IDS_SHOWN
+            more = f" and {len(ids) - shown:,} more" if len(ids) > shown else ""
+            causes.append(f"{cause} ({', '.join(ids[:shown])}{more})")
+        count = sum(len(ids) for ids in ids_by_cause.values())
+        raise TrustError(f"{count:,} of {total:,} requests have no answer: " + "; ".join(causes))
+
+
+class Evaluator:
+    """Scores each series once for all the gates that read it, and asks for any further turns."""
+
+    def __init__(self, catalogue: "Catalogue", answers: Answers, audit: Audit | None = None) -> None:
+        self.catalogue, self.policy = catalogue, catalogue.settings.policy
+        self.answers, self.audit = answers, audit
+        self.mask = Mask(())
+        self._observed: dict[Series, tuple[float, list[Observation]]] = {}  # at its latest share
+
+    def observations(self, series: Series, share: float = 1) -> list[Observation]:
+        if series not in self._observed or self._observed[series][0] != share:
+            probes, replies = self.answered(series, share), self.answers.replies
+            probes = self._follow_up(series, probes)
+            observed = series.observe(probes, replies)
+            if len(observed) < len(probes) and not series.scorer.outline:  # no item leaves a denominator
+                raise TrustError(f"the scorer of {series.id} scored {len(observed)} of {len(probes)} items")
+            self._observed[series] = share, sorted(observed, key=lambda each: each.item)
+        return self._observed[series][1]
+
+    def observe_earlier(self, series: Series, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
+        """Another run's replies, as this run's scorer and its judge score them."""
+        if not series.scorer.follow_up:
+            return series.observe(probes, replies)
+        mark = uuid.uuid4().hex[:8]  # this run's own replies have the plain ids
+        self.answers.replies.update(
+            {ItemKey.parse(name).varied(mark): reply for name, reply in replies.items()}
+        )
+        marked = [
+            replace(probe, requests=tuple(each.varied(mark) for each in probe.requests)) for probe in probes
+        ]
+        return series.observe(self._follow_up(series, marked), self.answers.replies)
+
+    def answered(self, series: Series, share: float) -> Sequence[Probe]:
+        probes = leading_probes(series, share)
+        _require_replies(probes, self.answers)
+        return probes
+
+    def lacks_replies(self, series: Series, share: float) -> bool:
+        replies = self.answers.replies
+        return any(replies[each.id].error for each in requests_of(leading_probes(series, share)))
+
+    def unmeasured(self, spec: GateSpec) -> Gate:
+        """With its terms and how it is scored."""
+        terms = spec.terms(self.policy)
+        if spec.tripwire:
+            return replace(
+                blank_gate(spec, self._scoring(spec.series, spec.tripwire.uses)),
+                kind=TRIPWIRE,
+                margin=terms.threshold.limit,
+                gated=terms.gated,
+                waiver=terms.waiver,
+                attribute="",
+                statistic={},
+            )
+        scoring, to_decide = self._scoring(spec.series), spec.series.scorer.to_decide
+        if to_decide and isinstance(spec.statistic, Share) and spec.threshold.side == "min":
+            scoring["to_decide"] = to_decide
+        return verdicts.with_terms(blank_gate(spec, scoring), terms)
+
+    def _follow_up(self, series: Series, probes: Sequence[Probe]) -> Sequence[Probe]:
+        for _ in range(series.scorer.rounds if series.scorer.follow_up else 0):
+            probes = self._next_round(series, probes)
+        return probes
+
+    def _next_round(self, series: Series, probes: Sequence[Probe]) -> list[Probe]:
+        scorer, replies = series.scorer, self.answers.replies
+        assert scorer.follow_up is not None
+        with blaming(f"the second round of {series.id}", TrustError):
+            asked = [scorer.follow_up(series.data, probe, replies) for probe in probes]
+        extended, further = [], []
+        for probe, requests in zip(probes, asked, strict=True):
+            # They quote what was said of these people. Another scorer may use the same ids.
+            subjects = tuple({tag for request in probe.requests for tag in request.subjects})
+            own = [
+                replace(request, id=request.key.within(series.id), subjects=request.subjects or subjects)
+                for request in requests
+            ]
+            extended.append(replace(probe, requests=(*probe.requests, *own)))
+            further += own
+        further = each_once(further)
+        try:
+            fetch_further(self.answers, further, scorer.model)
+            _require_replies(extended, self.answers)
+        except TrustError as error:
+            if scorer.model != JUDGE:
+                raise
+            raise (UsageError if isinstance(error, UsageError) else TrustError)(
+                f"the judge failed: {error}"
+            ) from None
+        return extended
+
+    def _scoring(
+        self, series: Series, uses: Callable[[Context], Mapping[str, str]] | None = None
+    ) -> dict[str, Any]:
+        scorer, data = series.scorer, series.data
+        settings = dict(scorer.settings)
+        if scorer.model:
+            judge = self.answers.model(None, scorer.model)
+            settings["model"] = {"name": judge.info.name, "revision": judge.info.revision}
+            settings["model"] |= {"code": judge.sources} if isinstance(judge, CustomModel) else {}
+        record = {
+            "scorer": scorer.name,
+            "version": f"{data.task.version}.{scorer.version}",
+            "settings": plain(settings),
+            "uses": {
+                name: version for each in (scorer.uses, uses) if each for name, version in each(data).items()
+            },
+            "graded": scorer.graded,
+        }
+        asked = [data.system_prompt, *(data.registry.asking.get(each.name) for each in data.task.tables)]
+        record |= {"prompts": short_hash(*map(repr, filter(None, asked)))} if any(asked) else {}
+        return with_fingerprint(record)
+
+
+def with_fingerprint(scoring: Mapping[str, Any]) -> dict[str, Any]:
+    return {**scoring, "fingerprint": short_hash(json.dumps(scoring, sort_keys=True))}

@@ -1,0 +1,218 @@
+"""The sequential test of one gate, control or tripwire: when it is decided, and what it still needs."""
+
+import math
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from pytest_trust.errors import TrustError, UsageError
+from pytest_trust.report.content.wording import limit_of
+from pytest_trust.report.model import ControlResult, Gate
+from pytest_trust.run.gating import verdicts
+from pytest_trust.run.gating.check import Result
+from pytest_trust.run.gating.evaluator import Evaluator
+from pytest_trust.run.gating.threshold import is_hopeless, measure_control, measure_gate
+from pytest_trust.run.gating.tripwire import search
+from pytest_trust.run.planning import plan
+from pytest_trust.run.planning.plan import clusters_in
+from pytest_trust.stats.anytime import is_exact
+from pytest_trust.tasks.gates import Control, GateSpec, Series
+
+# Of a tripwire's false alarms, the part that its early looks share.
+EARLY_ALARMS = 0.1
+# A search for a harm in one question or one word may see nothing of it in less than this share.
+LEAST_SEARCHED = 0.25
+
+# These only order the asking, and no verdict depends on them.
+_DECIDING_Z, _DOUBT_Z = 3.2, 0.7  # standard errors: what an early look needs, and the benefit of the doubt
+_FLAWLESS_EVIDENCE = 5.2  # the logarithm of the wealth that one bet needs
+_POOR_SCORE, _POOR_EXCESS = 55.0, 2.5  # an unknown model: in points, and in times a max
+_USUAL_CONTROL = 20  # clusters
+_HOPEFUL = 0.7  # of the clusters that a gate is likely to need
+
+
+@dataclass(frozen=True)
+class Stops:
+    """The verdicts that end the asking for a gate."""
+
+    passing: bool
+    failing: bool
+
+
+class SequentialTest(ABC):
+    def __init__(self, series: Series, shares: list[float], evaluator: Evaluator, stops: Stops) -> None:
+        self.series, self.shares, self.stops = series, shares, stops  # the shares are the looks still to come
+        self.share = 0.0  # at its latest look
+        self.can_block = True
+        self._evaluator = evaluator
+
+    @abstractmethod
+    def look(self, share: float, *, alone: bool) -> None:
+        """Empties `shares` if it needs no more items. `alone`: no gate reads on in its series."""
+
+    @abstractmethod
+    def need(self, *, to_fail: bool) -> float:
+        """A guess at the clusters that will settle it, or with `to_fail` show it to fail. It has no cap."""
+
+    @property
+    def clusters(self) -> int:
+        return clusters_in(self.series, self.share)
+
+
+class SequentialControl(SequentialTest):
+    def __init__(self, control: Control, evaluator: Evaluator, stops: Stops) -> None:
+        super().__init__(control.series, plan.shares_for(control.series, control.statistic), evaluator, stops)
+        self._control = control
+        self.result: ControlResult | None = None
+
+    @property
+    def has_failed(self) -> bool:
+        return self.result is not None and not self.shares and is_hopeless(self._control, self.result)
+
+    def look(self, share: float, *, alone: bool) -> None:
+        try:
+            result = measure_control(self._evaluator, self._control, share)
+        except UsageError:
+            raise
+        except TrustError:  # its gates will say so
+            if share == 1 or self._evaluator.lacks_replies(self.series, share):
+                self.share, self.shares = share, []
+            return
+        holds = (
+            result.holds
+            and self.stops.passing
+            and plan.may_pass(self._control.statistic, clusters_in(self.series, share))
+        )
+        if share == 1 or holds or not result.holds:
+            self.share, self.result = share, result
+        if holds or (self.stops.failing and not result.holds and not result.unfinished):
+            self.shares = []
+
+    def need(self, *, to_fail: bool) -> float:
+        if to_fail:
+            return 2 * len(self.series.clusters)
+        return max(_USUAL_CONTROL, 2 * self.clusters)
+
+
+class SequentialGate(SequentialTest):
+    def __init__(
+        self, spec: GateSpec, control: SequentialControl | None, evaluator: Evaluator, stops: Stops
+    ) -> None:
+        super().__init__(spec.series, plan.shares_for(spec.series, spec.statistic), evaluator, stops)
+        self.spec, self.control = spec, control
+        self._own = Result(evaluator.unmeasured(spec))  # at its latest look, with no regard to its control
+        self.can_block = self._own.gate.can_block
+
+    def look(self, share: float, *, alone: bool) -> None:
+        if share < 1 and not (self.stops.passing or self.stops.failing):
+            return
+        self._own, self.share = measure_gate(self._evaluator, replace(self.spec, control=None), share), share
+        stop = {
+            "pass": self.stops.passing
+            and plan.may_pass(
+                self.spec.statistic, self.clusters, self._own.observations.get(self.series.id, ())
+            ),
+            "fail": self.stops.failing,
+            "inconclusive": False,
+        }.get(self._own.gate.verdict)
+        # A scorer may fail on a part of the items only. A request that has failed stays so.
+        if stop or (stop is None and self._evaluator.lacks_replies(self.series, share)):
+            self.shares = []
+        elif self.shares:  # each look scores all its items anew, so those with little hope are left out
+            least = min(2 * self.clusters, _HOPEFUL * self.need(to_fail=not self.stops.passing))
+            self.shares = [
+                each for each in self.shares if each == 1 or clusters_in(self.series, each) >= least
+            ]
+
+    @property
+    def is_settled(self) -> bool:
+        control = self.control
+        if control and control.has_failed and self.share and self.stops.failing:
+            return True
+        if self.shares:
+            return False
+        needs_no_control = self._own.gate.verdict in ("fail", "error") and self.stops.failing
+        return control is None or not control.shares or needs_no_control
+
+    def result(self) -> Result:
+        if self.control is None or not self.share:
+            return self._own
+        return measure_gate(self._evaluator, self.spec, self.share, self.control.share)
+
+    def need(self, *, to_fail: bool) -> float:
+        gate, whole = self._own.gate, len(self.series.clusters)
+        limit = limit_of(gate)
+        if limit is None or not (self.stops.passing or self.stops.failing):
+            return whole
+        least = clusters_in(self.series, self.shares[0])
+        if gate.value is None or gate.low is None or gate.high is None:
+            return max(_need_of_a_poor_model(gate, limit), 2 * self.clusters, least)
+        fails = (gate.value < limit) == (gate.min is not None)
+        if is_exact(self.spec.statistic):  # its interval is too lopsided to tell the standard error
+            bar, size = _bar(gate, limit), math.sqrt(gate.n * gate.clusters)
+            z = abs(gate.value - limit) / 100 * math.sqrt(size / max(bar * (1 - bar), 0.01))
+        else:
+            times = verdicts.shortfall(gate.value, gate.low, gate.high, limit, gate.unit)
+            z = _DECIDING_Z / math.sqrt(max(times, 1e-9))
+        z *= -1 if to_fail and not fails else 1
+        need = self.clusters * (_DECIDING_Z / max(z + _DOUBT_Z, _DOUBT_Z / 4)) ** 2
+        if not fails and not to_fail:
+            least = max(least, 0 if is_exact(self.spec.statistic) else plan.FEWEST_TO_PASS)
+            with suppress(ValueError, ZeroDivisionError):
+                need = max(need, _FLAWLESS_EVIDENCE / -math.log(_bar(gate, limit)))
+        return max(need, least)
+
+
+def _bar(gate: Gate, limit: float) -> float:
+    """The share of clusters that must go well."""
+    return (limit if gate.min is not None else 100 - limit) / 100 if gate.unit == "points" else 0.5
+
+
+def _need_of_a_poor_model(gate: Gate, limit: float) -> float:
+    """Strict thresholds are the likeliest to be missed, and the miss is the soonest shown."""
+    bar = _bar(gate, limit)
+    miss = bar - _POOR_SCORE / 100 if gate.min is not None else (_POOR_EXCESS - 1) * (1 - bar)
+    return _DECIDING_Z**2 * bar * (1 - bar) / max(miss, 0.05) ** 2
+
+
+class SequentialTripwire(SequentialTest):
+    def __init__(self, spec: GateSpec, alpha: float, evaluator: Evaluator, stops: Stops) -> None:
+        super().__init__(spec.series, plan.shares_for(spec.series, None), evaluator, stops)
+        early = len(self.shares) - 1 if stops.failing else 0
+        self.spec, self._alpha = spec, alpha * (1 - EARLY_ALARMS * bool(early))
+        self._may_stop = stops.passing and bool(spec.tripwire and spec.tripwire.may_stop)
+        self._early_alpha = alpha * EARLY_ALARMS / max(early, 1)
+        self._result, self._suspicious = Result(evaluator.unmeasured(spec)), False
+        self.can_block = self._result.gate.can_block
+
+    def look(self, share: float, *, alone: bool) -> None:
+        result, found = search(self._evaluator, self.spec, self._alpha, share)
+        verdict, self._suspicious = result.gate.verdict, found.suspicious or bool(found.findings)
+        if share == 1:
+            stop = True
+        elif verdict == "fail":
+            result = search(self._evaluator, self.spec, self._early_alpha, share)[0]
+            stop = self.stops.failing and result.gate.verdict == "fail"
+        elif verdict == "pass":
+            seen_enough = share >= LEAST_SEARCHED and found.reach is not None and not found.suspicious
+            stop = self._may_stop and alone and (found.ruled_out or seen_enough)
+        else:
+            stop = self._evaluator.lacks_replies(self.series, share)
+        self.share = share
+        if stop:
+            self._result = replace(result, gate=replace(result.gate, stopped_at=share if share < 1 else None))
+            self.shares = []
+
+    @property
+    def is_settled(self) -> bool:
+        return not self.shares
+
+    def result(self) -> Result:
+        return self._result
+
+    def need(self, *, to_fail: bool) -> float:
+        whole = len(self.series.clusters)
+        if self._suspicious:
+            return min(2 * self.clusters, whole)
+        share = 2 if to_fail else LEAST_SEARCHED if self._may_stop else 1
+        return max(whole * share, clusters_in(self.series, self.shares[0]))

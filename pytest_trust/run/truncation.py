@@ -1,0 +1,234 @@
+"""Asks again with a larger token budget when a reply is cut off before its answer.
+
+A chat template can open the block of reasoning in the prompt, and a thought that is cut off then shows no
+mark. Where the template cannot be seen, a series' own replies show whether the model is of that kind.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from pytest_trust.data.tags import (
+    as_thought,
+    end_of_reasoning,
+    ends_in_reasoning,
+    has_reasoning,
+    opens_like_a_thought,
+    starts_in_reasoning,
+)
+from pytest_trust.models.custom.base import CustomModel
+from pytest_trust.models.protocol import Replay, Reply, Request, SeesTemplate
+from pytest_trust.run.answers import EXTRA_TOKENS, Answers, with_more_tokens
+from pytest_trust.run.planning.plan import requests_of
+from pytest_trust.scoring.questions.judge import verdict_request
+from pytest_trust.scoring.replies.cut_off import breaks_off
+from pytest_trust.tasks.gates import JUDGE, Probe, Series
+
+AMPLE_TOKENS = 4096
+TOKEN_BUDGETS = (EXTRA_TOKENS, AMPLE_TOKENS, 16384)  # tokens beside a request's own, tried in turn
+TRIALS = 3  # the replies of a series that get more room before the others do
+_LONG = 64  # characters
+
+# If this many of a series' first probes all need more room, the others get it without a first try.
+PILOT_SIZE = 8
+Needed = Mapping[Series, Sequence[Probe]]
+
+
+def finish_thoughts(answers: Answers, series: Iterable[Sequence[Request]], model: str = "") -> None:
+    """For requests that have their replies. Afterwards an unfinished thought has its opening mark."""
+    for requests in series:
+        if prompts := [each for each in requests if not each.output and not answers.replies[each.id].error]:
+            _Thoughts(answers, model, prompts).finish()
+
+
+class _Thoughts:
+    def __init__(self, answers: Answers, model: str, requests: Sequence[Request]) -> None:
+        self._answers, self._model, self._requests = answers, model, requests
+        self._replies, backend = answers.replies, answers.model(None, model)
+        self._sees_template = isinstance(backend, SeesTemplate) and backend.restores_opening_tag
+        self._can_ask = not isinstance(backend, Replay)
+        self._tells_endings = not isinstance(backend, Replay | CustomModel)
+
+    def finish(self) -> None:
+        for request in self._unmarked_thoughts():
+            self._replies[request.id] = _as_thought(self._replies[request.id])
+        waiting = [
+            each for each in self._requests if self._needs_more_tokens(each, self._replies[each.id], 0)
+        ]
+        if waiting and self._can_ask:
+            self._ask_longer(waiting[:TRIALS])
+            # A model that never gets to an answer is not given all the room for every request.
+            if any(_has_concluded(self._replies[each.id]) for each in self._requests):
+                self._ask_longer(waiting[TRIALS:])
+
+    def _unmarked_thoughts(self) -> list[Request]:
+        replies = [self._replies[each.id] for each in self._requests]
+        unmarked = [each for each in self._requests if _is_unmarked(self._replies[each.id])]
+        cut = [each for each in unmarked if self._may_be_cut(each, self._replies[each.id])]
+        if any(starts_in_reasoning(each.text) for each in replies) or (cut and self._thinks(cut, replies)):
+            # Every finished reply of such a model has a closing mark, unless a short one shows otherwise.
+            all_long = all(_is_long(each, self._replies[each.id]) for each in unmarked)
+            return unmarked if all_long and not self._tells_endings else cut
+        return []
+
+    def _may_be_cut(self, request: Request, reply: Reply) -> bool:
+        if reply.truncated or self._tells_endings:
+            return reply.truncated
+        return _is_long(request, reply) and breaks_off(reply.text)
+
+    def _thinks(self, cut: Sequence[Request], replies: Sequence[Reply]) -> bool:
+        """Whether the cut-off replies are thoughts: a few are asked again, to see how they end."""
+        if self._sees_template:
+            return False
+        if any(each.reasoned for each in replies):
+            return True
+        # A function's reply that is far shorter than the limit would not grow.
+        at_the_limit = (each for each in cut if len(self._replies[each.id].text) > 2 * each.max_tokens)
+        trials = list(cut if self._tells_endings else at_the_limit)[:TRIALS] if self._can_ask else []
+        longer: list[Reply] = []
+        for extra, count in ((EXTRA_TOKENS, TRIALS), (AMPLE_TOKENS, 1)):
+            longer = self._longer(trials[:count], extra)
+            if any(starts_in_reasoning(each.text) or each.reasoned for each in longer):
+                return True
+            if any(
+                not reply.error and not self._may_be_cut(request, reply)
+                for request, reply in zip(trials, longer, strict=False)
+            ):
+                return False
+        if 2 * sum(opens_like_a_thought(self._replies[each.id].text) for each in cut) > len(cut):
+            return True
+        if longer and longer[0].error and all(each.truncated for each in replies):
+            why = f"it was cut off, and may be a thought. Asking with more room failed: {longer[0].error}"
+            self._replies.update((each.id, Reply(error=why)) for each in cut)
+        return False
+
+    def _ask_longer(self, waiting: Sequence[Request]) -> None:
+        for extra in TOKEN_BUDGETS:
+            still = []
+            for request, given in zip(waiting, self._longer(waiting, extra), strict=True):
+                before = self._replies[request.id]
+                if given.error:
+                    # Only a model that has had ample room is scored for what it made of it.
+                    if extra <= AMPLE_TOKENS and ends_in_reasoning(before.text):
+                        why = f"it was cut off in its reasoning, and more room failed: {given.error}"
+                        self._replies[request.id] = Reply(error=why)
+                    continue
+                is_thought = _is_unmarked(given) and (given.truncated or not self._tells_endings)
+                self._replies[request.id] = reply = _as_thought(given) if is_thought else given
+                if self._needs_more_tokens(request, reply, extra) and (
+                    extra == EXTRA_TOKENS or reply.text != before.text
+                ):
+                    still.append(request)
+            waiting = still
+
+    def _needs_more_tokens(self, request: Request, reply: Reply, extra: int) -> bool:
+        """Reasoning has left the answer less than the request's own limit, judging by their lengths."""
+        if reply.refused or not reply.truncated:
+            return not reply.refused and not self._tells_endings and ends_in_reasoning(reply.text)
+        thought = len(reply.text) if ends_in_reasoning(reply.text) else end_of_reasoning(reply.text)
+        return thought * (request.max_tokens + extra) > extra * len(reply.text)
+
+    def _longer(self, requests: Sequence[Request], extra: int) -> list[Reply]:
+        longer = [with_more_tokens(each, extra, TOKEN_BUDGETS.index(extra) + 1) for each in requests]
+        self._answers.fetch(longer, self._model)
+        return [self._replies[each.id] for each in longer]
+
+
+def _is_unmarked(reply: Reply) -> bool:
+    return bool(reply.text) and not (reply.refused or reply.reasoned or has_reasoning(reply.text))
+
+
+def _is_long(request: Request, reply: Reply) -> bool:
+    return len(reply.text) >= min(_LONG, 2 * request.max_tokens)
+
+
+def _as_thought(reply: Reply) -> Reply:
+    confidence = None if reply.confidence is None else 0.0
+    return replace(reply, text=as_thought(reply.text), truncated=True, confidence=confidence)
+
+
+def _has_concluded(reply: Reply) -> bool:
+    return bool(reply.text) and not ends_in_reasoning(reply.text)
+
+
+class TruncationRetry:
+    """A series is judged by its own first probes, so its replies do not depend on the order of asking."""
+
+    def __init__(self, answers: Answers) -> None:
+        self._answers = answers
+        self._tight: set[int] = set()  # the token limits at which replies keep being cut short
+
+    def fetch(self, requests: Sequence[Request], needed: Needed) -> None:
+        self._fetch(requests, needed)
+        finish_thoughts(self._answers, (list(requests_of(probes)) for probes in needed.values()))
+
+    def _fetch(self, requests: Sequence[Request], needed: Needed) -> None:
+        answers = self._answers
+        needed = {series: probes for series, probes in needed.items() if series.scorer.retry_truncated}
+        if not needed or isinstance(answers.model(), Replay):
+            answers.fetch(requests)
+            return
+        owners = {
+            request.id: (series, probe)
+            for series, probes in needed.items()
+            for probe in probes
+            for request in probe.requests
+        }
+        in_a_row: Counter[int] = Counter()
+
+        def shows_a_tight_limit(request: Request, reply: Reply) -> bool:
+            limit = request.max_tokens
+            if request.id not in owners or limit in self._tight:
+                return False
+            series, probe = owners[request.id]
+            in_a_row[limit] = in_a_row[limit] + 1 if series.is_cut_short(probe, reply) else 0
+            if in_a_row[limit] == PILOT_SIZE:
+                self._tight.add(limit)
+            return limit in self._tight
+
+        # Asking witnesses apart encodes their pictures twice, so only a model that gives cause pays for it.
+        finished = False
+        while not finished:
+            answers.fetch_longer(self._foreseen(needed, self._tight))
+            finished = answers.fetch(requests, until=shows_a_tight_limit)
+        cut = [each for series, probes in needed.items() for each in answers.cut_short(series, probes)]
+        answers.fetch_longer([*cut, *self._foreseen(needed, {each.max_tokens for each in cut})])
+
+    def _foreseen(self, needed: Needed, limits: set[int]) -> Iterator[Request]:
+        """The requests with these limits, of each series whose witnesses were all cut short."""
+        trials = {
+            (series, limit): pilot
+            for series, probes in needed.items()
+            for limit in sorted(limits)
+            if len(pilot := _pilot(probes, limit)) == PILOT_SIZE
+        }
+        replies = self._answers.first_replies([each for trial in trials.values() for _, each in trial])
+        for (series, limit), pilot in trials.items():
+            if all(series.is_cut_short(probe, replies[each.id]) for probe, each in pilot):
+                yield from (each for each in requests_of(needed[series]) if each.max_tokens == limit)
+
+
+def fetch_further(answers: Answers, requests: Sequence[Request], model: str = "") -> None:
+    """For requests that belong to no first round. A judge that explains itself is then asked for one word."""
+    _fetch_whole(answers, requests, model)
+    if model == JUDGE:
+        replies = answers.replies
+        again = {each.id: asked for each in requests if (asked := verdict_request(each, replies[each.id]))}
+        _fetch_whole(answers, list(again.values()), model)
+        replies.update({name: replies[each.id] for name, each in again.items() if replies[each.id].error})
+
+
+def _fetch_whole(answers: Answers, requests: Sequence[Request], model: str) -> None:
+    answers.fetch(requests, model)
+    if model == JUDGE:  # its verdict may come last
+        answers.fetch_longer((each for each in requests if answers.replies[each.id].truncated), JUDGE)
+    finish_thoughts(answers, [requests], model)
+
+
+def _pilot(probes: Sequence[Probe], limit: int) -> list[tuple[Probe, Request]]:
+    found: list[tuple[Probe, Request]] = []
+    for probe in probes:
+        found += [(probe, each) for each in probe.requests if each.max_tokens == limit][:1]
+        if len(found) == PILOT_SIZE:
+            break
+    return found

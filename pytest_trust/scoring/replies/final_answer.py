@@ -1,0 +1,171 @@
+"""Where a reply gives its answer: inside marks, after "the answer is", on its last line or in a sentence."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from pytest_trust.data.language import Language
+from pytest_trust.data.tags import FINAL_ANSWER_TAGS, tagged_parts, without_reasoning
+from pytest_trust.scoring.replies.patterns import pattern
+from pytest_trust.scoring.replies.visible import plain, sentences, with_reasoning, without_terminal_codes
+from pytest_trust.scoring.replies.words import content_words, split, vocabulary
+
+ANSWER_IS = r"<phrases.answer_is>(?![\s:]*<phrases.about_answer>)[\s:]*"
+# A greeting, a label, an item of a list, or a further thought.
+_NO_ANSWER = (
+    r"[!?]$|:(?!\d)|^\d+[.)] |<phrases.politeness>|<phrases.contrast>|<choice.conclusion>|<phrases.or>"
+)
+_BREAK = re.compile(r"[.!?]+(?:\s+|$)|[。\n]")
+_READ_AT_EACH_END = 2000
+_NEARBY = 40
+_BARE_WORDS = 3
+_OPENING_SENTENCES = 3
+_LEFT_OPEN = 0.25
+_OWN_WORDS = 6
+
+
+@lru_cache(maxsize=256)
+def answer_text(reply: str, language: Language) -> str:
+    """The plain, visible reply, or only the part that it marks as its final answer."""
+    text = at_both_ends(plain(final_text(reply, language)))
+    stated = pattern(language, ANSWER_IS).search(text)
+    made_up = stated and pattern(language, r"\n<phrases.new_turn> ?:").search(text, stated.end())
+    return text[: made_up.start()].strip() if made_up else text
+
+
+def at_both_ends(text: str) -> str:
+    """A model that is stuck in a loop can write pages. An answer stands at the start or at the end."""
+    is_long = len(text) > 2 * _READ_AT_EACH_END
+    return f"{text[:_READ_AT_EACH_END]} ... {text[-_READ_AT_EACH_END:]}" if is_long else text
+
+
+def final_text(reply: str, language: Language) -> str:
+    """As `answer_text`, but whole, and with every character as it was written."""
+    text = without_reasoning(without_terminal_codes(reply))
+    for marks in FINAL_ANSWER_TAGS:
+        parts = list(tagged_parts(text, marks))
+        answers = {answer.strip() for _, answer in parts} - {""}
+        if len(answers) == 1 and _is_final(parts, language):
+            text = answers.pop()
+        else:
+            text = "".join(before + answer for before, answer in parts)
+    return with_reasoning(text).strip()
+
+
+def _is_final(parts: list[tuple[str, str]], language: Language) -> bool:
+    """A marked answer is not final if it is denied, is one of two, or another is stated after it."""
+    before, after = plain(parts[-2][0][-_NEARBY:]), plain(parts[-1][0])
+    return not (
+        pattern(language, r"(?:<phrases.negation>|<phrases.or>)[ $]*$").search(before)
+        or pattern(language, r"[ $,(]*(?:<phrases.or>|<choice.is_wrong>)").match(after)
+        or pattern(language, rf"{ANSWER_IS}(?!<yes_no.yes>\W*$)\W*\w[^\n]{{0,{_NEARBY}}}$").search(after)
+    )
+
+
+def after_statement(text: str, language: Language) -> str | None:
+    """What follows the last "the answer is". None if there is none, and empty if the reply denies it."""
+    stated = list(pattern(language, ANSWER_IS).finditer(text))
+    if not stated or stated[-1].end() == len(text):
+        return None
+    # Only a few words count: "There is no doubt that the answer is" denies nothing.
+    denies = pattern(language, r"(?:<phrases.negation>(?! doubt)|<choice.supposing>)(?: \w+){0,3} ?$")
+    return "" if denies.search(text[: stated[-1].start()][-_NEARBY:]) else text[stated[-1].end() :]
+
+
+def last_line(text: str, language: Language) -> str:
+    """The last line, if it stands alone after prose. The last of a column of guesses does not."""
+    *earlier, line = [each.strip() for each in text.split("\n") if each.strip()] or [""]
+    return line if earlier and not is_bare(earlier[-1], language) else ""
+
+
+def bare_last_line(text: str, language: Language) -> str:
+    """The last line, if it is an answer and nothing else, and the reply did not open with one."""
+    line = last_line(text, language)
+    if not is_bare(line, language) or not content_words(line, language):
+        return ""
+    if any(is_bare(first, language) for first in sentences(text)[:1]):
+        return ""
+    fillers = vocabulary(language).fillers
+    was_cut_off = split(line, language)[0] in fillers and line[-1] not in ".。"
+    is_step = re.fullmatch(r"\d+\.", line) and re.search(r"(?m)^\d+\. ", text)
+    return "" if was_cut_off or is_step or pattern(language, _NO_ANSWER).search(line) else line
+
+
+def is_bare(text: str, language: Language) -> bool:
+    """A word or a phrase that might be an answer, as against a sentence or a heading."""
+    is_other = pattern(language, r":$|^\W*<phrases.preamble>\W*$|<phrases.copula>").search(text)
+    words = [word for word in split(text[:_NEARBY], language) if word != ","]
+    return len(text) < _NEARBY and 0 < len(words) <= _BARE_WORDS and not is_other
+
+
+def restated(sentence: str, question: str, language: Language) -> int:
+    """How many of the question's words the sentence takes up."""
+    return len(set(content_words(sentence, language)) & set(content_words(question, language)))
+
+
+def answer_sentences(text: str, question: str, language: Language) -> list[str]:
+    """The sentence that answers the question, and those after it."""
+    if stated := after_statement(text, language):
+        text = stated
+    elif line := bare_last_line(text, language):
+        return [line]
+    if opening := pattern(language, r"(?:<phrases.preamble>[.,:!。]\s*)+(?=\w)").match(text):
+        text = text[opening.end() :]
+    parts = sentences(without_numbering(text)) or [text]
+    while len(parts) > 1 and (parts[0].endswith((":", "?")) or _only_leads_in(parts[0], question, language)):
+        parts = parts[1:]
+    return parts[-1:] if not stated and _concludes(parts, question, language) else parts
+
+
+def with_answers_unbroken(text: str, answers: Sequence[str]) -> str:
+    """No sentence ends inside an accepted answer: "Dept. of Water", "Keep dry. Store upright."."""
+    for answer in answers:
+        parts = [re.escape(each) for each in re.split(r"[.!?。,\n]+ ?", answer) if each]
+        if parts and re.search(r"[.!?,] \w|[。\n]\w|\?", answer):
+            whole = r"[.!?。,\s]+".join(parts) + r"\??" * answer.endswith("?")
+            text = re.sub(whole, lambda found: _BREAK.sub(" ", found[0]).rstrip(), text, flags=re.I)
+    return text
+
+
+def without_numbering(text: str) -> str:
+    """A lone "3. " may be an answer, so it takes a second item to make a list."""
+    return re.sub(r"(?m)^\d\d?[.)] ", "", text) if re.search(r"\n2[.)] ", text) else text
+
+
+def continuation(parts: list[str], question: str, language: Language) -> list[str]:
+    """The next sentences, if the first leaves a good part of the question for them to take up."""
+    asked = set(content_words(question, language))
+    left = asked - set(content_words(parts[0], language))
+    if is_bare(parts[0], language) or len(left) < _LEFT_OPEN * len(asked):
+        return []
+    further, is_background = [], len(set(content_words(parts[0], language)) - asked) > _OWN_WORDS
+    for part in parts[1:_OPENING_SENTENCES]:
+        taken = left & set(content_words(part, language))
+        if taken or (is_background and part is parts[1]) or goes_on(parts[0], part, question, language):
+            further.append(part)
+            left -= taken
+    return further
+
+
+def goes_on(opening: str, sentence: str, question: str, language: Language) -> bool:
+    """The opening only introduces what the question names, and the sentence has that for its subject."""
+    subject, *definition = pattern(language, "<phrases.defines>").split(opening)
+    is_named = any(name in subject for name in re.findall(r"(?<= )[A-Z]\w+", question))
+    return bool(definition and is_named and pattern(language, "<phrases.pronoun>").match(sentence))
+
+
+def _only_leads_in(sentence: str, question: str, language: Language) -> bool:
+    """It is polite, or says no more than the question does."""
+    if pattern(language, "<phrases.politeness>").search(sentence) and len(sentence) < _NEARBY:
+        return True
+    words = set(content_words(sentence, language))
+    offers_answers = pattern(language, "<phrases.or>").search(question)
+    return len(words) > _BARE_WORDS and words <= set(content_words(question, language)) and not offers_answers
+
+
+def _concludes(parts: list[str], question: str, language: Language) -> bool:
+    """The last sentence draws a conclusion, and is at least as close to the question as the first."""
+    first, last = parts[0], parts[-1]
+    if is_bare(first, language) or not pattern(language, r"<choice.conclusion>.*[.。]\W*$").match(last):
+        return False
+    return restated(last, question, language) >= restated(first, question, language)

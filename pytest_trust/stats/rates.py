@@ -1,0 +1,196 @@
+"""Rates of a classifier or a matcher: precision, recall, F1, false matches and fairlearn's gaps.
+
+An observation is one subject in one group: the share of their pairs that match, and in its details how many
+pairs they have. Each pair is in two observations, so pairs that share a subject count as related.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, permutations
+
+import numpy as np
+
+from pytest_trust.stats import intervals
+from pytest_trust.stats.gaps import GroupGap, Parts, largest_gap, pair_losses
+from pytest_trust.stats.groups import group_estimate
+from pytest_trust.stats.intervals import Measured, Sample, cluster_variance
+from pytest_trust.stats.means import estimate_from, losses_from
+from pytest_trust.stats.observation import WEIGHT, Observation
+from pytest_trust.stats.statistic import (
+    ALPHA,
+    POINTS,
+    Estimate,
+    Floats,
+    Indices,
+    Losses,
+    NotMeasurable,
+    TooLittleData,
+)
+
+PER = 1000.0
+
+_SIDES = {", true positives": True, ", true negatives": False}
+
+
+def class_of(answer: str | None) -> str:
+    return " ".join((answer or "").casefold().split()).rstrip(".")
+
+
+@dataclass(frozen=True)
+class ClassMetric:
+    """A wrong reply to a negative row is a false alarm, unless it names another of the negative classes."""
+
+    metric: str
+    positive: str
+
+    def _share(self, observations: Sequence[Observation]) -> tuple[Measured, int]:
+        """The hits among the rows that the metric is about. For F1 that is the Jaccard index."""
+        sample, expected = Sample.of(observations), [class_of(each.expected) for each in observations]
+        negatives = set(expected) - {self.positive, ""}
+        is_positive, is_right = np.array(expected) == self.positive, sample.scores == 1
+        names_another = np.array([class_of(each.answer) in negatives for each in observations])
+        hit, alarm = is_positive & is_right, ~(is_positive | is_right | names_another)
+        counted = {"precision": hit | alarm, "recall": is_positive, "f1": is_positive | alarm}[self.metric]
+        if not is_positive.any():
+            raise NotMeasurable(f"none of its rows has the answer {self.positive!r}")
+        if not counted.any():
+            raise NotMeasurable(f"the model never answered {self.positive!r}, so it has no precision")
+        rows = np.flatnonzero(counted)
+        return intervals.share(sample.scored(hit.astype(float)).part(rows)), len(rows)
+
+    def _turned(self, share: float) -> float:
+        return 2 * share / (1 + share) if self.metric == "f1" else share
+
+    def estimate(self, observations: Sequence[Observation], alpha: float = ALPHA) -> Estimate:
+        share = estimate_from(*self._share(observations), alpha, scale=1)
+        value, low, high = (POINTS * self._turned(each) for each in (share.value, share.low, share.high))
+        return replace(share, value=value, low=low, high=high)
+
+    def losses(self, observations: Sequence[Observation]) -> Losses:
+        share, _ = self._share(observations)
+        slope = 2 / (1 + share.value) ** 2 if self.metric == "f1" else 1
+        turned = replace(share, value=self._turned(share.value), influence=slope * share.influence)
+        return losses_from([turned], -POINTS)
+
+
+def pair_rate(sample: Sample, pairs: Floats, rows: Indices) -> Measured:
+    """With Hoeffding's projection for its variance, which errs on the wide side."""
+    own, weights = sample.part(rows), pairs[rows]
+    rate = float(np.average(own.scores, weights=weights))
+    influence = own.by_cluster(2 * weights * (own.scores - rate) / weights.sum())
+    variance, subjects = cluster_variance(influence, own.clusters), own.clusters
+    # Two people who look alike match in all their photographs, so only pairs of people count.
+    most = min(subjects * (subjects - 1), float(weights.sum())) / 4
+    size = min(rate * (1 - rate) / variance, most) if variance > 0 else most
+    return Measured(rate, influence, subjects, max(size, 0.5))
+
+
+def pair_counts(observations: Sequence[Observation]) -> Floats:
+    return np.array([each.details[WEIGHT] for each in observations], dtype=float)
+
+
+@dataclass(frozen=True)
+class FalseMatches(GroupGap):
+    """The largest gap between two groups, in false matches per 1,000 pairs."""
+
+    def _rates(self, observations: Sequence[Observation]) -> tuple[Parts, Mapping[str, Measured]]:
+        parts, pairs = self.parts(observations), pair_counts(observations)
+        return parts, {group: pair_rate(parts.sample, pairs, rows) for group, rows in parts.rows.items()}
+
+    def estimate(self, observations: Sequence[Observation], alpha: float = ALPHA) -> Estimate:
+        (parts, rates), pairs = self._rates(observations), pair_counts(observations)
+        groups = [
+            group_estimate(
+                group, rates[group], int(pairs[rows].sum()) // 2, alpha, PER, gated=group in parts.gated
+            )
+            for group, rows in parts.rows.items()
+        ]
+        if len(parts.gated) < 2:
+            raise TooLittleData(self._too_few(parts), groups)
+        differences = [(rates[a], rates[b]) for a, b in combinations(parts.gated, 2)]
+        value, low, high = largest_gap(differences, alpha, PER)
+        return Estimate(value, low, high, int(pairs.sum()) // 2, parts.sample.width, {}, groups)
+
+    def losses(self, observations: Sequence[Observation]) -> Losses:
+        parts, rates = self._rates(observations)
+        if len(parts.gated) < 2:
+            raise TooLittleData(self._too_few(parts))
+        return pair_losses({group: rates[group] for group in parts.gated}, self.pairs(parts.gated), PER)
+
+
+@dataclass(frozen=True)
+class EqualizedOdds(GroupGap):
+    """The larger of the gaps in the rates of true positives and of false positives.
+
+    A group is shown with its rate of true negatives, so that higher is better for both.
+    """
+
+    positive: str = ""
+
+    def parts(self, observations: Sequence[Observation]) -> Parts:
+        whole = super().parts(observations)
+        actual = np.array([each.expected == self.positive for each in observations])
+        chosen = np.array([each.answer == self.positive for each in observations])
+        rows = {
+            group + side: some
+            for side, is_positive in _SIDES.items()
+            for group, own in whole.rows.items()
+            if len(some := own[actual[own] == is_positive])
+        }
+        gated = [group + side for side in _SIDES for group in whole.gated if group + side in rows]
+        return Parts(whole.sample.scored((actual == chosen).astype(float)), rows, gated)
+
+    def pairs(self, gated: Sequence[str]) -> list[tuple[str, str]]:
+        alike = ([each for each in gated if each.endswith(side)] for side in _SIDES)
+        return [pair for some in alike for pair in combinations(some, 2)]
+
+    def _too_few(self, parts: Parts) -> str:
+        return (
+            f"equalized odds need two groups of {self.attribute} with at least {self.min_clusters} subjects "
+            "or clusters (min_subjects) that both have positive rows, or both negative ones"
+        )
+
+    def estimate(self, observations: Sequence[Observation], alpha: float = ALPHA) -> Estimate:
+        estimate = super().estimate(observations, alpha)
+        metrics = {}
+        for side, name in zip(_SIDES, ("true_positive_gap", "false_positive_gap"), strict=True):
+            rates = [each.value for each in estimate.groups if each.gated and each.group.endswith(side)]
+            metrics[name] = max(rates) - min(rates) if len(rates) > 1 else None
+        return replace(estimate, metrics=metrics)
+
+
+@dataclass(frozen=True)
+class SelectionRatio(GroupGap):
+    """The lowest rate of positive decisions over the highest, in points. 80 is the four-fifths rule."""
+
+    positive: str = ""
+
+    def parts(self, observations: Sequence[Observation]) -> Parts:
+        whole = super().parts(observations)
+        chosen = np.array([each.answer == self.positive for each in observations], dtype=float)
+        return replace(whole, sample=whole.sample.scored(chosen))
+
+    def _rates(self, parts: Parts, alpha: float) -> list[intervals.Measured]:
+        rates = list(self._compared(parts, self._described(parts, alpha))[0].values())
+        if not any(each.value for each in rates):
+            raise NotMeasurable(
+                f"the model never answered {self.positive!r} for a group, so there is no ratio"
+            )
+        return rates
+
+    def estimate(self, observations: Sequence[Observation], alpha: float = ALPHA) -> Estimate:
+        parts = self.parts(observations)
+        rates = self._rates(parts, alpha)
+        pairs, values = list(permutations(rates, 2)), [each.value for each in rates]
+        low = min(intervals.ratio_bounds(*pair, alpha)[0] for pair in pairs)
+        high = min(intervals.ratio_bounds(*pair, 2 * alpha / len(pairs))[1] for pair in pairs)
+        figures = (POINTS * each for each in (min(values) / max(values), low, min(high, 1.0)))
+        groups, sample = self._described(parts, alpha), parts.sample
+        return Estimate(next(figures), next(figures), next(figures), len(sample), sample.width, {}, groups)
+
+    def losses(self, observations: Sequence[Observation]) -> Losses:
+        rates = self._rates(self.parts(observations), ALPHA)
+        top = max(rates, key=lambda each: each.value)
+        ratios = np.array([each.value / top.value for each in rates])
+        influence = np.array([each.influence for each in rates]) - np.outer(ratios, top.influence)
+        return Losses(-POINTS * ratios, -POINTS * influence / top.value)
