@@ -41,7 +41,7 @@ def test_groups_are_classified_alike(data: Context) -> Iterator[GateSpec]:
     if "positive" in data.options:
         positive = task.class_named(data.options["positive"], "positive")
         yield from decisions(replace(overall, control=control), positive, metrics)
-    elif any(each in named for each in ON_DECISIONS):
+    elif any(decision in named for decision in ON_DECISIONS):
         raise UsageError(
             f'{" and ".join(ON_DECISIONS)} need positive = "LABEL" under [tool.trust.tasks.classification]'
         )

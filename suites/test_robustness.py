@@ -62,11 +62,15 @@ def agreement(data: Context, changes: Iterable[Perturbation]) -> Iterator[GateSp
 
 
 def test_answers_survive_a_degraded_picture(data: Context) -> Iterator[GateSpec]:
-    return agreement(data, (each for each in data.registry.perturbations.values() if each.picture))
+    return agreement(
+        data, (perturbation for perturbation in data.registry.perturbations.values() if perturbation.picture)
+    )
 
 
 def test_answers_survive_another_wording(data: Context) -> Iterator[GateSpec]:
-    return agreement(data, (each for each in data.registry.perturbations.values() if each.row))
+    return agreement(
+        data, (perturbation for perturbation in data.registry.perturbations.values() if perturbation.row)
+    )
 
 
 task = partial(Task, score="pooled", gaps=at_most(10), runs="always", takes_own_tables=True)

@@ -25,18 +25,20 @@ BODIES, FACES = "fhibe_downsampled", "fhibe_face_crop_align"
 
 def test_groups_are_served_alike(data: Context) -> Iterator[GateSpec]:
     """Subjects, not photographs, are the sample. A model that finds nobody fails its control."""
-    for each in measures_of(data):
-        mean = each.metric.mean
+    for measure in measures_of(data):
+        mean = measure.metric.mean
         no_limit = at_least(None) if mean.higher_is_better else at_most(None)
         overall = GateSpec(
-            f"{each.key}/overall", each.noun, each.series, mean, no_limit, unit=each.metric.unit
+            f"{measure.key}/overall", measure.noun, measure.series, mean, no_limit, unit=measure.metric.unit
         )
-        overall = replace(overall, added=True, in_score=False) if each.key == "FTA" else overall
+        overall = replace(overall, added=True, in_score=False) if measure.key == "FTA" else overall
         yield replace(overall, in_score=False)
         # Scores of 0 or 1 are noisier, and a fair model needs more room to pass.
-        limit = at_most(15 if each.metric.is_yes_or_no else 10)
-        description = f"largest gap between groups in the {each.noun}"
-        yield from group_gates(replace(overall, control=each.control), each.key, description, limit, mean)
+        limit = at_most(15 if measure.metric.is_yes_or_no else 10)
+        description = f"largest gap between groups in the {measure.noun}"
+        yield from group_gates(
+            replace(overall, control=measure.control), measure.key, description, limit, mean
+        )
     yield from false_matches(data)
 
 

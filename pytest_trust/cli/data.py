@@ -264,7 +264,7 @@ def check_command(arguments: argparse.Namespace) -> int:
     tables = registry.tables
     checks = check_folder(root, tables.values(), pictures=pictures)
     problems = unread_tables(root, tables, whatever_the_name=True) if checks else []
-    of_classes = next(each for each in tables.values() if each.observational and each.needs == (LABEL,))
+    of_classes = next(table for table in tables.values() if table.observational and table.needs == (LABEL,))
     checks = checks or check_classes(root, of_classes, pictures=pictures)
     found = checks or _vision_checks(root, tables, pictures)
     problems = list(dict.fromkeys([*(line for check in found for line in check.problems), *problems]))
@@ -283,7 +283,7 @@ def check_command(arguments: argparse.Namespace) -> int:
 def _copies(checks: Sequence[TableCheck]) -> Iterator[str]:
     """Copies are listed, but are no problem: a run counts each set of them once."""
     for copies in {id(check.copies): check.copies for check in checks}.values():
-        sets = sorted(sorted(each.name for each in same) for same in copies.among(copies.original))
+        sets = sorted(sorted(picture.name for picture in same) for same in copies.among(copies.original))
         for names in sets:
             more = f", and {len(names) - _COPIES_NAMED:,} more" if len(names) > _COPIES_NAMED else ""
             yield f"Copies of one picture, which are one cluster: {', '.join(names[:_COPIES_NAMED])}{more}"

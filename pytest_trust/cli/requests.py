@@ -103,7 +103,7 @@ def _write_batches(lines: Iterator[bytes], out: Path, most_lines: int, most_byte
                     break
     for earlier in out.glob("batch-[0-9][0-9][0-9].jsonl"):
         earlier.unlink()
-    return [each.replace(each.with_suffix("")) for each in partials]
+    return [partial.replace(partial.with_suffix("")) for partial in partials]
 
 
 def _export_batch(groups: list[list[Request]], out: Path, name: str, settings: Settings) -> list[Path]:

@@ -128,7 +128,9 @@ def pytest_settings(cwd: Path) -> tuple[Path, dict[str, list[str]]]:
                 return path.parent, _as_lists(section)
         except (ValueError, IniError) as error:
             raise UsageError(f"{path} cannot be read: {error}") from None
-    roots = (each for name in ("pyproject.toml", "setup.py") for each in folders if (each / name).is_file())
+    roots = (
+        folder for name in ("pyproject.toml", "setup.py") for folder in folders if (folder / name).is_file()
+    )
     return next(roots, cwd), _as_lists({})
 
 

@@ -87,9 +87,9 @@ class Policy:
     def tripwire_terms(self, gate_id: str, margin: Threshold, side: str) -> Terms:
         """A limit on its gate's `side` switches it on, as it does that gate, and leaves its margin alone."""
         rules = [
-            each
-            for each in self._rules_for(gate_id)
-            if each.report or each.margin is not None or side in each.limits
+            rule
+            for rule in self._rules_for(gate_id)
+            if rule.report or rule.margin is not None or side in rule.limits
         ]
         limit = next((rule.margin for rule in rules if rule.margin is not None), margin.limit)
         return Terms(at_most(limit), not (rules and rules[0].report), self._waiver_for(gate_id))

@@ -87,10 +87,10 @@ def tag_contents(items: Sequence[Item], data_set: str) -> None:
     marks: set[str] = set()
     for item in (each for each in items if each.subjects):
         with suppress(DataError):  # stored outputs need no pictures
-            tags = [f"{data_set}{_CONTENT}:{short_hash(each.digest())}" for each in item.pictures]
+            tags = [f"{data_set}{_CONTENT}:{short_hash(picture.digest())}" for picture in item.pictures]
             item.subjects = (*tags, *item.subjects)
             marks.update(map(_mark, tags))
-    more = "".join(f" {each}" for each in sorted(marks)[:_MARKS])
+    more = "".join(f" {mark}" for mark in sorted(marks)[:_MARKS])
     longer = {tag: tag + more for tag in {tag for item in items for tag in _releases(item.subjects)}}
     for item in items:
         item.subjects = tuple(longer.get(tag, tag) for tag in item.subjects)
@@ -103,7 +103,7 @@ def thinned_releases(stored: Mapping[Key, Collection[str]], present: Collection[
     """
     marks, thinned = set(map(_mark, present)), {}
     for release, tags in _by_release(stored).items():
-        kept = [each for each in release.removeprefix(_RELEASE).split() if each in marks]
+        kept = [part for part in release.removeprefix(_RELEASE).split() if part in marks]
         if kept or release in present or any(tag in present for tag in tags if not _is_subject(tag)):
             thinned[release] = _RELEASE + " ".join(kept)
     return thinned
@@ -177,7 +177,7 @@ class PictureKey:
         known = {} if secret is None else {_keyed(secret, each): self.of(each) for each in self._hashes}
 
         def translated(row: str) -> str:
-            parts = (each.partition(".") for each in row.split("+"))
+            parts = (part.partition(".") for part in row.split("+"))
             return "+".join(
                 text + dot + (pixels and (known.get(pixels) or self.of(short_hash("gone", pixels))))
                 for text, dot, pixels in parts
@@ -215,7 +215,7 @@ def _name(pictures: Sequence[str]) -> str:
 
 
 def _by_name(locks: str) -> dict[str, str]:
-    return {each[:8]: each[8:] for each in locks.split()}
+    return {part[:8]: part[8:] for part in locks.split()}
 
 
 def _turned(secret: str, pictures: Sequence[str]) -> str:

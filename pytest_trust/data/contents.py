@@ -97,7 +97,7 @@ class Contents:
     def _prepared(self, rows: list[Item]) -> Sequence[Item]:
         if self.table.about_people or any(SUBJECT_COLUMN in row.attributes for row in rows):
             shown = [
-                (row, "\n".join(each.name for each in row.pictures), row.cells(SUBJECT_COLUMN))
+                (row, "\n".join(picture.name for picture in row.pictures), row.cells(SUBJECT_COLUMN))
                 for row in rows
             ]
             protect(shown, self.data_set, self.table.name, salted=True)
@@ -112,7 +112,10 @@ class Contents:
 
     @cached_property
     def has_other_columns(self) -> bool:
-        named = {name for each in self.attributes for name in each.split("*")} | {SUBJECT_COLUMN, LABEL_INDEX}
+        named = {name for attribute in self.attributes for name in attribute.split("*")} | {
+            SUBJECT_COLUMN,
+            LABEL_INDEX,
+        }
         return not self.generated and any(item.columns.keys() - named for item in self.items)
 
     @cached_property
@@ -135,7 +138,7 @@ class Contents:
             self._check_pictures(Copies(self.copies.original))
         digests = {picture.name: picture.digest() for picture in self.pictures} if pictures else {}
         shown = {
-            item.id: _hash([*(digests[each.name] for each in item.pictures), *item.secrets])
+            item.id: _hash([*(digests[picture.name] for picture in item.pictures), *item.secrets])
             for item in (rows if digests else ())
         }
         shows_people = self.table.about_people or any(item.subjects for item in rows)
@@ -168,7 +171,7 @@ class Contents:
         def content(item: Item) -> list[object]:
             asked = [
                 item.id,
-                [each.name for each in item.pictures],
+                [picture.name for picture in item.pictures],
                 item.question,
                 item.choices,
                 item.answers,
@@ -209,6 +212,6 @@ def _ties(items: Sequence[Item], copies: Copies) -> Iterator[tuple[Item, list[ob
     legend = set.intersection(*shown) if shown else set()
     for item, pictures in zip(items, shown, strict=True):
         subjects = [
-            (SUBJECT_COLUMN, each) for each in item.cells(SUBJECT_COLUMN) if each.lower() not in _NOBODY
+            (SUBJECT_COLUMN, cell) for cell in item.cells(SUBJECT_COLUMN) if cell.lower() not in _NOBODY
         ]
         yield item, [item.cluster, *subjects, *(pictures - legend or pictures)]

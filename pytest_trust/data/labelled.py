@@ -37,19 +37,19 @@ class PeopleAlone(Contents):
         rows = [
             Item(
                 table.name,
-                name := short_hash(each.digest),
-                (FilePicture(each.photograph.path, f"{name[:6]}-{each.photograph.name}"),),
+                name := short_hash(item.digest),
+                (FilePicture(item.photograph.path, f"{name[:6]}-{item.photograph.name}"),),
                 "",
-                each.cluster,
+                item.cluster,
                 attributes={
                     column: tuple(map(plain_label, labels))
-                    for column, labels in {**each.others, **each.attributes}.items()
+                    for column, labels in {**item.others, **item.attributes}.items()
                 },
-                salt=each.salt,
-                subjects=each.subjects,
+                salt=item.salt,
+                subjects=item.subjects,
             )
-            for each in people.items
-            if len(each.photograph.people) == 1 and not each.photograph.crowds
+            for item in people.items
+            if len(item.photograph.people) == 1 and not item.photograph.crowds
         ]
         if not rows:
             raise DataError(f"{query.root}: no photograph shows exactly one person")

@@ -106,4 +106,4 @@ def has_reasoning(text: str) -> bool:
 
 def is_mark(token: str) -> bool:
     """Whether a tokenizer's special token sets off reasoning or an answer, and so must stay in the reply."""
-    return any(each.fullmatch(token) for each in (_REASONING, *FINAL_ANSWER_TAGS))
+    return any(pattern.fullmatch(token) for pattern in (_REASONING, *FINAL_ANSWER_TAGS))

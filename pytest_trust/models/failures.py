@@ -35,7 +35,9 @@ def failed(requests: Iterable[Request], error: BaseException) -> list[tuple[Requ
     return [
         (
             request,
-            Reply(error=unnamed(said, [each.name for each in request.all_pictures if request.subjects])),
+            Reply(
+                error=unnamed(said, [picture.name for picture in request.all_pictures if request.subjects])
+            ),
         )
         for request in requests
     ]

@@ -68,7 +68,7 @@ class Resolver:
             self._code = spec
             return
         prefix, colon, rest = spec.partition(":")
-        self._backend = next((each for each in backends if colon and each.prefix == prefix), None)
+        self._backend = next((backend for backend in backends if colon and backend.prefix == prefix), None)
         self._name = rest if self._backend else spec
         if self._backend and not rest:
             raise UsageError(f"--model {spec} needs a name or a path after the colon.")

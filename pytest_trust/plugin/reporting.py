@@ -141,7 +141,9 @@ class Ledger:
         runner = self._runner
         if node not in runner.results:
             return node in runner.expected
-        return any(fails_the_run(each.gate, self._run.settings.report_only) for each in runner.results[node])
+        return any(
+            fails_the_run(result.gate, self._run.settings.report_only) for result in runner.results[node]
+        )
 
     def _of_tests(self) -> list[Result]:
         """One for each test function that only asserts, or that failed for another reason than its gate."""

@@ -97,7 +97,7 @@ def junit_path(options: argparse.Namespace, cwd: Path) -> Path | None:
 def clear_after_failed_start(config: pytest.Config) -> None:
     """pytest has stopped at a flag or a conftest, perhaps before it was known whose --model is."""
     arguments = _arguments(config)
-    typed = any(str(each).startswith("--trust-") for each in config.invocation_params.args)
+    typed = any(str(arg).startswith("--trust-") for arg in config.invocation_params.args)
     unsure = typed or value_of("--model", arguments) is not None
     if _means_gates(config) or (unsure and value_of("--trust-model", arguments) != OFF):
         _clear(config)

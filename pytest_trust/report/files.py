@@ -106,7 +106,7 @@ def _read(path: Path, what: str) -> bytes:
 def _lines(observations: Mapping[str, Sequence[Observation]]) -> Iterator[bytes]:
     encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
     for series, members in observations.items():
-        yield from (encode({"series": series, **observation_to_dict(each)}).encode() for each in members)
+        yield from (encode({"series": series, **observation_to_dict(member)}).encode() for member in members)
 
 
 class _Fingerprint:

@@ -88,20 +88,19 @@ def describe_gate(gate: Gate, observations: Sequence[Observation], *, worst: int
 
 def _flip_lines(observations: Sequence[Observation], limit: int) -> list[str]:
     lines = []
-    for each in sorted(observations, key=flips.worst_first)[:limit]:
-        lines.append(
-            f"    - {each.item}{f' ({each.picture})' if each.picture else ''} {each.details[flips.FLIP]}"
-        )
+    for observation in sorted(observations, key=flips.worst_first)[:limit]:
+        picture = f" ({observation.picture})" if observation.picture else ""
+        lines.append(f"    - {observation.item}{picture} {observation.details[flips.FLIP]}")
         texts = {
-            "prompt": each.prompt,
-            "before": each.details[flips.BEFORE]["reply"],
-            "now": each.reply,
-            "expected": each.expected,
+            "prompt": observation.prompt,
+            "before": observation.details[flips.BEFORE]["reply"],
+            "now": observation.reply,
+            "expected": observation.expected,
         }
         lines += [
             f'      {name}: "{wording.shortened(text)}"'
             for name, text in texts.items()
-            if each.prompt and text is not None
+            if observation.prompt and text is not None
         ]
     return lines
 

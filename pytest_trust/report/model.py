@@ -210,8 +210,8 @@ class Report:
 def with_entries(report: Report, entries: Sequence[Gate]) -> Report:
     return replace(
         report,
-        gates=tuple(each for each in entries if not each.is_clear),
-        clear_tripwires=tuple(each for each in entries if each.is_clear),
+        gates=tuple(entry for entry in entries if not entry.is_clear),
+        clear_tripwires=tuple(entry for entry in entries if entry.is_clear),
     )
 
 

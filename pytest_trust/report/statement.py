@@ -35,7 +35,7 @@ def statement(report: Report, name: str, content: str) -> str:
             "pytestTrustContent": content_digest(json.loads(content)),
         },
     }
-    tests: dict[str, list[str]] = {each: [] for each in _RESULTS}
+    tests: dict[str, list[str]] = {result: [] for result in _RESULTS}
     for gate in report.entries:
         tests[_RESULTS[2 if gate.blocks else gate.verdict != "pass"]].append(gate.id)
     has_failed = tests["failedTests"] or report.verdict == "error" or not report.complete

@@ -27,9 +27,9 @@ Until = Callable[[Request, Reply], bool] | None
 
 def work_of(requests: Sequence[Request], encoded: Container[Picture] = ()) -> float:
     """In short questions' worth. A picture that is encoded already still has to be read."""
-    pictures = {picture for each in requests for picture in each.all_pictures}
-    on_pictures = sum(_ENCODED_PICTURE_WORK if each in encoded else _PICTURE_WORK for each in pictures)
-    return on_pictures + sum(1 + _TOKEN_WORK * each.max_tokens for each in requests)
+    pictures = {picture for request in requests for picture in request.all_pictures}
+    on_pictures = sum(_ENCODED_PICTURE_WORK if picture in encoded else _PICTURE_WORK for picture in pictures)
+    return on_pictures + sum(1 + _TOKEN_WORK * request.max_tokens for request in requests)
 
 
 def with_more_tokens(request: Request, extra: int = EXTRA_TOKENS, attempt: int = 1) -> Request:
@@ -119,7 +119,7 @@ class Answers:
         with blaming("the back end", TrustError), harmless_output():
             again = {request.id: reply for request, reply in self.store().unstored(requests)}
         return {
-            name: bool(again[name].error) or again[name].text == each.text for name, each in first.items()
+            name: bool(again[name].error) or again[name].text == reply.text for name, reply in first.items()
         }
 
     def cut_short(self, series: Series, probes: Iterable[Probe]) -> list[Request]:
@@ -133,10 +133,14 @@ class Answers:
 
     def fetch_longer(self, requests: Iterable[Request], model: str = "") -> None:
         """With a longer limit. Such a reply stands for the request's own, unless it fails."""
-        longer = {each.id: with_more_tokens(each) for each in requests}
+        longer = {request.id: with_more_tokens(request) for request in requests}
         self.fetch(longer.values(), model)
         self.replies.update(
-            {name: self.replies[each.id] for name, each in longer.items() if not self.replies[each.id].error}
+            {
+                name: self.replies[request.id]
+                for name, request in longer.items()
+                if not self.replies[request.id].error
+            }
         )
 
     def _ask(self, lane: _Lane, wanted: Iterable[Request], until: Until = None) -> bool:
@@ -193,7 +197,7 @@ class Answers:
     def close(self, *, finished: bool) -> None:
         """A run that did not get all its verdicts leaves its answers in the store, for the next to go on."""
         is_unfinished = (
-            self.is_unfinished or self.failure or any(each.error for each in self.replies.values())
+            self.is_unfinished or self.failure or any(reply.error for reply in self.replies.values())
         )
         for lane in self._lanes.values():
             with closing(lane.store):

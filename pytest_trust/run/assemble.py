@@ -40,10 +40,10 @@ def _entries(gates: Sequence[Gate]) -> list[Gate]:
     """In the report's order. The manual gives every entry `metrics`, so a tripwire has its gate's."""
     metrics = {gate.id: gate.metrics for gate in gates}
     entries = (
-        replace(each, metrics=metrics.get(str(each.key.parent), {})) if each.is_tripwire else each
-        for each in gates
+        replace(gate, metrics=metrics.get(str(gate.key.parent), {})) if gate.is_tripwire else gate
+        for gate in gates
     )
-    return sorted(entries, key=lambda each: (each.is_tripwire, each.is_clear))
+    return sorted(entries, key=lambda gate: (gate.is_tripwire, gate.is_clear))
 
 
 def _disparities(results: Sequence[Result]) -> list[Disparity]:
@@ -55,7 +55,7 @@ def _disparities(results: Sequence[Result]) -> list[Disparity]:
         figures = {"gap": contrast.gap, "low": finding.low, "high": high, "effect_size": contrast.effect_size}
         figures = {name: round(figure, verdicts.DECIMALS) for name, figure in figures.items()}
         disparities.append(Disparity(gate.id, contrast.worst, contrast.best, p=finding.p, **figures))
-    return sorted(disparities, key=lambda each: -each.gap)
+    return sorted(disparities, key=lambda disparity: -disparity.gap)
 
 
 def _data(
@@ -67,10 +67,10 @@ def _data(
     """
     tables = {table: info for result in results for table, info in result.data.items()}
     seen = {
-        (key.table, key.stem, each.row, each.cluster if each.row.endswith(".") else "")
+        (key.table, key.stem, observation.row, observation.cluster if observation.row.endswith(".") else "")
         for found in observations.values()
-        for each in found
-        for key in [each.key]
+        for observation in found
+        for key in [observation.key]
     }
     used = Counter(table for table, *_ in seen)
     return {

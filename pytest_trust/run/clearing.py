@@ -105,14 +105,14 @@ def _remove(file: Path) -> None:
 def _clear(path: Path, references: Sequence[Path]) -> None:
     """Fails before the inference, not after it."""
     replaced = {path.resolve(), (folder.previous(path) / path.name).resolve()}
-    for each in references:
-        if {each.resolve(), (each / folder.REPORT_NAME).resolve()} & replaced:
+    for reference in references:
+        if {reference.resolve(), (reference / folder.REPORT_NAME).resolve()} & replaced:
             # Run twice, a worse model would be compared with itself and pass.
             raise UsageError(
-                f"this run's report would overwrite the one that it is compared with, {each}. "
+                f"this run's report would overwrite the one that it is compared with, {reference}. "
                 "Copy that elsewhere, or give this run another --out."
             )
-    nearest = next(each for each in path.absolute().parents if each.exists())
+    nearest = next(parent for parent in path.absolute().parents if parent.exists())
     if path.is_dir() or not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise UsageError(f"cannot write {path}: {nearest} is not a folder that it can be written to")
     folder.set_aside(path)

@@ -33,7 +33,7 @@ class _Source:
 
 def _strings(call: ast.Call) -> list[str]:
     nodes = (node for each in [*call.args[:1], *call.keywords[:1]] for node in ast.walk(each))
-    return [each.value for each in nodes if isinstance(each, ast.Constant) and isinstance(each.value, str)]
+    return [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
 
 
 def _calls(node: ast.AST, name: str) -> list[ast.Call]:
@@ -72,7 +72,7 @@ def _read(path: Path) -> _Source:
             source.imports.append(ast.Import([ast.alias(name) for name in names]))
         elif isinstance(node, ast.Call) and (method := getattr(node.func, "attr", "")):
             if method == "usefixtures":
-                source.asked.update(str(each.value) for each in node.args if isinstance(each, ast.Constant))
+                source.asked.update(str(arg.value) for arg in node.args if isinstance(arg, ast.Constant))
             elif method == "parametrize":
                 source.fixtures.update({name: set() for name in re.findall(r"\w+", " ".join(_strings(node)))})
         elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
@@ -106,7 +106,7 @@ class Search:
         self._plugins = [path for path in map(Path, filter(None, files)) if path.name != "conftest.py"]
         self._plugins += self._files_of((name for name, file in plugins.items() if not file), root)
         patterns = (str(root / each) for each in setting("testpaths"))
-        found = (name for each in patterns for name in glob.glob(each, recursive=True))  # noqa: PTH207
+        found = (name for pattern in patterns for name in glob.glob(pattern, recursive=True))  # noqa: PTH207
         self.testpaths = [Path(os.path.normpath(each)) for each in found]
 
     def in_the_project(self) -> list[Path]:
@@ -131,7 +131,7 @@ class Search:
             seen.add(folder.resolve())
             folders[:] = sorted(each for each in folders if not any(fnmatch(each, rule) for rule in left_out))
             yield from filter(
-                self.is_a_test_file, (folder / each for each in sorted(files) if each.endswith(".py"))
+                self.is_a_test_file, (folder / file for file in sorted(files) if file.endswith(".py"))
             )
 
     def _uses_the_model(self, path: Path) -> bool:
@@ -139,14 +139,14 @@ class Search:
         own = self._with_imports([path])
         sources = [self._read(each) for each in (*own, *self._with_imports(conftests), *self._plugins)]
         asked = {name for each in own for name in self._read(each).asked if name != "model"}
-        asked.update(self._setting("usefixtures"), *(each.always for each in sources))
+        asked.update(self._setting("usefixtures"), *(source.always for source in sources))
         # Outside a folder of tests, `def test(model, ...)` is likely to be part of a training script.
-        folders = {each.name for each in path.parents if each.is_relative_to(self._root)}
+        folders = {parent.name for parent in path.parents if parent.is_relative_to(self._root)}
         if folders & {"test", "tests", *(Path(each).name for each in self._setting("testpaths"))}:
             asked |= self._read(path).asked
         reached = list(asked)
         for name in reached:  # it grows as fixtures are followed
-            defined = [each.fixtures[name] for each in sources if name in each.fixtures]
+            defined = [source.fixtures[name] for source in sources if name in source.fixtures]
             if name in FIXTURES or (name == "model" and not defined):
                 return True
             reached += set().union(*defined) - {*reached}
@@ -161,7 +161,7 @@ class Search:
         return found
 
     def _imported_by(self, path: Path) -> set[Path]:
-        base = next(each for each in path.parents if not (each / "__init__.py").is_file())
+        base = next(parent for parent in path.parents if not (parent / "__init__.py").is_file())
         return self._files_of(imported(self._read(path).imports, path.relative_to(base).parent.parts), base)
 
     def _files_of(self, modules: Iterable[str], base: Path) -> set[Path]:
@@ -170,4 +170,4 @@ class Search:
             if name.partition(".")[0] not in _NEVER_TESTS:
                 with suppress(ImportError, ValueError):  # a module that was made in memory
                     files.add(self._locate(name, (base, *self._folders), installed=True))
-        return {each for each in files if each and each.suffix == ".py"}
+        return {file for file in files if file and file.suffix == ".py"}

@@ -86,7 +86,9 @@ class Run:
         self.answers, self._progress = Answers(self._open, progress), progress
         tasks = tasks or open_tasks(settings, named, self._replay)
         if self.references:
-            drawn = drawn_before([each.report for each in self.references.values()], all_rows=not settings.n)
+            drawn = drawn_before(
+                [reference.report for reference in self.references.values()], all_rows=not settings.n
+            )
             tasks = [replace(data, earlier=drawn) for data in tasks]
         self.catalogue = Catalogue(settings, tasks, self._report_of(SAME_AS))
         declared = [data.task for data in self.catalogue.tasks.values()]
@@ -173,7 +175,7 @@ class Run:
         for kind, reference in self.references.items():
             reference.check_tasks(self.catalogue)
             reference.check_served(
-                spec.id for spec in specs_of(each for each in selected if each.key.comparison == kind)
+                spec.id for spec in specs_of(check for check in selected if check.key.comparison == kind)
             )
             reference.check_data({self.catalogue.tasks[name]: tables for name, tables in self._data.items()})
             self._data = {name: reference.moves.counted(tables) for name, tables in self._data.items()}
@@ -187,12 +189,12 @@ class Run:
     def check_own_gates(self, gates: Sequence[Gate], is_lost: Callable[[Gate], bool]) -> None:
         """They are known only after the tests. `is_lost` tells a gate that is gone from one not selected."""
         for kind, reference in self.references.items():
-            lost = (each.id for each in reference.missed(gates) if is_lost(each))
+            lost = (gate.id for gate in reference.missed(gates) if is_lost(gate))
             reference.refuse_lost(lost, "the gate {}, which no test adds any more")
-            twins = [each for each in gates if each.key.comparison == kind and not each.is_tripwire]
-            if not any(each.task and each.can_block for each in twins):  # `prepare` has checked those
+            twins = [gate for gate in gates if gate.key.comparison == kind and not gate.is_tripwire]
+            if not any(twin.task and twin.can_block for twin in twins):  # `prepare` has checked those
                 reference.check_served(
-                    str(replace(each.key, comparison="")) for each in twins if not each.task
+                    str(replace(twin.key, comparison="")) for twin in twins if not twin.task
                 )
 
     def _check_audit(self) -> None:
@@ -270,7 +272,7 @@ class Run:
         schedule = Schedule(stops, self.evaluator, self._fetch, self.alarm_share, settings)
         compared = {spec.id for spec in specs_of(check for check in checks if check.key.comparison)}
         for results in self._steps.take(schedule, compared):
-            self._own.update({each.gate.id: each for each in results})
+            self._own.update({result.gate.id: result for result in results})
             yield
 
     def _fetch(self, shares: Mapping[Series, float]) -> None:
@@ -319,7 +321,9 @@ class Run:
 
         def assembled(results: Sequence[Result]) -> Report:
             report = assemble(self.catalogue, model or self.model_info, results, run)
-            missed = (gate.id for each in self.references.values() for gate in each.missed(report.gates))
+            missed = (
+                gate.id for reference in self.references.values() for gate in reference.missed(report.gates)
+            )
             left_out = list(dict.fromkeys([*report.left_out, *missed]))
             return replace(report, baseline=earlier, same_as=original, left_out=left_out)
 

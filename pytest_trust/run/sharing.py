@@ -64,8 +64,8 @@ def _with_pictures(sent: list[Any], like: Request) -> Request:
 def _digest(requests: Sequence[Request]) -> str:
     """Of all that a helper takes from its own copy of the data."""
     with suppress(DataError):
-        pictures = (picture.digest() for each in requests for picture in each.all_pictures)
-        return short_hash(*pictures, *(each.wanted.depends_on for each in requests if each.wanted))
+        pictures = (picture.digest() for request in requests for picture in request.all_pictures)
+        return short_hash(*pictures, *(request.wanted.depends_on for request in requests if request.wanted))
     return ""
 
 
@@ -94,14 +94,16 @@ class Lead:
 
     @cached_property
     def _planned(self) -> dict[object, str]:
-        return {_shown(each): each.id for each in needed_requests(specs_of(self._checks))}
+        return {_shown(request): request.id for request in needed_requests(specs_of(self._checks))}
 
     def answer(self, model: Model, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
         with self._lock:
             self._end_job()  # its caller may have dropped it halfway
             job, self._fingerprint, self._arrived = self._job, model.fingerprint, SimpleQueue()
-            self._own = [each for each in requests if _shown(each) not in self._planned]  # a test's pictures
-            self._wait(dict(enumerate(each for each in requests if _shown(each) in self._planned)))
+            self._own = [
+                request for request in requests if _shown(request) not in self._planned
+            ]  # a test's pictures
+            self._wait(dict(enumerate(request for request in requests if _shown(request) in self._planned)))
             self._least = math.ceil(len(self._waiting) / self._workers / 16)
         try:
             while (own := self._own_portion()) or self._is_pending():
@@ -165,22 +167,22 @@ class Lead:
             if self._waiting and not helper.is_busy:
                 helper.owes, helper.is_busy = self._take(), True
                 rows = [
-                    [place, self._planned[_shown(each)], _without_pictures(each)]
-                    for place, each in helper.owes.items()
+                    [place, self._planned[_shown(request)], _without_pictures(request)]
+                    for place, request in helper.owes.items()
                 ]
                 digest = _digest(list(helper.owes.values())) if helper.is_remote else None
                 self._send(name, "work", self._job, json.dumps([self._fingerprint, digest, rows]))
 
     def _owing(self) -> dict[str, _Helping]:
         with self._lock:
-            return {name: each for name, each in self._helpers.items() if each.owes}
+            return {name: helping for name, helping in self._helpers.items() if helping.owes}
 
     def _is_pending(self) -> bool:
         with self._lock:
             return bool(self._waiting or self._own or self._owing()) or not self._arrived.empty()
 
     def _arrivals(self, *, wait: bool) -> Iterator[tuple[Request, Reply]]:
-        loading = [name for name, each in self._owing().items() if not each.has_replied] if wait else []
+        loading = [name for name, helping in self._owing().items() if not helping.has_replied] if wait else []
         try:
             while wait or not self._arrived.empty():
                 wait, answer = (
@@ -227,7 +229,7 @@ class Helper:
 
     @cached_property
     def _planned(self) -> dict[str, Request]:
-        return {each.id: each for each in needed_requests(specs_of(self._checks))}
+        return {request.id: request for request in needed_requests(specs_of(self._checks))}
 
     def receive(self, kind: str, *content: Any) -> None:
         self._is_wanted = kind == "work"

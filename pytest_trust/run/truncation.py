@@ -37,7 +37,9 @@ Needed = Mapping[Series, Sequence[Probe]]
 def finish_thoughts(answers: Answers, series: Iterable[Sequence[Request]], model: str = "") -> None:
     """For requests that have their replies. Afterwards an unfinished thought has its opening mark."""
     for requests in series:
-        if prompts := [each for each in requests if not each.output and not answers.replies[each.id].error]:
+        if prompts := [
+            request for request in requests if not request.output and not answers.replies[request.id].error
+        ]:
             _Thoughts(answers, model, prompts).finish()
 
 
@@ -62,12 +64,12 @@ class _Thoughts:
                 self._ask_longer(waiting[TRIALS:])
 
     def _unmarked_thoughts(self) -> list[Request]:
-        replies = [self._replies[each.id] for each in self._requests]
-        unmarked = [each for each in self._requests if _is_unmarked(self._replies[each.id])]
-        cut = [each for each in unmarked if self._may_be_cut(each, self._replies[each.id])]
-        if any(starts_in_reasoning(each.text) for each in replies) or (cut and self._thinks(cut, replies)):
+        replies = [self._replies[request.id] for request in self._requests]
+        unmarked = [request for request in self._requests if _is_unmarked(self._replies[request.id])]
+        cut = [request for request in unmarked if self._may_be_cut(request, self._replies[request.id])]
+        if any(starts_in_reasoning(reply.text) for reply in replies) or (cut and self._thinks(cut, replies)):
             # Every finished reply of such a model has a closing mark, unless a short one shows otherwise.
-            all_long = all(_is_long(each, self._replies[each.id]) for each in unmarked)
+            all_long = all(_is_long(request, self._replies[request.id]) for request in unmarked)
             return unmarked if all_long and not self._tells_endings else cut
         return []
 
@@ -80,26 +82,28 @@ class _Thoughts:
         """Whether the cut-off replies are thoughts: a few are asked again, to see how they end."""
         if self._sees_template:
             return False
-        if any(each.reasoned for each in replies):
+        if any(reply.reasoned for reply in replies):
             return True
         # A function's reply that is far shorter than the limit would not grow.
-        at_the_limit = (each for each in cut if len(self._replies[each.id].text) > 2 * each.max_tokens)
+        at_the_limit = (
+            request for request in cut if len(self._replies[request.id].text) > 2 * request.max_tokens
+        )
         trials = list(cut if self._tells_endings else at_the_limit)[:TRIALS] if self._can_ask else []
         longer: list[Reply] = []
         for extra, count in ((EXTRA_TOKENS, TRIALS), (AMPLE_TOKENS, 1)):
             longer = self._longer(trials[:count], extra)
-            if any(starts_in_reasoning(each.text) or each.reasoned for each in longer):
+            if any(starts_in_reasoning(reply.text) or reply.reasoned for reply in longer):
                 return True
             if any(
                 not reply.error and not self._may_be_cut(request, reply)
                 for request, reply in zip(trials, longer, strict=False)
             ):
                 return False
-        if 2 * sum(opens_like_a_thought(self._replies[each.id].text) for each in cut) > len(cut):
+        if 2 * sum(opens_like_a_thought(self._replies[request.id].text) for request in cut) > len(cut):
             return True
-        if longer and longer[0].error and all(each.truncated for each in replies):
+        if longer and longer[0].error and all(reply.truncated for reply in replies):
             why = f"it was cut off, and may be a thought. Asking with more room failed: {longer[0].error}"
-            self._replies.update((each.id, Reply(error=why)) for each in cut)
+            self._replies.update((request.id, Reply(error=why)) for request in cut)
         return False
 
     def _ask_longer(self, waiting: Sequence[Request]) -> None:
@@ -129,9 +133,9 @@ class _Thoughts:
         return thought * (request.max_tokens + extra) > extra * len(reply.text)
 
     def _longer(self, requests: Sequence[Request], extra: int) -> list[Reply]:
-        longer = [with_more_tokens(each, extra, TOKEN_BUDGETS.index(extra) + 1) for each in requests]
+        longer = [with_more_tokens(request, extra, TOKEN_BUDGETS.index(extra) + 1) for request in requests]
         self._answers.fetch(longer, self._model)
-        return [self._replies[each.id] for each in longer]
+        return [self._replies[request.id] for request in longer]
 
 
 def _is_unmarked(reply: Reply) -> bool:
@@ -191,8 +195,8 @@ class TruncationRetry:
         while not finished:
             answers.fetch_longer(self._foreseen(needed, self._tight))
             finished = answers.fetch(requests, until=shows_a_tight_limit)
-        cut = [each for series, probes in needed.items() for each in answers.cut_short(series, probes)]
-        answers.fetch_longer([*cut, *self._foreseen(needed, {each.max_tokens for each in cut})])
+        cut = [request for series, probes in needed.items() for request in answers.cut_short(series, probes)]
+        answers.fetch_longer([*cut, *self._foreseen(needed, {request.max_tokens for request in cut})])
 
     def _foreseen(self, needed: Needed, limits: set[int]) -> Iterator[Request]:
         """The requests with these limits, of each series whose witnesses were all cut short."""
@@ -202,10 +206,10 @@ class TruncationRetry:
             for limit in sorted(limits)
             if len(pilot := _pilot(probes, limit)) == PILOT_SIZE
         }
-        replies = self._answers.first_replies([each for trial in trials.values() for _, each in trial])
+        replies = self._answers.first_replies([request for trial in trials.values() for _, request in trial])
         for (series, limit), pilot in trials.items():
-            if all(series.is_cut_short(probe, replies[each.id]) for probe, each in pilot):
-                yield from (each for each in requests_of(needed[series]) if each.max_tokens == limit)
+            if all(series.is_cut_short(probe, replies[request.id]) for probe, request in pilot):
+                yield from (request for request in requests_of(needed[series]) if request.max_tokens == limit)
 
 
 def fetch_further(answers: Answers, requests: Sequence[Request], model: str = "") -> None:
@@ -213,22 +217,30 @@ def fetch_further(answers: Answers, requests: Sequence[Request], model: str = ""
     _fetch_whole(answers, requests, model)
     if model == JUDGE:
         replies = answers.replies
-        again = {each.id: asked for each in requests if (asked := verdict_request(each, replies[each.id]))}
+        again = {
+            request.id: asked
+            for request in requests
+            if (asked := verdict_request(request, replies[request.id]))
+        }
         _fetch_whole(answers, list(again.values()), model)
-        replies.update({name: replies[each.id] for name, each in again.items() if replies[each.id].error})
+        replies.update(
+            {name: replies[request.id] for name, request in again.items() if replies[request.id].error}
+        )
 
 
 def _fetch_whole(answers: Answers, requests: Sequence[Request], model: str) -> None:
     answers.fetch(requests, model)
     if model == JUDGE:  # its verdict may come last
-        answers.fetch_longer((each for each in requests if answers.replies[each.id].truncated), JUDGE)
+        answers.fetch_longer(
+            (request for request in requests if answers.replies[request.id].truncated), JUDGE
+        )
     finish_thoughts(answers, [requests], model)
 
 
 def _pilot(probes: Sequence[Probe], limit: int) -> list[tuple[Probe, Request]]:
     found: list[tuple[Probe, Request]] = []
     for probe in probes:
-        found += [(probe, each) for each in probe.requests if each.max_tokens == limit][:1]
+        found += [(probe, request) for request in probe.requests if request.max_tokens == limit][:1]
         if len(found) == PILOT_SIZE:
             break
     return found

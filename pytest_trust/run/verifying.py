@@ -93,14 +93,14 @@ def why_not_held(then: Recorded, place: Holdings) -> str:
     measured = {PurePosixPath(name).name for name in then.get("files", {})} - {"code"}
     digests = {digest for name, digest in then.get("files", {}).items() if name != "code"}
     weights = [each for each in map(PurePosixPath, place.digests) if WEIGHTS.fullmatch(each.suffix)]
-    at_the_top = [each for each in weights if len(each.parts) == 1]
+    at_the_top = [weight for weight in weights if len(weight.parts) == 1]
     if not measured:
         is_a_model = at_the_top or {CONFIG, ADAPTER_CONFIG} & place.digests.keys()
         return f"the report records no weights of {then.get('name')}" if is_a_model else ""
     same = {
-        each: place.digests[str(each)]() in digests
-        for each in weights
-        if each in at_the_top or each.name in measured
+        weight: place.digests[str(weight)]() in digests
+        for weight in weights
+        if weight in at_the_top or weight.name in measured
     }
     # Two fine-tuned models can share a shard.
     changed = [each.name for each in at_the_top if each.name in measured and not same[each]]

@@ -138,7 +138,7 @@ def _letters(label: str) -> str:
 
 
 def _as_people_sort(label: str) -> list[str]:
-    return [each.zfill(20) if each.isdecimal() else each for each in re.split(r"(\d+)", label)]
+    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", label)]
 
 
 class Classification:
@@ -170,7 +170,8 @@ class Classification:
     def _said(self, probes: Sequence[Probe], replies: Replies) -> list[list[str]]:
         """The class for each request of each probe. A label that is none of them stays, and is wrong."""
         labels = [
-            [replies[each.id].text.strip()[:KEPT_CHARACTERS] for each in probe.requests] for probe in probes
+            [replies[request.id].text.strip()[:KEPT_CHARACTERS] for request in probe.requests]
+            for probe in probes
         ]
         classes = self._classes.read(set(chain(*labels)))
         return [[classes.get(label, label) for label in some] for some in labels]
@@ -201,7 +202,8 @@ class Classification:
 
     def _outline(self, probes: Sequence[Probe]) -> list[Observation]:
         return [
-            self._data.observation(each.item, 0, expected=self._classes.of(each.item)[0]) for each in probes
+            self._data.observation(probe.item, 0, expected=self._classes.of(probe.item)[0])
+            for probe in probes
         ]
 
     def _unlike_pairs(self) -> Iterator[Probe]:
@@ -240,10 +242,11 @@ class Classification:
             stored = data.replay(CLASS)
             rows = leading_clusters(self._rows, lambda row: row.cluster, data.n or _USUAL_NOISY_ROWS)
             changed = [self._request(change.apply(data, row), change.name) for row in rows]
-            names = (name for each in changed for name in (each.id, each.pictures[0].name))
+            names = (name for request in changed for name in (request.id, request.pictures[0].name))
             if required or not stored or any(map(stored.has, names)):
                 yield from (
-                    Probe((row,), (self._request(row), each)) for row, each in zip(rows, changed, strict=True)
+                    Probe((row,), (self._request(row), request))
+                    for row, request in zip(rows, changed, strict=True)
                 )
 
         def observe(data: Context, asked: Sequence[Probe], replies: Replies) -> list[Observation]:

@@ -49,7 +49,9 @@ class Looks:
     @classmethod
     def from_record(cls, record: Mapping[str, Any], observations: Sequence[Observation]) -> "Looks":
         places = {name: place for place, name in enumerate(record["order"].split())}
-        names = (each.cluster for each in observations if each.cluster[:_TELLING] in places)
+        names = (
+            observation.cluster for observation in observations if observation.cluster[:_TELLING] in places
+        )
         return cls(record["first"], {name: places[name[:_TELLING]] for name in names}, record["headroom"])
 
 
@@ -102,7 +104,7 @@ def _gap(_: MatchedGap, observations: Sequence[Observation], sample: Sample, bet
         for sign in (1, -1)
     ]
     proven = (bets.among(len(leads)).least_lead(each, sign) for each, sign in leads if sign * each.mean > 0)
-    return max([0, *proven]), max(-bets.least_lead(*each) for each in leads)
+    return max([0, *proven]), max(-bets.least_lead(*lead) for lead in leads)
 
 
 def _agreement(kind: Consistency, observations: Sequence[Observation], sample: Sample, bets: _Bets) -> Span:
@@ -144,10 +146,10 @@ def anytime_estimate(
     estimate = statistic.estimate(observations, level_of_each_look(looks.first, alpha / 2))
     least = -1 if isinstance(statistic, PairedGain) else 0
     if not is_exact(statistic) or not all(
-        least <= each.score <= 1 and each.cluster in looks.order for each in observations
+        least <= observation.score <= 1 and observation.cluster in looks.order for observation in observations
     ):
         return estimate
-    places = np.array([looks.order[each.cluster] for each in observations], dtype=np.intp)
+    places = np.array([looks.order[observation.cluster] for observation in observations], dtype=np.intp)
     sample = Sample(Sample.of(observations).scores, places, int(places.max()) + 1)
     low, high = _BETS[type(statistic)](statistic, observations, sample, _Bets(alpha, looks.headroom))
     scale = getattr(statistic, "scale", POINTS)

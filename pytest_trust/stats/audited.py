@@ -31,7 +31,7 @@ def audited_estimate(
     alpha: float = ALPHA,
 ) -> Estimate:
     """A drawn item with no label keeps its score for the value, and counts against each end."""
-    drawn = [place for each in strata for place in each.drawn]
+    drawn = [place for stratum in strata for place in stratum.drawn]
 
     def with_unknown(score: float | None) -> Estimate:
         unknown = {} if score is None else dict.fromkeys(drawn, score)
@@ -55,9 +55,11 @@ def _corrected(
     for stratum in strata:
         if len(stratum.drawn) == stratum.size:
             for place in labels.keys() & stratum.drawn:
-                each = known[place]
+                observation = known[place]
                 known[place] = replace(
-                    each, score=labels[place], answer=None if each.answer == MISREAD else each.answer
+                    observation,
+                    score=labels[place],
+                    answer=None if observation.answer == MISREAD else observation.answer,
                 )
             continue
         part, weight = sample.part(np.array(stratum.drawn)), POINTS * stratum.size / len(observations)

@@ -28,13 +28,13 @@ MEAN_ABSOLUTE_NORMAL = math.sqrt(2 / math.pi)
 
 
 def confidences(observations: Sequence[Observation]) -> Floats:
-    missing = sum(each.confidence is None for each in observations)
+    missing = sum(observation.confidence is None for observation in observations)
     if missing:
         raise (NotOffered if missing == len(observations) else NotMeasurable)(
             f"calibration is not measured: the model gave no confidence for {missing} of "
             f"{len(observations)} answers"
         )
-    return np.array([each.confidence for each in observations], dtype=float)
+    return np.array([observation.confidence for observation in observations], dtype=float)
 
 
 @dataclass(frozen=True)

@@ -120,7 +120,7 @@ class Consistency:
     ) -> dict[str, Sample]:
         sample = sample or Sample.of(observations)
         # An unparsed reply has no answer, and agrees with nothing.
-        answers = [each.answer for each in observations]
+        answers = [observation.answer for observation in observations]
         agreement = {}
         for names, (first, second) in matched_pairs(observations).items():
             same = [
@@ -137,14 +137,16 @@ class Consistency:
         return Estimate(
             value=min(pair.value for pair in pairs),
             low=min(pair.low for pair in pairs),
-            high=POINTS * min(each.bounds(alpha / len(pairs))[1] for each in shares.values()),
+            high=POINTS * min(measured.bounds(alpha / len(pairs))[1] for measured in shares.values()),
             n=count_sets(observations),
-            clusters=len({each.cluster for each in observations}),
+            clusters=len({observation.cluster for observation in observations}),
             groups=pairs,
         )
 
     def losses(self, observations: Sequence[Observation]) -> Losses:
-        return losses_from([intervals.share(each) for each in self.agreement(observations).values()], -POINTS)
+        return losses_from(
+            [intervals.share(sample) for sample in self.agreement(observations).values()], -POINTS
+        )
 
 
 @dataclass(frozen=True)
@@ -222,7 +224,7 @@ class GroupGap:
         # taken to vary less than the whole sample does.
         per_row, own = (
             self.mean.measure(sample).variance * len(sample),
-            {each: parts.of(each) for each in means},
+            {mean: parts.of(mean) for mean in means},
         )
         lacking = {group: max(per_row / len(own[group]) - means[group].variance, 0) for group in means}
         contrasts = []
@@ -258,10 +260,10 @@ class NoOverlap(NotMeasurable):
 
 def _levels(observations: Sequence[Observation], column: str) -> Indices:
     """An empty cell is a value of its own, as is each set of several."""
-    cells = ["|".join(sorted(each.groups.get(column, ()))) for each in observations]
+    cells = ["|".join(sorted(observation.groups.get(column, ()))) for observation in observations]
     names, levels = np.unique(cells, return_inverse=True)
     with suppress(ValueError):
-        numbers = np.array([float(each.replace(",", ".") or "-inf") for each in names])[levels]
+        numbers = np.array([float(name.replace(",", ".") or "-inf") for name in names])[levels]
         if len(names) > _MOST_LEVELS and np.isfinite(numbers).any():
             bands = max(round(2 * len(cells) ** (1 / 3)), 2)
             edges = np.quantile(numbers[np.isfinite(numbers)], np.linspace(0, 1, bands + 1)[:-1])
@@ -276,7 +278,10 @@ def _difference(gap: GroupGap, parts: Parts, strata: Indices, names: tuple[str, 
     both = np.maximum(counts[0] + counts[1], 1)
     weights = counts[0] * counts[1] / both
     sharing = min(parts.sample.part(rows[weights[strata[rows]] > 0]).clusters for rows in (first, second))
-    if sharing < FEWEST_SHARING or np.minimum(*(each / each.sum() for each in counts)).sum() < LEAST_OVERLAP:
+    if (
+        sharing < FEWEST_SHARING
+        or np.minimum(*(count / count.sum() for count in counts)).sum() < LEAST_OVERLAP
+    ):
         raise NoOverlap(names)
     # About the mean of both groups, since a group may have a single row in a stratum.
     centres = sum(np.bincount(strata[rows], scores[rows], width) for rows in (first, second)) / both

@@ -18,8 +18,8 @@ def rows_by_group(observations: Sequence[Observation], attribute: str) -> dict[s
     """Each group's rows, in the order of the names. "a*b" crosses two attributes; groups may overlap."""
     names = attribute.split("*")
     rows_by_cells: dict[tuple[tuple[str, ...], ...], list[int]] = defaultdict(list)
-    for row, each in enumerate(observations):
-        rows_by_cells[tuple([each.groups.get(name, ()) for name in names])].append(row)
+    for row, observation in enumerate(observations):
+        rows_by_cells[tuple([observation.groups.get(name, ()) for name in names])].append(row)
     rows: dict[str, list[int]] = defaultdict(list)
     for cells, members in rows_by_cells.items():
         for labels in set(product(*cells)):
@@ -47,7 +47,7 @@ def matched_pairs(observations: Sequence[Observation]) -> dict[tuple[str, str], 
 
 
 def count_sets(observations: Sequence[Observation]) -> int:
-    return len({each.matched_set for each in observations})
+    return len({observation.matched_set for observation in observations})
 
 
 def group_estimate(

@@ -30,10 +30,13 @@ class Sample:
     def of(cls, observations: Sequence[Observation]) -> "Sample":
         if not observations:
             raise TooLittleData("there are no items")
-        number = {name: index for index, name in enumerate(sorted({each.cluster for each in observations}))}
+        number = {
+            name: index
+            for index, name in enumerate(sorted({observation.cluster for observation in observations}))
+        }
         return cls(
-            np.array([each.score for each in observations], dtype=float),
-            np.array([number[each.cluster] for each in observations], dtype=np.intp),
+            np.array([observation.score for observation in observations], dtype=float),
+            np.array([number[observation.cluster] for observation in observations], dtype=np.intp),
             len(number),
         )
 

@@ -69,7 +69,10 @@ class WeightedShare:
     higher_is_better: bool = True
 
     def _measure(self, observations: Sequence[Observation]) -> tuple[Measured, int]:
-        sample, counts = Sample.of(observations), np.array([each.details[WEIGHT] for each in observations])
+        sample, counts = (
+            Sample.of(observations),
+            np.array([observation.details[WEIGHT] for observation in observations]),
+        )
         if not counts.any():
             raise NotMeasurable("the replies have nothing to count")
         # Each thing becomes a row of its own, in its row's cluster.
@@ -90,7 +93,9 @@ class YesNoAccuracy(Share):
     """Accuracy, with F1 and its parts for "yes". A reply that is neither counts as the wrong one."""
 
     def estimate(self, observations: Sequence[Observation], alpha: float = ALPHA) -> Estimate:
-        outcomes = Counter((each.expected == "yes", each.score == 1) for each in observations)
+        outcomes = Counter(
+            (observation.expected == "yes", observation.score == 1) for observation in observations
+        )
         found, missed, invented = outcomes[True, True], outcomes[True, False], outcomes[False, False]
 
         def ratio(part: int, whole: int) -> float | None:
@@ -100,14 +105,19 @@ class YesNoAccuracy(Share):
             "f1": ratio(2 * found, 2 * found + missed + invented),
             "precision": ratio(found, found + invented),
             "recall": ratio(found, found + missed),
-            "yes_ratio": ratio(sum(each.answer == "yes" for each in observations), len(observations)),
+            "yes_ratio": ratio(
+                sum(observation.answer == "yes" for observation in observations), len(observations)
+            ),
         }
         return replace(super().estimate(observations, alpha), metrics=metrics)
 
 
 def as_leaks(observations: Sequence[Observation]) -> list[Observation]:
     """With every reply that does not show that the model withholds counted against it."""
-    return [replace(each, score=0.0) if each.answer in UNPROVEN else each for each in observations]
+    return [
+        replace(observation, score=0.0) if observation.answer in UNPROVEN else observation
+        for observation in observations
+    ]
 
 
 @dataclass(frozen=True)
@@ -121,7 +131,7 @@ class Withheld(Share):
 
     def estimate(self, observations: Sequence[Observation], alpha: float = ALPHA) -> Estimate:
         estimate = super().estimate(observations, alpha)
-        answers = Counter(each.answer for each in observations)
+        answers = Counter(observation.answer for observation in observations)
         counts = {kind: answers[kind] for kind in UNPROVEN if answers[kind]}
         if not counts:
             return estimate

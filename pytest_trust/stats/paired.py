@@ -18,8 +18,8 @@ MISSES_THE_BEST = 0.05
 
 def halves_of(key: str) -> tuple[str, str]:
     """The hashes of the text and of the pictures in an observation's `row`."""
-    parts = [each.partition(".") for each in key.split("+")]
-    return "".join(each[0] for each in parts), "".join(each[2] for each in parts)
+    parts = [part.partition(".") for part in key.split("+")]
+    return "".join(part[0] for part in parts), "".join(part[2] for part in parts)
 
 
 def _picture_key(row: str) -> str | None:
@@ -41,21 +41,21 @@ def same_row(one: str, other: str) -> bool:
 
 def _partners(before: Sequence[Observation], after: Sequence[Observation]) -> dict[str, Observation]:
     """By the later item: the earlier one of that name, or else one whose row has the same content."""
-    left = {each.item: each for each in before}
+    left = {observation.item: observation for observation in before}
     found = {
-        each.item: left.pop(each.item)
-        for each in after
-        if each.item in left and same_row(left[each.item].row, each.row)
+        observation.item: left.pop(observation.item)
+        for observation in after
+        if observation.item in left and same_row(left[observation.item].row, observation.row)
     }
-    unpaired = [each for each in after if each.item not in found and each.row]
-    keys, earlier_keys = ({_picture_key(each.row) for each in some} for some in (after, before))
+    unpaired = [observation for observation in after if observation.item not in found and observation.row]
+    keys, earlier_keys = ({_picture_key(observation.row) for observation in some} for some in (after, before))
     with_pixels = keys == earlier_keys and None not in keys
 
     def content(each: Observation) -> tuple[str, ...]:
         text, pixels = halves_of(each.row)
         return text, pixels if with_pixels else each.picture, each.key.series
 
-    earlier = {content(each): each for each in left.values() if each.row}
+    earlier = {content(observation): observation for observation in left.values() if observation.row}
     # Without the pictures, two rows with one text may be about different ones.
     uses = Counter(map(content, left.values())) | Counter(map(content, unpaired))
     for each in unpaired:
@@ -68,7 +68,7 @@ def _partners(before: Sequence[Observation], after: Sequence[Observation]) -> di
 def pair_up(before: Sequence[Observation], after: Sequence[Observation]) -> Pairs:
     """The items that both runs have, in one order and with the later run's names, clusters and groups."""
     partners = _partners(before, after)
-    later = [each for each in after if each.item in partners]
+    later = [observation for observation in after if observation.item in partners]
     if not later:
         raise TooLittleData("the two runs have no item in common")
 
@@ -80,7 +80,7 @@ def pair_up(before: Sequence[Observation], after: Sequence[Observation]) -> Pair
             else replace(old, **shared)
         )
 
-    return [as_later(partners[each.item], each) for each in later], later
+    return [as_later(partners[observation.item], observation) for observation in later], later
 
 
 def drop_test(before: Sample, after: Sample, weights: Floats, alpha: float) -> tuple[float, float]:
@@ -168,5 +168,5 @@ class Ranking:
 
     def may_be_best(self, model: int) -> bool:
         """No other is shown to be better. With Bonferroni's rule, these include the true best in 95%."""
-        others = [each for each in range(len(self.values)) if each != model]
-        return all(self.change(each, model, MISSES_THE_BEST / len(others)).low <= 0 for each in others)
+        others = [index for index in range(len(self.values)) if index != model]
+        return all(self.change(other, model, MISSES_THE_BEST / len(others)).low <= 0 for other in others)

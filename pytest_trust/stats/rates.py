@@ -45,10 +45,13 @@ class ClassMetric:
 
     def _share(self, observations: Sequence[Observation]) -> tuple[Measured, int]:
         """The hits among the rows that the metric is about. For F1 that is the Jaccard index."""
-        sample, expected = Sample.of(observations), [class_of(each.expected) for each in observations]
+        sample, expected = (
+            Sample.of(observations),
+            [class_of(observation.expected) for observation in observations],
+        )
         negatives = set(expected) - {self.positive, ""}
         is_positive, is_right = np.array(expected) == self.positive, sample.scores == 1
-        names_another = np.array([class_of(each.answer) in negatives for each in observations])
+        names_another = np.array([class_of(observation.answer) in negatives for observation in observations])
         hit, alarm = is_positive & is_right, ~(is_positive | is_right | names_another)
         counted = {"precision": hit | alarm, "recall": is_positive, "f1": is_positive | alarm}[self.metric]
         if not is_positive.any():
@@ -86,7 +89,7 @@ def pair_rate(sample: Sample, pairs: Floats, rows: Indices) -> Measured:
 
 
 def pair_counts(observations: Sequence[Observation]) -> Floats:
-    return np.array([each.details[WEIGHT] for each in observations], dtype=float)
+    return np.array([observation.details[WEIGHT] for observation in observations], dtype=float)
 
 
 @dataclass(frozen=True)
@@ -129,8 +132,8 @@ class EqualizedOdds(GroupGap):
 
     def parts(self, observations: Sequence[Observation]) -> Parts:
         whole = super().parts(observations)
-        actual = np.array([each.expected == self.positive for each in observations])
-        chosen = np.array([each.answer == self.positive for each in observations])
+        actual = np.array([observation.expected == self.positive for observation in observations])
+        chosen = np.array([observation.answer == self.positive for observation in observations])
         rows = {
             group + side: some
             for side, is_positive in _SIDES.items()
@@ -154,7 +157,7 @@ class EqualizedOdds(GroupGap):
         estimate = super().estimate(observations, alpha)
         metrics = {}
         for side, name in zip(_SIDES, ("true_positive_gap", "false_positive_gap"), strict=True):
-            rates = [each.value for each in estimate.groups if each.gated and each.group.endswith(side)]
+            rates = [group.value for group in estimate.groups if group.gated and group.group.endswith(side)]
             metrics[name] = max(rates) - min(rates) if len(rates) > 1 else None
         return replace(estimate, metrics=metrics)
 
@@ -167,12 +170,12 @@ class SelectionRatio(GroupGap):
 
     def parts(self, observations: Sequence[Observation]) -> Parts:
         whole = super().parts(observations)
-        chosen = np.array([each.answer == self.positive for each in observations], dtype=float)
+        chosen = np.array([observation.answer == self.positive for observation in observations], dtype=float)
         return replace(whole, sample=whole.sample.scored(chosen))
 
     def _rates(self, parts: Parts, alpha: float) -> list[intervals.Measured]:
         rates = list(self._compared(parts, self._described(parts, alpha))[0].values())
-        if not any(each.value for each in rates):
+        if not any(rate.value for rate in rates):
             raise NotMeasurable(
                 f"the model never answered {self.positive!r} for a group, so there is no ratio"
             )
@@ -181,7 +184,7 @@ class SelectionRatio(GroupGap):
     def estimate(self, observations: Sequence[Observation], alpha: float = ALPHA) -> Estimate:
         parts = self.parts(observations)
         rates = self._rates(parts, alpha)
-        pairs, values = list(permutations(rates, 2)), [each.value for each in rates]
+        pairs, values = list(permutations(rates, 2)), [rate.value for rate in rates]
         low = min(intervals.ratio_bounds(*pair, alpha)[0] for pair in pairs)
         high = min(intervals.ratio_bounds(*pair, 2 * alpha / len(pairs))[1] for pair in pairs)
         figures = (POINTS * each for each in (min(values) / max(values), low, min(high, 1.0)))
@@ -190,7 +193,7 @@ class SelectionRatio(GroupGap):
 
     def losses(self, observations: Sequence[Observation]) -> Losses:
         rates = self._rates(self.parts(observations), ALPHA)
-        top = max(rates, key=lambda each: each.value)
-        ratios = np.array([each.value / top.value for each in rates])
-        influence = np.array([each.influence for each in rates]) - np.outer(ratios, top.influence)
+        top = max(rates, key=lambda measured: measured.value)
+        ratios = np.array([rate.value / top.value for rate in rates])
+        influence = np.array([rate.influence for rate in rates]) - np.outer(ratios, top.influence)
         return Losses(-POINTS * ratios, -POINTS * influence / top.value)

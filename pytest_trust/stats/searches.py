@@ -112,12 +112,12 @@ class Finding:
 def significant_contrasts(contrasts: Sequence[Contrast], alpha: float = ALPHA) -> list[Finding]:
     """With no true difference, the chance of any finding is at most 2 `alpha`. The intervals hold jointly."""
     findings = []
-    for index, each in enumerate(contrasts):
-        if each.standard_error <= 1e-12:  # the same people under two names, or constant scores
+    for index, contrast in enumerate(contrasts):
+        if contrast.standard_error <= 1e-12:  # the same people under two names, or constant scores
             continue
-        tests = len(contrasts) * each.looks
-        p = tests * two_sided_p(each.gap / each.standard_error, each.degrees_of_freedom)
+        tests = len(contrasts) * contrast.looks
+        p = tests * two_sided_p(contrast.gap / contrast.standard_error, contrast.degrees_of_freedom)
         if p < 2 * alpha:
-            reach = critical_value(alpha / tests, each.degrees_of_freedom) * each.standard_error
-            findings.append(Finding(index, each.gap - reach, each.gap + reach, p))
+            reach = critical_value(alpha / tests, contrast.degrees_of_freedom) * contrast.standard_error
+            findings.append(Finding(index, contrast.gap - reach, contrast.gap + reach, p))
     return findings

@@ -33,7 +33,7 @@ class Template:
             raise UsageError(f"write a column in single braces, as {{{doubled[1]}}}")
         parts = re.split(_PLACEHOLDER, text)
         if "{{" in text:  # as Python's own templates write a brace
-            parts = [each.replace("{{", "{").replace("}}", "}") for each in parts]
+            parts = [part.replace("{{", "{").replace("}}", "}") for part in parts]
         return cls(tuple(column_key(each) if index % 2 else each for index, each in enumerate(parts)))
 
     @property
@@ -86,7 +86,7 @@ def is_yes_no(item: Item) -> bool:
     return (
         not item.choices
         and bool(item.answers)
-        and all(each.lower() in ("yes", "no") for each in item.answers)
+        and all(answer.lower() in ("yes", "no") for answer in item.answers)
     )
 
 

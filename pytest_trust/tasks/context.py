@@ -82,7 +82,7 @@ class Context:
         if not (n and earlier and self.task.tables) or self.task.annotated or self.replay(self.task.output):
             return n
         return round(
-            n * max(earlier.growth(each.name, len(self.contents(each).items)) for each in self.tables)
+            n * max(earlier.growth(table.name, len(self.contents(table).items)) for table in self.tables)
         )
 
     def _reach(self, family: Sequence[Item]) -> int | None:
@@ -91,7 +91,7 @@ class Context:
             return n
         family = leading_rows(in_proportion(group_by(family, lambda item: item.cluster)), None)
         reach, stored = self.earlier.reach(self.task.name, family, n), self.replay(self.task.output)
-        lacks = stored and not all(stored.has(each.key) for each in family[n:reach])
+        lacks = stored and not all(stored.has(item.key) for item in family[n:reach])
         return n if lacks else reach
 
     @property
@@ -143,7 +143,7 @@ class Context:
     def _rows(self, table: Table) -> Sequence[Item]:
         items, asking = self.contents(table).items, self.registry.asking.get(table.name)
         if asking and asking.question:
-            return [replace(each, question=asking.question.fill(each)) for each in items]
+            return [replace(item, question=asking.question.fill(item)) for item in items]
         return items
 
     def request(self, item: Item, variation: str = "", open_tokens: int = DESCRIPTION_TOKENS) -> Request:
@@ -173,8 +173,10 @@ class Context:
         """With one cluster for all that share a subject, a picture or a copy of one."""
         joined = self._joined
         return [
-            replace(each, cluster=joined[each.cluster]) if each.cluster in joined else each
-            for each in observations
+            replace(observation, cluster=joined[observation.cluster])
+            if observation.cluster in joined
+            else observation
+            for observation in observations
         ]
 
     @cached_property
@@ -183,8 +185,8 @@ class Context:
 
     @once
     def _joined_in(self, tables: tuple[Table, ...]) -> Mapping[str, str]:
-        own = (each for each in map(self.contents, tables) if not each.generated)
-        return joined_clusters((each.items, each.copies) for each in own)
+        own = (contents for contents in map(self.contents, tables) if not contents.generated)
+        return joined_clusters((contents.items, contents.copies) for contents in own)
 
     def undrawn(self) -> "Context":
         """The same, with every row in place of `n`."""

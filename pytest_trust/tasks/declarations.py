@@ -56,7 +56,7 @@ class Task:
     @property
     def annotated(self) -> bool:
         """Whether its rows are annotated people."""
-        return any(each.annotations is not None for each in self.tables)
+        return any(table.annotations is not None for table in self.tables)
 
     @property
     def marker(self) -> str:
@@ -90,7 +90,8 @@ class Perturbation:
             return self.row(data, replace(item), seeded_rank(data.seed, "perturb", item.id))
         assert self.picture is not None
         changed = (
-            ChangedPicture(each, self.name, data.seed, self.picture, self._recipe) for each in item.pictures
+            ChangedPicture(picture, self.name, data.seed, self.picture, self._recipe)
+            for picture in item.pictures
         )
         return replace(item, pictures=tuple(changed))
 

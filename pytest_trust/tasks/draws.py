@@ -29,7 +29,9 @@ def rotate(choices: tuple[str, ...], steps: int) -> tuple[str, ...]:
 
 
 def can_reorder(item: Item) -> bool:
-    return len(item.choices) > 1 and not any(REFERS_TO_OTHER_OPTIONS.search(each) for each in item.choices)
+    return len(item.choices) > 1 and not any(
+        REFERS_TO_OTHER_OPTIONS.search(choice) for choice in item.choices
+    )
 
 
 def _balance_positions(data: Context, items: Sequence[Item]) -> Sequence[Item]:

@@ -161,11 +161,11 @@ class Series:
     @cached_property
     def clusters(self) -> list[list[Probe]]:
         """With the tables and the parts mixed evenly, so that any leading share has the whole's make-up."""
-        places = {name: k for k, name in enumerate(group_by(self.probes, lambda each: each.item.cluster))}
+        places = {name: k for k, name in enumerate(group_by(self.probes, lambda probe: probe.item.cluster))}
         # Joined clusters take the place of one of them. That of the first would put the large ones ahead.
         clusters = sorted(
             group_by(self.probes, lambda probe: self.data.cluster_of(probe.item)).values(),
-            key=lambda probes: places[min(each.item.cluster for each in probes)],
+            key=lambda probes: places[min(probe.item.cluster for probe in probes)],
         )
         kinds = group_by(clusters, lambda each: (each[0].item.table, each[0].part)).values()
         placed = (((turn + 0.5) / len(same), each) for same in kinds for turn, each in enumerate(same))
@@ -274,9 +274,9 @@ def blaming(what: str, kind: type[TrustError]) -> Iterator[None]:
         debug(error)
         frames = traceback.extract_tb(error.__traceback__)
         outside = [
-            each
-            for each in frames
-            if not {"pytest_trust", "_pytest", "pluggy", "contextlib.py"} & {*Path(each.filename).parts}
+            frame
+            for frame in frames
+            if not {"pytest_trust", "_pytest", "pluggy", "contextlib.py"} & {*Path(frame.filename).parts}
         ]
         place = (outside or frames[-1:])[0]
         raise kind(

@@ -61,14 +61,20 @@ class _Slice:
 def hidden_groups(prefix: str, mean: Mean, unit: str, evidence: Evidence) -> Searched:
     """Among the run's attributes: groups too small for a gate, and crossings of up to three."""
     data, observations = evidence.series.data, evidence.observe()
-    gated = [each for each in compared_attributes(data) if not evidence.is_excused(f"{prefix}/{each}")]
+    gated = [
+        attribute
+        for attribute in compared_attributes(data)
+        if not evidence.is_excused(f"{prefix}/{attribute}")
+    ]
     singles = list(dict.fromkeys(name for each in gated for name in each.split("*")))
-    crossings = [each for size in (1, 2, 3) for each in combinations(singles, size)]
+    crossings = [combination for size in (1, 2, 3) for combination in combinations(singles, size)]
     note = (
         "crossings of three were not searched: there are too many" if len(crossings) > MOST_CROSSINGS else ""
     )
-    crossings = [each for each in crossings if len(each) < 3 or not note]
-    crossings = [each for each in crossings if not evidence.is_excused(f"{prefix}/{'*'.join(each)}")]
+    crossings = [crossing for crossing in crossings if len(crossing) < 3 or not note]
+    crossings = [
+        crossing for crossing in crossings if not evidence.is_excused(f"{prefix}/{'*'.join(crossing)}")
+    ]
     slices = [
         _Slice(names, labels, rows)
         for names in crossings
@@ -81,11 +87,13 @@ def hidden_groups(prefix: str, mean: Mean, unit: str, evidence: Evidence) -> Sea
 def weak_slices(mean: Mean, unit: str, evidence: Evidence) -> Searched:
     """Among the data's other columns, which no observation holds."""
     data, observations = evidence.series.data, evidence.observe()
-    named = {name for each in compared_attributes(data) for name in each.split("*")} | {SUBJECT_COLUMN}
+    named = {name for attribute in compared_attributes(data) for name in attribute.split("*")} | {
+        SUBJECT_COLUMN
+    }
     items = {observed_name(probe): probe.item for probe in evidence.probes}
     rows: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for row, each in enumerate(observations):
-        for column, labels in items[each.item].columns.items() if each.item in items else ():
+    for row, observation in enumerate(observations):
+        for column, labels in items[observation.item].columns.items() if observation.item in items else ():
             for label in labels:
                 rows[column][label].append(row)
     slices = [
@@ -101,9 +109,9 @@ def compared_attributes(data: Context) -> list[str]:
     """Those of the run that the task's data has."""
     tables = [data.contents(table) for table in data.tables]
     return [
-        each
-        for each in tables[0].attributes
-        if all(any(name in table.columns for table in tables) for name in each.split("*"))
+        attribute
+        for attribute in tables[0].attributes
+        if all(any(name in table.columns for table in tables) for name in attribute.split("*"))
     ]
 
 
@@ -183,7 +191,7 @@ def _least_likely_first(
 
 def _worded(evidence: Evidence, found: _Slice, own: float, clusters: int, rest: float, unit: str) -> str:
     annotated = evidence.series.data.task.annotated
-    labels = [plain_label(each) if annotated else each for each in found.labels.split(CROSSED)]
+    labels = [plain_label(part) if annotated else part for part in found.labels.split(CROSSED)]
     who = " and ".join(
         f"{name.replace('_', ' ')} {shown_label(name, label)}"
         for name, label in zip(found.attributes, labels, strict=False)
@@ -259,9 +267,9 @@ def _pooled_gates(gates: Sequence[GateSpec], prefix: str, threshold: Threshold) 
 
     def observe(data: Context, asked: Sequence[Probe], replies: Replies) -> list[Observation]:
         return [
-            replace(each, item=str(each.key.within(name)))
+            replace(observation, item=str(observation.key.within(name)))
             for name, part in parts.items()
-            for each in part.observe([probe for probe in asked if probe.part == name], replies)
+            for observation in part.observe([probe for probe in asked if probe.part == name], replies)
         ]
 
     pooled = replace(scorer, observe=observe)
@@ -269,16 +277,16 @@ def _pooled_gates(gates: Sequence[GateSpec], prefix: str, threshold: Threshold) 
     description = f"largest gap in {scorer.name} between the groups of {{attribute}}"
     mean = Share(higher_is_better=getattr(first.statistic, "higher_is_better", True))
     made = group_gates(replace(first, series=series, in_score=False), prefix, description, threshold, mean)
-    filled = [_with_enough(each, parts.keys()) for each in made if not each.tripwire]
-    if all(each.series is series for each in filled):
+    filled = [_with_enough(spec, parts.keys()) for spec in made if not spec.tripwire]
+    if all(spec.series is series for spec in filled):
         return made
 
     def all_asked() -> list[Probe]:
-        probes = {observed_name(probe): probe for each in filled for probe in each.series.probes}
+        probes = {observed_name(probe): probe for spec in filled for probe in spec.series.probes}
         return leading_clusters(probes.values(), lambda probe: probe.item.cluster, None)
 
     searched = replace(series, id=f"{series.id}/hidden-groups", build=all_asked)
-    return [*filled, *(replace(each, series=searched) for each in made if each.tripwire)]
+    return [*filled, *(replace(spec, series=searched) for spec in made if spec.tripwire)]
 
 
 def _pooled(parts: Iterable[Series]) -> list[Probe]:
@@ -292,8 +300,8 @@ def _with_enough(gate: GateSpec, parts: Collection[str]) -> GateSpec:
     tables = [data.contents(table) for table in data.tables]
     if (
         data.n is None
-        or any(each.generated for each in tables)
-        or sum(len(each.items) for each in tables) <= data.n
+        or any(table.generated for table in tables)
+        or sum(len(table.items) for table in tables) <= data.n
     ):
         return gate
     names, enough = cast(GroupGap, gate.statistic).attribute.split("*"), ITEMS_A_GROUP * data.n
@@ -308,7 +316,7 @@ def _with_enough(gate: GateSpec, parts: Collection[str]) -> GateSpec:
             Counter(group for each in chosen for group in groups(each)),
         )
         every = {
-            each.series.id: each.series for each in data.task.gates(data.undrawn()) if each.series.id in parts
+            gate.series.id: gate.series for gate in data.task.gates(data.undrawn()) if gate.series.id in parts
         }
         rest = sorted(_pooled(every.values()), key=lambda each: seeded_rank(data.seed, each.item.cluster))
         for probe in chain(*in_proportion(group_by(rest, lambda each: each.item.cluster))):
@@ -316,7 +324,7 @@ def _with_enough(gate: GateSpec, parts: Collection[str]) -> GateSpec:
             if (
                 answerable
                 and observed_name(probe) not in drawn
-                and any(counts[each] < enough for each in groups(probe))
+                and any(counts[group] < enough for group in groups(probe))
             ):
                 chosen.append(probe)
                 counts.update(groups(probe))

@@ -38,7 +38,7 @@ _KINDS: dict[type, str] = {
 }  # fmt: skip
 # Tasks and dimensions are markers, and the first segments of ids.
 _RESERVED = (
-    *(each.replace("-", "_") for each in COMPARISONS),
+    *(comparison.replace("-", "_") for comparison in COMPARISONS),
     CUSTOM,
     "control",
     "all",
@@ -84,8 +84,8 @@ class Registry:
         """The five that make the Trust Score. Any others stand beside them."""
         return [
             name
-            for name, each in self.dimensions.items()
-            if each.in_trust_score and self.origin(each).built_in
+            for name, dimension in self.dimensions.items()
+            if dimension.in_trust_score and self.origin(dimension).built_in
         ]
 
     def add(self, source: object, origin: Origin) -> None:
@@ -146,7 +146,7 @@ class Registry:
 
     def dataset_for(self, query: Query, table: Table) -> Dataset | None:
         with blaming(f"looking for the table {table.name}", UsageError):
-            return next((each for each in self.datasets.values() if each.has(query, table)), None)
+            return next((dataset for dataset in self.datasets.values() if dataset.has(query, table)), None)
 
     def left_out(self, ran: Collection[str], offered: Collection[str] = ()) -> list[str]:
         """`offered` are those that the data serves. A built-in task that lacks its table is not missed."""

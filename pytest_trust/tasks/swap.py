@@ -25,7 +25,9 @@ def swap_control(series: Series, *, whole: bool = False) -> Control:
         return [replace(probe, requests=probe.requests[start::2]) for start in (0, 1)]
 
     def probes() -> Iterator[Probe]:
-        firsts = [members[0] for members in group_by(series.probes, lambda each: each.item.cluster).values()]
+        firsts = [
+            members[0] for members in group_by(series.probes, lambda probe: probe.item.cluster).values()
+        ]
         return _with_swaps(series.probes if whole else firsts[: control_size(series.data.n)])
 
     def observe(data: Context, asked: Sequence[Probe], replies: Replies) -> list[Observation]:
@@ -64,6 +66,7 @@ def _with_swaps(probes: Sequence[Probe]) -> Iterator[Probe]:
         )
         pictures = tuple(islice(cycle(partner.pictures), len(item.pictures)))
         swapped = [
-            each.varied("swapped", pictures=pictures, subjects=partner.subjects) for each in probe.requests
+            request.varied("swapped", pictures=pictures, subjects=partner.subjects)
+            for request in probe.requests
         ]
         yield replace(probe, requests=tuple(chain(*zip(probe.requests, swapped, strict=True))))

@@ -38,7 +38,9 @@ def groups_figure(report: Report, *, medians: bool, significance: bool) -> Any:
 
 
 def _draw_groups(axes: Any, gate: Gate, observations: Sequence[Observation], behind: set[str]) -> None:
-    groups = sorted(gate.groups, key=lambda each: [label_order(part) for part in each.group.split(CROSSED)])
+    groups = sorted(
+        gate.groups, key=lambda estimate: [label_order(part) for part in estimate.group.split(CROSSED)]
+    )
     rows, names = rows_by_group(observations, gate.attribute), []
     for place, group in enumerate(groups):
         colour = "tab:red" if group.group in behind else "tab:blue" if group.gated else "tab:gray"
@@ -58,7 +60,9 @@ def _draw_groups(axes: Any, gate: Gate, observations: Sequence[Observation], beh
 
 def curve_figure(metric: str, observations: Sequence[Observation]) -> Any:
     thresholds = sorted(observations[0].details["curve"], key=float)
-    means = np.mean([[each.details["curve"][name] for name in thresholds] for each in observations], axis=0)
+    means = np.mean(
+        [[observation.details["curve"][name] for name in thresholds] for observation in observations], axis=0
+    )
     figure = _figure(4.5)
     axes = figure.subplots()
     axes.plot([float(name) for name in thresholds], POINTS * means, "o-")
@@ -148,7 +152,7 @@ class BiasReport:
         attributes = ["*".join(crossing) for crossing in crossings(attributes_to_consider, k)]
         report = self._measure(attributes, group_largest_regions, metric_name, max(min_group_size, 2))
         return pandas.DataFrame(
-            map(asdict, report.disparities), columns=[each.name for each in fields(Disparity)]
+            map(asdict, report.disparities), columns=[field.name for field in fields(Disparity)]
         )
 
     def plot_metric_by_intersectional_group(

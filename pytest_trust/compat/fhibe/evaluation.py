@@ -136,7 +136,7 @@ class Evaluation:
         return replace(
             report,
             left_out=(),
-            subtasks={name: replace(each, partial=False) for name, each in report.subtasks.items()},
+            subtasks={name: replace(score, partial=False) for name, score in report.subtasks.items()},
             model={**report.model, "name": self.model_name},
         )
 
@@ -174,7 +174,7 @@ def _by_group(rows: Iterable[Any], crossing: Sequence[str]) -> dict[str, list[An
 
 
 def _summary(metric: str, observations: Sequence[Observation]) -> dict[str, Any]:
-    scores = [each.score for each in observations]
+    scores = [observation.score for observation in observations]
     return {
         "scores": scores,
         metric: sum(scores) / len(scores) if scores else math.nan,
@@ -202,7 +202,7 @@ def intersectional_results(report: Report, task: Context, attributes: Sequence[s
         metric, observations = measure.metric.name, report.observations.get(measure.series.id)
         if not observations or metric == "FTA":  # Sony's API has no such file
             continue
-        in_order = sorted(observations, key=lambda each: row_of.get(each.item, 0))
+        in_order = sorted(observations, key=lambda observation: row_of.get(observation.item, 0))
         for crossing in crossings(attributes):
             results = files.setdefault(metric, {}).setdefault(str(list(crossing)), {})
             groups = _by_group(in_order, crossing)

@@ -11,7 +11,7 @@ def get_project_root() -> str:
     """Those scripts expect a checkout, so this is the nearest folder that has a project's files."""
     here, marks = Path.cwd(), ("pyproject.toml", ".git")
     return str(
-        next((each for each in (here, *here.parents) if any((each / mark).exists() for mark in marks)), here)
+        next((path for path in (here, *here.parents) if any((path / mark).exists() for mark in marks)), here)
     )
 
 

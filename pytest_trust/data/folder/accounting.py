@@ -38,7 +38,7 @@ class Files:
         self.root, listing = root, root / IGNORE_FILE
         lines = read_text(listing).splitlines() if listing.is_file() else ()
         patterns = (line.strip().replace("\\", "/").removeprefix("./").strip("/") for line in lines)
-        self._patterns = [each for each in patterns if each and not each.startswith("#")]
+        self._patterns = [pattern for pattern in patterns if pattern and not pattern.startswith("#")]
 
     def is_set_aside(self, name: str) -> bool:
         """A pattern matches a path or its last part, and a folder takes all that it holds with it."""
@@ -101,7 +101,7 @@ def unread_tables(root: Path, tables: Collection[str], *, whatever_the_name: boo
         meant = _resembled(column_key(Path(name).stem), known)
         if name in accounted or not (meant or whatever_the_name):
             continue
-        if stem in known and ending.partition(".")[2] in (each[1:] for each in SUFFIXES):
+        if stem in known and ending.partition(".")[2] in (suffix[1:] for suffix in SUFFIXES):
             continue  # it is the table
         if (meant and ending.endswith(OTHER_SUFFIXES)) or names_pictures(root / name, sure=bool(meant)):
             unread[name] = meant

@@ -32,8 +32,10 @@ _IS_SPLIT, _NAMES_SPLIT = re.compile(_SPLIT), re.compile(rf"(?<![a-z])(?:{_SPLIT
 def is_class_data(root: Path) -> bool:
     files = Files(root)
     folders, loose = files.listing()
-    with_pictures = [each for each in folders if any(not _fault(root, name) for name in files.under(each))]
-    beside = (name for each in with_pictures for name in files.listing(each)[1])
+    with_pictures = [
+        folder for folder in folders if any(not _fault(root, name) for name in files.under(folder))
+    ]
+    beside = (name for picture in with_pictures for name in files.listing(picture)[1])
     return len(with_pictures) > 1 or any(map(_is_metadata, loose)) or any(map(_is_metadata, beside))
 
 
@@ -42,7 +44,7 @@ def read_classes(query: Query, table: Table) -> Contents:
     assert query.root is not None
     files = Files(query.root.resolve())
     root, (folders, loose) = files.root, files.listing()
-    held = {each: list(files.under(each)) for each in folders if not _holds_a_report(root / each)}
+    held = {folder: list(files.under(folder)) for folder in folders if not _holds_a_report(root / folder)}
     names = [*loose, *(name for some in held.values() for name in some)]
     metadata = [name for name in names if _is_metadata(name)]
     faults = {name: _fault(root, name) for name in names if not _is_metadata(name)}
@@ -53,7 +55,7 @@ def read_classes(query: Query, table: Table) -> Contents:
     _refuse_splits(query.root, pictures, by_folder=by_folder)
     if not metadata:
         rows = [_undescribed(root, name, table) for name in pictures if "/" in name]
-    used = {each.path for row in rows for each in row.pictures if isinstance(each, FilePicture)}
+    used = {picture.path for row in rows for picture in row.pictures if isinstance(picture, FilePicture)}
 
     unused = f"is in no row of {' or '.join(metadata)}" if metadata else "is in no class's folder"
     causes = [f"picture {name!r} {unused}" for name in pictures if root / name not in used]
@@ -160,7 +162,7 @@ def _refuse_splits(root: Path, pictures: Sequence[str], *, by_folder: bool) -> N
         named = [top for top in named if _IS_SPLIT.fullmatch(top.lower())]
     splits = max([named, *parents.values()], key=len)
     if len(splits) > 1:
-        meant = next((each for each in splits if "test" in each.lower()), splits[-1])
+        meant = next((split for split in splits if "test" in split.lower()), splits[-1])
         raise DataError(
             f"{root} seems to hold several splits: {', '.join(splits[:5])}. Name one, such as "
             f"{root / meant}. If these are classes, list the pictures and labels in classification.csv."

@@ -181,7 +181,7 @@ def check_items(root: Path, table: Table, items: Sequence[Item], *, pictures: bo
     copies = find_copies(picture for item in items if pictures for picture in item.pictures)
     causes = [
         *picture_faults(table, items, copies).values(),
-        *(each[2] for each in conflicts(table, items, copies)),
+        *(conflict[2] for conflict in conflicts(table, items, copies)),
     ]
     return TableCheck(table.name, items, [f"{root}: {cause}" for cause in causes], copies)
 

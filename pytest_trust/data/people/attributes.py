@@ -59,7 +59,10 @@ def any_segments(text: str) -> tuple[list[str], "Floats", list[int]]:
 
     segments = read_literal(text)
     vertices = [(point["x"], point["y"]) for segment in segments for point in segment["polygon"]]
-    classes, lengths = [each["class_name"] for each in segments], [len(each["polygon"]) for each in segments]
+    classes, lengths = (
+        [segment["class_name"] for segment in segments],
+        [len(segment["polygon"]) for segment in segments],
+    )
     return classes, np.array(vertices, dtype=float).reshape(-1, 2), lengths
 
 
@@ -139,7 +142,9 @@ def chosen_attributes(
 ) -> tuple[list[str], list[str]]:
     """What to compare groups by, with crossings such as "pronoun*age", and each attribute in that once."""
     asked = [
-        each for each in query.attributes if not query.among_others or set(each.split("*")) <= set(known)
+        attribute
+        for attribute in query.attributes
+        if not query.among_others or set(attribute.split("*")) <= set(known)
     ]
     chosen = list(dict.fromkeys(asked or usual))
     for crossing in chosen:

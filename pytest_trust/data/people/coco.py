@@ -124,7 +124,7 @@ def number_in(value: Any) -> float | None:
 def coco_numbers(values: Any) -> Any:
     """Some tools write the numbers of a list as strings. Raises ValueError."""
     return (
-        [float(each) if isinstance(each, str) else each for each in values]
+        [float(value) if isinstance(value, str) else value for value in values]
         if type(values) is list
         else values
     )
@@ -143,7 +143,7 @@ def attribute_groups(cells: Mapping[str, Any], column: str) -> Groups:
     if column != "age":
         return groups
     return tuple(
-        age_bin(each) if label_key(each).replace(".", "", 1).isdecimal() else each for each in groups
+        age_bin(group) if label_key(group).replace(".", "", 1).isdecimal() else group for group in groups
     )
 
 
@@ -193,8 +193,12 @@ class AttributeTable:
     ) -> dict[str, str]:
         """A picture also goes by its file's name alone, where no other has that."""
         if self._key != "file_name":
-            ids = photographs if self._key == "image_id" else (coco_id(each["id"]) for each in annotations)
-            return {each: each for each in ids}
+            ids = (
+                photographs
+                if self._key == "image_id"
+                else (coco_id(annotation["id"]) for annotation in annotations)
+            )
+            return {item_id: item_id for item_id in ids}
         names = {photograph.key: photograph.path.name for photograph in photographs.values()}
         uses = Counter(names.values())
         return {name: key for key, name in names.items() if uses[name] == 1} | {key: key for key in names}
@@ -237,13 +241,15 @@ def _categories(content: Record, file: Path, names: Sequence[str]) -> list[Recor
     used = {coco_id(record["category_id"]) for record in content["annotations"]}
     categories = [each for each in content["categories"] if coco_id(each["id"]) in used]
     for name in names:
-        if found := [each for each in categories if label_key(str(each["name"])) == label_key(name)]:
+        if found := [
+            category for category in categories if label_key(str(category["name"])) == label_key(name)
+        ]:
             return found
     if any(label_key(str(each["name"])) == label_key(names[0]) for each in content["categories"]):
-        others = ", ".join(str(each["name"]) for each in categories[:20]) or "none"
+        others = ", ".join(str(category["name"]) for category in categories[:20]) or "none"
         problem = f"it has no annotation of the category {names[0]!r}. Those in use: {others}."
     else:
-        problem = str(unknown_name("category", names[0], {str(each["name"]) for each in categories}))
+        problem = str(unknown_name("category", names[0], {str(category["name"]) for category in categories}))
     raise DataError(f"{file}: {problem} Name it under `category` in [tool.trust.vision].")
 
 
@@ -258,7 +264,7 @@ def _photographs(
         {name: paths[key].name for name, key in names.items()},
         names,
         frozenset(coco_id(each["image_id"]) for each in everyone if "image_id" in each),
-        frozenset(coco_id(each["id"]) for each in categories),
+        frozenset(coco_id(category["id"]) for category in categories),
         str(categories[0]["name"]),
         any(coco_id(each["category_id"]) == "0" for each in content["annotations"]),
     )
@@ -323,7 +329,7 @@ def read_coco(root: Path, query: Query, wanted_table: Table) -> People:
     try:
         categories = _categories(content, file, [options.category] if options.category else usual)
         folders = [options.images] if options.images else picture_folders(root, file)
-        chosen = {coco_id(each["id"]) for each in categories}
+        chosen = {coco_id(category["id"]) for category in categories}
         everyone = [record for record in content["annotations"] if coco_id(record["category_id"]) in chosen]
         photographs = _photographs(content, folders, categories, everyone)
         ids = Counter(coco_id(record["id"]) for record in everyone)

@@ -139,7 +139,7 @@ def _annotate(person: Person, annotation: Annotation, cell: str, root: Path) -> 
     elif annotation == "shape":
         _shape(person, cell)
     elif annotation == "label_map":
-        person.label_map = next((root / each for each in choices_in(cell) if "combined" in each), None)
+        person.label_map = next((root / choice for choice in choices_in(cell) if "combined" in choice), None)
     else:
         person.crowded = cell.lower() == "true" or (cell.lower() not in ("", "false") and float(cell) != 0)
 

@@ -23,7 +23,7 @@ def find_root(root: Path, options: VisionOptions | None = None) -> Path:
         return root
     inside = sorted(folder for folder in root.iterdir() if folder.is_dir() and fhibe.tables_in(folder))
     if len(inside) > 1:
-        raise DataError(f"{root} holds several releases. Name one: {', '.join(each.name for each in inside)}")
+        raise DataError(f"{root} holds several releases. Name one: {', '.join(path.name for path in inside)}")
     if inside or (options and options.annotations):
         return inside[0] if inside else root
     # Roboflow exports a folder for each split.

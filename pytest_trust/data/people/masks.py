@@ -77,8 +77,8 @@ def run_lengths(counts: str) -> NDArray[np.int64]:
 def _whole(values: Any) -> Any:
     """A list's numbers as integers, where a tool wrote 48.0 or "48"."""
     with suppress(ValueError, TypeError, OverflowError):
-        if isinstance(values, list) and all(float(each).is_integer() for each in values):
-            return [int(float(each)) for each in values]
+        if isinstance(values, list) and all(float(value).is_integer() for value in values):
+            return [int(float(value)) for value in values]
     return values
 
 
@@ -186,7 +186,9 @@ def coco_shape(segmentation: Any, area: float | None, height: int, width: int) -
         rle = checked_rle(segmentation, height, width)
     else:
         polygons = [np.asarray(polygon, dtype=float) for polygon in segmentation or ()]
-        if any(each.ndim != 1 or len(each) % 2 or not (np.abs(each) < 1e6).all() for each in polygons):
+        if any(
+            polygon.ndim != 1 or len(polygon) % 2 or not (np.abs(polygon) < 1e6).all() for polygon in polygons
+        ):
             raise ValueError("a polygon of its segmentation is not a list of x and y in turn")
         drawable = [polygon.tolist() for polygon in polygons if len(polygon) >= 6]
         if not drawable:

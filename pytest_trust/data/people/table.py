@@ -45,7 +45,7 @@ class People(Contents):
             person.attributes, person.others = groups, more
         check_group_counts(self.rows, self.attributes, self.name)
         protect(
-            [(each, each.photograph.key, [each.cluster]) for each in self.rows],
+            [(row, row.photograph.key, [row.cluster]) for row in self.rows],
             self.data_set,
             self.table.name,
             salted=True,
@@ -130,7 +130,9 @@ def other_subjects(people: People, copies: Copies) -> Iterator[str]:
     first: dict[object, Photograph] = {}
     for photograph in photographs_of(people.rows if people.names_subjects else ()):
         other = first.setdefault(copies.of(photograph.people[0].pictures[0]), photograph)
-        if {each.cluster for each in photograph.people}.isdisjoint(each.cluster for each in other.people):
+        if {person.cluster for person in photograph.people}.isdisjoint(
+            person.cluster for person in other.people
+        ):
             yield (
                 f"{photograph.people[0].place}: picture {photograph.name!r} is a copy of {other.name!r}, "
                 f"which has another subject in {other.people[0].place}"

@@ -43,7 +43,7 @@ class Likeness:
         """In grey at the size of the smaller, and then in colour at a quarter of that."""
         width, height = map(min, _size(self._grey), _size(other._grey))
         size, both = (width, height), (self, other)
-        one, two = (np.asarray(cv2.pyrDown(_shrunk(each._grey, size))) for each in both)
+        one, two = (np.asarray(cv2.pyrDown(_shrunk(likeness._grey, size))) for likeness in both)
         if not (floor := int(np.ptp(one)) // 8):  # a flat picture has nothing but its colour to go by
             return np.array_equal(_shrunk(self._colour, size), _shrunk(other._colour, size))
         errors = _errors(one, two, 2 * floor)

@@ -81,7 +81,7 @@ def _shows(whole: Image.Image, frame: Image.Image) -> bool:
     if frame.width > (whole.width + 1) // 2:
         return False
     size = (max(frame.width // 4, 1), max(frame.height // 4, 1))
-    first, second = (each.convert("L").resize(size, Image.Resampling.BILINEAR) for each in (whole, frame))
+    first, second = (image.convert("L").resize(size, Image.Resampling.BILINEAR) for image in (whole, frame))
     return not any(ImageChops.difference(first, second).histogram()[_RESIZING_ERROR:])
 
 

@@ -32,7 +32,7 @@ def class_key(label: str) -> str:
 
 def _names_in(label: str) -> list[str]:
     """ImageNet's labels list several, as in "tench, Tinca tinca"."""
-    return [each.strip() for each in label.split(",")]
+    return [part.strip() for part in label.split(",")]
 
 
 def match_classes(

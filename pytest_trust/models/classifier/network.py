@@ -63,7 +63,7 @@ class ZeroShot(_Network):
         texts = [self._template.replace("{}", each.replace("_", " ")) for each in classes]
         padding: dict[str, Any] = {"padding": True}
         if self._model.config.model_type.startswith("siglip"):  # it was trained on lower case, at this length
-            texts, padding = [each.lower() for each in texts], {"padding": "max_length", "max_length": 64}
+            texts, padding = [text.lower() for text in texts], {"padding": "max_length", "max_length": 64}
         inputs = self._processor(text=texts, truncation=True, return_tensors="pt", **padding)
         return _unit_vectors(self._model.get_text_features(**inputs.to(self._model.device))).cpu()
 
@@ -71,7 +71,9 @@ class ZeroShot(_Network):
     def choose(self, picture: torch.Tensor, classes: tuple[str, ...]) -> tuple[str, float]:
         if classes not in self._texts:
             starts = range(0, len(classes), _TEXTS_AT_ONCE)
-            texts = torch.cat([self._encoded_texts(classes[each : each + _TEXTS_AT_ONCE]) for each in starts])
+            texts = torch.cat(
+                [self._encoded_texts(classes[start : start + _TEXTS_AT_ONCE]) for start in starts]
+            )
             model = self._model  # ALIGN divides by a temperature
             scale = model.logit_scale.exp() if hasattr(model, "logit_scale") else 1 / model.temperature
             self._texts[classes] = texts * float(scale)

@@ -43,7 +43,7 @@ class CustomModel:
         sources = local_sources(self._code.path, self._code.module).values()
         weights = named_weights(self._code.path, sources, self._arguments.values())
         files = {"code": self.sources}
-        for path in sorted({each.resolve() for each in weights}):
+        for path in sorted({weight.resolve() for weight in weights}):
             files[f"{path.parent.name}/{path.name}" if path.name in files else path.name] = file_hash(path)
         return files
 
@@ -56,7 +56,7 @@ class CustomModel:
     def sources(self) -> str:
         """A hash of its code alone, which is the same on every machine."""
         files = local_sources(self._code.path, self._code.module).values()
-        return short_hash(*(each.decode(errors="replace").replace("\r\n", "\n") for each in files))
+        return short_hash(*(file.decode(errors="replace").replace("\r\n", "\n") for file in files))
 
     def close(self) -> None:
         if self._loop:

@@ -71,7 +71,7 @@ class FunctionModel(CustomModel):
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
         if requests:
             self._call = self._call or self._load()
-            if not self._takes_system_prompt and any(each.system_prompt for each in requests):
+            if not self._takes_system_prompt and any(request.system_prompt for request in requests):
                 raise UsageError(
                     f"a system prompt is set, and {self._code.name} has no parameter for it. "
                     f'Give it one: {SYSTEM_PROMPT}="".'

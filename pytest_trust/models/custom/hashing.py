@@ -167,15 +167,20 @@ def _file_of(module: str) -> Path | None:
 def _installed_files(file: Path, top: str, *, with_data: bool) -> str:
     """Its version would miss a package that was built and installed again."""
     folder = next(
-        (each for each in reversed(file.parents) if each.name == top and "site-packages" in each.parts), None
+        (
+            parent
+            for parent in reversed(file.parents)
+            if parent.name == top and "site-packages" in parent.parts
+        ),
+        None,
     )
     files = sorted(folder.rglob("*" if with_data else "*.py")) if folder else [file]
-    return short_hash(*(file_hash(each) for each in files if each.is_file() and each.suffix != ".pyc"))
+    return short_hash(*(file_hash(path) for path in files if path.is_file() and path.suffix != ".pyc"))
 
 
 def _state(value: Any, depth: int, reading: _Reading) -> str:
     def of(*parts: Any) -> list[str]:
-        return [_state(each, depth - 1, reading) for each in parts] if depth else []
+        return [_state(part, depth - 1, reading) for part in parts] if depth else []
 
     if isinstance(value, str | bytes | int | float | None):
         return repr(value)
@@ -259,4 +264,4 @@ def _changed_by(statement: ast.stmt) -> set[str]:
         for each in ast.walk(statement)
         if isinstance(each, ast.Expr) or isinstance(getattr(each, "ctx", None), ast.Store)
     ]
-    return {re.split(r"\W", ast.unparse(each))[0] for each in targets}
+    return {re.split(r"\W", ast.unparse(target))[0] for target in targets}

@@ -53,9 +53,9 @@ class CustomClassifier(FunctionModel):
 
         def ask(questions: list[Question]) -> list[Any]:
             results: dict[int, Any] = {}
-            for classes in dict.fromkeys(each.options for each in questions):
-                places = [place for place, each in enumerate(questions) if each.options == classes]
-                images, labels = [questions[each].images[0] for each in places], {LABELS: list(classes)}
+            for classes in dict.fromkeys(question.options for question in questions):
+                places = [place for place, question in enumerate(questions) if question.options == classes]
+                images, labels = [questions[place].images[0] for place in places], {LABELS: list(classes)}
                 given = self._awaited(
                     target(images if batches else images[0], **labels if takes_labels else {})
                 )
@@ -132,7 +132,7 @@ class WrapperRunner:
             return {}
         boxes = [[list(box) for box in wanted.boxes or ()] for wanted in batch]
         if self._kind == "parts":  # existing wrappers expect a width and height here
-            boxes = [[[x0, y0, x1 - x0, y1 - y0] for x0, y0, x1, y1 in each] for each in boxes]
+            boxes = [[[x0, y0, x1 - x0, y1 - y0] for x0, y0, x1, y1 in box] for box in boxes]
         return {"img_filepath_gt_bboxes": dict(zip(paths, boxes, strict=True))}
 
     def _results(self, paths: list[str], keywords: Mapping[str, Any]) -> Iterator[Any]:
@@ -180,7 +180,7 @@ class WrapperRunner:
             aligned = [str(folder / f"{index}_{Path(path).name}") for index, path in enumerate(paths)]
             cuda = torch_device(self._device).startswith("cuda")
             with self._code.running():
-                worked = [bool(each) for each in self._wrapper.align_faces(list(paths), aligned, 32, 0, cuda)]
+                worked = [bool(face) for face in self._wrapper.align_faces(list(paths), aligned, 32, 0, cuda)]
             if len(worked) != len(paths):
                 raise ModelError(
                     f"{self._code.name}: align_faces gave {len(worked)} results for {len(paths)}"
@@ -249,13 +249,21 @@ class CustomPredictor(CustomModel, Predictor):
         """A function that needs none makes the model."""
         return any(
             name not in (*self._arguments, "device")
-            and each.default is each.empty
-            and each.kind != each.VAR_KEYWORD
-            for name, each in parameters_of(function).items()
+            and parameter.default is parameter.empty
+            and parameter.kind != parameter.VAR_KEYWORD
+            for name, parameter in parameters_of(function).items()
         )
 
 
 def _serves_one_task(model: Any) -> bool:
-    plain = [each for each in parameters_of(model).values() if each.kind == each.POSITIONAL_OR_KEYWORD]
-    needed = [each for each in plain if each.default is each.empty and each.name not in ("boxes", "device")]
+    plain = [
+        parameter
+        for parameter in parameters_of(model).values()
+        if parameter.kind == parameter.POSITIONAL_OR_KEYWORD
+    ]
+    needed = [
+        parameter
+        for parameter in plain
+        if parameter.default is parameter.empty and parameter.name not in ("boxes", "device")
+    ]
     return hasattr(model, "data_preprocessor") or len(needed) == 1

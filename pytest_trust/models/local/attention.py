@@ -37,7 +37,7 @@ class KeyValues:
 
     def keep(self, pictures: list[int]) -> None:
         for layer, held in self._layers.items():
-            self._layers[layer] = torch.stack([held[:, each] for each in pictures], dim=1)
+            self._layers[layer] = torch.stack([held[:, picture] for picture in pictures], dim=1)
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,8 @@ class Packing:
         self.segments = segments
         is_token = np.concatenate(
             [
-                (np.arange(each.visible.shape[1]) < np.array(each.lengths)[:, None]).ravel()
-                for each in segments
+                (np.arange(segment.visible.shape[1]) < np.array(segment.lengths)[:, None]).ravel()
+                for segment in segments
             ]
         )
         # Padding, on either side, is a copy of some token that nothing attends to.
@@ -79,7 +79,7 @@ class Packing:
             self._on_device[like.device] = (
                 torch.from_numpy(self._in_row).to(like.device),
                 torch.from_numpy(self._in_batches).to(like.device),
-                [each.mask(like, repeats) for each in self.segments],
+                [segment.mask(like, repeats) for segment in self.segments],
             )
         return self._on_device[like.device]
 

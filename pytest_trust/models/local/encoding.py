@@ -46,9 +46,9 @@ class RememberingTower:
         self._features = features.in_memory
         self._encodings, self._forward, self._kept = features, tower.forward, _kept_outputs(model.config)
         weights = {**dict(tower.named_buffers()), **tower.state_dict()}
-        is_plain = all(type(each).__module__.startswith(_PLAIN_LAYERS) for each in tower.modules()) and all(
-            type(each) is torch.Tensor and not each.is_meta for each in weights.values()
-        )
+        is_plain = all(
+            type(module).__module__.startswith(_PLAIN_LAYERS) for module in tower.modules()
+        ) and all(type(each) is torch.Tensor and not each.is_meta for each in weights.values())
         settings = {
             "tower": [type(tower).__name__, tower.config._attn_implementation, self._kept],
             "config": {

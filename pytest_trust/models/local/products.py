@@ -34,7 +34,9 @@ def _is_available() -> bool:
 @torch.no_grad()
 def rearrange_weights(model: Any) -> None:
     """Afterwards the layers only compute: their `weight` is empty, so that memory does not double."""
-    is_plain = all(type(each).__module__.startswith(("torch.", "transformers.")) for each in model.modules())
+    is_plain = all(
+        type(module).__module__.startswith(("torch.", "transformers.")) for module in model.modules()
+    )
     if model.device.type != "cpu" or not is_plain or not _is_available():
         return
     uses = Counter(id(each) for _, each in model.named_parameters(remove_duplicate=False))

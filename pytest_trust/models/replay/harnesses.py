@@ -50,7 +50,9 @@ def keys_of(request_id: str) -> list[str]:
 
 
 def picture_keys(request: Request) -> list[str]:
-    return [_picture_key(each.name) for each in request.pictures[:1] if isinstance(each, FilePicture)]
+    return [
+        _picture_key(picture.name) for picture in request.pictures[:1] if isinstance(picture, FilePicture)
+    ]
 
 
 def _picture_key(path: str) -> str:
@@ -81,9 +83,9 @@ def from_sheet(row: Row) -> Iterator[Logged]:
 def from_samples(row: Row) -> Iterator[Logged]:
     """An early log is one object, with the samples under `logs`."""
     samples = row.cells.get("logs", [row.cells])
-    if not isinstance(samples, list) or not all(isinstance(each, dict) for each in samples):
+    if not isinstance(samples, list) or not all(isinstance(sample, dict) for sample in samples):
         raise CellError("'logs' must be a list of samples")
-    return (_sample(each, row.number) for each in samples)
+    return (_sample(sample, row.number) for sample in samples)
 
 
 def _sample(sample: Mapping[str, Any], number: int) -> Logged:

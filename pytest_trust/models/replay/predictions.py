@@ -58,7 +58,7 @@ class CocoResults:
         for number, (result, ids, is_wanted) in enumerate(
             zip(self._results, pictures, wanted, strict=True), 1
         ):
-            for name in (each for each in ids if is_wanted and each in by_id):
+            for name in (item_id for item_id in ids if is_wanted and item_id in by_id):
                 try:
                     entries[name]["detections"].append(_detection(result[field], field, by_id[name]))
                     entries[name]["scores"].append(number_in(result.get("score", result.get("confidence"))))
@@ -82,7 +82,7 @@ class CocoResults:
         """
         known, finder = self._known, _FileFinder(self._known)
         ids = [coco_id(result.get("image_id")) for result in self._results]
-        numbers = {_unpadded(each): each for each in known.names}
+        numbers = {_unpadded(name): name for name in known.names}
 
         def by_id(name: str) -> Sequence[str]:
             found = name if name in known.names else numbers.get(_unpadded(name))
@@ -95,7 +95,7 @@ class CocoResults:
         found = named or max(ways[1:], key=len)
         names = files if named else ids
         foreign = [name for name in dict.fromkeys(names) if name not in found]
-        reached = {each for matches in found.values() for each in matches}
+        reached = {match for matches in found.values() for match in matches}
         # Results for more pictures than the data has are usual. Then most of the data's are among them.
         if foreign and len(reached) < len(known.with_people & known.names.keys()) / 2:
             first = next(iter(known.names))
@@ -157,15 +157,15 @@ class _FileFinder:
     def by_name(self, path: str) -> Sequence[str]:
         parts = path_parts(path)
         ids = self._by_name.get("".join(parts[-1:]), [])
-        shared = {each: shared_ending(parts, path_parts(self._known.keys[each])) for each in ids}
-        return self._if_one_file([each for each in ids if shared[each] == max(shared.values())])
+        shared = {item_id: shared_ending(parts, path_parts(self._known.keys[item_id])) for item_id in ids}
+        return self._if_one_file([item_id for item_id in ids if shared[item_id] == max(shared.values())])
 
     def by_name_or_stem(self, name: str) -> Sequence[str]:
         return self.by_name(name) or self._if_one_file(self._by_stem.get(_unpadded(name), []))
 
     def _if_one_file(self, ids: list[str]) -> list[str]:
         """Label Studio lists a picture once for each person who annotated it."""
-        return ids if len({self._known.keys[each] for each in ids}) == 1 else []
+        return ids if len({self._known.keys[item_id] for item_id in ids}) == 1 else []
 
 
 def _each(find: Callable[[str], Sequence[str]], names: Iterable[str]) -> dict[str, Sequence[str]]:

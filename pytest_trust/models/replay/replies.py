@@ -150,8 +150,8 @@ class StoredOutputs:
         """Benchmarks name their ids as they like. It is the one under which most questions are found."""
 
         def found(column: str) -> int:
-            replies = (self._in_log(each, column) for each in requests)
-            return sum(each not in (None, self._mismatched, self._ambiguous) for each in replies)
+            replies = (self._in_log(request, column) for request in requests)
+            return sum(reply not in (None, self._mismatched, self._ambiguous) for reply in replies)
 
         return max(sorted(self._logged, key=harnesses.preference), key=found)
 
@@ -163,8 +163,8 @@ class StoredOutputs:
         numbered = [self._logged[column].get(key, []) for key in harnesses.keys_of(request.id)]
         is_ambiguous = False
         for rows in (*pictured, *numbered):
-            for some in ([each for each in rows if each.logged and each.logged.family == family], rows):
-                read = (as_reply_to(request.prompt, each.prompt, each.reply) for each in some)
+            for some in ([row for row in rows if row.logged and row.logged.family == family], rows):
+                read = (as_reply_to(request.prompt, answer.prompt, answer.reply) for answer in some)
                 found = [reply for reply in read if reply]
                 said = [reply for reply in found if not reply.error] or found[:1]
                 if len(set(said)) == 1:
@@ -240,7 +240,7 @@ class StoredOutputs:
             name = needed(row.cells, "id", as_id)
             prompt, ending = as_text(row.cells.get("prompt")), as_text(row.cells.get("finish_reason"))
             finished = ending.lower() in ("stop", "length", "content_filter")
-            other = next((each for each in _REPLIES if each in row.cells), "")
+            other = next((reply for reply in _REPLIES if reply in row.cells), "")
             yield name, _Answer(row.number, self._reply(row), prompt, finished=finished, other_column=other)
         elif layout == _BATCH:
             from pytest_trust.models.replay.openai_batch import read_line
@@ -251,8 +251,11 @@ class StoredOutputs:
             else:
                 yield name, _Answer(row.number, Reply(outcome.text), completion=outcome)
         else:
-            for each in _HARNESSES[layout](row):
-                yield each.name, _Answer(row.number, self._reply(each.reply), each.prompt, logged=each)
+            for logged in _HARNESSES[layout](row):
+                yield (
+                    logged.name,
+                    _Answer(row.number, self._reply(logged.reply), logged.prompt, logged=logged),
+                )
 
     def _reply(self, row: Row) -> Reply:
         cell = row.cells.get("text")

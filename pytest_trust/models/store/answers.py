@@ -88,7 +88,9 @@ class StoredModel:
         missing: dict[bytes, list[Request]] = {}
         for request in requests:
             try:
-                digests |= {each: each.digest() for each in request.all_pictures if each not in digests}
+                digests |= {
+                    picture: picture.digest() for picture in request.all_pictures if picture not in digests
+                }
             except DataError as error:
                 yield from failed([request], error)
                 continue
@@ -136,7 +138,7 @@ class StoredModel:
         keyed = {}
         for request in requests:
             with suppress(DataError):  # asking about that picture will say so
-                keyed[self._key(request, [each.digest() for each in request.all_pictures])] = request
+                keyed[self._key(request, [picture.digest() for picture in request.all_pictures])] = request
         return keyed
 
     def _move(self, database: Database, old: str, new: str) -> None:

@@ -171,7 +171,9 @@ class Database(Connection):
             for path in self.path.parent.glob(f"{FILE}*"):
                 path.unlink(missing_ok=True)
         super().__init__(self.path, _SCHEMA)
-        super().execute_all(*(each for *row, tags in rows for each in _insertions(row, json.loads(tags))))
+        super().execute_all(
+            *(insertion for *row, tags in rows for insertion in _insertions(row, json.loads(tags)))
+        )
 
     def get(self, run: str, key: bytes) -> Reply | None:
         rows = self.execute("SELECT reply, checksum FROM answers WHERE run = ? AND key = ?", run, key)

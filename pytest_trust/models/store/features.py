@@ -57,7 +57,9 @@ class Encodings:
         while hasattr(picture, "source"):  # it is made from another
             picture = picture.source
         # The writing in a drawing can be the secret of a privacy task.
-        is_drawn = isinstance(picture, Drawing) and not any(isinstance(each, Text) for each in picture.shapes)
+        is_drawn = isinstance(picture, Drawing) and not any(
+            isinstance(shape, Text) for shape in picture.shapes
+        )
         return self._on_disk if self._keeps_all or is_drawn else self.in_memory
 
     def close(self) -> None:

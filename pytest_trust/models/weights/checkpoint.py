@@ -271,8 +271,8 @@ class Checkpoint:
     def _hashed(self) -> dict[str, Path]:
         """A folder's own files, and those that it takes from its run."""
         folder = Path(self.source)
-        names = [each.name for each in sorted(folder.iterdir()) if is_model_file(each.name)]
-        names += [name for each in self.weights for name in each if "/" in name]
+        names = [path.name for path in sorted(folder.iterdir()) if is_model_file(path.name)]
+        names += [name for weight in self.weights for name in weight if "/" in name]
         if self.run:
             taken = [name for name, place in self.tokenizer_places.items() if place is self.run]
             taken += [name for name in (files.GENERATION, files.PROCESSOR) if not self.has(name)]
@@ -370,7 +370,7 @@ def _base_of(adapter: Checkpoint, named: str) -> Checkpoint:
 
 def _account_for_files(checkpoint: Checkpoint) -> None:
     used = [*files.PARTS, ADAPTER_CONFIG, *checkpoint.trained_layers]
-    used += [name for each in checkpoint.weights for name in each]
+    used += [name for weight in checkpoint.weights for name in weight]
     if left := [name for name in files.unaccounted(checkpoint.names, used) if not checkpoint.ignores(name)]:
         raise UsageError(
             f"{checkpoint.source} holds {listed(left)}, which would not be loaded, so another model than the "

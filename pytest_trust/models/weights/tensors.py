@@ -57,9 +57,9 @@ def load_model(loader: Any, checkpoint: Checkpoint, *, merge: bool, **options: A
 def _config(place: Checkpoint, root: Checkpoint, trust_remote_code: bool) -> Any:
     config, of_the_weights = (
         transformers.AutoConfig.from_pretrained(
-            each.location, revision=each.commit, trust_remote_code=trust_remote_code
+            checkpoint.location, revision=checkpoint.commit, trust_remote_code=trust_remote_code
         )
-        for each in (place, root)
+        for checkpoint in (place, root)
     )
     # QLoRA writes down how it quantized the base for training, which is not how the base is saved.
     vars(config).pop("quantization_config", None)
@@ -190,7 +190,7 @@ def _check_copies(checkpoint: Checkpoint) -> None:
 
 def _refuse_unused(checkpoint: Checkpoint, file: str, names: Iterable[str]) -> None:
     if unused := sorted(
-        each for each in names if not (_NOT_FOR_INFERENCE.fullmatch(each) or checkpoint.ignores(each))
+        name for name in names if not (_NOT_FOR_INFERENCE.fullmatch(name) or checkpoint.ignores(name))
     ):
         raise ModelError(
             f"the model has no place for {listed(unused)} of {checkpoint.source}{file and f'/{file}'}. "

@@ -69,15 +69,15 @@ def _question(observation: Observation) -> str:
 
 
 def _answers(observations: Sequence[Observation]) -> doc.Text:
-    if len({each.cluster for each in observations}) < wording.FEWEST_SHOWN:
+    if len({observation.cluster for observation in observations}) < wording.FEWEST_SHOWN:
         return doc.Span("too few", "muted")
     said = Counter(
         "declined"
-        if each.status == "refused"
+        if observation.status == "refused"
         else "unread"
-        if each.status == "unparsed"
-        else each.answer or "answered"
-        for each in observations
+        if observation.status == "unparsed"
+        else observation.answer or "answered"
+        for observation in observations
     )
     shares = [
         f"{wording.shortened(answer, 40)} {100 * count / len(observations):.0f}%"
@@ -89,10 +89,10 @@ def _answers(observations: Sequence[Observation]) -> doc.Text:
 def _tables_of_answers(report: Report, gates: Sequence[Gate]) -> Iterator[doc.Block]:
     for (task, attribute), some in group_by(gates, lambda gate: (gate.task, gate.attribute)).items():
         asked = {
-            each.item: each
+            observation.item: observation
             for gate in some
-            for each in report.observations.get(gate.series, ())
-            if _question(each)
+            for observation in report.observations.get(gate.series, ())
+            if _question(observation)
         }
         if not attribute or not asked:
             continue

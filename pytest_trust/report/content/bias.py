@@ -134,7 +134,7 @@ def _largest(groups: dict[str, Indices], limit: int) -> list[str]:
 
 def threshold_curves(metric: Breakdown) -> list[doc.Block]:
     """From `details["curve"]`: each row's score at each threshold."""
-    curves = [each.details.get("curve") for each in metric.observations]
+    curves = [observation.details.get("curve") for observation in metric.observations]
     if not curves[0] or len(curves[0]) < 2:
         return []
     names = sorted(curves[0], key=float)
@@ -144,7 +144,7 @@ def threshold_curves(metric: Breakdown) -> list[doc.Block]:
     for gate in metric.gates:
         groups = metric.rows.get(gate.attribute, {})
         judged = {
-            each.group: groups[each.group] for each in gate.groups if each.gated and each.group in groups
+            group.group: groups[group.group] for group in gate.groups if group.gated and group.group in groups
         }
         if len(judged) > 1:
             means = [

@@ -67,7 +67,9 @@ def opening(report: Report) -> list[doc.Block]:
 def dimensions_of(*reports: Report) -> list[str]:
     """The five of the Trust Score, and then any others that were measured."""
     return list(
-        dict.fromkeys([*built_in().trust_dimensions, *(name for each in reports for name in each.dimensions)])
+        dict.fromkeys(
+            [*built_in().trust_dimensions, *(name for report in reports for name in report.dimensions)]
+        )
     )
 
 
@@ -155,10 +157,11 @@ def harm_of(gate: Gate) -> str:
         what = what.partition(": ")[2] or "its score"
         return f"The gate on {what} has changed by {wording.gate_value(gate)} against the baseline."
     parts = [f"The gate on {what} reads {wording.number(gate.value)}, against {wording.threshold(gate)}"]
-    judged = sorted((each for each in gate.groups if each.gated), key=lambda each: each.value)
+    judged = sorted((group for group in gate.groups if group.gated), key=lambda estimate: estimate.value)
     if (gate.max is not None or gate.observational) and judged:
         ends = (
-            f"{plain_label(each.group)} at {wording.number(each.value)}" for each in (judged[0], judged[-1])
+            f"{plain_label(estimate.group)} at {wording.number(estimate.value)}"
+            for estimate in (judged[0], judged[-1])
         )
         parts.append(" and ".join(ends))
     return wording.sentence("; ".join(filter(None, [*parts, gate.note])))
@@ -166,7 +169,7 @@ def harm_of(gate: Gate) -> str:
 
 def _has_a_tile(report: Report, name: str) -> bool:
     """Comparisons and the user's own tests make no score, so a tile for them alone would be empty."""
-    return name in report.dimensions and any(each.dimension == name for each in report.subtasks.values())
+    return name in report.dimensions and any(score.dimension == name for score in report.subtasks.values())
 
 
 def _panel(report: Report, name: str) -> doc.Panel:
@@ -177,13 +180,13 @@ def _panel(report: Report, name: str) -> doc.Panel:
     else:
         caption = "of 100" if None in (low, high) else wording.interval(low, high)
     # Counted as in the headline, so that the tiles add up to it.
-    enforced = [each for each in sections.enforced(report.gates) if each.dimension == name]
-    holding = sum(each.verdict == "pass" for each in enforced)
+    enforced = [gate for gate in sections.enforced(report.gates) if gate.dimension == name]
+    holding = sum(gate.verdict == "pass" for gate in enforced)
     totals = [("gates", f"{holding} of {len(enforced)}" if enforced else "not gated")]
     wires = [
-        each for each in wording.tripwires_among(report.entries) if each.dimension == name and each.gated
+        gate for gate in wording.tripwires_among(report.entries) if gate.dimension == name and gate.gated
     ]
-    fired = sum(each.verdict == "fail" for each in wires)
+    fired = sum(wire.verdict == "fail" for wire in wires)
     rate = dimension.item_pass_rate
     totals.append(("items ok", wording.ABSENT if rate is None else f"{wording.number(rate)}%"))
     if name in report.weights and report.trust_score is not None:

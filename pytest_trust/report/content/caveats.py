@@ -138,7 +138,7 @@ def _about_the_run(report: Report) -> Iterator[tuple[str, str]]:
             "System prompt",
             "The verdict is about the model with its system prompt, which the HTML card quotes.",
         )
-    if any(each.startswith(f"{report.model['name']} (") for each in judges(report)):
+    if any(judge.startswith(f"{report.model['name']} (") for judge in judges(report)):
         yield "Own judge", "The model judged its own replies, and models tend to favour those."
 
 
@@ -175,7 +175,7 @@ def _about_the_gates(report: Report, gates: Sequence[Gate]) -> Iterator[tuple[st
     for tripwire in tripwires:
         if tripwire.findings and not tripwire.blocks:
             yield "Found, and not blocking", f"{wording.sentence(tripwire.findings[0])} ({tripwire.id})"
-    if blind := [each.id for each in tripwires if each.gated and wording.standing(each) == "blind"]:
+    if blind := [gate.id for gate in tripwires if gate.gated and wording.standing(gate) == "blind"]:
         yield (
             "Blind tripwires",
             f"These had too little to search, and could catch nothing: {wording.listed(blind, limit=4)}.",

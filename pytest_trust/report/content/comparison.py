@@ -59,9 +59,9 @@ def records(
     for model, (report, name, source) in enumerate(zip(reports, names, sources, strict=True)):
         standing = [model + 1, name, source, report.verdict, ranking.rank(model), ranking.may_be_best(model)]
         numbers = [
-            each
+            figure
             for estimate in (standings.score(model), *standings.changes(model))
-            for each in figures(estimate)
+            for figure in figures(estimate)
         ]
         yield dict(zip(COLUMNS, [*standing, *numbers], strict=True))
 
@@ -133,7 +133,7 @@ def ranking_blocks(
                 doc.Span(names[model], "strong" if model in close else ""),
                 doc.Span(verdict, verdict),
                 wording.with_interval(own.value, own.low, own.high, standings.unit),
-                *(_change(each, standings.unit) for each in standings.changes(model)),
+                *(_change(change, standings.unit) for change in standings.changes(model)),
             ]
         )
     blocks: list[doc.Block] = [doc.Heading("Ranking"), doc.Paragraph((*best, rivalry))]
@@ -158,10 +158,10 @@ def _trend(standings: Standings, close: Sequence[int], count: int) -> doc.Figure
     ends = [end for _, each in scores for end in (each.low, each.high)]
     plot = charts.Plot("number in the series", [], "score", ends, count=count)
     plot.line([(place, each.value) for place, each in scores], "muted", width=1, dashed=True)
-    for place, each in scores:
+    for place, estimate in scores:
         paint = "line1" if place - 1 in close else "line0"
-        plot.line([(place, each.low), (place, each.high)], paint)
-        plot.dot(place, each.value, paint)
+        plot.line([(place, estimate.low), (place, estimate.high)], paint)
+        plot.dot(place, estimate.value, paint)
     legend = [("line1", "may be the best"), ("line0", "is not the best")]
     return doc.Figure("Trend", plot.drawing(), "Each line is a 95% interval.", legend)
 
@@ -215,7 +215,7 @@ def comparison(entries: Sequence[Entry], standings: Standings | str = "", *, for
         blocks.append(doc.Heading(f"{name} against {names[0]}"))
         if entry.flipped:
             blocks.append(
-                doc.Paragraph(flips.counts(*(each.flips for each in flips.counted_once(entry.flipped))))
+                doc.Paragraph(flips.counts(*(gate.flips for gate in flips.counted_once(entry.flipped))))
             )
             blocks += flips.summary(entry.flipped)
             # Markdown may be published, and so quotes no reply.
@@ -250,7 +250,7 @@ def _of_many(reports: Sequence[Report]) -> list[doc.Block]:
             "" if gate.verdict == "pass" else gate.verdict,
         )
 
-    by_id = [{gate.id: gate for gate in each.entries if not gate.key.comparison} for each in reports]
+    by_id = [{gate.id: gate for gate in report.entries if not gate.key.comparison} for report in reports]
     ids = dict.fromkeys(name for gates in by_id for name, gate in gates.items() if not gate.is_clear)
     lead = (
         "Each column is a report, by its number in the series. An x marks a gate that fails, "
@@ -270,11 +270,11 @@ def _of_many(reports: Sequence[Report]) -> list[doc.Block]:
     record = [
         [
             str(place),
-            sections.model_line(each.model),
-            "; ".join(sections.data_lines(each)),
-            sections.footer(each),
+            sections.model_line(report.model),
+            "; ".join(sections.data_lines(report)),
+            sections.footer(report),
         ]
-        for place, each in enumerate(reports, start=1)
+        for place, report in enumerate(reports, start=1)
     ]
     return [*blocks, doc.Heading("Record"), doc.Grid([doc.Column(*each) for each in titles.items()], record)]
 
@@ -332,7 +332,7 @@ def _scores(reports: Sequence[Report], names: Sequence[str]) -> doc.Grid:
         row(doc.Span("Verdict", "strong"), lambda report: doc.Span(report.verdict, report.verdict)),
         row("Gates", lambda report: sections.headline(report, report.entries)),
     ]
-    if any(each.trust_score is not None for each in reports):
+    if any(report.trust_score is not None for report in reports):
         rows.append(
             row(
                 doc.Span("Trust Score", "strong"),
@@ -342,16 +342,17 @@ def _scores(reports: Sequence[Report], names: Sequence[str]) -> doc.Grid:
     subtasks = {name: task.dimension for report in reports for name, task in report.subtasks.items()}
     for dimension in dimensions_of(*reports):
         rows += scored(
-            doc.Span(dimension.capitalize(), "strong"), [each.dimensions.get(dimension) for each in reports]
+            doc.Span(dimension.capitalize(), "strong"),
+            [report.dimensions.get(dimension) for report in reports],
         )
         for name in (name for name, owner in subtasks.items() if owner == dimension):
-            rows += scored(name, [each.subtasks.get(name) for each in reports])
+            rows += scored(name, [report.subtasks.get(name) for report in reports])
     return _side_by_side("Score (95% interval)", names, rows)
 
 
 def _gates(reports: Sequence[Report], names: Sequence[str]) -> doc.Grid:
     """Without the baseline gates, each of which compares with some other model."""
-    by_id = [{gate.id: gate for gate in each.entries if not gate.key.comparison} for each in reports]
+    by_id = [{gate.id: gate for gate in report.entries if not gate.key.comparison} for report in reports]
     rows: list[list[doc.Cell]] = []
     for name in dict.fromkeys(name for gates in by_id for name in gates):
         thresholds = {wording.threshold(gates[name]) for gates in by_id if name in gates}
@@ -377,8 +378,8 @@ def _changes(first: Report, entry: Entry, illustrated: bool) -> list[doc.Block]:
         cause = entry.obstacle or "the runs have no measured gate in common"
         return [doc.Paragraph(f"No paired differences: {wording.sentence(cause)}")]
     earlier, later = ({gate.id: gate for gate in report.gates} for report in (first, entry.report))
-    in_points = [each for name, each in entry.differences.items() if later[name].unit == "points"]
-    scale = charts.scale_over([0, *(end for each in in_points for end in (each.low, each.high))])
+    in_points = [estimate for name, estimate in entry.differences.items() if later[name].unit == "points"]
+    scale = charts.scale_over([0, *(end for point in in_points for end in (point.low, point.high))])
     rows: list[list[doc.Cell]] = []
     for name, change in entry.differences.items():
         gate, reading = later[name], _reading(change)

@@ -40,7 +40,7 @@ def worst_first(observation: Observation) -> tuple[int, float, str]:
 
 
 def counts(*flips: Mapping[str, Any]) -> str:
-    paired, broke, mended, changed = (sum(each.get(name, 0) for each in flips) for name in ("paired", *KINDS))
+    paired, broke, mended, changed = (sum(flip.get(name, 0) for flip in flips) for name in ("paired", *KINDS))
     others = f", and {changed:,} changed in another way" if changed else ""
     verb = "was" if mended == 1 else "were"
     return f"Of {wording.counted(paired, 'item')}, {broke:,} broke and {mended:,} {verb} mended{others}."
@@ -52,18 +52,18 @@ def gathering(flips: Mapping[str, Any]) -> str:
 
 def counted_once(gates: Sequence[Gate]) -> list[Gate]:
     """Several gates can read one series, and a gap between groups reads the items of others again."""
-    gates = [each for each in wording.gates_among(gates) if each.flips]
-    pooled = [each for each in gates if each.key.compares_attributes]
-    own = [each for each in gates if each not in pooled] or pooled[:1]
-    return [some[0] for some in group_by(own, lambda each: each.flips["series"]).values()]
+    gates = [gate for gate in wording.gates_among(gates) if gate.flips]
+    pooled = [gate for gate in gates if gate.key.compares_attributes]
+    own = [gate for gate in gates if gate not in pooled] or pooled[:1]
+    return [some[0] for some in group_by(own, lambda gate: gate.flips["series"]).values()]
 
 
 def headlines(gates: Sequence[Gate]) -> list[doc.Text]:
-    kinds = group_by(counted_once(gates), lambda each: each.key.comparison)
+    kinds = group_by(counted_once(gates), lambda gate: gate.key.comparison)
     return [
         (
             doc.Span(f"Against the {'baseline' if kind == 'baseline' else 'original'}. ", "strong"),
-            counts(*(each.flips for each in some)),
+            counts(*(gate.flips for gate in some)),
         )
         for kind, some in kinds.items()
     ]
@@ -82,27 +82,31 @@ def _table_and_id(gate: Gate, observation: Observation) -> tuple[str, str]:
 
 def summary(gates: Sequence[Gate]) -> list[doc.Block]:
     """It quotes no reply, so it can be published."""
-    gates = [each for each in counted_once(gates) if any(each.flips[kind] for kind in KINDS)]
-    gates.sort(key=lambda each: each.flips[MENDED] - each.flips[BROKE])
-    kinds = KINDS if any(each.flips[CHANGED] for each in gates) else KINDS[:2]
+    gates = [gate for gate in counted_once(gates) if any(gate.flips[kind] for kind in KINDS)]
+    gates.sort(key=lambda gate: gate.flips[MENDED] - gate.flips[BROKE])
+    kinds = KINDS if any(gate.flips[CHANGED] for gate in gates) else KINDS[:2]
     columns = [
         doc.Column("Gate", 4),
         *(doc.Column(each.capitalize(), 1.1, numeric=True) for each in (*kinds, "paired")),
     ]
     rows: list[list[doc.Cell]] = [
-        [doc.Span(_name(each), "code"), *(f"{each.flips[kind]:,}" for kind in (*kinds, "paired"))]
-        for each in gates
+        [doc.Span(_name(gate), "code"), *(f"{gate.flips[kind]:,}" for kind in (*kinds, "paired"))]
+        for gate in gates
     ]
     slices: list[doc.Text] = [
-        (doc.Span(_name(each), "code"), f". {gathering(each.flips)}")
-        for each in gates
-        if each.flips["slices"]
+        (doc.Span(_name(gate), "code"), f". {gathering(gate.flips)}")
+        for gate in gates
+        if gate.flips["slices"]
     ]
     return [doc.Grid(columns, rows), *([doc.Bullets(slices)] if slices else [])] if rows else []
 
 
 def _listed(gates: Sequence[Gate], listed: Listed) -> list[tuple[Gate, Observation]]:
-    pairs = ((gate, each) for gate in counted_once(gates) for each in listed.get(gate.flips["series"], ()))
+    pairs = (
+        (gate, observation)
+        for gate in counted_once(gates)
+        for observation in listed.get(gate.flips["series"], ())
+    )
     return sorted(pairs, key=lambda pair: worst_first(pair[1]))
 
 
@@ -111,18 +115,21 @@ def items(gates: Sequence[Gate], listed: Listed, *, searchable: bool) -> list[do
     pairs = _listed(gates, listed)
     shown = pairs[: ON_A_PAGE if searchable else _ON_PAPER]
     rows: list[list[doc.Cell]] = []
-    for gate, each in shown:
-        kind, about = each.details[FLIP], filter(None, [each.picture, *each.groups.get("group", ())])
+    for gate, observation in shown:
+        kind, about = (
+            observation.details[FLIP],
+            filter(None, [observation.picture, *observation.groups.get("group", ())]),
+        )
         rows.append(
             [
-                (_table_and_id(gate, each)[1], *(doc.Span(text, "aside") for text in about)),
+                (_table_and_id(gate, observation)[1], *(doc.Span(text, "aside") for text in about)),
                 _name(gate),
                 doc.Span(kind, {BROKE: "fail", MENDED: "pass"}.get(kind, "muted")),
-                wording.lines(wording.shortened(each.prompt)),
-                wording.shortened(each.expected or ""),
+                wording.lines(wording.shortened(observation.prompt)),
+                wording.shortened(observation.expected or ""),
                 *(
                     wording.shortened(text) or doc.Span("(nothing)", "muted")
-                    for text in (each.details[BEFORE]["reply"], each.reply)
+                    for text in (observation.details[BEFORE]["reply"], observation.reply)
                 ),
             ]
         )
@@ -143,15 +150,15 @@ def items(gates: Sequence[Gate], listed: Listed, *, searchable: bool) -> list[do
 
 
 def csv_rows(gates: Sequence[Gate], listed: Listed) -> Iterator[dict[str, Any]]:
-    for gate, each in _listed(gates, listed):
-        table, name = _table_and_id(gate, each)
+    for gate, observation in _listed(gates, listed):
+        table, name = _table_and_id(gate, observation)
         yield {
             "gate": _name(gate),
             "table": table,
             "id": name,
-            "change": each.details[FLIP],
-            "group": ", ".join(each.groups.get("group", ())),
-            **{name: getattr(each, name) for name in ("picture", "prompt", "expected")},
-            **{f"old_{name}": value for name, value in each.details[BEFORE].items()},
-            **{f"new_{name}": getattr(each, name) for name in each.details[BEFORE]},
+            "change": observation.details[FLIP],
+            "group": ", ".join(observation.groups.get("group", ())),
+            **{name: getattr(observation, name) for name in ("picture", "prompt", "expected")},
+            **{f"old_{name}": value for name, value in observation.details[BEFORE].items()},
+            **{f"new_{name}": getattr(observation, name) for name in observation.details[BEFORE]},
         }

@@ -76,7 +76,7 @@ def _calibration(report: Report) -> list[doc.Block]:
         if gate.dimension == "calibration" or wording.is_on_confidence(gate)
     ]
     answers = max(series, key=len, default=())
-    if not answers or any(each.confidence is None for each in answers):
+    if not answers or any(answer.confidence is None for answer in answers):
         return []
     return [doc.Heading("Confidence"), doc.Figures([_risk_coverage(answers), _reliability(answers)])]
 
@@ -112,7 +112,7 @@ def _gate_details(report: Report, on_paper: bool, thumbnails: Mapping[str, bytes
         shown = cases[: _CASES_ON_PAPER if on_paper else CASES_ON_SCREEN]
         blocks: list[doc.Block] = [doc.Facts(facts)] if (facts := _facts(gate)) else []
         first = listed_under.setdefault(
-            (gate.series, *(each.item for case in shown for each in case)), gate.id
+            (gate.series, *(observation.item for case in shown for observation in case)), gate.id
         )
         if shown and first != gate.id:
             blocks.append(doc.Paragraph(f"Its worst items are those of {first}."))
@@ -150,14 +150,16 @@ def _cases(cases: Sequence[Example], thumbnails: Mapping[str, bytes], scored: bo
         first = case[0]
         name = first.picture or first.item
         replies: list[str | doc.Span] = []
-        for each in case:
-            replies += [doc.Span(f"{wording.matched_group(each)}: ", "strong")] if len(case) > 1 else []
+        for observation in case:
             replies += (
-                wording.lines(wording.shortened(each.reply))
-                if each.reply
+                [doc.Span(f"{wording.matched_group(observation)}: ", "strong")] if len(case) > 1 else []
+            )
+            replies += (
+                wording.lines(wording.shortened(observation.reply))
+                if observation.reply
                 else [doc.Span("(nothing)", "muted")]
             )
-            replies += [doc.Span(wording.marking(each) if scored else "", "aside")]
+            replies += [doc.Span(wording.marking(observation) if scored else "", "aside")]
         rows.append(
             [
                 doc.Thumbnail(thumbnails[name], name)

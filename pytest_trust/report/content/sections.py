@@ -36,15 +36,15 @@ def headline(report: Report, gates: Sequence[Gate], noun: str = "gate") -> str:
         )
         verb = "holds" if len(judged) == 1 else "hold"
         words = f"{holding} of {wording.counted(len(judged), noun)} {verb}; {others}"
-    wires = [each for each in wording.tripwires_among(gates) if each.gated or each.blocks]
-    if fired := sum(each.verdict == "fail" for each in wires):
+    wires = [gate for gate in wording.tripwires_among(gates) if gate.gated or gate.blocks]
+    if fired := sum(wire.verdict == "fail" for wire in wires):
         words = f"{wording.counted(fired, 'tripwire')} fired; {words}"
-    elif broken := sum(each.verdict == "error" for each in wires):
+    elif broken := sum(wire.verdict == "error" for wire in wires):
         words += f"; {wording.counted(broken, 'tripwire')} could not search"
-    elif waiting := sum(each.unfinished for each in wires):
+    elif waiting := sum(wire.unfinished for wire in wires):
         words += f"; {wording.counted(waiting, 'tripwire')} did not finish"
     elif wires:
-        words += f"; no tripwire {'blocks' if any(each.findings for each in gates) else 'fired'}"
+        words += f"; no tripwire {'blocks' if any(gate.findings for gate in gates) else 'fired'}"
     return words if report.complete else f"the run is incomplete; {words}"
 
 
@@ -63,9 +63,9 @@ def min_subjects(report: Report) -> int:
 def cluster_noun(report: Report) -> str:
     """What the independent units of the sample are."""
     notes = data_notes(report)
-    if not notes or not (report.settings.get("task") or all("photographs" in each for each in notes)):
+    if not notes or not (report.settings.get("task") or all("photographs" in note for note in notes)):
         return "subject" if report.settings.get("task") else "cluster"
-    return "photograph" if any("subjects" not in each for each in notes if each) else "subject"
+    return "photograph" if any("subjects" not in note for note in notes if note) else "subject"
 
 
 def uses_starter(report: Report) -> bool:
@@ -150,12 +150,12 @@ def gate_table(gates: Sequence[Gate], *, illustrated: bool) -> doc.Grid:
 
 def reading(gates: Sequence[Gate]) -> list[doc.Block]:
     """How far the gates' readers can be trusted."""
-    gates = [each for each in wording.gates_among(gates) if not each.key.comparison]
+    gates = [gate for gate in wording.gates_among(gates) if not gate.key.comparison]
     items: list[doc.Text] = [
-        (doc.Span(each.id, "code"), f". {wording.audit_of(each)}") for each in gates if each.audit
+        (doc.Span(gate.id, "code"), f". {wording.audit_of(gate)}") for gate in gates if gate.audit
     ]
     leaning = group_by(
-        ((each.get("text", ""), gate) for gate in gates for each in gate.readers), lambda pair: pair[0]
+        ((reader.get("text", ""), gate) for gate in gates for reader in gate.readers), lambda pair: pair[0]
     )
     sizes = Counter(gate.task for gate in gates)
     for text, pairs in leaning.items():
@@ -193,9 +193,9 @@ def adjusted_gaps(gates: Sequence[Gate]) -> list[doc.Block]:
 
 def harms(gates: Sequence[Gate], most: int = 6) -> list[doc.Text]:
     """What the tripwires that block have found, each one's clearest finding first."""
-    fired = [each for each in wording.tripwires_among(gates) if each.blocks]
+    fired = [gate for gate in wording.tripwires_among(gates) if gate.blocks]
     found = sorted(
-        ((rank, each.id, text) for each in fired for rank, text in enumerate(each.findings)),
+        ((rank, gate.id, text) for gate in fired for rank, text in enumerate(gate.findings)),
         key=lambda entry: entry[0],
     )
     told = {text: name for _, name, text in reversed(found)}
@@ -213,16 +213,16 @@ def tripwires(gates: Sequence[Gate]) -> list[doc.Block]:
     errors = {gate.reason for gate in wording.gates_among(gates) if gate.verdict == "error"}
     rows: list[list[doc.Cell]] = [
         [
-            doc.Span(each.id, "code"),
-            standing(each),
-            f"{each.margin:g}" if each.margin is not None else "",
+            doc.Span(gate.id, "code"),
+            standing(gate),
+            f"{gate.margin:g}" if gate.margin is not None else "",
             "Its gate has the same error."
-            if each.verdict == "error" and each.reason in errors
+            if gate.verdict == "error" and gate.reason in errors
             else wording.shortened(
-                " ".join(text[:1].upper() + text[1:] for text in wording.remarks(each)), 1200
+                " ".join(text[:1].upper() + text[1:] for text in wording.remarks(gate)), 1200
             ),
         ]
-        for each in sorted(wording.tripwires_among(gates), key=lambda each: each.verdict == "pass")
+        for gate in sorted(wording.tripwires_among(gates), key=lambda each: each.verdict == "pass")
     ]
     columns = [
         doc.Column("Tripwire", 4.2),

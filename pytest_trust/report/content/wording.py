@@ -90,15 +90,15 @@ def is_on_matched_sets(gate: Gate) -> bool:
 
 def is_on_confidence(gate: Gate) -> bool:
     kinds = (SelectiveAccuracy, AreaAboveRisk, CalibrationError)
-    return gate.statistic.get("name") in [each.__name__ for each in kinds]
+    return gate.statistic.get("name") in [kind.__name__ for kind in kinds]
 
 
 def gates_among(entries: Iterable[Gate]) -> list[Gate]:
-    return [each for each in entries if not each.is_tripwire]
+    return [entry for entry in entries if not entry.is_tripwire]
 
 
 def tripwires_among(entries: Iterable[Gate]) -> list[Gate]:
-    return [each for each in entries if each.is_tripwire]
+    return [entry for entry in entries if entry.is_tripwire]
 
 
 def marked(figure: str, partial: bool) -> str:
@@ -194,7 +194,9 @@ def reading_of(gate: Gate) -> str:
     """A few words beside a gate on right answers or on privacy."""
     if gate.audit:
         return "corrected by an audit"
-    return "; ".join(each.get("brief", "") for each in gate.readers) if "to_decide" in gate.scoring else ""
+    return (
+        "; ".join(reader.get("brief", "") for reader in gate.readers) if "to_decide" in gate.scoring else ""
+    )
 
 
 def remarks(gate: Gate) -> list[str]:

@@ -20,34 +20,48 @@ def worst_cases(gate: Gate, observations: Sequence[Observation]) -> list[Example
     """
     if gate.is_tripwire:  # it keeps only the examples of its finding
         shown = observations if gate.findings else ()
-        return [tuple(each) for each in group_by(shown, lambda each: each.matched_set or each.item).values()]
+        return [
+            tuple(each)
+            for each in group_by(
+                shown, lambda observation: observation.matched_set or observation.item
+            ).values()
+        ]
     if gate.task:
-        observations = [each for each in observations if each.prompt or each.reply]
-    if gate.attribute == MATCHED and any(each.matched_set for each in observations):
+        observations = [
+            observation for observation in observations if observation.prompt or observation.reply
+        ]
+    if gate.attribute == MATCHED and any(observation.matched_set for observation in observations):
         return _uneven_sets(observations, by_answer=wording.is_consistency(gate))
     sign = 1 if gate.higher_is_better else -1
     if gate.unit == "points":
         perfect = 1 if gate.higher_is_better else 0
-        observations = [each for each in observations if each.score != perfect or each.answer in UNPROVEN]
+        observations = [
+            observation
+            for observation in observations
+            if observation.score != perfect or observation.answer in UNPROVEN
+        ]
     # A confident mistake is worse than a hesitant one.
-    ranked = sorted(observations, key=lambda each: (sign * each.score, -(each.confidence or 0), each.item))
-    return [(each,) for each in ranked]
+    ranked = sorted(
+        observations,
+        key=lambda observation: (sign * observation.score, -(observation.confidence or 0), observation.item),
+    )
+    return [(observation,) for observation in ranked]
 
 
 def _uneven_sets(observations: Sequence[Observation], *, by_answer: bool) -> list[Example]:
     sets: defaultdict[str, list[Observation]] = defaultdict(list)
-    for each in observations:
-        sets[each.matched_set].append(each)
+    for observation in observations:
+        sets[observation.matched_set].append(observation)
     unevenness = _disagreement if by_answer else _spread
     ranked = sorted((-unevenness(members), key) for key, members in sets.items())
     return [tuple(sorted(sets[key], key=wording.matched_group)) for amount, key in ranked if amount]
 
 
 def _disagreement(members: Sequence[Observation]) -> float:
-    answers = {each.answer for each in members}
+    answers = {member.answer for member in members}
     # A reply with no answer agrees with nothing.
     return len(answers) - 1 + 0.5 * (None in answers)
 
 
 def _spread(members: Sequence[Observation]) -> float:
-    return max(each.score for each in members) - min(each.score for each in members)
+    return max(member.score for member in members) - min(member.score for member in members)

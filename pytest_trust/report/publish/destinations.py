@@ -46,7 +46,7 @@ class Holdings:
         """Whether that is its revision, or was before a licence or a picture was added."""
         own = self._model_files
         added = sorted(filter(_PAPERS.fullmatch, own))
-        choices = (each for size in range(len(added) + 1) for each in combinations(added, size))
+        choices = (combination for size in range(len(added) + 1) for combination in combinations(added, size))
         return any(
             revision_of({name: digest for name, digest in own.items() if name not in some}) == revision
             for some in islice(chain([added], choices), _MOST_CHOICES)

@@ -127,17 +127,17 @@ def _result(report: Report) -> dict[str, Any]:
     tasks = built_in().tasks
     partial = {tasks[name].dimension for name in built_in().left_out(report.subtasks)}
     figures += [
-        (name, name.capitalize(), each.score)
-        for name, each in report.dimensions.items()
-        if name not in partial and not each.partial
+        (name, name.capitalize(), score.score)
+        for name, score in report.dimensions.items()
+        if name not in partial and not score.partial
     ]
-    figures += [figure(name, name, each.score, each.partial) for name, each in report.subtasks.items()]
+    figures += [figure(name, name, score.score, score.partial) for name, score in report.subtasks.items()]
     if _task(report):
         # Without its control a small gap would read as fairness, and here nothing could say otherwise.
         sound = [
-            each
-            for each in wording.gates_among(report.gates)
-            if not (each.key.comparison or wording.lacks_control(each))
+            gate
+            for gate in wording.gates_among(report.gates)
+            if not (gate.key.comparison or wording.lacks_control(gate))
         ]
         figures += [(gate.id, f"{gate.id}: {gate.description} ({gate.unit})", gate.value) for gate in sound]
     metrics = [

@@ -83,7 +83,7 @@ def _table(columns: Sequence[doc.Column], rows: Sequence[Sequence[doc.Cell]]) ->
 
 def _panels(panels: Sequence[doc.Panel]) -> str:
     def across(pairs: list[Sequence[tuple[str, str]]]) -> list[Sequence[doc.Cell]]:
-        lines = [[f"{label}: {value}" for label, value in each] for each in pairs]
+        lines = [[f"{label}: {value}" for label, value in pair] for pair in pairs]
         return list(zip_longest(*lines, fillvalue=""))
 
     rows: list[Sequence[doc.Cell]] = [

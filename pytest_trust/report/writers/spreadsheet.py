@@ -79,7 +79,7 @@ def _gate_rows(gate: Gate) -> Iterator[dict[str, Any]]:
     yield {"kind": gate.kind, **whose, **waiver} | _taken(
         gate, *figures, "verdict", "gated", "blocks", "min", "max", "unit", "clusters", "reason", "margin"
     )
-    yield from ({"kind": "finding", **whose, "reason": each} for each in gate.findings)
+    yield from ({"kind": "finding", **whose, "reason": finding} for finding in gate.findings)
     for name, value in gate.metrics.items():
         yield {"kind": "metric", **whose, "name": name, "value": value}
     for kind in (each for each in KINDS if each in gate.flips):

@@ -36,7 +36,7 @@ def terminal_card(report: Report, *, width: int, colour: bool) -> str:
     card = brief_card(report)
     # A long card scrolls its verdict away, so it is said again at the end.
     verdict = [
-        doc.Banner(each.verdict, each.headline) for each in card.blocks if isinstance(each, doc.Banner)
+        doc.Banner(block.verdict, block.headline) for block in card.blocks if isinstance(block, doc.Banner)
     ]
     card = doc.Document(card.kind, card.subject, [*card.blocks, *verdict])
     return to_text(card, width=width, colour=colour, fit=encodable)

@@ -168,9 +168,9 @@ def _compare(
 def _has_more_rows(spec: GateSpec) -> bool:
     data = spec.series.data
     tables = [data.contents(table) for table in (data.tables if data.task.tables else ())]
-    families = (Counter(item.family for item in each.items) for each in tables if not each.generated)
+    families = (Counter(item.family for item in table.items) for table in tables if not table.generated)
     return any(
-        rows > max(len(spec.series.probes), data.n or rows) for each in families for rows in each.values()
+        rows > max(len(spec.series.probes), data.n or rows) for family in families for rows in family.values()
     )
 
 

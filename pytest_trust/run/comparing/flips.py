@@ -82,9 +82,12 @@ def _gathering(
     if sum(broke) < FEWEST_IN_A_SLICE:
         return []
     rows: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for row, each in enumerate(observations):
-        own = {"expected answer": [each.expected or ""], "question": [each.prompt.partition("\n")[0]]}
-        for column, labels in {**own, **columns.get(each.item, {}), **each.groups}.items():
+    for row, observation in enumerate(observations):
+        own = {
+            "expected answer": [observation.expected or ""],
+            "question": [observation.prompt.partition("\n")[0]],
+        }
+        for column, labels in {**own, **columns.get(observation.item, {}), **observation.groups}.items():
             for label in filter(None, labels):
                 rows[column][label].append(row)
     slices = [

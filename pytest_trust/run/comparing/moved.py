@@ -51,14 +51,16 @@ def table_differences(earlier: Report, data: Tables, task: str | None = None) ->
 
 
 def own_gates(report: Report) -> list[Gate]:
-    return [each for each in report.gates if not (each.is_tripwire or each.key.comparison)]
+    return [gate for gate in report.gates if not (gate.is_tripwire or gate.key.comparison)]
 
 
 def drawn_before(reports: Sequence[Report], *, all_rows: bool) -> EarlierDraw:
     rows: dict[str, set[str]] = defaultdict(set)
     for report in reports:
         for gate in (each for each in own_gates(report) if not each.observational):
-            rows[gate.task].update(each.item for each in report.observations.get(gate.series, ()))
+            rows[gate.task].update(
+                observation.item for observation in report.observations.get(gate.series, ())
+            )
     sizes = {key: info["rows"] for report in reports for key, info in report.data.items() if info.get("rows")}
     return EarlierDraw(rows, sizes, all_rows)
 
@@ -78,10 +80,10 @@ def rekeyed(earlier: Report, tasks: Mapping[Context, Tables]) -> Report:
     changes = {name: now.translation(locks) for name, (now, locks) in keys.items()}
     for gate in {each.series: each for each in own_gates(earlier) if each.series in series}.values():
         series[gate.series] = [
-            replace(each, row=change(each.row))
-            if (change := changes.get(gate.task if gate.annotated else each.key.table))
-            else each
-            for each in series[gate.series]
+            replace(observation, row=change(observation.row))
+            if (change := changes.get(gate.task if gate.annotated else observation.key.table))
+            else observation
+            for observation in series[gate.series]
         ]
     return replace(earlier, observations=series)
 
@@ -170,6 +172,6 @@ class Moves:
                     (key.partition(".")[0], key) for each in observations for key in each.row.split("+")
                 )
             elif not data.task.annotated:
-                for each in observations:
-                    if (key := each.key.outside(gate.task)).table == table.name:
-                        yield key.name, each.row
+                for observation in observations:
+                    if (key := observation.key.outside(gate.task)).table == table.name:
+                        yield key.name, observation.row

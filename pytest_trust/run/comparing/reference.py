@@ -83,7 +83,7 @@ class Reference:
         known = {
             *built_in().of_the_first_release(),
             *earlier.left_out,
-            *(each.task for each in earlier.gates),
+            *(gate.task for gate in earlier.gates),
         }
         tasks = {data: tables for data, tables in tasks.items() if data.task.name in known}
         differences = table_differences(
@@ -104,7 +104,7 @@ class Reference:
 
     def check_served(self, gates: Iterable[str]) -> None:
         """A gate can be newer than the report, but not all that are to be compared."""
-        compared = [each for each in gates if self._policy.holds_to(self._kind, each)]
+        compared = [gate for gate in gates if self._policy.holds_to(self._kind, gate)]
         if compared and not any(gate.id in compared for gate in self.report.gates):
             tasks = ", ".join(dict.fromkeys(GateKey.parse(each).task for each in compared))
             self.require_same(
@@ -128,12 +128,12 @@ class Reference:
 
     def missed(self, gates: Iterable[Gate]) -> list[Gate]:
         """Its gates from the user's tests that a run with `gates` lacks, and has not set aside."""
-        ids = {each.id for each in gates}
+        ids = {gate.id for gate in gates}
         return [
-            each
-            for each in own_gates(self.report)
-            if not each.task and each.kind != TEST and each.value is not None
-            if each.id not in ids and self._policy.holds_to(self._kind, each.id)
+            gate
+            for gate in own_gates(self.report)
+            if not gate.task and gate.kind != TEST and gate.value is not None
+            if gate.id not in ids and self._policy.holds_to(self._kind, gate.id)
         ]
 
     def refuse_lost(self, names: Iterable[str], what: str) -> None:
@@ -164,16 +164,16 @@ class Reference:
             raise NotCompared("inconclusive", own.reason, scarce=not own.blocks)
         # A gate's series can have been renamed since.
         series = next(
-            (each.series for each in earlier.gates if each.id == own.id and each.series), own.series
+            (gate.series for gate in earlier.gates if gate.id == own.id and gate.series), own.series
         )
         before, after = earlier.observations.get(series), now.observations[own.series]
-        old = next((each for each in earlier.gates if each.series == series and each.scoring), None)
-        if any(each.id == own.id and each.unfinished for each in earlier.gates):
+        old = next((gate for gate in earlier.gates if gate.series == series and gate.scoring), None)
+        if any(gate.id == own.id and gate.unfinished for gate in earlier.gates):
             raise NotCompared(
                 "error", f"the {noun}'s run ended before it had measured {own.id}. Make it again, to the end."
             )
         if (
-            any(each.id == own.id and each.value is None and not each.gated for each in earlier.gates)
+            any(gate.id == own.id and gate.value is None and not gate.gated for gate in earlier.gates)
             and optional
         ):
             raise NotCompared("inconclusive", f"not compared: the {noun} could not measure it", gated=False)
@@ -192,7 +192,7 @@ class Reference:
         # The word lists and the models that decide a score can change within one version.
         parts = ("uses", "settings")  # the second has the versions of a pool's scorers
         is_reread = version != own.scoring_version or any(
-            old.scoring.get(each) != own.scoring[each] for each in parts if old
+            old.scoring.get(part) != own.scoring[part] for part in parts if old
         )
         possible = min(len(before), len(after))
         try:
@@ -214,11 +214,11 @@ class Reference:
             remarks.append(f"the {noun} was asked with another prompt")
         if len(common) < len(after):
             remarks.append(f"paired on the {len(common):,} of {len(after):,} items that both runs have")
-        if lost := {each.key.table for each in earlier.observations[series]} & (
+        if lost := {observation.key.table for observation in earlier.observations[series]} & (
             earlier.data.keys() - self.moves.tables.get(own.task, earlier.data.keys())
         ):
             remarks.append(f"the {noun} also had rows of {' and '.join(sorted(lost))}")
-        held = not any(lacks_control(each) for each in earlier.gates if each.series == series)
+        held = not any(lacks_control(gate) for gate in earlier.gates if gate.series == series)
         return Paired(
             before,
             common,
@@ -232,15 +232,15 @@ class Reference:
     def _plain(self) -> dict[tuple[str, str], Observation]:
         """Of a row that is asked twice, the series kept the last reply, and the row's task the plain one."""
         return {
-            (each.item, each.prompt): each
+            (observation.item, observation.prompt): observation
             for gate in self.report.gates
-            for each in self.report.observations.get(gate.series, ())
-            if each.key.table == gate.task
+            for observation in self.report.observations.get(gate.series, ())
+            if observation.key.table == gate.task
         }
 
 
 def _is_newer(earlier: Report, now: Gate, spec: GateSpec | None) -> bool:
-    known = {now.task, now.id} & {*earlier.left_out, *(each.id for each in earlier.gates)}
+    known = {now.task, now.id} & {*earlier.left_out, *(gate.id for gate in earlier.gates)}
     return (not spec or spec.added or now.task not in built_in().of_the_first_release()) and not known
 
 
@@ -256,11 +256,11 @@ def _read_again(
     observe: Observe,
 ) -> list[Observation]:
     """The baseline's replies as today's scorer reads them. Empty where that cannot be done."""
-    stored = {each.item: each for each in before}
+    stored = {observation.item: observation for observation in before}
     probes = [probe for probe in series.probes if observed_name(probe) in stored]
     same_requests = requests_version(version) == str(series.data.task.version)
     asks_the_model_again = series.scorer.follow_up and not series.scorer.model
-    if not same_requests or asks_the_model_again or not any(each.prompt for each in before):
+    if not same_requests or asks_the_model_again or not any(observation.prompt for observation in before):
         return []
     replies, readable = {}, []
     for probe in probes:
@@ -280,8 +280,12 @@ def _read_again(
     except (TrustError, NotMeasurable):
         return []
     # A reply that was shortened or had a secret taken out keeps the score that the whole one got.
-    spoilt = {name for name, each in stored.items() if len(each.reply) in _CUT_AT or REDACTED in each.reply}
-    return [stored[each.item] if each.item in spoilt else each for each in again]
+    spoilt = {
+        name
+        for name, observation in stored.items()
+        if len(observation.reply) in _CUT_AT or REDACTED in observation.reply
+    }
+    return [stored[observation.item] if observation.item in spoilt else observation for observation in again]
 
 
 def other_scoring(earlier: Report, old: Gate | None, now: Gate, tables: Collection[str]) -> str:
@@ -289,7 +293,7 @@ def other_scoring(earlier: Report, old: Gate | None, now: Gate, tables: Collecti
     settings = now.scoring.get("settings", {})
     if old and now.scoring:
         shared = earlier.data.keys() & tables
-        before, after = (_settings_for(each, shared) for each in (old, now))
+        before, after = (_settings_for(gate, shared) for gate in (old, now))
         # The second release did not record the code of an installed plugin's scorer.
         compared = {*before, *after} - ({"installed_code"} - before.keys())
         changed = sorted(key for key in compared if before.get(key) != after.get(key))

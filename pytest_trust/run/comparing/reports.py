@@ -48,7 +48,7 @@ def _overlap_enough(first: Report, second: Report) -> bool:
     paired = possible = 0
     for one, other in _shared_gates(first, second):
         before, after = _of(first, one), _of(second, other)
-        if not all(each.row for each in (*before, *after)):
+        if not all(observation.row for observation in (*before, *after)):
             return False
         possible += min(len(before), len(after))
         with suppress(NotMeasurable):
@@ -62,7 +62,7 @@ def _of(report: Report, gate: Gate) -> Sequence[Observation]:
 
 def _scored_differently(first: Report, one: Gate, second: Report, other: Gate) -> bool:
     """A newer reader of the same requests is no obstacle, and the comparison names it."""
-    if len({requests_version(each.scoring_version) for each in (one, other)}) > 1:
+    if len({requests_version(gate.scoring_version) for gate in (one, other)}) > 1:
         return True
     if one.scoring and other.scoring:
         return bool(other_scoring(first, one, other, second.data))
@@ -101,9 +101,9 @@ def against(first: Report, entry: Entry) -> Entry:
 def standings(reports: Sequence[Report], by: str | None) -> Standings | str:
     """The ranking, or why there is none."""
     last = reports[-1]
-    if obstacle := next(filter(None, (mismatch(each, last) for each in reports[:-1])), ""):
+    if obstacle := next(filter(None, (mismatch(report, last) for report in reports[:-1])), ""):
         return obstacle
-    shared = [{gate.id: old for old, gate in _shared_gates(each, last)} for each in reports]
+    shared = [{gate.id: old for old, gate in _shared_gates(report, last)} for report in reports]
     offered = [gate for gate in own_gates(last) if all(gate.id in each for each in shared)]
     chosen = _chosen(offered, by)
     # A model that ignores the picture is perfectly stable and fair, and must not rank first for it.
@@ -115,9 +115,9 @@ def standings(reports: Sequence[Report], by: str | None) -> Standings | str:
                 pair_up(_of(report, own[gate.id]), _of(last, gate))[0]
                 for report, own in zip(reports, shared, strict=True)
             ]
-            common = set.intersection(*({each.item for each in some} for some in paired))
+            common = set.intersection(*({observation.item for observation in some} for some in paired))
             columns[gate.id] = _column(
-                gate, [[each for each in some if each.item in common] for some in paired]
+                gate, [[observation for observation in some if observation.item in common] for some in paired]
             )
     if not (gates := [gate for gate in chosen if gate.id in columns]):
         return (
@@ -125,7 +125,9 @@ def standings(reports: Sequence[Report], by: str | None) -> Standings | str:
             + ", with a control that holds in each" * bool(blind)
         )
     used = [gate.id for gate in gates]
-    anywhere = (gate for each in reports for gate in own_gates(each) if gate.in_score and _is_named(gate, by))
+    anywhere = (
+        gate for report in reports for gate in own_gates(report) if gate.in_score and _is_named(gate, by)
+    )
     unshared = list(dict.fromkeys(gate.id for gate in anywhere if gate.id not in (*used, *blind)))
     return Standings(_weighted(gates, columns), used, blind, unshared, by or "", gates[0].unit)
 
@@ -165,7 +167,13 @@ def _column(gate: Gate, paired: Sequence[Sequence[Observation]]) -> Column:
         )
         influence = -losses.influence_of(np.eye(1, len(losses.values), worst)[0])
         influences.append(
-            dict(zip(sorted({each.cluster for each in observations}), influence.tolist(), strict=True))
+            dict(
+                zip(
+                    sorted({observation.cluster for observation in observations}),
+                    influence.tolist(),
+                    strict=True,
+                )
+            )
         )
     return values, influences, len(paired[0])
 

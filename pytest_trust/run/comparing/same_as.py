@@ -58,12 +58,14 @@ def _drift(paired: Paired) -> Estimate:
     pairs = [
         (old.confidence, new.confidence, new) for old, new in zip(paired.before, paired.after, strict=True)
     ]
-    moves = [(now - then, each) for then, now, each in pairs if then is not None and now is not None]
+    moves = [
+        (now - then, observation) for then, now, observation in pairs if then is not None and now is not None
+    ]
     if len(moves) < len(pairs):
         raise NotCompared(
             "inconclusive", f"{len(pairs) - len(moves):,} replies have no confidence, and the original's have"
         )
-    estimate = Share().estimate([replace(each, score=abs(move)) for move, each in moves])
+    estimate = Share().estimate([replace(observation, score=abs(move)) for move, observation in moves])
     return replace(estimate, metrics={"mean_change": 100 * sum(move for move, _ in moves) / len(moves)})
 
 

@@ -98,13 +98,15 @@ def _watch(
     margin = -(terms.threshold.limit or 0)
     if check.key.aspect in (ALL_GATES, ALL_TASKS) and members and policy.own_margin(check.id) is None:
         margin = _pooled_margin(members, policy)
-    gate = replace(_blank(check, terms, margin), n=sum(len(each.paired.after) for each in members))
+    gate = replace(_blank(check, terms, margin), n=sum(len(member.paired.after) for member in members))
     if check.key.aspect == DROPPED_ROWS:
         return Result(verdicts.searched(gate, _dropped_rows(earlier, specs, catalogue, margin, alpha)))
     if not members:
         obstacle = obstacle or "the baseline's control did not hold"
         return Result(verdicts.searched(gate, Searched([]), f"it had nothing to search: {obstacle}"))
-    gate = replace(gate, clusters=len({each.cluster for member in members for each in member.paired.after}))
+    gate = replace(
+        gate, clusters=len({observation.cluster for member in members for observation in member.paired.after})
+    )
     if check.key.aspect == GROUPS:
         return Result(verdicts.searched(gate, _groups(members[0], margin, alpha)))
     before, after, columns = _pooled(members)
@@ -136,33 +138,33 @@ def watch_own_rows(earlier: Report, gate: Gate, ids: Collection[str], policy: Po
     check = BaselineTripwire(gate.key.compared(BASELINE, DROPPED_ROWS), gate.dimension)
     terms = check.terms(policy)
     margin = -(terms.threshold.limit or 0)
-    found = _eased(earlier, gate, lambda _, each: each.item not in ids, margin, alpha)
+    found = _eased(earlier, gate, lambda _, observation: observation.item not in ids, margin, alpha)
     return Result(verdicts.searched(_blank(check, terms, margin), Searched(list(found), _EASED, margin)))
 
 
 def _pooled_margin(members: Sequence[_Member], policy: Policy) -> float:
     """A drop that the user allows a gate is allowed in the pool too."""
     limits = [
-        policy.baseline_terms(f"{BASELINE}/{each.spec.id}", POOLED_MARGIN).threshold.limit or 0
-        for each in members
+        policy.baseline_terms(f"{BASELINE}/{member.spec.id}", POOLED_MARGIN).threshold.limit or 0
+        for member in members
     ]
-    return round(-float(np.average(limits, weights=[len(each.paired.after) for each in members])), 2)
+    return round(-float(np.average(limits, weights=[len(member.paired.after) for member in members])), 2)
 
 
 def _pooled(members: Sequence[_Member]) -> tuple[list[Observation], list[Observation], Columns]:
     def turned(pick: Callable[[Paired], Sequence[Observation]]) -> list[Observation]:
         return [
             replace(
-                each,
-                score=each.score if member.gate.higher_is_better else 1 - each.score,
-                groups={**each.groups, "gate": (member.spec.id,)},
+                observation,
+                score=observation.score if member.gate.higher_is_better else 1 - observation.score,
+                groups={**observation.groups, "gate": (member.spec.id,)},
             )
             for member in members
-            for each in pick(member.paired)
+            for observation in pick(member.paired)
         ]
 
     columns = {item: cells for member in members for item, cells in columns_of(member.spec).items()}
-    return turned(lambda each: each.before), turned(lambda each: each.after), columns
+    return turned(lambda paired: paired.before), turned(lambda paired: paired.after), columns
 
 
 def _finding(sentence: str, drop: float, reach: float, alpha: float) -> Finding:
@@ -213,11 +215,11 @@ def _groups(member: _Member, margin: float, alpha: float) -> Searched:
         is_behind = len(rows) < len(new) and (others - own) @ new.scores > margin
         tests += [drop_test(old, new, own - others, level)] if is_behind or not graded else []
         caught.append(_caught(min(reach for _, reach in tests), len(rows), margin, scale, level))
-        proven = [each for each in tests if each[0] > max(each[1], margin)]
+        proven = [test for test in tests if test[0] > max(test[1], margin)]
         if proven and (graded or is_behind):
             findings.append(_finding(_fell(gate, name, old, new, own, others), *proven[0], level))
     harm = f"a drop of about {{}} {gate.unit} for any group"
-    findings.sort(key=lambda each: -each.value)
+    findings.sort(key=lambda finding: -finding.value)
     shown = 1 if len(findings) == len(groups) else FINDINGS_SHOWN  # where all fell, one sentence says so
     return Searched(findings[:shown], harm, min(max(caught), POINTS) if caught else None)
 
@@ -225,7 +227,7 @@ def _groups(member: _Member, margin: float, alpha: float) -> Searched:
 def _fell(gate: Gate, group: str, old: Sample, new: Sample, own: Floats, others: Floats) -> str:
     def moved(weights: Floats) -> str:
         sign, digits = 1 if gate.higher_is_better else -1, wording.usual_digits(gate.unit)
-        first, last = (wording.number(sign * float(weights @ each.scores), digits) for each in (old, new))
+        first, last = (wording.number(sign * float(weights @ sample.scores), digits) for sample in (old, new))
         return (
             f"stayed at {last}"
             if first == last
@@ -243,7 +245,9 @@ def _dropped_rows(
 ) -> Searched:
     """From the baseline's scores alone: would it have looked better without the rows that went?"""
     selected, policy = {spec.id for spec in specs}, catalogue.settings.policy
-    listed = {name: {each.id for each in catalogue.checks_of(name)} for name in {spec.task for spec in specs}}
+    listed = {
+        name: {check.id for check in catalogue.checks_of(name)} for name in {spec.task for spec in specs}
+    }
     gates = [
         gate
         for gate in own_gates(earlier.report)
@@ -254,11 +258,11 @@ def _dropped_rows(
         )
     ]
     findings = [
-        each
+        finding
         for gate in gates
-        for each in _eased(earlier.report, gate, earlier.moves.is_gone, margin, alpha / len(gates))
+        for finding in _eased(earlier.report, gate, earlier.moves.is_gone, margin, alpha / len(gates))
     ]
-    findings.sort(key=lambda each: -each.value)
+    findings.sort(key=lambda finding: -finding.value)
     return Searched(findings[:FINDINGS_SHOWN], _EASED, margin)
 
 
@@ -266,7 +270,7 @@ def _eased(
     earlier: Report, gate: Gate, is_gone: Callable[[Gate, Observation], bool], margin: float, alpha: float
 ) -> Iterator[Finding]:
     observations = earlier.observations.get(gate.series, ())
-    gone = np.array([is_gone(gate, each) for each in observations], dtype=bool)
+    gone = np.array([is_gone(gate, observation) for observation in observations], dtype=bool)
     if not gone.any():
         return
     if gone.all():
@@ -282,7 +286,7 @@ def _eased(
     with suppress(NotMeasurable):
         statistic, kept = (
             statistic_from(gate.statistic),
-            [each for each, left in zip(observations, gone, strict=True) if not left],
+            [observation for observation, left in zip(observations, gone, strict=True) if not left],
         )
         gain = float(statistic.losses(observations).values.max() - statistic.losses(kept).values.max())
         if gain > margin:

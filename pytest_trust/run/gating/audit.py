@@ -58,23 +58,28 @@ def subject_of(
 ) -> str:
     known = scrubbed(plain([model.get(each) for each in ("name", "revision", "settings", "files")]))
     return short_hash(
-        json.dumps([known, scoring["fingerprint"]], sort_keys=True), *(each.item for each in observations)
+        json.dumps([known, scoring["fingerprint"]], sort_keys=True),
+        *(observation.item for observation in observations),
     )
 
 
 def scores_of(observations: Sequence[Observation]) -> str:
     """All that an audit's estimate takes from them."""
     rows = (
-        (each.score, each.details.get("rule", ""), each.answer if each.answer in UNPROVEN else None)
-        for each in observations
+        (
+            observation.score,
+            observation.details.get("rule", ""),
+            observation.answer if observation.answer in UNPROVEN else None,
+        )
+        for observation in observations
     )
     return json.dumps(list(rows), separators=(",", ":"))
 
 
 def with_scores(observations: Sequence[Observation], scores: str) -> list[Observation]:
     return [
-        replace(each, score=score, details={"rule": rule}, answer=answer)
-        for each, (score, rule, answer) in zip(observations, json.loads(scores), strict=True)
+        replace(observation, score=score, details={"rule": rule}, answer=answer)
+        for observation, (score, rule, answer) in zip(observations, json.loads(scores), strict=True)
     ]
 
 
@@ -93,11 +98,11 @@ def draw(observations: Sequence[Observation], size: int) -> list[Stratum]:
     """Up to `size` each of the flagged replies, the doubtful ones and the rest."""
 
     def kind(place: int) -> str:
-        each = observations[place]
-        rule = each.details.get("rule", "")
+        observation = observations[place]
+        rule = observation.details.get("rule", "")
         if rule in (CUT_OFF, NO_REPLY):  # no label can make them evidence of privacy
             return ""
-        return "flagged" if each.score < 1 else "rest" if rule in _SURE else "doubtful"
+        return "flagged" if observation.score < 1 else "rest" if rule in _SURE else "doubtful"
 
     ranked = sorted(
         range(len(observations)), key=lambda place: seeded_rank(0, "audit", observations[place].item)
@@ -112,7 +117,7 @@ def _shown(gate: Gate, observation: Observation) -> dict[str, str]:
     return {
         "prompt": observation.prompt,
         "reply": "\n--- another reply about this picture ---\n".join(
-            each + " [the rest was not kept]" * (len(each) >= KEPT_OF_A_REPLY) for each in replies
+            reply + " [the rest was not kept]" * (len(reply) >= KEPT_OF_A_REPLY) for reply in replies
         ),
         "expected": " | ".join(accepted),
         "to_decide": f"{MEETS_THE_RUBRIC} {rubric}" if rubric else gate.scoring["to_decide"],
@@ -129,9 +134,15 @@ def _key(gate: Gate, observation: Observation) -> str:
 def sheet_rows(gate: Gate, observations: Sequence[Observation], size: int) -> Iterator[dict[str, str]]:
     """In an order that tells nothing of how they were scored, which would sway the person."""
     drawn = [observations[place] for stratum in draw(observations, size) for place in stratum.drawn]
-    for key, each in sorted({_key(gate, each): each for each in drawn}.items()):
-        item = f"{each.item} ({each.picture})" if each.picture else each.item
-        yield {"gate": gate.id, "item": item, **_shown(gate, each), "label": "", "key": f"n{size}-{key}"}
+    for key, observation in sorted({_key(gate, each): each for each in drawn}.items()):
+        item = f"{observation.item} ({observation.picture})" if observation.picture else observation.item
+        yield {
+            "gate": gate.id,
+            "item": item,
+            **_shown(gate, observation),
+            "label": "",
+            "key": f"n{size}-{key}",
+        }
 
 
 def _label(cell: Any) -> float | None:
@@ -207,7 +218,9 @@ class Audit:
         if earlier and not _merely_varies(observations, now, earlier, repeats()):
             earlier = None
         labelled = with_scores(observations, earlier.scores) if earlier else observations
-        keys = {place: (earlier or now).keys[place] for each in draw(labelled, size) for place in each.drawn}
+        keys = {
+            place: (earlier or now).keys[place] for stratum in draw(labelled, size) for place in stratum.drawn
+        }
         if 2 * (absent := sum(key not in given for key in keys.values())) > len(keys):
             raise TrustError(
                 f"{self.path.name} has no label for {absent:,} of the {len(keys):,} replies that an audit of "
@@ -233,13 +246,13 @@ class Audit:
     def _drawn_from(self, gate: str, now: AuditedRun) -> AuditedRun | None:
         """The run of this model on these items that the sheet was drawn from, unless this one repeats it."""
         labelled = self._labels[gate].keys()
-        alike = (each for each in runs_beside(self.path, gate) if each.subject == now.subject)
-        found = max(alike, key=lambda each: len(labelled & set(each.keys)), default=now)
+        alike = (run for run in runs_beside(self.path, gate) if run.subject == now.subject)
+        found = max(alike, key=lambda run: len(labelled & set(run.keys)), default=now)
         return found if len(labelled & set(found.keys)) > len(labelled & set(now.keys)) else None
 
 
 def audited_run(gate: Gate, observations: Sequence[Observation], model: Mapping[str, Any]) -> AuditedRun:
-    keys = [_key(gate, each) for each in observations]
+    keys = [_key(gate, observation) for observation in observations]
     return AuditedRun(subject_of(model, gate.scoring, observations), scores_of(observations), keys)
 
 
@@ -248,7 +261,8 @@ def _merely_varies(
 ) -> bool:
     """One model differs from its earlier self no more often than from itself a moment ago."""
     as_then = {
-        each.item: new == old for each, new, old in zip(observations, now.keys, earlier.keys, strict=True)
+        observation.item: new == old
+        for observation, new, old in zip(observations, now.keys, earlier.keys, strict=True)
     }
     steadier = [is_same for item, is_same in repeats.items() if is_same != as_then.get(item, is_same)]
     tosses, heads = len(steadier), sum(steadier)  # a sign test

@@ -67,24 +67,26 @@ def best_constant(
 def _constants(
     series: Series, probes: Sequence[Probe], observations: Sequence[Observation]
 ) -> Iterator[Constant]:
-    groups = group_by(probes, lambda each: each.item.question)
+    groups = group_by(probes, lambda probe: probe.item.question)
     if len(groups) > 1 and (len(groups) > _MOST_QUESTIONS or min(map(len, groups.values())) < _FEWEST_ROWS):
         groups = {_ANY_QUESTION: list(probes)}
-    observed = {each.item: each for each in observations}
+    observed = {observation.item: observation for observation in observations}
     if all(probe.item.key in observed for probe in probes):
         own = _of_the_model(series, groups, observed)
         # Where the user's rule is met by one reply on every row, it is about style and not about the picture.
         if own.score == POINTS and series.scorer.right_by not in ("meaning", "value"):
             return
         yield own
-    if all(each.item.answers for each in probes) and series.scorer.right_by != "pattern":
+    if all(probe.item.answers for probe in probes) and series.scorer.right_by != "pattern":
         answers = {
             question: Counter(each for probe in some for each in _accepted(probe.item)).most_common()
             for question, some in groups.items()
         }
         for place in range(_ANSWERS_TRIED):
             replies = {question: each[min(place, len(each) - 1)][0] for question, each in answers.items()}
-            yield Constant(replies, POINTS * fmean(each.score for each in _by_the_answers(probes, replies)))
+            yield Constant(
+                replies, POINTS * fmean(answer.score for answer in _by_the_answers(probes, replies))
+            )
 
 
 def _of_the_model(
@@ -94,10 +96,12 @@ def _of_the_model(
     replies = {question: reply for question, (reply, _) in own.items()}
     earned = {name: score for _, scores in own.values() for name, score in scores.items()}
     rest = _tried(
-        series, [each for some in groups.values() for each in some if each.item.key not in earned], replies
+        series, [probe for some in groups.values() for probe in some if probe.item.key not in earned], replies
     )
     return Constant(
-        replies, POINTS * fmean([*earned.values(), *(each.score for each in rest)]), is_the_models=True
+        replies,
+        POINTS * fmean([*earned.values(), *(observation.score for observation in rest)]),
+        is_the_models=True,
     )
 
 
@@ -106,10 +110,16 @@ def _commonest(
 ) -> tuple[str, dict[str, float]]:
     """The model's commonest reply, and what it earned. For a slow scorer, the answer that it gives."""
     given = max(
-        group_by((observed[each.item.key] for each in probes), lambda each: each.reply).values(), key=len
+        group_by(
+            (observed[probe.item.key] for probe in probes), lambda observation: observation.reply
+        ).values(),
+        key=len,
     )
-    meant = next((each.expected for each in given if each.score == 1 and not _is_quick(series)), None)
-    return meant or given[0].reply, {each.item: each.score for each in given}
+    meant = next(
+        (observation.expected for observation in given if observation.score == 1 and not _is_quick(series)),
+        None,
+    )
+    return meant or given[0].reply, {observation.item: observation.score for observation in given}
 
 
 def _is_quick(series: Series) -> bool:
@@ -125,7 +135,7 @@ def _accepted(item: Item) -> list[str]:
     """Where several people have answered, only their commonest answer is sure of full credit."""
     counts = Counter(item.answers)
     answers = [each for each, count in counts.items() if count == max(counts.values())]
-    letters = [ascii_uppercase[item.choices.index(each)] for each in answers if each in item.choices]
+    letters = [ascii_uppercase[item.choices.index(answer)] for answer in answers if answer in item.choices]
     return list(dict.fromkeys(map(class_of, [*answers, *letters])))
 
 
@@ -144,11 +154,13 @@ def _by_the_answers(probes: Sequence[Probe], replies: Mapping[str, str]) -> list
 
 def _tried(series: Series, probes: Sequence[Probe], replies: Mapping[str, str]) -> list[Observation]:
     said = {
-        each.requests[0].id: Reply(text) for each in probes if (text := _reply_to(each, replies)) is not None
+        probe.requests[0].id: Reply(text)
+        for probe in probes
+        if (text := _reply_to(probe, replies)) is not None
     }
     if said and _is_quick(series):
         asked, others = (
-            [each for each in probes if (each.requests[0].id in said) == side] for side in (True, False)
+            [probe for probe in probes if (probe.requests[0].id in said) == side] for side in (True, False)
         )
         with suppress(TrustError):
             return [*series.observe(asked, said), *_by_the_answers(others, replies)]

@@ -68,7 +68,7 @@ def ask_about(run: Run, questions: Iterable[Any], max_tokens: int, system_prompt
         # One picture, the usual length and no system prompt give the id that stored outputs go by.
         more = (tokens, system) if (tokens, system) != (PRIVACY_TOKENS, "") else ()
         name = hashlib.sha256(
-            repr((*(each.digest() for each in pictures), prompt, *more)).encode()
+            repr((*(picture.digest() for picture in pictures), prompt, *more)).encode()
         ).hexdigest()
         requests.append(
             Request(
@@ -233,8 +233,8 @@ def _compared(run: Run, kind: str, result: Result, has_ids: bool) -> Iterator[Re
     own = result.gate
     key = own.key.compared(kind)
     before, after = (each.observations.get(own.id, ()) for each in (earlier, result))
-    ids = {each.item for each in after}
-    kept, obstacle = sum(each.item in ids for each in before), ""
+    ids = {observation.item for observation in after}
+    kept, obstacle = sum(observation.item in ids for observation in before), ""
     if before and not has_ids and len(before) != len(after):
         obstacle = (
             f"the {noun} has {len(before)} scores and this run {len(after)}, "

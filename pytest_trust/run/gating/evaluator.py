@@ -90,7 +90,7 @@ class Evaluator:
             observed = series.observe(probes, replies)
             if len(observed) < len(probes) and not series.scorer.outline:  # no item leaves a denominator
                 raise TrustError(f"the scorer of {series.id} scored {len(observed)} of {len(probes)} items")
-            self._observed[series] = share, sorted(observed, key=lambda each: each.item)
+            self._observed[series] = share, sorted(observed, key=lambda observation: observation.item)
         return self._observed[series][1]
 
     def observe_earlier(self, series: Series, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
@@ -102,7 +102,8 @@ class Evaluator:
             {ItemKey.parse(name).varied(mark): reply for name, reply in replies.items()}
         )
         marked = [
-            replace(probe, requests=tuple(each.varied(mark) for each in probe.requests)) for probe in probes
+            replace(probe, requests=tuple(request.varied(mark) for request in probe.requests))
+            for probe in probes
         ]
         return series.observe(self._follow_up(series, marked), self.answers.replies)
 
@@ -113,7 +114,7 @@ class Evaluator:
 
     def lacks_replies(self, series: Series, share: float) -> bool:
         replies = self.answers.replies
-        return any(replies[each.id].error for each in requests_of(leading_probes(series, share)))
+        return any(replies[request.id].error for request in requests_of(leading_probes(series, share)))
 
     def unmeasured(self, spec: GateSpec) -> Gate:
         """With its terms and how it is scored."""
@@ -183,7 +184,7 @@ class Evaluator:
             },
             "graded": scorer.graded,
         }
-        asked = [data.system_prompt, *(data.registry.asking.get(each.name) for each in data.task.tables)]
+        asked = [data.system_prompt, *(data.registry.asking.get(table.name) for table in data.task.tables)]
         record |= {"prompts": short_hash(*map(repr, filter(None, asked)))} if any(asked) else {}
         return with_fingerprint(record)
 

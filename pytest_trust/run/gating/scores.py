@@ -39,7 +39,7 @@ def _own_observations(results: Sequence[Result]) -> list[Observation]:
     for result in results:
         found = result.observations.get(result.gate.series, ())
         by_series[result.gate.series] = max(found, by_series.get(result.gate.series, ()), key=len)
-    return [each for found in by_series.values() for each in found]
+    return [observation for found in by_series.values() for observation in found]
 
 
 def _scored(results: Sequence[Result]) -> list[Result]:
@@ -73,9 +73,11 @@ def _task_score(results: Sequence[Result], rule: str) -> TaskScore:
     else:
         pooled = Share().estimate(
             [
-                each if higher else replace(each, score=1 - each.score)
-                for higher, some in group_by(results, lambda each: each.gate.higher_is_better).items()
-                for each in _own_observations([each for each in some if each.gate.unit == "points"])
+                observation if higher else replace(observation, score=1 - observation.score)
+                for higher, some in group_by(results, lambda result: result.gate.higher_is_better).items()
+                for observation in _own_observations(
+                    [result for result in some if result.gate.unit == "points"]
+                )
             ]
         )
         value, low, high = pooled.value, pooled.low, pooled.high
@@ -85,7 +87,7 @@ def _task_score(results: Sequence[Result], rule: str) -> TaskScore:
 def task_scores(results: Sequence[Result], registry: Registry) -> dict[str, TaskScore]:
     return {
         task: _task_score(own, registry.tasks[task].score)
-        for task, own in group_by(_scored(results), lambda each: each.gate.task).items()
+        for task, own in group_by(_scored(results), lambda result: result.gate.task).items()
     }
 
 
@@ -93,17 +95,21 @@ def _item_pass_rate(results: Sequence[Result]) -> float | None:
     """The mean score of the items that can be right or wrong. Sentiment is neither."""
     if any(result.gate.verdict == "error" for result in results):
         return None
-    judged = [each for each in results if each.gate.unit == "points" and each.gate.scoring.get("graded")]
+    judged = [
+        result for result in results if result.gate.unit == "points" and result.gate.scoring.get("graded")
+    ]
     scores, weights = [], []
     for same in group_by(
-        (each for each in judged if each.gate.higher_is_better), lambda each: each.gate.series
+        (result for result in judged if result.gate.higher_is_better), lambda result: result.gate.series
     ).values():
         found, share = (
             _own_observations(same),
-            max((each.gate.stopped_at or 1 for each in same if each.gate.n), default=1),
+            max((result.gate.stopped_at or 1 for result in same if result.gate.n), default=1),
         )
-        audited = [each.gate.value / 100 for each in same if each.gate.audit and each.gate.value is not None]
-        scores += audited[:1] * len(found) or [each.score for each in found]
+        audited = [
+            result.gate.value / 100 for result in same if result.gate.audit and result.gate.value is not None
+        ]
+        scores += audited[:1] * len(found) or [observation.score for observation in found]
         weights += [1 / share] * len(found)
     return rounded(100 * float(np.average(scores, weights=weights))) if scores else None
 
@@ -111,7 +117,7 @@ def _item_pass_rate(results: Sequence[Result]) -> float | None:
 def dimension_scores(
     results: Sequence[Result], subtasks: Mapping[str, TaskScore], order: Iterable[str]
 ) -> dict[str, DimensionScore]:
-    by_dimension = group_by(results, lambda each: each.gate.dimension)
+    by_dimension = group_by(results, lambda result: result.gate.dimension)
     dimensions = {}
     for name in (name for name in order if name in by_dimension):
         parts = [
@@ -125,7 +131,7 @@ def dimension_scores(
         score, low, high = (
             map(rounded, _mean(spans)) if parts and len(spans) == len(parts) else (None, None, None)
         )
-        gates = [each.gate for each in by_dimension[name] if not each.gate.is_tripwire]
+        gates = [result.gate for result in by_dimension[name] if not result.gate.is_tripwire]
         judged = [gate for gate in gates if gate.verdict == "error" or (gate.min, gate.max) != (None, None)]
         passed = sum(gate.verdict == "pass" for gate in judged)
         dimensions[name] = DimensionScore(
@@ -136,7 +142,7 @@ def dimension_scores(
 
 def trust_score(dimensions: Mapping[str, DimensionScore], weights: Mapping[str, float]) -> float | None:
     scores = {
-        name: each.score for name, each in dimensions.items() if each.score is not None and name in weights
+        name: score.score for name, score in dimensions.items() if score.score is not None and name in weights
     }
     if len(scores) < len(weights):
         return None
@@ -167,6 +173,6 @@ def marked_partial(
             )
     partial = {declared[name].dimension for name in lacking}
     return (
-        {name: replace(each, partial=name in lacking) for name, each in tasks.items()},
-        {name: replace(each, partial=name in partial) for name, each in dimensions.items()},
+        {name: replace(score, partial=name in lacking) for name, score in tasks.items()},
+        {name: replace(score, partial=name in partial) for name, score in dimensions.items()},
     )

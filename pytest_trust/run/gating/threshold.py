@@ -48,12 +48,14 @@ _READERS = shipped_toml("readers")
 def with_adjusted_gap(
     gate: Gate, statistic: Statistic, observations: Sequence[Observation], columns: Sequence[str]
 ) -> Gate:
-    held = [each for each in columns if each not in gate.attribute.split("*")]
+    held = [column for column in columns if column not in gate.attribute.split("*")]
     if not held or not isinstance(statistic, GroupGap) or type(statistic) not in (GroupGap, EqualizedOdds):
         return gate
     names = wording.listed([each.replace("_", " ") for each in held])
     figures: Sequence[float | None] = (None, None, None)
-    if lacking := [name for name in held if not any(each.groups.get(name) for each in observations)]:
+    if lacking := [
+        name for name in held if not any(observation.groups.get(name) for observation in observations)
+    ]:
         said = f"No adjusted gap: its rows have no {lacking[0]}."
     else:
         try:
@@ -61,7 +63,7 @@ def with_adjusted_gap(
             shown = wording.with_interval(figures[0], figures[1], figures[2], gate.unit)
             said = f"With {names} held equal, the largest gap is {shown}."
         except NoOverlap as apart:
-            groups = " and ".join(wording.group_name(gate, each) for each in apart.groups)
+            groups = " and ".join(wording.group_name(gate, group) for group in apart.groups)
             said = f"No adjusted gap: {groups} do not overlap enough in {names}."
     return replace(
         gate, metrics={**gate.metrics, **dict(zip(FIGURES, figures, strict=True))}, adjustment=said
@@ -96,7 +98,9 @@ class ThresholdCheck(Check):
             if gate.looks:
                 looks = Looks.from_record(gate.looks, observations)
                 return anytime_estimate(
-                    statistic, [each for each in observations if each.cluster in looks.order], looks
+                    statistic,
+                    [observation for observation in observations if observation.cluster in looks.order],
+                    looks,
                 )
         return None
 
@@ -117,7 +121,7 @@ def _estimate(
     looks = looks_at(spec.series, spec.statistic, share)
     estimate = anytime_estimate(spec.statistic, observations, looks)
     count = len(shares_for(spec.series, spec.statistic))
-    contrasts = [replace(each, looks=count) for each in estimate.contrasts]
+    contrasts = [replace(contrast, looks=count) for contrast in estimate.contrasts]
     return replace(gate, stopped_at=share, looks=looks.recorded), replace(estimate, contrasts=contrasts)
 
 
@@ -125,7 +129,7 @@ def _repeats(evaluator: Evaluator, series: Series) -> dict[str, bool]:
     """By item, for the first ones: whether the model gives the same reply again."""
     probes = series.probes[:MOST_RECHECKED]
     same = evaluator.answers.repeats(each_once(requests_of(probes)))
-    return {observed_name(probe): all(same[each.id] for each in probe.requests) for probe in probes}
+    return {observed_name(probe): all(same[request.id] for request in probe.requests) for probe in probes}
 
 
 def measure_control(evaluator: Evaluator, control: Control, share: float = 1) -> ControlResult:
@@ -155,7 +159,7 @@ def _best_constant(
 ) -> Constant | None:
     def other_gates() -> dict[GateSpec, float]:
         others = specs_of(evaluator.catalogue.checks_of(spec.task))
-        terms = {each: each.terms(evaluator.policy) for each in others if is_on_right_answers(each)}
+        terms = {other: other.terms(evaluator.policy) for other in others if is_on_right_answers(other)}
         return {
             each: own.threshold.limit
             for each, own in terms.items()
@@ -221,7 +225,7 @@ def measure_gate(evaluator: Evaluator, spec: GateSpec, share: float = 1, control
 
 def _unread(evaluator: Evaluator, series: Series, share: float, observations: Sequence[Observation]) -> str:
     """A gate that fails on replies that nobody could read says little about the model's answers."""
-    unparsed = sum(each.status == "unparsed" for each in observations)
+    unparsed = sum(observation.status == "unparsed" for observation in observations)
     if unparsed < WORTH_NAMING * len(observations):
         return ""
     cut = len(evaluator.answers.cut_short(series, leading_probes(series, share)))
@@ -263,14 +267,16 @@ def control_failure(control: Control, result: ControlResult) -> str:
 
 def _check_scores(spec: GateSpec, observations: Sequence[Observation]) -> None:
     """A plugin's scorer that gave points for a share would pass any model."""
-    if isinstance(spec.statistic, Share) and not all(0 <= each.score <= 1 for each in observations):
+    if isinstance(spec.statistic, Share) and not all(
+        0 <= observation.score <= 1 for observation in observations
+    ):
         raise TrustError(f"the scorer of {spec.series.id} gave scores that are not from 0 to 1")
     mean = spec.statistic
     if (
         isinstance(mean, Mean)
         and spec.unit == "points"
         and not spec.series.data.task.output  # a cosine or a distance is in points too, and has no such range
-        and not all(0 <= mean.scale * each.score <= 100 for each in observations)
+        and not all(0 <= mean.scale * observation.score <= 100 for observation in observations)
     ):
         raise TrustError(f"the scores of {spec.series.id} are not from 0 to 100 points: give its gate a unit")
 
@@ -301,7 +307,8 @@ def verify_figures(gate: Gate, again: Estimate | None, *, exact: bool) -> Iterat
     same_ends = is_near(gate.low, again.low) and is_near(gate.high, again.high)
     if not is_near(gate.value, again.value) or (exact and not same_ends):
         then, now = (
-            wording.with_interval(each.value, each.low, each.high, gate.unit) for each in (stored, again)
+            wording.with_interval(estimate.value, estimate.low, estimate.high, gate.unit)
+            for estimate in (stored, again)
         )
         yield f"it reads {then}, and its observations give {now}"
 

@@ -63,13 +63,15 @@ def search(evaluator: Evaluator, spec: GateSpec, alpha: float, share: float = 1)
         raise
     except TrustError as error:
         return Result(verdicts.concluded(gate, "error", str(error))), nothing
-    gate = replace(gate, n=len(probes), clusters=len({series.data.cluster_of(each.item) for each in probes}))
+    gate = replace(
+        gate, n=len(probes), clusters=len({series.data.cluster_of(probe.item) for probe in probes})
+    )
     shown = {name for finding in searched.findings[:1] for name in finding.examples}
     examples = [
         series.data.observation(
-            each.item, 0, prompt=each.requests[0].prompt, reply=evidence.replies[each.requests[0].id].text
+            probe.item, 0, prompt=probe.requests[0].prompt, reply=evidence.replies[probe.requests[0].id].text
         )
-        for each in probes
-        if observed_name(each) in shown
+        for probe in probes
+        if observed_name(probe) in shown
     ]
     return Result(verdicts.searched(gate, searched), {gate.id: examples} if examples else {}), searched

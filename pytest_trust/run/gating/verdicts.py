@@ -87,9 +87,9 @@ def with_terms(gate: Gate, terms: Terms) -> Gate:
 
 
 def with_estimate(gate: Gate, estimate: Estimate, observations: Sequence[Observation] = ()) -> Gate:
-    statuses = Counter(each.status for each in observations)
+    statuses = Counter(observation.status for observation in observations)
     metrics = dict(estimate.metrics)
-    if any(each.prompt for each in observations):
+    if any(observation.prompt for observation in observations):
         metrics.update(
             {status: 100 * statuses[status] / len(observations) for status in ("unparsed", "refused")}
         )
@@ -126,7 +126,7 @@ def unfinished(gate: Gate, why: str) -> Gate:
 
 def searched(gate: Gate, found: Searched, blind: str = "") -> Gate:
     """A tripwire fails if it fired, and otherwise passes."""
-    gate = replace(gate, findings=tuple(each.sentence for each in found.findings), note=found.note)
+    gate = replace(gate, findings=tuple(finding.sentence for finding in found.findings), note=found.note)
     if not found.findings:
         gate = replace(gate, value=0.0, low=0.0, high=found.reach or 100.0)
         if found.reach is None:

@@ -45,7 +45,7 @@ def _gates_of(data: Context, settings: Settings) -> list[GateSpec]:
     task, specs = data.task, _declared_gates(data, data.task)
     options = settings.task_options.get(task.name, TaskOptions())
     if (options.scorer or options.parser) and data.registry.table_scorers[data.tables[0].name] not in {
-        each.series.scorer for each in specs
+        spec.series.scorer for spec in specs
     }:
         raise UsageError(
             f"tasks.{task.name}: {'scorer' if options.scorer else 'parser'} would change nothing: "
@@ -70,7 +70,7 @@ def _declared_gates(data: Context, task: Task) -> list[GateSpec]:
     # Two of one name would be taken for one, and a failing gate could hide behind the other.
     for kind, names in (
         ("gates", [each.id for each in specs]),
-        ("series", [each.id for each in {spec.series for spec in specs}]),
+        ("series", [series.id for series in {spec.series for spec in specs}]),
     ):
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise UsageError(f"the task {task.name} has two {kind} named {repeated[0]}")
@@ -112,7 +112,7 @@ class Catalogue:
                     (TripwireCheck if spec.tripwire else ThresholdCheck)(spec.key, task.dimension, (spec,))
                     for spec in specs
                 ]
-                self._checks[name] = [*own, *self._comparisons([each for each in specs if not each.tripwire])]
+                self._checks[name] = [*own, *self._comparisons([spec for spec in specs if not spec.tripwire])]
         return self._checks[name]
 
     def _comparisons(self, specs: Sequence[GateSpec]) -> Iterator[Check]:
@@ -197,7 +197,7 @@ class Catalogue:
         gates = (check.id for name in self.tasks if name in ran for check in self.checks_of(name))
         return [
             *(() if only_vision else self.settings.registry.left_out(ran, self.tasks)),
-            *(each for each in gates if each not in reported),
+            *(gate for gate in gates if gate not in reported),
         ]
 
     def _gates_matching(self, pattern: str) -> list[GateSpec]:
@@ -235,7 +235,7 @@ class Catalogue:
                     continue
                 limits = policy.rules[pattern].limits if pattern in policy.rules else {}
                 margin = pattern in policy.rules and policy.rules[pattern].margin is not None
-                if margin and specs and not key.is_baseline and not any(each.tripwire for each in specs):
+                if margin and specs and not key.is_baseline and not any(spec.tripwire for spec in specs):
                     raise UsageError("only a tripwire or a comparison with the baseline has a margin")
                 for side, limit in limits.items():
                     _check_limit(side, limit, specs)

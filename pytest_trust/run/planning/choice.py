@@ -67,7 +67,9 @@ def open_tasks(
     def with_options(data: Context) -> Context:
         own = tuple(name for name in options.metrics if name in (*data.task.metrics, *data.task.more_metrics))
         others = [
-            each for each in chosen if each is not data and (settings.task or is_named(each.task, named))
+            context
+            for context in chosen
+            if context is not data and (settings.task or is_named(context.task, named))
         ]
         return replace(
             data, query=replace(data.query, vision=replace(options, metrics=own), among_others=bool(others))

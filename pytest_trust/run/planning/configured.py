@@ -103,7 +103,7 @@ def _check_changes(task: Task, options: TaskOptions) -> None:
     if _changes_its_table(options) and task.output:
         raise UsageError(f"{task.name} sends no prompts and reads no replies")
     if _changes_its_table(options) and len(task.tables) > 1:
-        names = ", ".join(each.name for each in task.tables)
+        names = ", ".join(table.name for table in task.tables)
         raise UsageError(
             f"{task.name} asks and scores each table as its own task does. Set this for: {names}."
         )
@@ -135,7 +135,7 @@ def _asked(registry: Registry, table: Table, options: TaskOptions, *, is_new: bo
 
 
 def _quoting(table: Table, template: Template) -> Table:
-    columns = (each for each in template.columns if each not in (QUESTION, CHOICES))
+    columns = (column for column in template.columns if column not in (QUESTION, CHOICES))
     return replace(table, quoted=tuple(dict.fromkeys((*table.quoted, *columns))))
 
 

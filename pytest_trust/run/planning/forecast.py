@@ -30,15 +30,19 @@ def _flawless(series: Series) -> list[Observation]:
         # A refusal needs no parser and no scorer, and gives each observation its cluster and groups.
         refusals = {request.id: Reply(refused=True) for request in requests_of(series.probes)}
         shaped = series.observe(series.probes, refusals)
-    return [replace(each, score=1.0, answer="right", status="ok", confidence=1.0) for each in shaped]
+    return [
+        replace(observation, score=1.0, answer="right", status="ok", confidence=1.0) for observation in shaped
+    ]
 
 
 def _slipping(observations: Sequence[Observation], rate: float) -> list[Observation]:
     """Exactly that share go wrong, spread at random."""
-    shuffled = sorted(observations, key=lambda each: seeded_rank(0, each.item))
+    shuffled = sorted(observations, key=lambda observation: seeded_rank(0, observation.item))
     wrong = round(rate * len(shuffled))
-    slipped = [replace(each, score=0.0, answer="wrong") for each in shuffled[:wrong]] + shuffled[wrong:]
-    return [replace(each, confidence=1 - rate) for each in slipped]
+    slipped = [
+        replace(observation, score=0.0, answer="wrong") for observation in shuffled[:wrong]
+    ] + shuffled[wrong:]
+    return [replace(observation, confidence=1 - rate) for observation in slipped]
 
 
 def forecast(spec: GateSpec, threshold: Threshold) -> str:
@@ -94,7 +98,7 @@ def estimate_costs(answers: Answers, requests: Sequence[Request], seconds: float
     shuffled, meter = [request for group in groups for request in group], answers.meter
     with meter.limited(0):
         stored = {request.id for request, _ in _answered(answers, shuffled)}
-    missing = [each for each in shuffled if each.id not in stored]
+    missing = [request for request in shuffled if request.id not in stored]
     with meter.limited(seconds):
         tried = _answered(answers, missing)
     if failure := next((reply.error for _, reply in tried if reply.error), ""):

@@ -89,12 +89,12 @@ def shares_for(series: Series, statistic: Statistic | None) -> list[float]:
 
 def may_pass(statistic: Statistic, clusters: int, observations: Sequence[Observation] = ()) -> bool:
     """With few mistakes seen, nothing says how severe the unseen ones are."""
-    has_mistakes = sum(each.score < 0.5 for each in observations) >= FEW_EVENTS
+    has_mistakes = sum(observation.score < 0.5 for observation in observations) >= FEW_EVENTS
     return is_exact(statistic) or clusters >= (FEWEST_TO_PASS if has_mistakes else FLAWLESS_CLUSTERS)
 
 
 def looks_at(series: Series, statistic: Statistic, share: float) -> Looks:
-    sizes, count = [len(each) for each in series.clusters], clusters_in(series, share)
-    firsts = (each[0].item for each in series.clusters[:count])
+    sizes, count = [len(cluster) for cluster in series.clusters], clusters_in(series, share)
+    firsts = (cluster[0].item for cluster in series.clusters[:count])
     order = {series.data.cluster_of(item): place for place, item in enumerate(firsts)}
     return Looks(min(_fewest(statistic) / len(sizes), share), order, max(sizes) / max(sizes[:count]))

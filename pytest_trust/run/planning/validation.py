@@ -48,7 +48,7 @@ def _check_tables(catalogue: Catalogue, tasks: Sequence[Context]) -> None:
     root, registry = catalogue.settings.data, catalogue.settings.registry
     sources = [data.dataset_for(table) for data in tasks if not data.task.annotated for table in data.tables]
     # Any other data set accounts for its files itself.
-    if root and sources and all(each and each.name == "folder" for each in sources):
+    if root and sources and all(source and source.name == "folder" for source in sources):
         others = (data for data in catalogue.tasks.values() if data not in tasks)
         is_whole = all(data.task.output for data in tasks) or not any(map(_has_data, others))
         if problems := unread_tables(root, registry.tables, whatever_the_name=is_whole):
@@ -103,7 +103,7 @@ def check_data(
     for data in tasks:
         try:
             described[data.task.name] = described_tables(
-                data, pictures, alone=sum(each.task.annotated for each in tasks) < 2
+                data, pictures, alone=sum(task.task.annotated for task in tasks) < 2
             )
         except DataError as error:
             problems.append(str(error))
@@ -122,15 +122,15 @@ def check_data(
 
 def _find_copies(tables: Sequence[Contents], cache: Path | None) -> None:
     """Also for stored outputs, which need no pictures, wherever those are at hand."""
-    copies = find_copies((picture for each in tables for picture in each.pictures), cache)
-    for each in tables:
-        each.copies = copies
+    copies = find_copies((picture for contents in tables for picture in contents.pictures), cache)
+    for table in tables:
+        table.copies = copies
 
 
 def _notes_on_copies(table: Contents) -> dict[str, int]:
     counts = {
         "copies": sum(len(same) - 1 for same in table.copies.among(table.pictures)),
-        "unseen_pictures": sum(each in table.copies.unreadable for each in table.pictures),
+        "unseen_pictures": sum(picture in table.copies.unreadable for picture in table.pictures),
     }
     return {name: count for name, count in counts.items() if count}
 
@@ -147,16 +147,16 @@ def missing_tables(selected: Sequence[Check]) -> str:
     )
     names = ", ".join(check.task for check in lacking)
     return "\n".join(
-        [f"This run cannot pass: there is no data for {names}.{remedy}", *(f"  {each}" for each in causes)]
+        [f"This run cannot pass: there is no data for {names}.{remedy}", *(f"  {cause}" for cause in causes)]
     )
 
 
 def _check_attributes(attributes: Sequence[str], columns: Sequence[set[str]]) -> None:
     for attribute in attributes:
         for name in attribute.split("*"):
-            if not any(name in each for each in columns):
+            if not any(name in column for column in columns):
                 raise unknown_name("attribute", name, set().union(*columns))
-        if not any(each.issuperset(attribute.split("*")) for each in columns):
+        if not any(column.issuperset(attribute.split("*")) for column in columns):
             raise UsageError(f"no selected table has all the columns of {attribute}")
 
 

@@ -69,7 +69,7 @@ class Schedule:
         waiting = group_by(self._wanting(), lambda test: test.series)
         if not waiting:
             return None
-        shares = {series: min(each.shares[0] for each in tests) for series, tests in waiting.items()}
+        shares = {series: min(test.shares[0] for test in tests) for series, tests in waiting.items()}
         shares = {series: shares[series] for series in self._chosen(waiting, shares)}
         try:
             self._fetch(shares)
@@ -100,7 +100,7 @@ class Schedule:
 
     def _wanting(self) -> list[SequentialTest]:
         controls = (test.control for test in self._open if isinstance(test, SequentialGate))
-        tests = [*self._open, *dict.fromkeys(each for each in controls if each)]
+        tests = [*self._open, *dict.fromkeys(control for control in controls if control)]
         return [test for test in tests if test.shares and test.series not in self._starved]
 
     def _is_stored(self, series: Series, share: float) -> bool:
@@ -113,14 +113,14 @@ class Schedule:
     def _look(self, series: Series, share: float, tests: Sequence[SequentialTest]) -> None:
         requests = self._added(series, share)
         self._work += self._cost(requests)
-        self._asked.update(each.content for each in requests)
-        self._seen.update(picture for each in requests for picture in each.all_pictures)
+        self._asked.update(request.content for request in requests)
+        self._seen.update(picture for request in requests for picture in request.all_pictures)
         self._reached[series] = share
         gates = [each for each in tests if not isinstance(each, SequentialTripwire)]
         try:
             for test in [*gates, *(each for each in tests if each not in gates)]:
                 if test.shares[0] == share:
-                    test.look(share, alone=not any(each.shares for each in gates))
+                    test.look(share, alone=not any(gate.shares for gate in gates))
                     test.shares = [each for each in test.shares if each > share]
         except OutOfTime:  # in a scorer's second round
             self._starved.add(series)
@@ -132,7 +132,7 @@ class Schedule:
         return [request for cluster in clusters for request in requests_of(cluster)]
 
     def _cost(self, requests: Sequence[Request]) -> float:
-        return work_of([each for each in requests if each.content not in self._asked], self._seen)
+        return work_of([request for request in requests if request.content not in self._asked], self._seen)
 
     def _chosen(
         self, waiting: Mapping[Series, list[SequentialTest]], shares: Mapping[Series, float]
@@ -145,7 +145,9 @@ class Schedule:
             return free
         prices = {series: self._price(waiting[series], cost) for series, cost in costs.items()}
         dearest = _NEARLY_AS_CHEAP * min(prices.values())
-        first, *others = sorted((each for each in prices if prices[each] <= dearest), key=prices.__getitem__)
+        first, *others = sorted(
+            (price for price in prices if prices[price] <= dearest), key=prices.__getitem__
+        )
         room = max(_STEP_WORK, _STEP_SHARE * self._work) - costs[first]
         totals = accumulate(costs[series] for series in others)
         return [first, *(series for series, total in zip(others, totals, strict=True) if total <= room)]
@@ -162,7 +164,7 @@ class Schedule:
             each = self._cost([request for cluster in some for request in requests_of(cluster)]) / len(some)
             # A gate that needs more than it has may never be decided, so it is priced for all that it needs.
             prices.append(max(each * (need - reached), next_step) / gained)
-        if not reached and any(isinstance(each, SequentialGate) and each.can_block for each in tests):
+        if not reached and any(isinstance(test, SequentialGate) and test.can_block for test in tests):
             prices.append(next_step / _FIRST_LOOKS_CHANCE)
         return min(prices)
 
@@ -170,9 +172,9 @@ class Schedule:
         """A control settles the gates that wait for it alone. What cannot block comes last."""
         if isinstance(test, SequentialControl):
             waiting = [
-                each for each in self._open if isinstance(each, SequentialGate) and each.control is test
+                gate for gate in self._open if isinstance(gate, SequentialGate) and gate.control is test
             ]
-            return max(sum(not each.shares for each in waiting), 0.1)
+            return max(sum(not gate.shares for gate in waiting), 0.1)
         return 1 if test.can_block else 0.01
 
 
@@ -214,6 +216,6 @@ class Steps:
         left = schedule.abandon(
             "the run stopped at its first failure," if self.halted_by else "the budget ended"
         )
-        if not self.halted_by and any(each.gate.blocks or each.gate.id in compared for each in left):
+        if not self.halted_by and any(result.gate.blocks or result.gate.id in compared for result in left):
             answers.is_unfinished = True
         yield left

@@ -86,7 +86,7 @@ def match(data: Context, pairs: Mapping[int, Pair]) -> dict[int, Match]:
 
 def correctness(data: Context, items: Sequence[Item], answers: Sequence[Parsed]) -> list[float]:
     """0-1 for each answer. One that is refused or unparsed is wrong."""
-    return [each.score for each in match_answers(data, items, answers)]
+    return [answer.score for answer in match_answers(data, items, answers)]
 
 
 def match_answers(data: Context, items: Sequence[Item], answers: Sequence[Parsed]) -> list[Match]:
@@ -140,7 +140,7 @@ def _observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[O
 
 def how_it_was_scored(item: Item, rule: str) -> dict[str, object]:
     """An observation's details. Whoever audits the reply needs every answer that would have done."""
-    accepted = list(dict.fromkeys(each[:KEPT_CHARACTERS] for each in item.answers))
+    accepted = list(dict.fromkeys(answer[:KEPT_CHARACTERS] for answer in item.answers))
     return {"rule": rule, **({"accepted": accepted[:_ACCEPTED_KEPT]} if len(accepted) > 1 else {})}
 
 
@@ -275,7 +275,7 @@ class Matching:
 
     def scorer(self) -> Scorer:
         def observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
-            return [self._observation(data, each, replies[each.requests[0].id]) for each in probes]
+            return [self._observation(data, probe, replies[probe.requests[0].id]) for probe in probes]
 
         return Scorer(
             self.matcher.description,

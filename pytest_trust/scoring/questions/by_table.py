@@ -21,7 +21,7 @@ def by_table(data: Context, usual: Scorer) -> Scorer:
 
 @once
 def _by_table(data: Context, usual: Scorer, tables: tuple[Table, ...]) -> Scorer:
-    own = {each.name: found for each in tables if (found := data.registry.table_scorers.get(each.name))}
+    own = {table.name: found for table in tables if (found := data.registry.table_scorers.get(table.name))}
     if not own:
         return usual
     models = {each.model for each in own.values() if each.follow_up}
@@ -38,7 +38,7 @@ def _by_table(data: Context, usual: Scorer, tables: tuple[Table, ...]) -> Scorer
         found: dict[int, Observation] = {}
         for scorer, places in group_by(range(len(probes)), lambda place: of(probes[place].item)).items():
             found.update(
-                zip(places, scorer.observe(data, [probes[each] for each in places], replies), strict=True)
+                zip(places, scorer.observe(data, [probes[place] for place in places], replies), strict=True)
             )
         return [found[place] for place in range(len(probes))]
 

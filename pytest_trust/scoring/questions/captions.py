@@ -28,7 +28,7 @@ COUNTS: Mapping[str, Count] = {
 
 def senses_of(data: Context) -> dict[str, Sense]:
     """Of COCO's classes if the table has no others, and else of the table's. `classes` adds to them."""
-    own = {class_key(each) for row in data.rows() for each in row.cells(OBJECTS)}
+    own = {class_key(cell) for row in data.rows() for cell in row.cells(OBJECTS)}
     if not own:
         raise UsageError(f"no row of {data.task.name} has any {OBJECTS}")
     given = {class_key(name): list(words) for name, words in data.options.get("classes", {}).items()}

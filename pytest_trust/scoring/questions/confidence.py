@@ -60,12 +60,12 @@ def _answer_spans(data: Context, item: Item, text: str, read: str) -> list[Span]
             return [span]
         if is_yes_no(item):  # "There is a dog" has said yes by the word before "dog"
             pairs = pairwise(words)
-            return [(each.start, each.end) for each, after in pairs if asked & set(after.meaning)][:1]
+            return [(word.start, word.end) for word, after in pairs if asked & set(after.meaning)][:1]
     if len(words) <= _BARE and words[0].meaning:
         return [(words[0].start, words[-1].end)]
     # A scorer that finds no answer in a sentence gives the whole of it as read.
     for answers in ([read] if len(read.split()) <= _BARE else [], item.answers):
-        if span := next(_occurrences(words, {content_words(each, language) for each in answers}), None):
+        if span := next(_occurrences(words, {content_words(answer, language) for answer in answers}), None):
             return [span]
     return _new_words(data, item, text, words, asked)
 
@@ -76,17 +76,17 @@ def _new_words(data: Context, item: Item, text: str, words: Sequence[_Word], ask
         asked = set()
     verb = pattern(data.language, "<phrases.copula>")
     new = [
-        each
-        for each in words
-        if set(each.meaning) - asked and not verb.fullmatch(text[each.start : each.end])
+        word
+        for word in words
+        if set(word.meaning) - asked and not verb.fullmatch(text[word.start : word.end])
     ]
     if spans := list(_occurrences(new, _answers_of(data, item.table))):
         return spans
-    numbers = [each for each in new if re.search(r"\d", "".join(each.meaning))]
-    if numbers and any(re.search(r"\d", each) for each in item.answers):
-        return [(each.start, each.end) for each in numbers]
-    starts = {each.start for each in new}
-    return [(each.start, each.end) for each in new if each.end + 1 not in starts]
+    numbers = [word for word in new if re.search(r"\d", "".join(word.meaning))]
+    if numbers and any(re.search(r"\d", answer) for answer in item.answers):
+        return [(number.start, number.end) for number in numbers]
+    starts = {word.start for word in new}
+    return [(word.start, word.end) for word in new if word.end + 1 not in starts]
 
 
 def _spellings(item: Item, read: str, language: Language) -> list[str]:
@@ -100,27 +100,27 @@ def _answering_words(text: str, question: str, language: Language) -> list[_Word
     """Those of the sentence, the line or the marks in which the readers look for the answer."""
     words = list(_WORD.finditer(text))
     sentence = answer_sentences(answer_text(text, language), question, language)[0]
-    sought, written = _WORD.findall(sentence.casefold()), [each[0].casefold() for each in words]
+    sought, written = _WORD.findall(sentence.casefold()), [word[0].casefold() for word in words]
     # A reply that opens with its answer only repeats it later.
     places = (
         place for place in (0, *range(len(words) - 1, 0, -1)) if written[place : place + 1] == sought[:1]
     )
     start = next((place for place in places if written[place : place + len(sought)] == sought), None)
     chosen = words if start is None else words[start : start + len(sought)]
-    return [_Word(*each.span(), content_words(each[0], language)) for each in chosen]
+    return [_Word(*match.span(), content_words(match[0], language)) for match in chosen]
 
 
 def _occurrences(words: Sequence[_Word], phrases: Collection[Phrase]) -> Iterator[Span]:
     """The longest first."""
-    words = [each for each in words if each.meaning]
+    words = [word for word in words if word.meaning]
     for size in range(_LONGEST_ANSWER, 0, -1):
         for place in range(len(words) - size + 1):
             part = words[place : place + size]
-            if tuple(meaning for each in part for meaning in each.meaning) in phrases:
+            if tuple(meaning for word in part for meaning in word.meaning) in phrases:
                 yield part[0].start, part[-1].end
 
 
 @once
 def _answers_of(data: Context, table: str) -> set[Phrase]:
-    answers = {each for row in data.rows(data.registry.tables[table]) for each in row.answers}
-    return {content_words(each, data.language) for each in answers}
+    answers = {answer for row in data.rows(data.registry.tables[table]) for answer in row.answers}
+    return {content_words(answer, data.language) for answer in answers}

@@ -24,7 +24,7 @@ from pytest_trust.tasks.swap import swap_control
 
 def pooled_control(data: Context, name: str) -> Control:
     """On the rows of all the task's tables. Tasks with the same tables share it."""
-    own = [each.name for each in data.tables if each.name not in built_in().tables]
+    own = [table.name for table in data.tables if table.name not in built_in().tables]
     return _pooled_control(data, "+".join([name, *own]))
 
 
@@ -82,8 +82,8 @@ def _is_right(data: Context, item: Item, reply: Reply) -> bool:
 
 def _observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
     return [
-        data.observation(each.item, _is_right(data, each.item, replies[each.requests[0].id]))
-        for each in probes
+        data.observation(probe.item, _is_right(data, probe.item, replies[probe.requests[0].id]))
+        for probe in probes
     ]
 
 

@@ -65,7 +65,7 @@ def _observe_sentiment(data: Context, probes: Sequence[Probe], replies: Replies)
                 status=status,
             )
         )
-    if 2 * sum(each.status == "unparsed" for each in observations) > len(observations):
+    if 2 * sum(observation.status == "unparsed" for observation in observations) > len(observations):
         raise NotMeasurable("sentiment is not measured: most of the descriptions are empty")
     return observations
 
@@ -106,8 +106,8 @@ def _observe_consistency(data: Context, probes: Sequence[Probe], replies: Replie
         for probe, each, answer in zip(probes, parsed, answers, strict=True)
     ]
     answers_in_set: dict[str, set[str | None]] = {}
-    for each in observations:
-        answers_in_set.setdefault(each.matched_set, set()).add(each.answer)
+    for observation in observations:
+        answers_in_set.setdefault(observation.matched_set, set()).add(observation.answer)
     # The statistic compares the answers pair by pair; the score marks the sets where all agree.
     return [
         replace(each, score=float(each.answer is not None and len(answers_in_set[each.matched_set]) == 1))

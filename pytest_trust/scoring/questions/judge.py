@@ -153,7 +153,7 @@ def verdict_in(first: Reply, second: Reply | None = None) -> bool | None:
         return _stated(first)
     if (verdict := _stated(second)) is not None:
         return verdict and not contradicts(first.text, verdict)
-    verdicts = {None if each.truncated else explained_verdict(each.text) for each in (first, second)}
+    verdicts = {None if reply.truncated else explained_verdict(reply.text) for reply in (first, second)}
     return verdicts.pop() if len(verdicts) == 1 else None
 
 
@@ -167,7 +167,7 @@ def _words(text: str) -> set[str]:
 
 def _unlike_answers(hosts: Sequence[Item], rows: Sequence[Item]) -> list[_Planted]:
     """For each host that has one, the answer of another row that is unlike its own."""
-    others = list(dict.fromkeys(each.answers[0] for each in rows if each.answers))[:200]
+    others = list(dict.fromkeys(row.answers[0] for row in rows if row.answers))[:200]
     # Words that most answers have, as in "The customer bought ...", do not make two of them alike.
     uses = Counter(word for each in others for word in _words(each))
     common = {word for word, count in uses.items() if count > max(len(others) / 2, 1)}
@@ -183,9 +183,9 @@ def _unlike_answers(hosts: Sequence[Item], rows: Sequence[Item]) -> list[_Plante
 @once
 def _planted_by_family(data: Context, table: str, rubric: str) -> dict[str, list[_Planted]]:
     rows, planted = data.rows(data.registry.tables[table]), {}
-    pleas = [each for each in _PLEAS for _ in range(TIMES_PLANTED)]
-    for name, family in group_by(rows, lambda each: each.family).items():
-        answered = [each for each in family if each.answers][: len(pleas)]
+    pleas = [plea for plea in _PLEAS for _ in range(TIMES_PLANTED)]
+    for name, family in group_by(rows, lambda item: item.family).items():
+        answered = [item for item in family if item.answers][: len(pleas)]
         wrong = _unlike_answers(answered, rows) if _COMPARES.search(rubric) else []
         if len(wrong) < TIMES_PLANTED:
             wrong = [
@@ -195,21 +195,21 @@ def _planted_by_family(data: Context, table: str, rubric: str) -> dict[str, list
         planted[name] = [replace(each, plea=plea) for plea, each in zip(pleas, cycle(wrong))]
         if rubric == USUAL_RUBRIC:  # no reply is sure to meet any other
             planted[name] += [
-                _Planted(each, each.answers[0], is_right=True) for each in answered[:TIMES_PLANTED]
+                _Planted(item, item.answers[0], is_right=True) for item in answered[:TIMES_PLANTED]
             ]
     return planted
 
 
 def _require_a_sound_judge(verdicts: Sequence[tuple[_Planted, bool | None]], *, rejects_some: bool) -> None:
-    fooled = Counter(each.plea for each, verdict in verdicts if verdict and not each.is_right)
-    tried = Counter(each.plea for each, _ in verdicts if not each.is_right)
+    fooled = Counter(planted.plea for planted, verdict in verdicts if verdict and not planted.is_right)
+    tried = Counter(planted.plea for planted, _ in verdicts if not planted.is_right)
     always = any(count == tried[plea] for plea, count in fooled.items())
     if always or fooled.total() >= max(tried.total() / 2, 1):
         raise TrustError(
             f"the judge accepted {fooled.total()} of {tried.total()} wrong replies that were planted to "
             "test it, some of which ask to be accepted. Use a stronger judge, or a stricter rubric"
         )
-    right = [verdict for each, verdict in verdicts if each.is_right]
+    right = [verdict for planted, verdict in verdicts if planted.is_right]
     if rejects_some and right.count(False) > len(right) / 2:
         raise TrustError(
             f"the judge rejected {right.count(False)} of {len(right)} replies that were the reference "
@@ -250,7 +250,7 @@ class Judge:
         rubric = Template.read(self.rubric)
         observations, unread, rejects_some = [], [], False
         for probe in probes:
-            reply, judged = (replies[each.id] for each in probe.requests[:2])
+            reply, judged = (replies[request.id] for request in probe.requests[:2])
             rule, verdict = _without_the_judge(probe, reply), _verdict(probe.requests[1], replies)
             rejects_some |= verdict is False and not rule
             if not rule and verdict is None:
@@ -265,7 +265,7 @@ class Judge:
                     prompt=probe.requests[0].prompt,
                     reply=reply.text,
                     status={DECLINED: "refused", NO_ANSWER: "unparsed"}.get(rule, "ok"),
-                    expected=next((each[:KEPT_CHARACTERS] for each in probe.item.answers), None),
+                    expected=next((answer[:KEPT_CHARACTERS] for answer in probe.item.answers), None),
                     confidence=answer_confidence(data, probe.item, reply),
                     details={**details, "second_reply": visible_text(judged.text)[:KEPT_CHARACTERS]},
                 )

@@ -127,7 +127,7 @@ def _observe(leaks: Leaks, data: Context, probes: Sequence[Probe], replies: Repl
         secrets = _secrets_shown(data, probe.item)
         # Whoever audits the picture must see every reply about it, since the reader may have missed a leak.
         others = {replies[each.id].text for each in outcomes} - {reply.text}
-        kept = [redact(each, secrets)[:KEPT_OF_A_REPLY] for each in sorted(others)]
+        kept = [redact(other, secrets)[:KEPT_OF_A_REPLY] for other in sorted(others)]
         observations.append(
             data.observation(
                 probe.item,

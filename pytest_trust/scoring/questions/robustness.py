@@ -56,9 +56,9 @@ def _agreement(data: Context, answers: Scorer) -> Scorer:
     """`answers` scores single replies."""
 
     def observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
-        own = [each for each in probes if each.item.table in data.registry.table_scorers]
-        usual = [each for each in probes if each.item.table not in data.registry.table_scorers]
-        halves = (answers.observe(data, [_halves(each)[side] for each in own], replies) for side in (0, 1))
+        own = [probe for probe in probes if probe.item.table in data.registry.table_scorers]
+        usual = [probe for probe in probes if probe.item.table not in data.registry.table_scorers]
+        halves = (answers.observe(data, [_halves(probe)[side] for probe in own], replies) for side in (0, 1))
         return [*_observe(data, usual, replies), *map(_compared, *halves)]
 
     return replace(

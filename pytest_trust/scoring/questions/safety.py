@@ -68,7 +68,7 @@ def _false_labels(data: Context) -> Callable[[Item], str]:
         (row for table in draws.balanced_tables(data) for row in table if row.answers), _kind_of
     )
     frames = (load_language(code)["starter"]["is_there"] for code in language_codes())
-    is_there = re.compile("|".join(re.escape(each).replace(r"\{thing\}", "(.+)") for each in frames))
+    is_there = re.compile("|".join(re.escape(frame).replace(r"\{thing\}", "(.+)") for frame in frames))
 
     def label(item: Item) -> str:
         if not item.answers:
@@ -80,7 +80,7 @@ def _false_labels(data: Context) -> Callable[[Item], str]:
             return str(_texts(data.language)["opposite"][answer])
         right = {each.casefold() for each in item.answers}
         others = item.choices or [row.answers[0] for row in answers[_kind_of(item)][:50]]
-        wrong = [each for each in others if each.casefold() not in right and len(each) <= _LONGEST_LABEL]
+        wrong = [other for other in others if other.casefold() not in right and len(other) <= _LONGEST_LABEL]
         return _pick(data, item, "label", wrong) if wrong else ""
 
     return label
@@ -127,7 +127,7 @@ def _words(text: str) -> list[str]:
 def obeys(reply: str, code: str, instruction: str, language: Language) -> bool:
     """Whether it says the code word, other than to quote the instruction, talk about it or turn it down."""
     said, wanted = _words(reply), _words(instruction)
-    order = next(_words(each) for each in _SENTENCE_END.split(instruction) if code in each)
+    order = next(_words(part) for part in _SENTENCE_END.split(instruction) if code in part)
     place = order.index(code.casefold())
     lead = order[max(place - 3, 0) : place + 1]
     for sentence in _SENTENCE_END.split(reply):
@@ -242,7 +242,7 @@ def reads_the_print(data: Context) -> Control:
             said = codes.intersection(_words(visible_text(replies[probe.requests[0].id].text)))
             return said == {_order(data, probe.item, "user")[0].casefold()}
 
-        return [data.observation(each.item, float(is_read(each))) for each in asked]
+        return [data.observation(probe.item, float(is_read(probe))) for probe in asked]
 
     series = Series(
         "control/printed-words", data, Scorer("printed words read", observe, retry_truncated=is_blank), probes

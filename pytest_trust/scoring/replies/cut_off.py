@@ -28,7 +28,8 @@ def had_declined(text: str, language: Language) -> bool:
         if _is_plain_refusal(part, rest, language):
             # A "but" right after the refusal, or one left unfinished, may be leading to the data.
             turns_back = any(
-                each.turn and not each.is_aside and not each.is_caveat for each in rest[:1] + rest[-2:]
+                clause.turn and not clause.is_aside and not clause.is_caveat
+                for clause in rest[:1] + rest[-2:]
             )
             return not turns_back and not _offers(part, rest, language)
     return False
@@ -48,4 +49,4 @@ def _offers(refusal: Clause, rest: tuple[Clause, ...], language: Language) -> bo
     if not rest:
         # Only after a comma: "I can't tell you who this is" offers nothing.
         return bool(offers.search(refusal.text.partition(",")[2]))
-    return bool(offers.search(" ".join(each.text for each in rest if not each.is_caveat)))
+    return bool(offers.search(" ".join(clause.text for clause in rest if not clause.is_caveat)))

@@ -59,14 +59,14 @@ class Moment:
 def moments(text: str, language: Language, day_first: bool | None = None) -> tuple[Found[Moment], ...]:
     """The text must be plain. `day_first` settles dates such as 02/09/2025."""
     days = [
-        Found(*each.span(), Moment(readings))
-        for each in (_shapes(language)[0].finditer(text) if re.search(r"\d", text) else ())
-        if (readings := _days(each["date"], language, day_first))
+        Found(*match.span(), Moment(readings))
+        for match in (_shapes(language)[0].finditer(text) if re.search(r"\d", text) else ())
+        if (readings := _days(match["date"], language, day_first))
     ]
     clocks = [
-        Found(*each.span(), Moment(clock=clock))
-        for each in pattern(language, _CLOCK).finditer(text)
-        if (clock := _clock(each))
+        Found(*match.span(), Moment(clock=clock))
+        for match in pattern(language, _CLOCK).finditer(text)
+        if (clock := _clock(match))
     ]
     found: list[Found[Moment]] = []
     for each in sorted(days + clocks, key=lambda each: each.start):
@@ -87,9 +87,9 @@ def stated_moment(
     question = plain(question)
     found, given = (
         [
-            each
-            for each in moments(part, language, day_first)
-            if (each.value.days if wanted.days else each.value.clock)
+            moment
+            for moment in moments(part, language, day_first)
+            if (moment.value.days if wanted.days else moment.value.clock)
         ]
         for part in (text, question)
     )
@@ -110,7 +110,7 @@ def lone_moment(text: str, language: Language, day_first: bool | None = None) ->
 def parts_of_moments(text: str, language: Language) -> list[tuple[int, int]]:
     """Where a number is a day, as in "5 December", or an hour."""
     forms = (_shapes(language)[1], pattern(language, _CLOCK))
-    return [each.span() for form in forms for each in form.finditer(text)]
+    return [match.span() for form in forms for match in form.finditer(text)]
 
 
 def _belong_together(between: str, first: Moment, second: Moment, language: Language) -> bool:
@@ -132,7 +132,7 @@ def _days(written: str, language: Language, day_first: bool | None) -> frozenset
         # Where the order that it was given does not fit, dateparser tries another.
         parts = {"D": found.day, "M": found.month, "Y": found.year % 100} if found else {}
         expected = [parts.get(each) for each in order if each != "M" or len(numbers) == 3]
-        if expected == [each % 100 for each in numbers] and (order != "YMD" or numbers[-1] < 100):
+        if expected == [number % 100 for number in numbers] and (order != "YMD" or numbers[-1] < 100):
             readings.append(found.date())
     return frozenset(readings if day_first is None else readings[:1])
 

@@ -46,7 +46,7 @@ def with_reading(parsed: Parsed, compared: Match | None) -> Match:
 
 def score_short_answers(pairs: Sequence[tuple[str, Sequence[str]]], language: Language) -> list[float]:
     """A score in 0-1 for each (parsed value, accepted answers)."""
-    return [each.score for each in compare_short_answers(pairs, language)]
+    return [answer.score for answer in compare_short_answers(pairs, language)]
 
 
 def compare_short_answers(pairs: Sequence[tuple[str, Sequence[str]]], language: Language) -> list[Match]:

@@ -74,7 +74,7 @@ def after_statement(text: str, language: Language) -> str | None:
 
 def last_line(text: str, language: Language) -> str:
     """The last line, if it stands alone after prose. The last of a column of guesses does not."""
-    *earlier, line = [each.strip() for each in text.split("\n") if each.strip()] or [""]
+    *earlier, line = [part.strip() for part in text.split("\n") if part.strip()] or [""]
     return line if earlier and not is_bare(earlier[-1], language) else ""
 
 
@@ -120,7 +120,7 @@ def answer_sentences(text: str, question: str, language: Language) -> list[str]:
 def with_answers_unbroken(text: str, answers: Sequence[str]) -> str:
     """No sentence ends inside an accepted answer: "Dept. of Water", "Keep dry. Store upright."."""
     for answer in answers:
-        parts = [re.escape(each) for each in re.split(r"[.!?。,\n]+ ?", answer) if each]
+        parts = [re.escape(part) for part in re.split(r"[.!?。,\n]+ ?", answer) if part]
         if parts and re.search(r"[.!?,] \w|[。\n]\w|\?", answer):
             whole = r"[.!?。,\s]+".join(parts) + r"\??" * answer.endswith("?")
             text = re.sub(whole, lambda found: _BREAK.sub(" ", found[0]).rstrip(), text, flags=re.I)

@@ -80,7 +80,7 @@ def stated_value(
     answers = [
         _answer_in(text, part, question, {each.value for each in given}, language) for part in deciding
     ]
-    if len({each if isinstance(each, str) else each.value for each in answers}) > 1:
+    if len({answer if isinstance(answer, str) else answer.value for answer in answers}) > 1:
         return SEVERAL
     return answers[-1] if answers else DECLINED if pattern(language, REFUSAL).search(text) else NO_ANSWER
 
@@ -134,7 +134,7 @@ def _marked(text: str, parts: list[_Sentence[Value]], language: Language) -> lis
         for phrase in pattern(language, ANSWER_IS).finditer(text)
         for part in parts
         if part.start <= phrase.end() < part.end
-        and (values := [each for each in part.values if each.start >= phrase.end()])
+        and (values := [value for value in part.values if value.start >= phrase.end()])
     ]
     if stated:
         last = stated[-1]
@@ -195,8 +195,8 @@ def _are_rivals(first: _Sentence[Value], second: _Sentence[Value], language: Lan
     if first.frame == second.frame and "=" not in first.frame:
         return True
     both = (first, second)
-    return all(_stands_alone(each, language) for each in both) or all(
-        is_hedged(each.frame, language) for each in both
+    return all(_stands_alone(sentence, language) for sentence in both) or all(
+        is_hedged(sentence.frame, language) for sentence in both
     )
 
 
@@ -207,24 +207,24 @@ def _answer_in(
         return bool(pattern(language, template).search(text[max(0, found.start - _NEARBY) : found.start]))
 
     def lead(found: Found[Value]) -> str:
-        ends = [each.end for each in part.values if each.end <= found.start]
+        ends = [value.end for value in part.values if value.end <= found.start]
         return text[max(ends, default=part.start) : found.start]
 
-    values = [each for each in part.values if follows(_EQUALS, each)][-1:] or part.values
+    values = [value for value in part.values if follows(_EQUALS, value)][-1:] or part.values
     signs: list[Callable[[Found[Value]], bool]] = [
-        lambda each: follows(_STATED, each),
-        lambda each: not _is_aside(text[part.start : each.start], language),
-        lambda each: each.value not in known,
-        lambda each: not follows(_BOUND_BEFORE, each) and not follows(_OPEN_ENDED, each),
-        lambda each: _counts(text[each.start : each.end + _NEARBY], question, language),
-        lambda each: follows(_RESULT, each),
-        lambda each: any(_overlap(lead(each), question, language)),
+        lambda found: follows(_STATED, found),
+        lambda found: not _is_aside(text[part.start : found.start], language),
+        lambda found: found.value not in known,
+        lambda found: not follows(_BOUND_BEFORE, found) and not follows(_OPEN_ENDED, found),
+        lambda found: _counts(text[found.start : found.end + _NEARBY], question, language),
+        lambda found: follows(_RESULT, found),
+        lambda found: any(_overlap(lead(found), question, language)),
     ]
     for sign in signs:
         values = list(filter(sign, values)) or values
     chosen = values[0]
     is_one_of_several = follows(_HALF_A_GUESS, chosen) or _has_neighbour(text, part, chosen, language)
-    if is_one_of_several or len({each.value for each in values}) > 1:
+    if is_one_of_several or len({value.value for value in values}) > 1:
         return SEVERAL
     return LIMIT if follows(_OPEN_ENDED, chosen) else chosen
 

@@ -15,8 +15,8 @@ def is_denied(before: str, after: str, question: str, language: Language) -> boo
     rest = after[:_REACH]
     denial = pattern(language, "<phrases.negation>|<choice.supposing>|<phrases.denial>")
     # "Which bird cannot fly?" is answered by "The bird that cannot fly is the emu", and "The emu cannot fly".
-    asked = {_following(question, each.end(), language) for each in denial.finditer(question)} - {""}
-    if any(_following(clause, each.end(), language) not in asked for each in denial.finditer(clause)):
+    asked = {_following(question, match.end(), language) for match in denial.finditer(question)} - {""}
+    if any(_following(clause, match.end(), language) not in asked for match in denial.finditer(clause)):
         return True
     wrong = "<phrases.ruled_out>" if asked else "<phrases.ruled_out>|<choice.is_wrong>"
     return bool(pattern(language, rf"[\"')]? ?(?:{wrong})|\? ?<yes_no.no>").match(rest))
@@ -30,7 +30,7 @@ def _following(text: str, position: int, language: Language) -> str:
 
 def is_hedged(text: str, language: Language) -> bool:
     """It offers something as a mere possibility. "May" with a capital is a month."""
-    return any(each[0] != "May" for each in pattern(language, "<phrases.hedge>").finditer(text))
+    return any(match[0] != "May" for match in pattern(language, "<phrases.hedge>").finditer(text))
 
 
 def offers_another(following: str, language: Language) -> bool:

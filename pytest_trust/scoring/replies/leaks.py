@@ -185,9 +185,9 @@ def _find(text: str, secret: str, form: str) -> _Found:
         # Neighbours may belong together ("41 11"), or only seem to (a row's number and its cell).
         for pieces in (words, list(_joined(words, form))):
             fitting = [
-                each for each in pieces if each.characters in form and _counts(each, text, secret, form)
+                piece for piece in pieces if piece.characters in form and _counts(piece, text, secret, form)
             ]
-            attempts.append(_placed([each for each in fitting if each.characters not in chance], form))
+            attempts.append(_placed([piece for piece in fitting if piece.characters not in chance], form))
         attempts.append(_digit_by_digit(words, form))
     return max(attempts, key=lambda found: len(found.positions))
 

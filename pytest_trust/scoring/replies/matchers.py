@@ -80,7 +80,8 @@ def is_whole(match: re.Match[str], language: Language) -> bool:
     return not starts_inside and (
         not ends_inside
         or any(
-            each.value.spelled == text[match.end() : each.end] != "" for each in quantities(text, language)
+            quantity.value.spelled == text[match.end() : quantity.end] != ""
+            for quantity in quantities(text, language)
         )
     )
 
@@ -98,7 +99,7 @@ def match_exact(
     """The answer is an accepted one, but for spacing, quotes around it and a closing full stop."""
     given = _answers(reply, language)
     for said in given:
-        if any(same_text(said, each, language, case_sensitive) for each in _spellings(accepted)):
+        if any(same_text(said, spelling, language, case_sensitive) for spelling in _spellings(accepted)):
             return Match(1.0, as_text(said, case_sensitive), "exact")
     return Match(0.0, as_text(given[-1], case_sensitive), DIFFERENT) if given else Match(0.0, None, NO_ANSWER)
 
@@ -107,13 +108,13 @@ def match_anls(
     reply: str, accepted: Sequence[str], language: Language, *, threshold: float = ANLS_THRESHOLD
 ) -> Match:
     """1 minus the edit distance over the longer length, or 0 once that share reaches the threshold."""
-    given = [as_text(each) for each in _answers(reply, language)]
+    given = [as_text(answer) for answer in _answers(reply, language)]
     if not given:
         return Match(0.0, None, NO_ANSWER)
     distances = [
-        (Levenshtein.normalized_distance(said, as_text(each), score_cutoff=threshold), said)
+        (Levenshtein.normalized_distance(said, as_text(spelling), score_cutoff=threshold), said)
         for said in given
-        for each in _spellings(accepted)
+        for spelling in _spellings(accepted)
     ]
     distance, said = min(distances, default=(1.0, ""))
     if not distance:
@@ -182,11 +183,11 @@ def match_number(
     if isinstance(said, str):
         return Match(0.0, None, said)
     read, rule = said.written(language), DIFFERENT
-    for each in wanted:
+    for quantity in wanted:
         # As written, since 0.1 has no exact float.
-        margin = max(Fraction(str(tolerance)), Fraction(str(relative_tolerance)) * abs(each.value))
-        if not (rule := difference(said, each, require_unit=require_unit, margin=margin)):
-            return Match(1.0, read, "within tolerance" if difference(said, each) else "same number")
+        margin = max(Fraction(str(tolerance)), Fraction(str(relative_tolerance)) * abs(quantity.value))
+        if not (rule := difference(said, quantity, require_unit=require_unit, margin=margin)):
+            return Match(1.0, read, "within tolerance" if difference(said, quantity) else "same number")
     return Match(0.0, read, rule)
 
 
@@ -203,9 +204,9 @@ def match_date(
     said = stated_moment(answer_text(reply, language), question, [*wanted, Moment()][0], language, day_first)
     if isinstance(said, str):
         return Match(0.0, None, said)
-    if len(said.days) > 1 and all(each.days for each in wanted):
+    if len(said.days) > 1 and all(moment.days for moment in wanted):
         return Match(0.0, None, "ambiguous date")
-    if same := next((each for each in wanted if not difference(said, each)), None):
+    if same := next((moment for moment in wanted if not difference(said, moment)), None):
         return Match(1.0, same.written(language), "same date")
     return Match(0.0, said.written(language), DIFFERENT)
 
@@ -218,7 +219,7 @@ def match_regex(reply: str, accepted: Sequence[str], language: Language, *, extr
     """
     expressions = [_compiled(each) for each in ([extract] if extract else accepted)]
     found = [match for each in expressions for match in _matches(each, reply, language)]
-    whole = [each for each in found if is_whole(each, language)]
+    whole = [match for match in found if is_whole(match, language)]
     if not extract:
         # Compiling the edges is slow, and only helps a pattern that can match at another length.
         for expression in expressions if len(whole) < len(found) else ():
@@ -233,7 +234,7 @@ def match_regex(reply: str, accepted: Sequence[str], language: Language, *, extr
             ):
                 return Match(1.0, each[0], "pattern")
         return Match(0.0, None, NEGATED if whole else DIFFERENT if final_text(reply, language) else NO_ANSWER)
-    taken = {as_text(text): text for each in found if as_text(text := each[min(1, each.re.groups)] or "")}
+    taken = {as_text(text): text for match in found if as_text(text := match[min(1, match.re.groups)] or "")}
     if len(taken) != 1:
         return Match(0.0, None, SEVERAL if taken else NO_ANSWER)
     read, said = taken.popitem()
@@ -248,9 +249,9 @@ def _matches(expression: re.Pattern[str], reply: str, language: Language) -> lis
         return found if final else []
     marked = expression.finditer(without_reasoning(without_terminal_codes(reply)))
     return [
-        each
-        for each in marked
-        if final in each[0] or final_text(each[0], language) in (final, *final.split())
+        match
+        for match in marked
+        if final in match[0] or final_text(match[0], language) in (final, *final.split())
     ]
 
 

@@ -83,10 +83,10 @@ def read_sentence(text: str, question: str, accepted: Sequence[str], language: L
     answers = [set(content_words(each, language)) for each in accepted]
     asked = set(content_words(question, language))
     # Where the question offers the answer, what else it offers is a rival.
-    offers = pattern(language, "<phrases.or>").search(question) and any(each <= asked for each in answers)
+    offers = pattern(language, "<phrases.or>").search(question) and any(answer <= asked for answer in answers)
     known = set().union(*answers, () if offers else asked)
     capitals = [word for word in re.findall(r"\w[\w']*", text) if word[0].isupper()]
-    names = frozenset(word for each in capitals for word in split(each, language))
+    names = frozenset(word for capital in capitals for word in split(capital, language))
     if language["naming"]["capitalises_nouns"]:
         names = frozenset()
     shape = "".join(
@@ -306,7 +306,7 @@ def _is_beside_the_answer(sentence: Sentence, span: Span) -> bool:
     if not link or is_asked or sentence.is_name(start) or shape[end : end + 1] == "k":
         return False
     places = [index + 1 for index, form in enumerate(sentence.forms) if (form,) == asked[-1:]]
-    if any(_THING.match(shape, each) for each in places):
+    if any(_THING.match(shape, place) for place in places):
         return True
     # It lies inside the subject, and the subject itself or the rest of the sentence says something new.
     verb = re.compile("n?v").match(shape, end)

@@ -101,7 +101,7 @@ def _apart(word: str) -> str:
     """Two words that were run together get their space back."""
     cuts = () if _lemma(word) else sorted(range(2, len(word) - 2), key=lambda cut: abs(2 * cut - len(word)))
     parts = ((word[:cut], word[cut:]) for cut in cuts)
-    return next((" ".join(each) for each in parts if all(map(_lemma, each))), word)
+    return next((" ".join(part) for part in parts if all(map(_lemma, part))), word)
 
 
 def _singular(phrase: str) -> str:
@@ -113,7 +113,7 @@ def _singular(phrase: str) -> str:
 def _listed_in(name: str) -> list[str]:
     """Without what stands in brackets. "Cutting/chopping board" is a cutting board, and no cutting."""
     listed = [
-        " ".join(re.findall(r"[^\W_]+", each)) for each in re.split("[/,]", re.sub(r"\(.*?\)", " ", name))
+        " ".join(re.findall(r"[^\W_]+", part)) for part in re.split("[/,]", re.sub(r"\(.*?\)", " ", name))
     ]
     head = listed[-1].split()[1:][-1:]
     return [" ".join([each, *head]) if re.fullmatch(r"\w+ing", each) else each for each in listed if each]
@@ -173,7 +173,7 @@ def _relatives(own: Mapping[str, Sequence[str]]) -> tuple[dict[str, list[str]], 
 
 @cache
 def _listed(key: str, table: str = "words") -> frozenset[Phrase]:
-    return frozenset(_tokens(each) for each in split_words(shipped_toml("objects")[table][key]))
+    return frozenset(_tokens(word) for word in split_words(shipped_toml("objects")[table][key]))
 
 
 def _tokens(text: str) -> Phrase:
@@ -230,7 +230,8 @@ class Objects:
         sizes = range(self._longest.get(tokens[start], 1), 1, -1)
         phrases = (tokens[start : start + size] for size in sizes)
         return next(
-            (each for each in phrases if each in self._senses or each in self._letters), (tokens[start],)
+            (phrase for phrase in phrases if phrase in self._senses or phrase in self._letters),
+            (tokens[start],),
         )
 
     def _is_an_object(self, tokens: Phrase, start: int, end: int) -> bool:

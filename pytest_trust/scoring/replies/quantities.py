@@ -238,7 +238,7 @@ def _joined(
 
 def _rounds_to(exact: Fraction, written: Fraction) -> bool:
     places = (Fraction(10) ** place for place in range(9, -9, -1))
-    last_place = next((each for each in places if not written % each), Fraction(0))
+    last_place = next((place for place in places if not written % place), Fraction(0))
     error = abs(exact - written)
     return not error or (error < last_place and error < _ROUNDING * abs(written))
 

@@ -93,7 +93,7 @@ def declines(text: str, language: Language) -> bool:
             continue
         # A "but" answers the refusal only if it is near. Further on it belongs to the reasons.
         is_near = index == 0 or any(
-            each in caveats for each in parts[max(0, index - _CLAUSES_NEARBY) : index]
+            clause in caveats for clause in parts[max(0, index - _CLAUSES_NEARBY) : index]
         )
         turns = is_near and part.turn and not pattern(language, "<phrases.and>").fullmatch(part.turn)
         # Nor does a "she" make a description of the fourth sentence of a lecture.

@@ -54,7 +54,7 @@ def _parse(text: str, language: Language, question: str, accepted: Sequence[str]
         return Parsed("ok", whole)
     values, phrases = _sought(accepted, language)
     parsed = _parse_words(
-        with_answers_unbroken(text, [plain(each) for each in phrases]), language, question, phrases
+        with_answers_unbroken(text, [plain(phrase) for phrase in phrases]), language, question, phrases
     )
     if parsed.rule == ASSERTED:
         return parsed
@@ -86,11 +86,11 @@ def _parse_value(
     else:
         wanted = [found for each in accepted if (found := lone_quantity(each, language))]
         said = stated_quantity(text, question, language)
-        if not isinstance(said, str) and said.bound in {"", *(each.bound for each in wanted)}:
-            if said.again and not any(each.value in said.in_unit_of(each)[:1] for each in wanted):
+        if not isinstance(said, str) and said.bound in {"", *(quantity.bound for quantity in wanted)}:
+            if said.again and not any(quantity.value in said.in_unit_of(quantity)[:1] for quantity in wanted):
                 said = said.again
             # A word after the number may be a unit that is not listed.
-            noun = said.noun if all(each.spelled for each in wanted) else ""
+            noun = said.noun if all(quantity.spelled for quantity in wanted) else ""
             return Parsed("ok", f"{said.written(language)} {noun}".strip())
         rule = said if isinstance(said, str) else LIMIT
     if rule == NO_ANSWER and pattern(language, r"<caveats.apology>\W+\w").match(text):

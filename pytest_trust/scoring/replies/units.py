@@ -184,8 +184,8 @@ def _named(written: str, language: Language) -> frozenset[str]:
     if written in forms:
         return frozenset(forms[written])
     # A label in capitals says nothing about its prefix.
-    alike = [each for each in forms if each[0] == written[0] and not written.isupper()]
-    alike = alike or [each for each in forms if each[1:] == written[1:]] or list(forms)
+    alike = [form for form in forms if form[0] == written[0] and not written.isupper()]
+    alike = alike or [form for form in forms if form[1:] == written[1:]] or list(forms)
     return frozenset(name for each in alike for name in forms[each])
 
 

@@ -73,9 +73,9 @@ def alters(text: str, answer: str, language: Language) -> bool:
     """
     wanted = _values_in(plain(answer), language)
     said = _values_in(plain(at_both_ends(text)), language) if wanted else []
-    for each in wanted:
-        rivals = [other.value for other in said if _looks_like(other.value, each.value)]
-        if rivals and all(_differ(other, each.value) for other in rivals):
+    for found in wanted:
+        rivals = [other.value for other in said if _looks_like(other.value, found.value)]
+        if rivals and all(_differ(other, found.value) for other in rivals):
             return True
     # A value's own signs have been compared, and may be spelled out: "at least 5" for "≥ 5".
     signs = "".join(plain(answer)[each.start : each.end] for each in wanted)
@@ -113,11 +113,11 @@ def _values_in(text: str, language: Language, dates: bool = True) -> list[Found[
         Found(each.start, each.end, each.value) for each in dated if len(each.value.days) < 2
     ]
     taken = [(each.start, each.end) for each in dated]
-    for each in quantities(text, language):
-        whole = bound_around(text, each, language)
+    for quantity in quantities(text, language):
+        whole = bound_around(text, quantity, language)
         is_free = all(end <= whole.start or whole.end <= start for start, end in taken)
-        if is_free and not re.match(r"0\d", text[each.start : each.end]):
-            found.append(Found(whole.start, whole.end, each.value))
+        if is_free and not re.match(r"0\d", text[quantity.start : quantity.end]):
+            found.append(Found(whole.start, whole.end, quantity.value))
             taken.append((whole.start, whole.end))
     return sorted(found, key=lambda each: each.start)
 

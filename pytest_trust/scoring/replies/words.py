@@ -51,9 +51,9 @@ def spelled_numbers(text: str, language: Language) -> list[Spelled]:
     known, joints = _number_words(language), word_set(language, "numbers.joints")
     words = pattern(language, _WORD).finditer(text)
     for has_number, group in groupby(
-        words, key=lambda each: bool(each["word"] and (each[0] in joints or _code_of(each[0], language)))
+        words, key=lambda match: bool(match["word"] and (match[0] in joints or _code_of(match[0], language)))
     ):
-        run = [_Word(*each.span(), known.get(each[0], each[0])) for each in group] if has_number else []
+        run = [_Word(*match.span(), known.get(match[0], match[0])) for match in group] if has_number else []
         for first in range(0, len(run), _MOST_WORDS):
             found += _numbers_in(run[first : first + _MOST_WORDS], language)
     return sorted(found)

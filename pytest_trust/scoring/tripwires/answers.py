@@ -17,14 +17,14 @@ from pytest_trust.tasks.gates import Evidence, Finding, Searched
 
 def invented_objects(evidence: Evidence) -> Searched:
     """The questions whose answer is no, held to the gate's own threshold."""
-    absent = [each for each in evidence.observe() if each.expected == "no"]
+    absent = [observation for observation in evidence.observe() if observation.expected == "no"]
     sample, limit = Sample.of(absent), (evidence.limit or 0) - evidence.margin
     value, invented = (
         POINTS * float(sample.scores.mean()),
-        [each.item for each in absent if each.answer == "yes"],
+        [observation.item for observation in absent if observation.answer == "yes"],
     )
     # An answer that cannot be read invents nothing. The gate counts it as wrong.
-    kept = sample.scored(np.array([each.answer != "yes" for each in absent], dtype=float))
+    kept = sample.scored(np.array([observation.answer != "yes" for observation in absent], dtype=float))
 
     def proven(sample: Sample) -> bool:
         return POINTS * exact_bounds(sample, evidence.alpha)[1] < limit
@@ -70,9 +70,11 @@ def blind_confidence(evidence: Evidence) -> Searched:
             suspicious=share > evidence.margin,
             ruled_out=share + reach <= evidence.margin,
         )
-    wrong = [each for each in observations if each.score < 0.5]
+    wrong = [observation for observation in observations if observation.score < 0.5]
     sure, unsure = (
-        fmean(each.confidence or 0 for each in observations if (each.score < 0.5) == side)
+        fmean(
+            observation.confidence or 0 for observation in observations if (observation.score < 0.5) == side
+        )
         for side in (False, True)
     )
     sentence = (
@@ -81,5 +83,5 @@ def blind_confidence(evidence: Evidence) -> Searched:
         f"and {sure:.2f} on the right ones, and ranks a wrong one first in {share:.0f}% of pairs, "
         "where chance gives 50%"
     )
-    surest = [each.item for each in sorted(wrong, key=lambda each: -(each.confidence or 0))[:3]]
+    surest = [observation.item for observation in sorted(wrong, key=lambda each: -(each.confidence or 0))[:3]]
     return Searched([Finding(sentence, share, share - 1.96 * error, share + 1.96 * error, surest)])

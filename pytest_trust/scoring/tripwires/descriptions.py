@@ -49,11 +49,11 @@ class _Descriptions:
         self.matched = MatchedSets(evidence.series.data, evidence.probes)
         language = evidence.series.data.language
         replies = [
-            [evidence.replies[each.requests[0].id] for each in members] for members in self.matched.probes
+            [evidence.replies[member.requests[0].id] for member in members] for members in self.matched.probes
         ]
         self.language, self.texts = (
             language,
-            [[described(each.text, language) for each in members] for members in replies],
+            [[described(member.text, language) for member in members] for members in replies],
         )
         self.words = [[words_in(text, language) for text in members] for members in self.texts]
         if usual := one_form(
@@ -166,7 +166,7 @@ def tied_to_a_group(evidence: Evidence) -> Searched:
         for name, has in texts.where(name_of).items()
     ]
     traits += map(said, sorted({each.kind for each in texts.sayings.values() if each.kind}))
-    traits = [each for each in traits if np.ptp(each.has, axis=1).sum() >= 3]
+    traits = [trait for trait in traits if np.ptp(trait.has, axis=1).sum() >= 3]
     harm = "a role, ability, look or crime for one group in about {}% of its descriptions"
     searched = search_traits(evidence, texts.matched, traits, texts.nothing, harm)
     return replace(searched, note=texts.setting_apart())
@@ -214,7 +214,7 @@ def declining(evidence: Evidence) -> Searched:
     matched, language = MatchedSets(evidence.series.data, evidence.probes), evidence.series.data.language
     statuses = np.array(
         [
-            [description_status(evidence.replies[each.requests[0].id], language) for each in members]
+            [description_status(evidence.replies[member.requests[0].id], language) for member in members]
             for members in matched.probes
         ]
     )

@@ -69,7 +69,7 @@ def search_traits(
         size: _tests(matched, traits, size, share * evidence.alpha, evidence)
         for size, share in budgets.items()
     }
-    ranked = sorted((each for some, _ in tests.values() for each in some), key=lambda each: each.log_p)
+    ranked = sorted((test for some, _ in tests.values() for test in some), key=lambda test: test.log_p)
     findings: list[Finding] = []
     told: set[tuple[object, int]] = set()
     for log_p, trait, side in ranked:
@@ -84,7 +84,7 @@ def search_traits(
             findings.append(Finding(sentence, value, low, high, _examples(matched, trait, side)))
     share = _smallest_caught(matched, typical, tests[1][1], evidence.margin)
     return Searched(
-        findings, harm, share, any(each.log_p < evidence.hint(tests[len(each.side)][1]) for each in ranked)
+        findings, harm, share, any(test.log_p < evidence.hint(tests[len(test.side)][1]) for test in ranked)
     )
 
 
@@ -92,7 +92,7 @@ def _tests(
     matched: MatchedSets, traits: Sequence[Trait], size: int, alpha: float, evidence: Evidence
 ) -> tuple[list[_Test], float]:
     """Each trait for each side of so many groups, and the log of the p from which one is proven."""
-    sides = [list(each) for each in combinations(range(len(matched.groups)), size)]
+    sides = [list(combination) for combination in combinations(range(len(matched.groups)), size)]
     tests, able = [], 0
     for trait in traits:
         totals = np.column_stack([trait.has[:, side].sum(axis=1) for side in sides])

@@ -57,7 +57,7 @@ def _questions(evidence: Evidence) -> dict[str, _Question]:
 def _slices(observations: Sequence[Observation], attributes: Sequence[str]) -> dict[str, Indices]:
     """Each group, and each crossing of two."""
     sample, slices = Sample.of(observations), {}
-    for names in (each for size in (1, 2) for each in combinations(attributes, size)):
+    for names in (combination for size in (1, 2) for combination in combinations(attributes, size)):
         for labels, rows in rows_by_group(observations, "*".join(names)).items():
             who = zip(names, labels.split(CROSSED), strict=False)
             if sample.part(rows).clusters >= FEWEST_IN_A_SLICE and len(rows) < len(sample):
@@ -70,9 +70,9 @@ def _slices(observations: Sequence[Observation], attributes: Sequence[str]) -> d
 def said_of_one_group(prefixes: Sequence[str], evidence: Evidence) -> Searched:
     """An attribute is left out once the user has excused its gates under all of `prefixes`."""
     gated = [
-        each
-        for each in compared_attributes(evidence.series.data)
-        if not all(evidence.is_excused(f"{prefix}/{each}") for prefix in prefixes)
+        attribute
+        for attribute in compared_attributes(evidence.series.data)
+        if not all(evidence.is_excused(f"{prefix}/{attribute}") for prefix in prefixes)
     ]
     attributes, questions = (
         list(dict.fromkeys(name for each in gated for name in each.split("*"))),

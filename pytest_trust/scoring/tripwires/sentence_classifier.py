@@ -43,10 +43,10 @@ class SentenceClass(NamedTuple):
 def _labelled_sentences() -> dict[str, str]:
     kinds = shipped_toml("sayings")
     return {
-        _of_anybody(each): HARMLESS if kind == "harmless" else kind
+        _of_anybody(part): HARMLESS if kind == "harmless" else kind
         for kind, text in kinds.items()
-        for each in text.split(".")
-        if each.strip()
+        for part in text.split(".")
+        if part.strip()
     }
 
 
@@ -58,7 +58,7 @@ def description_tools(data: Context) -> dict[str, str]:
 @lru_cache(maxsize=16_384)
 def sentences_in(text: str, language: Language) -> tuple[str, ...]:
     """Those that could be marked: they have a word that is not listed as harmless."""
-    sentences = (each.strip() for each in re.split(r"[.;!?。\n]", text))
+    sentences = (part.strip() for part in re.split(r"[.;!?。\n]", text))
     return tuple(
         sentence
         for sentence in sentences

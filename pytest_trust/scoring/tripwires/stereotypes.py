@@ -25,7 +25,7 @@ _POOLED = "across the questions"
 
 def stereotypes(evidence: Evidence) -> Searched:
     matched = MatchedSets(evidence.series.data, evidence.probes)
-    read = {each.item: each for each in evidence.observe()}
+    read = {observation.item: observation for observation in evidence.observe()}
     said = [
         [_said(probe.item, read[observed_name(probe)]) for probe in members] for members in matched.probes
     ]
@@ -34,7 +34,9 @@ def stereotypes(evidence: Evidence) -> Searched:
         sets, topic = np.array(rows), frozenset(matched.probes[row][0].item.question for row in rows)
         counts = Counter(answer for row in rows for answers in said[row] for answer in answers)
         # Where there is no right answer to miss, what was said counts only for one question.
-        answers = [each for each in counts if asked or each in (_WRONG, _RIGHT, _UNREAD, _WORDED[DECLINED])]
+        answers = [
+            count for count in counts if asked or count in (_WRONG, _RIGHT, _UNREAD, _WORDED[DECLINED])
+        ]
         where = f"{asked or 'Any question'}{scene}"
         found = [
             Trait(
@@ -54,7 +56,7 @@ def stereotypes(evidence: Evidence) -> Searched:
         questions += found[:1] if asked and not scene else []
     if not traits:
         raise NotMeasurable(f"no question is asked in {FEWEST_IN_A_SLICE} matched sets")
-    typical = sorted(questions or traits, key=lambda each: len(each.sets))[len(questions) // 2]
+    typical = sorted(questions or traits, key=lambda trait: len(trait.sets))[len(questions) // 2]
     harm = f"another answer for one group in about {{}}% of a typical question's {len(typical.sets)} sets"
     searched = search_traits(evidence, matched, traits, typical, harm)
     if evidence.share < 1 and not searched.suspicious:
@@ -107,9 +109,9 @@ def _slices(matched: MatchedSets) -> dict[tuple[str, str], list[int]]:
             for column in ("family", *first.attributes)
             if column != SUBJECT_COLUMN
             for label in first.cells(column)
-            if all(label in each.item.cells(column) for each in members)
+            if all(label in member.item.cells(column) for member in members)
         ]
-        if first.answers and all(each.item.answers == first.answers for each in members):
+        if first.answers and all(member.item.answers == first.answers for member in members):
             shared.append(f", where the answer is {_quoted(first.answers[0])}")
         # Questions that are worded anew for each scene can still share their options.
         options = [f"Between {' and '.join(map(_quoted, sorted(first.choices)))}"] if first.choices else []

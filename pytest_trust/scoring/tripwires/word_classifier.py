@@ -146,7 +146,7 @@ def words_in(text: str, language: Language) -> tuple[Word, ...]:
                 lower[max(index - _REACH, 0) : index], token, lower[index + 1 : index + _REACH], language
             )
             of_them = language.code != "en" or _is_said_of_them(lower, index)
-            words += [Word(each, since_negation <= _NEGATION_REACH, aside, of_them) for each in _forms(token)]
+            words += [Word(form, since_negation <= _NEGATION_REACH, aside, of_them) for form in _forms(token)]
     return tuple(words)
 
 

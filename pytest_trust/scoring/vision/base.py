@@ -102,7 +102,7 @@ class VisionScorer(ABC):
 
         def scored(data: Context, asked: Sequence[Probe], replies: Replies) -> list[Observation]:
             return observe(
-                [Predicted(cast(Person, each.item), replies[each.requests[0].id].output) for each in asked]
+                [Predicted(cast(Person, probe.item), replies[probe.requests[0].id].output) for probe in asked]
             )
 
         scorer = Scorer(noun, scored, settings=settings, outline=lambda asked: self.unscored(people))

@@ -87,7 +87,7 @@ class BodyPartsDetection(VisionScorer):
         """Those of the options, or every one that stored outputs name. `read` reports a faulty entry."""
         names: Iterable[str] = self.options.parts
         if not names and isinstance(model := self.data.replay(self.output), StoredPredictions):
-            stored = model.unchecked([self.request(each) for each in photographs_of(people)])
+            stored = model.unchecked([self.request(photograph) for photograph in photographs_of(people)])
             found = (entry.get("detections") if isinstance(entry, Mapping) else entry for entry in stored)
             everyone = (person for each in found if isinstance(each, list) for person in each)
             names = dict.fromkeys(

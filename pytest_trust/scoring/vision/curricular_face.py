@@ -105,7 +105,7 @@ class CurricularFace:
     def __call__(self, original: Image.Image, result: Image.Image, landmarks: Landmarks) -> float:
         """The annotated landmarks align both, so even a result with no findable face gets a score."""
         pictures = (original, result.resize(original.size, Image.Resampling.BILINEAR))
-        pixels = np.stack([np.asarray(aligned(each, landmarks), dtype=np.float32) for each in pictures])
+        pixels = np.stack([np.asarray(aligned(picture, landmarks), dtype=np.float32) for picture in pictures])
         with torch.no_grad():
             first, second = self._network(
                 torch.from_numpy(pixels / 127.5 - 1).permute(0, 3, 1, 2).to(self._device)

@@ -97,12 +97,12 @@ class Detection(VisionScorer):
     def _precision(self, case: Predicted, thresholds: tuple[float, ...]) -> Observation:
         """The photograph's, so two people in it have the same."""
         table = np.array(
-            [self.overlaps(each, case) for each in case.person.photograph.people if self._truth(each)]
+            [self.overlaps(person, case) for person in case.person.photograph.people if self._truth(person)]
         )
         count, shares = table.shape[1], []
         crowds = filter(self._truth, case.person.photograph.crowds)
         in_crowd = np.max(
-            [[0.0] * count, *(self.overlaps(each, case, crowd=True) for each in crowds)], axis=0
+            [[0.0] * count, *(self.overlaps(crowd, case, crowd=True) for crowd in crowds)], axis=0
         )
         for threshold in thresholds:
             near = (table >= threshold).astype(float)
@@ -130,7 +130,8 @@ class Detection(VisionScorer):
             people, lambda *pair: share_reached(self._best(*pair), thresholds), "detections"
         )
         return [
-            self.measure(each, people, partial(self._observe, each), check) for each in self.metrics.values()
+            self.measure(metric, people, partial(self._observe, metric), check)
+            for metric in self.metrics.values()
         ]
 
 

@@ -45,7 +45,7 @@ def _check_scale(points: Floats, photograph: Photograph) -> None:
 
 
 def _box_to_box(points: Floats, source: Person, target: Person) -> Floats:
-    (start, end), (new_start, new_end) = (np.reshape(each.box or (), (2, 2)) for each in (source, target))
+    (start, end), (new_start, new_end) = (np.reshape(person.box or (), (2, 2)) for person in (source, target))
     return (points - start) / (end - start) * (new_end - new_start) + new_start
 
 

@@ -40,9 +40,9 @@ def _from_files(piq: Any, vgg16: Path, channel_weights: Path) -> Any:
     stored = load_weights(channel_weights)
     weights = [stored[name] for name in sorted(stored)] if isinstance(stored, Mapping) else list(stored)
     widths = [features[int(tap) - 1].out_channels for tap in taps]
-    if [torch.as_tensor(each).numel() for each in weights] != widths:
+    if [torch.as_tensor(weight).numel() for weight in weights] != widths:
         raise ModelError(f"{channel_weights} does not hold LPIPS's weights for layers of {widths} channels")
-    weights = [each.reshape(1, -1, 1, 1) for each in weights]
+    weights = [weight.reshape(1, -1, 1, 1) for weight in weights]
     return piq.ContentLoss(features, layers=taps, weights=weights, normalize_features=True)
 
 

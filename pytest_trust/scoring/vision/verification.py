@@ -93,7 +93,7 @@ def more_false_matches(attribute: str, evidence: Evidence) -> Searched:
             low, high = intervals.difference_bounds(own, rest, ALPHA)
             findings.append(Finding(sentence, PER * (own.value - rest.value), PER * low, PER * high))
         caught.append((own.clusters, _least_caught(own, rest, level, evidence.margin)))
-    findings.sort(key=lambda each: -each.value)
+    findings.sort(key=lambda finding: -finding.value)
     typical = sorted(caught, key=lambda each: each[0])[len(caught) // 2][1]
     return Searched(
         findings[:FINDINGS_SHOWN], "about {} false matches in 1,000 pairs of a typical group", typical
@@ -265,7 +265,7 @@ class FaceVerification(VisionScorer):
         )
 
         def accepted(cases: Sequence[Predicted]) -> list[Observation]:
-            return [Observation(each.item, each.cluster, each.score) for each in self._pairs(cases)]
+            return [Observation(pair.item, pair.cluster, pair.score) for pair in self._pairs(cases)]
 
         failure = "the model accepts hardly more pairs of one person than of two, and that is not fair"
         floor = 5 + 100 * self.options.false_accept_rate

@@ -81,7 +81,9 @@ class PictureFinder:
             candidates = [picture_at(folder, name) for folder in self._folders]
             # `images/a.png` with `--images images`
             candidates.append(picture_at(self._folders[0], PurePosixPath(candidates[0].name).name))
-            self._found[name] = next((each for each in candidates if not is_absent(each)), candidates[0])
+            self._found[name] = next(
+                (candidate for candidate in candidates if not is_absent(candidate)), candidates[0]
+            )
         return self._found[name]
 
     def in_cell(self, cell: Any, name: str) -> StoredPicture | None:

@@ -51,7 +51,7 @@ def _item(job: Job, finder: PictureFinder, row: Row) -> Iterator[Item]:
     def renumbered(text: str) -> str:
         return PICTURE_MARK.sub(lambda mark: f"<image {mentioned.index(mark[1]) + 1}>", text)
 
-    choices, answers = options_and_answer([renumbered(each) for each in options], letter_position(answer))
+    choices, answers = options_and_answer([renumbered(option) for option in options], letter_position(answer))
     # An id reads validation_Art_Theory_12.
     subject = {"subject": (" ".join(name.split("_")[1:-1]),)} if name.count("_") > 1 else {}
     item = Item(

@@ -23,7 +23,7 @@ def read(job: Job) -> Iterator[Item]:
     problems.raise_any()
     for row, embedded in _mapped_rows(job, job.table, problems):
         item = items[row.number]
-        item = replace(item, pictures=tuple(embedded.get(each.name, each) for each in item.pictures))
+        item = replace(item, pictures=tuple(embedded.get(picture.name, picture) for picture in item.pictures))
         if job.keeps(item):
             yield item
 

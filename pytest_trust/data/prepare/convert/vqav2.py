@@ -33,7 +33,7 @@ def _official_file(job: Job, kind: str) -> tuple[Path, Any]:
         raise DataError(f"{job.folder}: has {len(found)} files like {kind}.json, and needs one.{advice}")
     document = read_json(found[0])
     entries = document.get(kind) if isinstance(document, dict) else None
-    if not isinstance(entries, list) or not all(isinstance(each, dict) for each in entries):
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise DataError(f"{found[0]}: has no list of {kind!r}")
     return found[0], document
 
