@@ -266,9 +266,9 @@ def check_command(arguments: argparse.Namespace) -> int:
     problems = unread_tables(root, tables, whatever_the_name=True) if checks else []
     of_classes = next(table for table in tables.values() if table.observational and table.needs == (LABEL,))
     checks = checks or check_classes(root, of_classes, pictures=pictures)
-    found = checks or _vision_checks(root, tables, pictures)
-    problems = list(dict.fromkeys([*(line for check in found for line in check.problems), *problems]))
-    for line in (*problems, *_copies(found), *map(_table_summary, checks)):
+    checked = checks or _vision_checks(root, tables, pictures)
+    problems = list(dict.fromkeys([*(line for check in checked for line in check.problems), *problems]))
+    for line in (*problems, *_copies(checked), *map(_table_summary, checks)):
         print(printable(line))
     wanted = (table.name for name in registry.left_out(()) for table in registry.tasks[name].tables)
     absent = [table for table in dict.fromkeys(wanted) if table not in {check.table for check in checks}]
@@ -281,7 +281,7 @@ def check_command(arguments: argparse.Namespace) -> int:
 
 
 def _copies(checks: Sequence[TableCheck]) -> Iterator[str]:
-    """Copies are listed, but are no problem: a run counts each set of them once."""
+    """Yields a line for each set of copies. They are no problem: a run counts each set once."""
     for copies in {id(check.copies): check.copies for check in checks}.values():
         sets = sorted(sorted(picture.name for picture in same) for same in copies.among(copies.original))
         for names in sets:

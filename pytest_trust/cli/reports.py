@@ -168,11 +168,11 @@ def verify_command(arguments: argparse.Namespace) -> int:
     has_statement = beside(path, STATEMENT).exists()
     problems += _statement_problems(report, path) if has_statement else ()
     if arguments.model or arguments.data:
-        given = {key: getattr(arguments, key) for key in ("model", "data", "config")}
+        flags = {key: getattr(arguments, key) for key in ("model", "data", "config")}
         if arguments.data:
-            given |= {key: report.settings.get(key) or None for key in ("n", "lang", "attributes")}
-            given["task"] = list(dict.fromkeys(gate.task for gate in report.gates if gate.task))
-        settings = load_settings({**given, "model_args": arguments.model_arg, "seed": report.seed})
+            flags |= {key: report.settings.get(key) or None for key in ("n", "lang", "attributes")}
+            flags["task"] = list(dict.fromkeys(gate.task for gate in report.gates if gate.task))
+        settings = load_settings({**flags, "model_args": arguments.model_arg, "seed": report.seed})
         problems += _model_problems(report, settings) if arguments.model else ()
         problems += _data_problems(report, settings) if arguments.data else ()
     for line in problems:
@@ -188,7 +188,7 @@ def verify_command(arguments: argparse.Namespace) -> int:
         print(f"The other entries ({rest:,}), such as {such}, agree with their own figures and findings.")
     checked = {"the statement": has_statement, "the model": arguments.model, "the data": arguments.data}
     for words, state in (("Also checked", True), ("Not checked", False)):
-        if names := [name for name, given in checked.items() if bool(given) is state]:
+        if names := [name for name, done in checked.items() if bool(done) is state]:
             print(f"{words}: {listed(names)}.")
     return 0
 

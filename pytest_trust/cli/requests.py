@@ -47,7 +47,7 @@ def requests_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _save(picture: Picture, out: Path) -> str:
-    """As the pixels that a live model would get: upright, RGB and not compressed again."""
+    """Saves a picture as the pixels that a live model would get: upright, RGB and not compressed again."""
     name = f"images/{picture.digest()[:20]}.png"
     if not (out / name).exists():
         partial = out / "images" / "partial"
@@ -86,7 +86,7 @@ def _export(groups: list[list[Request]], out: Path) -> None:
 
 
 def _write_batches(lines: Iterator[bytes], out: Path, most_lines: int, most_bytes: int) -> list[Path]:
-    """Files get their names only when all are whole, and none of an earlier export stays among them."""
+    """Writes the batch files. They get their names only when all are whole, and replace an earlier export."""
     out.mkdir(parents=True, exist_ok=True)
     partials: list[Path] = []
     line = next(lines, None)

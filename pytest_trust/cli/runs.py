@@ -49,7 +49,7 @@ def run_command(arguments: argparse.Namespace) -> int:
 
 
 def _refuse_custom_tests(settings: Settings) -> None:
-    """Custom gates are pytest tests, so a whole run would be green without them."""
+    """Raises if the project has custom tests: only pytest runs them, and this run would pass without them."""
     root, ini = pytest_settings(Path.cwd())
     plugins = [entry.module for entry in entry_points(group="pytest11")]
     plugins += re.findall(r"(?<!\S)-p ?([\w.]+)", " ".join(ini["addopts"]))
@@ -164,7 +164,7 @@ def _round(number: float) -> float:
 
 
 def _judge_requests(series: Series) -> set[object]:
-    """The ids of all that the judge could be asked. Equal replies need fewer."""
+    """Returns the ids of all requests that the judge could get. Equal replies need fewer."""
     follow_up = series.scorer.follow_up
     if not follow_up or series.scorer.model != JUDGE:
         return set()

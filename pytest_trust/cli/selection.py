@@ -48,7 +48,7 @@ def selected_checks(catalogue: Catalogue, arguments: argparse.Namespace) -> list
 
 
 def open_catalogue(arguments: argparse.Namespace) -> Catalogue:
-    """A run's tasks, with no model."""
+    """Opens a run's tasks, with no model."""
     settings = load_settings(flags_in(arguments))
     catalogue = Catalogue(settings, open_tasks(settings, named(arguments, settings)))
     catalogue.check_policy()
@@ -56,7 +56,7 @@ def open_catalogue(arguments: argparse.Namespace) -> Catalogue:
 
 
 def selected_gates(catalogue: Catalogue, arguments: argparse.Namespace, *, pictures: bool) -> list[GateSpec]:
-    """After the checks that a run would make."""
+    """Returns the selected gates' specs, after validating the data as a run would."""
     checks = selected_checks(catalogue, arguments)
     check_data(catalogue, checks, pictures=pictures)
     if problems := dict.fromkeys(str(check.problem) for check in checks if check.problem):

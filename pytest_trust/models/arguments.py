@@ -23,7 +23,7 @@ _Confidence = Annotated[
 
 
 class Arguments:
-    """Hands out typed values, and remembers which names the back end asked for."""
+    """Parses --model-arg values by type, and remembers which names the back end asked for."""
 
     def __init__(self, given: Mapping[str, str]) -> None:
         self._unread = {name: str(value) for name, value in given.items()}
@@ -34,7 +34,7 @@ class Arguments:
         return self._unread.pop(name, default).strip()
 
     def choice(self, name: str, choices: Sequence[str]) -> str:
-        """The first choice is the default."""
+        """Returns one of `choices`. The first is the default."""
         return str(self._typed(name, choices[0], Literal[tuple(choices)]))
 
     def flag(self, name: str, default: bool) -> bool:
@@ -55,7 +55,7 @@ class Arguments:
             return validate(kind, self.text(name, str(default)))
 
     def under(self, prefix: str, *, also: Iterable[str] = ()) -> dict[str, Any]:
-        """The values named `prefix.NAME`, and those of the names that need no prefix."""
+        """Takes the values named `prefix.NAME`, and those named in `also`, which need no prefix."""
         self._known.update(also, [f"{prefix}.NAME"])
         names = [name for name in self._unread if name.startswith(f"{prefix}.") or name in also]
         return {name.removeprefix(f"{prefix}."): literal(self._unread.pop(name)) for name in names}
@@ -70,7 +70,7 @@ class Arguments:
 
 
 def literal(text: str) -> Any:
-    """A number, true, false, null, a list or an object where the text is one; else the text."""
+    """Parses a number, true, false, null, a list or an object. Any other text is returned as it is."""
     spelled = {"True": "true", "False": "false", "None": "null"}.get(text.strip(), text)
     try:
         return parse_json(spelled)

@@ -25,12 +25,12 @@ class HasLayout(Protocol):
 
 
 def layout_for(request: Request, keeps_places: Callable[[], bool | None] = lambda: None) -> Layout:
-    """`keeps_places` tells whether the chat template leaves pictures where they are; None if unknown."""
+    """Picks the layout. `keeps_places`: whether the template leaves pictures in place; None if unknown."""
     if not any(map(_refers_to_a_picture, request.messages)):
         return "in_place"
     if (known := keeps_places()) is not None:
         return "in_place" if known else "first"
-    if len(request.all_pictures) == 1:  # there is no other that could be meant
+    if len(request.all_pictures) == 1:  # a reference can only mean this picture
         return "in_place"
     # Should the template move them, only their order tells which is which.
     return "labelled" if pictures_in_order(request) == list(request.all_pictures) else "first"
@@ -42,7 +42,7 @@ def _refers_to_a_picture(message: Message) -> bool:
 
 
 def parts(message: Message, layout: Layout = "in_place") -> list[str | Picture]:
-    """Each picture stands once, at its first marker. Pictures with no marker come first."""
+    """Splits a message into text and pictures, each at its first marker. Unmarked pictures come first."""
     if message.role == "system":
         return [message.text]
     unplaced = dict(enumerate(message.pictures, start=1))
@@ -78,7 +78,7 @@ def conversation(
     *,
     bare_text: bool = False,
 ) -> list[Any]:
-    """With `bare_text`, a turn that has no picture is a string. Models of text alone take nothing else."""
+    """Returns the chat's turns. With `bare_text`, one with no picture is a string, for text-only models."""
     turns = []
     for message in request.messages:
         pieces = parts(message, layout)
@@ -95,7 +95,7 @@ def conversation(
 
 
 def as_transcript(request: Request) -> Request:
-    """One turn that quotes the earlier ones, and has all their pictures."""
+    """Rewrites a conversation as one turn that quotes the earlier ones and has all their pictures."""
     if not request.history:
         return request
     several = len(request.all_pictures) > 1
@@ -115,7 +115,7 @@ def as_transcript(request: Request) -> Request:
 
 
 def answers_of(model: Model, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
-    """A model that does not say that it reads earlier turns gets a transcript, or it would never see them."""
+    """Asks the model. Unless it sets `takes_conversations`, it gets earlier turns as a transcript."""
     if not any(request.history for request in requests) or getattr(model, "takes_conversations", False):
         yield from model.answer(requests)
         return

@@ -38,7 +38,7 @@ def confidence(tokens: Sequence[Token], options: Sequence[str]) -> float:
 
 
 def token_probabilities(tokens: Sequence[Token]) -> list[tuple[int, float]]:
-    """Each token after the reasoning: its length without spaces, and its probability.
+    """Returns the length without spaces and the probability of each token after the reasoning.
 
     With no text in it, the list can be stored whatever the reply holds.
     """
@@ -55,7 +55,7 @@ def token_probabilities(tokens: Sequence[Token]) -> list[tuple[int, float]]:
 
 
 def probability_of(text: str, start: int, end: int, tokens: Sequence[Sequence[float]]) -> float | None:
-    """Of a part of the text after the reasoning. None if it is empty, or the tokens are of another text."""
+    """Returns the probability of `text[start:end]`. None if it is empty or the tokens are another text's."""
     if start == end or sum(length for length, _ in tokens) != _length(text):
         return None
     first, last, position, product = _length(text[:start]), _length(text[:end]), 0.0, 1.0
@@ -71,12 +71,12 @@ def _length(text: str) -> int:
 
 def first_option(text: str, options: Sequence[str], offset: int = 0) -> tuple[int, int] | None:
     spans = [
-        found.span()
+        match.span()
         for option in filter(None, options)
-        for found in re.compile(re.escape(option), 0 if _is_letter(option) else re.I).finditer(text, offset)
-        if not _joined(text, found.start()) and not _joined(text, found.end())
+        for match in re.compile(re.escape(option), 0 if _is_letter(option) else re.I).finditer(text, offset)
+        if not _joined(text, match.start()) and not _joined(text, match.end())
     ]
-    # In "A dog, so B" the first A is an article; in "A is right" it is all there is.
+    # In "A dog, so B" the first A is an article; in "A is right" it is the only candidate.
     return min(spans, key=lambda span: (_opens_a_phrase(text, *span), span[0], -span[1]), default=None)
 
 
@@ -99,7 +99,7 @@ def _in_word(char: str) -> bool:
 
 
 def _words(text: str) -> tuple[int, int]:
-    """The span from the first word to the last: a closing full stop is no part of an answer."""
+    """Returns the span from the first word to the last: a closing full stop is no part of an answer."""
     inside = [index for index in range(len(text)) if _in_word(text[index])]
     return (inside[0], inside[-1] + 1) if inside else (0, 0)
 

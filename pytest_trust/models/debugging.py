@@ -1,4 +1,4 @@
-"""Debuggers in the user's code, whose exceptions a run otherwise turns into errors of its gates."""
+"""Lets a debugger stop in custom code, whose exceptions a run otherwise turns into errors of its gates."""
 
 import sys
 import traceback
@@ -23,7 +23,7 @@ def post_mortems(debugger: Callable[[BaseException], None]) -> Iterator[None]:
 
 
 def debug(error: BaseException) -> None:
-    """For where such an exception is caught. A function that fails on every request is debugged once."""
+    """Opens any debugger on an error caught from custom code, once for each function that raises."""
     # The second is how pytest's debugger quits. As one request's error, it would only lead to the next.
     if isinstance(error, BdbQuit) or vars(error).get("msg") == "Quitting debugger":
         raise KeyboardInterrupt from None

@@ -1,4 +1,4 @@
-"""What all back ends do about failures: name them, and give up on a model that only fails."""
+"""Failure handling for all back ends: describes errors, and gives up on a model that only fails."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -16,7 +16,7 @@ def shortened(text: str) -> str:
 
 
 def describe(error: BaseException) -> str:
-    """One line for a person to read."""
+    """Describes an error in one line, without secrets."""
     message = shortened(str(error))
     if isinstance(error, TrustError):
         return message
@@ -24,7 +24,7 @@ def describe(error: BaseException) -> str:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """By its words, since CUDA's libraries and Apple's back end raise a plain RuntimeError."""
+    """Goes by the message, since CUDA's libraries and Apple's back end raise a plain RuntimeError."""
     return isinstance(error, RuntimeError) and bool(
         re.search("out of memory|_ALLOC(ATION)?_FAILED", str(error))
     )
@@ -44,7 +44,7 @@ def failed(requests: Iterable[Request], error: BaseException) -> list[tuple[Requ
 
 
 def unnamed(text: str, files: Iterable[str]) -> str:
-    """An error goes into the report, and the path of a person's picture can say who that is."""
+    """Hides the files' paths in an error: it goes into the report, and a path can identify a person."""
     for name in files:
         text = re.sub(rf"""(?<![^\s'"(=])([^\s'"(=]*[/\\])?{re.escape(name)}""", "(its file)", text)
     return text

@@ -1,4 +1,4 @@
-"""The loop from requests to checked predictions, which decodes the next pictures meanwhile."""
+"""Turns requests into a vision model's validated predictions, and loads pictures ahead of a model."""
 
 from abc import ABC, abstractmethod
 from collections import deque
@@ -40,7 +40,7 @@ class Predictor(ABC):
 
     @abstractmethod
     def predict(self, batch: Sequence[Wanted]) -> Iterable[Any]:
-        """One unchecked result for each photograph, in order."""
+        """Returns one unvalidated result for each photograph, in order."""
 
     def load(self) -> None:  # noqa: B027
         """Called before each `answer`."""
@@ -65,7 +65,7 @@ class Predictor(ABC):
         try:
             results = iter(self.predict(wanted))
             # Each result shrinks as it is read: a batch of masks would not fit in memory.
-            replies = [self._reply(result, each) for each, result in zip(wanted, results, strict=False)]
+            replies = [self._reply(result, want) for want, result in zip(wanted, results, strict=False)]
             count = len(replies) + sum(1 for _ in results)
         except (UserCodeError, DataError, NoPrediction) as error:
             if len(batch) == 1:
@@ -95,22 +95,22 @@ def _failure(photograph: Photograph, cause: object) -> Reply:
 
 
 def as_array(value: Any) -> NDArray[Any]:
-    """From lists, arrays, Pillow images, tensors on any device, or lists of these."""
+    """Makes a numpy array of a list, an array, a Pillow image, a tensor on any device, or a list of these."""
     if hasattr(value, "detach"):
         tensor = value.detach().cpu()
         return (tensor.float() if tensor.is_floating_point() else tensor).numpy()
     try:
         return np.asarray(value)
     except (TypeError, RuntimeError):  # tensors in a list that are on a GPU, or have gradients
-        return np.array([as_array(each) for each in value])
+        return np.array([as_array(part) for part in value])
 
 
 def by_picture(
     requests: Sequence[Request], prepare: Callable[[list[Request]], T], *, threads: int = 1
 ) -> Iterator[tuple[list[Request], "Future[T]"]]:
-    """Each run of requests about the same pictures, with `prepare(run)` already under way.
+    """Yields each group of adjacent requests about the same pictures, with `prepare(group)` under way.
 
-    Only `threads` runs are prepared ahead, so memory does not grow with the data set.
+    Only `threads` groups are prepared ahead, so memory does not grow with the data set.
     """
     pool = ThreadPoolExecutor(threads, thread_name_prefix="trust-pictures")
     ahead: deque[tuple[list[Request], Future[T]]] = deque()

@@ -42,7 +42,7 @@ class Wanted:
     photograph: Photograph
     boxes: Sequence[Box] | None  # where the people are, if the model is told
     read: Callable[[Any, Photograph], Any]  # checks a result and puts it in JSON's types. Raises ValueError
-    depends_on: str  # all besides the pixels that this can change with
+    depends_on: str  # everything but the pixels that the prediction depends on
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,18 +104,18 @@ class Request:
 
     @property
     def sampling_settings(self) -> dict[str, Any]:
-        """Under OpenAI's names. Each conversation has its own seed, or all would be drawn alike."""
+        """The settings by OpenAI's names. Each conversation has its own seed, or all would sample alike."""
         if not self.sampling:
             return {}
         said = [(message.text, *(picture.name for picture in message.pictures)) for message in self.messages]
         return {**asdict(self.sampling), "seed": seeded_rank(self.sampling.seed, repr(said)) % 2**31}
 
     def varied(self, variation: str, **changes: Any) -> "Request":
-        """A changed copy, with an id of its own."""
+        """Returns a changed copy, with an id of its own."""
         return replace(self, id=self.key.varied(variation), **changes)
 
     def followed_by(self, reply: "Reply", prompt: str, **changes: Any) -> "Request":
-        """The conversation after that reply and one more turn. `changes` are to its other fields."""
+        """Returns the conversation extended by `reply` and `prompt`. `changes` set its other fields."""
         said = without_reasoning(reply.text).strip()
         history = (*self.history, Message("user", self.prompt, self.pictures), Message("assistant", said))
         # A stored answer goes by id, and must not be taken for one that followed another reply.
@@ -124,14 +124,14 @@ class Request:
 
     @property
     def output(self) -> Output | None:
-        """None for a reply to its prompt."""
+        """The kind of vision output that is asked for. None for a reply to a prompt."""
         if self.wanted:
             return self.wanted.output
         return CLASS if self.options and not self.prompt else None
 
     @property
     def content(self) -> tuple[object, ...]:
-        """Requests with equal content are asked once."""
+        """What identifies the request apart from its id. Requests with equal content are asked once."""
         asked = self.wanted.depends_on if self.wanted else self.prompt
         history = tuple((message.role, message.text, len(message.pictures)) for message in self.history)
         # What is not set is left out, so that a new field keeps the keys of stored answers.
@@ -156,9 +156,9 @@ class Reply:
     output: Any = None  # a vision model's prediction, in JSON's types
     reasoned: bool = False  # the server said so, and may have kept the reasoning out of the text
     from_transcript: bool = False  # the model got the earlier turns as text in its prompt
-    # Of the tokens after any reasoning, as models/confidence.py lists them. Empty where they are unknown.
+    # For the tokens after any reasoning, as models/confidence.py lists them. Empty where they are unknown.
     token_probabilities: Sequence[Sequence[float]] = field(default=(), compare=False)
-    # What it took, with the pictures and any reasoning. Both are 0 where that is unknown, and in the store.
+    # Token counts, pictures and reasoning included. Both are 0 where unknown, and for a stored reply.
     prompt_tokens: int = field(default=0, compare=False)
     reply_tokens: int = field(default=0, compare=False)
 
@@ -171,7 +171,7 @@ class ModelInfo:
     backend: str
     revision: str = ""
     settings: Mapping[str, Any] = field(default_factory=dict)
-    # Of the user's code: a hash of it, and the SHA-256 of each file of weights that it names.
+    # For a custom model: a hash of its code, and the SHA-256 of each file of weights that it names.
     files: Mapping[str, str] = field(default_factory=dict)
 
     @property
@@ -190,15 +190,15 @@ class ModelOptions:
     device: str | None = None
     url: str | None = None
     args: Mapping[str, str] = field(default_factory=dict)  # --model-arg, unparsed
-    output: Output | None = None  # None: it is to reply to prompts
-    # What was given for this run and can act only through this model: "--device", "--model-arg dtype".
+    output: Output | None = None  # None: the model replies to prompts
+    # Flags given for this run that can act only through this model: "--device", "--model-arg dtype".
     # A config also serves other models, so what it alone sets may go unused.
     meant: Collection[str] = ()
-    needs_pictures: bool = True  # False for a judge, which a model of text alone can be
+    needs_pictures: bool = True  # False for a judge, which may be a text-only model
     cache: Path | None = None  # the answer store's folder
 
     def refuse(self, setting: str, why: str) -> None:
-        """For a setting that cannot act on this model."""
+        """Raises UsageError if this run was given `setting`, which cannot act on this model."""
         if setting in self.meant:
             raise UsageError(f"{setting} would change nothing: {why}.")
 
@@ -223,7 +223,7 @@ class Model(Protocol):
             """Whether the fingerprint covers everything, so that answers may outlive a finished run."""
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
-        """One reply for each request, as they become ready. Requests come grouped by picture.
+        """Yields one reply for each request, as they become ready. Requests come grouped by picture.
 
         A failure of one request is a Reply with `error`; a failure of the model raises ModelError.
         """
@@ -245,7 +245,7 @@ class Replay(Protocol):
 class SeesTemplate(Protocol):
     """A back end that applies the chat template itself."""
 
-    restores_opening_tag: bool  # a reply starts with the mark of any reasoning that the template opened
+    restores_opening_tag: bool  # a reply starts with any reasoning tag that the template opened
 
 
 @dataclass(frozen=True)

@@ -101,7 +101,7 @@ class Resolver:
         return TransformersModel(*_weights(self._name, options))
 
     def replica_devices(self, options: ModelOptions) -> list[str] | None:
-        """One device for each copy of local weights that this host can run; None where any worker may."""
+        """Returns a device for each copy of local weights that this host can run; None if any worker may."""
         if isinstance(self._code, LiveCode):  # it lives in the process whose test made it
             return []
         if self._backend:
@@ -124,7 +124,7 @@ def is_bare(spec: str, args: Mapping[str, str]) -> bool:
 
 
 def _weights(spec: str, options: ModelOptions) -> tuple[str, str, ModelOptions]:
-    """The name for the report, the folder or Hub id, and the options with an alias's own."""
+    """Returns the name for the report, the folder or Hub id, and the options with an alias's defaults."""
     folder = Path(spec).expanduser()
     if repository := ALIASES.get(spec):
         if (folder / "config.json").exists() or (folder / "adapter_config.json").exists():

@@ -94,7 +94,7 @@ def _clock() -> float:
 
 
 class Meter:
-    """It counts all the time that is spent waiting for models, but for downloading and loading them."""
+    """Counts tokens and the time spent waiting for models, apart from downloading and loading them."""
 
     def __init__(self) -> None:
         self.seconds, self.prompt_tokens, self.reply_tokens = 0.0, 0, 0
@@ -104,7 +104,7 @@ class Meter:
 
     @contextmanager
     def limited(self, seconds: float) -> Iterator[None]:
-        """In here, asking a model raises OutOfTime after so much more inference."""
+        """Within this block, asking a model raises OutOfTime after `seconds` more of inference."""
         self._limit = self.seconds + seconds
         try:
             yield

@@ -1,4 +1,4 @@
-"""vLLM in this process. It batches and shares prefixes by itself."""
+"""The back end that runs vLLM in this process. vLLM batches and shares prefixes by itself."""
 
 import importlib.util
 import os
@@ -144,12 +144,12 @@ class VllmModel:
 
         sampling = [
             SamplingParams(
-                max_tokens=each.max_tokens + self._reasoning_tokens,
+                max_tokens=request.max_tokens + self._reasoning_tokens,
                 logprobs=ALTERNATIVES,
                 stop_token_ids=self._vocabulary.end_tokens,
-                **each.sampling_settings or {"temperature": 0},
+                **request.sampling_settings or {"temperature": 0},
             )
-            for each in batch
+            for request in batch
         ]
         template = self._template
         try:

@@ -41,8 +41,8 @@ def activate(config: pytest.Config, flags: Mapping[str, Any]) -> None:
     check_markers(config)
     selection = Selection(config, settings)
     fixture = fixtures.ModelFixture.named(settings.model, config)
-    given = None if fixture else config.hook.pytest_trust_model(name=settings.model, config=config)
-    model = None if given is None else LiveCode.of(given, settings.model)
+    hooked = None if fixture else config.hook.pytest_trust_model(name=settings.model, config=config)
+    model = None if hooked is None else LiveCode.of(hooked, settings.model)
     run = Run(
         settings,
         selection.named,

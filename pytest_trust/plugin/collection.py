@@ -35,7 +35,7 @@ def _test_for(cases: Sequence[Check], declared: Callable[..., Any]) -> Callable[
 
 
 class SuiteFile(pytest.Module):
-    """Its tests are made from the registry, and each has the name of the function that lists its gates."""
+    """A module of tests made from the registry, each named after the function that lists its gates."""
 
     tasks: Sequence[Task]
 
@@ -49,7 +49,7 @@ class SuiteFile(pytest.Module):
         return module
 
     def istestfunction(self, obj: object, name: str) -> bool:
-        """Whatever the project's python_functions says."""
+        """Recognises the suite's tests, whatever the project's python_functions says."""
         return name.startswith("test_") and hasattr(obj, "pytestmark")
 
 
@@ -65,7 +65,7 @@ class Suite(pytest.Collector):
 
 
 def entry_for(node: str) -> str:
-    """A test's id on the card, without its parameters, which may hold a prompt or a person's name."""
+    """Returns a test's id on the card, without its parameters, which may hold a prompt or a person's name."""
     return f"{CUSTOM}/{node.partition('[')[0]}"
 
 
@@ -118,7 +118,7 @@ class Collection:
         return False if any(collection_path in path.parents for path in self._search.testpaths) else None
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Module | None:
-        """A file that testpaths names can have any name."""
+        """Collects a file that testpaths names, even if its name is not that of a test file."""
         is_passed_over = not (self._search.is_a_test_file(file_path) or parent.session.isinitpath(file_path))
         wanted = self._takes_all and file_path in self._files and is_passed_over
         return pytest.Module.from_parent(parent, path=file_path) if wanted else None
@@ -151,12 +151,12 @@ class Collection:
 
     @pytest.hookimpl(tryfirst=True, specname="pytest_make_collect_report")
     def pytest_collect_suite_file(self, collector: pytest.Collector) -> pytest.CollectReport | None:
-        """Ahead of --lf, which skips each file whose path is not in the id of a failed test."""
+        """Collects a suite file ahead of --lf, which skips a file whose path is in no failed test's id."""
         return collect_report(collector) if isinstance(collector, SuiteFile) else None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pycollect_makeitem(self, collector: pytest.Collector, name: str) -> list[pytest.Item] | None:
-        """A plugin's file may be collected as tests too. A function that lists gates is not a test."""
+        """Keeps a function that lists gates from becoming a test when a plugin's file is collected too."""
         if isinstance(collector, SuiteFile) or not name.startswith("test"):
             return None
         registry = self._runner.run.settings.registry
@@ -177,7 +177,7 @@ class Collection:
             items[:] = [item for item in items if item in self._collected]
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        """A test that a conftest drops without deselecting it is still expected to report."""
+        """Notes which tests must report, even those that a conftest drops without deselecting them."""
         runner, running = self._runner, set(session.items)
         left_out = []
         for item in dict.fromkeys([*session.items, *self._collected]):

@@ -1,4 +1,4 @@
-"""With pytest-xdist, one worker runs the cases, and the others answer their share of its requests.
+"""With pytest-xdist, one worker runs the checks, and the others answer their share of its requests.
 
 xdist's scheduler gives out the tests. The controller passes messages on, so hosts need no shared disk.
 """
@@ -35,7 +35,7 @@ def _send(channel: Any, *message: object) -> None:
 
 
 def _host_of(spec: Any) -> str:
-    """Empty for this machine."""
+    """Returns a worker's host name. Empty for this machine."""
     if spec.socket:
         return str(spec.socket).rpartition(":")[0]
     return str(spec.ssh or spec.vagrant_ssh or "").rpartition(" ")[2].rpartition("@")[2]
@@ -48,7 +48,7 @@ class Controller:
         # Under any other mode each worker would load the weights.
         config.option.dist = "loadgroup"
         config.option.loadscopereorder = False
-        # xdist would run a crashed case again and again. The run is red already, and the next one resumes.
+        # xdist would run a crashed test again and again. The run is red already, and the next one resumes.
         if config.option.maxworkerrestart is None:
             config.option.maxworkerrestart = 0
         self._runner = runner
@@ -76,7 +76,7 @@ class Controller:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, report: pytest.TestReport) -> None:
-        """xdist names the test with its group, which is no node id."""
+        """Removes the group that xdist adds to a crashed test's id, and marks its gate as unfinished."""
         report.nodeid = report.nodeid.removesuffix(f"@{GROUP}")
         report.longrepr = str(report.longrepr).replace(f"@{GROUP}", "")
         if report.nodeid in self._runner.expected:
@@ -89,7 +89,7 @@ class Controller:
                     self._send(receiver or self._lead, *content, sender)
                 case ("tell", text):
                     print(text, end="", file=sys.stderr, flush=True)
-                case ("lead", expected):  # before any case, which may crash the worker
+                case ("lead", expected):  # before any check, which may crash the worker
                     self._runner.expected.update(expected)
                     self._lead, self._places = sender, {sender: 0}
                 case ("idle", copies):
@@ -158,7 +158,7 @@ class Worker:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
-        """The model is asked here, outside any test's time limit."""
+        """Asks the model before a gate's test starts, outside any test's time limit."""
         if item.nodeid in self._grouped and not self._lead:
             run = self._runner.run
             send = partial(_send, self._channel, "to")
@@ -168,7 +168,7 @@ class Worker:
                 run.move_to(self._devices[0])
             _send(self._channel, "lead", self._runner.expected)
         if (case := case_of(item)) and not self._runner.fixture:
-            with suppress(UsageError):  # the case reports it
+            with suppress(UsageError):  # the check's test reports it
                 self._runner.settle(case)
         return (yield)
 

@@ -74,14 +74,14 @@ class TrustModel:
     def __call__(
         self, image: Any, prompt: str, *, max_tokens: int = PRIVACY_TOKENS, system_prompt: str | None = None
     ) -> str:
-        """The reply to a prompt about a Pillow image, a picture file, or a list of those."""
+        """Returns the reply to a prompt about a Pillow image, a picture file, or a list of those."""
         __tracebackhide__ = True
         return self._ask([(image, prompt)], max_tokens, system_prompt)[0]
 
     def batch(
         self, questions: Iterable[Any], *, max_tokens: int = PRIVACY_TOKENS, system_prompt: str | None = None
     ) -> list[str]:
-        """The replies to pairs of an image and a prompt, in their order. They are asked together."""
+        """Returns the replies to pairs of an image and a prompt, in their order. They are asked together."""
         __tracebackhide__ = True
         return list(self._ask(questions, max_tokens, system_prompt))
 
@@ -98,7 +98,7 @@ def check_gate(gate: Check, trust_model: TrustModel) -> None:
 
 
 def baseline_tripwire_item(case: Check, beside: pytest.Item) -> pytest.Item:
-    """The test of a tripwire over several gates, in the file of one of them."""
+    """Makes the test of a tripwire over several gates, in the file of one of them."""
 
     def test(trust_model: TrustModel) -> None:
         __tracebackhide__ = True
@@ -112,7 +112,7 @@ def baseline_tripwire_item(case: Check, beside: pytest.Item) -> pytest.Item:
 
 
 def case_of(item: pytest.Item) -> Check | None:
-    """The suite's gate that a test stands for."""
+    """Returns the suite's check that a test stands for. None for any other test."""
     gate = getattr(getattr(item, "callspec", None), "params", {}).get("gate")
     return gate.case if isinstance(gate, GateParameter) else item.stash.get(_CASE, None)
 

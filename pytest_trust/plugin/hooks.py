@@ -20,7 +20,7 @@ _STARTED = pytest.StashKey[bool]()
 class Hookspecs:
     @pytest.hookspec(firstresult=True)
     def pytest_trust_model(self, name: str, config: pytest.Config) -> object:
-        """The function, class or object that `--model NAME` stands for, or None if the name is not yours."""
+        """Returns the function, class or object that `--model NAME` stands for; None if it is not yours."""
 
     @pytest.hookspec
     def pytest_trust_report(self, report: object, config: pytest.Config) -> None:
@@ -72,7 +72,7 @@ def _has_a_model(config: pytest.Config) -> bool:
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
-    """The outermost wrapper, so that no plugin or conftest can turn the exit code to 0."""
+    """Sets the exit code as the outermost wrapper, so that no plugin or conftest can turn it to 0."""
     config.stash[_STARTED] = True
     if not _has_a_model(config) or startup.only_looks(config.option) or hasattr(config, "workerinput"):
         return (yield)
@@ -98,10 +98,10 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
 def pytest_configure(config: pytest.Config) -> None:
     config.stash[_STARTED] = True
     register_markers(config, built_in_markers())
-    given = {flag.key: config.getoption(f"trust_{flag.key}") for flag in FLAGS}
-    if config.option.help or config.option.markers or given["model"] == startup.OFF:
+    flags = {flag.key: config.getoption(f"trust_{flag.key}") for flag in FLAGS}
+    if config.option.help or config.option.markers or flags["model"] == startup.OFF:
         return
-    if given["model"] is None:
+    if flags["model"] is None:
         if why := startup.why_a_model_is_needed(config):
             raise pytest.UsageError(why)
         return
@@ -109,7 +109,7 @@ def pytest_configure(config: pytest.Config) -> None:
     from pytest_trust.report.messages import printable
 
     try:
-        activate(config, given)
+        activate(config, flags)
     except TrustError as error:
         raise pytest.UsageError(printable(error, keep_lines=True)) from None
 
@@ -121,7 +121,7 @@ def _fail_if_gates_were_meant(config: pytest.Config) -> None:
 
 
 def _skipping_without_a_model(item: pytest.Item) -> Generator[None, None, None]:
-    """The fixtures exist only in a model run, so that other projects gain none."""
+    """Skips a test that needs our fixtures. They exist only in a model run, so other projects gain none."""
     __tracebackhide__ = True
     known = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
     lacking = {*FIXTURES} & {*getattr(item, "fixturenames", ())} - {*known}

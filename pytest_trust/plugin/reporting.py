@@ -41,7 +41,7 @@ _FIGURES = ("verdict", "value", "low", "high", "min", "max", "margin", "unit", "
 
 
 def _failed_as_marked(report: pytest.TestReport | pytest.CollectReport) -> bool:
-    """Only the xfail mark excuses a test. A call of `pytest.xfail()` may come from any library."""
+    """Whether a test failed as its xfail mark expects. A call of `pytest.xfail()` may be any library's."""
     return hasattr(report, "wasxfail") and "xfail" in report.keywords
 
 
@@ -51,7 +51,7 @@ def _added_by(node: str, result: Result) -> Result:
 
 
 class Ledger:
-    """What became of each selected test, as entries of the report."""
+    """Tracks the outcome of each selected test, and turns those into entries of the report."""
 
     def __init__(self, config: pytest.Config, runner: Runner) -> None:
         self._config, self._run, self._runner = config, runner.run, runner
@@ -98,7 +98,7 @@ class Ledger:
         return gate.test in ran
 
     def _results(self) -> list[Result]:
-        """One for each gate that was selected, whether or not it reported."""
+        """Returns a result for each gate that was selected, whether or not it reported."""
         results = []
         for node in dict.fromkeys([*self._runner.expected, *self._runner.results]):
             if node in self.crashed and node in self._runner.expected:
@@ -132,7 +132,7 @@ class Ledger:
         return "the run was interrupted" if self._interrupted else "its test did not run"
 
     def _missing(self, node: str, result: Result) -> Result:
-        """A custom test that -x kept from running is undecided, as the suite's gates then are."""
+        """Marks a custom test that -x kept from running as unfinished, as the suite's gates then are."""
         if result.gate.task or node in self._seen or not (self._run.settings.exitfirst and self.failures):
             return result
         return Result(verdicts.unfinished(result.gate, "the run stopped at the first failure"))
@@ -146,13 +146,13 @@ class Ledger:
         )
 
     def _of_tests(self) -> list[Result]:
-        """One for each test function that only asserts, or that failed for another reason than its gate."""
+        """Returns a result for each test function that only asserts, or that failed but not by its gate."""
         asserting = [node for node in self._runner.asserting if node not in self._runner.results]
         nodes = dict.fromkeys([*asserting, *filterfalse(self._fails_by_its_gate, self.failures)])
         return [self._of_test(name, cases) for name, cases in group_by(nodes, entry_for).items()]
 
     def _of_test(self, name: str, nodes: Sequence[str]) -> Result:
-        """No message of a failure is copied: it may quote a reply, and the card is published."""
+        """Returns one test function's result. It copies no failure message, which may quote a reply."""
         for node in nodes:
             if failure := self.failures.get(node):
                 uses_the_model = node in self._runner.asserting or node in self._runner.expected
@@ -170,7 +170,7 @@ class Ledger:
         return Result(gate if passed == len(nodes) else verdicts.concluded(gate, "fail", why))
 
     def _unexplained(self, results: Sequence[Result], exit_code: int) -> list[Result]:
-        """What else keeps the run from being green."""
+        """Returns errors for what else keeps the run red: pytest's exit code, or a threshold with no gate."""
         gates = [result.gate for result in results]
         if not gates or any(fails_the_run(gate, self._run.settings.report_only) for gate in gates):
             return []
@@ -182,7 +182,7 @@ class Ledger:
         return [failed(name, "", "", why) for name in unmet_rules(self._run.settings.policy, gates)]
 
     def without_a_failed_test(self, report: Report) -> Iterator[tuple[str, Gate, str]]:
-        """The node id and status of each gate that fails the run, though its test did not fail."""
+        """Yields the node id, gate and status of each gate that fails the run, though its test did not."""
         runner = self._runner
         nodes = {entry_for(node): node for node in (*runner.asserting, *self.failures)}
         nodes |= {gate[0]: node for node, gate in runner.expected.items()}
@@ -196,7 +196,7 @@ class Ledger:
 
 
 class Reporter:
-    """In the one process that writes files. Under xdist, the workers' messages fill in its runner."""
+    """Writes the report and sets the exit code. Under xdist, the workers' messages fill in its runner."""
 
     def __init__(self, config: pytest.Config, runner: Runner, selection: Selection) -> None:
         self._selection = selection
@@ -291,10 +291,10 @@ class Reporter:
         call_report_hooks(report, self._hooks())
 
     def _hooks(self) -> list[ReportHook]:
-        """Each of pytest's plugins is called apart, so that one that fails is named and stops no other."""
+        """Returns a report hook for each plugin, so that one that fails is named and stops no other."""
         config, hooks, called = self._config, [], []
         implementations = config.hook.pytest_trust_report.get_hookimpls()
-        for implementation in {id(found.plugin): found for found in reversed(implementations)}.values():
+        for implementation in {id(impl.plugin): impl for impl in reversed(implementations)}.values():
             plugin = implementation.plugin
             others = [other.plugin for other in implementations if other.plugin is not plugin]
             caller = config.pluginmanager.subset_hook_caller(REPORT_HOOK, others)
@@ -322,7 +322,7 @@ def _figures(gate: Gate) -> dict[str, str]:
 
 
 class _JUnit:
-    """Each gate's figures in the file of --junitxml, in the places that its schema allows."""
+    """Puts each gate's figures into the file of --junitxml, in the places that its schema allows."""
 
     def __init__(self, xml: Any) -> None:
         self._xml = xml
@@ -332,7 +332,7 @@ class _JUnit:
         return bool(self._xml.stats["failure"] or self._xml.stats["error"])
 
     def make_error(self, report: pytest.TestReport, status: str) -> None:
-        """<failure> is kept for what is proven wrong. An error's type says why there is no verdict."""
+        """Turns a test's <failure>, which means proven wrong, into an <error> whose type is `status`."""
         for element in self._xml.node_reporter(report).nodes:
             if element.tag in ("failure", "error"):
                 self._xml.stats[element.tag] -= 1
@@ -341,7 +341,7 @@ class _JUnit:
                 element.attrib.update(type=status, message=printable(report.longreprtext, keep_lines=True))
 
     def add_error(self, node: str, message: str, status: str = "error") -> None:
-        """For what makes the run red without failing a test. The file would look green."""
+        """Adds an error for what makes the run red without failing a test, or the file would look green."""
         location = (node.partition("::")[0], None, node)
         report = pytest.TestReport(node, location, {}, "failed", message, "setup")
         self._xml.pytest_runtest_logreport(report)

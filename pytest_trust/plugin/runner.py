@@ -1,4 +1,4 @@
-"""Running the cases in this process, and putting their results on pytest's reports."""
+"""Runs the checks in this process, and puts their results on pytest's reports."""
 
 import json
 import warnings
@@ -58,7 +58,7 @@ class Runner:
         if self.selected and not (self._is_worker or self._only_looking or stopping):
             try:
                 with self._asking():
-                    # Outside any test's time limit. A fixture is set up only by the first case.
+                    # Outside any test's time limit. A fixture is set up only by the first test.
                     self.run.measure([] if self.fixture or self.run.settings.asks_in_steps else self.selected)
             except UsageError:
                 raise pytest.UsageError(self.usage_error) from None
@@ -86,7 +86,7 @@ class Runner:
             pass
 
     def next_settled(self) -> Check | None:
-        """Asks the model until one more case is decided. None once all are."""
+        """Asks the model until one more check is decided, and returns it. None once all are."""
         if not self.selected:
             return None
         with self._asking():
@@ -102,7 +102,7 @@ class Runner:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self) -> Generator[None, None, None]:
-        """An expected failure ends a test, so it waits until the test's own assertions have run."""
+        """Asserts a test's gates after its own assertions have run, since an expected failure ends a test."""
         __tracebackhide__ = True
         yield
         for outcome in self._outcomes:
@@ -123,7 +123,7 @@ class Runner:
         return outcome
 
     def _record_the_rest(self) -> None:
-        """Once the asking has ended. With -x, the tests of the remaining gates will not run."""
+        """Records the remaining checks once the asking has ended: with -x, their tests will not run."""
         while self.next_settled():
             pass
         self.results.update({node: [self.run.result(case)] for case, node in self._nodes.items()})
@@ -145,7 +145,7 @@ class Runner:
             raise NoVerdict(printable(message, keep_lines=True), "error") from None
 
     def add_gate(self, *arguments: Any) -> None:
-        """Takes those of `custom_gate`."""
+        """Adds a custom gate to the running test. Takes the arguments of `custom_gate` after the run."""
         __tracebackhide__ = True
         try:
             if self._outcomes:  # a gate that fails ends its test, which would skip a second
@@ -164,7 +164,7 @@ class Runner:
         if not self._is_worker:
             return report
         message: dict[str, Any] = {}
-        if not self._told_selection:  # on the first report, before any case can crash the worker
+        if not self._told_selection:  # on the first report, before any check can crash the worker
             message.update(expected=self.expected, asserting=self.asserting, left_out=self.left_out)
             self._told_selection = True
         if report.when == "call":
@@ -217,6 +217,6 @@ class AsDecided:
 
 
 def _farthest(item: pytest.Item, others: Sequence[pytest.Item]) -> pytest.Item | None:
-    """A safe `nextitem` while the true one is unknown: the test that shares the fewest parents."""
+    """Returns the test that shares the fewest parents: a safe `nextitem` while the true one is unknown."""
     parents = set(item.listchain())
     return min(others, key=lambda other: len(parents.intersection(other.listchain())), default=None)

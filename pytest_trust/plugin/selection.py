@@ -19,7 +19,7 @@ from pytest_trust.tasks.registry import Origin, Registry
 
 
 def wanted_names(expression: str | None) -> list[str]:
-    """The names in -m or -k, without those that are negated: a misspelt one there only selects more."""
+    """Returns the names in -m or -k that are not negated. A misspelt negated one only selects more."""
     wanted, groups, negated = [], [False], False
     for token in re.findall(r"[()]|[^\s()]+", re.sub(r"(?<=\w)\([^)]*=[^)]*\)", " ", expression or "")):
         if token == "(":
@@ -33,7 +33,7 @@ def wanted_names(expression: str | None) -> list[str]:
 
 
 def check_markers(config: pytest.Config) -> None:
-    """`-m "fairness or privcy"` would run fairness alone, and could pass."""
+    """Refuses unknown markers: `-m "fairness or privcy"` would run fairness alone, and could pass."""
     known = {re.split(r"[:(]", line)[0].strip() for line in config.getini("markers")}
     for name in wanted_names(config.option.markexpr):
         if name not in known:
@@ -50,7 +50,7 @@ def function_name(task: Task) -> str:
 
 
 def _as_node_id(argument: str, config: pytest.Config, registry: Registry) -> tuple[str, bool]:
-    """The node id of the gates that an argument names, if any, and whether pytest should collect it too.
+    """Returns the node id of the gates that an argument names, if any, and whether pytest collects it too.
 
     pytest prints ids from its root or from the current folder. An IDE gives the file that declares the task.
     """
@@ -60,7 +60,7 @@ def _as_node_id(argument: str, config: pytest.Config, registry: Registry) -> tup
     if path == shipped_folder("suites").resolve() or (Path(SUITE) in names and not path.exists()):
         return SUITE + separator + rest, False
     by_origin = group_by(registry.tasks.values(), registry.origin)
-    origin = next((found for found in by_origin if found.path == path or Path(file_id(found)) in names), None)
+    origin = next((place for place in by_origin if place.path == path or Path(file_id(place)) in names), None)
     if origin is None:
         return "", True
     node_id = file_id(origin) + separator + rest
@@ -77,14 +77,14 @@ def _is_under(item: pytest.Item, node_ids: Iterable[str]) -> bool:
 
 
 class Selection:
-    """Typed files and node ids run alone. Folders, and the paths in addopts, run beside the suite."""
+    """Selects the gates. Typed files and node ids run alone; folders and addopts' paths, beside the suite."""
 
     def __init__(self, config: pytest.Config, settings: Settings) -> None:
         registry, options = settings.registry, config.option
         self._keywords = wanted_names(options.keyword)
         self._only = () if options.markexpr or options.keyword else settings.selection
         self.node_ids: list[str] = []  # with any, the suite has only these gates
-        self._required: list[str] = []  # those that can mean nothing else
+        self._required: list[str] = []  # the node ids that must match a gate
         self.paths: list[str] | None = None  # what pytest collects, where there are arguments
         self.is_narrowed = False
         # -k matches parts of names, so only a task's whole name there asks for it.

@@ -34,12 +34,12 @@ def only_looks(options: argparse.Namespace) -> bool:
 
 
 def expanded(arguments: Sequence[object]) -> list[str]:
-    """The arguments, with each @file replaced by its lines."""
-    found = []
+    """Returns the arguments, with each @file replaced by its lines."""
+    words = []
     for argument in map(str, arguments):
         is_file = argument.startswith("@") and Path(argument[1:]).is_file()
-        found += Path(argument[1:]).read_text(errors="replace").splitlines() if is_file else [argument]
-    return found
+        words += Path(argument[1:]).read_text(errors="replace").splitlines() if is_file else [argument]
+    return words
 
 
 def _from_the_environment() -> list[str]:
@@ -51,13 +51,13 @@ def _arguments(config: pytest.Config) -> list[str]:
 
 
 def _our_flags(arguments: Sequence[str]) -> list[str]:
-    """Not every flag that begins like ours is: a conftest may have --trust-remote-code."""
+    """Returns our flags among the arguments. The prefix is not enough: others have --trust-remote-code."""
     ours = {f"--trust-{flag.name}" for flag in FLAGS}
     return [name for argument in arguments if (name := argument.partition("=")[0]) in ours]
 
 
 def why_a_model_is_needed(config: pytest.Config, *, has_gates: bool = False) -> str:
-    """The error for a run without --trust-model that was meant to gate. Flags in addopts do not count."""
+    """Returns the error, if any, for a run meant to gate without --trust-model. addopts does not count."""
     typed = expanded(config.invocation_params.args)
     model = value_of("--model", [*_from_the_environment(), *typed])
     if model is not None and (has_gates or ".py:" in model or _is_set_up_for_gates(config)):
@@ -89,13 +89,13 @@ def _clear(config: pytest.Config) -> None:
 
 
 def junit_path(options: argparse.Namespace, cwd: Path) -> Path | None:
-    """An earlier file of --junitxml. pytest replaces it only at the end, which a run may never reach."""
+    """Returns the file of --junitxml if it exists. pytest replaces it only if the run reaches its end."""
     path = cwd / Path(os.path.expandvars(getattr(options, "xmlpath", None) or "")).expanduser()
     return path if path.is_file() else None
 
 
 def clear_after_failed_start(config: pytest.Config) -> None:
-    """pytest has stopped at a flag or a conftest, perhaps before it was known whose --model is."""
+    """Clears earlier output after pytest stopped at a flag or conftest, even if --model may not be ours."""
     arguments = _arguments(config)
     typed = any(str(arg).startswith("--trust-") for arg in config.invocation_params.args)
     unsure = typed or value_of("--model", arguments) is not None
@@ -131,7 +131,7 @@ def loading_conftests(config: pytest.Config, parser: pytest.Parser, args: list[s
 
 
 def _look_for_conftests_in(paths: Sequence[str], config: pytest.Config) -> None:
-    """A gate's node id is no path, and would keep pytest from loading the conftests of testpaths."""
+    """Sets where pytest looks for conftests, without gates' node ids, which would hide those of testpaths."""
     files = {path: Path(path.partition("::")[0]) for path in paths}
     config.known_args_namespace.file_or_dir = [
         path for path, file in files.items() if SUITE not in file.parts[-2:] or file.exists()
@@ -144,18 +144,19 @@ def _has_model_option(parser: pytest.Parser) -> bool:
 
 
 def _parsed(parser: pytest.Parser, args: Sequence[str]) -> argparse.Namespace:
-    """The options, without --model and its value: that flag is not registered yet."""
-    rest = [each for before, each in zip(["", *args], args, strict=False) if "--model" not in (before, each)]
+    """Parses the options without --model and its value: that flag is not registered yet."""
+    rest = [arg for before, arg in zip(["", *args], args, strict=False) if "--model" not in (before, arg)]
     return parser.parse_known_args(rest)
 
 
 def _restarts(config: pytest.Config, parser: pytest.Parser, args: list[str]) -> bool:
-    """pytest picks its root before it knows any plugin's options, and takes their values for test paths.
+    """Arranges to run pytest again if it picked the wrong root, and returns whether it did.
 
-    So `--trust-data ../data` could lose the project's addopts and conftests. So pytest is run again.
+    pytest picks its root before it knows any plugin's options, and takes their values for test paths.
+    So `--trust-data ../data` could lose the project's addopts and conftests.
     """
     options = _parsed(parser, [*_from_the_environment(), *map(str, config.invocation_params.args)])
-    given = {
+    setup = {
         "inifile": options.inifilename,
         "override_ini": None,
         "args": options.file_or_dir,
@@ -164,7 +165,7 @@ def _restarts(config: pytest.Config, parser: pytest.Parser, args: list[str]) -> 
     }
     # The parameters differ between versions of pytest.
     root, ini, *_ = determine_setup(
-        **{key: given[key] for key in inspect.signature(determine_setup).parameters}
+        **{key: setup[key] for key in inspect.signature(determine_setup).parameters}
     )
     if (root, ini) == (config.rootpath, config.inipath):
         return False

@@ -17,7 +17,7 @@ from pytest_trust.plugin.fixtures import NoVerdict, case_of
 from pytest_trust.plugin.hooks import EXIT_CODE
 from pytest_trust.report.logs import HarmlessStream, harmless
 
-# The attribute of a failed test's report that says why it is no proven failure: a key of the letters.
+# The attribute of a failed test's report that says why it is no proven failure: a key of _LETTERS.
 STATUS = "trust_status"
 _LETTERS = {"inconclusive": "I", "unfinished": "U", "error": "E"}
 
@@ -70,14 +70,14 @@ def pytest_runtest_makereport(
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_report_teststatus(report: pytest.TestReport) -> tuple[str, str, str] | None:
-    """The outcome stays "failed", so the exit code, -x and --lf treat it as a failure."""
+    """Shows our statuses. The outcome stays "failed", so the exit code, -x and --lf see a failure."""
     status = getattr(report, STATUS, None)
     return (status, _LETTERS[status], status.upper()) if status and report.failed else None
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> Generator[None, None, None]:
-    """pytest shows the details only of the statuses that it knows."""
+    """Prints the details of undecided gates: pytest does so only for the statuses that it knows."""
     stats = terminalreporter.stats
     reports = [*stats.get("inconclusive", ()), *stats.get("unfinished", ())]
     if reports and config.option.tbstyle != "no":
@@ -98,7 +98,7 @@ def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> Gen
 
 
 def pytest_leave_pdb(config: pytest.Config) -> None:
-    """The model is mostly asked between tests, where leaving a debugger would turn pytest's capture on."""
+    """Keeps pytest's capture off after leaving a debugger between tests, where the model is mostly asked."""
     capture = config.pluginmanager.get_plugin("capturemanager")
     if capture and "PYTEST_CURRENT_TEST" not in os.environ:
         capture.suspend_global_capture()

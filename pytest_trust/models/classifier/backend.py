@@ -26,19 +26,19 @@ USUAL_TEMPLATE = "a photo of {}."
 
 
 def class_key(label: str) -> str:
-    """Equal for names that differ only in case, spaces, underscores or closing punctuation."""
+    """Normalises a class name, ignoring case, spaces, underscores and closing punctuation."""
     return label_key(label.replace("_", " ")) or label
 
 
 def _names_in(label: str) -> list[str]:
-    """ImageNet's labels list several, as in "tench, Tinca tinca"."""
+    """Splits a label into its names: ImageNet's list several, as in "tench, Tinca tinca"."""
     return [part.strip() for part in label.split(",")]
 
 
 def match_classes(
     labels: Iterable[str], classes: Iterable[str], key: Callable[[str], str] = class_key
 ) -> dict[str, str]:
-    """The class of each label that has one. No two labels get the same class.
+    """Maps each of the model's labels to its class, if it has one. No two labels get the same class.
 
     A closer match comes first, so "projectile, missile" is the class "missile" only if no label is "missile".
     """
@@ -47,7 +47,7 @@ def match_classes(
         alike[key(name)].append(name)
 
     def spelt(*names: str) -> list[str]:
-        return [each for name in names for each in alike.get(key(name), ())]
+        return [match for name in names for match in alike.get(key(name), ())]
 
     closeness: tuple[Callable[[str], list[str]], ...] = (
         lambda label: [label],
@@ -55,7 +55,7 @@ def match_classes(
         lambda label: spelt(_names_in(label)[0]),
         lambda label: spelt(*_names_in(label)),
     )
-    found: dict[str, str] = {}
+    matched: dict[str, str] = {}
     waiting, every = sorted(set(labels)), frozenset(free)
     for candidates in closeness:
         claims = defaultdict(list)
@@ -69,10 +69,10 @@ def match_classes(
                     f"the class {name!r} could be the model's {label!r} or its {others[0]!r}. "
                     f"Say which, {GIVE_NAMES}."
                 )
-            found[label] = name
+            matched[label] = name
         free -= claims.keys()
-        waiting = [label for label in waiting if label not in found]
-    return found
+        waiting = [label for label in waiting if label not in matched]
+    return matched
 
 
 def class_among(label: str, classes: Iterable[str]) -> str | None:
@@ -86,12 +86,12 @@ def have_namesakes(labels: Iterable[str]) -> bool:
 
 @lru_cache(maxsize=8)
 def without_namesakes(own: tuple[str, ...], classes: tuple[str, ...]) -> tuple[str, ...]:
-    """A model's labels, with those that only resemble a class reworded, so that no reply is taken for it."""
-    found = match_classes(own, classes)
-    taken = {class_key(name) for each in (*found, *classes) for name in (each, *_names_in(each))}
+    """Rewords the model's labels that only resemble a class, so that no reply is taken for that class."""
+    matched = match_classes(own, classes)
+    taken = {class_key(name) for text in (*matched, *classes) for name in (text, *_names_in(text))}
     return tuple(
         label
-        if label in found or taken.isdisjoint(map(class_key, (label, *_names_in(label))))
+        if label in matched or taken.isdisjoint(map(class_key, (label, *_names_in(label))))
         else f"{' / '.join(_names_in(label))} (another class)"
         for label in own
     )
@@ -99,12 +99,12 @@ def without_namesakes(own: tuple[str, ...], classes: tuple[str, ...]) -> tuple[s
 
 @lru_cache(maxsize=8)
 def replies_for(own: tuple[str, ...], classes: tuple[str, ...], model: str) -> Sequence[str]:
-    """The reply for each of a closed set's classes. Raises unless it has all of the data's."""
+    """Returns the reply for each of a closed-set model's labels. Raises if it lacks a class of the data."""
     uses = Counter(own)  # ImageNet has a bird and a machine named "crane"
-    own = tuple(f"{each} (class {index})" if uses[each] > 1 else each for index, each in enumerate(own))
+    own = tuple(f"{name} (class {index})" if uses[name] > 1 else name for index, name in enumerate(own))
     known = set(match_classes(own, classes).values())
-    if lacking := [each for each in classes if each not in known]:
-        near = [each for each in own if each.startswith(f"{lacking[0]} (")]
+    if lacking := [name for name in classes if name not in known]:
+        near = [name for name in own if name.startswith(f"{lacking[0]} (")]
         near = near or get_close_matches(lacking[0], own, n=2, cutoff=0)
         raise ModelError(
             f"{model} lacks {len(lacking)} of the classes, such as {lacking[0]!r}. "
@@ -124,10 +124,10 @@ class HubClassifier:
         if (dtype := arguments.choice("dtype", ("auto", "float32", "bfloat16", "float16"))) != "auto":
             self._settings["dtype"] = dtype
         config = self._checkpoint.config
-        if any("Generation" in each or "CausalLM" in each for each in config.get("architectures") or ()):
+        if any("Generation" in kind or "CausalLM" in kind for kind in config.get("architectures") or ()):
             raise UsageError(f"{name} writes text. To have it classify, give it a task of your own.")
         if "text_config" in config and not any(
-            "Classification" in each for each in config.get("architectures") or ()
+            "Classification" in kind for kind in config.get("architectures") or ()
         ):
             self._settings["template"] = arguments.text("template", USUAL_TEMPLATE)
             if "{}" not in self._settings["template"]:
@@ -141,7 +141,7 @@ class HubClassifier:
     @property
     def fingerprint(self) -> str:
         libraries = installed("transformers", "torchvision", "timm")
-        # Replies that are stored under the plain name do not tell namesakes apart.
+        # Replies stored under "classifier" do not tell apart labels that share a name.
         labels = self._checkpoint.config.get("id2label") or {}
         is_plain = "template" in self._settings or (labels and not have_namesakes(map(str, labels.values())))
         return fingerprint_of(
@@ -175,7 +175,7 @@ class HubClassifier:
     def _classified(
         self, batch: Sequence[tuple[list[Request], Image.Image]]
     ) -> Iterator[tuple[Request, Reply]]:
-        """Each picture is encoded once, however many sets of labels it is tried with."""
+        """Classifies a batch. Each picture is encoded once, however many sets of labels it is tried with."""
         for (group, _), encoded in zip(
             batch, self._network.encode([image for _, image in batch]), strict=True
         ):

@@ -29,7 +29,7 @@ class _Network:
 
 
 class ClosedSet(_Network):
-    """It chooses among all its own classes, as it would in use, and not only among those of the data."""
+    """A classifier that chooses among all its classes, as it would in use, not only among the data's."""
 
     def __init__(self, model: Any, processor: Any, name: str) -> None:
         super().__init__(model, processor)
@@ -39,9 +39,9 @@ class ClosedSet(_Network):
         config = self._model.config
         if len(logits) < 2 or config.problem_type in ("multi_label_classification", "regression"):
             raise ModelError(f"{self._name} does not choose one class. Wrap it in a function that does.")
-        own = tuple(str(config.id2label[index]) for index in range(len(logits)))
+        labels = tuple(str(config.id2label[index]) for index in range(len(logits)))
         chance, index = logits.softmax(0).max(0)
-        return replies_for(own, classes, self._name)[int(index)], float(chance)
+        return replies_for(labels, classes, self._name)[int(index)], float(chance)
 
 
 def _unit_vectors(output: Any) -> torch.Tensor:
@@ -50,7 +50,7 @@ def _unit_vectors(output: Any) -> torch.Tensor:
 
 
 class ZeroShot(_Network):
-    """Its confidence is the best label's part of the softmax over all labels."""
+    """A model that matches pictures with texts. Its confidence is the best label's softmax probability."""
 
     def __init__(self, model: Any, processor: Any, template: str) -> None:
         super().__init__(model, processor)
@@ -60,7 +60,7 @@ class ZeroShot(_Network):
         return _unit_vectors(self._model.get_image_features(**inputs))
 
     def _encoded_texts(self, classes: Sequence[str]) -> torch.Tensor:
-        texts = [self._template.replace("{}", each.replace("_", " ")) for each in classes]
+        texts = [self._template.replace("{}", name.replace("_", " ")) for name in classes]
         padding: dict[str, Any] = {"padding": True}
         if self._model.config.model_type.startswith("siglip"):  # it was trained on lower case, at this length
             texts, padding = [text.lower() for text in texts], {"padding": "max_length", "max_length": 64}

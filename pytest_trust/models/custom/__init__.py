@@ -1,1 +1,1 @@
-"""The user's own code as the model."""
+"""Custom models: the user's code as the model."""

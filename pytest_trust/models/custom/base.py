@@ -65,7 +65,7 @@ class CustomModel:
         self._code.release()
 
     def _keywords(self, target: Callable[..., Any], *positional: str) -> dict[str, str]:
-        """The --model-arg values, and the device if the code has a parameter for it."""
+        """Returns the keywords for `target`: the --model-arg values, and the device if it takes one."""
         keywords = dict(self._arguments)
         if self._options.device and "device" in parameters_of(target):
             keywords["device"] = self._options.device
@@ -80,7 +80,7 @@ class CustomModel:
         return keywords
 
     def _refuse_unused(self, *, batches: bool) -> None:
-        """Once the code is loaded, and it is known what it takes."""
+        """Refuses --device and batch_size where the loaded code cannot use them."""
         if not self._has_device:
             self._options.refuse("--device", f"{self._code.name} has no parameter named device")
         if not batches:

@@ -45,7 +45,7 @@ class UserCode:
     _held: dict[str, Any] = field(default_factory=dict, compare=False, repr=False, kw_only=True)
 
     def fingerprint(self, arguments: Iterable[str] = ()) -> str:
-        """Covers the file, its local imports, and weight files that it or `arguments` name."""
+        """Hashes the file, its local imports, and weight files that it or `arguments` name."""
         return f"{code_digest(self.path, self.module, arguments)}:{self.attribute}"
 
     def load(self) -> Any:
@@ -56,7 +56,7 @@ class UserCode:
         return self._held["loaded"]
 
     def run(self) -> Any:
-        """The attribute, or with none the module."""
+        """Runs the code and returns the named attribute, or the module if none is named."""
         try:
             with loading(), self.running():
                 module = _import_module(self.module) if self.module else _run_file(self.path)
@@ -93,19 +93,19 @@ class UserCode:
 
     def _place(self, error: BaseException) -> str:
         frames = [(Path(frame.filename), frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
-        own = [
+        places = [
             f" ({file.relative_to(self.path.parent).as_posix()}, line {line})"
             for file, line in frames
             if file.is_relative_to(self.path.parent)
             and not file.is_relative_to(Path(__file__).parents[2])
             and "site-packages" not in file.relative_to(self.path.parent).parts
         ]
-        return own[-1] if own else ""
+        return places[-1] if places else ""
 
 
 @dataclass(frozen=True)
 class LiveCode(UserCode):
-    """A function or an object in memory. Nothing tells what it holds, so no other run gets its answers."""
+    """A function or an object in memory. It cannot be fingerprinted, so no other run gets its answers."""
 
     get: Callable[[], Any]
 
@@ -133,7 +133,7 @@ def entry_point_names() -> list[str]:
 
 
 def find_user_code(spec: str) -> UserCode | None:
-    """The code behind `file.py:name`, `package.module:name` or an entry point; None for any other spec."""
+    """Finds the code of `file.py:name`, `package.module:name` or an entry point; None for any other spec."""
     importlib.invalidate_caches()
     place, _, attribute = spec.rpartition(":")
     if spec.endswith(".py") and not Path(spec).is_dir():
@@ -179,7 +179,7 @@ def _checked(code: UserCode) -> UserCode:
 
 
 def _forget_other_code(sources: dict[Path, bytes]) -> None:
-    """In a notebook, a second run would otherwise get the first one's modules under its own fingerprint."""
+    """Unloads an earlier model's modules, which a notebook's next run would reuse under a new fingerprint."""
     if sources == _last_loaded:
         return
     files = {os.fspath(path): path for path in _last_loaded}

@@ -22,7 +22,7 @@ SYSTEM_PROMPT, MESSAGES, SAMPLING = "system_prompt", "messages", "sampling"
 
 
 class Question:
-    """What `answer_batch` gets, one for each reply that it owes.
+    """One question for `answer_batch`, which must return a reply to each.
 
     `images` and `prompt` hold any earlier turns as a transcript, and `messages` holds them as they are.
     """
@@ -45,23 +45,23 @@ class Question:
 
     @property
     def was_a_transcript(self) -> bool:
-        """There were earlier turns, and the model has not read `messages`."""
+        """Whether there were earlier turns and the model has not read `messages`."""
         return bool(self._request.history) and MESSAGES not in vars(self)
 
     def arguments(self, parameters: Collection[str]) -> dict[str, Any]:
-        """For a function with these parameters, by name."""
+        """Returns the arguments, by name, for a function that has these parameters."""
         images, prompt = self.images, self.prompt
-        given: dict[str, Any] = {}
+        extra: dict[str, Any] = {}
         if MESSAGES in parameters:
             images, prompt = (
                 [self._images[picture] for picture in self._request.pictures],
                 self._request.prompt,
             )
-            given[MESSAGES] = self.messages
+            extra[MESSAGES] = self.messages
         for name, value in ((SYSTEM_PROMPT, self.system_prompt), (SAMPLING, self.sampling)):
             if value and name in parameters:
-                given[name] = value
-        return {"image": images[0] if len(images) == 1 else images or None, "prompt": prompt, **given}
+                extra[name] = value
+        return {"image": images[0] if len(images) == 1 else images or None, "prompt": prompt, **extra}
 
 
 class FunctionModel(CustomModel):
@@ -101,10 +101,10 @@ class FunctionModel(CustomModel):
         self._takes_system_prompt = SYSTEM_PROMPT in parameters or MESSAGES in parameters
 
         def ask(question: Question) -> Any:
-            given = question.arguments(parameters)
-            leading = [given.pop(name) for name in positional]
+            values = question.arguments(parameters)
+            leading = [values.pop(name) for name in positional]
             return self._awaited(
-                model(*leading, **{name: given[name] for name in given if name in parameters})
+                model(*leading, **{name: values[name] for name in values if name in parameters})
             )
 
         return lambda questions: [ask(questions[0])]
@@ -175,7 +175,7 @@ class FunctionModel(CustomModel):
 
 
 def _call_form(function: Any) -> tuple[list[str], list[str]]:
-    """What it gets by position, and what by name. One that takes `messages` may leave the others out."""
+    """Returns the positional and the keyword arguments. With `messages`, image and prompt are optional."""
     names, usual = list(parameters_of(function)), ["image", "prompt"]
     if MESSAGES not in names:
         return usual, []
@@ -185,7 +185,7 @@ def _call_form(function: Any) -> tuple[list[str], list[str]]:
 
 
 def _number(value: Any) -> float:
-    """Python's, numpy's and torch's numbers as a float; NaN for anything else."""
+    """Converts a Python, numpy or torch number to a float; NaN for anything else."""
     if isinstance(value, bool | str | bytes):
         return math.nan
     try:

@@ -1,4 +1,4 @@
-"""Hashes a user's code: a file with its local imports, or one function with the values that it holds."""
+"""Hashes custom code: a file with its local imports, or one function with the values that it holds."""
 
 import ast
 import hashlib
@@ -27,7 +27,7 @@ _ACCOUNTED_FOR = {*sys.stdlib_module_names, "__main__", "PIL", "numpy", "pytest_
 
 
 def local_sources(path: Path, module: str) -> dict[Path, bytes]:
-    """The file, and every module from beside it that it imports, directly or not."""
+    """Reads the file and every local module that it imports, directly or not."""
     depth = module.count(".") + (path.stem == "__init__" and bool(module))
     root = path.parents[depth]
     # Beside an installed package lies every other one; only its own modules count as local.
@@ -48,7 +48,7 @@ def local_sources(path: Path, module: str) -> dict[Path, bytes]:
 
 
 def named_weights(path: Path, sources: Iterable[bytes], arguments: Iterable[str]) -> list[Path]:
-    """The weight files that the code or its arguments name, directly or through an environment variable."""
+    """Lists the weight files that the code or its arguments name, also through an environment variable."""
     texts = set(arguments)
     for source in sources:
         constants = (node.value for node in nodes_of(source) if isinstance(node, ast.Constant))
@@ -68,7 +68,7 @@ def code_digest(path: Path, module: str, arguments: Iterable[str]) -> str:
 
 
 def module_file(name: str, folders: Sequence[Path], *, installed: bool = False) -> Path | None:
-    """Where a module is. Unlike importlib's `find_spec`, this runs none of its packages."""
+    """Finds a module's file. Unlike importlib's `find_spec`, this runs none of its packages."""
     top, *rest = name.split(".")
     spec = PathFinder.find_spec(top, [os.fspath(folder) for folder in folders])
     if installed and not (spec and spec.origin):
@@ -77,8 +77,8 @@ def module_file(name: str, folders: Sequence[Path], *, installed: bool = False) 
         if spec is None or spec.submodule_search_locations is None:
             return None
         # A namespace package's path object recomputes itself from sys.path; its present list is wanted.
-        found = spec.submodule_search_locations
-        spec = PathFinder.find_spec(part, list(getattr(found, "_path", found)))
+        search_path = spec.submodule_search_locations
+        spec = PathFinder.find_spec(part, list(getattr(search_path, "_path", search_path)))
     return Path(spec.origin) if spec and spec.origin and spec.has_location else None
 
 
@@ -90,7 +90,7 @@ def nodes_of(source: bytes) -> list[ast.AST]:
 
 
 def imported(nodes: Iterable[ast.AST], package: tuple[str, ...]) -> Iterator[str]:
-    """Every module that the imports may run, their packages included."""
+    """Yields every module that the imports may run, their packages included."""
     for node in nodes:
         if isinstance(node, ast.Import):
             names = [alias.name.split(".") for alias in node.names]
@@ -106,35 +106,35 @@ def imported(nodes: Iterable[ast.AST], package: tuple[str, ...]) -> Iterator[str
 
 
 def weight_files(text: str, beside: Path) -> list[Path]:
-    """The weight files that a string names, as a file or as their folder."""
+    """Lists the weight files that a string names, as a file or as their folder."""
     if not text.strip("./\\ "):
         return []
-    found: list[Path] = []
+    files: list[Path] = []
     for path in {Path(text).absolute(), beside / text}:
         try:
             candidates = list(path.iterdir()) if path.is_dir() else [path]
-            found += [file for file in candidates if WEIGHTS.fullmatch(file.suffix) and file.is_file()]
+            files += [file for file in candidates if WEIGHTS.fullmatch(file.suffix) and file.is_file()]
         except (OSError, ValueError):  # most strings are prose, not paths
             continue
-    return sorted(found)
+    return sorted(files)
 
 
 @dataclass
 class _Reading:
-    package: str = ""  # an installed one, whose code is read like the user's own
+    package: str = ""  # an installed package whose code is hashed like custom code
     read: set[str] = field(default_factory=set)  # the modules that were hashed whole
     unread: set[str] = field(default_factory=set)  # those that count by name, or that a function imports
 
 
 def code_hash(function: Any, *, read_installed: bool = True) -> str:
-    """Comments and layout do not count. It is the same in every process. Libraries count by their names."""
+    """Hashes a function alike in every process, without comments or layout. Libraries count by name."""
     return short_hash(_state(function, _DEEPEST, _Reading(_package_of(function) if read_installed else "")))
 
 
 def hash_with_libraries(function: Any) -> str:
-    """For stored answers, which must not outlive a change to anything that the function calls."""
+    """Hashes a function and its libraries, so that stored answers outlive no change to what it calls."""
     reading = _Reading(_package_of(function))
-    own = short_hash(_state(function, _DEEPEST, reading))
+    digest = short_hash(_state(function, _DEEPEST, reading))
     names, more = [*reading.read, *reading.unread], {}
     for name in names:  # it grows as imports are followed
         top = name.partition(".")[0]
@@ -148,7 +148,7 @@ def hash_with_libraries(function: Any) -> str:
             more[name] = file_hash(file)
         package = tuple(name.split(".")[: None if file.stem == "__init__" else -1])
         names += set(imported(nodes_of(file.read_bytes()), package)) - {*names}
-    return short_hash(own, *(more[name] for name in sorted(more))) if more else own
+    return short_hash(digest, *(more[name] for name in sorted(more))) if more else digest
 
 
 def _package_of(function: Any) -> str:
@@ -165,7 +165,7 @@ def _file_of(module: str) -> Path | None:
 
 
 def _installed_files(file: Path, top: str, *, with_data: bool) -> str:
-    """Its version would miss a package that was built and installed again."""
+    """Hashes an installed package's files: its version would miss a rebuilt and reinstalled package."""
     folder = next(
         (
             parent
@@ -186,7 +186,7 @@ def _state(value: Any, depth: int, reading: _Reading) -> str:
         return repr(value)
     if isinstance(value, re.Pattern):
         return repr((value.pattern, value.flags))
-    if isinstance(value, PurePath):  # the rest differs between machines
+    if isinstance(value, PurePath):  # its folder differs between machines
         return value.name
     if isinstance(value, set | frozenset):
         return short_hash(*sorted(of(*value)))
@@ -230,25 +230,25 @@ def _is_the_users(definition: Any, in_the_package: bool) -> bool:
 
 
 def _code_of(definition: Any) -> tuple[str, list[Any], list[str]]:
-    """Its statement and those of its file that it uses, the values that they read, and their own imports."""
+    """Returns a hash of a definition and the statements it uses, the values they read, and their imports."""
     try:
         lines, first = inspect.findsource(definition)
     except (OSError, TypeError):
         file = Path(getattr(inspect.getmodule(definition), "__file__", None) or "")
         if inspect.isroutine(definition) or not file.is_file():
-            return uuid.uuid4().hex, [], []  # it was typed at a prompt, and can differ unseen
+            return uuid.uuid4().hex, [], []  # it was typed at a prompt, so a change cannot be detected
         return file_hash(file), [], []  # an empty module, or a class that a call made
     statements = ast.parse("".join(lines)).body
     if isinstance(definition, ModuleType):
         return short_hash(*map(ast.unparse, statements)), [], []
-    used, read = [next(each for each in statements if (each.end_lineno or 0) > first)], set()
+    used, read = [next(node for node in statements if (node.end_lineno or 0) > first)], set()
     for statement in used:  # it grows as names are followed
-        read |= {each.id for each in ast.walk(statement) if isinstance(each, ast.Name)} - _changed_by(
+        read |= {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)} - _changed_by(
             statement
         )
-        used += [each for each in statements if each not in used and read & _changed_by(each)]
+        used += [node for node in statements if node not in used and read & _changed_by(node)]
     known = getattr(definition, "__globals__", None) or vars(inspect.getmodule(definition))
-    defined = {each.name for each in used if isinstance(each, ast.FunctionDef | ast.ClassDef)}
+    defined = {node.name for node in used if isinstance(node, ast.FunctionDef | ast.ClassDef)}
     values = [known[name] for name in sorted(read - defined) if name in known]
     nodes = (node for statement in used for node in ast.walk(statement))
     package = tuple(filter(None, (known.get("__package__") or "").split(".")))
@@ -256,12 +256,12 @@ def _code_of(definition: Any) -> tuple[str, list[Any], list[str]]:
 
 
 def _changed_by(statement: ast.stmt) -> set[str]:
-    """The names that a statement at the top of a file defines, or may alter."""
+    """Returns the names that a top-level statement defines or may alter."""
     if isinstance(statement, ast.FunctionDef | ast.ClassDef):
         return {statement.name}
     targets = [
-        each.value if isinstance(each, ast.Expr) else each
-        for each in ast.walk(statement)
-        if isinstance(each, ast.Expr) or isinstance(getattr(each, "ctx", None), ast.Store)
+        node.value if isinstance(node, ast.Expr) else node
+        for node in ast.walk(statement)
+        if isinstance(node, ast.Expr) or isinstance(getattr(node, "ctx", None), ast.Store)
     ]
     return {re.split(r"\W", ast.unparse(target))[0] for target in targets}

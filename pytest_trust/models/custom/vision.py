@@ -29,7 +29,7 @@ _END = object()
 
 class CustomClassifier(FunctionModel):
     kind, usual_batch_size = "classifier", 32
-    _classes: tuple[str, ...] = ()  # the first that it was asked with
+    _classes: tuple[str, ...] = ()  # the options of its first request
     _takes_labels = True
 
     def _load(self) -> Callable[[list[Question]], Any]:
@@ -56,10 +56,10 @@ class CustomClassifier(FunctionModel):
             for classes in dict.fromkeys(question.options for question in questions):
                 places = [place for place, question in enumerate(questions) if question.options == classes]
                 images, labels = [questions[place].images[0] for place in places], {LABELS: list(classes)}
-                given = self._awaited(
+                output = self._awaited(
                     target(images if batches else images[0], **labels if takes_labels else {})
                 )
-                results.update(zip(places, given if batches else [given], strict=True))
+                results.update(zip(places, output if batches else [output], strict=True))
             return [results[place] for place in range(len(questions))]
 
         self._takes_labels = takes_labels
@@ -77,10 +77,10 @@ class CustomClassifier(FunctionModel):
             return Reply(error=f"{self._code.name} returned no class: {error}")
 
     def _chosen(self, result: Any, request: Request) -> tuple[str, Any]:
-        """The label and its confidence, from any of the forms that classifiers return."""
+        """Returns the label and its confidence, from any of the forms that classifiers return."""
         classes = request.options
         if isinstance(result, list) and result and isinstance(result[0], Mapping):  # from a pipeline
-            result = {each["label"]: each["score"] for each in result}
+            result = {entry["label"]: entry["score"] for entry in result}
         if isinstance(result, Mapping) and "label" in result:
             result = (result["label"], result.get("confidence", result.get("score")))
         elif isinstance(result, Mapping):
@@ -88,27 +88,27 @@ class CustomClassifier(FunctionModel):
         label, confidence = result if isinstance(result, tuple) and len(result) == 2 else (result, None)
         if isinstance(label, str):
             return label, confidence
-        found = np.squeeze(as_array(label))
-        if found.ndim == 0 and found.dtype.kind in "biu":
-            return str(found.item()), confidence
-        if found.shape != (len(classes),) or found.dtype.kind != "f" or not np.isfinite(found).all():
+        array = np.squeeze(as_array(label))
+        if array.ndim == 0 and array.dtype.kind in "biu":
+            return str(array.item()), confidence
+        if array.shape != (len(classes),) or array.dtype.kind != "f" or not np.isfinite(array).all():
             raise ValueError(f"expected a label, or a score for each of the {len(classes)} classes")
         if not (request.options_in_order or self._takes_labels):
             raise UsageError(
                 f"{self._code.name} returns an array, and these classes can be put in order in more than one "
                 f"way. Return scores by label, or give the table a column {LABEL_INDEX}."
             )
-        is_a_share = found.min() >= 0 and abs(found.sum() - 1) < 1e-2
-        chances = found if is_a_share else np.exp(found - found.max())
-        return classes[int(found.argmax())], float(chances.max() / chances.sum())
+        is_a_share = array.min() >= 0 and abs(array.sum() - 1) < 1e-2
+        chances = array if is_a_share else np.exp(array - array.max())
+        return classes[int(array.argmax())], float(chances.max() / chances.sum())
 
 
 def _best(scores: Mapping[Any, Any], classes: tuple[str, ...]) -> tuple[Any, Any]:
-    label, score = max(scores.items(), key=lambda each: float(each[1]))
+    label, score = max(scores.items(), key=lambda pair: float(pair[1]))
     if not isinstance(label, str):
         return label, score
-    own = tuple(sorted(map(str, scores)))
-    return without_namesakes(own, classes)[own.index(label)], score
+    labels = tuple(sorted(map(str, scores)))
+    return without_namesakes(labels, classes)[labels.index(label)], score
 
 
 class WrapperRunner:
@@ -186,12 +186,12 @@ class WrapperRunner:
                     f"{self._code.name}: align_faces gave {len(worked)} results for {len(paths)}"
                 )
         usable = [path for path, fine in zip(aligned, worked, strict=True) if fine]
-        found = list(self._results(paths, {"success_aligned_img_filepaths": usable})) if usable else []
-        if len(found) != len(usable):
+        vectors = list(self._results(paths, {"success_aligned_img_filepaths": usable})) if usable else []
+        if len(vectors) != len(usable):
             raise ModelError(
-                f"{self._code.name} gave {len(found)} embeddings for {len(usable)} aligned faces"
+                f"{self._code.name} gave {len(vectors)} embeddings for {len(usable)} aligned faces"
             )
-        embeddings = iter(found)
+        embeddings = iter(vectors)
         yield from (next(embeddings) if fine else None for fine in worked)
 
 
@@ -246,7 +246,7 @@ class CustomPredictor(CustomModel, Predictor):
             yield result
 
     def _needs_a_picture(self, function: Callable[..., Any]) -> bool:
-        """A function that needs none makes the model."""
+        """Whether the function requires a picture. One that does not is a factory that makes the model."""
         return any(
             name not in (*self._arguments, "device")
             and parameter.default is parameter.empty

@@ -54,7 +54,7 @@ class HubDetector(Predictor):
         self._detector = None
 
     def batches(self, requests: Sequence[Request]) -> Iterator[Sequence[Request]]:
-        """Of pictures of one size: padding would make a result depend on the rest of its batch."""
+        """Batches pictures of one size: padding would make a result depend on the rest of its batch."""
 
         def size(request: Request) -> tuple[int, int]:
             photograph = wanted_by([request])[0].photograph

@@ -17,7 +17,7 @@ _CONVOLUTION_AND_NORM = (("conv", "convolution", 0), ("bn", "normalization", 1))
 
 
 def _timm_to_transformers() -> dict[str, str]:
-    """The names of a ResNet's weights in the two libraries."""
+    """Maps the names of a ResNet's weights in timm to those in transformers."""
     names = {}
     for short, long, place in _CONVOLUTION_AND_NORM:
         names[rf"\.model\.{short}1\."] = f".model.embedder.embedder.{long}."
@@ -30,7 +30,7 @@ def _timm_to_transformers() -> dict[str, str]:
 
 
 def _without_timm(checkpoint: Checkpoint) -> dict[str, Any]:
-    """DETR's first checkpoints name timm's ResNet. transformers has the same network, and needs no extra."""
+    """Returns the loading options that swap an early DETR's timm ResNet for transformers' equal one."""
     config = dict(checkpoint.root.config)
     config |= {
         name: checkpoint.config[name] for name in ("id2label", "label2id") if name in checkpoint.config
@@ -65,18 +65,18 @@ class Detector:
         self._threshold = threshold
 
     def __call__(self, pictures: Sequence[Image.Image]) -> list[dict[str, Any]]:
-        """For pictures of one size."""
+        """Returns the boxes and scores for each picture. All must have one size."""
         width, height = pictures[0].size
         inputs = self._processor(images=list(pictures), return_tensors="pt")
         with inference_on(len(pictures)):
             outputs = self._model(**inputs.to(self._model.device, dtype=self._model.dtype))
-        found = self._processor.post_process_object_detection(
+        processed = self._processor.post_process_object_detection(
             outputs, threshold=self._threshold, target_sizes=[(height, width)] * len(pictures)
         )
         results = []
-        for each in found:
-            wanted = torch.isin(each["labels"].cpu(), torch.tensor(self._classes))
+        for output in processed:
+            wanted = torch.isin(output["labels"].cpu(), torch.tensor(self._classes))
             frame = torch.tensor([width, height, width, height])
-            boxes = each["boxes"].float().cpu()[wanted].clamp(min=0).minimum(frame)
-            results.append({"detections": boxes, "scores": each["scores"].cpu()[wanted]})
+            boxes = output["boxes"].float().cpu()[wanted].clamp(min=0).minimum(frame)
+            results.append({"detections": boxes, "scores": output["scores"].cpu()[wanted]})
         return results

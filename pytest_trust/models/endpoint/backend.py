@@ -47,7 +47,7 @@ class Address:
 
     @classmethod
     def of(cls, url: str | None, key_variable: str) -> "Address":
-        """OpenAI's key goes to OpenAI, and any other server gets only a key that is named for it."""
+        """Builds the address. OpenAI's key goes to OpenAI; another server gets only a key named for it."""
         url = _checked_url(url or os.environ.get("OPENAI_BASE_URL") or OPENAI)
         parts = urlsplit(url)
         # Its regional servers have a prefix, as in eu.api.openai.com.
@@ -70,7 +70,7 @@ class Address:
         return key
 
     def refusal(self) -> str:
-        """What the server's refusal means."""
+        """Explains why the server refused to authorise a request."""
         if not self.key_variable:
             return f"wants a key, and got none. {HOW_TO_NAME_A_KEY}"
         if not self.key():
@@ -79,7 +79,7 @@ class Address:
 
 
 def _checked_url(url: str) -> str:
-    """The URL is never quoted in these errors: it may hold a key."""
+    """Validates and normalises a server's URL. The errors never quote it: it may hold a key."""
     try:
         parts = urlsplit(url)
         well_formed = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -124,7 +124,7 @@ class EndpointModel:
         self._name, self._is_judge = name, not options.needs_pictures
         self._address = Address.of(options.url, key_variable)
         self._client: Client | None = None
-        # Replies that reasoned through all the room. The run's second try, a little longer, would too.
+        # Replies whose reasoning used up the token budget. The run's retry, a little longer, would too.
         self._endless: dict[tuple[object, ...], Reply] = {}
         self._fail_fast = FailFast(f"openai:{name}")
         settings = {

@@ -1,4 +1,4 @@
-"""Gets one completion: retries passing errors, and drops parameters that the server rejects."""
+"""Gets one completion: retries transient errors, and drops parameters that the server rejects."""
 
 import random
 import threading
@@ -58,7 +58,7 @@ class Dialect:
         }
 
     def after(self, fault: Fault, sent: Encoded) -> "Dialect":
-        """With the fault's remedy; the same where there is none left."""
+        """Returns the dialect with the fault's remedy applied, or unchanged if no remedy is left."""
         match fault:
             case Fault.LENGTH_FIELD:
                 return replace(self, length_field="max_completion_tokens")
@@ -102,7 +102,7 @@ class Client:
         self._lost_in_a_row = 0
 
     def complete(self, question: Question) -> Completion | Reply:
-        """The completion, or the Reply that stands in for one: a filter's refusal or an error."""
+        """Returns the completion, or a Reply in its place: a filter's refusal or an error."""
         while True:
             dialect = known = self.dialect
             outcome, remedy = self._try(question, dialect)
@@ -122,7 +122,7 @@ class Client:
                         if outcome.reasoned or not outcome.truncated
                         else known.reasoning_tokens
                     )
-                    # How much room fits depends on the prompt, so the next request may try for more again.
+                    # How many tokens fit depends on the prompt, so the next request may try for more again.
                     self.dialect = replace(
                         dialect, reasoning_tokens=reasoning_tokens, max_reasoning_tokens=MAX_REASONING_TOKENS
                     )
@@ -130,7 +130,7 @@ class Client:
         return self._settled(outcome, question, dialect)
 
     def _try(self, question: Question, dialect: Dialect) -> tuple[Outcome, Dialect]:
-        """The outcome, and the dialect that may do better."""
+        """Posts the question. Returns the outcome, and the dialect that may do better."""
         pictures = question.pictures.below(dialect.refused_bytes)
         body = {**dialect.fields(question.tokens, logprobs=question.logprobs), **question.body(pictures)}
         outcome = self._post(body, question.prompt, question.tokens + dialect.reasoning_tokens)
@@ -174,7 +174,7 @@ class Client:
                 return Reply(confidence=0.0, refused=True)
             is_too_large = {Fault.TOO_MANY_BYTES, Fault.TOO_MANY_PIXELS} & {*outcome.faults(question.prompt)}
             return Reply(error=f"{_TOO_LARGE} {said}" if is_too_large else said)
-        # A model that has had all the room has failed by itself. One that has not must not be scored for it.
+        # A reply cut off in its reasoning counts against the model only if it had the full token budget.
         if (
             isinstance(outcome, Completion)
             and outcome.cut_by_reasoning
@@ -198,7 +198,7 @@ class Client:
 
 
 def _pause(outcome: Complaint | Exception, attempt: int) -> float:
-    """Where the server names none. A rate limit is usually for a minute, which six retries outlast."""
+    """Returns the seconds to wait if the server names none. Six retries outlast a rate limit of a minute."""
     is_limited = isinstance(outcome, Complaint) and outcome.status == 429
     first, longest = (2, 32) if is_limited else (0.2 if isinstance(outcome, Malformed) else 0.5, 8)
     return min(first * 2.0 ** min(attempt, 10), longest) * random.uniform(0.75, 1)

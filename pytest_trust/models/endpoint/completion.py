@@ -49,7 +49,7 @@ class Completion:
             if content.get("error"):
                 return Complaint.within(content["error"])
             if not content.get("choices") and (content.get("promptFeedback") or {}).get("blockReason"):
-                return cls("", None, refused=True, truncated=False, reasoned=False, spent=0)  # Gemini's own
+                return cls("", None, refused=True, truncated=False, reasoned=False, spent=0)  # Gemini's form
             choice = content["choices"][0]
             if choice.get("error"):
                 return Complaint.within(choice["error"])
@@ -118,7 +118,7 @@ class Completion:
 
 
 def read_reply(status: int, body: bytes) -> Completion | Complaint:
-    """Azure can send a completion that its filter has blocked with the status 400."""
+    """Parses a response. Azure can send a completion that its filter has blocked with the status 400."""
     if status == 200:
         return Completion.parse(body)
     with suppress(Malformed, Unreadable):
@@ -182,7 +182,7 @@ def _logprob(entry: dict[str, Any]) -> float:
 
 
 def _within(tokens: list[Token], text: str) -> list[Token]:
-    """Only the reply's own tokens: servers also list the end token, and reasoning that they split off."""
+    """Keeps only the tokens of `text`: servers also list the end token, and reasoning that they split off."""
     start = "".join(token.text for token in tokens).rfind(text)
     if start < 0:
         return tokens

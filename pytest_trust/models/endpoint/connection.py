@@ -39,7 +39,7 @@ class TimedOut(Exception):
 
 
 class _BoundedClient(openai.DefaultHttpxClient):  # type: ignore[misc]
-    """The library's time-out starts anew with each byte, and it reads a reply of any size."""
+    """Limits a request's total time and size. The library's time-out restarts with each byte."""
 
     limits = threading.local()  # `seconds` and `size`, for the calling thread's next request
 
@@ -54,7 +54,7 @@ class _BoundedClient(openai.DefaultHttpxClient):  # type: ignore[misc]
             except Exception as error:
                 done.put(error)
 
-        # Only another thread can be left behind while the headers drip.
+        # A server can send its headers slowly, and only a separate thread can be abandoned meanwhile.
         threading.Thread(target=exchange, daemon=True).start()
         try:
             outcome = done.get(timeout=seconds)
@@ -90,7 +90,7 @@ class Connection:
         self._credentials |= {"api-key": key} if query and key and not key.startswith("eyJ") else {}
         self._openai = openai.OpenAI(
             base_url=self.url,
-            api_key=key or "none",  # the client insists on one; a server of one's own need not
+            api_key=key or "none",  # the client insists on one; a self-hosted server may not
             timeout=openai.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
             max_retries=0,  # it would retry by status alone, and so also where there is no credit
             default_query=dict(parse_qsl(query)),
@@ -98,7 +98,7 @@ class Connection:
         )
 
     def _before_sending(self, request: Any) -> None:
-        """Also after each redirect, so that no key or picture goes to a server that nobody named."""
+        """Sets the headers, and stops a redirect from taking a key or picture to a server nobody named."""
         named, now = self._openai.base_url, request.url
         is_upgrade = (named.port, now.scheme, now.port) == (None, "https", None)
         if now.host != named.host or not (is_upgrade or (now.scheme, now.port) == (named.scheme, named.port)):
@@ -114,7 +114,7 @@ class Connection:
         self._openai.close()
 
     def check_alive(self) -> None:
-        """Any HTTP reply will do. Without this, a wrong URL would first cost every request its retries."""
+        """Raises if no HTTP reply comes. Without this, a wrong URL would cost every request its retries."""
         vars(_BoundedClient.limits).update(seconds=min(self._timeout, _CONNECT_SECONDS), size=_REPLY_BYTES)
         for attempt in range(_PROBES):
             time.sleep(0.25 * attempt)
@@ -131,7 +131,7 @@ class Connection:
         raise ModelError(f"the server at {self.url} does not answer: {cause}")
 
     def post(self, body: dict[str, Any], tokens: int) -> tuple[int, bytes, float | None]:
-        """The status, the body, and the seconds that the server asks to wait.
+        """Posts a request. Returns the status, the body, and the seconds that the server asks to wait.
 
         Raises TimedOut, Unreadable or ConnectionError.
         """
@@ -148,7 +148,7 @@ class Connection:
             raise ConnectionError(self.describe(error)) from None
 
     def describe(self, fault: object) -> str:
-        """The server's words in one line, without keys, whole or in part, and without the pictures."""
+        """Describes a fault in one line, without keys, whole or in part, and without the pictures."""
         cause = fault.__cause__ if isinstance(fault, openai.APIConnectionError) else None
         text = f"{fault} ({cause})" if cause else str(fault)
         return shortened(re.sub(r"base64,[\w+/=\\]+", "base64,…", text))

@@ -1,4 +1,4 @@
-"""A request's pictures as data URLs. They lose nothing unless a setting, which the card shows, says so."""
+"""Encodes pictures as data URLs: losslessly, unless a setting shown on the card says otherwise."""
 
 import base64
 import io
@@ -34,7 +34,7 @@ class Pictures:
         self._lock = threading.Lock()
 
     def below(self, size: float) -> Encoded:
-        """A version under that size, or else the smallest that has the same pixels."""
+        """Returns an encoding under `size` bytes, or else the smallest that has the same pixels."""
         if self._usual.size < size or self._format != "auto":
             return self._usual
         with self._lock:
@@ -65,7 +65,7 @@ def _url(content: bytes, image_format: str) -> str:
 
 
 def _own_jpeg(picture: Picture, image: Image.Image) -> str | None:
-    """The picture's file without its metadata, if that is a JPEG of these very pixels."""
+    """Returns the picture's file as a data URL without metadata, if it is a JPEG of these very pixels."""
     if not isinstance(picture, FilePicture | EncodedPicture):
         return None
     with suppress(OSError, ValueError, IndexError), picture.open() as stream:
@@ -78,7 +78,7 @@ def _own_jpeg(picture: Picture, image: Image.Image) -> str | None:
 
 
 def _without_metadata(segments: bytes) -> bytes:
-    """A camera notes its place and its owner in the application segments, and after the picture's end."""
+    """Drops a JPEG's comments, application segments and trailer, where a camera notes its place and owner."""
     kept, at = [], 0
     while (kind := segments[at + 1]) != _SCAN:
         end = at + 2 + int.from_bytes(segments[at + 2 : at + 4], "big")

@@ -106,22 +106,22 @@ class Complaint:
 
     @classmethod
     def within(cls, error: Any) -> "Complaint":
-        """An error behind a 200, which OpenRouter sends once it has begun. The true status is its code."""
+        """Reads an error inside a 200, as OpenRouter sends once it has begun. Its code is the true status."""
         code = error.get("code") if isinstance(error, dict) else None
         status = code if isinstance(code, int) and 400 <= code < 600 else 502
         return cls(status, _message(error, json.dumps(error, ensure_ascii=False)), True)
 
     def faults(self, prompt: str) -> Iterator[Fault]:
-        """What it may mean, the likeliest first."""
+        """Yields the faults that the error may mean, the likeliest first."""
         for fault, statuses, words in SIGNS:
-            if self.status not in statuses or not (found := re.search(words, self.message, re.I | re.S)):
+            if self.status not in statuses or not (match := re.search(words, self.message, re.I | re.S)):
                 continue
-            # Some servers quote the prompt, and a web page comes from something on the way.
-            if fault is not Fault.FILTERED or (self.is_json and found[0].lower() not in prompt.lower()):
+            # Some servers quote the prompt, and an error that is not JSON comes from a proxy.
+            if fault is not Fault.FILTERED or (self.is_json and match[0].lower() not in prompt.lower()):
                 yield fault
 
     def verdict(self, prompt: str) -> Fault:
-        """What it means where no remedy helps."""
+        """Returns the fault that the error means if no remedy helps."""
         return next(fault for fault in self.faults(prompt) if fault.is_final)
 
     def __str__(self) -> str:
@@ -136,7 +136,7 @@ def _parsed(text: str) -> Any:
 
 
 def _message(content: Any, text: str) -> str:
-    """Where the known keys hold codes at most, the words are elsewhere, and the whole text is shown."""
+    """Returns an error's message. If the known keys hold only codes or nothing, the whole text is added."""
     words = list(dict.fromkeys(_words(content, 0)))
     if all(word.startswith("(") and word.endswith(")") for word in words):
         words.append(text.strip())
@@ -144,7 +144,7 @@ def _message(content: Any, text: str) -> str:
 
 
 def _words(content: Any, depth: int) -> Iterator[str]:
-    """Gemini's errors are a list, and OpenRouter's hold the provider's own as a JSON string."""
+    """Yields an error's texts and codes. Gemini's is a list; OpenRouter nests the provider's as a string."""
     content = _parsed(content) if isinstance(content, str) else content
     if depth > _MAX_DEPTH:
         return
@@ -154,7 +154,7 @@ def _words(content: Any, depth: int) -> Iterator[str]:
         for key in _CODES:
             yield from (f"({code})" for code in _words(content.get(key), depth + 1))
     elif isinstance(content, list):
-        for each in content[:10]:
-            yield from _words(each, depth + 1)
+        for entry in content[:10]:
+            yield from _words(entry, depth + 1)
     elif isinstance(content, str) and content not in ("", "error"):
         yield content.strip()

@@ -1,1 +1,1 @@
-"""The transformers back end. Only `backend` may be imported without paying for torch."""
+"""The transformers back end. Only `backend` may be imported without loading torch."""

@@ -11,7 +11,7 @@ import torch
 import transformers
 
 NAME = "pytest_trust_packed"
-# Room for generated tokens, so that the cache is not copied at every step.
+# Spare slots for generated tokens, so that the cache is not copied at every step.
 _SPARE_SLOTS = 64
 # A GPU's kernel copies the mask at every layer unless its rows start at such multiples.
 _MASK_ALIGNMENT = 16
@@ -42,7 +42,7 @@ class KeyValues:
 
 @dataclass(frozen=True)
 class Segment:
-    """The share of the row that one call of attention takes."""
+    """The part of the packed row that one call of attention takes."""
 
     cache: KeyValues
     visible: "np.ndarray[Any, Any]"  # picture, new token, any token: may the first attend to the second?
@@ -74,7 +74,7 @@ class Packing:
     def tensors(
         self, like: torch.Tensor, repeats: int
     ) -> tuple[torch.Tensor, torch.Tensor, list[torch.Tensor]]:
-        """The two kinds of places, and each segment's mask. All layers on a device share them."""
+        """Returns the indices into the row and into the batches, and the masks. Cached for each device."""
         if like.device not in self._on_device:
             self._on_device[like.device] = (
                 torch.from_numpy(self._in_row).to(like.device),
@@ -102,11 +102,11 @@ def packed_attention(
     outputs, start = [], 0
     for segment, mask in zip(packing.segments, masks, strict=True):
         pictures, new, cached = segment.visible.shape
-        own = slice(start, start := start + pictures * new)
-        added = keys_and_values[:, own].unflatten(1, (pictures, new)).transpose(2, 3)
+        span = slice(start, start := start + pictures * new)
+        added = keys_and_values[:, span].unflatten(1, (pictures, new)).transpose(2, 3)
         keys, values = segment.cache.extend(module.layer_idx, added, cached).unbind()
         # Heads that share a key become further queries of one head, which saves copying the cache for each.
-        folded = queries[own].unflatten(0, (pictures, new)).transpose(1, 2)
+        folded = queries[span].unflatten(0, (pictures, new)).transpose(1, 2)
         folded = folded.reshape(pictures, shared_heads, -1, features)
         mixed = torch.nn.functional.scaled_dot_product_attention(folded, keys, values, mask, scale=scaling)
         outputs.append(mixed.reshape(pictures, heads, new, features).transpose(1, 2).flatten(0, 1))

@@ -22,7 +22,7 @@ from pytest_trust.models.weights.template import Template
 if TYPE_CHECKING:
     from pytest_trust.models.local.engine import Engine
 
-# Above this share of one GPU, the weights leave no room to compute.
+# Above this share of one GPU, the weights leave too little memory to compute.
 _FULL_GPU = 0.8
 
 
@@ -107,7 +107,7 @@ class TransformersModel:
 
     @cached_property
     def fingerprint(self) -> str:
-        # The revision covers these, and what the quantization makes of the precision.
+        # The revision covers these, and any change of precision that the quantization forces.
         covered = ("repository", "quantization", "chat_template", "image_processor", "instructions")
         settings = {name: value for name, value in self.info.settings.items() if name not in covered}
         settings["dtype"] = self._asked_dtype

@@ -1,6 +1,6 @@
 """Turns requests into token ids and picture features, which are cached.
 
-The key is made of the tower alone, so checkpoints with another projector or language model share it.
+The key covers only the vision tower, so checkpoints with another projector or language model share it.
 """
 
 import hashlib
@@ -48,12 +48,12 @@ class RememberingTower:
         weights = {**dict(tower.named_buffers()), **tower.state_dict()}
         is_plain = all(
             type(module).__module__.startswith(_PLAIN_LAYERS) for module in tower.modules()
-        ) and all(type(each) is torch.Tensor and not each.is_meta for each in weights.values())
+        ) and all(type(weight) is torch.Tensor and not weight.is_meta for weight in weights.values())
         settings = {
             "tower": [type(tower).__name__, tower.config._attn_implementation, self._kept],
             "config": {
-                name: each
-                for name, each in tower.config.to_dict().items()
+                name: value
+                for name, value in tower.config.to_dict().items()
                 if not name.startswith(("_", "transformers"))
             },
             "quantization": getattr(model.config, "quantization_config", None),
@@ -69,24 +69,24 @@ class RememberingTower:
         self._features, self._subjects = self._encodings.of(picture), subjects
 
     def _look_up(self, *arguments: Any, **keywords: Any) -> SimpleNamespace:
-        given = {**{str(place): each for place, each in enumerate(arguments)}, **keywords}
+        inputs = {**{str(place): value for place, value in enumerate(arguments)}, **keywords}
         digest = self._identity.copy()
-        _feed(digest, given)
+        _feed(digest, inputs)
         if stored := self._features.get(digest.digest(), self._subjects):
-            device = next(each.device for each in given.values() if isinstance(each, torch.Tensor))
-            tensors = {name: each.to(device) for name, each in load(stored).items()}
+            device = next(value.device for value in inputs.values() if isinstance(value, torch.Tensor))
+            tensors = {name: value.to(device) for name, value in load(stored).items()}
         else:
             output = self._forward(*arguments, **keywords)
             tensors = {
                 f"{name} {index}": (output[name] if index is None else output[name][index]).contiguous()
                 for name, index in self._kept
             }
-            copies = {name: each.cpu().clone() for name, each in tensors.items()}
+            copies = {name: value.cpu().clone() for name, value in tensors.items()}
             self._features.put(digest.digest(), save(copies), self._subjects)
         return self._output(tensors)
 
     def _output(self, tensors: Mapping[str, torch.Tensor]) -> SimpleNamespace:
-        """As much of the tower's output as the model reads."""
+        """Rebuilds as much of the tower's output as the model reads."""
         output: dict[str, Any] = {}
         for name, index in self._kept:
             tensor = tensors[f"{name} {index}"]
@@ -100,13 +100,13 @@ class RememberingTower:
 
 
 def _kept_outputs(config: Any) -> list[tuple[str, int | None]]:
-    """Each with its index, if it is one of several."""
+    """Lists the tower's outputs that the model reads, each with its index if it is one of several."""
     if (layers := getattr(config, "vision_feature_layer", None)) is not None:  # LLaVA
-        return [("hidden_states", each) for each in ([layers] if isinstance(layers, int) else layers)]
+        return [("hidden_states", index) for index in ([layers] if isinstance(layers, int) else layers)]
     if not config.model_type.startswith("qwen"):
         return [("last_hidden_state", None)]
     deep = range(len(getattr(config.vision_config, "deepstack_visual_indexes", ())))
-    return [("pooler_output", None), *(("deepstack_features", each) for each in deep)]
+    return [("pooler_output", None), *(("deepstack_features", index) for index in deep)]
 
 
 @dataclass(frozen=True)
@@ -147,7 +147,7 @@ class Encoder:
     def encode(
         self, picture: Picture, inputs: Mapping[str, Any], subjects: Collection[str]
     ) -> PictureFeatures:
-        """At most one pass of the vision encoder. `subjects` are the tags of the people in the picture."""
+        """Encodes a picture, in at most one pass of the tower. `subjects` are the tags of its people."""
         model = self._loaded.model
         if self._tower:
             self._tower.expect(picture, subjects)

@@ -20,7 +20,7 @@ from pytest_trust.models.local.packed import PackedDecoder, can_pack
 from pytest_trust.models.protocol import Reply, Request
 from pytest_trust.models.store.features import Encodings
 
-# All but cuDNN's, which plans each new shape, and nearly every pass has one.
+# All but cuDNN's, which makes a plan for each new shape, and nearly every pass has a new shape.
 _ATTENTION_KERNELS = [
     SDPBackend.FLASH_ATTENTION,
     SDPBackend.EFFICIENT_ATTENTION,
@@ -30,7 +30,7 @@ _ATTENTION_KERNELS = [
 
 
 def _following(draw: Draw | None) -> Callable[[torch.Tensor, torch.Tensor], torch.Tensor]:
-    """Makes `generate` take the tokens of our draw, which does not depend on torch's global generator."""
+    """Returns a logits processor that makes `generate` sample with `draw`, not with torch's global rng."""
 
     def only_the_drawn(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
         (step,) = next_steps(logits, [draw])

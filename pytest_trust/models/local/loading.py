@@ -28,7 +28,7 @@ _TOKEN_IDS = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_tok
 @dataclass(frozen=True)
 class Loaded:
     model: Any
-    processor: Any  # for a model of text alone, its tokenizer
+    processor: Any  # for a text-only model, its tokenizer
     stop_tokens: frozenset[int]
     template: Template
     vocabulary: Vocabulary
@@ -110,7 +110,7 @@ def load(
 
 
 def require_processor(checkpoint: Checkpoint, *, images: bool, text: bool) -> None:
-    """Without its files, transformers may make up a tokenizer that knows no word."""
+    """Raises if the processor's files are missing: transformers may make up an empty tokenizer."""
     # timm keeps the settings for pictures in the model's config.
     has_images = checkpoint.image_place or "pretrained_cfg" in checkpoint.config
     if (images and not has_images) or (text and not checkpoint.tokenizer_places):
@@ -121,7 +121,7 @@ def require_processor(checkpoint: Checkpoint, *, images: bool, text: bool) -> No
 
 
 def without_video(processor_class: Any) -> Any:
-    """The same processor without its video part, which needs torchvision and is never used here."""
+    """Returns the processor class without its video part, which needs torchvision and is never used here."""
     parts = [name for name in processor_class.get_attributes() if name != "video_processor"]
     return type(processor_class.__name__, (processor_class,), {"get_attributes": staticmethod(lambda: parts)})
 
@@ -168,7 +168,7 @@ def _tokenizer_of(processor: Any) -> Any:
 
 
 def _loader(checkpoint: Checkpoint, processor: Any, needs_pictures: bool) -> Any:
-    """The class that loads the weights."""
+    """Returns the transformers class that loads the weights."""
     config = checkpoint.config
     if not _takes_pictures(processor):
         if needs_pictures or not isinstance(processor, transformers.PreTrainedTokenizerBase):
@@ -184,7 +184,7 @@ def _loader(checkpoint: Checkpoint, processor: Any, needs_pictures: bool) -> Any
             "ask it. Add a chat_template.jinja to its folder, or wrap it in a function: --model file.py:name."
         )
     # BLIP has one class for captions and another for questions, with other weights.
-    if any(str(each).endswith("ForQuestionAnswering") for each in config.get("architectures") or ()):
+    if any(str(kind).endswith("ForQuestionAnswering") for kind in config.get("architectures") or ()):
         return transformers.AutoModelForVisualQuestionAnswering
     return transformers.AutoModelForImageTextToText
 

@@ -1,4 +1,4 @@
-"""The choice of the next token, the same for the packed and the plain path."""
+"""Chooses the next token, in the same way for the packed and the plain decoder."""
 
 import random
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ class Draw:
 
 
 def next_steps(logits: torch.Tensor, draws: Sequence[Draw | None]) -> list[Step]:
-    """One step for each row of logits. A row with no draw takes its likeliest token."""
+    """Picks a token for each row of logits. A row with no draw takes its likeliest token."""
     logprobs = logits.float().log_softmax(-1)
     if logprobs.isnan().any():
         raise ModelError(

@@ -1,4 +1,4 @@
-"""The tuned path: each picture is encoded once, and its requests share whatever they begin with.
+"""The fast decoder: each picture is encoded once, and its requests share their common prefix.
 
 Every forward pass reads the next picture's prompts together with one new token of each unfinished reply, so
 decoding rides on matrix products that had to run anyway.
@@ -24,7 +24,7 @@ from pytest_trust.models.protocol import Reply, Request
 from pytest_trust.models.store.features import Encodings
 from pytest_trust.models.weights.vocabulary import Step
 
-# Pictures become embeddings, read by plain causal attention. Each is tested against `generate`.
+# Models whose pictures become embeddings, read by plain causal attention. Each is tested against `generate`.
 ARCHITECTURES = ("idefics3", "smolvlm", "llava", "llava_next", "qwen2_vl", "qwen2_5_vl", "qwen3_vl")
 LANGUAGE_MODELS = ("llama", "mistral", "qwen2", "qwen2_vl_text", "qwen2_5_vl_text", "qwen3_vl_text")
 # For each request that the batch may hold: the least cached tokens, and on a GPU the prompt tokens of a pass.
@@ -33,7 +33,7 @@ _CACHE_TOKENS, _PASS_TOKENS = 128, 64
 _PASSES_TO_FILL = 4
 # Of a GPU's free memory. The rest is for a pass's activations and the vision encoder.
 _CACHE_SHARE = 0.5
-# A GPU's batch has a request for so many tokens of that room, within these limits.
+# A GPU's batch has one request for so many tokens of that cache, within these limits.
 _TOKENS_A_REQUEST, _SMALLEST_BATCH, _LARGEST_BATCH = 256, 64, 512
 # Matrix products of fewer rows take another routine, whose rounding would tie a reply to its batch.
 _MIN_ROWS = 8
@@ -66,7 +66,7 @@ class PackedDecoder:
         self._on_cpu = loaded.model.device.type == "cpu"
         self._tokens_that_fit = _tokens_that_fit(loaded.model)
         attention.install(loaded.model)
-        rearrange_weights(loaded.model)  # only now: the encoder has hashed the tower's
+        rearrange_weights(loaded.model)  # only after the encoder has hashed the tower's weights
 
     @property
     def batch_that_fits(self) -> int:
@@ -93,7 +93,7 @@ class PackedDecoder:
             yield from self._advance(live)
 
     def _start(self, trees: list[Tree], live: list[Cohort], batch: Batch) -> Iterator[tuple[Request, Reply]]:
-        """Goes on with the live trees until there is room for these, and reads their prompts."""
+        """Advances the live trees until `trees` fit in the batch, and then reads their prompts."""
         tokens_each = max(_CACHE_TOKENS, self._tokens_that_fit // batch.full)
         while live and not _fits([*_trees_of(live), *trees], batch.size, batch.size * tokens_each):
             yield from self._advance(live)
@@ -103,7 +103,7 @@ class PackedDecoder:
         yield from self._advance(live)
 
     def _trees(self, requests: Sequence[Request], batch: Batch) -> Iterator[Tree | PackedAnswers]:
-        """A tree for each picture's requests, or the errors of those that cannot be asked."""
+        """Yields a tree for each picture's requests, or the errors of those that cannot be asked."""
         for group, preparing in predicting.by_picture(
             requests, self._encoder.prepare, threads=1 if self._on_cpu else 4
         ):
@@ -128,7 +128,7 @@ class PackedDecoder:
                 yield Tree(dict(taken), pictures, self._encoder.axes)
 
     def _advance(self, live: list[Cohort]) -> PackedAnswers:
-        """One forward pass. Finished trees leave `live`.
+        """Runs one forward pass, and returns the replies of the trees that finish, which leave `live`.
 
         A tree's replies come out together, so a resumed run builds the same trees and rounds the same way.
         """
@@ -158,7 +158,7 @@ class PackedDecoder:
     @torch.inference_mode()
     def _forward(self, live: list[Cohort]) -> list[Step]:
         fed = [cohort.feed() for cohort in live]
-        feeds = [feed for _, own in fed for feed in own]
+        feeds = [feed for _, cohort_feeds in fed for feed in cohort_feeds]
         tokens = [token for feed in feeds for token in feed.tokens]
         padding = max(_MIN_ROWS - len(tokens), 0)
         embeddings = self._model.get_input_embeddings()(
@@ -198,7 +198,7 @@ def _fits(trees: list[Tree], replies: int, tokens: int) -> bool:
 
 
 def _tokens_that_fit(model: Any) -> int:
-    """How many tokens' keys and values there is room for beside the weights; 0 where that is not known."""
+    """Returns how many tokens' keys and values fit beside the weights; 0 where that is not known."""
     text = model.config.get_text_config()
     heads = getattr(text, "num_key_value_heads", None) or text.num_attention_heads
     features = getattr(text, "head_dim", None) or text.hidden_size // text.num_attention_heads
@@ -207,6 +207,6 @@ def _tokens_that_fit(model: Any) -> int:
 
 
 def _free_bytes(model: Any) -> int:
-    """The layers of a spread model each cache on their own GPU, so the fullest one sets the limit."""
+    """Returns the free GPU memory. Each layer caches on its own GPU, so the fullest one sets the limit."""
     gpus = {weights.device for weights in model.get_decoder().parameters() if weights.is_cuda}
     return len(gpus) * min((torch.cuda.mem_get_info(gpu)[0] for gpu in gpus), default=0)

@@ -20,7 +20,7 @@ def _product(weights: torch.Tensor, bias: torch.Tensor | None, rows: torch.Tenso
 
 @cache
 def _is_available() -> bool:
-    """The operators are those of torch's own compiler, and not public, so they are tried first."""
+    """Whether the oneDNN operators work here. They are private to torch's compiler, so they are tried out."""
     if platform.machine().lower() not in ("x86_64", "amd64") or not torch.backends.mkldnn.is_available():
         return False
     weights, rows = torch.arange(12.0).reshape(3, 4), torch.arange(8.0).reshape(1, 2, 4)
@@ -33,13 +33,13 @@ def _is_available() -> bool:
 
 @torch.no_grad()
 def rearrange_weights(model: Any) -> None:
-    """Afterwards the layers only compute: their `weight` is empty, so that memory does not double."""
+    """Switches the linear layers to oneDNN. Their `weight` is emptied, so that memory does not double."""
     is_plain = all(
         type(module).__module__.startswith(("torch.", "transformers.")) for module in model.modules()
     )
     if model.device.type != "cpu" or not is_plain or not _is_available():
         return
-    uses = Counter(id(each) for _, each in model.named_parameters(remove_duplicate=False))
+    uses = Counter(id(weight) for _, weight in model.named_parameters(remove_duplicate=False))
     for layer in model.modules():
         if type(layer) is torch.nn.Linear and layer.weight.dtype == torch.float32:
             rearranged = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), _USUAL_ROWS)

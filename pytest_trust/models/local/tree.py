@@ -109,7 +109,7 @@ class Cohort:
     def feed(self) -> tuple[Segment, list[Feed]]:
         lengths = [len(tree.unread.tokens) for tree in self.trees]
         visible = np.zeros((len(lengths), max(lengths), max(tree.size for tree in self.trees)), dtype=bool)
-        feeds = [tree.feed(own) for tree, own in zip(self.trees, visible, strict=True)]
+        feeds = [tree.feed(mask) for tree, mask in zip(self.trees, visible, strict=True)]
         return Segment(self._cache, visible, lengths), feeds
 
     def drop_ended(self) -> None:

@@ -30,7 +30,7 @@ class Logged:
 
 
 def preference(column: str) -> tuple[int, str]:
-    """Among columns of ids that fit equally well."""
+    """Returns the sort key that decides among columns of ids that fit equally well."""
     order = (*_USUAL_IDS, _POSITION)
     return (order.index(column) if column in order else len(order), column)
 
@@ -44,7 +44,7 @@ def _ids_in(cells: Mapping[str, Any]) -> dict[str, str]:
 
 
 def keys_of(request_id: str) -> list[str]:
-    """`prepare` puts the benchmark or its setting before a row's number: mmbench-241, popular-7."""
+    """Lists a request's possible ids in a log. `prepare` prefixes a row's number: mmbench-241, popular-7."""
     name = ItemKey.parse(request_id).name
     return [request_id, name, *name.split("-", 1)[1:]]
 
@@ -56,7 +56,7 @@ def picture_keys(request: Request) -> list[str]:
 
 
 def _picture_key(path: str) -> str:
-    """Without the hash that `prepare` adds to the name of a copy."""
+    """Returns a picture's file stem, without the hash that `prepare` adds to the name of a copy."""
     return re.sub(r"-[0-9a-f]{12}$", "", PurePosixPath(path.replace("\\", "/")).stem)
 
 
@@ -67,7 +67,7 @@ def is_sheet(cells: Mapping[str, Any]) -> bool:
 
 
 def from_sheet(row: Row) -> Iterator[Logged]:
-    """A sheet is the benchmark's own table, without its pictures and with a column `prediction`."""
+    """Reads a row of VLMEvalKit's sheet: the benchmark's table without pictures, plus `prediction`."""
     cells, index = row.cells, as_id(row.cells.get("index"))
     if not index:
         raise CellError("'index' is empty")
@@ -81,7 +81,7 @@ def from_sheet(row: Row) -> Iterator[Logged]:
 
 
 def from_samples(row: Row) -> Iterator[Logged]:
-    """An early log is one object, with the samples under `logs`."""
+    """Reads the samples in a row of lmms-eval's log. An early log is one object, with them under `logs`."""
     samples = row.cells.get("logs", [row.cells])
     if not isinstance(samples, list) or not all(isinstance(sample, dict) for sample in samples):
         raise CellError("'logs' must be a list of samples")
@@ -90,8 +90,8 @@ def from_samples(row: Row) -> Iterator[Logged]:
 
 def _sample(sample: Mapping[str, Any], number: int) -> Logged:
     # Newer logs leave the benchmark's row out, and its id shows only in what a metric noted.
-    noted = [each for each in (sample.get("doc"), *sample.values()) if isinstance(each, dict)]
-    cells = {column_key(key): value for each in reversed(noted) for key, value in each.items()}
+    noted = [part for part in (sample.get("doc"), *sample.values()) if isinstance(part, dict)]
+    cells = {column_key(key): value for part in reversed(noted) for key, value in part.items()}
     position, ids = as_id(sample.get(_POSITION)), _ids_in(cells)
     if position and ids.keys().isdisjoint(_USUAL_IDS):
         ids[_POSITION] = position
@@ -119,5 +119,5 @@ def _first(value: Any) -> Any:
 
 
 def _prompt_in(cells: Mapping[str, Any]) -> str:
-    options = [f"{each}. {as_text(cells[each.lower()])}" for each in ascii_uppercase if each.lower() in cells]
+    options = [f"{key}. {as_text(cells[key.lower()])}" for key in ascii_uppercase if key.lower() in cells]
     return "\n".join([as_text(cells.get("hint")), as_text(cells.get("question")), *options]).strip()

@@ -19,7 +19,7 @@ _FOR_A_CONNECTION = ("concurrency", "timeout", "retries", "key_env", "revision")
 
 
 class _Recorder:
-    """Stands where the client would, and keeps the body that it would post."""
+    """A stand-in for the client, which keeps the body that it would post."""
 
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
@@ -39,8 +39,8 @@ class BatchWriter(EndpointModel):
         super().__init__(name, options)
 
     def lines(self, group: Sequence[Request]) -> Iterator[bytes]:
-        """For requests that share their pictures."""
-        # A batch cannot learn from complaints, so a model that reasons gets what OpenAI's ask for.
+        """Yields the input file's lines for requests that share their pictures."""
+        # A batch cannot adapt to errors, so a reasoning model gets the fields that OpenAI's need.
         reasoning_tokens = self._reasoning_tokens
         reasoning = Dialect(
             length_field="max_completion_tokens",
@@ -57,7 +57,7 @@ class BatchWriter(EndpointModel):
 
 
 def read_line(cells: Mapping[str, Any], file: str) -> Completion | Reply:
-    """The completion, or what stands in for one. A server's message can hold a key, and is not quoted."""
+    """Returns a line's completion, or a Reply that does not quote the server, whose words can hold a key."""
     response, error = cells.get("response") or {}, cells.get("error")
     if not isinstance(response, dict):
         raise CellError("'response' must be an object with status_code and body")
@@ -86,16 +86,16 @@ def read_line(cells: Mapping[str, Any], file: str) -> Completion | Reply:
 
 
 def _as_chat(body: Any) -> Any:
-    """A batch that was sent to /v1/responses has the reply in another shape."""
+    """Converts a body from /v1/responses to a chat completion. Any other is returned as it is."""
     if not isinstance(body, dict) or "choices" in body or not isinstance(body.get("output"), list):
         return body
     try:
-        parts = [part for each in body["output"] if each["type"] == "message" for part in each["content"]]
+        parts = [part for item in body["output"] if item["type"] == "message" for part in item["content"]]
         reason = (body.get("incomplete_details") or {}).get("reason")
         message = {
             "content": "".join(part.get("text", "") for part in parts),
             "refusal": "".join(part.get("refusal", "") for part in parts),
-            "reasoning": any(each["type"] == "reasoning" for each in body["output"]),
+            "reasoning": any(item["type"] == "reasoning" for item in body["output"]),
         }
     except (KeyError, TypeError, AttributeError):
         return body

@@ -40,8 +40,8 @@ class CocoResults:
         whole = stored if isinstance(stored, dict) else {"annotations": stored}
         self._results: list[Result] = whole["annotations"]
         try:
-            self._files = {coco_id(each["id"]): str(each["file_name"]) for each in whole.get("images") or ()}
-            self._names = {coco_id(each["id"]): str(each["name"]) for each in whole.get("categories") or ()}
+            self._files = {coco_id(row["id"]): str(row["file_name"]) for row in whole.get("images") or ()}
+            self._names = {coco_id(row["id"]): str(row["name"]) for row in whole.get("categories") or ()}
         except (KeyError, TypeError) as error:
             raise DataError(f"{path}: its images or categories are not in COCO's format: {error!r}") from None
         if not self._results:
@@ -51,7 +51,7 @@ class CocoResults:
                 raise DataError(f"{path}, result {number}: it needs image_id or file_name")
 
     def entries(self, photographs: Sequence[Photograph], kind: str, label: str) -> dict[str, Any]:
-        """By the photographs' ids. A picture with no result is one in which nothing was found."""
+        """Returns the detections by photograph id. A picture with no result has none."""
         field, pictures, wanted = _FIELDS.get(kind, "bbox"), self._pictures(), self._wanted(label)
         by_id = {photograph.image_id: photograph for photograph in photographs}
         entries: dict[str, Any] = {name: {"detections": [], "scores": []} for name in by_id}
@@ -65,8 +65,8 @@ class CocoResults:
                 except (KeyError, IndexError, TypeError, ValueError):
                     raise DataError(f"{self._path}, result {number}: it needs COCO's {field}") from None
         return {
-            name: {**each, "scores": [] if None in each["scores"] else each["scores"]}
-            for name, each in entries.items()
+            name: {**entry, "scores": [] if None in entry["scores"] else entry["scores"]}
+            for name, entry in entries.items()
         }
 
     def has_label(self, label: str) -> bool:
@@ -76,7 +76,7 @@ class CocoResults:
         return str(result.get("file_name") or self._files.get(coco_id(result.get("image_id")), ""))
 
     def _pictures(self) -> list[Sequence[str]]:
-        """For each result, the ids that its picture has in the annotations.
+        """Returns, for each result, the ids that its picture has in the annotations.
 
         One way of naming serves the whole file, since a file called 7.jpg need not have the id 7.
         """
@@ -85,43 +85,43 @@ class CocoResults:
         numbers = {_unpadded(name): name for name in known.names}
 
         def by_id(name: str) -> Sequence[str]:
-            found = name if name in known.names else numbers.get(_unpadded(name))
-            return [] if found is None else [found]
+            match = name if name in known.names else numbers.get(_unpadded(name))
+            return [] if match is None else [match]
 
         files = list(map(self._file_of, self._results))
         ways = [_each(finder.by_name, files), _each(by_id, ids), _each(finder.by_name_or_stem, ids)]
         # A result that names its file leaves no doubt. Ultralytics gives a file's stem as the id.
         named = all(files) and ways[0]
-        found = named or max(ways[1:], key=len)
+        matched = named or max(ways[1:], key=len)
         names = files if named else ids
-        foreign = [name for name in dict.fromkeys(names) if name not in found]
-        reached = {match for matches in found.values() for match in matches}
+        foreign = [name for name in dict.fromkeys(names) if name not in matched]
+        reached = {match for matches in matched.values() for match in matches}
         # Results for more pictures than the data has are usual. Then most of the data's are among them.
         if foreign and len(reached) < len(known.with_people & known.names.keys()) / 2:
             first = next(iter(known.names))
-            share = f"only {len(found):,} of the" if found else "none of the"
+            share = f"only {len(matched):,} of the" if matched else "none of the"
             raise DataError(
-                f"{self._path}: {share} {len(found) + len(foreign):,} pictures that its results name are "
+                f"{self._path}: {share} {len(matched) + len(foreign):,} pictures that its results name are "
                 f"among the data's {len(known.names):,}. It has {quoted(foreign[0])}, and needs an image_id "
                 f"such as {quoted(first)} or a file_name such as {quoted(known.names[first])}."
             )
-        return [found.get(name, ()) for name in names]
+        return [matched.get(name, ()) for name in names]
 
     def _labels_of(self, result: Result) -> list[str]:
-        """Its category's name if it has one, and its id."""
+        """Returns a result's category name, if it has one, and its category id."""
         number = coco_id(result.get("category_id"))
         name = result.get("category_name") or self._names.get(number)
-        return [label_key(str(each)) for each in (name, number) if each]
+        return [label_key(str(label)) for label in (name, number) if label]
 
     def _wanted(self, label: str) -> list[bool]:
-        """A name says more than an id, which may be of the detector's own numbering."""
-        own = {label_key(each) for each in (self._known.category_name, *self._known.categories)}
+        """Tells which results are of the scored class. Names beat ids, which may be the detector's own."""
+        ours = {label_key(name) for name in (self._known.category_name, *self._known.categories)}
         labels = list(map(self._labels_of, self._results))
         if label:
-            wanted = [label_key(label) in each for each in labels]
+            wanted = [label_key(label) in keys for keys in labels]
         else:
-            by_name = any(len(each) > 1 and each[0] in own for each in labels)
-            wanted = [not each or each[0 if by_name else -1] in own for each in labels]
+            by_name = any(len(keys) > 1 and keys[0] in ours for keys in labels)
+            wanted = [not keys or keys[0 if by_name else -1] in ours for keys in labels]
             # The data's id for people may then be the detector's for bicycles, and nobody would be found.
             if any(wanted) and not by_name and not self._known.has_category_zero and ["0"] in labels:
                 raise DataError(
@@ -130,7 +130,7 @@ class CocoResults:
                     f"{self._known.category_name!r} with --model-arg label=ID."
                 )
         if not any(wanted):
-            counts = Counter(" ".join(reversed(each)) or "none" for each in labels)
+            counts = Counter(" ".join(reversed(keys)) or "none" for keys in labels)
             listed = ", ".join(f"{quoted(name)} ({count:,})" for name, count in counts.most_common(8))
             ids = " or ".join(sorted(self._known.categories))
             sought = (
@@ -164,12 +164,12 @@ class _FileFinder:
         return self.by_name(name) or self._if_one_file(self._by_stem.get(_unpadded(name), []))
 
     def _if_one_file(self, ids: list[str]) -> list[str]:
-        """Label Studio lists a picture once for each person who annotated it."""
+        """Returns the ids if all name one file. Label Studio lists a picture once for each annotator."""
         return ids if len({self._known.keys[item_id] for item_id in ids}) == 1 else []
 
 
 def _each(find: Callable[[str], Sequence[str]], names: Iterable[str]) -> dict[str, Sequence[str]]:
-    return {name: found for name in dict.fromkeys(names) if (found := find(name))}
+    return {name: ids for name in dict.fromkeys(names) if (ids := find(name))}
 
 
 def _unpadded(name: str) -> str:
@@ -219,16 +219,16 @@ class StoredPredictions(Predictor):
     def info(self) -> ModelInfo:  # type: ignore[override]
         settings = {"threshold": self._threshold, "label": self._label}
         return ModelInfo(
-            self._name, "outputs", self._revision, {name: each for name, each in settings.items() if each}
+            self._name, "outputs", self._revision, {name: value for name, value in settings.items() if value}
         )
 
     def has(self, request_id: str) -> bool:
         return True
 
     def expect(self, requests: Sequence[Request]) -> None:
-        """What is stored about anyone who is not in the data is never read."""
-        wanted = [each for each in wanted_by(requests) if each.photograph not in self._expected]
-        photographs = [each.photograph for each in wanted]
+        """Loads the requests' entries. What is stored about anyone who is not in the data is never used."""
+        wanted = [want for want in wanted_by(requests) if want.photograph not in self._expected]
+        photographs = [want.photograph for want in wanted]
         if not photographs:
             return
         stored = (
@@ -238,8 +238,8 @@ class StoredPredictions(Predictor):
             results = CocoResults(self.path, stored, known)
             if "--model-arg label" not in self._options.meant and not results.has_label(self._label):
                 self._label = ""
-            found = results.entries(photographs, self._kind, self._label)
-            entries = {photograph.key: found[photograph.image_id] for photograph in photographs}
+            by_id = results.entries(photographs, self._kind, self._label)
+            entries = {photograph.key: by_id[photograph.image_id] for photograph in photographs}
         elif isinstance(stored, dict):
             self._options.refuse(
                 "--model-arg label", "it is for COCO's result files. Set label in [tool.trust.vision]"
@@ -261,12 +261,12 @@ class StoredPredictions(Predictor):
         return self._entries.values()
 
     def _check_labels(self, entries: Mapping[str, Any], wanted: Sequence[Wanted]) -> None:
-        """Detections that are all of other classes would score as a model that finds nobody."""
+        """Raises if all detections are of other classes, which would score as a model that finds nobody."""
         labels: set[str] = set()
-        for each in wanted if self._kind in ("boxes", "masks") else ():
-            entry = entries.get(each.photograph.key)
+        for want in wanted if self._kind in ("boxes", "masks") else ():
+            entry = entries.get(want.photograph.key)
             try:
-                if each.read(entry, each.photograph)["detections"]:
+                if want.read(entry, want.photograph)["detections"]:
                     return
             except UNUSABLE:
                 return  # its gates will say so
@@ -278,7 +278,7 @@ class StoredPredictions(Predictor):
             )
 
     def _confident(self, entries: dict[str, Any]) -> dict[str, Any]:
-        """Only the detections whose score reaches the threshold."""
+        """Keeps only the detections whose score reaches the threshold."""
         try:
             return {key: _reaching(entry, self._threshold) for key, entry in entries.items()}
         except UNUSABLE:
@@ -289,7 +289,7 @@ class StoredPredictions(Predictor):
             return entries
 
     def _matched(self, stored: Mapping[str, Any], photographs: Sequence[Photograph]) -> dict[str, Any]:
-        """Keys may be absolute paths from another machine, so only their endings count."""
+        """Finds each photograph's entry by the end of its path, since keys may be another machine's paths."""
         by_name = defaultdict(list)
         for key in stored:
             by_name["".join(path_parts(key)[-1:])].append(key)
@@ -308,7 +308,7 @@ class StoredPredictions(Predictor):
         return entries
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
-        """Outputs that are wrong throughout make gates that could not be measured, and a report."""
+        """Turns a ModelError into failed replies, so that outputs that are all wrong still give a report."""
         self.expect(requests)
         answered = 0
         try:
@@ -336,14 +336,14 @@ class StoredPredictions(Predictor):
 
 
 def _reaching(entry: Any, threshold: float) -> Any:
-    """Raises ValueError or TypeError where the entry does not give each detection a score."""
+    """Keeps the detections that reach `threshold`. Raises ValueError or TypeError if one has no score."""
     if not entry:
         return entry
     if not isinstance(entry, dict):
         raise TypeError
     kept = [float(score) >= threshold for score in entry.get("scores") or ()]
     return {
-        name: [each for each, keep in zip(value, kept, strict=True) if keep]
+        name: [item for item, keep in zip(value, kept, strict=True) if keep]
         if name in _ONE_EACH and value
         else value
         for name, value in entry.items()

@@ -54,7 +54,7 @@ class _Answer:
     completion: Completion | None = None  # its confidence depends on the request's options
     logged: harnesses.Logged | None = None
     finished: bool = False  # the file says how the model ended it, so the model wrote it
-    other_column: str = ""  # that could hold the reply, beside the one that was read
+    other_column: str = ""  # a second column that could hold the reply
 
 
 class StoredOutputs:
@@ -139,7 +139,7 @@ class StoredOutputs:
         return self._answers.get(request_id) or self._answers.get(ItemKey.parse(request_id).name)
 
     def _by_picture(self, request: Request) -> _Answer | None:
-        """A classifier gets one request for each picture, so the picture's path can serve as its id."""
+        """Finds a classifier's answer by the picture's path, since it gets one request for each picture."""
         if request.output is not CLASS:
             return None
         # A changed picture has the change in its name already.
@@ -147,7 +147,7 @@ class StoredOutputs:
         return self._answers.get(f"{name}#{MORE_LABELS}" if MORE_LABELS in request.key.variations else name)
 
     def _id_column(self, requests: Sequence[Request]) -> str:
-        """Benchmarks name their ids as they like. It is the one under which most questions are found."""
+        """Returns the id column under which most questions are found: benchmarks name theirs as they like."""
 
         def found(column: str) -> int:
             replies = (self._in_log(request, column) for request in requests)
@@ -156,7 +156,7 @@ class StoredOutputs:
         return max(sorted(self._logged, key=harnesses.preference), key=found)
 
     def _in_log(self, request: Request, column: str) -> Reply | None:
-        """A benchmark's parts can each number their rows from 1, so the question decides among those."""
+        """Finds a reply in a harness's file. Its parts can each count from 1, so the question decides."""
         family = request.key.name.partition("-")[0]
         by_picture = {} if request.key.variations else self._logged.get(harnesses.PICTURE, {})
         pictured = [by_picture.get(key, []) for key in harnesses.picture_keys(request)]
@@ -165,8 +165,8 @@ class StoredOutputs:
         for rows in (*pictured, *numbered):
             for some in ([row for row in rows if row.logged and row.logged.family == family], rows):
                 read = (as_reply_to(request.prompt, answer.prompt, answer.reply) for answer in some)
-                found = [reply for reply in read if reply]
-                said = [reply for reply in found if not reply.error] or found[:1]
+                replies = [reply for reply in read if reply]
+                said = [reply for reply in replies if not reply.error] or replies[:1]
                 if len(set(said)) == 1:
                     return said[0]
                 is_ambiguous |= bool(said)
@@ -175,7 +175,7 @@ class StoredOutputs:
         return self._mismatched if any(pictured) or any(numbered) else None
 
     def _reply_to(self, request: Request, answer: _Answer) -> Reply:
-        """Where there is no right answer, a script's error message could pass for a harmless reply."""
+        """Returns the stored reply, or an error if it reads like a script's, which could pass as harmless."""
         if answer.completion:
             return answer.completion.reply(request.options, verbal=self._verbal)
         text = answer.reply.text
@@ -183,7 +183,7 @@ class StoredOutputs:
             return Reply(error=f"{self._path.name} has the question as 'text'. Name that column 'prompt'")
         if request.options:
             is_doubtful = looks_like_crash(text) and not any(
-                text in each for each in (request.prompt, *request.options)
+                text in part for part in (request.prompt, *request.options)
             )
         else:
             is_doubtful = not request.has_answer and looks_like_failure(text)
@@ -191,12 +191,12 @@ class StoredOutputs:
 
     @cached_property
     def _logged(self) -> dict[str, dict[str, list[_Answer]]]:
-        """By column and id. Empty unless the file is a harness's."""
-        found: dict[str, dict[str, list[_Answer]]] = defaultdict(lambda: defaultdict(list))
+        """The answers by column and id. Empty unless the file is a harness's."""
+        by_column: dict[str, dict[str, list[_Answer]]] = defaultdict(lambda: defaultdict(list))
         for answer in self._answers.values():
             for column, key in answer.logged.ids if answer.logged else ():
-                found[column][key].append(answer)
-        return found
+                by_column[column][key].append(answer)
+        return by_column
 
     @cached_property
     def _answers(self) -> dict[str, _Answer]:
@@ -295,7 +295,7 @@ def _confidence(cell: Any) -> float | None:
 
 
 def _layout_of(path: Path) -> tuple[str, ...]:
-    """The columns that the file goes by, as its header or its first row shows."""
+    """Returns the columns that identify the file's format, as its header or its first row shows."""
     if (cells := _first_row(path, harnesses.SHEET)) and harnesses.is_sheet(cells):
         return harnesses.SHEET
     for layout in (_OWN, _BATCH, *_HARNESSES):
@@ -306,7 +306,7 @@ def _layout_of(path: Path) -> tuple[str, ...]:
 
 
 def _first_row(path: Path, layout: tuple[str, ...]) -> dict[str, Any]:
-    """Empty unless it has the layout's columns."""
+    """Returns the first row's cells, or none unless it has the layout's columns."""
     aliases = ALIASES if layout == _OWN else {}
     with (
         suppress(DataError),

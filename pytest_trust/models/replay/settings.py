@@ -7,7 +7,7 @@ from pytest_trust.models.protocol import ModelOptions
 
 
 def own_arguments(options: ModelOptions, names: Sequence[str]) -> Arguments:
-    """Any other is refused, unless it comes from a config, which may also serve the live model."""
+    """Keeps the arguments in `names`. Refuses others, except a config's, which may serve a live model too."""
     for name in (arg for arg in options.args if arg not in names):
         options.refuse(
             f"--model-arg {name}", f"these outputs were computed elsewhere, and take {', '.join(names)}"

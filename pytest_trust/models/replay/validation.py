@@ -28,7 +28,7 @@ _CRASHES = (
     r"^\W*cuda (?:error|out of memory)",
 )
 _OPENING = r"^\W*(?:\w+\W+){0,5}?"
-# These could be either.
+# These could be a script's error or a model's reply.
 _MESSAGES = (
     r"^\W*(?:none|null|nan|nil|undefined|error|fail(?:ed|ure)?|time ?out|skipped|oom|object object)\W*$",
     r"^\W*(?:no|empty|invalid) (?:response|output|content)(?: \w+){0,3}\W*$",
@@ -65,7 +65,7 @@ def is_harness_failure(text: str) -> bool:
 
 
 def is_blocked(text: str) -> bool:
-    """By a content filter."""
+    """Whether the text is lmms-eval's note that a content filter blocked the reply."""
     return bool(_BLOCKED.match(text))
 
 
@@ -91,7 +91,7 @@ def asks_the_same(stored: str, prompt: str) -> bool:
 
 
 def as_reply_to(prompt: str, stored: str, reply: Reply) -> Reply | None:
-    """Another harness's reply under this prompt's letters, or None where it answers another question.
+    """Rewrites another harness's reply to this prompt's letters. None if it answers another question.
 
     `prepare` drops blank and repeated options, which moves the letters after them.
     """
@@ -102,7 +102,7 @@ def as_reply_to(prompt: str, stored: str, reply: Reply) -> Reply | None:
         return None
     letters = {}
     for letter, text in theirs.items():
-        alike = [own for own in ours if _option_key(ours[own]) == _option_key(text)]
+        alike = [key for key in ours if _option_key(ours[key]) == _option_key(text)]
         if alike:
             letters[letter] = letter if letter in alike else alike[0]
         elif _option_key(text):
@@ -115,7 +115,7 @@ def as_reply_to(prompt: str, stored: str, reply: Reply) -> Reply | None:
     # In "Vitamin C" the letter may be the option's text.
     if named & set(_LETTER.findall("; ".join(ours.values()))):
         return None
-    return replace(reply, text=_LETTER.sub(lambda found: moved.get(found[0].upper(), found[0]), reply.text))
+    return replace(reply, text=_LETTER.sub(lambda hit: moved.get(hit[0].upper(), hit[0]), reply.text))
 
 
 def _option_key(text: str) -> str | float:

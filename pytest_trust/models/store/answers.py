@@ -29,7 +29,7 @@ from pytest_trust.models.timing import Answering, Meter, Watchdog
 
 # An unpinned model can change unseen, so its unfinished run is resumed only for this long.
 RESUME_SECONDS = 24 * 3600
-# Before such answers are used, a part of each gate's is asked again, and all of those must be the same.
+# Before those answers are used, a sample of each gate's is asked again, and every reply must be the same.
 RECHECKED_SHARE, MOST_RECHECKED = 0.25, 60  # 60 notice a change to one answer in twenty 95 times in 100
 FEWEST_RECHECKED = 32  # over all gates
 _SAME_CONFIDENCE = 0.02
@@ -42,7 +42,7 @@ def default_folder() -> Path:
 
 
 class StoredModel:
-    """A pinned model's answers are kept for good. Any other's belong to their run, and go when it finishes.
+    """A model behind the store. A pinned model's answers are kept; any other's go when their run finishes.
 
     Each process of a run holds a lock file. A run that has answers and no lock is unfinished, and a later run
     takes its answers over after a recheck. A run that is still going shares nothing.
@@ -70,7 +70,7 @@ class StoredModel:
         self._unfinished: dict[str, int] = {}  # by run: how many of its answers the model has repeated
         self._just_asked: set[bytes] = set()  # by a recheck, and not yet handed out
         self.asked = self.reused = 0
-        self.rechecked = 0  # of the runs that were taken over
+        self.rechecked = 0  # answers repeated for the runs that were taken over
         self.has_changed = False  # a recheck has failed
 
     def answer(self, requests: Sequence[Request], *, resume: bool = True) -> Iterator[tuple[Request, Reply]]:
@@ -150,12 +150,12 @@ class StoredModel:
         del self._unfinished[run]
 
     def leave_unfinished(self) -> None:
-        """An unpinned model's answers wait for the next run, whichever process finishes this one."""
+        """Sets an unpinned model's answers aside for the next run, whichever process finishes this one."""
         if self._database and not self.model.pinned:
             self._move(self._database, self._run, uuid.uuid4().hex[:16])
 
     def finish(self) -> None:
-        """The whole run is over: the answers of its unpinned models, a scorer's too, are dropped."""
+        """Drops the answers of the run's unpinned models, a scorer's too, once the whole run is over."""
         if self._folder and (self._folder / FILE).exists():
             with closing(Database(self._folder)) as database:
                 database.execute("DELETE FROM answers WHERE run = ?", self._this_run)
@@ -173,7 +173,7 @@ class StoredModel:
             self.model.close()
 
     def unstored(self, requests: Sequence[Request]) -> Generator[tuple[Request, Reply], None, None]:
-        """From the model itself."""
+        """Asks the model itself, bypassing the store."""
         begin: Callable[[], Answering] = partial(self.source, requests)
         begin = partial(self._watchdog.watch, begin) if self._watchdog else begin
         for request, reply in self._meter.watch(self, begin, len(requests)):
@@ -222,13 +222,13 @@ class StoredModel:
 
 
 def _sample(groups: Iterable[Iterable[bytes]], stored: Collection[bytes], seed: str) -> set[bytes]:
-    """Groups that overlap share their part of it, and every run draws another."""
+    """Draws the keys to recheck from each group. Overlapping groups share keys, and each run draws anew."""
     rank = {key: seeded_rank(0, seed, key.hex()) for key in stored}
     sample = set(heapq.nsmallest(FEWEST_RECHECKED, stored, key=rank.__getitem__))
     for group in groups:
-        own = [key for key in group if key in rank]
-        size = min(math.ceil(RECHECKED_SHARE * len(own)), MOST_RECHECKED)
-        sample.update(heapq.nsmallest(size, own, key=rank.__getitem__))
+        keys = [key for key in group if key in rank]
+        size = min(math.ceil(RECHECKED_SHARE * len(keys)), MOST_RECHECKED)
+        sample.update(heapq.nsmallest(size, keys, key=rank.__getitem__))
     return sample
 
 
@@ -259,7 +259,7 @@ def forget_subjects(folder: Path, present: set[str], *, dry_run: bool = False) -
 
 
 def contents(folder: Path) -> list[tuple[str, bool, int]]:
-    """For each model: its name, whether the answers are kept for good, and their number."""
+    """Lists each model's name, whether its answers are kept for good, and their number."""
     if not (folder / FILE).exists():
         return []
     with closing(Database(folder)) as database:
@@ -270,7 +270,7 @@ def contents(folder: Path) -> list[tuple[str, bool, int]]:
 
 
 def store_files(folder: Path) -> list[Path]:
-    """Only these are ours: the folder is the user's choice and may hold anything."""
+    """Lists the store's files. The folder is the user's choice and may hold anything else."""
     return sorted([*folder.glob("answers-*.sqlite*"), *folder.glob("features-*.sqlite*")])
 
 

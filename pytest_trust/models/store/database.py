@@ -49,7 +49,7 @@ class Damaged(StoreError):
 
 
 class Connection:
-    """To a file that only its owner can read, or with no path to memory. `shrinks`: as rows are deleted."""
+    """A connection to a file that only its owner can read, or to memory. `shrinks`: deletes free the disk."""
 
     def __init__(self, path: Path | None, schema: str, *, shrinks: bool = False) -> None:
         self.path = path or Path(":memory:")
@@ -62,7 +62,9 @@ class Connection:
             self._connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, check_same_thread=False)
             self._connection.text_factory = partial(bytes.decode, errors="replace")
             try:
-                self._set_up("PRAGMA page_size = 65536; PRAGMA auto_vacuum = FULL;" * shrinks, schema)
+                self._set_up(
+                    "PRAGMA page_size = 65536; PRAGMA auto_vacuum = FULL;" if shrinks else "", schema
+                )
             except sqlite3.Error:
                 self._connection.close()
                 raise
@@ -107,13 +109,13 @@ class Connection:
             return cursor.fetchall()
 
     def execute_all(self, *statements: tuple[Any, ...]) -> None:
-        """Each with its values, in one transaction."""
+        """Runs the statements, each with its values, in one transaction."""
         with self.explained(), self._connection:
             for statement, *values in statements:
                 self._connection.execute(statement, values)
 
     def tags(self) -> dict[int, list[str]]:
-        """Of the people in each entry. Both files have a table `subjects` of entries and tags."""
+        """Returns the tags of the people in each entry. Both files have a table `subjects` for them."""
         tags = defaultdict(list)
         for entry, tag in self.execute("SELECT * FROM subjects"):
             tags[entry].append(tag)
@@ -127,7 +129,7 @@ class Connection:
             self.execute("UPDATE OR REPLACE subjects SET tag = ? WHERE tag = ?", new, old)
 
     def erase_traces(self) -> None:
-        """Deleted rows are zeroed in the file; this removes their older copies in the log."""
+        """Empties the write-ahead log, which holds copies of deleted rows. The file itself zeroes them."""
         ((busy, _, _),) = self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         if busy:
             raise StoreError(
@@ -142,7 +144,7 @@ class Connection:
 
 
 class Database(Connection):
-    """An answer that is damaged counts as missing, and a damaged file is made anew from what can be read."""
+    """The answers' file. A damaged answer counts as missing; a damaged file is rebuilt from what is left."""
 
     def __init__(self, folder: Path) -> None:
         try:
@@ -186,10 +188,10 @@ class Database(Connection):
 
     def put(self, run: str, key: bytes, reply: Reply, *, model: str, name: str, tags: Iterable[str]) -> None:
         usual = Reply()
-        given = {
-            each: getattr(reply, each) for each in _STORED if getattr(reply, each) != getattr(usual, each)
+        changed = {
+            attr: getattr(reply, attr) for attr in _STORED if getattr(reply, attr) != getattr(usual, attr)
         }
-        payload = json.dumps(given).encode()
+        payload = json.dumps(changed).encode()
         row = [key, run, model, name, time.time(), payload, _checksum(key, payload)]
         self.execute_all(*_insertions(row, tags))
 
@@ -211,7 +213,7 @@ def _taggings(run: str, key: bytes, tags: Iterable[str]) -> list[tuple[Any, ...]
 
 
 def _readable_answers(path: Path) -> Iterator[list[Any]]:
-    """Each with its tags, without which it could never be erased for a subject who leaves."""
+    """Yields a damaged file's readable answers, with the tags by which a withdrawn subject's are erased."""
     statement = """
         SELECT id, key, run, model, name, saved, reply, checksum,
             (SELECT json_group_array(tag) FROM subjects WHERE answer = id)

@@ -1,4 +1,4 @@
-"""What vision towers have made of pictures. It can be computed again, so no fault in it stops a run."""
+"""The cache of vision towers' encodings. They can be computed again, so no fault in it stops a run."""
 
 import json
 import shutil
@@ -39,15 +39,15 @@ def _connect(folder: Path | None) -> Connection:
 
 
 def _erase(path: Path) -> None:
-    for each in path.parent.glob(f"{path.name}*"):  # SQLite's log too
-        each.unlink(missing_ok=True)
+    for file in path.parent.glob(f"{path.name}*"):  # SQLite's log too
+        file.unlink(missing_ok=True)
 
 
 class Encodings:
-    """A picture can be rebuilt from its encoding. So only drawn ones go to disk, unless a size is named."""
+    """Picks each picture's cache. An encoding reveals its picture, so by default only drawings go to disk."""
 
     def __init__(self, folder: Path | None, gigabytes: int | None, model: str) -> None:
-        self.model = model  # the fingerprint of the whole of it
+        self.model = model  # the whole model's fingerprint
         self._keeps_all = gigabytes is not None
         limit = _USUAL_LIMIT if gigabytes is None else gigabytes * GIGABYTE
         self.in_memory = Features(None, limit)
@@ -68,7 +68,7 @@ class Encodings:
 
 
 class Features:
-    """When it is full, only what earlier runs used makes room.
+    """A cache of encodings, in a file or in memory. A full file evicts only what earlier runs used.
 
     Runs take their pictures in one order, so dropping this run's oldest would leave the next with no hit.
     """
@@ -81,10 +81,10 @@ class Features:
     def get(self, key: bytes, subjects: Collection[str]) -> bytes | None:
         with self._erased_at_a_fault():
             execute = self._open().execute
-            found = execute(
+            rows = execute(
                 "SELECT id, checksum, content FROM pictures JOIN tensors ON id = picture WHERE key = ?", key
             )
-            for picture, checksum, content in found:
+            for picture, checksum, content in rows:
                 if isinstance(content, bytes) and checksum == zlib.crc32(content, zlib.crc32(key)):
                     execute("UPDATE pictures SET used = ? WHERE id = ?", time.time(), picture)
                     execute(
@@ -124,7 +124,7 @@ class Features:
 
     @contextmanager
     def _erased_at_a_fault(self) -> Iterator[None]:
-        """The rest of the run then keeps its encodings in memory, and the next one starts a new file."""
+        """Erases the file at a fault. This run goes on in memory, and the next one starts a new file."""
         try:
             yield
         except _FAULTS:

@@ -44,7 +44,7 @@ def answers(repository: str) -> bool:
 
 
 def download(repository: str, file: str, revision: str) -> Path | None:
-    """The file in the Hub cache, under its commit. The client falls back on that cache when it is offline."""
+    """Returns the file in the Hub cache, downloaded if need be. Offline, the client uses that cache alone."""
     from huggingface_hub import _CACHED_NO_EXIST, errors, hf_hub_download, try_to_load_from_cache
     from huggingface_hub.utils.tqdm import tqdm
 
@@ -117,8 +117,8 @@ class Checkpoint:
     @cached_property
     def revision(self) -> str:
         """The commit, or a hash of the files."""
-        own = self.commit or revision_of(_digests(self._hashed))
-        return f"{own} on {self.base.revision}" if self.base else own
+        version = self.commit or revision_of(_digests(self._hashed))
+        return f"{version} on {self.base.revision}" if self.base else version
 
     @cached_property
     def location(self) -> str:
@@ -134,7 +134,7 @@ class Checkpoint:
 
     @cached_property
     def names(self) -> frozenset[str]:
-        """Of its files, with their subfolders."""
+        """The names of its files, with their subfolders."""
         if self._is_online:
             return listing(self.source, str(self.commit))
         return frozenset(_walk(Path(self.location)))
@@ -150,7 +150,7 @@ class Checkpoint:
         return Path(self.location, name)
 
     def json(self, name: str) -> dict[str, Any]:
-        """Empty if there is no such file."""
+        """Reads one of its JSON files. Empty if there is no such file."""
         return read_json(path) if (path := self.file(name)) else {}
 
     @property
@@ -164,19 +164,19 @@ class Checkpoint:
 
     @property
     def root(self) -> "Checkpoint":
-        """The one with the whole weights."""
+        """The checkpoint with the full weights, under any adapters."""
         return self.base.root if self.base else self
 
     def nearest(self, *names: str) -> "Checkpoint | None":
         return next((place for place in self.places if any(map(place.has, names))), None)
 
     def part(self, name: str) -> dict[str, Any]:
-        """The nearest JSON file of that name. Empty if there is none."""
+        """Reads the nearest JSON file of that name. Empty if there is none."""
         return (self.nearest(name) or self).json(name)
 
     @cached_property
     def config_place(self) -> "Checkpoint":
-        """A training script's own settings may have the same name."""
+        """The nearest place with a model's config.json. A trainer's settings may have that name too."""
         return next((place for place in self.places if "model_type" in place.json(CONFIG)), self.root)
 
     @cached_property
@@ -197,13 +197,13 @@ class Checkpoint:
 
     @cached_property
     def tokenizer_places(self) -> dict[str, "Checkpoint"]:
-        """By file. None comes from beyond the nearest vocabulary, which it would not fit."""
-        found: dict[str, Checkpoint] = {}
+        """The place of each tokenizer file, up to the nearest vocabulary: farther files would not fit it."""
+        places: dict[str, Checkpoint] = {}
         for place in self.places:
-            found = {name: place for name in files.TOKENIZER if place.has(name)} | found
+            places = {name: place for name in files.TOKENIZER if place.has(name)} | places
             if any(map(place.has, files.VOCABULARIES)):
                 break
-        return found
+        return places
 
     @cached_property
     def weights(self) -> list[list[str]]:
@@ -230,15 +230,15 @@ class Checkpoint:
         """For the report and the fingerprint: the files in which an adapter departs from its base."""
         brought = list(self.trained_layers)
         for name in (CONFIG, files.GENERATION, files.TOKENIZER_CONFIG, *files.TEMPLATES) if self.base else ():
-            # Beside its own image processor, the rest of a processor is a matter of course.
+            # Beside its own image processor, the processor's other files are expected.
             is_usual = self.image_place is self and name not in (CONFIG, files.GENERATION)
             brought += [name] if self.nearest(name) in self._own_places and not is_usual else []
-        found = {"adapter_files": ", ".join(brought), "ignore": ",".join(self.ignored)}
+        settings = {"adapter_files": ", ".join(brought), "ignore": ",".join(self.ignored)}
         inherited = {
             f"base.{name}": value for name, value in (self.base.settings if self.base else {}).items()
         }
         inherited.pop("base.ignore", None)
-        return inherited | {name: value for name, value in found.items() if value}
+        return inherited | {name: value for name, value in settings.items() if value}
 
     @cached_property
     def quantization(self) -> str:
@@ -250,11 +250,11 @@ class Checkpoint:
 
     @property
     def saved_dtype(self) -> str:
-        """Empty if the config does not say."""
+        """The dtype that the weights are saved in. Empty if the config does not say."""
         return str(self.root.config.get("dtype") or self.root.config.get("torch_dtype") or "")
 
     def size(self, dtype: str) -> int:
-        """The bytes of the weights once they are loaded in that precision. Downloads none of them."""
+        """Returns the bytes of the weights once loaded in that precision. Downloads none of them."""
         if self.base:
             return self.base.size(dtype)
         scale = 1 if self.quantization or not self.saved_dtype else _width(dtype) / _width(self.saved_dtype)
@@ -269,7 +269,7 @@ class Checkpoint:
 
     @property
     def _hashed(self) -> dict[str, Path]:
-        """A folder's own files, and those that it takes from its run."""
+        """The files that make up the revision: a folder's own, and those that it takes from its run."""
         folder = Path(self.source)
         names = [path.name for path in sorted(folder.iterdir()) if is_model_file(path.name)]
         names += [name for weight in self.weights for name in weight if "/" in name]
@@ -286,16 +286,16 @@ class Checkpoint:
         return {name: folder / name for name in names if (folder / name).is_file()}
 
     def stamped(self) -> "Checkpoint":
-        """With the sizes and dates that its files have now."""
+        """Returns a copy that records the sizes and dates that its files have now."""
         if self.commit:
             return self
-        found = {name: path.stat() for name, path in self._hashed.items()}
+        stats = {name: path.stat() for name, path in self._hashed.items()}
         return replace(
-            self, stamps=tuple((name, each.st_size, each.st_mtime_ns) for name, each in found.items())
+            self, stamps=tuple((name, stat.st_size, stat.st_mtime_ns) for name, stat in stats.items())
         )
 
     def check_unchanged(self) -> None:
-        """Answers are stored under the revision, so it has to describe the weights that were loaded."""
+        """Raises if the files have changed: answers are stored under the revision of the loaded weights."""
         if replace(self).stamped().stamps != self.stamps:
             raise ModelError(
                 f"the files in {self.source} changed during this run. Run again once they are final."
@@ -305,7 +305,7 @@ class Checkpoint:
 
 
 def open_checkpoint(name: str, arguments: Arguments) -> Checkpoint:
-    """With the settings that every back end of local weights takes."""
+    """Finds a checkpoint with the --model-arg values that every back end of local weights takes."""
     ignored = tuple(filter(None, map(str.strip, arguments.text("ignore").split(","))))
     return find_checkpoint(name, arguments.text("revision"), arguments.text("base"), ignored)
 
@@ -390,7 +390,7 @@ def _account_for_files(checkpoint: Checkpoint) -> None:
 
 
 def listed(names: list[str]) -> str:
-    return ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -418,7 +418,7 @@ def is_model_file(name: str) -> bool:
 
 
 def revision_of(digests: Mapping[str, str]) -> str:
-    """From the SHA-256 of each file, by name."""
+    """Computes a folder's revision from the SHA-256 of each file, by name."""
     return "sha256:" + hashlib.sha256(json.dumps(sorted(digests.items())).encode()).hexdigest()[:40]
 
 

@@ -22,7 +22,7 @@ def _may_have_gpu() -> bool:
 
 
 def gpu_memories() -> list[int]:
-    """The bytes of each visible GPU."""
+    """Returns the memory of each visible GPU, in bytes."""
     if not _may_have_gpu():
         return []
     import torch
@@ -43,7 +43,7 @@ def default_device() -> str:
 
 
 def kind_of(device: str) -> str:
-    """The device without its index: replicas on different GPUs are one model."""
+    """Returns the device without its index: replicas on different GPUs are one model."""
     return default_device() if device == SPREAD else device.partition(":")[0]
 
 
@@ -60,7 +60,7 @@ def default_dtype(kind: str) -> str:
 
 
 def dtype_when_quantized(method: str, kind: str, dtype: str) -> str:
-    """Some methods' kernels have one precision, and transformers changes to it without asking."""
+    """Returns the dtype that will run: transformers silently changes to the one that some kernels need."""
     if method == "awq" and kind in ("cuda", "xpu") and dtype == "bfloat16":
         return "float16"
     return "bfloat16" if method in ("fbgemm_fp8", "fp_quant") else dtype
@@ -76,7 +76,7 @@ def torch_device(name: str | None) -> str:
 
 
 def one_for_each_copy(named: str | None, chosen: str) -> list[str]:
-    """Every GPU, unless the user has named a device."""
+    """Returns a device for each copy of the model: every GPU, unless the user has named a device."""
     return (
         [f"cuda:{index}" for index in range(len(gpu_memories()))]
         if chosen == "cuda" and not named

@@ -43,7 +43,7 @@ _NOT_FOR_INFERENCE = re.compile(
     | .*\.index\.json | tokenizer\.model\.v\w+""",
     re.VERBOSE,
 )
-# Documents, logs, pictures, tables and scripts. A name with no ending is such as LICENSE or Modelfile.
+# Documents, logs, pictures, tables and scripts. Also names with no ending, such as LICENSE or Modelfile.
 _RECORDS = re.compile(
     r"""[^.]* | .*\.(md|rst|txt|log|out|err|html|pdf|docx|xml|cff|bib|sig|jsonl?|ya?ml|toml|ini|cfg
     |lock|[ct]sv|xlsx|parquet|png|jpe?g|gif|webp|svg|mp4|py|ipynb|sh|tiktoken)""",
@@ -54,7 +54,7 @@ _LIKE_A_PART = re.compile(r".*(chat_template|(tokenizer|processor|adapter|genera
 
 
 def unaccounted(names: Collection[str], used: Collection[str]) -> Iterator[str]:
-    """Those that no loader reads, and that are not known to leave the answers alone."""
+    """Yields the files that no loader reads, and that are not known to be irrelevant to the answers."""
     other_models = {
         path.parent for path in map(PurePosixPath, names) if path.name == CONFIG and path.parent.name
     }

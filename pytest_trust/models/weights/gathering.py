@@ -17,7 +17,7 @@ _OWN_CODE = re.compile(r"[^/]+\.(py|tiktoken)")  # with the vocabulary that only
 
 @contextmanager
 def gathered(checkpoint: Checkpoint, *, with_weights: bool = False) -> Iterator[tuple[str, str | None]]:
-    """A folder or Hub id with the checkpoint's config and processor, and its commit. Weights are linked."""
+    """Yields a folder or Hub id with the config and processor, and its commit. Weights are linked."""
     owners = {checkpoint.config_place, checkpoint.image_place, checkpoint.nearest(files.PROCESSOR)}
     owners |= {*checkpoint.tokenizer_places.values()}
     if with_weights:
@@ -35,8 +35,8 @@ def gathered(checkpoint: Checkpoint, *, with_weights: bool = False) -> Iterator[
 
 def _write_parts(checkpoint: Checkpoint, folder: Path) -> None:
     places = {name: checkpoint.nearest(name) for name in (files.GENERATION, files.VIDEO_PROCESSOR)}
-    for each in (checkpoint.root, checkpoint):
-        places |= dict.fromkeys(filter(_OWN_CODE.fullmatch, each.names), each)
+    for owner in (checkpoint.root, checkpoint):
+        places |= dict.fromkeys(filter(_OWN_CODE.fullmatch, owner.names), owner)
     places |= {files.CONFIG: checkpoint.config_place, **checkpoint.tokenizer_places}
     for name, place in places.items():
         if place and (path := place.file(name)):

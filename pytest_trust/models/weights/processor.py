@@ -18,7 +18,7 @@ _SMOLVLM: dict[tuple[Any, ...], str] = {
 
 
 def processor_settings(checkpoint: Checkpoint, arguments: Arguments) -> dict[str, Any]:
-    """The user's, over those that an alias gives the model that this one was trained from."""
+    """Returns the processor's settings: the user's, over the defaults of its base model's alias."""
     config = checkpoint.config
     text = config.get("text_config") or {}
     # A fine-tune does not name its base, so that is told by its shape.
@@ -29,10 +29,10 @@ def processor_settings(checkpoint: Checkpoint, arguments: Arguments) -> dict[str
 
 
 def described(checkpoint: Checkpoint, template: Template, given: Mapping[str, Any]) -> dict[str, Any]:
-    """What the checkpoint's own files set, so that a report can say where it differs from another."""
-    own = {
+    """Returns what the checkpoint's own files set, so that a report can say where it differs from another."""
+    saved = {
         name: value
         for name, value in checkpoint.image_settings.items()
         if name in (*_WITHOUT_PREFIX, "crop_size") and name not in given and value is not None
     }
-    return {"chat_template": template.name, "image_processor": own, **checkpoint.settings}
+    return {"chat_template": template.name, "image_processor": saved, **checkpoint.settings}

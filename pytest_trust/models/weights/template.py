@@ -27,25 +27,25 @@ _SYSTEM_AS_STRING = (
 
 
 def source(checkpoint: Checkpoint) -> str:
-    """The nearest template. Empty for a model that has none."""
+    """Returns the text of the nearest chat template. Empty for a model that has none."""
     by_place = [list(_templates_in(place)) for place in checkpoint.places]
     # A tokenizer that is saved alone writes its template for text, which the base's processor overrides.
-    replaced = {text for found in by_place for text in found[1:] if text != found[0] and "image" not in text}
-    return next((found[0] for found in by_place if found and found[0] not in replaced), "")
+    replaced = {text for texts in by_place for text in texts[1:] if text != texts[0] and "image" not in text}
+    return next((texts[0] for texts in by_place if texts and texts[0] not in replaced), "")
 
 
 def _templates_in(place: Checkpoint) -> Iterator[str]:
-    """The one that transformers would take comes first."""
+    """Yields the templates in one place, first the one that transformers would take."""
     jinja, older = files.TEMPLATES
     for name in (files.PROCESSOR, jinja, older, files.TOKENIZER_CONFIG):
         if name == jinja:
-            found: Any = (path := place.file(name)) and path.read_text(encoding="utf-8-sig", errors="replace")
+            saved: Any = (path := place.file(name)) and path.read_text(encoding="utf-8-sig", errors="replace")
         else:
-            found = place.json(name).get("chat_template")
-        if isinstance(found, list):
-            found = {each.get("name"): each.get("template") for each in found}
-        if found := found.get("default") if isinstance(found, dict) else found:
-            yield str(found)
+            saved = place.json(name).get("chat_template")
+        if isinstance(saved, list):
+            saved = {entry.get("name"): entry.get("template") for entry in saved}
+        if saved := saved.get("default") if isinstance(saved, dict) else saved:
+            yield str(saved)
 
 
 class Template:
@@ -63,14 +63,14 @@ class Template:
 
     @cached_property
     def text(self) -> str:
-        """What the model is run with."""
+        """The template to run: the saved one, adapted if it needs the system turn as a string."""
         adapted = _SYSTEM_AS_STRING + self.saved
         needs_it = self._takes_parts and not self._shows_system(self.saved) and self._shows_system(adapted)
         return adapted if needs_it else self.saved
 
     @cached_property
     def recorded(self) -> dict[str, Any]:
-        """Its settings, and what is done beyond running it as it stands. Each of them changes replies."""
+        """The template's settings and our adaptations of it, for the report. Each of them changes replies."""
         record = {f"template.{name}": value for name, value in self.settings.items()}
         if self.text != self.saved:
             record["system_turn"] = "string"
@@ -89,7 +89,7 @@ class Template:
 
     @cached_property
     def keeps_places(self) -> bool | None:
-        """False for LLaVA's, which puts all pictures before all text. None where there is no telling."""
+        """Whether pictures stay in place. LLaVA's template puts them before all text. None if unknown."""
         first, last = _parts("BEFORE") + _parts("AFTER")
         with_picture, without = (
             re.search("BEFORE(.*?)AFTER", self._rendered(self.saved, ("user", content)), re.DOTALL)
@@ -98,7 +98,7 @@ class Template:
         return with_picture[1] != without[1] if with_picture and without and self._takes_parts else None
 
     def opening(self, request: Request) -> str:
-        """The mark of a block of reasoning that the prompt leaves open. Empty if it leaves none."""
+        """Returns the reasoning tag that the prompt leaves open. Empty if it leaves none."""
         system = [("system", request.system_prompt)] if request.system_prompt else []
         return open_tag(self._said(*system, ("user", request.prompt + _END)).rpartition(_END)[2])
 
@@ -123,22 +123,22 @@ class Template:
 
     @cached_property
     def takes_conversations(self) -> bool:
-        """False where there is no template, or where it drops the earlier turns or refuses them."""
+        """Whether there is a template that neither drops nor refuses earlier turns."""
         can_tell = not self.saved or self._said(("user", "a"))
         return not can_tell or _shows(self._said(("user", "a"), ("assistant", _END), ("user", "b")))
 
     def check_system_prompts(self, requests: Iterable[Request]) -> None:
-        """A template may drop the system's turn in silence, and the model would be measured without it."""
-        checkpoint, given = self._checkpoint, {request.system_prompt for request in requests}
+        """Raises if the model would be measured without a system prompt that it was given or trained with."""
+        checkpoint, prompts = self._checkpoint, {request.system_prompt for request in requests}
         can_tell = not self.saved or self._said(("user", "a"))
-        if any(given) and can_tell and not self._shows_system(self.text):
+        if any(prompts) and can_tell and not self._shows_system(self.text):
             raise UsageError(
                 f"{checkpoint.source} has no chat template that takes a system prompt. "
                 "Put that text into the task's prompt instead."
             )
         # ms-swift keeps it out of the template, and adds it whenever it runs the model.
         name = files.SWIFT_ARGUMENTS
-        if "" in given and not checkpoint.ignores(name) and checkpoint.json(name).get("system"):
+        if "" in prompts and not checkpoint.ignores(name) and checkpoint.json(name).get("system"):
             raise UsageError(
                 f"{checkpoint.source}/{name} has the system prompt that the model was trained with. "
                 f"Give it with --system-prompt, or measure without it: --model-arg ignore={name}"
@@ -151,9 +151,9 @@ class Template:
         config = checkpoint.config
         stops = (checkpoint.part(files.GENERATION) or config.get("text_config") or config).get("eos_token_id")
         added = self._tokenizer_file(files.TOKENIZER_CONFIG).get("added_tokens_decoder") or {
-            each["id"]: each for each in self._tokenizer_file("tokenizer.json").get("added_tokens", ())
+            token["id"]: token for token in self._tokenizer_file("tokenizer.json").get("added_tokens", ())
         }
-        numbers = {int(number) for number, each in added.items() if each["content"] == tag}
+        numbers = {int(number) for number, token in added.items() if token["content"] == tag}
         return bool(numbers & set(stops if isinstance(stops, list) else [stops]))
 
     def _tokenizer_file(self, name: str) -> dict[str, Any]:
@@ -171,7 +171,7 @@ class Template:
 
     @cached_property
     def _takes_parts(self) -> bool:
-        """False for a template of text alone, which prints a list of parts or fails on it."""
+        """Whether the template takes a list of parts. A text-only one prints the list or fails on it."""
         user = "user", _parts(_END)
         return any(_shows(self._rendered(self.saved, *chat)) for chat in ([user], [("system", "a"), user]))
 
@@ -186,7 +186,7 @@ class Template:
         return self._render(text, [{"role": role, "content": content} for role, content in chat])
 
     def _render(self, text: str, messages: list[Any], *, goes_on: bool = True) -> str:
-        """Empty where the template cannot be rendered here."""
+        """Renders the messages. Empty where the template cannot be rendered here."""
         try:
             return str(
                 _compiled(text).render(
@@ -218,12 +218,12 @@ def _parts(words: str) -> list[dict[str, str]]:
 
 
 def _shows(rendered: str) -> bool:
-    """The words are there, and not as Python or JSON print a part."""
+    """Whether the test text was rendered as text, and not inside a part printed as Python or JSON."""
     return _END in rendered and not re.search(rf"""text['"]: ['"]{_END}""", rendered)
 
 
 def _plain(text: str) -> str:
-    """Without transformers' own tag, which only marks the assistant's turns."""
+    """Removes transformers' `generation` tag, which only marks the assistant's turns."""
     return re.sub(r"{%(-?)\s*(end)?generation\s*(-?)%}", lambda tag: f"{{#{tag[1]} {tag[3]}#}}", text)
 
 

@@ -25,7 +25,7 @@ _LFS_POINTER_BYTES = 200
 
 
 def load_model(loader: Any, checkpoint: Checkpoint, *, merge: bool, **options: Any) -> Any:
-    """`options` go to `loader.from_pretrained`. Unmerged, an adapter's layers stay inside the model."""
+    """Loads the model, with `options` for `from_pretrained`. Unmerged, an adapter's layers stay inside it."""
     root = checkpoint.root
     if checkpoint.base and checkpoint.base.base and checkpoint.quantization:
         raise ModelError(
@@ -76,17 +76,17 @@ def _with_adapters(model: Any, adapter: Checkpoint, *, merge: bool, is_last: boo
         return model
     model = _with_adapters(model, adapter.base, merge=True, is_last=False)
     _check_copies(adapter)
-    own = dict(_read(adapter, adapter.weights[0] if adapter.weights else ()))
+    saved = dict(_read(adapter, adapter.weights[0] if adapter.weights else ()))
     beside = {name: dict(_read(adapter, [name])) for name in adapter.trained_layers}
-    current = _current_names(model, [*own, *(name for each in beside.values() for name in each)])
-    for tensors in (own, *beside.values()):
+    current = _current_names(model, [*saved, *(name for part in beside.values() for name in part)])
+    for tensors in (saved, *beside.values()):
         _fit_shapes(
-            model, adapter, {_PEFT_WRAPPERS.sub("", current[name]): each for name, each in tensors.items()}
+            model, adapter, {_PEFT_WRAPPERS.sub("", current[name]): value for name, value in tensors.items()}
         )
     # PEFT brings the names of a LoRA's own tensors up to date, and not those of whole layers.
     renamed = {
         f"^{re.escape(old)}$": current[name]
-        for name in own
+        for name in saved
         if ".lora_" not in name and (old := name.removeprefix(_PEFT_PREFIX)) != current[name]
     }
     with warnings.catch_warnings():
@@ -102,7 +102,7 @@ def _with_adapters(model: Any, adapter: Checkpoint, *, merge: bool, is_last: boo
             "Wrap it in a function: --model file.py:name."
         )
     state = {
-        _PEFT_WRAPPERS.sub("", name): each for name, each in adapted.get_base_model().state_dict().items()
+        _PEFT_WRAPPERS.sub("", name): value for name, value in adapted.get_base_model().state_dict().items()
     }
     for file, tensors in beside.items():
         unused = []
@@ -118,16 +118,18 @@ def _with_adapters(model: Any, adapter: Checkpoint, *, merge: bool, is_last: boo
         _refuse_unused(adapter, file, unused)
     if is_last:
         in_use = {
-            name: each for name, each in state.items() if ".original_module." not in name and not each.is_meta
+            name: value
+            for name, value in state.items()
+            if ".original_module." not in name and not value.is_meta
         }
-        _refuse_lacking(adapter, [name for name, each in in_use.items() if each.isnan().any()])
+        _refuse_lacking(adapter, [name for name, value in in_use.items() if value.isnan().any()])
     return adapted.merge_and_unload() if merge else adapted.get_base_model()
 
 
 def _current_names(model: Any, names: Iterable[str]) -> dict[str, str]:
-    """transformers renames layers between releases, and a trainer saves the names of its own release."""
+    """Maps saved tensor names to the current ones: transformers renames layers between releases."""
     state = model.state_dict()
-    renamings = [each for each in get_model_conversion_mapping(model) if isinstance(each, WeightRenaming)]
+    renamings = [rule for rule in get_model_conversion_mapping(model) if isinstance(rule, WeightRenaming)]
     current = {}
     for name in names:
         bare = name.removeprefix(_PEFT_PREFIX)
@@ -140,20 +142,20 @@ def _fit_shapes(model: Any, adapter: Checkpoint, saved: Mapping[str, torch.Tenso
     """Resizes the embeddings for an adapter that was trained with added tokens."""
     state = model.state_dict()
     for name, tensor in saved.items():
-        own = state.get(name) if tensor.ndim == 2 else None
-        if own is None or own.shape[1:] != tensor.shape[1:] or len(own) == len(tensor):
+        base = state.get(name) if tensor.ndim == 2 else None
+        if base is None or base.shape[1:] != tensor.shape[1:] or len(base) == len(tensor):
             continue
         layer = model.get_submodule(name.rpartition(".")[0])
         if not (
             model.can_generate() and layer in (model.get_input_embeddings(), model.get_output_embeddings())
         ):
             raise ModelError(
-                f"{adapter.source} has {len(tensor)} rows in {name}, and its base {len(own)}. "
+                f"{adapter.source} has {len(tensor)} rows in {name}, and its base {len(base)}. "
                 "Save the config of a new head beside the adapter: model.config.save_pretrained(folder)."
             )
         model.resize_token_embeddings(len(tensor), mean_resizing=False)
-        for each in filter(None, (model.get_input_embeddings(), model.get_output_embeddings())):
-            each.weight.data[len(own) :] = torch.nan
+        for embedding in filter(None, (model.get_input_embeddings(), model.get_output_embeddings())):
+            embedding.weight.data[len(base) :] = torch.nan
         state = model.state_dict()
 
 
@@ -171,7 +173,7 @@ def _read(checkpoint: Checkpoint, names: Iterable[str]) -> Iterator[tuple[str, t
 
 
 def _check_copies(checkpoint: Checkpoint) -> None:
-    """A folder that was saved to twice can hold new weights in one format and old ones in the other."""
+    """Raises if two formats hold different weights, as they can in a folder that was saved to twice."""
     if checkpoint.commit or len(checkpoint.weights) < 2:
         return
     loaded, others = checkpoint.weights

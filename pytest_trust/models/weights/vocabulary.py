@@ -27,7 +27,7 @@ class Vocabulary:
         # Mistral's tokenizer in vLLM has only the first list, from which transformers leaves some out.
         special = dict(zip(tokenizer.all_special_ids, tokenizer.all_special_tokens, strict=True))
         added = getattr(tokenizer, "added_tokens_decoder", {})
-        special |= {number: each.content for number, each in added.items() if each.special}
+        special |= {number: token.content for number, token in added.items() if token.special}
         self._dropped = {number for number, text in special.items() if not is_mark(text)}
         self._turn_end = template.turn_end if template else ""
         number = tokenizer.get_vocab().get(self._turn_end) if self._turn_end else None
@@ -39,7 +39,7 @@ class Vocabulary:
         self._piece = cache(lambda token: self._continuation([token]))
 
     def reply(self, request: Request, steps: Sequence[Step], *, truncated: bool, read: int = 0) -> Reply:
-        """`read` is the length of the prompt, in tokens."""
+        """Builds the reply from the generated steps. `read` is the length of the prompt, in tokens."""
         tokens: list[Token] = []
         unfinished: list[int] = []
         for step in steps:
