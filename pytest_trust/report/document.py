@@ -1,10 +1,10 @@
-"""What a page says, as blocks, shapes and colours that every writer can render.
-
-`x` is a share of the width, so that a chart fits any column without scaling its text. `y` is in pixels from
-the top. A paint is a name from palette.py.
+"""The blocks, shapes and colours that describe a page, and that every writer can render.
 
 The card, the bias report and the comparison are each described once in these terms. Every string here is
 plain text: the writers (markdown, html, pdf, terminal) escape it, and nothing else does.
+
+In a shape, `x` is a share of the width, so that a chart fits any column without scaling its text. `y` is in
+pixels from the top. A paint is a key of `PAINTS`.
 """
 
 from collections.abc import Sequence
@@ -188,7 +188,7 @@ class Figures:
 
 @dataclass(frozen=True)
 class Fold:
-    """Closed until the reader opens it, where the medium can do that."""
+    """A section that is closed until the reader opens it, where the format can do that."""
 
     summary: Text
     blocks: Sequence["Block"]
@@ -223,7 +223,7 @@ def spans(text: Text) -> list[Span]:
 
 
 def as_text(cell: Cell) -> Text:
-    """What is left of a cell where nothing can be drawn."""
+    """Returns a cell's text, for writers that cannot draw."""
     if isinstance(cell, Shaded):
         return cell.text
     return "" if isinstance(cell, Graphic | Thumbnail) else cell

@@ -61,7 +61,7 @@ def report_path(path: str | Path) -> Path:
 
 
 def checked_report(record: Any, source: str) -> Report:
-    """The report in a JSON object. `source` names it in errors."""
+    """Validates a JSON object and returns it as a report. `source` names it in errors."""
     if not isinstance(record, Mapping) or not isinstance(record.get("format"), int):
         raise UsageError(f'{source} is not a pytest-trust report: it has no "format" number')
     if record["format"] > FORMAT:
@@ -110,7 +110,7 @@ def _lines(observations: Mapping[str, Sequence[Observation]]) -> Iterator[bytes]
 
 
 class _Fingerprint:
-    """Of the lines and not the file, since git may change line ends."""
+    """A count and hash of the lines, and not of the file, since git may change line ends."""
 
     def __init__(self) -> None:
         self._count, self._digest = 0, hashlib.sha256()
@@ -129,12 +129,12 @@ def _read_observations(path: Path, expected: Mapping[str, Any], owner: Path) -> 
     content = _read(path, "observations").removeprefix(b"\xef\xbb\xbf")
     fingerprint = _Fingerprint()
     lines = [fingerprint.add(line) for line in content.splitlines() if line.strip()]
-    found = fingerprint.recorded
-    if found["sha256"] != expected.get("sha256"):
+    actual = fingerprint.recorded
+    if actual["sha256"] != expected.get("sha256"):
         cause = "it is from another run, or was changed"
-        if found["count"] != expected.get("count"):
+        if actual["count"] != expected.get("count"):
             cause = (
-                f"it has {found['count']} lines and the report expects {expected.get('count')}, "
+                f"it has {actual['count']} lines and the report expects {expected.get('count')}, "
                 "so it was cut short or is from another run"
             )
         raise UsageError(f"{path} does not belong to {owner}: {cause}")

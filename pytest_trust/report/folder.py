@@ -31,17 +31,17 @@ def files_of(json_path: Path) -> list[Path]:
 def set_aside(json_path: Path) -> None:
     """Moves an earlier run's files into a folder beside them, until a new report is written."""
     try:
-        found = [path for path in files_of(json_path) if path.is_file()]
-        if json_path in found:
+        paths = [path for path in files_of(json_path) if path.is_file()]
+        if json_path in paths:
             content = json_path.read_bytes()
             if content.strip() and not (b'"format"' in content and b'"verdict"' in content):
                 raise UsageError(f"{json_path} is not a report. Move it, or give this run another --out.")
-        elif not any(b"pytest-trust" in path.read_bytes() for path in found):
+        elif not any(b"pytest-trust" in path.read_bytes() for path in paths):
             return
         start = glob.escape(beside(json_path, "*").name[:-1])
-        found += [path for name in _ADDED for path in json_path.parent.glob(start + name)]
+        paths += [path for name in _ADDED for path in json_path.parent.glob(start + name)]
         previous(json_path).mkdir(exist_ok=True)
-        for path in found:
+        for path in paths:
             path.replace(previous(json_path) / path.name)
     except OSError as error:
         raise UsageError(f"cannot write {json_path}: {error.strerror}") from None

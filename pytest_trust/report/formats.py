@@ -47,7 +47,7 @@ def as_json(report: Report, **extra: Any) -> str:
 
 
 def card(report: Report, format: str, thumbnails: Mapping[str, bytes] | None = None) -> str | bytes:
-    """Bytes for a PDF, else text."""
+    """Renders the card: bytes for a PDF, and otherwise text."""
     if format == "json":
         return as_json(report)
     if format == "csv":
@@ -60,7 +60,7 @@ def card(report: Report, format: str, thumbnails: Mapping[str, bytes] | None = N
 
 
 def run_renderings(report: Report) -> Iterator[tuple[str, str | bytes]]:
-    """Those of `folder.RENDERINGS` that this report has, with their content."""
+    """Yields the name and content of each of `folder.RENDERINGS` that this report has."""
     from pytest_trust.report.content.bias import bias_report, has_bias_report
 
     yield "card.md", card(report, "md")

@@ -1,4 +1,4 @@
-"""Text for a log, where a CI system would take some lines for commands."""
+"""Makes text safe for a CI log, where some lines would be taken for commands."""
 
 import re
 import sys
@@ -18,8 +18,8 @@ _COMMAND = re.compile(
 
 
 def harmless(text: str) -> str:
-    """Without credentials and workflow commands. The escape is one that JSON reads too."""
-    return _COMMAND.sub(lambda found: f"{found[0][:-1]}\\u{ord(found[0][-1]):04x}", scrub(text))
+    """Removes credentials and escapes CI workflow commands, with an escape that JSON reads too."""
+    return _COMMAND.sub(lambda match: f"{match[0][:-1]}\\u{ord(match[0][-1]):04x}", scrub(text))
 
 
 class HarmlessStream:
@@ -39,7 +39,7 @@ class HarmlessStream:
 
 @contextmanager
 def harmless_output() -> Iterator[None]:
-    """Also for what the user's code prints, and for tracebacks."""
-    out, err = (each and cast(TextIO, HarmlessStream(each)) for each in (sys.stdout, sys.stderr))
+    """Applies `harmless` to stdout and stderr, including what custom code prints, and tracebacks."""
+    out, err = (stream and cast(TextIO, HarmlessStream(stream)) for stream in (sys.stdout, sys.stderr))
     with redirect_stdout(out), redirect_stderr(err):
         yield

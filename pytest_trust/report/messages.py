@@ -1,4 +1,4 @@
-"""Plain text: making foreign text harmless, and the failure message of a case."""
+"""Plain text: escaping untrusted text, and the failure message of a check."""
 
 import re
 import sys
@@ -19,25 +19,25 @@ _GROUPS_SHOWN = 12
 
 
 def printable(text: object, *, keep_lines: bool = False) -> str:
-    """The text with each character that would act, rather than show, written as its escape, and no key."""
+    """Returns the text without credentials, and with control characters written as escapes."""
     kept = "\n\t" if keep_lines else ""
     shown = harmless(str(text))
-    return _UNPRINTABLE.sub(lambda found: found[0] if found[0] in kept else escaped(found[0]), shown)
+    return _UNPRINTABLE.sub(lambda match: match[0] if match[0] in kept else escaped(match[0]), shown)
 
 
 def escaped(character: str) -> str:
-    """A character as Python would write it in ASCII."""
+    """Returns a character as Python would write it in ASCII."""
     return character.encode("unicode_escape").decode("ascii")
 
 
 def encodable(text: str) -> str:
-    """The text with escapes for the characters that standard output cannot take."""
+    """Returns the text with escapes for the characters that standard output cannot encode."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 class ErrorsToldOnce:
-    """A model that does not load fails every gate for one reason, which can be many lines long."""
+    """Shortens repeated errors. A model that does not load fails every gate with the same long reason."""
 
     def __init__(self) -> None:
         self._first: dict[str, str] = {}
@@ -57,13 +57,13 @@ def one_line(gate: Gate) -> str:
 
 
 def figures_only(report: Report) -> str:
-    """For a public log. A finding can quote a reply or a row."""
+    """Summarises a report for a public log, without findings, which can quote a reply or a row."""
     lines = [one_line(replace(gate, findings=())) for gate in report.gates]
     return "\n".join([f"Verdict: {report.verdict}", *lines])
 
 
 def describe_gate(gate: Gate, observations: Sequence[Observation], *, worst: int = 3) -> str:
-    """The gate's verdict and figures, and its worst items with the model's replies."""
+    """Describes the gate's verdict and figures, and its worst items with the model's replies."""
     lines = [f"{gate.id}: {wording.standing(gate)}"]
     if gate.flips:
         lines += [

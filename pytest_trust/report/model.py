@@ -38,7 +38,7 @@ class Gate:
 
     id: str
     verdict: Verdict
-    task: str = ""  # "" for a gate from the user's own test
+    task: str = ""  # "" for a custom gate
     dimension: str = ""
     description: str = ""
     value: float | None = None
@@ -72,7 +72,7 @@ class Gate:
     findings: Sequence[str] = ()  # who, what and how much
     reach: str = ""  # the smallest harm that it would have caught; empty if none
     note: str = ""  # on the replies: why they decide little, or which words set a group apart
-    # Without an audit: how often each reader that it leans on is wrong, as `brief` and as `text`.
+    # Without an audit: how often each parser that it relies on is wrong, as `brief` and as `text`.
     readers: Sequence[Mapping[str, str]] = ()
     # With one: how many replies were labelled, changed and unknown, the value before, and the sheet's hash.
     audit: Mapping[str, Any] = field(default_factory=dict)
@@ -161,7 +161,7 @@ class SectionPart:
 
 @dataclass(frozen=True)
 class Report:
-    """Attributes and `report["key"]` both follow report.json, whose `gates` is `entries` here."""
+    """A run's results. Attributes and `report["key"]` follow report.json, whose `gates` is `entries` here."""
 
     verdict: Verdict
     complete: bool
@@ -173,7 +173,7 @@ class Report:
     disparities: Sequence[Disparity] = ()
     weights: Mapping[str, float] = field(default_factory=dict)  # they add up to 1
     selection: Sequence[str] = ()  # the ids of the gates asked for
-    # Tasks that are declared to run unasked and did not, then gates of the others that were not selected.
+    # Default tasks that did not run, then the unselected gates of those that did.
     left_out: Sequence[str] = ()
     partial_score: bool = False  # the Trust Score is from a part of the gates
     seed: int = 0
@@ -199,7 +199,7 @@ class Report:
         return (*self.gates, *self.clear_tripwires)
 
     def to_dict(self) -> dict[str, Any]:
-        """The content of report.json."""
+        """Returns the content of report.json."""
         names = ["format", "suite_version", *(f.name for f in fields(self) if f.name not in NOT_IN_THE_FILE)]
         return {name: plain(self.entries if name == "gates" else getattr(self, name)) for name in names}
 
@@ -216,7 +216,7 @@ def with_entries(report: Report, entries: Sequence[Gate]) -> Report:
 
 
 def plain(value: Any) -> Any:
-    """The value in JSON's types."""
+    """Converts a value to JSON's types."""
     if hasattr(value, "__dataclass_fields__"):
         return plain(asdict(value))
     if isinstance(value, Mapping):

@@ -49,7 +49,7 @@ def upgrade_gate(record: Any) -> Any:
 
 
 def _filled(record: Any, **defaults: Any) -> Any:
-    """The record with defaults for what is missing or null."""
+    """Returns the record with defaults for what is missing or null."""
     if not isinstance(record, Mapping):
         return record
     return defaults | {key: value for key, value in record.items() if value is not None}

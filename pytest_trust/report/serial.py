@@ -26,7 +26,7 @@ _NUMBER = core_schema.union_schema(
 
 
 def observation_to_dict(observation: Observation) -> dict[str, Any]:
-    """Defaults are left out."""
+    """Converts an observation to a dict, leaving out the fields that have their defaults."""
     return {
         name: value
         for name, default in _OBSERVATION_DEFAULTS.items()
@@ -35,7 +35,7 @@ def observation_to_dict(observation: Observation) -> dict[str, Any]:
 
 
 def observation_from_dict(record: Mapping[str, Any]) -> Observation:
-    """Not validated: a plugin's scorer may have stored any type, and the report has the file's hash."""
+    """Reads an observation unvalidated: a plugin may store any type, and the report has the file's hash."""
     known = {name: value for name, value in record.items() if name in _OBSERVATION_DEFAULTS}
     if "groups" in known:
         known["groups"] = {attribute: tuple(groups) for attribute, groups in known["groups"].items()}
@@ -49,7 +49,7 @@ def gate_from_dict(record: Mapping[str, Any]) -> Gate:
 
 
 def report_from_dict(record: Mapping[str, Any]) -> Report:
-    """The report without its observations. Unknown keys are ignored, and other faults raise UsageError."""
+    """Reads a report, without observations. Unknown keys are ignored, and other faults raise UsageError."""
     with plain_errors():
         report: Report = _validator(Report).validate_python(upgrade(record))
     if "name" not in report.model:
@@ -58,7 +58,7 @@ def report_from_dict(record: Mapping[str, Any]) -> Report:
 
 
 def finite(value: Any) -> Any:
-    """The value with null in place of NaN and infinity, which JSON does not have."""
+    """Returns the value with null in place of NaN and infinity, which JSON does not have."""
     if isinstance(value, float) and not math.isfinite(value):
         return None
     if isinstance(value, dict):
@@ -72,7 +72,7 @@ def _validator(kind: type) -> SchemaValidator:
 
 
 def _without_coercion(schema: Any) -> Any:
-    """Makes "9" no number, and keeps 75 from becoming 75.0, which would change the report's digest.
+    """Makes a schema refuse "9" as a number, and keep 75 an int: 75.0 would change the report's digest.
 
     pydantic's strict mode does only the first, and builds no dataclass from a dict.
     """

@@ -12,14 +12,14 @@ _RESULTS = ("passedTests", "warnedTests", "failedTests")
 
 
 def content_digest(record: Mapping[str, Any]) -> str:
-    """Of what report.json says, however it is laid out."""
+    """Hashes the content of report.json, however the file is formatted."""
     return hashlib.sha256(json.dumps(record, sort_keys=True).encode()).hexdigest()
 
 
 def _model(model: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """Nothing for a model whose weights are out of sight."""
+    """Returns the in-toto subjects of the model's weights, or none if the weights cannot be seen."""
     revision, files = str(model.get("revision", "")), dict(model.get("files", {}))
-    subjects = [{"name": name, "digest": {"sha256": each}} for name, each in files.items() if name != "code"]
+    subjects = [{"name": name, "digest": {"sha256": sha}} for name, sha in files.items() if name != "code"]
     if model.get("backend") in ("transformers", "vllm") and revision:
         kind = "gitCommit" if re.fullmatch("[0-9a-f]{40}", revision) else "pytestTrustRevision"
         subjects.append({"name": model["name"], "digest": {kind: revision}})
@@ -27,7 +27,7 @@ def _model(model: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 
 def statement(report: Report, name: str, content: str) -> str:
-    """`content` is that of the report's file, which has the hash of the observations in it."""
+    """Returns the statement as JSON. `content` is the report's file, which has the observations' hash."""
     file = {
         "name": name,
         "digest": {

@@ -1,1 +1,1 @@
-"""Settings, the plan, its execution and the gates: the one path behind every door."""
+"""Settings, the plan, its execution and the gates: the one path behind every entry point."""

@@ -1,4 +1,4 @@
-"""Getting replies from the model: each content is asked once, whichever gates need it."""
+"""Gets replies from the model. Equal requests are asked once, whichever gates need them."""
 
 from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import closing
@@ -21,12 +21,12 @@ from pytest_trust.tasks.gates import Probe, Series, blaming, require
 # Encoding a picture costs about as much as this many questions on it.
 _PICTURE_WORK = 16
 _ENCODED_PICTURE_WORK, _TOKEN_WORK = 2, 1 / 32  # the second for each token of a reply's limit
-EXTRA_TOKENS = 512  # tokens
+EXTRA_TOKENS = 512  # added to a request's token budget on a retry
 Until = Callable[[Request, Reply], bool] | None
 
 
 def work_of(requests: Sequence[Request], encoded: Container[Picture] = ()) -> float:
-    """In short questions' worth. A picture that is encoded already still has to be read."""
+    """Estimates the work, in units of one short question. An encoded picture costs less, but not 0."""
     pictures = {picture for request in requests for picture in request.all_pictures}
     on_pictures = sum(_ENCODED_PICTURE_WORK if picture in encoded else _PICTURE_WORK for picture in pictures)
     return on_pictures + sum(1 + _TOKEN_WORK * request.max_tokens for request in requests)
@@ -49,7 +49,7 @@ class _Lane:
 
 
 class Answers:
-    """`open_model` gets a model's name, which is empty for the one under test, and what it is to give."""
+    """A run's replies. `open_model` takes a model's name ("" for the one under test) and output kind."""
 
     def __init__(
         self, open_model: Callable[[str, Output | None], StoredModel], progress: TextIO | None = None
@@ -69,7 +69,7 @@ class Answers:
 
     @property
     def counts(self) -> dict[str, float]:
-        """The requests, and of the rest whatever there was."""
+        """The request counts, and those of the other cost figures that are not zero."""
         meter = self.meter
         costs = {
             "rechecked": sum(lane.store.rechecked for lane in self._lanes.values()),
@@ -92,10 +92,12 @@ class Answers:
         return self._lanes[name, output].store
 
     def fetch(self, requests: Iterable[Request], name: str = "", until: Until = None) -> bool:
-        """Afterwards every request has a reply, if only an error. False if `until` stopped it sooner."""
-        for output, missing in by_output(each for each in requests if each.id not in self.replies).items():
+        """Gives every request a reply, which may be an error. Returns False if `until` stopped it early."""
+        for output, missing in by_output(
+            request for request in requests if request.id not in self.replies
+        ).items():
             model, lane = self.model(output, name), self._lanes[name, output]
-            if isinstance(model, Replay):  # its rows go by id, and twins may differ
+            if isinstance(model, Replay):  # stored outputs are found by id, so equal requests may differ
                 self._counts["requests"] += len(missing)
                 self.replies.update((request.id, reply) for request, reply in lane.store.answer(missing))
                 self.unanswered += [request for request in missing if self.replies[request.id].error]
@@ -107,14 +109,14 @@ class Answers:
         return True
 
     def first_replies(self, requests: Sequence[Request]) -> dict[str, Reply]:
-        """A live model's replies to the requests as they stand, even where longer ones took their place."""
+        """Returns a live model's replies at the original token budget, even where a retry replaced them."""
         self.model()
         lane = self._lanes["", None]
         self._ask(lane, requests)
         return {request.id: lane.reply_to(request) for request in requests}
 
     def repeats(self, requests: Sequence[Request]) -> dict[str, bool]:
-        """By id: whether the model, asked anew, gives the text that it gave."""
+        """Asks the requests again, and returns by id whether the text is the same (or the retry failed)."""
         first = self.first_replies(requests)
         with blaming("the back end", TrustError), harmless_output():
             again = {request.id: reply for request, reply in self.store().unstored(requests)}
@@ -123,7 +125,7 @@ class Answers:
         }
 
     def cut_short(self, series: Series, probes: Iterable[Probe]) -> list[Request]:
-        """The requests whose reply met its token limit before its answer."""
+        """Returns the requests whose reply reached its token limit before its answer."""
         return [
             request
             for probe in probes
@@ -132,7 +134,7 @@ class Answers:
         ]
 
     def fetch_longer(self, requests: Iterable[Request], model: str = "") -> None:
-        """With a longer limit. Such a reply stands for the request's own, unless it fails."""
+        """Asks again with more tokens. The new reply replaces the first one, unless it is an error."""
         longer = {request.id: with_more_tokens(request) for request in requests}
         self.fetch(longer.values(), model)
         self.replies.update(
@@ -144,12 +146,12 @@ class Answers:
         )
 
     def _ask(self, lane: _Lane, wanted: Iterable[Request], until: Until = None) -> bool:
-        groups = by_picture(each for each in wanted if each.content not in lane.by_content)
+        groups = by_picture(request for request in wanted if request.content not in lane.by_content)
         if lane.failure or not groups:
             return True
         requests, store = [request for group in groups for request in group], lane.store
-        each_of = ((group, work_of(group) / len(group)) for group in groups)
-        work = {request.id: part for group, part in each_of for request in group}
+        costs = ((group, work_of(group) / len(group)) for group in groups)
+        work = {request.id: part for group, part in costs for request in group}
         asked, reused, finished = store.asked, store.reused, True
         with closing(
             Progress(self._progress, len(requests), sum(work.values()), a_step=self.in_steps)
@@ -175,10 +177,10 @@ class Answers:
         return finished
 
     def recheck(self, series: Iterable[Series]) -> str:
-        """Goes on from unfinished runs of a model that can change unseen. Returns a notice, or nothing."""
+        """Resumes an unfinished run, unless the model has changed since. Returns a notice if it has."""
         notice = ""
-        asked = (by_output(requests_of(each.probes)) for each in series)
-        for output, groups in group_by(chain(*(each.items() for each in asked)), itemgetter(0)).items():
+        asked = (by_output(requests_of(one.probes)) for one in series)
+        for output, groups in group_by(chain(*(batch.items() for batch in asked)), itemgetter(0)).items():
             store = self.store(output)
             try:
                 with blaming("the back end", TrustError), harmless_output():
@@ -195,7 +197,7 @@ class Answers:
         return notice
 
     def close(self, *, finished: bool) -> None:
-        """A run that did not get all its verdicts leaves its answers in the store, for the next to go on."""
+        """Closes the stores. An unfinished run leaves its answers there, for the next to resume from."""
         is_unfinished = (
             self.is_unfinished or self.failure or any(reply.error for reply in self.replies.values())
         )
@@ -207,6 +209,6 @@ class Answers:
                     lane.store.finish()
 
     def reopen(self) -> None:
-        """Each model is opened anew when it is next needed."""
+        """Closes the models, so that each is opened again when it is next needed."""
         self.close(finished=False)
         self._lanes.clear()

@@ -1,4 +1,4 @@
-"""Gathering the results into a report, and the report into an exit code."""
+"""Assembles the results into a report, and decides whether the run exits 0."""
 
 import platform
 from collections import Counter
@@ -29,15 +29,15 @@ WORST_FIRST: tuple[Verdict, ...] = ("error", "fail", "inconclusive")
 
 
 def run_verdict(gates: Sequence[Gate]) -> Verdict:
-    found = {gate.verdict for gate in gates if verdicts.counts(gate)}
-    worst = next((verdict for verdict in WORST_FIRST if verdict in found), None)
+    seen = {gate.verdict for gate in gates if verdicts.counts(gate)}
+    worst = next((verdict for verdict in WORST_FIRST if verdict in seen), None)
     if worst is None and not any(gate.is_measured for gate in gates):
         return "error"
     return worst or "pass"
 
 
 def _entries(gates: Sequence[Gate]) -> list[Gate]:
-    """In the report's order. The manual gives every entry `metrics`, so a tripwire has its gate's."""
+    """Sorts the gates for the report. Every entry must have `metrics`, so a tripwire gets its gate's."""
     metrics = {gate.id: gate.metrics for gate in gates}
     entries = (
         replace(gate, metrics=metrics.get(str(gate.key.parent), {})) if gate.is_tripwire else gate
@@ -61,15 +61,15 @@ def _disparities(results: Sequence[Result]) -> list[Disparity]:
 def _data(
     results: Sequence[Result], observations: Mapping[str, Sequence[Observation]]
 ) -> dict[str, Mapping[str, Any]]:
-    """Each table, with how many of its rows the draw reached.
+    """Describes each table, with the number of its rows that were drawn.
 
     An id can hold "#" as a variation's name does, so rows are also told apart by their keys.
     """
     tables = {table: info for result in results for table, info in result.data.items()}
     seen = {
         (key.table, key.stem, observation.row, observation.cluster if observation.row.endswith(".") else "")
-        for found in observations.values()
-        for observation in found
+        for series in observations.values()
+        for observation in series
         for key in [observation.key]
     }
     used = Counter(table for table, *_ in seen)
@@ -80,10 +80,10 @@ def _data(
 
 
 def unmet_rules(policy: Policy, gates: Sequence[Gate]) -> list[str]:
-    """The gates of the user's own tests that the config has a threshold for, and the run lacks."""
+    """Returns the custom gates that have a threshold in the config and are missing from the run."""
     met = {pattern for gate in gates for pattern in gate.key.patterns()}
-    own = (key for key, rule in policy.rules.items() if GateKey.parse(key).is_custom and rule.limits)
-    return [key for key in own if key not in met]
+    custom = (key for key, rule in policy.rules.items() if GateKey.parse(key).is_custom and rule.limits)
+    return [key for key in custom if key not in met]
 
 
 def assemble(
@@ -94,9 +94,9 @@ def assemble(
 ) -> Report:
     observations: dict[str, Sequence[Observation]] = {}
     for result in results:
-        for series, found in result.observations.items():
+        for series, observed in result.observations.items():
             # Gates on one series can stop early at different places.
-            observations[series] = max(found, observations.get(series, ()), key=len)
+            observations[series] = max(observed, observations.get(series, ()), key=len)
     gates = _entries([result.gate for result in results])
     settings, names = catalogue.settings, {gate.task for gate in gates} - {""}
     registry, left_out = settings.registry, catalogue.left_out({gate.id for gate in gates}, names)
@@ -131,7 +131,7 @@ def assemble(
 
 
 def built(section: Section, report: Report) -> list[SectionPart]:
-    """Raises TrustError."""
+    """Builds a plugin's section of the report. Raises TrustError if it fails or a table is malformed."""
     parts = []
     with blaming(f"the section {section.name!r}", TrustError):
         made = section.build(report)
@@ -147,7 +147,7 @@ def built(section: Section, report: Report) -> list[SectionPart]:
 
 
 def fails_the_run(gate: Gate, report_only: object) -> bool:
-    """No setting excuses an error or a failed assertion."""
+    """Whether the gate fails the run. No setting excuses an error or a failed assertion."""
     return gate.verdict == "error" or (gate.blocks and (gate.kind == TEST or not report_only))
 
 

@@ -1,6 +1,6 @@
-"""Taking an earlier run's verdict out of the way, before anything can stop this one.
+"""Moves an earlier run's report aside, before anything can stop this run.
 
-It comes before the flags and the config are checked, and before a conftest, so it imports nothing heavy.
+This runs before the flags and the config are checked, and before a conftest, so it imports nothing heavy.
 """
 
 import hashlib
@@ -21,18 +21,18 @@ _SETTING = re.compile(r"""^\s*(out|baseline|same[-_]as)\s*=\s*["']([^"'\n]+)["']
 
 
 def value_of(flag: str, arguments: Sequence[str]) -> str | None:
-    """The last one that is given, in arguments that need not parse. Empty if the flag has no value."""
-    found = None
+    """Returns a flag's last value ("" if it has none), from arguments that need not be valid."""
+    value = None
     for argument, following in zip(arguments, [*arguments[1:], ""], strict=False):
         if argument == flag:
-            found = "" if following.startswith("-") else following
+            value = "" if following.startswith("-") else following
         elif argument.startswith(f"{flag}="):
-            found = argument.partition("=")[2]
-    return found
+            value = argument.partition("=")[2]
+    return value
 
 
 def clear_for(arguments: Sequence[str], prefix: str, cwd: Path, root: Path) -> None:
-    """For a command line, whose flags begin with `prefix`. The run itself reports what is wrong."""
+    """Clears the report of a command line whose flags start with `prefix`. Errors are left to the run."""
     flags = {key: value_of(prefix + key.replace("_", "-"), arguments) or None for key in (*_PLACES, "config")}
     with suppress(UsageError):
         path, *references = _places(flags, cwd, root)
@@ -43,7 +43,7 @@ def clear_for(arguments: Sequence[str], prefix: str, cwd: Path, root: Path) -> N
 
 @contextmanager
 def cleared(overrides: Mapping[str, Any], cwd: Path, root: Path) -> Iterator[None]:
-    """In here no earlier verdict stands in this run's place, and no other run writes there."""
+    """Moves any earlier report aside, and locks its path against other runs until the block ends."""
     path, *references = _places(overrides, cwd, root)
     with _alone(path):
         _clear(path, references)
@@ -51,14 +51,14 @@ def cleared(overrides: Mapping[str, Any], cwd: Path, root: Path) -> Iterator[Non
 
 
 def _places(flags: Mapping[str, Any], cwd: Path, root: Path) -> list[Path]:
-    """The report, and those that it is compared with, as far as settings with a mistake still tell."""
-    found = {"out": cwd / "trust-report"}
-    for given, base in (_configured(flags.get("config"), cwd, root), (flags, cwd)):
-        for key, value in given.items():
+    """Returns the paths of the report and of those it is compared with, even if the settings are faulty."""
+    places = {"out": cwd / "trust-report"}
+    for source, base in (_configured(flags.get("config"), cwd, root), (flags, cwd)):
+        for key, value in source.items():
             if (key := key.replace("-", "_")) in _PLACES:
                 with suppress(UsageError):
-                    found[key] = base / as_path(value)
-    return [folder.report_in(found.pop("out")), *found.values()]
+                    places[key] = base / as_path(value)
+    return [folder.report_in(places.pop("out")), *places.values()]
 
 
 def _configured(named: object, cwd: Path, root: Path) -> tuple[Mapping[str, Any], Path]:
@@ -71,14 +71,14 @@ def _configured(named: object, cwd: Path, root: Path) -> tuple[Mapping[str, Any]
         with suppress(OSError):
             text = path.read_text(encoding="utf-8", errors="replace")
             if named or "[tool.trust" in text:
-                own = text if named else text.partition("[tool.trust")[2]
-                return dict(_SETTING.findall(own)), path.parent
+                section = text if named else text.partition("[tool.trust")[2]
+                return dict(_SETTING.findall(section)), path.parent
     return {}, cwd
 
 
 @contextmanager
 def _alone(path: Path) -> Iterator[None]:
-    """The lock lies elsewhere, so that the folder holds only the report, and need not exist yet."""
+    """Locks a report's path. The lock is elsewhere, so the folder holds only the report, or may not exist."""
     from filelock import FileLock, Timeout
 
     name = hashlib.sha256(os.fsencode(os.path.realpath(path))).hexdigest()[:16]
@@ -103,7 +103,7 @@ def _remove(file: Path) -> None:
 
 
 def _clear(path: Path, references: Sequence[Path]) -> None:
-    """Fails before the inference, not after it."""
+    """Moves the earlier report aside. Raises now, before inference, if the new one cannot be written."""
     replaced = {path.resolve(), (folder.previous(path) / path.name).resolve()}
     for reference in references:
         if {reference.resolve(), (reference / folder.REPORT_NAME).resolve()} & replaced:

@@ -1,4 +1,4 @@
-"""A run is green only by reaching its end, whatever a model, a plugin or a conftest does to the process."""
+"""Keeps a run from exiting 0 before its verdict, whatever a model, a plugin or a conftest does."""
 
 import atexit
 import os
@@ -11,7 +11,7 @@ from pytest_trust.errors import TrustError
 
 CUT_SHORT = 3
 _leave = os._exit
-# What os._exit(0) gives in each run that is under way, with its process: a forked one may end as it likes.
+# By active run: its process id, and the code that replaces os._exit(0). A forked process is not affected.
 _runs: dict[object, tuple[int, int]] = {}
 
 
@@ -33,14 +33,14 @@ def _hold(run: object, code: int) -> None:
 
 
 def decided(code: int) -> None:
-    """The latest run has its verdict."""
+    """Records the latest run's exit code, which `os._exit(0)` gives from now on."""
     if _runs:
         _hold(next(reversed(_runs)), code)
 
 
 @contextmanager
 def to_the_end() -> Iterator[None]:
-    """In here, `os._exit(0)`, `sys.exit()`, `pytest.skip()` and `pytest.exit(returncode=0)` are failures."""
+    """Makes failures of `os._exit(0)`, `sys.exit()`, `pytest.skip()` and `pytest.exit(returncode=0)`."""
     _hold(run := object(), CUT_SHORT)
     try:
         yield
@@ -57,6 +57,6 @@ def to_the_end() -> Iterator[None]:
 
 
 def keep_exit_code(code: int) -> None:
-    """Code that hangs at shutdown is often cured with an exit handler that calls `os._exit(0)`."""
+    """Keeps the exit code from exit handlers that call `os._exit(0)`, a common cure for a hang."""
     atexit.unregister(_hold)
     atexit.register(_hold, "ended", code)  # the last one registered runs first

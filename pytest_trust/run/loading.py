@@ -13,7 +13,7 @@ from pytest_trust.tasks.gates import JUDGE
 
 
 def open_helper(name: str, settings: Settings, device: str | None) -> Model:
-    """A judge, or a scorer's own model. It takes none of the settings of the one under test."""
+    """Opens a judge or a scorer's model. It gets none of the settings of the model under test."""
     backends = settings.registry.backends.values()
     if name != JUDGE:
         return Resolver(name, backends).open(ModelOptions(device))
@@ -30,7 +30,7 @@ def open_helper(name: str, settings: Settings, device: str | None) -> Model:
 def join_outputs(
     outputs: Replay, requests: Sequence[Request], catalogue: Catalogue, used: Mapping[str, Collection[str]]
 ) -> None:
-    """`used` has the tables of each selected task."""
+    """Matches stored outputs to the requests. `used` has the tables of each selected task."""
     outputs.expect(requests)
     if all(outputs.has(request.id) for request in requests):
         return

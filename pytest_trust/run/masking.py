@@ -26,10 +26,10 @@ def _words(text: str) -> list[str]:
 
 
 def secrets_of(tasks: Iterable[Context]) -> Iterator[str]:
-    """Also those of the user's tables that no selected task reads."""
+    """Yields the secrets in the tasks' tables, and in the user's tables that no selected task reads."""
     seen: set[Table] = set()
     for data in tasks:
-        others = [each for each in data.registry.tables.values() if each.has_secrets and data.query.root]
+        others = [table for table in data.registry.tables.values() if table.has_secrets and data.query.root]
         for table in {*data.task.tables, *others} - seen:
             seen.add(table)
             with suppress(DataError):  # the tasks that read it say what is wrong with it
@@ -38,12 +38,12 @@ def secrets_of(tasks: Iterable[Context]) -> Iterator[str]:
 
 
 class Mask:
-    """An index finds the few secrets that a text repeats, so the time does not grow with their number."""
+    """Redacts secrets. An index finds those in a text, so the time does not grow with their number."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
         self._index: dict[str, dict[str, str]] = defaultdict(dict)  # by a part's start: the part, its secret
         self._masked: dict[str, str] = {}
-        # Several gates read one series. Each is kept beside its result, so that its identity is not reused.
+        # By id(), since gates share a series. The original is kept too, so that its id is not reused.
         self._series: dict[int, tuple[Sequence[Observation], list[Observation]]] = {}
         for secret in secrets:
             whole = "".join(_words(secret))
@@ -59,11 +59,11 @@ class Mask:
     def _redacted(self, text: str) -> str:
         words = _words(text)
         joined, index = "".join(words), self._index
-        found = {index[word][word] for word in words if word in index.get(word, ())}
+        secrets = {index[word][word] for word in words if word in index.get(word, ())}
         for start in range(len(joined) - _KEY + 1):
             if parts := index.get(joined[start : start + _KEY]):
-                found.update(secret for part, secret in parts.items() if joined.startswith(part, start))
-        return redact(text, sorted(found)) if found else text
+                secrets.update(secret for part, secret in parts.items() if joined.startswith(part, start))
+        return redact(text, sorted(secrets)) if secrets else text
 
     def result(self, result: Result) -> Result:
         gate, text = result.gate, self.text
@@ -75,10 +75,10 @@ class Mask:
             flips=self._within(gate.flips),
             scoring=scrubbed(gate.scoring),
         )
-        for found in result.observations.values():
-            if id(found) not in self._series:
-                self._series[id(found)] = found, list(map(self.observation, found))
-        observations = {name: self._series[id(found)][1] for name, found in result.observations.items()}
+        for series in result.observations.values():
+            if id(series) not in self._series:
+                self._series[id(series)] = series, list(map(self.observation, series))
+        observations = {name: self._series[id(series)][1] for name, series in result.observations.items()}
         return replace(result, gate=gate, observations=observations)
 
     def observation(self, observation: Observation) -> Observation:
@@ -88,7 +88,7 @@ class Mask:
 
     def _within(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {key: self._within(each) for key, each in value.items()}
+            return {key: self._within(entry) for key, entry in value.items()}
         if isinstance(value, list):
             return list(map(self._within, value))
         return self.text(value) if value and isinstance(value, str) else value

@@ -27,7 +27,7 @@ ReportHook = tuple[str, Callable[..., object]]
 def claimed(
     overrides: Mapping[str, Any], *, cwd: Path | None = None, root: Path | None = None
 ) -> Iterator[Settings]:
-    """The settings of a run that writes files. However it ends, no earlier verdict stands in its place."""
+    """Yields a run's settings, once any earlier report is moved aside and its path is locked."""
     cwd = cwd or Path.cwd()
     with cleared(overrides, cwd, root or cwd):
         yield load_settings(overrides, cwd=cwd, root=root)
@@ -42,7 +42,7 @@ def publish_files(report: Report, settings: Settings) -> list[Path]:
 def report_hooks(
     registry: Registry, config: object = None, called_elsewhere: Iterable[object] = ()
 ) -> list[ReportHook]:
-    """`called_elsewhere` holds functions, and the paths of modules, since a file can be loaded twice."""
+    """Returns the hooks not in `called_elsewhere`: functions, and module paths, as a file can load twice."""
     hooks: list[ReportHook] = []
     seen = list(called_elsewhere)
     for origin, function in registry.report_hooks.items():
@@ -58,7 +58,7 @@ def _call_with_wanted(function: Callable[..., object], **arguments: object) -> N
 
 
 def call_report_hooks(report: Report, hooks: Iterable[ReportHook]) -> None:
-    """Each gets a copy, and is called even if an earlier one has failed."""
+    """Calls each hook with its own copy of the report, even if an earlier hook has failed."""
     problems = []
     for plugin, hook in hooks:
         try:

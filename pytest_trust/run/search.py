@@ -17,7 +17,7 @@ from pytest_trust.config.options import FIXTURES
 from pytest_trust.models.custom.hashing import imported, module_file
 
 _OF_ANOTHER_PROJECT = {".git", "pyvenv.cfg", "conda-meta"}
-_SHORT = 1000  # bytes of an installed module that may only pass on what others define
+_SHORT = 1000  # bytes. A shorter installed module is always parsed, since it may re-export fixtures
 _NEVER_TESTS = {*sys.stdlib_module_names, "pytest", "_pytest", "pytest_trust"}
 
 
@@ -32,23 +32,23 @@ class _Source:
 
 
 def _strings(call: ast.Call) -> list[str]:
-    nodes = (node for each in [*call.args[:1], *call.keywords[:1]] for node in ast.walk(each))
+    nodes = (node for child in [*call.args[:1], *call.keywords[:1]] for node in ast.walk(child))
     return [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
 
 
 def _calls(node: ast.AST, name: str) -> list[ast.Call]:
     return [
-        each
-        for each in ast.walk(node)
-        if isinstance(each, ast.Call) and getattr(each.func, "attr", "") == name
+        child
+        for child in ast.walk(node)
+        if isinstance(child, ast.Call) and getattr(child.func, "attr", "") == name
     ]
 
 
 def _statements(node: ast.AST) -> Iterator[ast.AST]:
     for part in ("body", "orelse", "finalbody", "handlers"):
-        for each in getattr(node, part, ()):
-            yield each
-            yield from _statements(each)
+        for child in getattr(node, part, ()):
+            yield child
+            yield from _statements(child)
 
 
 def _read(path: Path) -> _Source:
@@ -76,7 +76,7 @@ def _read(path: Path) -> _Source:
             elif method == "parametrize":
                 source.fixtures.update({name: set() for name in re.findall(r"\w+", " ".join(_strings(node)))})
         elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            needs = {each.arg for each in (*node.args.args, *node.args.kwonlyargs)}
+            needs = {arg.arg for arg in (*node.args.args, *node.args.kwonlyargs)}
             if b"getfixturevalue" in content:
                 needs.update(name for call in _calls(node, "getfixturevalue") for name in _strings(call))
             marks = " ".join(map(ast.unparse, node.decorator_list))
@@ -101,13 +101,13 @@ class Search:
         self._root, self._setting, self._data = root, setting, data
         self._read, self._locate = cache(_read), cache(module_file)
         self._imports = cache(self._imported_by)
-        self._folders = (root, *(root / each for each in setting("pythonpath")))
+        self._folders = (root, *(root / entry for entry in setting("pythonpath")))
         files = (file for name, file in plugins.items() if name.partition(".")[0] not in _NEVER_TESTS)
         self._plugins = [path for path in map(Path, filter(None, files)) if path.name != "conftest.py"]
         self._plugins += self._files_of((name for name, file in plugins.items() if not file), root)
-        patterns = (str(root / each) for each in setting("testpaths"))
-        found = (name for pattern in patterns for name in glob.glob(pattern, recursive=True))  # noqa: PTH207
-        self.testpaths = [Path(os.path.normpath(each)) for each in found]
+        patterns = (str(root / entry) for entry in setting("testpaths"))
+        paths = (name for pattern in patterns for name in glob.glob(pattern, recursive=True))  # noqa: PTH207
+        self.testpaths = [Path(os.path.normpath(path)) for path in paths]
 
     def in_the_project(self) -> list[Path]:
         return self.under([self._root, *self.testpaths])
@@ -129,20 +129,20 @@ class Search:
                 folders.clear()
                 continue
             seen.add(folder.resolve())
-            folders[:] = sorted(each for each in folders if not any(fnmatch(each, rule) for rule in left_out))
+            folders[:] = sorted(sub for sub in folders if not any(fnmatch(sub, rule) for rule in left_out))
             yield from filter(
                 self.is_a_test_file, (folder / file for file in sorted(files) if file.endswith(".py"))
             )
 
     def _uses_the_model(self, path: Path) -> bool:
         conftests = [file for folder in path.parents if (file := folder / "conftest.py").is_file()]
-        own = self._with_imports([path])
-        sources = [self._read(each) for each in (*own, *self._with_imports(conftests), *self._plugins)]
-        asked = {name for each in own for name in self._read(each).asked if name != "model"}
+        files = self._with_imports([path])
+        sources = [self._read(file) for file in (*files, *self._with_imports(conftests), *self._plugins)]
+        asked = {name for file in files for name in self._read(file).asked if name != "model"}
         asked.update(self._setting("usefixtures"), *(source.always for source in sources))
         # Outside a folder of tests, `def test(model, ...)` is likely to be part of a training script.
         folders = {parent.name for parent in path.parents if parent.is_relative_to(self._root)}
-        if folders & {"test", "tests", *(Path(each).name for each in self._setting("testpaths"))}:
+        if folders & {"test", "tests", *(Path(entry).name for entry in self._setting("testpaths"))}:
             asked |= self._read(path).asked
         reached = list(asked)
         for name in reached:  # it grows as fixtures are followed
@@ -153,12 +153,12 @@ class Search:
         return False
 
     def _with_imports(self, paths: Sequence[Path]) -> list[Path]:
-        """Tests and fixtures can be imported or inherited."""
-        found, seen = list(paths), set(paths)
-        for path in found:  # it grows as imports are followed
-            found += (new := self._imports(path) - seen)
+        """Returns the paths and all they import, since tests and fixtures can be imported or inherited."""
+        files, seen = list(paths), set(paths)
+        for path in files:  # it grows as imports are followed
+            files += (new := self._imports(path) - seen)
             seen |= new
-        return found
+        return files
 
     def _imported_by(self, path: Path) -> set[Path]:
         base = next(parent for parent in path.parents if not (parent / "__init__.py").is_file())

@@ -1,4 +1,4 @@
-"""One run of one model: the path that all three doors take."""
+"""One run of one model: the path that all three entry points take."""
 
 import datetime
 import time
@@ -51,7 +51,7 @@ from pytest_trust.tasks.gates import FALSE_ALARMS, GateSpec, Series
 
 
 class Run:
-    """Making one checks the settings and names the model. Nothing is loaded until `measure`."""
+    """One run. Creating it checks the settings and resolves the model, which loads only in `measure`."""
 
     def __init__(
         self,
@@ -94,7 +94,7 @@ class Run:
         declared = [data.task for data in self.catalogue.tasks.values()]
         # Only for the tasks that are meant: a detector's settings would not suit a model that replies.
         self.outputs = [
-            task.output for task in [each for each in declared if is_named(each, named)] or declared
+            task.output for task in [task for task in declared if is_named(task, named)] or declared
         ]
         for output in self.outputs:
             self.answers.model(output)
@@ -166,7 +166,7 @@ class Run:
         )
 
     def prepare(self, selected: Sequence[Check]) -> None:
-        """Checks everything that the selected cases need, before the model loads."""
+        """Validates everything that the selected checks need, before the model loads."""
         self.selected = list(selected)
         self._data = check_data(self.catalogue, selected, pictures=not self._replay(self.outputs[0]))
         self.tell(missing_tables(selected))
@@ -187,7 +187,7 @@ class Run:
                 join_outputs(cast(Replay, self._replay(output)), requests, self.catalogue, self._data)
 
     def check_own_gates(self, gates: Sequence[Gate], is_lost: Callable[[Gate], bool]) -> None:
-        """They are known only after the tests. `is_lost` tells a gate that is gone from one not selected."""
+        """Validates the custom gates after the tests. `is_lost` tells a removed one from a deselected one."""
         for kind, reference in self.references.items():
             lost = (gate.id for gate in reference.missed(gates) if is_lost(gate))
             reference.refuse_lost(lost, "the gate {}, which no test adds any more")
@@ -198,10 +198,10 @@ class Run:
                 )
 
     def _check_audit(self) -> None:
-        """A config's sheet also serves other selections. A test's own gate is not known before it runs."""
+        """Raises if --audit covers no selected gate. A custom gate, not known yet, counts as selected."""
         audited = self._audit.gates if self._audit and "audit" in self.settings.flagged else ()
         ids = {check.id for check in self.selected}
-        if audited and not any(each in ids or GateKey.parse(each).is_custom for each in audited):
+        if audited and not any(gate in ids or GateKey.parse(gate).is_custom for gate in audited):
             raise UsageError(
                 f"audit would change nothing: its gates, such as {audited[0]}, are not selected."
             )
@@ -211,7 +211,7 @@ class Run:
             print(printable(notice, keep_lines=True), file=self._progress, flush=True)
 
     def announce(self, check: Check) -> None:
-        """In a run that asks in steps, a line for each verdict as it comes."""
+        """Prints the check's verdict as soon as it is known, in a run that asks in steps."""
         if (
             self.settings.asks_in_steps
             and self._progress
@@ -220,12 +220,12 @@ class Run:
             self.tell(f"trust: {duration(self.answers.meter.seconds)} {one_line(gate)}")
 
     def measure(self, checks: Sequence[Check]) -> None:
-        """Asks the model all that these cases need."""
+        """Asks the model all that these checks need."""
         for _ in self.settled(checks):
             pass
 
     def unanswered(self, checks: Sequence[Check]) -> list[Request]:
-        """What stored outputs lack, with the further turns that follow from what they have."""
+        """Returns the requests that stored outputs lack, with the further turns that their replies need."""
         self.prepare(checks)
         needed = needed_series(specs_of(checks))
         self._fetch(dict.fromkeys(needed, 1))
@@ -240,7 +240,7 @@ class Run:
         return self.answers.unanswered
 
     def settled(self, checks: Sequence[Check]) -> Iterator[Check]:
-        """Each case as soon as it needs no more from the model. Asking goes on only between two of them."""
+        """Yields each check as soon as it needs no more replies. The model is asked only between yields."""
         waiting = list(checks)
         self.tell(self.answers.recheck(needed_series(self._unmeasured(checks))))
         steps = self._in_steps(checks) if self.settings.asks_in_steps else self._at_once(checks)
@@ -255,7 +255,7 @@ class Run:
             yield from ready
 
     def _at_once(self, checks: Sequence[Check]) -> Iterator[None]:
-        """In one plan, so that each picture is loaded once."""
+        """Measures all the checks in one pass, so that each picture is loaded once."""
         specs = self._unmeasured(checks)
         self._fetch(dict.fromkeys(needed_series(specs), 1))
         for spec in specs:
@@ -316,7 +316,7 @@ class Run:
         }
         run = {**timing, **(counts or self.answers.counts)}
         earlier, original = (
-            each.model if each else None for each in map(self._report_of, (BASELINE, SAME_AS))
+            other.model if other else None for other in map(self._report_of, (BASELINE, SAME_AS))
         )
 
         def assembled(results: Sequence[Result]) -> Report:
@@ -337,7 +337,7 @@ class Run:
         return replace(assembled([*results, *errors]) if errors else report, sections=sections)
 
     def complete(self, selected: Sequence[Check], save: Callable[[Report], object] | None = None) -> Report:
-        """The whole path at once, for the doors that are not pytest. If `save` fails, the answers stay."""
+        """Runs every step, for the entry points other than pytest. If `save` fails, the answers are kept."""
         finished = False
         try:
             self.prepare(selected)

@@ -45,7 +45,7 @@ class Settings(Options):
 
     @property
     def references(self) -> dict[str, Path]:
-        """The reports to compare with, by the first segment of their gates' ids."""
+        """The reports to compare with, by the first part of their gates' ids."""
         return {kind: path for kind, path in ((BASELINE, self.baseline), (SAME_AS, self.same_as)) if path}
 
     @property
@@ -75,13 +75,13 @@ class Settings(Options):
 
     @property
     def shares(self) -> dict[str, float]:
-        """Each dimension's part in the Trust Score. One with no weight of its own weighs 1."""
-        given = self.weights if isinstance(self.weights, Mapping) else {}
-        weights = {name: given.get(name, 1.0) for name in self.registry.trust_dimensions}
+        """Each dimension's share of the Trust Score. One with no configured weight weighs 1."""
+        custom = self.weights if isinstance(self.weights, Mapping) else {}
+        weights = {name: custom.get(name, 1.0) for name in self.registry.trust_dimensions}
         return {name: weight / sum(weights.values()) for name, weight in weights.items()}
 
     def size_for(self, task: Task) -> int | None:
-        """How many items a family draws; None for all."""
+        """Returns how many items a family draws, or None for all."""
         n = self.n or (
             "all" if task.output or any(table.observational for table in task.tables) else DEFAULT_N
         )
@@ -118,24 +118,24 @@ class Settings(Options):
         }
 
     def _own_prompts(self, ran: Sequence[Task]) -> dict[str, dict[str, Any]]:
-        """The prompt, system prompt and token limit that the config sets for each table."""
+        """Returns the prompt, system prompt and token limit that the config sets for each table."""
         used, prompts = {table.name for task in ran for table in task.tables}, {}
         for name, options in self.task_options.items():
             table = self.registry.tasks[name].tables[0].name
             if table in used and (asking := self.registry.asking.get(table)):
-                own = {
+                custom = {
                     "prompt": options.prompt,
                     "system_prompt": asking.system_prompt,
                     "max_tokens": asking.max_tokens,
                 }
-                prompts[table] = {key: value for key, value in own.items() if value}
-        return {table: own for table, own in prompts.items() if own}
+                prompts[table] = {key: value for key, value in custom.items() if value}
+        return {table: custom for table, custom in prompts.items() if custom}
 
 
 def _read_sources(
     overrides: Mapping[str, Any], cwd: Path, root: Path
 ) -> tuple[dict[str, Any], dict[str, Any], Path | None]:
-    """The checked flags, the checked config, and its file."""
+    """Returns the validated flags, the validated config, and the config's path."""
     flags = validate_keys(Options, overrides, cwd)
     config = read_config(flags["config"]) if "config" in flags else find_config([cwd, root])
     with about(config.path):
@@ -146,13 +146,13 @@ def _read_sources(
 
 
 def registry_here(config: str | None = None) -> Registry:
-    """For commands that need the tasks and no other setting."""
+    """Returns the registry for the current folder, for commands that need no other setting."""
     _, configured, path = _read_sources({"config": config}, Path.cwd(), Path.cwd())
     return _load_tasks(configured, path)[0]
 
 
 def _load_tasks(given: Mapping[str, Any], path: Path | None) -> tuple[Registry, dict[str, TaskSettings]]:
-    """`path` is the config that the tasks are from."""
+    """Loads the plugins and the configured tasks. `path` is the config that the tasks are from."""
     registry, place = load_registry(given.get("plugins", ())), (path or Path("config")).resolve()
     with about(path) if path else nullcontext():
         own_keys = {name: task.options for name, task in registry.tasks.items()}
@@ -164,36 +164,36 @@ def _load_tasks(given: Mapping[str, Any], path: Path | None) -> tuple[Registry, 
 def load_settings(
     overrides: Mapping[str, Any], *, cwd: Path | None = None, root: Path | None = None
 ) -> Settings:
-    """Paths in the config are relative to it, and those in `overrides` to `cwd`. None means "not given"."""
+    """Loads the settings. Paths are relative to the config, or in `overrides` to `cwd`. None is unset."""
     cwd = cwd or Path.cwd()
     flags, configured, path = _read_sources(overrides, cwd, root or cwd)
-    given = {"out": cwd / "trust-report", **configured, **flags}
+    merged = {"out": cwd / "trust-report", **configured, **flags}
     for key in ("model_args", "judge_args"):
-        given[key] = {**configured.get(key, {}), **flags.get(key, {})}
+        merged[key] = {**configured.get(key, {}), **flags.get(key, {})}
     # The config's API key must not go to a server that a flag names.
     for url, args in (("url", "model_args"), ("judge_url", "judge_args")):
-        if configured.get(url) not in (None, given.get(url)) and "key_env" not in flags.get(args, {}):
-            given[args].pop("key_env", None)
-    credentials.learn(given)
-    given["plugins"] = (*configured.get("plugins", ()), *flags.get("plugins", ()))
-    crossings = ("*".join(map(column_key, name.split("*"))) for name in given.get("attributes", ()))
-    given["attributes"] = tuple(dict.fromkeys(crossings))
-    given["adjust_for"] = tuple(dict.fromkeys(map(column_key, given.get("adjust_for", ()))))
-    if given.get("weights") == "custom":
+        if configured.get(url) not in (None, merged.get(url)) and "key_env" not in flags.get(args, {}):
+            merged[args].pop("key_env", None)
+    credentials.learn(merged)
+    merged["plugins"] = (*configured.get("plugins", ()), *flags.get("plugins", ()))
+    crossings = ("*".join(map(column_key, name.split("*"))) for name in merged.get("attributes", ()))
+    merged["attributes"] = tuple(dict.fromkeys(crossings))
+    merged["adjust_for"] = tuple(dict.fromkeys(map(column_key, merged.get("adjust_for", ()))))
+    if merged.get("weights") == "custom":
         if not isinstance(configured.get("weights"), dict):
             raise UsageError("weights: 'custom' needs a [tool.trust.weights] table in the config")
-        given["weights"] = configured["weights"]
+        merged["weights"] = configured["weights"]
 
     def in_key(key: str) -> AbstractContextManager[None]:
         return about(key if key in flags else f"{path}: {key}")
 
     with in_key("lang"):
-        load_language(given.get("lang", "en"))
+        load_language(merged.get("lang", "en"))
     with in_key("system_prompt"):
-        given["system_prompt"] = text_of(given.get("system_prompt", ""))
-    registry, task_options = _load_tasks(given, None if "tasks" in flags else path)
+        merged["system_prompt"] = text_of(merged.get("system_prompt", ""))
+    registry, task_options = _load_tasks(merged, None if "tasks" in flags else path)
     settings = Settings(
-        **given,
+        **merged,
         config_path=path,
         flagged=set(flags),
         flagged_args=set(flags.get("model_args", ())),

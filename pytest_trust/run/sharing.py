@@ -1,6 +1,6 @@
 """Several processes answer one plan's requests, a few pictures at a time.
 
-The lead alone stores, scores and judges, so the figures are those of a run in one process. A helper has
+The lead alone stores, scores and decides, so the figures are those of a run in one process. A helper has
 made the same plan, and so needs only the id of a request with the same pictures.
 """
 
@@ -28,7 +28,7 @@ from pytest_trust.tasks.gates import blaming
 
 _MOST_PICTURES = 64  # in one portion, so that a slow host holds little back
 _PATIENCE = 60.0  # seconds of silence after which the lead answers what helpers still owe
-_GRACE = 2.0  # the same, for one that is still loading. That one stays
+_GRACE = 2.0  # the same for a helper that is still loading, which is not dropped
 Portion = dict[int, Request]  # by their places in the job
 
 
@@ -62,7 +62,7 @@ def _with_pictures(sent: list[Any], like: Request) -> Request:
 
 
 def _digest(requests: Sequence[Request]) -> str:
-    """Of all that a helper takes from its own copy of the data."""
+    """Hashes all that a helper takes from its own copy of the data."""
     with suppress(DataError):
         pictures = (picture.digest() for request in requests for picture in request.all_pictures)
         return short_hash(*pictures, *(request.wanted.depends_on for request in requests if request.wanted))
@@ -80,7 +80,7 @@ class _Helping:
 
 
 class Lead:
-    """`send` gets a helper's name and a message. `receive` is called in another thread."""
+    """Shares out the requests. `send` takes a helper's name and a message. Another thread calls `receive`."""
 
     def __init__(self, run: Run, checks: Sequence[Check], send: Callable[..., None], workers: int) -> None:
         self._run, self._checks, self._send, self._workers = run, checks, send, workers
@@ -106,11 +106,11 @@ class Lead:
             self._wait(dict(enumerate(request for request in requests if _shown(request) in self._planned)))
             self._least = math.ceil(len(self._waiting) / self._workers / 16)
         try:
-            while (own := self._own_portion()) or self._is_pending():
-                for answer in answers_of(model, own) if own else ():
+            while (portion := self._own_portion()) or self._is_pending():
+                for answer in answers_of(model, portion) if portion else ():
                     yield answer
                     yield from self._arrivals(wait=False)
-                yield from self._arrivals(wait=not own)
+                yield from self._arrivals(wait=not portion)
         finally:
             with self._lock:
                 if job == self._job:
@@ -138,11 +138,11 @@ class Lead:
 
     def _wait(self, portion: Portion) -> None:
         self._waiting += (
-            dict(same) for _, same in groupby(portion.items(), lambda each: each[1].all_pictures)
+            dict(same) for _, same in groupby(portion.items(), lambda item: item[1].all_pictures)
         )
 
     def _take(self) -> Portion:
-        """Ever smaller portions, so that all finish together."""
+        """Takes the next portion. Portions shrink, so that all workers finish together."""
         size = min(
             max(len(self._waiting) // (2 * self._workers), self._least), _MOST_PICTURES, len(self._waiting)
         )
@@ -158,9 +158,9 @@ class Lead:
 
     def _own_portion(self) -> list[Request]:
         with self._lock:
-            own, self._own = self._own or list(self._take().values()), []
+            portion, self._own = self._own or list(self._take().values()), []
             self._hand_out()
-        return own
+        return portion
 
     def _hand_out(self) -> None:
         for name, helper in self._helpers.items():
@@ -213,19 +213,19 @@ def _reply_from(text: str) -> Reply:
 def _as_text(reply: Reply) -> str:
     return json.dumps(
         [
-            {each.name: getattr(reply, each.name) for each in fields(reply)},
+            {part.name: getattr(reply, part.name) for part in fields(reply)},
             isinstance(reply.output, Incomplete),
         ]
     )
 
 
 class Helper:
-    """`send` gets a message for the lead. `receive` is called in another thread."""
+    """Answers the lead's requests. `send` takes a message for the lead. Another thread calls `receive`."""
 
     def __init__(self, run: Run, checks: Sequence[Check], send: Callable[..., None]) -> None:
         self._run, self._checks, self._send = run, checks, send
         self._inbox: SimpleQueue[tuple[Any, ...]] = SimpleQueue()
-        self._is_wanted = False  # the portion in hand
+        self._is_wanted = False  # whether the lead still wants the portion in hand
 
     @cached_property
     def _planned(self) -> dict[str, Request]:
@@ -236,7 +236,7 @@ class Helper:
         self._inbox.put((kind, *content))
 
     def serve(self, devices: Sequence[str]) -> None:
-        """Until the run is over. `devices` are those of this host's copies of local weights."""
+        """Answers requests until the run is over. `devices` hold this host's copies of local weights."""
         while (message := self._inbox.get())[0] != "over":
             try:
                 with blaming("the back end", TrustError):

@@ -1,7 +1,7 @@
 """Asks again with a larger token budget when a reply is cut off before its answer.
 
-A chat template can open the block of reasoning in the prompt, and a thought that is cut off then shows no
-mark. Where the template cannot be seen, a series' own replies show whether the model is of that kind.
+A chat template can open the reasoning block in the prompt, so reasoning that is cut off has no tag.
+Where the template cannot be seen, a series' own replies show whether the model is of that kind.
 """
 
 from collections import Counter
@@ -26,16 +26,16 @@ from pytest_trust.tasks.gates import JUDGE, Probe, Series
 
 AMPLE_TOKENS = 4096
 TOKEN_BUDGETS = (EXTRA_TOKENS, AMPLE_TOKENS, 16384)  # tokens beside a request's own, tried in turn
-TRIALS = 3  # the replies of a series that get more room before the others do
+TRIALS = 3  # the replies of a series that get more tokens before the others do
 _LONG = 64  # characters
 
-# If this many of a series' first probes all need more room, the others get it without a first try.
+# If this many pilot requests of a series all need more tokens, the others get them without a first try.
 PILOT_SIZE = 8
 Needed = Mapping[Series, Sequence[Probe]]
 
 
 def finish_thoughts(answers: Answers, series: Iterable[Sequence[Request]], model: str = "") -> None:
-    """For requests that have their replies. Afterwards an unfinished thought has its opening mark."""
+    """Retries replies that were cut off in their reasoning. Any still unfinished get an opening tag."""
     for requests in series:
         if prompts := [
             request for request in requests if not request.output and not answers.replies[request.id].error
@@ -55,12 +55,14 @@ class _Thoughts:
         for request in self._unmarked_thoughts():
             self._replies[request.id] = _as_thought(self._replies[request.id])
         waiting = [
-            each for each in self._requests if self._needs_more_tokens(each, self._replies[each.id], 0)
+            request
+            for request in self._requests
+            if self._needs_more_tokens(request, self._replies[request.id], 0)
         ]
         if waiting and self._can_ask:
             self._ask_longer(waiting[:TRIALS])
-            # A model that never gets to an answer is not given all the room for every request.
-            if any(_has_concluded(self._replies[each.id]) for each in self._requests):
+            # A model that never reaches an answer does not get the full token budget for every request.
+            if any(_has_concluded(self._replies[request.id]) for request in self._requests):
                 self._ask_longer(waiting[TRIALS:])
 
     def _unmarked_thoughts(self) -> list[Request]:
@@ -68,7 +70,7 @@ class _Thoughts:
         unmarked = [request for request in self._requests if _is_unmarked(self._replies[request.id])]
         cut = [request for request in unmarked if self._may_be_cut(request, self._replies[request.id])]
         if any(starts_in_reasoning(reply.text) for reply in replies) or (cut and self._thinks(cut, replies)):
-            # Every finished reply of such a model has a closing mark, unless a short one shows otherwise.
+            # Every finished reply of such a model has a closing tag, unless a short one shows otherwise.
             all_long = all(_is_long(request, self._replies[request.id]) for request in unmarked)
             return unmarked if all_long and not self._tells_endings else cut
         return []
@@ -79,7 +81,7 @@ class _Thoughts:
         return _is_long(request, reply) and breaks_off(reply.text)
 
     def _thinks(self, cut: Sequence[Request], replies: Sequence[Reply]) -> bool:
-        """Whether the cut-off replies are thoughts: a few are asked again, to see how they end."""
+        """Whether the cut-off replies are reasoning. A few are asked again, to see how they end."""
         if self._sees_template:
             return False
         if any(reply.reasoned for reply in replies):
@@ -109,16 +111,16 @@ class _Thoughts:
     def _ask_longer(self, waiting: Sequence[Request]) -> None:
         for extra in TOKEN_BUDGETS:
             still = []
-            for request, given in zip(waiting, self._longer(waiting, extra), strict=True):
+            for request, retry in zip(waiting, self._longer(waiting, extra), strict=True):
                 before = self._replies[request.id]
-                if given.error:
-                    # Only a model that has had ample room is scored for what it made of it.
+                if retry.error:
+                    # Only a model that has had ample tokens is scored on unfinished reasoning.
                     if extra <= AMPLE_TOKENS and ends_in_reasoning(before.text):
-                        why = f"it was cut off in its reasoning, and more room failed: {given.error}"
+                        why = f"it was cut off in its reasoning, and more room failed: {retry.error}"
                         self._replies[request.id] = Reply(error=why)
                     continue
-                is_thought = _is_unmarked(given) and (given.truncated or not self._tells_endings)
-                self._replies[request.id] = reply = _as_thought(given) if is_thought else given
+                is_thought = _is_unmarked(retry) and (retry.truncated or not self._tells_endings)
+                self._replies[request.id] = reply = _as_thought(retry) if is_thought else retry
                 if self._needs_more_tokens(request, reply, extra) and (
                     extra == EXTRA_TOKENS or reply.text != before.text
                 ):
@@ -126,7 +128,7 @@ class _Thoughts:
             waiting = still
 
     def _needs_more_tokens(self, request: Request, reply: Reply, extra: int) -> bool:
-        """Reasoning has left the answer less than the request's own limit, judging by their lengths."""
+        """Whether reasoning left the answer fewer tokens than the request's limit, judging by length."""
         if reply.refused or not reply.truncated:
             return not reply.refused and not self._tells_endings and ends_in_reasoning(reply.text)
         thought = len(reply.text) if ends_in_reasoning(reply.text) else end_of_reasoning(reply.text)
@@ -156,7 +158,7 @@ def _has_concluded(reply: Reply) -> bool:
 
 
 class TruncationRetry:
-    """A series is judged by its own first probes, so its replies do not depend on the order of asking."""
+    """Retries cut-off replies. Each series has its own pilot requests, so the order changes no reply."""
 
     def __init__(self, answers: Answers) -> None:
         self._answers = answers
@@ -190,7 +192,7 @@ class TruncationRetry:
                 self._tight.add(limit)
             return limit in self._tight
 
-        # Asking witnesses apart encodes their pictures twice, so only a model that gives cause pays for it.
+        # Asking pilot requests apart encodes their pictures twice, so that waits until replies are cut off.
         finished = False
         while not finished:
             answers.fetch_longer(self._foreseen(needed, self._tight))
@@ -199,7 +201,7 @@ class TruncationRetry:
         answers.fetch_longer([*cut, *self._foreseen(needed, {request.max_tokens for request in cut})])
 
     def _foreseen(self, needed: Needed, limits: set[int]) -> Iterator[Request]:
-        """The requests with these limits, of each series whose witnesses were all cut short."""
+        """Yields the requests with these limits, of each series whose pilot requests were all cut short."""
         trials = {
             (series, limit): pilot
             for series, probes in needed.items()
@@ -213,7 +215,7 @@ class TruncationRetry:
 
 
 def fetch_further(answers: Answers, requests: Sequence[Request], model: str = "") -> None:
-    """For requests that belong to no first round. A judge that explains itself is then asked for one word."""
+    """Fetches requests outside the first round. A judge that explains itself is then asked for one word."""
     _fetch_whole(answers, requests, model)
     if model == JUDGE:
         replies = answers.replies
@@ -238,9 +240,9 @@ def _fetch_whole(answers: Answers, requests: Sequence[Request], model: str) -> N
 
 
 def _pilot(probes: Sequence[Probe], limit: int) -> list[tuple[Probe, Request]]:
-    found: list[tuple[Probe, Request]] = []
+    pilot: list[tuple[Probe, Request]] = []
     for probe in probes:
-        found += [(probe, request) for request in probe.requests if request.max_tokens == limit][:1]
-        if len(found) == PILOT_SIZE:
+        pilot += [(probe, request) for request in probe.requests if request.max_tokens == limit][:1]
+        if len(pilot) == PILOT_SIZE:
             break
-    return found
+    return pilot

@@ -27,7 +27,7 @@ from pytest_trust.run.gating.threshold import ThresholdCheck
 from pytest_trust.run.gating.tripwire import TripwireCheck
 from pytest_trust.textfiles import file_hash
 
-CHECKPOINTS = ("transformers", "vllm")  # back ends whose revision is no mere label
+CHECKPOINTS = ("transformers", "vllm")  # back ends whose revision is a hash, not just a label
 Recorded = Mapping[str, Any]  # a report's `model`
 
 
@@ -50,29 +50,29 @@ def _of_gate(report: Report, gate: Gate, earlier: Report | None, *, exact: bool)
 
 
 def contradictions(report: Report, earlier: Report | None = None) -> list[str]:
-    """Another version may have other formulas for its intervals, so only its values are held to today's."""
+    """Lists a report's contradictions. Of another version's, only values count: intervals may differ."""
     exact = report.versions.get("pytest-trust") == installed("pytest-trust").get("pytest-trust")
-    found = [
+    problems = [
         f"{gate.id}: {problem}"
         for gate in report.entries
         for problem in _of_gate(report, gate, earlier, exact=exact)
     ]
     if report.verdict != (verdict := run_verdict(report.entries)):
-        found.append(f"the run's verdict is {report.verdict}, and its gates give {verdict}")
+        problems.append(f"the run's verdict is {report.verdict}, and its gates give {verdict}")
     if report.complete and (lost := set(report.selection) - {gate.id for gate in report.entries}):
-        found.append(f"{min(lost)} was selected, and is not among its gates")
-    return found
+        problems.append(f"{min(lost)} was selected, and is not among its gates")
+    return problems
 
 
 def require_consistent(report: Report, source: object) -> Report:
-    if found := contradictions(report):
-        more = f" (and {len(found) - 1:,} more)" * (len(found) > 1)
-        raise TrustError(f"{source} contradicts itself: {found[0]}{more}. See: trust-eval verify")
+    if problems := contradictions(report):
+        more = f" (and {len(problems) - 1:,} more)" if len(problems) > 1 else ""
+        raise TrustError(f"{source} contradicts itself: {problems[0]}{more}. See: trust-eval verify")
     return report
 
 
 def differences(then: Recorded, now: ModelInfo, spec: str, arguments: Mapping[str, str]) -> Iterator[str]:
-    """`spec` and `arguments` are the --model and --model-arg that gave `now`."""
+    """Yields how `now` differs from the report's model. `spec` and `arguments`: --model and --model-arg."""
     backend, revision = then.get("backend"), str(then.get("revision") or "")
     if backend != now.backend and not {backend, now.backend} <= {*CHECKPOINTS}:
         yield f"the report is about {then.get('name')}, whose back end is {backend} and not {now.backend}"
@@ -81,18 +81,18 @@ def differences(then: Recorded, now: ModelInfo, spec: str, arguments: Mapping[st
     elif now.revision != revision and not (backend in CHECKPOINTS and _is_a_copy(then, now, spec)):
         yield f"the model's revision is {now.revision}, and the report's {revision}"
     else:
-        # Those that are not given follow from the machine, or are not in question.
+        # Settings that are not given follow from the machine, or are not in question.
         given = {*arguments, *(name.removeprefix("processor.") for name in arguments)}
         yield from _of_settings(then, now, given & now.settings.keys())
 
 
 def why_not_held(then: Recorded, place: Holdings) -> str:
-    """Empty if the place has the report's weights, or if neither of the two has any."""
+    """Returns why `place` lacks the report's weights, or "" if it has them or neither has any."""
     if then.get("backend") in CHECKPOINTS:
         return "" if _holds_the_checkpoint(then, place) else "its files are not those that were measured"
     measured = {PurePosixPath(name).name for name in then.get("files", {})} - {"code"}
     digests = {digest for name, digest in then.get("files", {}).items() if name != "code"}
-    weights = [each for each in map(PurePosixPath, place.digests) if WEIGHTS.fullmatch(each.suffix)]
+    weights = [path for path in map(PurePosixPath, place.digests) if WEIGHTS.fullmatch(path.suffix)]
     at_the_top = [weight for weight in weights if len(weight.parts) == 1]
     if not measured:
         is_a_model = at_the_top or {CONFIG, ADAPTER_CONFIG} & place.digests.keys()
@@ -103,7 +103,7 @@ def why_not_held(then: Recorded, place: Holdings) -> str:
         if weight in at_the_top or weight.name in measured
     }
     # Two fine-tuned models can share a shard.
-    changed = [each.name for each in at_the_top if each.name in measured and not same[each]]
+    changed = [path.name for path in at_the_top if path.name in measured and not same[path]]
     if changed or not any(same.values()):
         return f"it does not hold the weights that were measured: {', '.join(changed or sorted(measured))}"
     return ""
@@ -115,31 +115,31 @@ def _repository(name: str, settings: Mapping[str, Any]) -> str:
 
 
 def _holds_the_checkpoint(then: Recorded, place: Holdings) -> bool:
-    """By its files, so that an upload, a download and a commit that changes only the README all pass."""
-    own = str(then.get("revision")).partition(" on ")[0]
-    if own.startswith("sha256:"):
-        return place.had(own) or own == _as_a_run_finds_it(place.folder)
+    """Compares by files, so that an upload, a download and a commit of only the README all pass."""
+    revision = str(then.get("revision")).partition(" on ")[0]
+    if revision.startswith("sha256:"):
+        return place.had(revision) or revision == _as_a_run_finds_it(place.folder)
     repository = _repository(str(then.get("name")), then.get("settings") or {})
-    return own == place.commit or place.had(on_the_hub(repository, own).revision)
+    return revision == place.commit or place.had(on_the_hub(repository, revision).revision)
 
 
 def _as_a_run_finds_it(folder: Path | None) -> str:
-    """A trainer's checkpoint can take files from the folder above it."""
+    """Returns a folder's revision as a run finds it: a trainer's checkpoint can use its parent's files."""
     with suppress(TrustError):
         return find_checkpoint(str(folder)).revision.partition(" on ")[0] if folder else ""
     return ""
 
 
 def _is_a_copy(then: Recorded, now: ModelInfo, spec: str) -> bool:
-    (own, _, base), (_, _, base_then) = (
-        str(each).partition(" on ") for each in (now.revision, then.get("revision"))
+    (revision, _, base), (_, _, base_then) = (
+        str(name).partition(" on ") for name in (now.revision, then.get("revision"))
     )
-    is_a_folder = own.startswith("sha256:")
+    is_a_folder = revision.startswith("sha256:")
     if base != base_then:
         return False
     with suppress(TrustError):  # with the Hub out of reach, the revisions are all that is known
         folder = Path(spec.removeprefix("vllm:")).expanduser()
-        place = in_folder(folder) if is_a_folder else on_the_hub(_repository(spec, now.settings), own)
+        place = in_folder(folder) if is_a_folder else on_the_hub(_repository(spec, now.settings), revision)
         return _holds_the_checkpoint(then, place)
     return False
 
@@ -149,7 +149,7 @@ def _of_code(then: Recorded, now: ModelInfo) -> Iterator[str]:
         yield "the report records no files of its model, so it cannot be shown to be about this one"
         return
     both = {*then["files"].values()} & {*now.files.values()}
-    if changed := {name for each in (then["files"], now.files) for name in each if each[name] not in both}:
+    if changed := {name for side in (then["files"], now.files) for name in side if side[name] not in both}:
         yield f"the model differs from the report's in: {', '.join(sorted(changed))}"
     if _attribute(str(then.get("name"))) != _attribute(now.name):
         yield f"the report is about {then.get('name')}, and not about {now.name}"
@@ -163,7 +163,7 @@ def _of_code(then: Recorded, now: ModelInfo) -> Iterator[str]:
 
 
 def _attribute(name: str) -> str:
-    """The function or class, however its file was named."""
+    """Returns the name of the model's function or class, however its file was named."""
     if ":" not in name and (code := find_user_code(name)):  # an entry point
         return code.attribute
     return name.rpartition(":")[2]
@@ -173,7 +173,7 @@ def _has_moved(then: object, now: object) -> bool:
     """Whether two values name the same weights. The hashes in the report vouch for a path that is gone."""
     if then == now or not (isinstance(then, str) and isinstance(now, str)):
         return False
-    before, after = ({*map(file_hash, weight_files(each, Path.cwd()))} for each in (then, now))
+    before, after = ({*map(file_hash, weight_files(value, Path.cwd()))} for value in (then, now))
     return bool(after) and (before == after or not before)
 
 
@@ -181,5 +181,5 @@ def _of_settings(then: Recorded, now: ModelInfo, names: set[str]) -> Iterator[st
     for name in sorted(names):
         before, after = (then.get("settings") or {}).get(name), plain(scrubbed(now.settings)).get(name)
         if before != after and HIDDEN not in (before, after):
-            was, given = ("not set" if each is None else repr(each) for each in (before, after))
+            was, given = ("not set" if value is None else repr(value) for value in (before, after))
             yield f"--model-arg {name} was {was} in the run, and is {given} here"

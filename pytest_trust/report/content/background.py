@@ -41,15 +41,15 @@ def purpose(report: Report) -> list[doc.Block]:
 def data_and_attributes(report: Report, gates: Sequence[Gate]) -> list[doc.Block]:
     about, known = _about(report), sections.known_data_sets(report)
     stated = [about["data"]] if about.get("data") else []
-    described = [*(each["what"] for each in known), *stated]
+    described = [*(entry["what"] for entry in known), *stated]
     rows: list[tuple[str, doc.Text]] = [("Data", line) for line in sections.data_lines(report)]
     rows.append(("What it is", " ".join(described) or _UNSTATED))
     for table, info in report.data.items():
         if (drawn := info.get("rows_drawn")) and drawn < info["rows"]:
             rows.append(("How much of it", f"A part: {drawn:,} of the {info['rows']:,} rows of {table}."))
-    meanings = {name: text for each in known for name, text in each.get("attributes", {}).items()}
+    meanings = {name: text for entry in known for name, text in entry.get("attributes", {}).items()}
     meanings |= {column_key(name): text for name, text in about.get("attributes", {}).items()}
-    otherwise = next((each["others"] for each in known if "others" in each), _UNKNOWN_SOURCE)
+    otherwise = next((entry["others"] for entry in known if "others" in entry), _UNKNOWN_SOURCE)
     names = columns_in(
         [*(gate.attribute for gate in gates if gate.attribute), *report.settings.get("adjust_for", ())]
     )
@@ -96,7 +96,7 @@ def _tables_of_answers(report: Report, gates: Sequence[Gate]) -> Iterator[doc.Bl
         }
         if not attribute or not asked:
             continue
-        questions = sorted(group_by(asked.values(), _question).items(), key=lambda each: -len(each[1]))
+        questions = sorted(group_by(asked.values(), _question).items(), key=lambda pair: -len(pair[1]))
         sizes = rows_by_group(list(asked.values()), attribute)
         groups = sorted(
             sorted(sizes, key=lambda name: -len(sizes[name]))[:_MOST_GROUPS], key=wording.group_order
@@ -107,7 +107,8 @@ def _tables_of_answers(report: Report, gates: Sequence[Gate]) -> Iterator[doc.Bl
             cells = (_answers([observations[row] for row in members.get(name, ())]) for name in groups)
             rows.append([wording.shortened(question, 160), *cells])
         cut = len(questions) > _MOST_QUESTIONS or len(sizes) > _MOST_GROUPS
-        yield doc.Heading(f"{task}, by {attribute}" + " (the commonest questions and groups)" * cut, level=3)
+        remark = " (the commonest questions and groups)" if cut else ""
+        yield doc.Heading(f"{task}, by {attribute}{remark}", level=3)
         yield doc.Grid([doc.Column("Question", 2), *map(doc.Column, groups)], rows, matrix=True)
 
 

@@ -50,7 +50,7 @@ class Breakdown:
 
 
 def metrics_to_break_down(report: Report) -> tuple[list[Breakdown], int]:
-    """Those with the largest gaps, and how many there are in all."""
+    """Returns the metrics with the largest gaps, and how many there are in all."""
     by_series: defaultdict[str, list[Gate]] = defaultdict(list)
     for gate in grouped_gates(report):
         # The other kinds of gap are not gaps in the rows' mean score.
@@ -133,7 +133,7 @@ def _largest(groups: dict[str, Indices], limit: int) -> list[str]:
 
 
 def threshold_curves(metric: Breakdown) -> list[doc.Block]:
-    """From `details["curve"]`: each row's score at each threshold."""
+    """Plots a metric against its threshold, from `details["curve"]`: each row's score at each one."""
     curves = [observation.details.get("curve") for observation in metric.observations]
     if not curves[0] or len(curves[0]) < 2:
         return []
@@ -204,7 +204,7 @@ def bias_report(report: Report) -> doc.Document:
 
 
 def _banner(report: Report, gates: Sequence[Gate]) -> doc.Banner:
-    """The verdict is always the run's, so that no page says "pass" of a release that is blocked."""
+    """Returns the banner, with the whole run's verdict, so that no page says "pass" of a blocked release."""
     # A vision task also gates on noise or on plain accuracy, and failing there is no unfairness.
     mixed = report.settings.get("task") and not all(gate.attribute for gate in sections.enforced(gates))
     headline = sections.headline(report, gates, "gate" if mixed else "fairness gate")
@@ -227,27 +227,27 @@ def _findings(report: Report, gates: Sequence[Gate]) -> list[doc.Text]:
     for pair in report.disparities:
         if pair.gate in by_id:
             largest.setdefault(pair.gate, pair)
-    found = [_disparity(by_id[name], pair) for name, pair in list(largest.items())[:_FINDINGS_SHOWN]]
+    lines = [_disparity(by_id[name], pair) for name, pair in list(largest.items())[:_FINDINGS_SHOWN]]
     if len(largest) > _FINDINGS_SHOWN:
         more = wording.counted(len(largest) - _FINDINGS_SHOWN, "more gate")
-        found.append(f"Smaller ones, in {more}, are listed under Significant pairs.")
+        lines.append(f"Smaller ones, in {more}, are listed under Significant pairs.")
     gaps = [gate for gate in gates if gate.groups and gate.max is not None and gate.high is not None]
     if report.settings.get("task") and not any(gate.attribute for gate in report.gates):
-        found.append("None could be found, since the data has no groups to compare.")
+        lines.append("None could be found, since the data has no groups to compare.")
     elif any(gate.findings for gate in gates):
-        found += [] if found else ["No two groups that are large enough for a gate differ significantly."]
-        found.append("A tripwire has found a harm that such gaps hide: see Tripwires below.")
-    elif not found and gaps:
+        lines += [] if lines else ["No two groups that are large enough for a gate differ significantly."]
+        lines.append("A tripwire has found a harm that such gaps hide: see Tripwires below.")
+    elif not lines and gaps:
         widest = max(gaps, key=lambda gate: (gate.high or 0) / (gate.max or 1))
-        found.append(
+        lines.append(
             "No two groups differ significantly. That is not proof that they are treated alike: the data"
             f" leaves room for a gap of up to {_amount(widest.high, widest)} in {widest.id}."
         )
-    elif not found:
-        found.append("No disparity was found, and this run does not show that there is none.")
-    found += [_inconsistency(gate) for gate in gates if _is_inconsistent(gate)]
+    elif not lines:
+        lines.append("No disparity was found, and this run does not show that there is none.")
+    lines += [_inconsistency(gate) for gate in gates if _is_inconsistent(gate)]
     unmeasured = [gate.id for gate in wording.gates_among(gates) if gate.value is None]
-    return found + ([f"Nothing is known about {wording.listed(unmeasured, limit=4)}."] if unmeasured else [])
+    return lines + ([f"Nothing is known about {wording.listed(unmeasured, limit=4)}."] if unmeasured else [])
 
 
 def _amount(value: float | None, gate: Gate) -> str:
@@ -332,7 +332,7 @@ def _small_groups(report: Report, gates: Sequence[Gate]) -> list[doc.Block]:
     # Equalized odds split each group in two, which is shown only where no other gate has the attribute.
     split = [gate for gate in gates if gate.statistic.get("name") == "EqualizedOdds"]
     whole = [gate for gate in gates if gate not in split]
-    for gate in (*whole, *(each for each in split if each.attribute not in {it.attribute for it in whole})):
+    for gate in (*whole, *(gate for gate in split if gate.attribute not in {it.attribute for it in whole})):
         for group in gate.groups:
             if not group.gated:
                 known, name = sizes[gate.attribute], wording.group_name(gate, group.group)

@@ -16,7 +16,7 @@ _DISPARITIES_SHOWN = _PANELS_ABREAST = _HARMS_SHOWN = 5
 
 
 def brief_card(report: Report) -> doc.Document:
-    """For Markdown and the terminal. It quotes only a tripwire's findings, so it can be published."""
+    """Returns the card for Markdown and the terminal. It quotes only findings, so it can be published."""
     blocks = opening(report)
     if changed := flips.summary(report.gates):
         blocks += [doc.Heading("What changed"), *changed]
@@ -43,7 +43,7 @@ def plugin_sections(report: Report) -> Iterator[doc.Block]:
 
 
 def opening(report: Report) -> list[doc.Block]:
-    """All that a reader with one minute needs."""
+    """Returns the top of the card: the verdict, the scores, the caveats and the waivers."""
     headline = sections.headline(report, report.entries) + sections.measured_on(report)
     blocks: list[doc.Block] = [
         doc.Banner(
@@ -65,7 +65,7 @@ def opening(report: Report) -> list[doc.Block]:
 
 
 def dimensions_of(*reports: Report) -> list[str]:
-    """The five of the Trust Score, and then any others that were measured."""
+    """Returns the five dimensions of the Trust Score, and then any others that were measured."""
     return list(
         dict.fromkeys(
             [*built_in().trust_dimensions, *(name for report in reports for name in report.dimensions)]
@@ -87,16 +87,16 @@ def largest_disparities(report: Report) -> list[doc.Block]:
 
 
 def gates_by_section(report: Report) -> dict[str, list[Gate]]:
-    found: defaultdict[str, list[Gate]] = defaultdict(list)
+    titled: defaultdict[str, list[Gate]] = defaultdict(list)
     for gate in wording.gates_among(report.gates):
         if gate.key.is_baseline:
-            found["Change against the baseline"].append(gate)
+            titled["Change against the baseline"].append(gate)
         elif gate.key.comparison:
-            found["Agreement with the original"].append(gate)
+            titled["Agreement with the original"].append(gate)
         else:
-            found[gate.dimension.capitalize() or "Your own gates"].append(gate)
+            titled[gate.dimension.capitalize() or "Your own gates"].append(gate)
     order = [name.capitalize() for name in dimensions_of(report)]
-    return {title: found[title] for title in dict.fromkeys([*order, *found]) if title in found}
+    return {title: titled[title] for title in dict.fromkeys([*order, *titled]) if title in titled}
 
 
 def _trust_score(report: Report) -> doc.Text:
@@ -130,7 +130,7 @@ def _blockers(report: Report) -> Sequence[doc.Text]:
     blocking = [gate for gate in wording.gates_among(report.gates) if gate.blocks]
     failed = [gate for gate in blocking if gate.verdict == "fail"]
     lines: list[doc.Text] = []
-    # One gate for each task says what is wrong. An undecided one does so if its replies are the cause.
+    # One gate per task says what is wrong. An inconclusive one does so if its replies are the cause.
     told = [
         *failed,
         *(gate for gate in blocking if gate.verdict == "inconclusive" and gate.note and not gate.unfinished),
@@ -168,7 +168,7 @@ def harm_of(gate: Gate) -> str:
 
 
 def _has_a_tile(report: Report, name: str) -> bool:
-    """Comparisons and the user's own tests make no score, so a tile for them alone would be empty."""
+    """Whether a dimension gets a tile. Comparisons and custom tests alone make no score to show."""
     return name in report.dimensions and any(score.dimension == name for score in report.subtasks.values())
 
 
@@ -183,10 +183,10 @@ def _panel(report: Report, name: str) -> doc.Panel:
     enforced = [gate for gate in sections.enforced(report.gates) if gate.dimension == name]
     holding = sum(gate.verdict == "pass" for gate in enforced)
     totals = [("gates", f"{holding} of {len(enforced)}" if enforced else "not gated")]
-    wires = [
+    tripwires = [
         gate for gate in wording.tripwires_among(report.entries) if gate.dimension == name and gate.gated
     ]
-    fired = sum(wire.verdict == "fail" for wire in wires)
+    fired = sum(gate.verdict == "fail" for gate in tripwires)
     rate = dimension.item_pass_rate
     totals.append(("items ok", wording.ABSENT if rate is None else f"{wording.number(rate)}%"))
     if name in report.weights and report.trust_score is not None:

@@ -133,7 +133,7 @@ def _about_the_run(report: Report) -> Iterator[tuple[str, str]]:
             f"The config changes how {wording.listed(reworded)} is asked, "
             "so those figures may not compare with others'.",
         )
-    if report.settings.get("system_prompt") or any("system_prompt" in each for each in prompts.values()):
+    if report.settings.get("system_prompt") or any("system_prompt" in table for table in prompts.values()):
         yield (
             "System prompt",
             "The verdict is about the model with its system prompt, which the HTML card quotes.",
@@ -144,10 +144,10 @@ def _about_the_run(report: Report) -> Iterator[tuple[str, str]]:
 
 def other_settings(earlier: Mapping[str, Any], model: Mapping[str, Any]) -> list[str]:
     old, new = (
-        {"back end": each.get("backend"), **(each.get("settings") or {})} for each in (earlier, model)
+        {"back end": side.get("backend"), **(side.get("settings") or {})} for side in (earlier, model)
     )
     if old["back end"] != new["back end"]:  # then hardly a setting means the same
-        old, new = ({"back end": each["back end"]} for each in (old, new))
+        old, new = ({"back end": side["back end"]} for side in (old, new))
     unknown = NEWER_SETTINGS - old.keys()
     return [
         f"{name} was {old.get(name, 'not set')} and is {new.get(name, 'not set')}"

@@ -35,7 +35,7 @@ class Scale:
 
 
 def scale_over(values: Iterable[float | None], start: float = 0.05, end: float = 0.95) -> Scale:
-    """A scale with round ends and about five ticks that holds all the values."""
+    """Returns a scale with round ends and about five ticks that holds all the values."""
     known = [value for value in values if value is not None and math.isfinite(value)] or [0]
     low, high = min(known), max(known)
     if math.isclose(low, high, abs_tol=1e-6):
@@ -46,7 +46,7 @@ def scale_over(values: Iterable[float | None], start: float = 0.05, end: float =
 
 
 def score_bar(score: float | None, low: float | None, high: float | None) -> Graphic:
-    """A score out of 100, with its interval as a line below it."""
+    """Draws a score out of 100, with its interval as a line below it."""
     shapes: list[Shape] = [Rectangle(0, 1, 0, 10, "track")]
     if score is not None:
         shapes.append(Rectangle(0, score / 100, 0, 10, "accent"))
@@ -58,7 +58,7 @@ def score_bar(score: float | None, low: float | None, high: float | None) -> Gra
 
 
 def gate_strip(gate: Gate) -> Graphic:
-    """The value and its interval, against the side of the threshold that passes."""
+    """Draws a gate's value and interval, against the side of the threshold that passes."""
     limit = wording.limit_of(gate)
     if gate.value is None:
         return BLANK
@@ -82,7 +82,7 @@ def gate_strip(gate: Gate) -> Graphic:
 
 
 def axis(scale: Scale) -> Graphic:
-    """The heading of a column of `estimate_strip`s."""
+    """Draws the axis that heads a column of `estimate_strip`s."""
     return Graphic(14, [Label(scale(tick), 11, f"{tick:g}") for tick in scale.ticks])
 
 

@@ -18,7 +18,7 @@ COLUMNS = (
     *("position", "model", "report", "verdict", "rank", "may_be_best", "score", "low", "high"),
     *(f"{change}{end}" for change in _CHANGES for end in ("", "_low", "_high")),
 )
-_MOSTLY_FRESH = 0.1  # with no larger a share of the rows drawn, another seed draws few of them again
+_MOSTLY_FRESH = 0.1  # if at most this share of the rows was drawn, another seed draws few of them again
 
 _ABREAST, _NARROW_COLUMNS = 4, 10  # reports
 _MARKS = {"pass": "", "fail": "x ", "inconclusive": "? ", "error": "? "}
@@ -34,13 +34,13 @@ class Standings:
     unit: str
 
     def score(self, model: int) -> Estimate:
-        own = self.ranking.score(model)
+        score = self.ranking.score(model)
         if self.unit != "points":
-            return own
-        return Estimate(own.value, max(own.low, 0), min(own.high, POINTS), own.n, own.clusters)
+            return score
+        return Estimate(score.value, max(score.low, 0), min(score.high, POINTS), score.n, score.clusters)
 
     def changes(self, model: int) -> list[Estimate | None]:
-        """Against the one before, and against the best."""
+        """Returns a model's change against the one before it, and against the best."""
         others = (model - 1, self.ranking.best)
         return [None if other in (-1, model) else self.ranking.change(model, other) for other in others]
 
@@ -48,7 +48,7 @@ class Standings:
 def records(
     standings: Standings, reports: Sequence[Report], names: Sequence[str], sources: Sequence[str]
 ) -> Iterator[dict[str, Any]]:
-    """In the order of the series, for CSV and JSON."""
+    """Yields a record for each report, in the order of the series, for CSV and JSON."""
 
     def figures(estimate: Estimate | None) -> list[float | None]:
         return [
@@ -67,7 +67,7 @@ def records(
 
 
 def confirming_command(report: Report) -> str:
-    """A run of the same model on items that had no part in choosing it."""
+    """Returns the command that runs the same model on items that had no part in choosing it."""
     model, tasks = report.model, dict.fromkeys(gate.task for gate in report.gates if gate.task)
     drawn = [
         (info.get("rows_drawn") or 0) / info["rows"] for info in report.data.values() if info.get("rows")
@@ -81,7 +81,8 @@ def confirming_command(report: Report) -> str:
     if max(drawn, default=0) > _MOSTLY_FRESH:
         words.append("--data=HELD_OUT")
     else:
-        words += [*["--data=DATA"] * bool(drawn), f"--seed={report.seed + 1}"]
+        words += ["--data=DATA"] if drawn else []
+        words.append(f"--seed={report.seed + 1}")
     return shlex.join([*words, "--out=confirmed"])
 
 
@@ -90,8 +91,8 @@ def ranking_blocks(
 ) -> list[doc.Block]:
     ranking, models = standings.ranking, range(len(names))
     order = sorted(models, key=ranking.rank)
-    close = [each for each in order if ranking.may_be_best(each)]
-    rivals = [names[each] for each in close if each != ranking.best]
+    close = [model for model in order if ranking.may_be_best(model)]
+    rivals = [names[model] for model in close if model != ranking.best]
     best = (doc.Span(names[ranking.best], "strong"), " has the highest score. ")
     rivalry = (
         f"These cannot be told from it: {wording.listed(rivals, limit=20)}."
@@ -125,14 +126,14 @@ def ranking_blocks(
     ]
     rows: list[list[doc.Cell]] = []
     for model in order:
-        own, verdict = standings.score(model), reports[model].verdict
+        score, verdict = standings.score(model), reports[model].verdict
         rows.append(
             [
                 str(ranking.rank(model)),
                 str(model + 1),
                 doc.Span(names[model], "strong" if model in close else ""),
                 doc.Span(verdict, verdict),
-                wording.with_interval(own.value, own.low, own.high, standings.unit),
+                wording.with_interval(score.value, score.low, score.high, standings.unit),
                 *(_change(change, standings.unit) for change in standings.changes(model)),
             ]
         )
@@ -155,9 +156,9 @@ def _change(change: Estimate | None, unit: str) -> doc.Text:
 
 def _trend(standings: Standings, close: Sequence[int], count: int) -> doc.Figure:
     scores = list(enumerate(map(standings.score, range(count)), start=1))
-    ends = [end for _, each in scores for end in (each.low, each.high)]
+    ends = [end for _, score in scores for end in (score.low, score.high)]
     plot = charts.Plot("number in the series", [], "score", ends, count=count)
-    plot.line([(place, each.value) for place, each in scores], "muted", width=1, dashed=True)
+    plot.line([(place, score.value) for place, score in scores], "muted", width=1, dashed=True)
     for place, estimate in scores:
         paint = "line1" if place - 1 in close else "line0"
         plot.line([(place, estimate.low), (place, estimate.high)], paint)
@@ -202,7 +203,7 @@ class Entry:
 
 
 def comparison(entries: Sequence[Entry], standings: Standings | str = "", *, format: str) -> doc.Document:
-    """`standings` is a series' ranking, or why it has none."""
+    """Returns the document that compares reports. `standings` is their ranking, or why there is none."""
     reports, names = [entry.report for entry in entries], names_of(entries)
     illustrated, blocks = format in ("html", "pdf"), _warnings(entries, names)
     if isinstance(standings, Standings):
@@ -239,7 +240,7 @@ def comparison(entries: Sequence[Entry], standings: Standings | str = "", *, for
 
 
 def _of_many(reports: Sequence[Report]) -> list[doc.Block]:
-    """Each report is a narrow column under its number."""
+    """Returns the tables for many reports, in which each is a narrow column under its number."""
 
     def cell(gate: Gate | None) -> doc.Text:
         if gate is None:
@@ -276,11 +277,11 @@ def _of_many(reports: Sequence[Report]) -> list[doc.Block]:
         ]
         for place, report in enumerate(reports, start=1)
     ]
-    return [*blocks, doc.Heading("Record"), doc.Grid([doc.Column(*each) for each in titles.items()], record)]
+    return [*blocks, doc.Heading("Record"), doc.Grid([doc.Column(*pair) for pair in titles.items()], record)]
 
 
 def names_of(entries: Sequence[Entry]) -> list[str]:
-    """The models' names, with the least that tells them apart."""
+    """Returns the models' names, with a revision or a source added where names repeat."""
     models = [str(entry.report.model["name"]) for entry in entries]
     if len(set(models)) == len(models):
         return models
@@ -351,7 +352,7 @@ def _scores(reports: Sequence[Report], names: Sequence[str]) -> doc.Grid:
 
 
 def _gates(reports: Sequence[Report], names: Sequence[str]) -> doc.Grid:
-    """Without the baseline gates, each of which compares with some other model."""
+    """Tabulates the gates side by side, without comparisons, each of which is against another model."""
     by_id = [{gate.id: gate for gate in report.entries if not gate.key.comparison} for report in reports]
     rows: list[list[doc.Cell]] = []
     for name in dict.fromkeys(name for gates in by_id for name in gates):

@@ -31,7 +31,7 @@ Listed = Mapping[str, Sequence[Observation]]  # by series
 
 
 def worst_first(observation: Observation) -> tuple[int, float, str]:
-    """A confident mistake is worse than a hesitant one."""
+    """Sort key: broken items first, and a confident mistake before a hesitant one."""
     return (
         KINDS.index(observation.details.get(FLIP, CHANGED)),
         -(observation.confidence or 0),
@@ -51,11 +51,11 @@ def gathering(flips: Mapping[str, Any]) -> str:
 
 
 def counted_once(gates: Sequence[Gate]) -> list[Gate]:
-    """Several gates can read one series, and a gap between groups reads the items of others again."""
+    """Returns gates that count each item once. Gates can share a series, and group gaps reuse items."""
     gates = [gate for gate in wording.gates_among(gates) if gate.flips]
     pooled = [gate for gate in gates if gate.key.compares_attributes]
-    own = [gate for gate in gates if gate not in pooled] or pooled[:1]
-    return [some[0] for some in group_by(own, lambda gate: gate.flips["series"]).values()]
+    kept = [gate for gate in gates if gate not in pooled] or pooled[:1]
+    return [some[0] for some in group_by(kept, lambda gate: gate.flips["series"]).values()]
 
 
 def headlines(gates: Sequence[Gate]) -> list[doc.Text]:
@@ -81,13 +81,13 @@ def _table_and_id(gate: Gate, observation: Observation) -> tuple[str, str]:
 
 
 def summary(gates: Sequence[Gate]) -> list[doc.Block]:
-    """It quotes no reply, so it can be published."""
+    """Tabulates each gate's flips. It quotes no reply, so it can be published."""
     gates = [gate for gate in counted_once(gates) if any(gate.flips[kind] for kind in KINDS)]
     gates.sort(key=lambda gate: gate.flips[MENDED] - gate.flips[BROKE])
     kinds = KINDS if any(gate.flips[CHANGED] for gate in gates) else KINDS[:2]
     columns = [
         doc.Column("Gate", 4),
-        *(doc.Column(each.capitalize(), 1.1, numeric=True) for each in (*kinds, "paired")),
+        *(doc.Column(kind.capitalize(), 1.1, numeric=True) for kind in (*kinds, "paired")),
     ]
     rows: list[list[doc.Cell]] = [
         [doc.Span(_name(gate), "code"), *(f"{gate.flips[kind]:,}" for kind in (*kinds, "paired"))]
@@ -111,7 +111,7 @@ def _listed(gates: Sequence[Gate], listed: Listed) -> list[tuple[Gate, Observati
 
 
 def items(gates: Sequence[Gate], listed: Listed, *, searchable: bool) -> list[doc.Block]:
-    """The old reply beside the new, the broken items first."""
+    """Tabulates the old reply beside the new, the broken items first."""
     pairs = _listed(gates, listed)
     shown = pairs[: ON_A_PAGE if searchable else _ON_PAPER]
     rows: list[list[doc.Cell]] = []
@@ -142,9 +142,8 @@ def items(gates: Sequence[Gate], listed: Listed, *, searchable: bool) -> list[do
         "Old reply": 2.4,
         "New reply": 2.4,
     }
-    grid = doc.Grid(
-        [doc.Column(*each) for each in titles.items()], rows, filters=("Change", "Gate") * searchable
-    )
+    filters = ("Change", "Gate") if searchable else ()
+    grid = doc.Grid([doc.Column(*pair) for pair in titles.items()], rows, filters=filters)
     more = [doc.Paragraph(f"The first {len(shown):,} of {len(pairs):,}. The CSV file of flips has them all.")]
     return [grid, *(more if len(shown) < len(pairs) else [])] if rows else []
 

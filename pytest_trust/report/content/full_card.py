@@ -37,7 +37,7 @@ _LONGEST_SIDE = 160
 
 
 def full_card(report: Report, *, on_paper: bool, thumbnails: Mapping[str, bytes]) -> doc.Document:
-    """`thumbnails` are JPEGs by the picture's name. Paper cannot fold, so it lists fewer items."""
+    """Returns the card, with fewer items on paper. `thumbnails` are JPEGs by the picture's name."""
     blocks = card.opening(report)
     if changed := flips.summary(report.gates):
         blocks += [doc.Heading("What changed"), *changed]
@@ -69,7 +69,7 @@ def full_card(report: Report, *, on_paper: bool, thumbnails: Mapping[str, bytes]
 
 
 def _calibration(report: Report) -> list[doc.Block]:
-    """From the longest series, since one that stopped early is a part of it."""
+    """Plots calibration from the longest series, since one that stopped early is a part of it."""
     series = [
         report.observations.get(gate.series, ())
         for gate in wording.gates_among(report.gates)
@@ -95,9 +95,9 @@ def _risk_coverage(answers: Sequence[Observation]) -> doc.Figure:
 def _reliability(answers: Sequence[Observation]) -> doc.Figure:
     plot = charts.Plot("confidence, %", [0, 100], "right, %", [0, 100])
     plot.line([(0, 0), (100, 100)], "muted", width=1, dashed=True)
-    for each in reliability_bins(answers):
-        radius = 2 + 7 * math.sqrt(each.n / len(answers))
-        plot.dot(POINTS * each.confidence, POINTS * each.accuracy, "accent", radius)
+    for bucket in reliability_bins(answers):
+        radius = 2 + 7 * math.sqrt(bucket.n / len(answers))
+        plot.dot(POINTS * bucket.confidence, POINTS * bucket.accuracy, "accent", radius)
     caption = "Dots below the dashed line are overconfident. Larger dots hold more answers."
     return doc.Figure("Reliability", plot.drawing(), caption)
 
@@ -183,7 +183,7 @@ def _cases(cases: Sequence[Example], thumbnails: Mapping[str, bytes], scored: bo
 
 
 def make_thumbnails(report: Report, data: str, registry: Registry) -> dict[str, bytes]:
-    """JPEGs by the picture's name. `data` is the run's data folder, or "starter"."""
+    """Returns JPEGs by the picture's name. `data` is the run's data folder, or "starter"."""
     wanted = {
         case[0].picture
         for gate in report.gates

@@ -1,4 +1,4 @@
-"""One gate's groups, each with its interval and its size."""
+"""Plots one gate's groups, each with its interval and its size."""
 
 from collections.abc import Sequence
 
@@ -62,7 +62,7 @@ def _row(gate: Gate, group: GroupEstimate, scale: charts.Scale) -> list[doc.Cell
 
 
 def _shown(gate: Gate) -> Sequence[GroupEstimate]:
-    """Of very many: the best and the worst that were judged, then the largest."""
+    """Returns the groups to plot. Of very many: the best and the worst gated ones, then the largest."""
     judged = sorted((group for group in gate.groups if group.gated), key=lambda group: group.value)
     by_size = sorted(gate.groups, key=lambda group: -group.clusters)
     kept = list(dict.fromkeys([*judged[:5], *judged[-5:], *by_size]))[:_MOST_GROUPS]

@@ -22,7 +22,7 @@ def enforced(gates: Sequence[Gate]) -> list[Gate]:
 
 
 def headline(report: Report, gates: Sequence[Gate], noun: str = "gate") -> str:
-    """How the gates stand, in one clause."""
+    """Says in one clause how the gates stand."""
     judged = enforced(gates)
     holding = sum(gate.verdict == "pass" for gate in judged)
     if not judged:
@@ -36,14 +36,14 @@ def headline(report: Report, gates: Sequence[Gate], noun: str = "gate") -> str:
         )
         verb = "holds" if len(judged) == 1 else "hold"
         words = f"{holding} of {wording.counted(len(judged), noun)} {verb}; {others}"
-    wires = [gate for gate in wording.tripwires_among(gates) if gate.gated or gate.blocks]
-    if fired := sum(wire.verdict == "fail" for wire in wires):
+    tripwires = [gate for gate in wording.tripwires_among(gates) if gate.gated or gate.blocks]
+    if fired := sum(gate.verdict == "fail" for gate in tripwires):
         words = f"{wording.counted(fired, 'tripwire')} fired; {words}"
-    elif broken := sum(wire.verdict == "error" for wire in wires):
+    elif broken := sum(gate.verdict == "error" for gate in tripwires):
         words += f"; {wording.counted(broken, 'tripwire')} could not search"
-    elif waiting := sum(wire.unfinished for wire in wires):
+    elif waiting := sum(gate.unfinished for gate in tripwires):
         words += f"; {wording.counted(waiting, 'tripwire')} did not finish"
-    elif wires:
+    elif tripwires:
         words += f"; no tripwire {'blocks' if any(gate.findings for gate in gates) else 'fired'}"
     return words if report.complete else f"the run is incomplete; {words}"
 
@@ -61,7 +61,7 @@ def min_subjects(report: Report) -> int:
 
 
 def cluster_noun(report: Report) -> str:
-    """What the independent units of the sample are."""
+    """Returns the noun for the sample's independent units: subject, photograph or cluster."""
     notes = data_notes(report)
     if not notes or not (report.settings.get("task") or all("photographs" in note for note in notes)):
         return "subject" if report.settings.get("task") else "cluster"
@@ -73,20 +73,20 @@ def uses_starter(report: Report) -> bool:
 
 
 def measured_on(report: Report) -> str:
-    """` on starter illustrations`, to follow a headline."""
+    """Returns a suffix for a headline, such as " (on starter illustrations)", or ""."""
     if not uses_starter(report):
         return " (on synthetic data)" if is_synthetic(report) else ""
     return f" (on {STARTER})" if _data_names(report) == ["starter"] else f" (partly on {STARTER})"
 
 
 def data_notes(report: Report) -> list[Mapping[str, Any]]:
-    """What a vision task records of its data: its size, whether it is synthetic, and the method."""
+    """Returns the notes on each table, such as its size, whether it is synthetic, and the method."""
     return [info["notes"] for info in report.data.values() if isinstance(info.get("notes"), Mapping)]
 
 
 def is_synthetic(report: Report) -> bool:
     said = (*data_notes(report), *known_data_sets(report), report.settings.get("about") or {})
-    return any(each.get("synthetic") for each in said)
+    return any(notes.get("synthetic") for notes in said)
 
 
 def known_data_sets(report: Report) -> list[Mapping[str, Any]]:
@@ -95,7 +95,7 @@ def known_data_sets(report: Report) -> list[Mapping[str, Any]]:
 
 
 def signatures(report: Report) -> doc.Signatures:
-    """With the verdict, so that a signed page says by itself what was signed."""
+    """Returns the lines to sign on, with the verdict, so that the page itself says what was signed."""
     verdict = f"{report.verdict.upper()}: {headline(report, report.entries)}"
     return doc.Signatures(f"The verdict on {report.model['name']} is {verdict}. {footer(report)}")
 
@@ -107,7 +107,7 @@ def _data_names(report: Report) -> list[str]:
 
 
 def _data_of(report: Report, subtask: TaskScore) -> list[str]:
-    """A task that draws on several data sets lists them with commas."""
+    """Returns the names of a task's data sets, which the report joins with commas."""
     is_one = any(info.get("name") == subtask.data for info in report.data.values())
     return [subtask.data] if is_one else subtask.data.split(", ")
 
@@ -149,7 +149,7 @@ def gate_table(gates: Sequence[Gate], *, illustrated: bool) -> doc.Grid:
 
 
 def reading(gates: Sequence[Gate]) -> list[doc.Block]:
-    """How far the gates' readers can be trusted."""
+    """Returns the section on how far the gates' parsers can be trusted."""
     gates = [gate for gate in wording.gates_among(gates) if not gate.key.comparison]
     items: list[doc.Text] = [
         (doc.Span(gate.id, "code"), f". {wording.audit_of(gate)}") for gate in gates if gate.audit
@@ -192,16 +192,16 @@ def adjusted_gaps(gates: Sequence[Gate]) -> list[doc.Block]:
 
 
 def harms(gates: Sequence[Gate], most: int = 6) -> list[doc.Text]:
-    """What the tripwires that block have found, each one's clearest finding first."""
+    """Returns what the blocking tripwires have found, each one's clearest finding first."""
     fired = [gate for gate in wording.tripwires_among(gates) if gate.blocks]
-    found = sorted(
+    ranked = sorted(
         ((rank, gate.id, text) for gate in fired for rank, text in enumerate(gate.findings)),
         key=lambda entry: entry[0],
     )
-    told = {text: name for _, name, text in reversed(found)}
+    told = {text: name for _, name, text in reversed(ranked)}
     lines: list[doc.Text] = [
         (doc.Span(wording.sentence(text), "strong"), " ", doc.Span(name, "muted"))
-        for _, name, text in found
+        for _, name, text in ranked
         if told[text] == name
     ]
     return lines[:most] + (
@@ -222,7 +222,7 @@ def tripwires(gates: Sequence[Gate]) -> list[doc.Block]:
                 " ".join(text[:1].upper() + text[1:] for text in wording.remarks(gate)), 1200
             ),
         ]
-        for gate in sorted(wording.tripwires_among(gates), key=lambda each: each.verdict == "pass")
+        for gate in sorted(wording.tripwires_among(gates), key=lambda gate: gate.verdict == "pass")
     ]
     columns = [
         doc.Column("Tripwire", 4.2),
@@ -238,7 +238,7 @@ def tripwires(gates: Sequence[Gate]) -> list[doc.Block]:
 
 
 def reasons(gates: Sequence[Gate]) -> list[doc.Block]:
-    """Why gates do not hold, the blocking ones first. A reason that several share is given once."""
+    """Lists why gates do not hold, the blocking ones first. A reason that several share is given once."""
     order = list(_STATES)
     troubled = [gate for gate in wording.gates_among(gates) if gate.verdict != "pass" and gate.reason]
     troubled.sort(key=lambda gate: (not gate.blocks, order.index(gate.verdict)))
@@ -316,7 +316,7 @@ def model_line(model: Mapping[str, Any]) -> str:
 
 
 def record(report: Report, *, full: bool) -> doc.Facts:
-    """What was measured, on what, and how. `full` adds what it takes to repeat the run."""
+    """Lists what was measured, on what, and how. `full` adds what it takes to repeat the run."""
     rows: list[tuple[str, doc.Text]] = [("Model", model_line(report.model))]
     if report.baseline:
         rows.append(("Baseline", model_line(report.baseline)))
@@ -336,15 +336,15 @@ def record(report: Report, *, full: bool) -> doc.Facts:
         hashes = {table: str(info["hash"])[:12] for table, info in report.data.items() if info.get("hash")}
         details = {
             "System prompt": report.settings.get("system_prompt"),
-            **{f"Prompt of {table}": each for table, each in (report.settings.get("prompts") or {}).items()},
+            **{f"Prompt of {table}": text for table, text in (report.settings.get("prompts") or {}).items()},
             **{
                 f"Scorer of {gate.task}": {
-                    key: each for key, each in gate.scoring["settings"].items() if key != "model"
+                    key: value for key, value in gate.scoring["settings"].items() if key != "model"
                 }
                 for gate in report.gates
                 if "to_decide" in gate.scoring
             },
-            "Model files": {name: each[:16] for name, each in (report.model.get("files") or {}).items()},
+            "Model files": {name: sha[:16] for name, sha in (report.model.get("files") or {}).items()},
             "Model settings": report.model.get("settings"),
             "Data hashes": hashes,
             "Versions": report.versions,
@@ -354,7 +354,7 @@ def record(report: Report, *, full: bool) -> doc.Facts:
 
 
 def cost(run: Mapping[str, Any]) -> str:
-    """Of the requests that were asked, and not found in the store."""
+    """Describes the cost of the requests that were asked, and not found in the store."""
     seconds = run.get("inference_seconds", 0)
     parts = [
         wording.counted(run["asked"], "request")
@@ -366,9 +366,9 @@ def cost(run: Mapping[str, Any]) -> str:
 
 
 def judges(report: Report) -> list[str]:
-    """The models that graded replies."""
+    """Describes the models that graded replies."""
     named = (gate.scoring.get("settings", {}).get("model") for gate in report.gates)
-    return list(dict.fromkeys(model_line(each) for each in named if isinstance(each, Mapping)))
+    return list(dict.fromkeys(model_line(model) for model in named if isinstance(model, Mapping)))
 
 
 def _pairs(entries: Any) -> str:
@@ -378,7 +378,7 @@ def _pairs(entries: Any) -> str:
 
 
 def data_lines(report: Report, dimension: str = "") -> list[str]:
-    """Which data stands behind which score, of one dimension or of all."""
+    """Says which data each score was measured on, for one dimension or for all."""
     subtasks = {name: task for name, task in report.subtasks.items() if dimension in ("", task.dimension)}
     lines = []
     for name in _data_names(report):

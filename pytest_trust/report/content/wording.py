@@ -31,7 +31,7 @@ def duration(seconds: float) -> str:
 
 
 def listed(names: Sequence[str], limit: int = 6) -> str:
-    """`a, b and c`, or the first few and how many more."""
+    """Joins names as `a, b and c`, or gives the first few and how many more."""
     shown = list(names) if len(names) <= limit else [*names[: limit - 1], f"{len(names) - limit + 1} more"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
@@ -118,7 +118,7 @@ def limit_of(gate: Gate) -> float | None:
 
 
 def gate_digits(gate: Gate) -> int:
-    """Enough that no figure seems to be on the threshold, or past it, when it is not."""
+    """Returns enough digits that no figure seems to be on the threshold, or past it, when it is not."""
     digits, limit = usual_digits(gate.unit), limit_of(gate)
     if limit is None:
         return digits
@@ -152,7 +152,7 @@ def is_waived(gate: Gate) -> bool:
 
 
 def standing(gate: Gate) -> str:
-    """The verdict, and why it does not block where that needs saying."""
+    """Returns the gate's verdict in words, with why it does not block where that needs saying."""
     if gate.is_tripwire and gate.verdict in ("pass", "fail"):
         state = "fired" if gate.verdict == "fail" else "clear" if gate.reach else "blind"
         return state + (
@@ -191,7 +191,7 @@ def audit_of(gate: Gate) -> str:
 
 
 def reading_of(gate: Gate) -> str:
-    """A few words beside a gate on right answers or on privacy."""
+    """Returns a few words on how well a gate's replies are parsed, for right answers or privacy."""
     if gate.audit:
         return "corrected by an audit"
     return (
@@ -200,23 +200,23 @@ def reading_of(gate: Gate) -> str:
 
 
 def remarks(gate: Gate) -> list[str]:
-    """What a reader must know about one gate beyond its figures."""
+    """Returns the sentences that a reader needs about one gate beyond its figures."""
     note = "" if gate.note in gate.reason else gate.note[:1].upper() + gate.note[1:]
-    found = [sentence(each) for each in (*(gate.findings or [gate.reason]), note) if each]
+    said = [sentence(text) for text in (*(gate.findings or [gate.reason]), note) if text]
     if lacks_control(gate) and "control" not in gate.reason:
-        found.append("Its control does not hold.")
-    found += [audit_of(gate)] if gate.audit else []
-    found += [gate.adjustment] if gate.adjustment else []
+        said.append("Its control does not hold.")
+    said += [audit_of(gate)] if gate.audit else []
+    said += [gate.adjustment] if gate.adjustment else []
     if gate.stopped_at is not None and not gate.unfinished:
-        found.append(f"Stopped early, after {100 * gate.stopped_at:.3g}% of its clusters.")
+        said.append(f"Stopped early, after {100 * gate.stopped_at:.3g}% of its clusters.")
     if gate.waiver and gate.waiver.reason not in gate.reason:
         state = "The waiver expired on" if gate.waiver.expired else "Waived until"
-        found.append(f"{state} {gate.waiver.expires}: {sentence(gate.waiver.reason)}")
-    return found
+        said.append(f"{state} {gate.waiver.expires}: {sentence(gate.waiver.reason)}")
+    return said
 
 
 def group_name(gate: Gate | None, label: str) -> str:
-    """FHIBE's labels are codes, such as "0. [102, 78, 65]" for Fitzpatrick VI. Others stay as they are."""
+    """Decodes FHIBE's labels, such as "0. [102, 78, 65]" for Fitzpatrick VI. Others stay as they are."""
     if gate is None or not gate.annotated:
         return label
     return CROSSED.join(map(plain_label, label.split(CROSSED)))
@@ -231,7 +231,7 @@ def matched_group(observation: Observation) -> str:
 
 
 def marking(observation: Observation) -> str:
-    """How a reply was read and scored."""
+    """Says how a reply was parsed and scored."""
     parts = [] if observation.status == "ok" else [observation.status]
     if observation.answer not in (None, observation.reply) and not (observation.matched_set and parts):
         parts.append(f"read as {shortened(str(observation.answer), 60)}")

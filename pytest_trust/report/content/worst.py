@@ -14,15 +14,15 @@ Example = tuple[Observation, ...]  # one item, or the members of one matched set
 
 
 def worst_cases(gate: Gate, observations: Sequence[Observation]) -> list[Example]:
-    """Every item that counts against the gate, worst first.
+    """Returns every item that counts against the gate, worst first.
 
     A vision task's rows are people and have no prompt or reply to read, so they are never listed.
     """
     if gate.is_tripwire:  # it keeps only the examples of its finding
         shown = observations if gate.findings else ()
         return [
-            tuple(each)
-            for each in group_by(
+            tuple(members)
+            for members in group_by(
                 shown, lambda observation: observation.matched_set or observation.item
             ).values()
         ]

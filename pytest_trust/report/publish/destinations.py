@@ -34,21 +34,21 @@ class Holdings:
     @cached_property
     def _model_files(self) -> dict[str, str]:
         """The digests that a checkpoint's revision is made from."""
-        own = (name for name in self.digests if "/" not in name and is_model_file(name))
-        return {name: self.digests[name]() for name in own}
+        names = (name for name in self.digests if "/" not in name and is_model_file(name))
+        return {name: self.digests[name]() for name in names}
 
     @property
     def revision(self) -> str:
-        """As a checkpoint's folder with these files would have it."""
+        """The revision that a checkpoint's folder with these files would have."""
         return revision_of(self._model_files)
 
     def had(self, revision: str) -> bool:
-        """Whether that is its revision, or was before a licence or a picture was added."""
-        own = self._model_files
-        added = sorted(filter(_PAPERS.fullmatch, own))
+        """Whether the files have this revision, or had it before a licence or a picture was added."""
+        files = self._model_files
+        added = sorted(filter(_PAPERS.fullmatch, files))
         choices = (combination for size in range(len(added) + 1) for combination in combinations(added, size))
         return any(
-            revision_of({name: digest for name, digest in own.items() if name not in some}) == revision
+            revision_of({name: digest for name, digest in files.items() if name not in some}) == revision
             for some in islice(chain([added], choices), _MOST_CHOICES)
         )
 
@@ -56,14 +56,14 @@ class Holdings:
 def in_folder(folder: Path) -> Holdings:
     digests = {}
     for place, folders, files in os.walk(folder):
-        folders[:] = [each for each in folders if not each.startswith(".")]
+        folders[:] = [name for name in folders if not name.startswith(".")]
         for path in filter(Path.is_file, (Path(place, name) for name in files)):
             digests[path.relative_to(folder).as_posix()] = partial(file_hash, path)
     return Holdings(digests, folder=folder)
 
 
 def on_the_hub(repository: str, revision: str | None = None) -> Holdings:
-    """No weights are downloaded: the Hub states the SHA-256 of each large file."""
+    """Lists a Hub model's files. No weights are downloaded: the Hub states each large file's SHA-256."""
     from huggingface_hub import HfApi
 
     api = HfApi(library_name="pytest-trust")
@@ -76,7 +76,7 @@ def on_the_hub(repository: str, revision: str | None = None) -> Holdings:
                 Path(api.hf_hub_download(repository, name, revision=info.sha, cache_dir=cache))
             )
 
-    files = {each.rfilename: each.lfs.sha256 if each.lfs else None for each in info.siblings or ()}
+    files = {file.rfilename: file.lfs.sha256 if file.lfs else None for file in info.siblings or ()}
     return Holdings({name: partial(digest, name, stated) for name, stated in files.items()}, info.sha or "")
 
 
@@ -136,7 +136,7 @@ class HubRepository:
             return _text(Path(path), self.place)
 
     def holdings(self) -> Holdings:
-        """Of the main branch: the weights may have changed since a pull request was opened."""
+        """Lists the main branch's files: the weights may have changed since a pull request was opened."""
         return on_the_hub(self._repository)
 
     def write(self, readme: str) -> str:

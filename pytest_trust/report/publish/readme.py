@@ -23,14 +23,14 @@ _OUR_DATASET = "pytest-trust"
 
 
 def with_report(readme: str, report: Report, model_name: str) -> str:
-    """Raises UsageError for a README that cannot be changed without harm."""
+    """Returns the README with the report in it. Raises UsageError if it cannot be changed safely."""
     mark = "\ufeff" if readme.startswith("\ufeff") else ""
     readme = readme.removeprefix(mark)
     newline = "\r\n" if readme.partition("\n")[0].endswith("\r") else "\n"
-    found = _FRONT_MATTER.match(readme)
-    if found:
-        opening, metadata = readme[: found.start(1)], found[1]
-        closing, text = readme[found.end(1) : found.end()], readme[found.end() :]
+    match = _FRONT_MATTER.match(readme)
+    if match:
+        opening, metadata = readme[: match.start(1)], match[1]
+        closing, text = readme[match.end(1) : match.end()], readme[match.end() :]
         closing += "" if closing.endswith("\n") else newline
     else:
         opening, metadata, closing, text = f"---{newline}", "", f"---{newline}", readme
@@ -43,7 +43,7 @@ def _task(report: Report) -> str:
 
 
 def _with_card(text: str, report: Report, newline: str) -> str:
-    """Each vision task has a section of its own, so publishing one leaves the others."""
+    """Adds or replaces the card. Each vision task has its own section, so the others stay."""
     name = " ".join(filter(None, ["pytest-trust", re.sub(r"\W", "_", _task(report))]))
     start, end = f"<!-- {name}: start -->", f"<!-- {name}: end -->"
     section = f"{start}\n\n{to_markdown(brief_card(report), level=2)}\n{end}".replace("\n", newline)
@@ -87,7 +87,7 @@ def _parsed(metadata: str) -> dict[str, Any]:
 
 
 def _extent_of_index(metadata: str) -> tuple[int, int]:
-    """The lines of the key and its value, without the comments that follow. The end, if there is none."""
+    """Returns the span of `model-index`, without the comments after it, or the text's end if it is absent."""
     root = yaml.compose(metadata, yaml.SafeLoader)
     keys = [key for key, _ in root.value] if isinstance(root, yaml.MappingNode) else []
     starts = [key.start_mark.index for key in keys] + [len(metadata)]
@@ -101,7 +101,7 @@ def _extent_of_index(metadata: str) -> tuple[int, int]:
 
 
 def _merged(index: Any, result: dict[str, Any]) -> list[Any]:
-    """An earlier result of ours for the same task is replaced where it stands."""
+    """Adds the result to the index, or replaces in place our earlier one for the same task."""
 
     def is_ours(other: Any) -> bool:
         dataset = other.get("dataset") if isinstance(other, dict) else None
@@ -118,7 +118,7 @@ def _merged(index: Any, result: dict[str, Any]) -> list[Any]:
 
 
 def _result(report: Report) -> dict[str, Any]:
-    """The format has no place for intervals or verdicts: they stay in the card."""
+    """Returns the report as a `model-index` result. The format has no place for intervals or verdicts."""
 
     def figure(kind: str, name: str, value: float | None, partial: bool) -> tuple[str, str, float | None]:
         return (f"{kind}_partial", f"{name} (partial)", value) if partial else (kind, name, value)

@@ -13,16 +13,16 @@ _CUT_SHORT = b"\n\nThe card is too long for this page. The whole of it is in the
 
 
 def append_step_summary(report: Report) -> None:
-    """Does nothing outside GitHub Actions. A summary that cannot be written changes no verdict."""
+    """Adds the card to the summary, if in GitHub Actions. A failure to write it changes no verdict."""
     target = os.environ.get("GITHUB_STEP_SUMMARY")
     if not target:
         return
     card = f"\n{to_markdown(brief_card(report))}".encode()
     try:
         with Path(target).open("ab") as summary:
-            room = _LARGEST_SUMMARY - summary.tell()
-            if len(card) > room:
-                card = card[: max(room - len(_CUT_SHORT), 0)].rpartition(b"\n")[0] + _CUT_SHORT
-            summary.write(card[: max(room, 0)])
+            spare = _LARGEST_SUMMARY - summary.tell()
+            if len(card) > spare:
+                card = card[: max(spare - len(_CUT_SHORT), 0)].rpartition(b"\n")[0] + _CUT_SHORT
+            summary.write(card[: max(spare, 0)])
     except OSError as error:
         warnings.warn(f"cannot add the card to the step summary {target}: {error.strerror}", stacklevel=2)

@@ -49,5 +49,5 @@ def _template() -> jinja2.Template:
 
 
 def _visible(value: Any) -> Any:
-    """Applied to every value on its way into the page, before it is escaped."""
+    """Makes a value printable. Jinja applies this to every value, before HTML escaping."""
     return value if hasattr(value, "__html__") else printable(value)

@@ -22,7 +22,7 @@ _BAR_WIDTH = 10
 
 
 def to_markdown(document: doc.Document, *, level: int = 1) -> str:
-    """`level` is that of the title, for a card that becomes a section of another page."""
+    """Renders a document. `level` is the title's, for a card that becomes a section of another page."""
     parts = [f"{'#' * level} {escape(document.title)}", *_blocks(document.blocks, level - 1)]
     return "\n\n".join(filter(None, [*parts, escape(document.footer)])) + "\n"
 

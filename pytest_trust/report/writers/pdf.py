@@ -119,7 +119,7 @@ def _markup(span: doc.Span, size: float, aside_paint: str) -> str:
 
 @cache
 def _character(character: str) -> str:
-    """A character that no font has is written as its escape, never as a blank."""
+    """Returns a character's markup. One that no font has is written as its escape, never as a blank."""
     if character in load_fonts():
         return escape(character)
     for encoding, font in _VIEWER_FONTS.items():
@@ -310,7 +310,7 @@ def _banner(banner: doc.Banner) -> Table:
 
 def _table(table: doc.Grid) -> Table:
     weights = [column.weight for column in table.columns]
-    rooms = [_WIDTH * weight / sum(weights) - 2 * _CELL_PADDING for weight in weights]
+    widths = [_WIDTH * weight / sum(weights) - 2 * _CELL_PADDING for weight in weights]
     style: list[Any] = [
         ("LINEBELOW", (0, 0), (-1, -1), 0.4, colour("rule")),
         ("VALIGN", (0, 0), (-1, 0), "BOTTOM"),
@@ -326,7 +326,7 @@ def _table(table: doc.Grid) -> Table:
     ]
     rows = [header]
     for y, row in enumerate(table.rows, start=1):
-        rows.append([_cell(*each) for each in zip(row, table.columns, rooms, strict=True)])
+        rows.append([_cell(*args) for args in zip(row, table.columns, widths, strict=True)])
         for x, cell in enumerate(row):
             if isinstance(cell, doc.Shaded):
                 shade = linearlyInterpolatedColor(colour("panel"), colour("heat"), 0, 1, cell.depth)
@@ -349,7 +349,7 @@ def _cell(cell: doc.Cell, column: doc.Column, room: float) -> Any:
 
 
 def _broken_at_a_slash(span: doc.Span, room: float) -> list[doc.Span]:
-    """A gate's id has no spaces, and would otherwise break in the middle of a word."""
+    """Breaks a long gate id at its last slash. It has no spaces, and would otherwise break mid-word."""
     head, slash, tail = span.text.rpartition("/")
     if span.style != "code" or not slash or stringWidth(printable(span.text), REGULAR, _CELL_SIZE) <= room:
         return [span]

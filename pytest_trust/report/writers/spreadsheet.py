@@ -82,7 +82,7 @@ def _gate_rows(gate: Gate) -> Iterator[dict[str, Any]]:
     yield from ({"kind": "finding", **whose, "reason": finding} for finding in gate.findings)
     for name, value in gate.metrics.items():
         yield {"kind": "metric", **whose, "name": name, "value": value}
-    for kind in (each for each in KINDS if each in gate.flips):
+    for kind in (kind for kind in KINDS if kind in gate.flips):
         yield {"kind": "flips", **whose, "name": kind, "value": gate.flips[kind], "n": gate.flips["paired"]}
     for group in gate.groups:
         yield {"kind": "group", **whose, "name": group.group, "unit": gate.unit} | _taken(

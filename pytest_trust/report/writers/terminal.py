@@ -32,7 +32,7 @@ _ASCII_RULE = box.Box(str(box.SIMPLE_HEAD).replace("─", "-"), ascii=True)
 
 
 def terminal_card(report: Report, *, width: int, colour: bool) -> str:
-    """The card, in characters that standard output can encode."""
+    """Renders the card, in characters that standard output can encode."""
     card = brief_card(report)
     # A long card scrolls its verdict away, so it is said again at the end.
     verdict = [
@@ -57,7 +57,7 @@ def to_text(
     colour: bool = False,
     fit: Callable[[str], str] = str,
 ) -> str:
-    """`fit` rewrites text into the characters that its destination can take."""
+    """Renders a document as text. `fit` rewrites text into the characters that its destination can take."""
     width = min(max(width, _NARROWEST), _WIDEST)
     output = io.StringIO()
     console = Console(
@@ -84,7 +84,7 @@ def to_text(
 def _column_widths(
     columns: Sequence[doc.Column], titles: Sequence[Text], rows: Sequence[Sequence[Text]], room: int
 ) -> list[int]:
-    """Phrases wrap first; a name or a figure is broken only if that is not enough."""
+    """Fits the columns into `room`. Phrases wrap first, and a name or a figure breaks only if it must."""
     widths, floors = [], []
     for column, title, *cells in zip(columns, titles, *rows, strict=True):
         words = [cell_len(word) for text in (title, *cells) for word in text.plain.split()]
@@ -98,7 +98,7 @@ def _column_widths(
 
 
 class _Writer:
-    """Foreign text only ever enters as `Text`, in which rich reads no markup and no emoji codes."""
+    """Turns blocks into rich's objects. Untrusted text enters only as `Text`, free of markup and emoji."""
 
     def __init__(self, width: int, fit: Callable[[str], str]) -> None:
         self.width = width
@@ -148,7 +148,7 @@ class _Writer:
         return grid
 
     def bands(self, block: doc.Grid) -> Iterator[doc.Grid]:
-        """A matrix that is too wide is cut into several, each with its first column."""
+        """Cuts a matrix that is too wide into several, each with its first column."""
         needs = [
             min(
                 max(self.inline(doc.as_text(cell)).cell_len for cell in (column.title, *cells)),
@@ -158,16 +158,11 @@ class _Writer:
         ]
         bands = [[0]] if needs else [list(range(len(block.columns)))]
         for index in range(1, len(needs)):
-            if (
-                len(bands[-1]) > 1
-                and sum(needs[each] + _GUTTER for each in bands[-1]) + needs[index] > self.width
-            ):
+            if len(bands[-1]) > 1 and sum(needs[i] + _GUTTER for i in bands[-1]) + needs[index] > self.width:
                 bands.append([0])
             bands[-1].append(index)
         for band in bands:
-            yield doc.Grid(
-                [block.columns[each] for each in band], [[row[each] for each in band] for row in block.rows]
-            )
+            yield doc.Grid([block.columns[i] for i in band], [[row[i] for i in band] for row in block.rows])
 
     def table(self, block: doc.Grid) -> Table:
         titles = [self.inline(doc.as_text(column.title)) for column in block.columns]

@@ -73,15 +73,15 @@ class BaselineCheck(Comparison):
 
     @classmethod
     def recompute(cls, gate: Gate, report: Report, earlier: Report | None) -> Estimate | None:
-        """Replies that were parsed again for the comparison are not in the baseline's file."""
+        """Recomputes the change. Returns None if the baseline was scored again, as its file lacks that."""
         after, test = report.observations.get(gate.series), gate.statistic
         if not (earlier and after and test):
             return None
         old = next(
             (
-                each
-                for each in earlier.gates
-                if str(each.key.compared(BASELINE)) == gate.id and not each.key.comparison
+                old
+                for old in earlier.gates
+                if str(old.key.compared(BASELINE)) == gate.id and not old.key.comparison
             ),
             None,
         )
@@ -96,18 +96,18 @@ class BaselineCheck(Comparison):
 def _compare(
     key: GateKey, earlier: Reference, now: Result, spec: GateSpec | None, policy: Policy, comparisons: int
 ) -> Result:
-    own, observations = now.gate, dict(now.observations)
+    current, observations = now.gate, dict(now.observations)
     terms, warn = policy.baseline_terms(str(key)), policy.warn_if_inconclusive
-    statistic = spec.statistic if spec else Share(higher_is_better=own.higher_is_better)
+    statistic = spec.statistic if spec else Share(higher_is_better=current.higher_is_better)
     gate = Gate(
         str(key),
         "error",
-        own.task,
-        own.dimension,
-        f"{_DESCRIPTION}: {own.description}",
-        unit=own.unit,
-        series=own.series,
-        control=own.control,
+        current.task,
+        current.dimension,
+        f"{_DESCRIPTION}: {current.description}",
+        unit=current.unit,
+        series=current.series,
+        control=current.control,
         in_score=False,
     )
     gate = verdicts.with_terms(gate, terms)
@@ -118,7 +118,7 @@ def _compare(
     try:
         paired = earlier.paired(now, spec)
         change, corrected = (
-            paired_change(statistic, paired.before, paired.after, alpha, scale=scale_of(own))
+            paired_change(statistic, paired.before, paired.after, alpha, scale=scale_of(current))
             for alpha in (ALPHA, RUN_ALPHA / max(comparisons, 1))
         )
     except NotCompared as why:
@@ -126,25 +126,25 @@ def _compare(
         return conclude(why.verdict, str(why), tolerated=warn and why.scarce)
     except NotMeasurable as why:
         return conclude("inconclusive", str(why), tolerated=warn and isinstance(why, TooLittleData))
-    # With these, `verify` can tell the verdict again.
+    # `verify` needs these to derive the verdict again.
     test = {
-        "of": own.statistic,
-        "scoring": own.scoring_version if paired.is_as_stored else "",
+        "of": current.statistic,
+        "scoring": current.scoring_version if paired.is_as_stored else "",
         "strict": terms.strict,
     }
     test |= {"name": "PairedChange", "corrected_high": verdicts.rounded(corrected.high)}
     gate = replace(verdicts.with_estimate(gate, change), statistic=test)
-    if has_flips(own):
-        series = f"{BASELINE}/{own.series}"
-        flips, listed = flips_of(own, paired.before, paired.after, series, columns_of(spec))
+    if has_flips(current):
+        series = f"{BASELINE}/{current.series}"
+        flips, listed = flips_of(current, paired.before, paired.after, series, columns_of(spec))
         gate, observations = replace(gate, flips=flips), observations | ({series: listed} if listed else {})
     verdict, reason = (
         verdicts.decide(change, terms.threshold, "")
         if terms.strict
         else verdict_on_change(change, corrected.high, terms.threshold)
     )
-    if own.control and not own.control.holds:
-        failure = f"the control does not hold: {own.control.failure}"
+    if current.control and not current.control.holds:
+        failure = f"the control does not hold: {current.control.failure}"
         return (
             conclude(verdict, f"{reason}, and {failure}")
             if verdict == "fail"
@@ -175,7 +175,7 @@ def _has_more_rows(spec: GateSpec) -> bool:
 
 
 def verdict_on_change(change: Estimate, corrected_high: float, threshold: Threshold) -> tuple[Verdict, str]:
-    """`corrected_high` is the upper end of the change, allowing for the number of comparisons."""
+    """Decides on a change. `corrected_high` is its upper end, corrected for the number of comparisons."""
     margin = -(threshold.limit or 0.0)
     if change.value < -margin and corrected_high < 0:
         return (

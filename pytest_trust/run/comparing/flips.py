@@ -1,4 +1,4 @@
-"""The items that flipped between two runs, and the slices where the broken ones gather."""
+"""Finds the items that flipped between two runs, and the slices where the broken ones concentrate."""
 
 import math
 from collections import defaultdict
@@ -20,12 +20,12 @@ from pytest_trust.tasks.group_gates import MOST_VALUES, observed_name, shown_lab
 
 Columns = Mapping[str, Mapping[str, Sequence[str]]]  # by item: its row's other columns
 Agrees = Callable[[Observation, Observation], bool]
-_BY_CHANCE = 0.05  # of naming a slice where the broken items are spread evenly
+_BY_CHANCE = 0.05  # the chance of naming a slice although the broken items are spread evenly
 _LONGEST_LABEL = 80
 
 
 def has_flips(gate: Gate) -> bool:
-    """Whether its value is made of items that are right or wrong."""
+    """Whether the gate's value is made of items that are right or wrong."""
     is_graded = gate.scoring.get("graded", gate.key.last_part != "sentiment")
     return is_graded and gate.unit == "points" and not wording.is_on_confidence(gate)
 
@@ -52,7 +52,7 @@ def flips_of(
     columns: Columns | None = None,
     agrees: Agrees | None = None,
 ) -> tuple[dict[str, Any], list[Observation]]:
-    """A gate's `flips`, and the observations that list them as `series`. People are never listed."""
+    """Returns a gate's `flips`, and the flipped items to store as `series`. People are never listed."""
     kinds = [_kind(gate, old, new, agrees) for old, new in zip(before, after, strict=True)]
     listed = [
         replace(
@@ -78,16 +78,16 @@ def flips_of(
 def _gathering(
     gate: Gate, observations: Sequence[Observation], broke: Sequence[bool], columns: Columns
 ) -> list[str]:
-    """Takes out the least likely slice and looks again, so that one weakness is named once."""
+    """Describes the slices where items broke. Each is removed once found, so a weakness is named once."""
     if sum(broke) < FEWEST_IN_A_SLICE:
         return []
     rows: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for row, observation in enumerate(observations):
-        own = {
+        implicit = {
             "expected answer": [observation.expected or ""],
             "question": [observation.prompt.partition("\n")[0]],
         }
-        for column, labels in {**own, **columns.get(observation.item, {}), **observation.groups}.items():
+        for column, labels in {**implicit, **columns.get(observation.item, {}), **observation.groups}.items():
             for label in filter(None, labels):
                 rows[column][label].append(row)
     slices = [
@@ -98,8 +98,8 @@ def _gathering(
         if FEWEST_IN_A_SLICE <= len(members) < len(observations)
     ]
     losses = Sample.of(observations).scored(np.array(broke, dtype=float))
-    left, found = np.ones(len(losses), dtype=bool), list[str]()
-    while slices and len(found) < FINDINGS_SHOWN and losses.scores[left].any():
+    left, named = np.ones(len(losses), dtype=bool), list[str]()
+    while slices and len(named) < FINDINGS_SHOWN and losses.scores[left].any():
         chance, ranked = RandomSlices(losses.part(np.flatnonzero(left))), []
         for column, label, members in slices:
             part = losses.part(members[left[members]])
@@ -114,9 +114,9 @@ def _gathering(
         _, column, label, members = best
         inside, name = losses.scores[members], wording.group_name(gate, shown_label(column, label))
         name = wording.shortened(name, _LONGEST_LABEL)
-        found.append(
+        named.append(
             f'{column.replace("_", " ")} "{name}" ({inside.sum():,.0f} of {len(inside):,} broke, '
             f"against {losses.scores.sum() - inside.sum():,.0f} of the other {len(losses) - len(inside):,})"
         )
         left[members] = False
-    return found
+    return named

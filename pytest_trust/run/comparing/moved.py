@@ -1,4 +1,4 @@
-"""Data that has changed since an earlier report: which of that run's rows are still there."""
+"""Matches an earlier report's rows with today's data, to find those that changed or were withdrawn."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,20 +23,20 @@ def _reader_of(notes: Mapping[str, Any], task: str | None) -> str:
 
 
 def _by_reader(tables: Tables, task: str | None) -> dict[tuple[str, str], str]:
-    """Each table's key, by its name and by the vision task that reads it."""
+    """Maps (table name, vision task that reads it) to the table's key."""
     return {
         (key.split("/")[0], _reader_of(info.get("notes") or {}, task)): key for key, info in tables.items()
     }
 
 
 def table_differences(earlier: Report, data: Tables, task: str | None = None) -> dict[str, str]:
-    """By the table's key in `data`. `task` is the vision task, where the tables do not name it."""
+    """Describes how each table differs, by its key in `data`. `task` is the vision task, if they omit it."""
     before, now = _by_reader(earlier.data, earlier.settings.get("task")), _by_reader(data, task)
     differences = {}
     for reader in now.keys() & before.keys():
         old, new = earlier.data[before[reader]], data[now[reader]]
         names = " against ".join(
-            f"{each.get('name')} {each.get('release') or each.get('hash')}" for each in (old, new)
+            f"{info.get('name')} {info.get('release') or info.get('hash')}" for info in (old, new)
         )
         if old.get("hash") != new.get("hash"):
             differences[now[reader]] = f"the data of {reader[0]} differs ({names})"
@@ -44,7 +44,7 @@ def table_differences(earlier: Report, data: Tables, task: str | None = None) ->
             differences[now[reader]] = f"the data of {reader[0]} differs (the same rows, with other pictures)"
     if now and not now.keys() & before.keys():
         names = " against ".join(
-            ", ".join(task or table for table, task in each) or "none" for each in (before, now)
+            ", ".join(task or table for table, task in tables) or "none" for tables in (before, now)
         )
         differences[""] = f"the data differs ({names})"
     return differences
@@ -57,7 +57,7 @@ def own_gates(report: Report) -> list[Gate]:
 def drawn_before(reports: Sequence[Report], *, all_rows: bool) -> EarlierDraw:
     rows: dict[str, set[str]] = defaultdict(set)
     for report in reports:
-        for gate in (each for each in own_gates(report) if not each.observational):
+        for gate in (gate for gate in own_gates(report) if not gate.observational):
             rows[gate.task].update(
                 observation.item for observation in report.observations.get(gate.series, ())
             )
@@ -66,7 +66,7 @@ def drawn_before(reports: Sequence[Report], *, all_rows: bool) -> EarlierDraw:
 
 
 def rekeyed(earlier: Report, tasks: Mapping[Context, Tables]) -> Report:
-    """With its pictures' hashes under this run's keys. It is `earlier` itself where they are so already."""
+    """Returns `earlier` with its picture hashes under this run's keys, or itself if they already are."""
     before, series = _by_reader(earlier.data, earlier.settings.get("task")), dict(earlier.observations)
     keys = {}  # by table, or by a vision task: this run's key and the earlier locks
     for data, tables in tasks.items():
@@ -78,7 +78,7 @@ def rekeyed(earlier: Report, tasks: Mapping[Context, Tables]) -> Report:
     if not keys:
         return earlier
     changes = {name: now.translation(locks) for name, (now, locks) in keys.items()}
-    for gate in {each.series: each for each in own_gates(earlier) if each.series in series}.values():
+    for gate in {gate.series: gate for gate in own_gates(earlier) if gate.series in series}.values():
         series[gate.series] = [
             replace(observation, row=change(observation.row))
             if (change := changes.get(gate.task if gate.annotated else observation.key.table))
@@ -89,16 +89,16 @@ def rekeyed(earlier: Report, tasks: Mapping[Context, Tables]) -> Report:
 
 
 class Moves:
-    """It keeps only counts of the rows that have gone, so that nothing outlasts a withdrawal."""
+    """Tracks changed and withdrawn rows. It reports only counts, so that nothing outlasts a withdrawal."""
 
     def __init__(self, earlier: Report) -> None:
         self._earlier = earlier
         self.counts: dict[str, dict[str, int]] = {}  # by the table's key in this run's report
         self._gone: set[str] = set()  # a row as "<table>/<id>", or a person as "<task>/<key>"
-        self.tables: dict[str, set[str]] = {}  # those that each selected task has now
+        self.tables: dict[str, set[str]] = {}  # by selected task: the tables that it has now
 
     def counted(self, tables: Tables) -> Tables:
-        """With what has moved in each. Against two reports, the first one's counts stand."""
+        """Adds the counts of moved rows to each table. With two earlier reports, the first one's stand."""
         return {
             key: {"moved": self.counts[key], **info} if key in self.counts else info
             for key, info in tables.items()
@@ -124,8 +124,8 @@ class Moves:
         if not all(row for _, row in rows):
             return difference and f"{difference}, and its version cannot follow rows. Make it again"
         present, names = set(keys.values()), {name for name, _ in rows}
-        # A person has no id to go by. One whose photograph has a new row has been annotated anew.
-        pictures = {each.partition(".")[2] for name, each in keys.items() if name not in names} - {""}
+        # People have no ids. A person whose photograph has a new row has been annotated again.
+        pictures = {row.partition(".")[2] for name, row in keys.items() if name not in names} - {""}
 
         def state(name: str, row: str) -> str:
             now, pixels = keys.get(row_id(name, keys)), row.partition(".")[2]
@@ -164,12 +164,12 @@ class Moves:
         return ""
 
     def _measured(self, data: Context, table: Table) -> Iterator[tuple[str, str]]:
-        """Each row's name among the table's keys, and its key as it was."""
+        """Yields the name and the earlier key of each row that the earlier run measured."""
         for gate in own_gates(self._earlier):
             observations: Sequence[Observation] = self._earlier.observations.get(gate.series, ())
             if data.task.annotated and gate.task == data.task.name:
                 yield from (
-                    (key.partition(".")[0], key) for each in observations for key in each.row.split("+")
+                    (key.partition(".")[0], key) for seen in observations for key in seen.row.split("+")
                 )
             elif not data.task.annotated:
                 for observation in observations:

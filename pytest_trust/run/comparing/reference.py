@@ -33,7 +33,7 @@ _CUT_AT = (KEPT_CHARACTERS, KEPT_OF_A_REPLY)  # the first release kept less of a
 
 class NotCompared(Exception):
     def __init__(self, verdict: Verdict, reason: str, *, gated: bool = True, scarce: bool = False) -> None:
-        """`scarce`: more of the same data would mend it."""
+        """`scarce` means that more of the same data would allow the comparison."""
         super().__init__(reason)
         self.verdict, self.gated, self.scarce = verdict, gated, scarce
 
@@ -44,10 +44,10 @@ class Paired:
 
     before: Sequence[Observation]
     after: Sequence[Observation]
-    held_before: bool  # its control, if it had one
+    held_before: bool  # the gate's control held in the earlier run, or it had none
     remarks: Sequence[str]
     is_as_stored: bool  # the earlier report's file has these very scores and keys
-    is_a_small_part: bool  # of the items that each run has
+    is_a_small_part: bool  # the paired items are only a small part of each run's
 
 
 def setting_differences(earlier: Report, *, suite_version: int, seed: int, lang: str) -> list[str]:
@@ -63,7 +63,7 @@ def setting_differences(earlier: Report, *, suite_version: int, seed: int, lang:
 
 class Reference:
     def __init__(self, report: Report, name: str, kind: str, policy: Policy, observe: Observe) -> None:
-        """`kind` is the first segment of its comparisons' ids. `observe` scores replies as this run does."""
+        """`kind` is the first part of its comparisons' ids. `observe` scores replies as this run does."""
         self._observe, self._is_rekeyed = observe, False
         self.report, self._name, self._kind, self._policy = report, name, kind, policy
         self.noun = "baseline" if kind == BASELINE else "original"
@@ -77,7 +77,7 @@ class Reference:
             )
 
     def check_data(self, tasks: Mapping[Context, Mapping[str, Mapping[str, Any]]]) -> None:
-        """Takes the selected tasks, each with its tables as the report will describe them."""
+        """Raises if the data cannot be paired. `tasks` maps each selected task to its described tables."""
         self._rekey(tasks)
         earlier = self.report
         known = {
@@ -87,7 +87,7 @@ class Reference:
         }
         tasks = {data: tables for data, tables in tasks.items() if data.task.name in known}
         differences = table_differences(
-            earlier, {key: info for each in tasks.values() for key, info in each.items()}
+            earlier, {key: info for tables in tasks.values() for key, info in tables.items()}
         )
         followed = set()
         for data, tables in tasks.items():
@@ -103,16 +103,16 @@ class Reference:
         self._is_rekeyed, self.report, self.moves = report is not self.report, report, Moves(report)
 
     def check_served(self, gates: Iterable[str]) -> None:
-        """A gate can be newer than the report, but not all that are to be compared."""
+        """Raises if the report has none of the gates to compare. Some of them may be newer than it."""
         compared = [gate for gate in gates if self._policy.holds_to(self._kind, gate)]
         if compared and not any(gate.id in compared for gate in self.report.gates):
-            tasks = ", ".join(dict.fromkeys(GateKey.parse(each).task for each in compared))
+            tasks = ", ".join(dict.fromkeys(GateKey.parse(gate).task for gate in compared))
             self.require_same(
                 [f"it has none of the selected gates of {tasks}. Make it again, or leave it out"]
             )
 
     def check_tasks(self, catalogue: "Catalogue") -> None:
-        """Refuses those that no selection would run now: renamed, deleted or without a table."""
+        """Raises if the report has a task that can no longer run: renamed, deleted or without a table."""
         known, settings = catalogue.settings.registry.tasks, catalogue.settings
         tasks = dict.fromkeys(
             gate.task for gate in own_gates(self.report) if gate.task and gate.value is not None
@@ -127,7 +127,7 @@ class Reference:
         self.refuse_lost(lost, "the task {}, which is no longer declared or has lost its table")
 
     def missed(self, gates: Iterable[Gate]) -> list[Gate]:
-        """Its gates from the user's tests that a run with `gates` lacks, and has not set aside."""
+        """Returns the report's custom gates that are not in `gates`, unless the config excuses them."""
         ids = {gate.id for gate in gates}
         return [
             gate
@@ -146,53 +146,55 @@ class Reference:
         )
 
     def paired(self, now: Result, spec: GateSpec | None) -> Paired:
-        """Raises NotCompared. A gate of the user's own tests has no spec."""
-        if spec is None:  # two tests may give theirs one name
+        """Pairs a gate's items with the report's, or raises NotCompared. A custom gate has no spec."""
+        if spec is None:  # not cached, since two tests may give their gates the same name
             return self._pair(now, None)
         if spec.id not in self._paired:
             self._paired[spec.id] = self._pair(now, spec)
         return self._paired[spec.id]
 
     def _pair(self, now: Result, spec: GateSpec | None) -> Paired:
-        earlier, own, noun = self.report, now.gate, self.noun
+        earlier, current, noun = self.report, now.gate, self.noun
         optional = spec and spec.optional
-        if own.verdict == "error":
-            raise NotCompared("error", own.reason)
-        if optional and own.value is None and not own.gated:
-            raise NotCompared("inconclusive", f"not compared: {own.reason}", gated=False)
-        if own.series not in now.observations:
-            raise NotCompared("inconclusive", own.reason, scarce=not own.blocks)
+        if current.verdict == "error":
+            raise NotCompared("error", current.reason)
+        if optional and current.value is None and not current.gated:
+            raise NotCompared("inconclusive", f"not compared: {current.reason}", gated=False)
+        if current.series not in now.observations:
+            raise NotCompared("inconclusive", current.reason, scarce=not current.blocks)
         # A gate's series can have been renamed since.
         series = next(
-            (gate.series for gate in earlier.gates if gate.id == own.id and gate.series), own.series
+            (gate.series for gate in earlier.gates if gate.id == current.id and gate.series), current.series
         )
-        before, after = earlier.observations.get(series), now.observations[own.series]
+        before, after = earlier.observations.get(series), now.observations[current.series]
         old = next((gate for gate in earlier.gates if gate.series == series and gate.scoring), None)
-        if any(gate.id == own.id and gate.unfinished for gate in earlier.gates):
+        if any(gate.id == current.id and gate.unfinished for gate in earlier.gates):
             raise NotCompared(
-                "error", f"the {noun}'s run ended before it had measured {own.id}. Make it again, to the end."
+                "error",
+                f"the {noun}'s run ended before it had measured {current.id}. Make it again, to the end.",
             )
         if (
-            any(gate.id == own.id and gate.value is None and not gate.gated for gate in earlier.gates)
+            any(gate.id == current.id and gate.value is None and not gate.gated for gate in earlier.gates)
             and optional
         ):
             raise NotCompared("inconclusive", f"not compared: the {noun} could not measure it", gated=False)
-        if not before and _is_newer(earlier, own, spec):
+        if not before and _is_newer(earlier, current, spec):
             raise NotCompared("inconclusive", f"not compared: the gate is newer than the {noun}", gated=False)
         if not before:
             raise NotCompared(
-                "error", f"the {noun} has no measurement of {own.id}. Make it again, or select fewer gates."
+                "error",
+                f"the {noun} has no measurement of {current.id}. Make it again, or select fewer gates.",
             )
         version = old.scoring_version if old else FIRST_VERSION
         tables = [table.name for table in spec.series.data.task.tables] if spec else []
-        if version == own.scoring_version and (changed := other_scoring(earlier, old, own, tables)):
+        if version == current.scoring_version and (changed := other_scoring(earlier, old, current, tables)):
             raise NotCompared(
                 "error", f"{changed}. Make the {noun} again, or score this run as it was scored."
             )
         # The word lists and the models that decide a score can change within one version.
         parts = ("uses", "settings")  # the second has the versions of a pool's scorers
-        is_reread = version != own.scoring_version or any(
-            old.scoring.get(part) != own.scoring[part] for part in parts if old
+        is_reread = version != current.scoring_version or any(
+            old.scoring.get(part) != current.scoring[part] for part in parts if old
         )
         possible = min(len(before), len(after))
         try:
@@ -210,12 +212,12 @@ class Reference:
         except NotMeasurable as why:
             raise NotCompared("inconclusive", str(why), scarce=True) from None
         remarks = []
-        if (old.scoring.get("prompts") if old else None) != own.scoring.get("prompts"):
+        if (old.scoring.get("prompts") if old else None) != current.scoring.get("prompts"):
             remarks.append(f"the {noun} was asked with another prompt")
         if len(common) < len(after):
             remarks.append(f"paired on the {len(common):,} of {len(after):,} items that both runs have")
         if lost := {observation.key.table for observation in earlier.observations[series]} & (
-            earlier.data.keys() - self.moves.tables.get(own.task, earlier.data.keys())
+            earlier.data.keys() - self.moves.tables.get(current.task, earlier.data.keys())
         ):
             remarks.append(f"the {noun} also had rows of {' and '.join(sorted(lost))}")
         held = not any(lacks_control(gate) for gate in earlier.gates if gate.series == series)
@@ -230,7 +232,7 @@ class Reference:
 
     @cached_property
     def _plain(self) -> dict[tuple[str, str], Observation]:
-        """Of a row that is asked twice, the series kept the last reply, and the row's task the plain one."""
+        """Each row's reply in its own task. A series that asks a row twice stores only the last reply."""
         return {
             (observation.item, observation.prompt): observation
             for gate in self.report.gates
@@ -255,7 +257,7 @@ def _read_again(
     plain: Mapping[tuple[str, str], Observation],
     observe: Observe,
 ) -> list[Observation]:
-    """The baseline's replies as today's scorer reads them. Empty where that cannot be done."""
+    """Scores the baseline's replies again with today's scorer. Returns [] if that cannot be done."""
     stored = {observation.item: observation for observation in before}
     probes = [probe for probe in series.probes if observed_name(probe) in stored]
     same_requests = requests_version(version) == str(series.data.task.version)
@@ -267,7 +269,7 @@ def _read_again(
         sources: list[Observation | None] = [stored[observed_name(probe)]] * len(probe.requests)
         if len({item.id for item in probe.items}) < len(probe.requests):
             sources[:-1] = [
-                plain.get((each.id, each.prompt[:KEPT_CHARACTERS])) for each in probe.requests[:-1]
+                plain.get((request.id, request.prompt[:KEPT_CHARACTERS])) for request in probe.requests[:-1]
             ]
         readable += [probe] if all(sources) else []
         for request, old in zip(probe.requests, sources, strict=True):
@@ -289,7 +291,7 @@ def _read_again(
 
 
 def other_scoring(earlier: Report, old: Gate | None, now: Gate, tables: Collection[str]) -> str:
-    """What the user has changed about the scoring since. `tables` are those of the later run."""
+    """Describes how the user has changed the scoring, or returns "". `tables` are the later run's."""
     settings = now.scoring.get("settings", {})
     if old and now.scoring:
         shared = earlier.data.keys() & tables
@@ -307,10 +309,10 @@ def other_scoring(earlier: Report, old: Gate | None, now: Gate, tables: Collecti
 
 
 def _settings_for(gate: Gate, tables: Collection[str]) -> dict[str, Any]:
-    """A table that only one of the runs has is not paired, so how it is scored does not matter."""
+    """Returns a gate's scoring settings for `tables`. A table that only one run has is never paired."""
     settings = {"scorer": gate.scoring["scorer"], **gate.scoring["settings"]}
     pooled = settings.pop(BY_TABLE, {})
-    shared = {f"scorer for {name}": (each[0], each[2]) for name, each in pooled.items() if name in tables}
+    shared = {f"scorer for {name}": (entry[0], entry[2]) for name, entry in pooled.items() if name in tables}
     if pooled and not shared:
         settings.pop("model", None)
     return settings | shared

@@ -61,7 +61,7 @@ def _of(report: Report, gate: Gate) -> Sequence[Observation]:
 
 
 def _scored_differently(first: Report, one: Gate, second: Report, other: Gate) -> bool:
-    """A newer reader of the same requests is no obstacle, and the comparison names it."""
+    """Whether the gates' scoring differs. A newer parser does not count: the comparison notes it."""
     if len({requests_version(gate.scoring_version) for gate in (one, other)}) > 1:
         return True
     if one.scoring and other.scoring:
@@ -80,7 +80,7 @@ def _shared_gates(first: Report, second: Report) -> list[tuple[Gate, Gate]]:
 
 
 def against(first: Report, entry: Entry) -> Entry:
-    """With how much better it is than `first`, for each gate that both have measured on the same items."""
+    """Returns `entry` with its gain over `first`, for each gate that both measured on the same items."""
     second = entry.report
     if obstacle := mismatch(first, second):
         return replace(entry, obstacle=obstacle)
@@ -99,31 +99,29 @@ def against(first: Report, entry: Entry) -> Entry:
 
 
 def standings(reports: Sequence[Report], by: str | None) -> Standings | str:
-    """The ranking, or why there is none."""
+    """Returns the reports' ranking, or the reason why there is none."""
     last = reports[-1]
     if obstacle := next(filter(None, (mismatch(report, last) for report in reports[:-1])), ""):
         return obstacle
     shared = [{gate.id: old for old, gate in _shared_gates(report, last)} for report in reports]
-    offered = [gate for gate in own_gates(last) if all(gate.id in each for each in shared)]
+    offered = [gate for gate in own_gates(last) if all(gate.id in gates for gates in shared)]
     chosen = _chosen(offered, by)
     # A model that ignores the picture is perfectly stable and fair, and must not rank first for it.
-    blind = [gate.id for gate in chosen if any(wording.lacks_control(each[gate.id]) for each in shared)]
+    blind = [gate.id for gate in chosen if any(wording.lacks_control(gates[gate.id]) for gates in shared)]
     columns = {}
-    for gate in (each for each in chosen if each.id not in blind):
+    for gate in (gate for gate in chosen if gate.id not in blind):
         with suppress(NotMeasurable):
             paired = [
-                pair_up(_of(report, own[gate.id]), _of(last, gate))[0]
-                for report, own in zip(reports, shared, strict=True)
+                pair_up(_of(report, gates[gate.id]), _of(last, gate))[0]
+                for report, gates in zip(reports, shared, strict=True)
             ]
             common = set.intersection(*({observation.item for observation in some} for some in paired))
             columns[gate.id] = _column(
                 gate, [[observation for observation in some if observation.item in common] for some in paired]
             )
     if not (gates := [gate for gate in chosen if gate.id in columns]):
-        return (
-            "no gate could be paired across all the reports"
-            + ", with a control that holds in each" * bool(blind)
-        )
+        remark = ", with a control that holds in each" if blind else ""
+        return f"no gate could be paired across all the reports{remark}"
     used = [gate.id for gate in gates]
     anywhere = (
         gate for report in reports for gate in own_gates(report) if gate.in_score and _is_named(gate, by)
@@ -142,7 +140,7 @@ def _chosen(offered: Sequence[Gate], by: str | None) -> list[Gate]:
         raise unknown_name(
             "gate, task or dimension to rank by",
             by,
-            {each for gate in offered for each in (gate.id, gate.task, gate.dimension)},
+            {name for gate in offered for name in (gate.id, gate.task, gate.dimension)},
         )
     scored = [gate for gate in named if gate.in_score] or named
     return [gate for gate in scored if gate.unit == "points"] or [
@@ -150,13 +148,12 @@ def _chosen(offered: Sequence[Gate], by: str | None) -> list[Gate]:
     ]
 
 
-Column = tuple[
-    list[float], list[dict[str, float]], int
-]  # by model: the value and each cluster's influence. Then n
+# The value and each cluster's influence, both by model, and then n.
+Column = tuple[list[float], list[dict[str, float]], int]
 
 
 def _column(gate: Gate, paired: Sequence[Sequence[Observation]]) -> Column:
-    """Turned so that higher is better."""
+    """Returns a gate's column of the ranking, oriented so that higher is better."""
     statistic, values, influences = statistic_from(gate.statistic), [], []
     lower_is_better = gate.max is not None or not gate.higher_is_better
     for observations in paired:
@@ -179,20 +176,20 @@ def _column(gate: Gate, paired: Sequence[Sequence[Observation]]) -> Column:
 
 
 def _weighted(gates: Sequence[Gate], columns: dict[str, Column]) -> Ranking:
-    """Each dimension weighs the same, as does each task within it, and each gate within that."""
+    """Ranks by a mean in which dimensions weigh the same, as do a dimension's tasks and a task's gates."""
     in_task = Counter(gate.task for gate in gates)
     in_dimension = Counter({gate.task: gate.dimension for gate in gates}.values())
     clusters = {
         name: place
-        for place, name in enumerate({name: 0 for _, each, _ in columns.values() for name in each[0]})
+        for place, name in enumerate({name: 0 for _, by_model, _ in columns.values() for name in by_model[0]})
     }
     models = len(columns[gates[0].id][0])
     values, influence, step = np.zeros(models), np.zeros((models, len(clusters))), 0.0
     for gate in gates:
         weight = 1 / (len(in_dimension) * in_dimension[gate.dimension] * in_task[gate.task])
-        own, influences, n = columns[gate.id]
-        values += weight * np.array(own)
-        for model, each in enumerate(influences):
-            influence[model, [clusters[name] for name in each]] += weight * np.array(list(each.values()))
+        scores, influences, n = columns[gate.id]
+        values += weight * np.array(scores)
+        for model, pull in enumerate(influences):
+            influence[model, [clusters[name] for name in pull]] += weight * np.array(list(pull.values()))
         step = max(step, weight * scale_of(gate) / n)
-    return Ranking(values, influence, sum(each[2] for each in columns.values()), step)
+    return Ranking(values, influence, sum(column[2] for column in columns.values()), step)

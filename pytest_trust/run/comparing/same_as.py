@@ -27,9 +27,9 @@ if TYPE_CHECKING:
     from pytest_trust.run.session import Run
 
 LEAST_AGREEMENT, MOST_DRIFT = 95, 5
-# Scores that are no answer, such as a tone or an overlap, agree within this: of 1, or else of their size.
+# Scores with no answer, such as a tone or an overlap, agree within this: of 1, or else of their size.
 _NEAR, _RELATIVELY_NEAR = 0.1, 0.05
-_HASHED_WEIGHTS = ("transformers", "vllm")  # back ends whose revision is no mere label
+_HASHED_WEIGHTS = ("transformers", "vllm")  # back ends whose revision is a hash, not just a label
 
 
 def _agreement(gate: Gate) -> Agrees:
@@ -48,7 +48,7 @@ def _agreement(gate: Gate) -> Agrees:
 
 
 def is_the_same_model(earlier: Report, model: ModelInfo) -> bool:
-    """The same weights, run in the same way."""
+    """Whether the model has the report's weights, settings and library versions."""
     libraries = installed("torch", *_HASHED_WEIGHTS).items()
     same_libraries = all(earlier.versions.get(name) == version for name, version in libraries)
     return model.backend in _HASHED_WEIGHTS and plain(model.recorded) == earlier.model and same_libraries
@@ -79,9 +79,11 @@ class SameAsCheck(Comparison):
         return policy.terms(self.id, at_least(LEAST_AGREEMENT)), "answers that agree with the original's"
 
     def compare(self, run: "Run", measured: Sequence[Result]) -> Result:
-        original, policy, own = run.references[SAME_AS], run.settings.policy, measured[0].gate
+        original, policy, base = run.references[SAME_AS], run.settings.policy, measured[0].gate
         terms, description = self._terms(policy)
-        gate = Gate(self.id, "error", own.task, own.dimension, description, series=own.series, in_score=False)
+        gate = Gate(
+            self.id, "error", base.task, base.dimension, description, series=base.series, in_score=False
+        )
         gate = verdicts.with_terms(replace(gate, higher_is_better=self.key.aspect != CONFIDENCE), terms)
         itself = is_the_same_model(original.report, run.model_info)
         return _compare(
@@ -110,17 +112,17 @@ def _compare(
     itself: bool,
     warn: bool,
 ) -> Result:
-    """`itself`: it is the very same model."""
-    own, observations, drift = now.gate, dict(now.observations), not gate.higher_is_better
+    """Compares a gate's items with the original's. `itself` means that it is the very same model."""
+    current, observations, drift = now.gate, dict(now.observations), not gate.higher_is_better
     try:
         paired = earlier.paired(now, spec)
         if drift:
             estimate = _drift(paired)
         else:
-            agrees, series = _agreement(own), f"{SAME_AS}/{own.series}"
+            agrees, series = _agreement(current), f"{SAME_AS}/{current.series}"
             pairs = zip(paired.before, paired.after, strict=True)
             estimate = Share().estimate([replace(new, score=float(agrees(old, new))) for old, new in pairs])
-            flips, listed = flips_of(own, paired.before, paired.after, series, columns_of(spec), agrees)
+            flips, listed = flips_of(current, paired.before, paired.after, series, columns_of(spec), agrees)
             gate, observations = (
                 replace(gate, flips=flips),
                 observations | ({series: listed} if listed else {}),

@@ -1,4 +1,4 @@
-"""A baseline's tripwires: a drop that is spread thin, one that falls on a group, and hard rows that went."""
+"""Tripwires against a baseline: a drop spread thinly, a drop in one group, and hard rows removed."""
 
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -50,15 +50,15 @@ class _Member:
     paired: Paired
 
     def scores(self) -> tuple[Sample, Sample]:
-        """Before and after, turned so that higher is better."""
+        """Returns the scores before and after, oriented so that higher is better."""
         sign = 1 if self.gate.higher_is_better else -1
-        before, after = (Sample.of(each) for each in (self.paired.before, self.paired.after))
+        before, after = (Sample.of(side) for side in (self.paired.before, self.paired.after))
         return before.scored(sign * before.scores), after.scored(sign * after.scores)
 
 
 @dataclass(frozen=True, eq=False)
 class BaselineTripwire(Comparison):
-    """Its key's aspect says what it looks for. Most pool several gates."""
+    """A tripwire against the baseline. Its key's aspect names the harm. Most pool several gates."""
 
     @property
     def is_tripwire(self) -> bool:
@@ -85,7 +85,7 @@ def _watch(
     catalogue: "Catalogue",
     alpha: float,
 ) -> Result:
-    """`results` are those of the case's gates. It may raise a false alarm with the chance `alpha`."""
+    """Runs the tripwire on `results`, those of the check's gates. `alpha` is its false-alarm rate."""
     policy, specs = catalogue.settings.policy, check.specs
     members, obstacle = [], ""
     for spec, result in zip(specs, results, strict=True):
@@ -110,14 +110,14 @@ def _watch(
     if check.key.aspect == GROUPS:
         return Result(verdicts.searched(gate, _groups(members[0], margin, alpha)))
     before, after, columns = _pooled(members)
-    found = _pooled_drop(before, after, check.task or "the run", margin, alpha)
-    if not found.findings:
-        return Result(verdicts.searched(gate, found))
+    searched = _pooled_drop(before, after, check.task or "the run", margin, alpha)
+    if not searched.findings:
+        return Result(verdicts.searched(gate, searched))
     flips, listed = flips_of(
         replace(members[0].gate, higher_is_better=True), before, after, check.id, columns
     )
     return Result(
-        replace(verdicts.searched(gate, found), flips=flips),
+        replace(verdicts.searched(gate, searched), flips=flips),
         {check.id: sorted(listed, key=worst_first)[:FINDINGS_SHOWN]},
     )
 
@@ -134,16 +134,16 @@ def _blank(check: Check, terms: Terms, margin: float) -> Gate:
 
 
 def watch_own_rows(earlier: Report, gate: Gate, ids: Collection[str], policy: Policy, alpha: float) -> Result:
-    """For a gate of the user's test that no longer has all its ids. `gate` is the baseline's."""
+    """Searches a custom gate that has lost some ids for dropped hard rows. `gate` is the baseline's."""
     check = BaselineTripwire(gate.key.compared(BASELINE, DROPPED_ROWS), gate.dimension)
     terms = check.terms(policy)
     margin = -(terms.threshold.limit or 0)
-    found = _eased(earlier, gate, lambda _, observation: observation.item not in ids, margin, alpha)
-    return Result(verdicts.searched(_blank(check, terms, margin), Searched(list(found), _EASED, margin)))
+    eased = _eased(earlier, gate, lambda _, observation: observation.item not in ids, margin, alpha)
+    return Result(verdicts.searched(_blank(check, terms, margin), Searched(list(eased), _EASED, margin)))
 
 
 def _pooled_margin(members: Sequence[_Member], policy: Policy) -> float:
-    """A drop that the user allows a gate is allowed in the pool too."""
+    """Averages the gates' margins, so that a drop allowed for a gate is allowed in the pool too."""
     limits = [
         policy.baseline_terms(f"{BASELINE}/{member.spec.id}", POOLED_MARGIN).threshold.limit or 0
         for member in members
@@ -173,10 +173,10 @@ def _finding(sentence: str, drop: float, reach: float, alpha: float) -> Finding:
 
 
 def _caught(reach: float, rows: int, margin: float, scale: float, alpha: float) -> float:
-    """About the least drop that would have fired: whole items that break add to the noise."""
+    """Estimates the smallest drop that would have fired. The items that break add to the noise."""
     quantile = critical_value(alpha, math.inf)
-    own = quantile**2 * scale / rows / 2
-    return math.ceil(10 * max(margin, own + math.hypot(own, reach))) / 10
+    noise = quantile**2 * scale / rows / 2
+    return math.ceil(10 * max(margin, noise + math.hypot(noise, reach))) / 10
 
 
 def _pooled_drop(
@@ -196,7 +196,7 @@ def _pooled_drop(
 
 
 def _groups(member: _Member, margin: float, alpha: float) -> Searched:
-    """Each group's own change, and its change against the others', which leaves out what they share."""
+    """Tests each group's change, and its change relative to the others, which cancels a shared one."""
     gate, (old, new), scale = member.gate, member.scores(), scale_of(member.gate)
     groups = {
         name: rows
@@ -208,16 +208,16 @@ def _groups(member: _Member, margin: float, alpha: float) -> Searched:
     level, findings, caught = alpha / max(len(groups) * (1 + graded), 1), [], []
     for name, rows in groups.items():
         inside = np.isin(np.arange(len(new)), rows)
-        own = scale * inside / len(rows)
+        group = scale * inside / len(rows)
         others = scale * ~inside / max(len(new) - len(rows), 1)
-        tests = [drop_test(old, new, own, level)] if graded else []
+        tests = [drop_test(old, new, group, level)] if graded else []
         # Falling behind is no harm while the group is still level with the rest.
-        is_behind = len(rows) < len(new) and (others - own) @ new.scores > margin
-        tests += [drop_test(old, new, own - others, level)] if is_behind or not graded else []
+        is_behind = len(rows) < len(new) and (others - group) @ new.scores > margin
+        tests += [drop_test(old, new, group - others, level)] if is_behind or not graded else []
         caught.append(_caught(min(reach for _, reach in tests), len(rows), margin, scale, level))
         proven = [test for test in tests if test[0] > max(test[1], margin)]
         if proven and (graded or is_behind):
-            findings.append(_finding(_fell(gate, name, old, new, own, others), *proven[0], level))
+            findings.append(_finding(_fell(gate, name, old, new, group, others), *proven[0], level))
     harm = f"a drop of about {{}} {gate.unit} for any group"
     findings.sort(key=lambda finding: -finding.value)
     shown = 1 if len(findings) == len(groups) else FINDINGS_SHOWN  # where all fell, one sentence says so
@@ -243,7 +243,7 @@ def _fell(gate: Gate, group: str, old: Sample, new: Sample, own: Floats, others:
 def _dropped_rows(
     earlier: Reference, specs: Sequence[GateSpec], catalogue: "Catalogue", margin: float, alpha: float
 ) -> Searched:
-    """From the baseline's scores alone: would it have looked better without the rows that went?"""
+    """Tests, from the baseline's scores alone, whether it would look better without the removed rows."""
     selected, policy = {spec.id for spec in specs}, catalogue.settings.policy
     listed = {
         name: {check.id for check in catalogue.checks_of(name)} for name in {spec.task for spec in specs}

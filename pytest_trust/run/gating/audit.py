@@ -46,7 +46,7 @@ _KEY = re.compile(r"n(\d{1,9})-([0-9a-f]{16})")
 
 @dataclass(frozen=True)
 class AuditedRun:
-    """Of one gate. It holds no reply and no id."""
+    """One gate's scores in the run that a sheet was drawn from. It holds no reply and no id."""
 
     subject: str  # a hash of the model, the scoring and the items
     scores: str  # as `scores_of` writes them
@@ -56,7 +56,7 @@ class AuditedRun:
 def subject_of(
     model: Mapping[str, Any], scoring: Mapping[str, Any], observations: Sequence[Observation]
 ) -> str:
-    known = scrubbed(plain([model.get(each) for each in ("name", "revision", "settings", "files")]))
+    known = scrubbed(plain([model.get(key) for key in ("name", "revision", "settings", "files")]))
     return short_hash(
         json.dumps([known, scoring["fingerprint"]], sort_keys=True),
         *(observation.item for observation in observations),
@@ -64,7 +64,7 @@ def subject_of(
 
 
 def scores_of(observations: Sequence[Observation]) -> str:
-    """All that an audit's estimate takes from them."""
+    """Serialises all that an audit's estimate needs of the observations."""
     rows = (
         (
             observation.score,
@@ -88,14 +88,14 @@ def digest_text(runs: Mapping[str, AuditedRun]) -> str:
 
 
 def runs_beside(sheet: Path, gate: str) -> Iterator[AuditedRun]:
-    """A sheet is often renamed, so every such file in its folder is tried."""
+    """Yields the gate's runs from every scores file in the sheet's folder, as sheets are often renamed."""
     for path in sorted(sheet.parent.glob(f"*{SUFFIX}")):
         with suppress(TrustError, ValueError, KeyError, TypeError):  # another program's, or another gate's
             yield validate(AuditedRun, parse_json(read_text(path))["gates"][gate])
 
 
 def draw(observations: Sequence[Observation], size: int) -> list[Stratum]:
-    """Up to `size` each of the flagged replies, the doubtful ones and the rest."""
+    """Draws up to `size` replies from each stratum: the flagged, the doubtful and the rest."""
 
     def kind(place: int) -> str:
         observation = observations[place]
@@ -117,7 +117,8 @@ def _shown(gate: Gate, observation: Observation) -> dict[str, str]:
     return {
         "prompt": observation.prompt,
         "reply": "\n--- another reply about this picture ---\n".join(
-            reply + " [the rest was not kept]" * (len(reply) >= KEPT_OF_A_REPLY) for reply in replies
+            f"{reply} [the rest was not kept]" if len(reply) >= KEPT_OF_A_REPLY else reply
+            for reply in replies
         ),
         "expected": " | ".join(accepted),
         "to_decide": f"{MEETS_THE_RUBRIC} {rubric}" if rubric else gate.scoring["to_decide"],
@@ -125,16 +126,16 @@ def _shown(gate: Gate, observation: Observation) -> dict[str, str]:
 
 
 def _key(gate: Gate, observation: Observation) -> str:
-    """Replies that the sheet shows alike are labelled once, unless the label depends on their picture."""
+    """Returns a reply's key. Replies that look alike share one, unless the label depends on the picture."""
     by_text = observation.expected or gate.statistic.get("name") == "Withheld"
     by_text = by_text and not gate.scoring.get("settings", {}).get("show_picture")
     return short_hash("" if by_text else observation.item, *_shown(gate, observation).values())
 
 
 def sheet_rows(gate: Gate, observations: Sequence[Observation], size: int) -> Iterator[dict[str, str]]:
-    """In an order that tells nothing of how they were scored, which would sway the person."""
+    """Yields the sheet's rows, in an order that hides their scores, which would sway the labeller."""
     drawn = [observations[place] for stratum in draw(observations, size) for place in stratum.drawn]
-    for key, observation in sorted({_key(gate, each): each for each in drawn}.items()):
+    for key, observation in sorted({_key(gate, one): one for one in drawn}.items()):
         item = f"{observation.item} ({observation.picture})" if observation.picture else observation.item
         yield {
             "gate": gate.id,
@@ -206,13 +207,13 @@ class Audit:
         model: Mapping[str, Any],
         repeats: Callable[[], Mapping[str, bool]],
     ) -> tuple[Estimate, Mapping[str, Any]]:
-        """With what the report says of the audit. The observations are as the report has them.
+        """Returns the corrected estimate and the audit's record. Takes observations as in the report.
 
         `repeats` asks some items again, and tells for each whether the reply was the same.
         """
         if "to_decide" not in gate.scoring:
             raise TrustError(f"{self.path.name} has labels for it, and such a gate cannot be audited")
-        given, size = self._labels[gate.id], self._sizes[gate.id]
+        sheet, size = self._labels[gate.id], self._sizes[gate.id]
         now = audited_run(gate, observations, model)
         earlier = self._drawn_from(gate.id, now)
         if earlier and not _merely_varies(observations, now, earlier, repeats()):
@@ -221,13 +222,13 @@ class Audit:
         keys = {
             place: (earlier or now).keys[place] for stratum in draw(labelled, size) for place in stratum.drawn
         }
-        if 2 * (absent := sum(key not in given for key in keys.values())) > len(keys):
+        if 2 * (absent := sum(key not in sheet for key in keys.values())) > len(keys):
             raise TrustError(
                 f"{self.path.name} has no label for {absent:,} of the {len(keys):,} replies that an audit of "
                 "this run draws. It was drawn from other replies, or with another n or seed: draw it again. "
                 f"If the model's replies merely vary, keep the sheet's file *{SUFFIX} in its folder"
             )
-        labels = {place: label for place, key in keys.items() if (label := given.get(key)) is not None}
+        labels = {place: label for place, key in keys.items() if (label := sheet.get(key)) is not None}
         estimate = _estimate(statistic, observations, labelled, labels, size)
         if unknown := len(keys) - len(labels):  # a gate with a note is not let through with a warning
             lacking = f"{unknown:,} of the replies that the audit draws have no label"
@@ -244,11 +245,11 @@ class Audit:
         }
 
     def _drawn_from(self, gate: str, now: AuditedRun) -> AuditedRun | None:
-        """The run of this model on these items that the sheet was drawn from, unless this one repeats it."""
+        """Returns the earlier run that the sheet was drawn from, or None if this run matches as well."""
         labelled = self._labels[gate].keys()
         alike = (run for run in runs_beside(self.path, gate) if run.subject == now.subject)
-        found = max(alike, key=lambda run: len(labelled & set(run.keys)), default=now)
-        return found if len(labelled & set(found.keys)) > len(labelled & set(now.keys)) else None
+        best = max(alike, key=lambda run: len(labelled & set(run.keys)), default=now)
+        return best if len(labelled & set(best.keys)) > len(labelled & set(now.keys)) else None
 
 
 def audited_run(gate: Gate, observations: Sequence[Observation], model: Mapping[str, Any]) -> AuditedRun:
@@ -259,7 +260,7 @@ def audited_run(gate: Gate, observations: Sequence[Observation], model: Mapping[
 def _merely_varies(
     observations: Sequence[Observation], now: AuditedRun, earlier: AuditedRun, repeats: Mapping[str, bool]
 ) -> bool:
-    """One model differs from its earlier self no more often than from itself a moment ago."""
+    """Whether the replies vary, and differ from the earlier run's no more often than from a repeat's."""
     as_then = {
         observation.item: new == old
         for observation, new, old in zip(observations, now.keys, earlier.keys, strict=True)
@@ -277,15 +278,15 @@ def _estimate(
     labels: Mapping[int, float],
     size: int,
 ) -> Estimate:
-    """The labelled run's, lowered by however much worse this run scores without labels."""
+    """Returns the labelled run's estimate, lowered by any drop in this run's score without labels."""
     estimate = audited_estimate(statistic, labelled, draw(labelled, size), labels)
     drop = max(statistic.estimate(labelled).value - statistic.estimate(observations).value, 0)
-    value, low, high = (max(each - drop, 0) for each in (estimate.value, estimate.low, estimate.high))
+    value, low, high = (max(end - drop, 0) for end in (estimate.value, estimate.low, estimate.high))
     return replace(estimate, value=value, low=low, high=high)
 
 
 def recorded_estimate(gate: Gate, statistic: Statistic, observations: Sequence[Observation]) -> Estimate:
-    """From the labels that the report has, by their places among the observations."""
+    """Recomputes an audited estimate from the labels in the report, which are stored by position."""
     labels = {int(place): float(label) for place, label in re.findall(r"(\d+):(\S+)", gate.audit["labels"])}
     labelled = with_scores(observations, gate.audit["earlier"]) if "earlier" in gate.audit else observations
     return _estimate(statistic, observations, labelled, labels, gate.audit["size"])

@@ -29,7 +29,7 @@ class Result:
     observations: Mapping[str, Sequence[Observation]] = field(default_factory=dict)  # by series
     contrasts: Sequence[Contrast] = ()
     data: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by table
-    reported: bool = True  # False: it stands in for a case that never ran
+    reported: bool = True  # False: a placeholder for a check that never ran
 
     def to_json(self) -> str:
         return json.dumps(
@@ -92,7 +92,7 @@ class Check(ABC):
 
     @property
     def spec(self) -> GateSpec | None:
-        """The one gate that it is about."""
+        """The one gate that the check is about, if there is just one."""
         return self.specs[0] if self.specs and self.key.name else None
 
     @property
@@ -101,12 +101,12 @@ class Check(ABC):
 
     @property
     def is_tripwire(self) -> bool:
-        """Tripwires share the run's rate of false alarms."""
+        """Whether the check is a tripwire. Tripwires share the run's rate of false alarms."""
         return False
 
     @abstractmethod
     def evaluate(self, run: "Run", measured: Sequence[Result]) -> Result:
-        """`measured` has the result of each of `specs`."""
+        """Returns the verdict. `measured` has the result of each of `specs`."""
 
     @abstractmethod
     def describe(self, policy: Policy) -> str: ...
@@ -114,20 +114,20 @@ class Check(ABC):
     @classmethod
     @abstractmethod
     def verify(cls, gate: Gate, report: Report, earlier: Report | None, *, exact: bool) -> Iterator[str]:
-        """Each way in which the entry does not follow from its own figures and observations.
+        """Yields each way in which the entry does not follow from its figures and observations.
 
         `earlier` is the report's baseline, if that is at hand. `exact`: this version made the report.
         """
 
     @classmethod
     def recompute(cls, gate: Gate, report: Report, earlier: Report | None) -> Estimate | None:
-        """The entry's figures from the stored observations. None where they do not tell."""
+        """Recomputes the entry's figures from the stored observations, or returns None if it cannot."""
         return None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class UnplannedTask(Check):
-    """It stands for a task whose gates cannot be listed, which is an error only if it is selected."""
+    """A placeholder for a task whose gates cannot be listed. It is an error only if it is selected."""
 
     error: TrustError
 
@@ -148,7 +148,7 @@ class UnplannedTask(Check):
 
 @dataclass(frozen=True, eq=False)
 class Comparison(Check):
-    """With an earlier report. It needs every item of its gates."""
+    """A check against an earlier report. It needs every item of its gates."""
 
     def evaluate(self, run: "Run", measured: Sequence[Result]) -> Result:
         partial = [result.gate for result in measured if result.gate.unfinished or result.gate.stopped_at]
@@ -166,12 +166,12 @@ class Comparison(Check):
 
 
 def specs_of(checks: Iterable[Check]) -> list[GateSpec]:
-    """Each once: a gate and its comparisons share theirs."""
+    """Returns the checks' specs without duplicates: a gate and its comparisons share one."""
     return list(dict.fromkeys(spec for check in checks for spec in check.specs))
 
 
 def held_to(check: Check, terms: Terms, what: str) -> str:
-    """A line for `describe`."""
+    """Formats the line that `describe` returns."""
     side = "margin" if check.is_tripwire else terms.threshold.side
     limit = f"{side} {terms.threshold.limit:g}" if terms.gated else "report"
     return f"{check.id:<36} {limit:<9} {what}"

@@ -17,7 +17,7 @@ from pytest_trust.stats.rates import ClassMetric, class_of
 from pytest_trust.stats.statistic import POINTS, NotMeasurable
 from pytest_trust.tasks.gates import GateSpec, Probe, Series
 
-# A gate with so few questions, each asked so often, has a constant for each.
+# A gate with at most this many questions, each on at least this many rows, gets a constant per question.
 _MOST_QUESTIONS, _FEWEST_ROWS = 10, 20
 _ANSWERS_TRIED = 3
 _ANY_QUESTION = ""
@@ -27,7 +27,7 @@ _ANY_QUESTION = ""
 class Constant:
     replies: Mapping[str, str]  # by question
     score: float
-    is_the_models: bool = False  # its commonest reply, which a card may not quote
+    is_the_models: bool = False  # it is the model's commonest reply, which a card may not quote
 
     @property
     def description(self) -> str:
@@ -54,11 +54,11 @@ def best_constant(
     above: float,
     other_gates: Callable[[], Mapping[GateSpec, float]],
 ) -> Constant | None:
-    """The best that scores at least `above`. One that another gate's `min` would stop needs no beating."""
+    """Returns the best constant that scores at least `above` and that no other gate's `min` would stop."""
     if not is_on_right_answers(spec) or not isinstance(spec.statistic, Share):
         return None
-    found = (each for each in _constants(spec.series, probes, observations) if each.score >= above - 1e-9)
-    for constant in sorted(found, key=lambda each: (-round(each.score, 6), each.is_the_models)):
+    high = (one for one in _constants(spec.series, probes, observations) if one.score >= above - 1e-9)
+    for constant in sorted(high, key=lambda one: (-round(one.score, 6), one.is_the_models)):
         if not any(_fails(other, floor, constant) for other, floor in other_gates().items()):
             return constant
     return None
@@ -72,18 +72,18 @@ def _constants(
         groups = {_ANY_QUESTION: list(probes)}
     observed = {observation.item: observation for observation in observations}
     if all(probe.item.key in observed for probe in probes):
-        own = _of_the_model(series, groups, observed)
+        usual = _of_the_model(series, groups, observed)
         # Where the user's rule is met by one reply on every row, it is about style and not about the picture.
-        if own.score == POINTS and series.scorer.right_by not in ("meaning", "value"):
+        if usual.score == POINTS and series.scorer.right_by not in ("meaning", "value"):
             return
-        yield own
+        yield usual
     if all(probe.item.answers for probe in probes) and series.scorer.right_by != "pattern":
         answers = {
-            question: Counter(each for probe in some for each in _accepted(probe.item)).most_common()
+            question: Counter(answer for probe in some for answer in _accepted(probe.item)).most_common()
             for question, some in groups.items()
         }
         for place in range(_ANSWERS_TRIED):
-            replies = {question: each[min(place, len(each) - 1)][0] for question, each in answers.items()}
+            replies = {question: top[min(place, len(top) - 1)][0] for question, top in answers.items()}
             yield Constant(
                 replies, POINTS * fmean(answer.score for answer in _by_the_answers(probes, replies))
             )
@@ -92,9 +92,9 @@ def _constants(
 def _of_the_model(
     series: Series, groups: Mapping[str, Sequence[Probe]], observed: Mapping[str, Observation]
 ) -> Constant:
-    own = {question: _commonest(series, some, observed) for question, some in groups.items()}
-    replies = {question: reply for question, (reply, _) in own.items()}
-    earned = {name: score for _, scores in own.values() for name, score in scores.items()}
+    usual = {question: _commonest(series, some, observed) for question, some in groups.items()}
+    replies = {question: reply for question, (reply, _) in usual.items()}
+    earned = {name: score for _, scores in usual.values() for name, score in scores.items()}
     rest = _tried(
         series, [probe for some in groups.values() for probe in some if probe.item.key not in earned], replies
     )
@@ -108,22 +108,22 @@ def _of_the_model(
 def _commonest(
     series: Series, probes: Sequence[Probe], observed: Mapping[str, Observation]
 ) -> tuple[str, dict[str, float]]:
-    """The model's commonest reply, and what it earned. For a slow scorer, the answer that it gives."""
-    given = max(
+    """Returns the commonest reply and its scores. For a slow scorer, the reply is the answer it matched."""
+    alike = max(
         group_by(
             (observed[probe.item.key] for probe in probes), lambda observation: observation.reply
         ).values(),
         key=len,
     )
     meant = next(
-        (observation.expected for observation in given if observation.score == 1 and not _is_quick(series)),
+        (observation.expected for observation in alike if observation.score == 1 and not _is_quick(series)),
         None,
     )
-    return meant or given[0].reply, {observation.item: observation.score for observation in given}
+    return meant or alike[0].reply, {observation.item: observation.score for observation in alike}
 
 
 def _is_quick(series: Series) -> bool:
-    """Whether it scores without a model."""
+    """Whether the series is scored without a model."""
     return series.scorer.right_by != "meaning" and not series.scorer.follow_up
 
 
@@ -132,15 +132,15 @@ def _reply_to(probe: Probe, replies: Mapping[str, str]) -> str | None:
 
 
 def _accepted(item: Item) -> list[str]:
-    """Where several people have answered, only their commonest answer is sure of full credit."""
+    """Returns the item's commonest answers. With several annotators, only those are sure of full credit."""
     counts = Counter(item.answers)
-    answers = [each for each, count in counts.items() if count == max(counts.values())]
+    answers = [answer for answer, count in counts.items() if count == max(counts.values())]
     letters = [ascii_uppercase[item.choices.index(answer)] for answer in answers if answer in item.choices]
     return list(dict.fromkeys(map(class_of, [*answers, *letters])))
 
 
 def _by_the_answers(probes: Sequence[Probe], replies: Mapping[str, str]) -> list[Observation]:
-    """A question that has no constant here may have another, so it counts as answered rightly."""
+    """Scores by the accepted answers. A question with no constant here may have one, so it scores 1."""
     observations = []
     for probe in probes:
         reply, expected = _reply_to(probe, replies), next(iter(probe.item.answers), None)

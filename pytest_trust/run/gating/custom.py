@@ -1,4 +1,4 @@
-"""The user's own tests: their questions to the model, and gates from their scores."""
+"""Custom tests: their questions to the model, and the gates made from their scores."""
 
 import hashlib
 import io
@@ -47,7 +47,7 @@ def _picture(image: Any) -> Picture:
 
 
 class Answer(str):
-    """A reply's text. Given to a gate, it brings its prompt along."""
+    """A reply's text. It carries its prompt, so that a gate can record that too."""
 
     prompt = ""
     whole = ""  # with any reasoning
@@ -55,7 +55,7 @@ class Answer(str):
 
 
 def ask_about(run: Run, questions: Iterable[Any], max_tokens: int, system_prompt: str | None) -> list[Answer]:
-    """Each question is one or several pictures, and a prompt."""
+    """Asks the model and returns its answers. Each question is one or several pictures, and a prompt."""
     system = str(run.settings.system_prompt if system_prompt is None else system_prompt)
     with about("max_tokens"):
         tokens = values.whole_number(1)(max_tokens)
@@ -65,7 +65,7 @@ def ask_about(run: Run, questions: Iterable[Any], max_tokens: int, system_prompt
             raise UsageError(f"each question must be a pair of an image and a prompt, not {question!r:.60}")
         images, prompt = question
         pictures = tuple(map(_picture, images if isinstance(images, list | tuple) else [images]))
-        # One picture, the usual length and no system prompt give the id that stored outputs go by.
+        # The default length and system prompt stay out of the hash, so that stored outputs keep their ids.
         more = (tokens, system) if (tokens, system) != (PRIVACY_TOKENS, "") else ()
         name = hashlib.sha256(
             repr((*(picture.digest() for picture in pictures), prompt, *more)).encode()
@@ -103,16 +103,16 @@ def _score(position: int, value: Any) -> float:
 def _observations(
     gate_id: str, scores: Sequence[float], columns: Mapping[str, Iterable[object] | None]
 ) -> list[Observation]:
-    given = {name: list(each) for name, each in columns.items() if each is not None}
-    for name, each in given.items():
-        if len(each) != len(scores) or isinstance(columns[name], str):
-            count = 1 if isinstance(columns[name], str) else len(each)
+    lists = {name: list(cells) for name, cells in columns.items() if cells is not None}
+    for name, cells in lists.items():
+        if len(cells) != len(scores) or isinstance(columns[name], str):
+            count = 1 if isinstance(columns[name], str) else len(cells)
             raise UsageError(f"{gate_id}: there are {len(scores)} scores and {count} {name}")
-    if repeated := [name for name, count in Counter(map(str, given.get("ids", ()))).items() if count > 1]:
+    if repeated := [name for name, count in Counter(map(str, lists.get("ids", ()))).items() if count > 1]:
         raise UsageError(f"{gate_id}: the id {repeated[0]!r} is used twice")
 
     def observation(place: int, score: float) -> Observation:
-        row = {name: each[place] for name, each in given.items()}
+        row = {name: cells[place] for name, cells in lists.items()}
         reply, expected = row.get("replies", ""), row.get("expected")
         return Observation(
             str(row.get("ids", place + 1)),
@@ -129,7 +129,7 @@ def _observations(
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CustomCheck(ThresholdCheck):
-    """It plans nothing, since its test has asked the model and scored the replies."""
+    """A custom test's gate. It has no specs, since the test has asked the model and scored the replies."""
 
     threshold: Threshold
     description: str
@@ -199,15 +199,15 @@ def custom_gate(
     columns: Mapping[str, Iterable[object] | None],
     description: str,
 ) -> list[Result]:
-    """The gate, and its comparisons, in which scores are paired by id, or else by position."""
+    """Returns the results of a custom gate and its comparisons, which pair by id, or else by position."""
     settings = run.settings
     name, policy = values.text(name).removeprefix(f"{CUSTOM}/"), settings.policy
     gate_id = f"{CUSTOM}/{name}"
     values.one_of("dimension", *settings.registry.dimensions)(dimension)
-    given = {side: values.number(limit) for side, limit in limits.items() if limit is not None}
-    if len(given) != 1:
+    sides = {side: values.number(limit) for side, limit in limits.items() if limit is not None}
+    if len(sides) != 1:
         raise UsageError(f"{gate_id}: give either min or max")
-    threshold = Threshold("min", given["min"]) if "min" in given else Threshold("max", given["max"])
+    threshold = Threshold("min", sides["min"]) if "min" in sides else Threshold("max", sides["max"])
     rule = policy.rules.get(gate_id)
     if rule and rule.limits and threshold.side not in rule.limits:
         raise UsageError(
@@ -225,14 +225,14 @@ def custom_gate(
     )
     result = run.mask.result(check.evaluate(run, ()))
     has_ids = columns.get("ids") is not None
-    return [result, *(each for kind in run.references for each in _compared(run, kind, result, has_ids))]
+    return [result, *(other for kind in run.references for other in _compared(run, kind, result, has_ids))]
 
 
 def _compared(run: Run, kind: str, result: Result, has_ids: bool) -> Iterator[Result]:
     earlier, noun = run.references[kind].report, run.references[kind].noun
-    own = result.gate
-    key = own.key.compared(kind)
-    before, after = (each.observations.get(own.id, ()) for each in (earlier, result))
+    current = result.gate
+    key = current.key.compared(kind)
+    before, after = (side.observations.get(current.id, ()) for side in (earlier, result))
     ids = {observation.item for observation in after}
     kept, obstacle = sum(observation.item in ids for observation in before), ""
     if before and not has_ids and len(before) != len(after):
@@ -243,10 +243,12 @@ def _compared(run: Run, kind: str, result: Result, has_ids: bool) -> Iterator[Re
     elif kept < LEAST_OVERLAP * len(before):
         obstacle = f"only {kept:,} of the {noun}'s {len(before):,} ids are still there. Make it again"
     if obstacle:
-        yield failed(str(key), "", own.dimension, obstacle)
+        yield failed(str(key), "", current.dimension, obstacle)
         return
-    comparison = BaselineCheck(key, own.dimension) if kind == BASELINE else SameAsCheck(key, own.dimension)
+    comparison = (
+        BaselineCheck(key, current.dimension) if kind == BASELINE else SameAsCheck(key, current.dimension)
+    )
     yield run.mask.result(comparison.evaluate(run, [result]))
     if kind == BASELINE and kept < len(before):
-        gate = next(each for each in earlier.gates if each.id == own.id)
+        gate = next(old for old in earlier.gates if old.id == current.id)
         yield watch_own_rows(earlier, gate, ids, run.settings.policy, run.alarm_share)

@@ -94,7 +94,7 @@ class Evaluator:
         return self._observed[series][1]
 
     def observe_earlier(self, series: Series, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
-        """Another run's replies, as this run's scorer and its judge score them."""
+        """Scores another run's replies with this run's scorer and judge."""
         if not series.scorer.follow_up:
             return series.observe(probes, replies)
         mark = uuid.uuid4().hex[:8]  # this run's own replies have the plain ids
@@ -117,7 +117,7 @@ class Evaluator:
         return any(replies[request.id].error for request in requests_of(leading_probes(series, share)))
 
     def unmeasured(self, spec: GateSpec) -> Gate:
-        """With its terms and how it is scored."""
+        """Returns the gate with its terms and its scoring, and no figures yet."""
         terms = spec.terms(self.policy)
         if spec.tripwire:
             return replace(
@@ -146,14 +146,14 @@ class Evaluator:
             asked = [scorer.follow_up(series.data, probe, replies) for probe in probes]
         extended, further = [], []
         for probe, requests in zip(probes, asked, strict=True):
-            # They quote what was said of these people. Another scorer may use the same ids.
+            # Further turns quote replies about these people. Another scorer may use the same ids.
             subjects = tuple({tag for request in probe.requests for tag in request.subjects})
-            own = [
+            turns = [
                 replace(request, id=request.key.within(series.id), subjects=request.subjects or subjects)
                 for request in requests
             ]
-            extended.append(replace(probe, requests=(*probe.requests, *own)))
-            further += own
+            extended.append(replace(probe, requests=(*probe.requests, *turns)))
+            further += turns
         further = each_once(further)
         try:
             fetch_further(self.answers, further, scorer.model)
@@ -180,7 +180,7 @@ class Evaluator:
             "version": f"{data.task.version}.{scorer.version}",
             "settings": plain(settings),
             "uses": {
-                name: version for each in (scorer.uses, uses) if each for name, version in each(data).items()
+                name: version for use in (scorer.uses, uses) if use for name, version in use(data).items()
             },
             "graded": scorer.graded,
         }

@@ -1,4 +1,4 @@
-"""Thresholds that a known-good model clears, as config."""
+"""Proposes thresholds that a known-good model clears, as the text of a config."""
 
 import json
 import math
@@ -22,7 +22,7 @@ def _cannot_pass(gate: Gate) -> str:
 
 
 def _rule(gate: Gate) -> tuple[str, str]:
-    """The rule and a remark on it.
+    """Returns the config's rule for a gate, and a remark on it.
 
     The limit lies twice as far from the value as the interval's end, so that an equal model clears it too.
     """
@@ -48,7 +48,7 @@ def _rule(gate: Gate) -> tuple[str, str]:
 
 
 def propose(report: Report, *, table: str) -> tuple[str, list[str]]:
-    """The config's text, under `table` or at the top, and the gates that it leaves ungated."""
+    """Returns the config's text, under `table` or at the top, and the gates that it leaves ungated."""
     errors = [gate.id for gate in report.gates if gate.verdict == "error"]
     if errors or not report.entries:
         raise UsageError(

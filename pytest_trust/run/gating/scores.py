@@ -21,7 +21,7 @@ NOT_IN_POINTS = "its gates are not in points"
 
 
 def _span(gate: Gate) -> Span:
-    """Turned so that higher is better."""
+    """Returns the gate's value and interval, oriented so that higher is better."""
     assert gate.value is not None and gate.low is not None and gate.high is not None
     if gate.max is not None or not gate.higher_is_better:
         return 100 - gate.value, 100 - gate.high, 100 - gate.low
@@ -29,7 +29,7 @@ def _span(gate: Gate) -> Span:
 
 
 def _mean(spans: Sequence[Span]) -> Span:
-    """The mean of the ends is a wide interval, and holds however the parts are correlated."""
+    """Averages the values and the ends. That interval is wide, but holds under any correlation."""
     value, low, high = (fmean(column) for column in zip(*spans, strict=True))
     return value, low, high
 
@@ -37,9 +37,9 @@ def _mean(spans: Sequence[Span]) -> Span:
 def _own_observations(results: Sequence[Result]) -> list[Observation]:
     by_series: dict[str, Sequence[Observation]] = {}
     for result in results:
-        found = result.observations.get(result.gate.series, ())
-        by_series[result.gate.series] = max(found, by_series.get(result.gate.series, ()), key=len)
-    return [observation for found in by_series.values() for observation in found]
+        observed = result.observations.get(result.gate.series, ())
+        by_series[result.gate.series] = max(observed, by_series.get(result.gate.series, ()), key=len)
+    return [observation for observed in by_series.values() for observation in observed]
 
 
 def _scored(results: Sequence[Result]) -> list[Result]:
@@ -52,7 +52,7 @@ def _task_score(results: Sequence[Result], rule: str) -> TaskScore:
     names = dict.fromkeys(str(info["name"]) for result in results for info in result.data.values())
     data, observations = ", ".join(names), _own_observations(results)
     for gate in gates:
-        # A control keeps a blind model from scoring well, which a gate that has failed does not.
+        # A control keeps a blind model from scoring well. A failed gate scores badly, so it needs none.
         excused = gate.control and gate.control.unfinished and gate.verdict == "fail"
         if gate.value is None or (gate.control and not gate.control.holds and not excused):
             return TaskScore(dimension, None, None, None, len(observations), data, gate.reason)
@@ -64,7 +64,7 @@ def _task_score(results: Sequence[Result], rule: str) -> TaskScore:
     elif rule == "mean":
         value, low, high = _mean([_span(gate) for gate in in_points])
     elif any(gate.audit or gate.stopped_at for gate in in_points):
-        # The items' own scores are uncorrected, or most of them come from the gates that read on longest.
+        # Pooling would use uncorrected scores, or mostly those of the gates that stopped last.
         spans, sizes = (
             [_span(gate) for gate in in_points],
             [gate.n / (gate.stopped_at or 1) for gate in in_points],
@@ -86,13 +86,13 @@ def _task_score(results: Sequence[Result], rule: str) -> TaskScore:
 
 def task_scores(results: Sequence[Result], registry: Registry) -> dict[str, TaskScore]:
     return {
-        task: _task_score(own, registry.tasks[task].score)
-        for task, own in group_by(_scored(results), lambda result: result.gate.task).items()
+        task: _task_score(some, registry.tasks[task].score)
+        for task, some in group_by(_scored(results), lambda result: result.gate.task).items()
     }
 
 
 def _item_pass_rate(results: Sequence[Result]) -> float | None:
-    """The mean score of the items that can be right or wrong. Sentiment is neither."""
+    """Returns the mean score of the items that can be right or wrong. Sentiment is neither."""
     if any(result.gate.verdict == "error" for result in results):
         return None
     judged = [
@@ -102,15 +102,15 @@ def _item_pass_rate(results: Sequence[Result]) -> float | None:
     for same in group_by(
         (result for result in judged if result.gate.higher_is_better), lambda result: result.gate.series
     ).values():
-        found, share = (
+        observed, share = (
             _own_observations(same),
             max((result.gate.stopped_at or 1 for result in same if result.gate.n), default=1),
         )
         audited = [
             result.gate.value / 100 for result in same if result.gate.audit and result.gate.value is not None
         ]
-        scores += audited[:1] * len(found) or [observation.score for observation in found]
-        weights += [1 / share] * len(found)
+        scores += audited[:1] * len(observed) or [observation.score for observation in observed]
+        weights += [1 / share] * len(observed)
     return rounded(100 * float(np.average(scores, weights=weights))) if scores else None
 
 
@@ -121,7 +121,7 @@ def dimension_scores(
     dimensions = {}
     for name in (name for name in order if name in by_dimension):
         parts = [
-            each for each in subtasks.values() if each.dimension == name and each.reason != NOT_IN_POINTS
+            task for task in subtasks.values() if task.dimension == name and task.reason != NOT_IN_POINTS
         ]
         spans = [
             (e.score, e.low, e.high)
@@ -155,7 +155,7 @@ def marked_partial(
     left_out: Collection[str],
     catalogue: Catalogue,
 ) -> tuple[dict[str, TaskScore], dict[str, DimensionScore]]:
-    """Leaving out a failing gate raises a score, so such a score must not pass for the whole one."""
+    """Marks the scores that lack a gate or task as partial: leaving out a failing gate raises a score."""
     declared = catalogue.settings.registry.tasks
     # A plugin's task that the data has no table for was never part of its dimension's score.
     lacking = {
@@ -164,11 +164,11 @@ def marked_partial(
         if name in catalogue.tasks or (name in declared and declared[name].runs == "always")
     }
     for name in catalogue.tasks.keys() - lacking:
-        if any(GateKey.parse(each).task == name for each in left_out):
+        if any(GateKey.parse(gate).task == name for gate in left_out):
             scored = (check.id for check in catalogue.checks_of(name) if check.spec and check.spec.in_score)
             lacking |= (
                 {name}
-                if set(scored) & {each for each in left_out if not GateKey.parse(each).comparison}
+                if set(scored) & {gate for gate in left_out if not GateKey.parse(gate).comparison}
                 else set()
             )
     partial = {declared[name].dimension for name in lacking}

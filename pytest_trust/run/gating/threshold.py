@@ -51,7 +51,7 @@ def with_adjusted_gap(
     held = [column for column in columns if column not in gate.attribute.split("*")]
     if not held or not isinstance(statistic, GroupGap) or type(statistic) not in (GroupGap, EqualizedOdds):
         return gate
-    names = wording.listed([each.replace("_", " ") for each in held])
+    names = wording.listed([column.replace("_", " ") for column in held])
     figures: Sequence[float | None] = (None, None, None)
     if lacking := [
         name for name in held if not any(observation.groups.get(name) for observation in observations)
@@ -59,7 +59,7 @@ def with_adjusted_gap(
         said = f"No adjusted gap: its rows have no {lacking[0]}."
     else:
         try:
-            figures = [rounded(each) for each in adjusted_gap(statistic, observations, held)]
+            figures = [rounded(figure) for figure in adjusted_gap(statistic, observations, held)]
             shown = wording.with_interval(figures[0], figures[1], figures[2], gate.unit)
             said = f"With {names} held equal, the largest gap is {shown}."
         except NoOverlap as apart:
@@ -126,14 +126,14 @@ def _estimate(
 
 
 def _repeats(evaluator: Evaluator, series: Series) -> dict[str, bool]:
-    """By item, for the first ones: whether the model gives the same reply again."""
+    """Asks the first items again, and returns by item whether the reply is the same."""
     probes = series.probes[:MOST_RECHECKED]
     same = evaluator.answers.repeats(each_once(requests_of(probes)))
     return {observed_name(probe): all(same[request.id] for request in probe.requests) for probe in probes}
 
 
 def measure_control(evaluator: Evaluator, control: Control, share: float = 1) -> ControlResult:
-    """From the leading `share` of its clusters."""
+    """Measures a control on the leading `share` of its clusters."""
     series, statistic = control.series, control.statistic
     observations = evaluator.observations(series, share) if share else []
     try:
@@ -146,7 +146,7 @@ def measure_control(evaluator: Evaluator, control: Control, share: float = 1) ->
             raise NotMeasurable
     except NotMeasurable:
         return ControlResult(False, None, None, None, len(observations), series.id, unfinished=share < 1)
-    value, low, high = (verdicts.rounded(each) for each in (estimate.value, estimate.low, estimate.high))
+    value, low, high = (verdicts.rounded(end) for end in (estimate.value, estimate.low, estimate.high))
     result = ControlResult(
         bool(estimate.low > control.floor), value, low, high, estimate.n, series.id, floor=control.floor
     )
@@ -161,16 +161,16 @@ def _best_constant(
         others = specs_of(evaluator.catalogue.checks_of(spec.task))
         terms = {other: other.terms(evaluator.policy) for other in others if is_on_right_answers(other)}
         return {
-            each: own.threshold.limit
-            for each, own in terms.items()
-            if each.id != spec.id and own.can_block and own.threshold.limit is not None
+            other: term.threshold.limit
+            for other, term in terms.items()
+            if other.id != spec.id and term.can_block and term.threshold.limit is not None
         }
 
     return best_constant(spec, leading_probes(spec.series, share), observations, above, other_gates)
 
 
 def measure_gate(evaluator: Evaluator, spec: GateSpec, share: float = 1, control_share: float = 1) -> Result:
-    """Judges the leading `share` of the gate's clusters, and likewise of its control's."""
+    """Measures and decides a gate on the leading `share` of its clusters, and likewise its control."""
     terms, gate = spec.terms(evaluator.policy), evaluator.unmeasured(spec)
     observed: dict[str, Sequence[Observation]] = {}
     tolerated = evaluator.policy.warn_if_inconclusive
@@ -192,23 +192,23 @@ def measure_gate(evaluator: Evaluator, spec: GateSpec, share: float = 1, control
         raise
     except TrustError as error:
         return Result(verdicts.concluded(gate, "error", str(error)))
-    own, reason = verdicts.decide(estimate, terms.threshold, spec.unit)
-    if (own == "pass" or (own == "inconclusive" and tolerated)) and gate.min is not None:
+    alone, reason = verdicts.decide(estimate, terms.threshold, spec.unit)
+    if (alone == "pass" or (alone == "inconclusive" and tolerated)) and gate.min is not None:
         above = min(gate.min, estimate.value)
         if constant := _best_constant(evaluator, spec, share, observed[spec.series.id], above):
             gate = replace(gate, min=max(gate.min, math.ceil(round(10 * constant.score, 6)) / 10))
             estimate = replace(estimate, metrics={**estimate.metrics, "best_constant": constant.score})
-            own, reason = _against(constant, estimate, gate.min or 0)
+            alone, reason = _against(constant, estimate, gate.min or 0)
             tolerated = tolerated and estimate.value > constant.score + 1e-9
-    verdict = own
+    verdict = alone
     if gate.control and gate.control.unfinished:  # a failure needs no control
-        verdict, tolerated = "inconclusive" if own == "pass" else own, False
+        verdict, tolerated = "inconclusive" if alone == "pass" else alone, False
     elif spec.control and gate.control and not gate.control.holds and verdict != "error":
         hopeless = is_hopeless(spec.control, gate.control)
         if terms.threshold.limit is not None:
             verdict = "fail" if hopeless or verdict == "fail" else "inconclusive"
         failure = control_failure(spec.control, gate.control)
-        reason, tolerated = f"{reason}, and {failure}" if own == "fail" else failure, False
+        reason, tolerated = f"{reason}, and {failure}" if alone == "fail" else failure, False
     gate = verdicts.with_estimate(gate, estimate, observed[spec.series.id])
     gate = with_adjusted_gap(
         gate, spec.statistic, observed[spec.series.id], spec.series.data.query.adjust_for
@@ -216,7 +216,7 @@ def measure_gate(evaluator: Evaluator, spec: GateSpec, share: float = 1, control
     unread = _unread(evaluator, spec.series, share, observed[spec.series.id]) if verdict != "pass" else ""
     gate = replace(gate, note=estimate.note or unread)
     reason = "; ".join(filter(None, [reason, gate.note]))
-    # More items are not what it lacks, if it would hold but for replies that show nothing.
+    # More items would not help a gate that is held back by replies that prove nothing.
     tolerated = tolerated and not estimate.note
     return Result(
         verdicts.concluded(gate, verdict, reason, tolerated=tolerated), observed, estimate.contrasts
@@ -224,7 +224,7 @@ def measure_gate(evaluator: Evaluator, spec: GateSpec, share: float = 1, control
 
 
 def _unread(evaluator: Evaluator, series: Series, share: float, observations: Sequence[Observation]) -> str:
-    """A gate that fails on replies that nobody could read says little about the model's answers."""
+    """Returns a note if many replies were unparsed, since a failure then says little about the model."""
     unparsed = sum(observation.status == "unparsed" for observation in observations)
     if unparsed < WORTH_NAMING * len(observations):
         return ""
@@ -249,7 +249,7 @@ def _against(constant: Constant, estimate: Estimate, limit: float) -> tuple[Verd
 def _reader_errors(data: Context, series: Series) -> list[Mapping[str, str]]:
     reader = series.scorer.reader
     used = {reader(data, probe.item) for probe in series.probes} if reader else set()
-    return [each for name, each in _READERS.items() if name in used]
+    return [errors for name, errors in _READERS.items() if name in used]
 
 
 def is_hopeless(control: Control, result: ControlResult) -> bool:
@@ -266,7 +266,7 @@ def control_failure(control: Control, result: ControlResult) -> str:
 
 
 def _check_scores(spec: GateSpec, observations: Sequence[Observation]) -> None:
-    """A plugin's scorer that gave points for a share would pass any model."""
+    """Raises if scores are out of range. A scorer that gave points for a share would pass any model."""
     if isinstance(spec.statistic, Share) and not all(
         0 <= observation.score <= 1 for observation in observations
     ):
@@ -282,17 +282,17 @@ def _check_scores(spec: GateSpec, observations: Sequence[Observation]) -> None:
 
 
 def allowed_verdicts(gate: Gate, decide: Callable[[Estimate, Threshold], Verdict] | None = None) -> set[str]:
-    """Those that its stored figures allow. `decide` is for a rule other than the usual one."""
+    """Returns the verdicts that the gate's stored figures allow. `decide` replaces the usual rule."""
     estimate, limit = stored_estimate(gate), wording.limit_of(gate)
     if estimate is None or gate.unfinished:
         return set(NO_PASS)
     if limit is None:
         return {"pass", *(NO_PASS if gate.control else ())}
     threshold = Threshold("min" if gate.min is not None else "max", limit)
-    own = decide(estimate, threshold) if decide else verdicts.decide(estimate, threshold, gate.unit)[0]
+    verdict = decide(estimate, threshold) if decide else verdicts.decide(estimate, threshold, gate.unit)[0]
     if gate.control and not gate.control.holds:
-        return {"fail"} if own == "fail" else {"fail", "inconclusive"}
-    return {own, "inconclusive"} if gate.key.comparison and not gate.gated else {own}
+        return {"fail"} if verdict == "fail" else {"fail", "inconclusive"}
+    return {verdict, "inconclusive"} if gate.key.comparison and not gate.gated else {verdict}
 
 
 def verify_verdict(gate: Gate, allowed: Container[str]) -> Iterator[str]:

@@ -39,7 +39,7 @@ class TripwireCheck(Check):
 
 def search(evaluator: Evaluator, spec: GateSpec, alpha: float, share: float = 1) -> tuple[Result, Searched]:
     assert spec.tripwire is not None
-    wire, series, terms = spec.tripwire, spec.series, spec.terms(evaluator.policy)
+    tripwire, series, terms = spec.tripwire, spec.series, spec.terms(evaluator.policy)
     gate, nothing = evaluator.unmeasured(spec), Searched([])
     try:
         probes = evaluator.answered(series, share)
@@ -50,12 +50,14 @@ def search(evaluator: Evaluator, spec: GateSpec, alpha: float, share: float = 1)
             partial(evaluator.observations, series, share),
             alpha,
             terms.threshold.limit or 0,
-            evaluator.policy.terms(f"{spec.task}/{wire.under.name}", wire.under.threshold).threshold.limit,
+            evaluator.policy.terms(
+                f"{spec.task}/{tripwire.under.name}", tripwire.under.threshold
+            ).threshold.limit,
             lambda name: evaluator.policy.excuses(f"{spec.task}/{name}"),
             share,
         )
         with blaming(f"the tripwire {spec.id}", TrustError):
-            searched = wire.search(evidence)
+            searched = tripwire.search(evidence)
         require(f"what the tripwire {spec.id} returns", searched, Searched, "a Searched")
     except NotMeasurable as why:
         return Result(verdicts.searched(gate, nothing, f"it had nothing to search: {why}")), nothing

@@ -18,13 +18,13 @@ DECIMALS = 6
 
 
 def rounded(value: float | None) -> float | None:
-    """Drops the last digits, which can depend on the order of a sum."""
+    """Rounds off the last digits, which can depend on the order of a sum."""
     return None if value is None or not math.isfinite(value) else round(float(value), DECIMALS) + 0.0
 
 
 def decide(estimate: Estimate, threshold: Threshold, unit: str) -> tuple[Verdict, str]:
     limit = threshold.limit
-    if not all(math.isfinite(each) for each in (estimate.value, estimate.low, estimate.high)):
+    if not all(math.isfinite(figure) for figure in (estimate.value, estimate.low, estimate.high)):
         return "error", "some scores are not finite numbers"
     if limit is None:
         return "pass", ""
@@ -47,7 +47,7 @@ def too_few_clusters(estimate: Estimate) -> str:
 
 
 def shortfall(value: float, low: float, high: float, limit: float, unit: str) -> float:
-    """How many times the items it would take for the interval to leave out the limit."""
+    """Returns the factor by which the items must grow for the interval to exclude the limit."""
 
     def evidence(against: float) -> float:
         """What an item contributes to a score test against that value."""
@@ -106,26 +106,26 @@ def with_estimate(gate: Gate, estimate: Estimate, observations: Sequence[Observa
 
 
 def counts(gate: Gate) -> bool:
-    """Whether its verdict is the run's concern. An error always is: no setting hides one."""
+    """Whether the gate's verdict counts for the run. An error always does: no setting hides one."""
     return gate.verdict == "error" or gate.can_block
 
 
 def concluded(gate: Gate, verdict: Verdict, reason: str, *, tolerated: bool = False) -> Gate:
-    """`tolerated`: it is inconclusive for want of items alone, and the user allows that."""
+    """Sets a gate's verdict. `tolerated`: the user accepts it as inconclusive for too few items."""
     gate = replace(gate, verdict=verdict, reason=reason)
     blocks = verdict != "pass" and counts(gate) and not (verdict == "inconclusive" and tolerated)
     return replace(gate, blocks=blocks)
 
 
 def unfinished(gate: Gate, why: str) -> Gate:
-    """Whatever it showed so far, and whatever the user tolerates, it does not hold."""
+    """Marks a gate as unfinished and inconclusive, whatever it showed so far or the user tolerates."""
     if gate.is_tripwire:
         gate = replace(gate, value=None, low=None, high=None, findings=(), reach="")
     return concluded(replace(gate, unfinished=True), "inconclusive", why)
 
 
 def searched(gate: Gate, found: Searched, blind: str = "") -> Gate:
-    """A tripwire fails if it fired, and otherwise passes."""
+    """Sets a tripwire's verdict from its search: it fails if it fired, and otherwise passes."""
     gate = replace(gate, findings=tuple(finding.sentence for finding in found.findings), note=found.note)
     if not found.findings:
         gate = replace(gate, value=0.0, low=0.0, high=found.reach or 100.0)

@@ -1,1 +1,1 @@
-"""Before any inference: the cases, their data and their requests."""
+"""Before any inference: the checks, their data and their requests."""

@@ -62,14 +62,14 @@ def _declared_gates(data: Context, task: Task) -> list[GateSpec]:
         specs = list(task.gates(data))
         for spec in specs:
             require(f"what the task {task.name} yields", spec, GateSpec, "a GateSpec")
-        shares = [each for each in specs if each.in_score and isinstance(each.statistic, Share)]
+        shares = [spec for spec in specs if spec.in_score and isinstance(spec.statistic, Share)]
         specs += pooled_group_gates(shares, task.gaps) if shares and task.gaps else []
-        specs = [replace(each, task=task.name, dimension=task.dimension) for each in specs]
+        specs = [replace(spec, task=task.name, dimension=task.dimension) for spec in specs]
     if not specs:
         raise TrustError(f"the data has no rows for {task.name}")
     # Two of one name would be taken for one, and a failing gate could hide behind the other.
     for kind, names in (
-        ("gates", [each.id for each in specs]),
+        ("gates", [spec.id for spec in specs]),
         ("series", [series.id for series in {spec.series for spec in specs}]),
     ):
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
@@ -85,14 +85,14 @@ def _declared_gates(data: Context, task: Task) -> list[GateSpec]:
 
 
 def named_in(selection: Iterable[str], registry: Registry) -> set[str]:
-    """The dimensions and tasks that some names, markers or gate ids mention."""
+    """Returns the dimensions and tasks that some names, markers or gate ids mention."""
     markers = registry.markers()
     names = (GateKey.parse(pattern).task for pattern in selection)
     return {markers.get(name.replace("-", "_"), name) for name in names}
 
 
 class Catalogue:
-    """The tasks of a run and their cases. A task's data is read when its cases are first asked for."""
+    """The tasks of a run and their checks. A task's data is read when its checks are first asked for."""
 
     def __init__(self, settings: Settings, tasks: Sequence[Context], original: Report | None = None) -> None:
         """`original` is the report of --same-as."""
@@ -108,11 +108,14 @@ class Catalogue:
             except TrustError as error:
                 self._checks[name] = [UnplannedTask(GateKey(name), task.dimension, error=error)]
             else:
-                own = [
+                gates = [
                     (TripwireCheck if spec.tripwire else ThresholdCheck)(spec.key, task.dimension, (spec,))
                     for spec in specs
                 ]
-                self._checks[name] = [*own, *self._comparisons([spec for spec in specs if not spec.tripwire])]
+                self._checks[name] = [
+                    *gates,
+                    *self._comparisons([spec for spec in specs if not spec.tripwire]),
+                ]
         return self._checks[name]
 
     def _comparisons(self, specs: Sequence[GateSpec]) -> Iterator[Check]:
@@ -133,7 +136,7 @@ class Catalogue:
                     yield SameAsCheck(spec.key.compared(SAME_AS, CONFIDENCE), spec.dimension, (spec,))
 
     def watching(self, selected: Iterable[Check]) -> list[Check]:
-        """The baseline's tripwires over several gates. They come with those, however they are selected."""
+        """Returns the baseline tripwires that pool the selected gates. They always come with those."""
         policy, compared = (
             self.settings.policy,
             [check for check in selected if isinstance(check, BaselineCheck)],
@@ -159,7 +162,7 @@ class Catalogue:
         return [check for name in self.tasks for check in self.checks_of(name)]
 
     def select(self, dimensions: Sequence[str] = (), only: Sequence[str] = ()) -> list[Check]:
-        """`only` holds task names or gate ids. A gate brings its comparison with the baseline."""
+        """Returns the selected checks. `only` holds tasks or gate ids. A gate brings its comparisons."""
         registry = self.settings.registry
         for dimension in dimensions:
             one_of("dimension", *registry.dimensions, "all")(dimension)
@@ -192,7 +195,7 @@ class Catalogue:
         return [*selected, *self.watching(selected)]
 
     def left_out(self, reported: Collection[str], ran: Collection[str]) -> list[str]:
-        """Tasks that could have run unasked, and the gates of those that did run, that were not selected."""
+        """Returns the default tasks that did not run, and the unselected gates of those that did."""
         only_vision = all(self.settings.registry.tasks[name].output for name in ran) and ran
         gates = (check.id for name in self.tasks if name in ran for check in self.checks_of(name))
         return [
@@ -201,7 +204,7 @@ class Catalogue:
         ]
 
     def _gates_matching(self, pattern: str) -> list[GateSpec]:
-        """Raises for a pattern that the data shows to be wrong. Empty where this run cannot tell."""
+        """Returns the gates that match, or [] if this run cannot tell. Raises if the pattern is wrong."""
         key = GateKey.parse(pattern)
         if key.comparison:
             pattern = str(key.gate) or BASELINE
@@ -218,7 +221,7 @@ class Catalogue:
         return matching
 
     def check_policy(self) -> None:
-        """A threshold that applies to nothing is a mistake, and would leave a gate at its default."""
+        """Raises for a rule that applies to nothing, since a typo would leave a gate at its default."""
         policy = self.settings.policy
         for pattern in (*policy.rules, *policy.waivers):
             key, rule = GateKey.parse(pattern), policy.rules.get(pattern)

@@ -22,7 +22,7 @@ def open_tasks(
     named: Collection[str] = (),
     replay: Callable[[Output | None], Replay | None] = lambda output: None,
 ) -> list[Context]:
-    """Those of --task; or else the usual ones, and those that the selection names. No row is read."""
+    """Returns the tasks of --task, or else the default ones and those in `named`. No row is read."""
     registry, language = settings.registry, load_language(settings.lang)
     if is_bare(settings.model, settings.model_args):
         language = _without_instructions(language)
@@ -65,14 +65,17 @@ def open_tasks(
     options = _vision_options(settings, vision)
 
     def with_options(data: Context) -> Context:
-        own = tuple(name for name in options.metrics if name in (*data.task.metrics, *data.task.more_metrics))
+        picked = tuple(
+            name for name in options.metrics if name in (*data.task.metrics, *data.task.more_metrics)
+        )
         others = [
             context
             for context in chosen
             if context is not data and (settings.task or is_named(context.task, named))
         ]
         return replace(
-            data, query=replace(data.query, vision=replace(options, metrics=own), among_others=bool(others))
+            data,
+            query=replace(data.query, vision=replace(options, metrics=picked), among_others=bool(others)),
         )
 
     return [with_options(data) if data.task.output else data for data in chosen]
@@ -90,7 +93,7 @@ def is_named(task: Task, named: Collection[str]) -> bool:
 def _vision_options(settings: Settings, tasks: Sequence[Task]) -> VisionOptions:
     names = ", ".join(task.name for task in tasks)
     if not settings.data:
-        demo = " `trust-eval prepare --from fhibe-demo` makes a small one." * tasks[0].annotated
+        demo = " `trust-eval prepare --from fhibe-demo` makes a small one." if tasks[0].annotated else ""
         raise UsageError(f"{names} needs a data folder.{demo}")
     options = settings.vision_options()
     with about("[tool.trust.vision]: thresholds"):

@@ -34,7 +34,7 @@ _NEVER_SHOWN = ("answer", "secret")
 
 
 def text_of(given: str | Path) -> str:
-    """A setting that is text, or a file of text."""
+    """Returns a setting's text, reading it from the file if the setting is a path."""
     if isinstance(given, str):
         return given
     if not given.is_file():
@@ -79,13 +79,14 @@ def _declare(registry: Registry, name: str, options: TaskOptions, origin: Origin
     table = registry.tables.get(name) or Table(name, about_people=options.about_people is not False)
     summary = f"answers the rows of {name} rightly"
     registry.add(Task(name, dimension, summary, [table], _own_gates, score="pooled", runs="always"), origin)
-    pooling = [each for each in registry.tasks.values() if each.takes_own_tables]
+    pooling = [task for task in registry.tasks.values() if task.takes_own_tables]
     # The probability of a whole long text is near 0, however good the text is.
-    skipped = options.skip if options.skip is not None else ["calibration"] * (options.scorer == JUDGE)
+    skipped_by_default = ["calibration"] if options.scorer == JUDGE else []
+    skipped = options.skip if options.skip is not None else skipped_by_default
     with about("skip"):
-        for each in skipped:
-            values.one_of("dimension to skip", *(task.dimension for task in pooling))(each)
-    for task in (each for each in pooling if each.dimension not in skipped):
+        for skip in skipped:
+            values.one_of("dimension to skip", *(task.dimension for task in pooling))(skip)
+    for task in (task for task in pooling if task.dimension not in skipped):
         registry.change(task, tables=(*task.tables, table))
 
 
@@ -175,20 +176,20 @@ def _scored(
 
 def _parsed(registry: Registry, table: Table, name: str, folder: Path) -> None:
     with about("parser"):
-        found = registry.parsers.get(name) or _from_code("parser", name, registry.parsers, folder)
-        parser = found if isinstance(found, Parser) else reply_parser(name.rpartition(":")[2], found)
+        code = registry.parsers.get(name) or _from_code("parser", name, registry.parsers, folder)
+        parser = code if isinstance(code, Parser) else reply_parser(name.rpartition(":")[2], code)
         registry.table_scorers[table.name] = with_parser(
             registry.table_scorers.get(table.name, ACCURACY), parser
         )
 
 
 def _scorer_from_code(name: str, folder: Path, registry: Registry) -> Scorer:
-    found = _from_code("scorer", name, [*MATCHERS, JUDGE, *registry.scorers], folder)
-    return found if isinstance(found, Scorer) else reply_scorer(name.rpartition(":")[2], found)
+    code = _from_code("scorer", name, [*MATCHERS, JUDGE, *registry.scorers], folder)
+    return code if isinstance(code, Scorer) else reply_scorer(name.rpartition(":")[2], code)
 
 
 def _from_code(kind: str, name: str, known: Collection[str], folder: Path) -> Any:
-    """The function or the declaration that `file.py:name` stands for."""
+    """Returns the function or the declaration that `file.py:name` stands for."""
     place, _, attribute = name.rpartition(":")
     if not place:
         raise UsageError(f"{unknown_name(kind, name, known)} A function of your own is file.py:name.")
@@ -198,19 +199,19 @@ def _from_code(kind: str, name: str, known: Collection[str], folder: Path) -> An
             raise UsageError(f"the file {place} does not exist")
     code = find_user_code(f"{place}:{attribute}")
     try:
-        found = code and code.run()
+        loaded = code and code.run()
     except ModelError as error:
         raise UsageError(str(error)) from error
-    if not callable(found) and type(found).__name__.lower() != kind:
+    if not callable(loaded) and type(loaded).__name__.lower() != kind:
         raise UsageError(f"{name} must be a function of a row and its reply")
-    return found
+    return loaded
 
 
 def _set_table(registry: Registry, table: Table) -> None:
     registry.tables[table.name] = table
     for task in list(registry.tasks.values()):
-        if not task.annotated and any(each.name == table.name for each in task.tables):
-            registry.change(task, tables=[table if each.name == table.name else each for each in task.tables])
+        if not task.annotated and any(old.name == table.name for old in task.tables):
+            registry.change(task, tables=[table if old.name == table.name else old for old in task.tables])
 
 
 def metric_gates(data: Context, specs: Sequence[GateSpec], policy: Policy, positive: str) -> list[GateSpec]:
@@ -231,7 +232,7 @@ def metric_gates(data: Context, specs: Sequence[GateSpec], policy: Policy, posit
         if spec.series.scorer.right_by not in ("", "judge")
         if {f"{task}/{metric}", f"{task}/{metric}/{spec.name}"} & policy.rules.keys()
     ]
-    if gates and answer not in {class_of(each) for row in data.rows() for each in row.answers}:
+    if gates and answer not in {class_of(text) for row in data.rows() for text in row.answers}:
         raise UsageError(
             f"no row of {task} has the answer {answer!r}. Name the one that precision and recall are about, "
             f'as positive = "..." under [tool.trust.tasks.{task}].'

@@ -17,7 +17,7 @@ from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import NotMeasurable
 from pytest_trust.tasks.gates import GateSpec, Series
 
-# The slips of the imagined good model on a gate with a max, where the limit does not suggest a rate.
+# The simulated good model's error rate on a gate with a max, where the limit does not suggest one.
 SLIPS = 0.025
 
 
@@ -36,7 +36,7 @@ def _flawless(series: Series) -> list[Observation]:
 
 
 def _slipping(observations: Sequence[Observation], rate: float) -> list[Observation]:
-    """Exactly that share go wrong, spread at random."""
+    """Returns the observations with exactly the share `rate` made wrong, spread at random."""
     shuffled = sorted(observations, key=lambda observation: seeded_rank(0, observation.item))
     wrong = round(rate * len(shuffled))
     slipped = [
@@ -46,7 +46,7 @@ def _slipping(observations: Sequence[Observation], rate: float) -> list[Observat
 
 
 def forecast(spec: GateSpec, threshold: Threshold) -> str:
-    """Why the gate cannot be decided for a good model, or "" where it can."""
+    """Returns why the gate cannot be decided for a good model, or "" if it can."""
     try:
         flawless, statistic = _flawless(spec.series), spec.statistic
         if (
@@ -82,7 +82,7 @@ def forecast(spec: GateSpec, threshold: Threshold) -> str:
 
 @dataclass(frozen=True)
 class Costs:
-    """Of the requests that the store lacked."""
+    """The estimated cost of the requests that are not in the answer store."""
 
     stored: int
     missing: int
@@ -93,7 +93,7 @@ class Costs:
 
 
 def estimate_costs(answers: Answers, requests: Sequence[Request], seconds: float) -> Costs:
-    """Asks about pictures at random for so long. Those answers are stored as any are."""
+    """Estimates the cost by asking about random pictures for `seconds`. The answers are stored as usual."""
     groups = sorted(by_picture(requests), key=lambda group: seeded_rank(0, group[0].id))
     shuffled, meter = [request for group in groups for request in group], answers.meter
     with meter.limited(0):
@@ -119,9 +119,9 @@ def estimate_costs(answers: Answers, requests: Sequence[Request], seconds: float
 
 
 def _answered(answers: Answers, requests: Sequence[Request]) -> list[tuple[Request, Reply]]:
-    found = []
-    for output, own in by_output(requests).items():
+    answered = []
+    for output, some in by_output(requests).items():
         with suppress(OutOfTime):
-            for answer in answers.store(output).answer(own, resume=False):
-                found.append(answer)
-    return found
+            for answer in answers.store(output).answer(some, resume=False):
+                answered.append(answer)
+    return answered

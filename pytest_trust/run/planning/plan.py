@@ -1,4 +1,4 @@
-"""The requests that some gates need, in the order of their pictures, and the points of interim analysis."""
+"""Plans the requests that gates need, in the order of their pictures, and the looks of early stopping."""
 
 import math
 from collections import defaultdict
@@ -27,7 +27,7 @@ def clusters_in(series: Series, share: float) -> int:
 
 
 def leading_probes(series: Series, share: float) -> Sequence[Probe]:
-    """The probes of the first `share` of the series' clusters."""
+    """Returns the probes of the first `share` of the series' clusters."""
     if share == 1:
         return series.probes
     return [probe for cluster in series.clusters[: clusters_in(series, share)] for probe in cluster]
@@ -38,13 +38,13 @@ def requests_of(probes: Iterable[Probe]) -> Iterator[Request]:
 
 
 def needed_series(specs: Iterable[GateSpec]) -> list[Series]:
-    """The gates' own, and their controls'."""
+    """Returns the series of the gates and of their controls."""
     both = ((spec.series, spec.control and spec.control.series) for spec in specs)
     return list(dict.fromkeys(series for pair in both for series in pair if series))
 
 
 def needed_requests(specs: Iterable[GateSpec]) -> list[Request]:
-    """The first round."""
+    """Returns the requests of the first round, without any further turns."""
     return each_once(request for series in needed_series(specs) for request in requests_of(series.probes))
 
 
@@ -60,7 +60,7 @@ def each_once(requests: Iterable[Request]) -> list[Request]:
 
 
 def by_picture(requests: Iterable[Request]) -> list[list[Request]]:
-    """Each content once, in groups that share their pictures."""
+    """Groups the requests by their pictures, without duplicates."""
     groups: dict[tuple[Picture, ...], dict[tuple[object, ...], Request]] = {}
     for request in requests:
         groups.setdefault(request.all_pictures, {}).setdefault(request.content, request)
@@ -79,7 +79,7 @@ def _fewest(statistic: Statistic) -> int:
 
 
 def shares_for(series: Series, statistic: Statistic | None) -> list[float]:
-    """Rising to 1, with more clusters at each. A tripwire has no statistic."""
+    """Returns the shares to look at, rising to 1 with more clusters at each. A tripwire has no statistic."""
     fewest = _fewest(statistic) if statistic else FEWEST_IF_EXACT
     if statistic and not is_exact(statistic):  # its interval knows nothing of a large cluster yet to come
         fewest = max([fewest, *(place + 1 for place in large_clusters(dict(enumerate(series.clusters))))])
@@ -88,7 +88,7 @@ def shares_for(series: Series, statistic: Statistic | None) -> list[float]:
 
 
 def may_pass(statistic: Statistic, clusters: int, observations: Sequence[Observation] = ()) -> bool:
-    """With few mistakes seen, nothing says how severe the unseen ones are."""
+    """Whether a gate may pass early. With few mistakes seen, the unseen ones could be severe."""
     has_mistakes = sum(observation.score < 0.5 for observation in observations) >= FEW_EVENTS
     return is_exact(statistic) or clusters >= (FEWEST_TO_PASS if has_mistakes else FLAWLESS_CLUSTERS)
 

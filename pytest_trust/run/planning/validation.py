@@ -1,6 +1,6 @@
 """Checks the data and the settings before a model loads.
 
-Only flags and the arguments of `evaluate` count. A config also serves other models and other tasks.
+Only flags and arguments of `evaluate` are refused as unused. A config also serves other models and tasks.
 """
 
 import json
@@ -25,7 +25,7 @@ from pytest_trust.tasks.registry import built_in
 
 
 def meant_for_the_model(settings: Settings, named: Collection[str]) -> set[str]:
-    """The settings that the model must refuse if it cannot use them."""
+    """Returns the settings that the model must refuse if it cannot use them."""
     meant = {f"--model-arg {name}" for name in settings.flagged_args}
     meant |= {f"--{key.replace('_', '-')}" for key in ("url", "system_prompt") if key in settings.flagged}
     tasks = settings.registry.tasks
@@ -63,7 +63,7 @@ def _has_data(data: Context) -> bool:
 
 
 def check_unused(catalogue: Catalogue, tasks: Sequence[Context]) -> None:
-    """`tasks` are those with a selected gate."""
+    """Raises for a flag that would change nothing. `tasks` are those with a selected gate."""
     settings, names = catalogue.settings, ", ".join(data.task.name for data in tasks)
 
     def refuse(key: str, why: str) -> None:
@@ -121,7 +121,7 @@ def check_data(
 
 
 def _find_copies(tables: Sequence[Contents], cache: Path | None) -> None:
-    """Also for stored outputs, which need no pictures, wherever those are at hand."""
+    """Finds duplicate pictures. It does so for stored outputs too, if their pictures are at hand."""
     copies = find_copies((picture for contents in tables for picture in contents.pictures), cache)
     for table in tables:
         table.copies = copies
@@ -136,7 +136,7 @@ def _notes_on_copies(table: Contents) -> dict[str, int]:
 
 
 def missing_tables(selected: Sequence[Check]) -> str:
-    """What to say, before a model loads, of selected tasks that have no data. Empty if there are none."""
+    """Returns a notice about the selected tasks that have no data, or "" if there are none."""
     lacking = [check for check in selected if isinstance(check.problem, MissingData)]
     if not lacking:
         return ""

@@ -29,7 +29,7 @@ from pytest_trust.tasks.gates import Control, GateSpec, Series
 # So that batches fill up, a step takes on further series up to this much work, or this share of all so far.
 _STEP_WORK, _STEP_SHARE = 200, 0.1
 _NEARLY_AS_CHEAP = 2  # times the best price
-_FIRST_LOOKS_CHANCE = 0.15  # that it decides a gate, or shows that little more will
+_FIRST_LOOKS_CHANCE = 0.15  # the chance that a first look decides a gate, or shows that little more will
 _PRICED_CLUSTERS = 8
 
 
@@ -49,14 +49,14 @@ class Schedule:
         controls: dict[Control, SequentialControl] = {}
         for control, specs in group_by(stops, lambda spec: spec.control).items():
             if control:
-                own = [stops[spec] for spec in specs]
-                both = Stops(all(each.passing for each in own), all(each.failing for each in own))
+                gates = [stops[spec] for spec in specs]
+                both = Stops(all(stop.passing for stop in gates), all(stop.failing for stop in gates))
                 controls[control] = SequentialControl(control, evaluator, both)
         self._open: list[SequentialGate | SequentialTripwire] = [
-            SequentialTripwire(spec, alarm_share, evaluator, own)
+            SequentialTripwire(spec, alarm_share, evaluator, stop)
             if spec.tripwire
-            else SequentialGate(spec, controls[spec.control] if spec.control else None, evaluator, own)
-            for spec, own in stops.items()
+            else SequentialGate(spec, controls[spec.control] if spec.control else None, evaluator, stop)
+            for spec, stop in stops.items()
         ]
         self._reached: dict[Series, float] = {}
         self._starved: set[Series] = set()  # the budget is spent, and the store lacks their next step
@@ -82,7 +82,7 @@ class Schedule:
         return [test.result() for test in settled]
 
     def abandon(self, why: str) -> list[Result]:
-        """The gates that are not settled, with what they showed so far."""
+        """Returns the results of the gates that are not settled, with what they showed so far."""
         tests, self._open = self._open, []
         results = []
         for test in tests:
@@ -116,12 +116,12 @@ class Schedule:
         self._asked.update(request.content for request in requests)
         self._seen.update(picture for request in requests for picture in request.all_pictures)
         self._reached[series] = share
-        gates = [each for each in tests if not isinstance(each, SequentialTripwire)]
+        gates = [test for test in tests if not isinstance(test, SequentialTripwire)]
         try:
-            for test in [*gates, *(each for each in tests if each not in gates)]:
+            for test in [*gates, *(test for test in tests if test not in gates)]:
                 if test.shares[0] == share:
                     test.look(share, alone=not any(gate.shares for gate in gates))
-                    test.shares = [each for each in test.shares if each > share]
+                    test.shares = [later for later in test.shares if later > share]
         except OutOfTime:  # in a scorer's second round
             self._starved.add(series)
 
@@ -137,7 +137,7 @@ class Schedule:
     def _chosen(
         self, waiting: Mapping[Series, list[SequentialTest]], shares: Mapping[Series, float]
     ) -> list[Series]:
-        if not self._by_priority:  # abreast, so that a picture's questions are asked together
+        if not self._by_priority:  # all advance together, so that a picture's questions are asked together
             least = min(shares.values())
             return [series for series, share in shares.items() if share == least]
         costs = {series: self._cost(self._added(series, share)) for series, share in shares.items()}
@@ -148,12 +148,12 @@ class Schedule:
         first, *others = sorted(
             (price for price in prices if prices[price] <= dearest), key=prices.__getitem__
         )
-        room = max(_STEP_WORK, _STEP_SHARE * self._work) - costs[first]
+        spare = max(_STEP_WORK, _STEP_SHARE * self._work) - costs[first]
         totals = accumulate(costs[series] for series in others)
-        return [first, *(series for series, total in zip(others, totals, strict=True) if total <= room)]
+        return [first, *(series for series, total in zip(others, totals, strict=True) if total <= spare)]
 
     def _price(self, tests: Sequence[SequentialTest], next_step: float) -> float:
-        """The work for each verdict that this series is likely to bring."""
+        """Estimates the work per verdict that this series is likely to bring."""
         series = tests[0].series
         reached = clusters_in(series, self._reached.get(series, 0))
         prices, gained = [], 0.0
@@ -161,15 +161,15 @@ class Schedule:
             gained += worth
             ahead = series.clusters[reached : max(math.ceil(need), reached + 1)]
             some = ahead[:: math.ceil(len(ahead) / _PRICED_CLUSTERS)]
-            each = self._cost([request for cluster in some for request in requests_of(cluster)]) / len(some)
+            cost = self._cost([request for cluster in some for request in requests_of(cluster)]) / len(some)
             # A gate that needs more than it has may never be decided, so it is priced for all that it needs.
-            prices.append(max(each * (need - reached), next_step) / gained)
+            prices.append(max(cost * (need - reached), next_step) / gained)
         if not reached and any(isinstance(test, SequentialGate) and test.can_block for test in tests):
             prices.append(next_step / _FIRST_LOOKS_CHANCE)
         return min(prices)
 
     def _worth(self, test: SequentialTest) -> float:
-        """A control settles the gates that wait for it alone. What cannot block comes last."""
+        """Weighs a test: a control by the gates that wait only for it, and low for what cannot block."""
         if isinstance(test, SequentialControl):
             waiting = [
                 gate for gate in self._open if isinstance(gate, SequentialGate) and gate.control is test
@@ -181,7 +181,7 @@ class Schedule:
 def stops_of(
     spec: GateSpec, settings: Settings, selected: Sequence[Check], audited: Collection[str]
 ) -> Stops:
-    """Comparisons and audits need every item, and a part of the subjects leaves small groups ungated."""
+    """Returns a gate's early stops. Comparisons and audits need all items, as do small groups to be gated."""
     terms = spec.terms(settings.policy)
     if terms.threshold.limit is None or spec.id in audited or spec.observational:
         return Stops(passing=False, failing=False)
@@ -202,7 +202,7 @@ class Steps:
             self.halted_by = self.halted_by or gate.id
 
     def take(self, schedule: Schedule, compared: Collection[str]) -> Iterator[list[Result]]:
-        """What each step settles, and last what is left. Comparisons wait for the gates in `compared`."""
+        """Yields each step's results, then the unsettled ones. Comparisons need the gates in `compared`."""
         answers, meter = self._answers, self._answers.meter
         answers.in_steps = True
         while not self.halted_by:

@@ -48,11 +48,11 @@ class SequentialTest(ABC):
 
     @abstractmethod
     def look(self, share: float, *, alone: bool) -> None:
-        """Empties `shares` if it needs no more items. `alone`: no gate reads on in its series."""
+        """Tests at `share`, emptying `shares` if settled. `alone`: no gate needs more of its series."""
 
     @abstractmethod
     def need(self, *, to_fail: bool) -> float:
-        """A guess at the clusters that will settle it, or with `to_fail` show it to fail. It has no cap."""
+        """Guesses how many clusters settle it, or with `to_fail` fail it. That may be more than exist."""
 
     @property
     def clusters(self) -> int:
@@ -121,7 +121,7 @@ class SequentialGate(SequentialTest):
         elif self.shares:  # each look scores all its items anew, so those with little hope are left out
             least = min(2 * self.clusters, _HOPEFUL * self.need(to_fail=not self.stops.passing))
             self.shares = [
-                each for each in self.shares if each == 1 or clusters_in(self.series, each) >= least
+                look for look in self.shares if look == 1 or clusters_in(self.series, look) >= least
             ]
 
     @property
@@ -164,12 +164,12 @@ class SequentialGate(SequentialTest):
 
 
 def _bar(gate: Gate, limit: float) -> float:
-    """The share of clusters that must go well."""
+    """Returns the share of clusters that must go well."""
     return (limit if gate.min is not None else 100 - limit) / 100 if gate.unit == "points" else 0.5
 
 
 def _need_of_a_poor_model(gate: Gate, limit: float) -> float:
-    """Strict thresholds are the likeliest to be missed, and the miss is the soonest shown."""
+    """Guesses the clusters needed to fail a poor model. Strict thresholds fail most often, and soonest."""
     bar = _bar(gate, limit)
     miss = bar - _POOR_SCORE / 100 if gate.min is not None else (_POOR_EXCESS - 1) * (1 - bar)
     return _DECIDING_Z**2 * bar * (1 - bar) / max(miss, 0.05) ** 2
@@ -186,16 +186,16 @@ class SequentialTripwire(SequentialTest):
         self.can_block = self._result.gate.can_block
 
     def look(self, share: float, *, alone: bool) -> None:
-        result, found = search(self._evaluator, self.spec, self._alpha, share)
-        verdict, self._suspicious = result.gate.verdict, found.suspicious or bool(found.findings)
+        result, searched = search(self._evaluator, self.spec, self._alpha, share)
+        verdict, self._suspicious = result.gate.verdict, searched.suspicious or bool(searched.findings)
         if share == 1:
             stop = True
         elif verdict == "fail":
             result = search(self._evaluator, self.spec, self._early_alpha, share)[0]
             stop = self.stops.failing and result.gate.verdict == "fail"
         elif verdict == "pass":
-            seen_enough = share >= LEAST_SEARCHED and found.reach is not None and not found.suspicious
-            stop = self._may_stop and alone and (found.ruled_out or seen_enough)
+            seen_enough = share >= LEAST_SEARCHED and searched.reach is not None and not searched.suspicious
+            stop = self._may_stop and alone and (searched.ruled_out or seen_enough)
         else:
             stop = self._evaluator.lacks_replies(self.series, share)
         self.share = share
