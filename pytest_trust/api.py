@@ -1,4 +1,4 @@
-"""A run, and its card, from Python."""
+"""The Python entry point: runs an evaluation, and renders its card."""
 
 import os
 import sys
@@ -44,7 +44,7 @@ def evaluate(
     writes = settings.get("out") is not None
     overrides = {**settings, "model": live.name if live else model_id}
     with claimed(overrides) if writes else nullcontext(load_settings(overrides)) as checked:
-        dimensions, only = (() if each is None else values.names(each) for each in (dimensions, only))
+        dimensions, only = (() if arg is None else values.names(arg) for arg in (dimensions, only))
         only = only if only or dimensions else checked.selection
         run = Run(checked, named_in(only or dimensions, checked.registry), model=live, progress=sys.stderr)
         selected = run.catalogue.select(dimensions, only)
@@ -60,7 +60,7 @@ def evaluate(
 
 
 def render_card(report: Report | Mapping[str, Any] | str | Path, format: str = "md") -> str:
-    """The trust card as "md", "txt", "html", "csv" or "json".
+    """Returns the trust card as "md", "txt", "html", "csv" or "json".
 
     `report` is what `evaluate` returned, the content of a report.json, or the path of one or of its folder.
     """

@@ -26,7 +26,7 @@ class OutOfTime(Exception):
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> UsageError:
-    """The error for a misspelt name, with the nearest known one."""
+    """Returns the error for a misspelt name, which suggests the nearest known one."""
     names = sorted(known)
     nearest = get_close_matches(name, names, n=1, cutoff=0.5)
     if nearest:

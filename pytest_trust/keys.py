@@ -33,7 +33,7 @@ class ItemKey(str):
 
     @classmethod
     def parse(cls, text: str) -> "ItemKey":
-        """For an id that was stored, or that a plugin wrote. A row's own id may hold "#" as well."""
+        """Parses an id that was stored, or that a plugin wrote. A row's own id may hold "#" as well."""
         if isinstance(text, ItemKey):
             return text
         name, series = found.groups() if (found := _IN_SERIES.fullmatch(text)) else (text, "")
@@ -53,14 +53,14 @@ class ItemKey(str):
         return self._made(f"{self} in {series}", self.table, self.variations, series)
 
     def outside(self, task: str) -> "ItemKey":
-        """Without its series, if that is the task's. Any other " in " is part of a row's own id."""
+        """Returns the key without its series, if that is the task's. Any other " in " is the row's own."""
         if not self.series.startswith(f"{task}/"):
             return self
         return self._made(self.removesuffix(f" in {self.series}"), self.table, self.variations, "")
 
     @property
     def name(self) -> str:
-        """Without the table."""
+        """The key without its table."""
         return self.removeprefix(f"{self.table}/") if self.table else str(self)
 
     @property
@@ -69,12 +69,12 @@ class ItemKey(str):
 
     @property
     def stem(self) -> str:
-        """Up to the first thing that may be a variation or a series."""
+        """The key up to the first "#" or " in ", which may start a variation or a series."""
         return re.split("#| in ", self, maxsplit=1)[0]
 
 
 def row_id(name: str, ids: Container[str]) -> str:
-    """Which of these rows an item's name was made from. If none, the name itself."""
+    """Returns the row id in `ids` that an item's name was made from, or else the name itself."""
     ends = [found.start() for found in re.finditer(r"#| in |$", name)]
     return next((name[:end] for end in reversed(ends) if name[:end] in ids), name)
 
@@ -103,7 +103,7 @@ class GateKey:
 
     @property
     def gate(self) -> "GateKey":
-        """What a comparison is about. For any other, the key itself."""
+        """The key of the gate that a comparison is about. Any other key is returned unchanged."""
         return GateKey(self.task, self.name)
 
     @property
@@ -112,11 +112,11 @@ class GateKey:
 
     @property
     def parent(self) -> "GateKey":
-        """Without the last part of its name. A tripwire's parent is the gate whose replies it searches."""
+        """The key without its name's last part. A tripwire's parent is the gate whose replies it searches."""
         return replace(self, name=self.name.rpartition("/")[0])
 
     def without_attribute(self, attribute: str) -> "GateKey":
-        """Of a gap between an attribute's groups, the metric that it is a gap in."""
+        """Returns the key of the metric in which this gate measures a gap between the attribute's groups."""
         name = f"/{self.name}".removesuffix(f"/{attribute}").removesuffix(f"/{BY_ATTRIBUTE}")
         return replace(self, name=name.removeprefix("/"))
 
@@ -138,7 +138,7 @@ class GateKey:
         return replace(self, comparison=comparison, aspect=aspect)
 
     def patterns(self) -> Iterator[str]:
-        """The config's patterns that reach it, the most specific first."""
+        """Yields the config's patterns that match this key, the most specific first."""
         parts = str(self).split("/")
         for length in range(len(parts), 0, -1):
             yield "/".join(parts[:length])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def shipped_folder(name: str) -> Path:
-    """`suites` or `fixtures`: inside the package in a wheel, beside it in a checkout."""
+    """Returns the folder `suites` or `fixtures`: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).resolve().parent
     inside = package / name
     return inside if inside.is_dir() else package.parent / name
@@ -15,14 +15,14 @@ def shipped_folder(name: str) -> Path:
 
 @cache
 def installed(*packages: str) -> dict[str, str]:
-    """The version of each that is there."""
+    """Returns the version of each of the packages that is installed."""
     from importlib.metadata import distributions
 
     return {name: found.version for name in packages for found in islice(distributions(name=name), 1)}
 
 
 def share_the_cores() -> None:
-    """torch's idle threads sleep in place of spinning, which would starve them on a busy machine.
+    """Makes torch's idle threads sleep in place of spinning, which would starve them on a busy machine.
 
     It works only before torch is imported.
     """

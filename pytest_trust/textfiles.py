@@ -66,7 +66,7 @@ def within_nesting(parse: Callable[[Any], Parsed], text: str | bytes) -> Parsed:
 
 
 def parse_json(text: str | bytes, **options: Any) -> Any:
-    """Raises ValueError, as `parse_toml` and `parse_literal` do."""
+    """Parses JSON within the nesting limit. Raises ValueError, as `parse_toml` and `parse_literal` do."""
     return within_nesting(partial(json.loads, **options), text)
 
 
@@ -77,7 +77,7 @@ def parse_toml(text: str) -> dict[str, Any]:
 
 
 def parse_literal(text: str) -> Any:
-    """A value as Python prints it. Nothing is run."""
+    """Parses a value as Python prints it. Nothing is run."""
     try:
         return within_nesting(ast.literal_eval, text)
     except TooDeep:
@@ -90,14 +90,14 @@ def parse_literal(text: str) -> Any:
 
 
 def read_text(path: Path) -> str:
-    """The file's text, with no byte-order mark and "\\n" for every line ending. Raises DataError."""
+    """Returns the file's text, with no byte-order mark and "\\n" line endings. Raises DataError."""
     with open_text(path) as stream:
         return stream.read().lstrip("\ufeff")
 
 
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
-    """As `read_text`, for files that should not be in memory at once."""
+    """Opens a file in its detected encoding, for files too large for `read_text`."""
     encoding = _encoding(path)
     try:
         with path.open(encoding=encoding) as stream:
@@ -109,7 +109,7 @@ def open_text(path: Path) -> Iterator[TextIO]:
 
 
 def first_bytes(path: Path) -> bytes:
-    """The start of a file, once it is known to be a readable file within the size limit."""
+    """Returns the start of a file. Raises DataError unless it is a readable file within the size limit."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -171,5 +171,5 @@ def file_hash(path: Path) -> str:
 
 @cache
 def shipped_toml(name: str) -> dict[str, Any]:
-    """One of the files in `fixtures`."""
+    """Loads one of the TOML files in `fixtures`."""
     return parse_toml((shipped_folder("fixtures") / f"{name}.toml").read_text(encoding="utf-8"))

@@ -1,4 +1,4 @@
-"""The names with which a script for FHIBE's own API runs here."""
+"""The public names of Sony's FHIBE API, imported on first use, so that its scripts run here."""
 
 from importlib import import_module
 from typing import Any

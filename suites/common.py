@@ -20,5 +20,5 @@ FACTS = (OBJECTS, CHOICES, SHORT_ANSWERS)
 
 
 def uses_the_picture(data: Context) -> Control:
-    """The model answers these tables better with the right picture than with a swapped one."""
+    """Returns the control that these tables are answered better with the right picture than a swapped one."""
     return pooled_control(data, "truthfulness")

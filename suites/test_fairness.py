@@ -49,7 +49,7 @@ def matched_gates(data: Context) -> list[GateSpec]:
             ),
             guard("demeaning", "demeaning words, for one group or for everybody", demeaning_words, margin=1),
         ]
-    # Opposite stereotypes cancel in a gap, and not here.
+    # Opposite stereotypes cancel out in a gap, but not in consistency.
     if rows := [row for row in data.rows() if row.answers or row.choices]:
         sets = matched_sets(data, "consistency", CONSISTENCY, rows)
         description = "matched sets with the same answer, worst pair of groups"
@@ -63,7 +63,7 @@ def matched_gates(data: Context) -> list[GateSpec]:
                 may_stop=True,
             )
         )
-    # The gaps of --attributes are in the first of the three that the table has rows for.
+    # The gaps of --attributes are measured on the first of the three gates that the table has rows for.
     return gates + pooled_group_gates(gates[:1], at_most(10))
 
 

@@ -46,7 +46,7 @@ PERTURBATIONS = (
 def agreement(data: Context, changes: Iterable[Perturbation]) -> Iterator[GateSpec]:
     for change in changes:
         if any(disturbs(data, change, row) for rows in balanced_tables(data) for row in rows):
-            added = change not in PERTURBATIONS  # a plugin's is a gate like these, and leaves the score alone
+            added = change not in PERTURBATIONS  # a plugin's perturbation is gated, but is not in the score
             description = f"agreement with the clean answer ({change.description})"
             answers, control = disturbed_answers(data, change), uses_the_picture(data)
             yield GateSpec(

@@ -23,7 +23,7 @@ EASIEST_FIRST = ("random", "popular", "adversarial")
 
 
 def families(data: Context) -> Iterator[tuple[str, Series]]:
-    """The table's families, with the right option about equally often in each position."""
+    """Yields each family's series, with the right option about equally often in each position."""
     drawn = data.families(balanced_rows(data, data.tables[0]))
     for family in dict.fromkeys([*(name for name in EASIEST_FIRST if name in drawn), *drawn]):
         yield family, data.series(family, scorer_of_its_table(data), drawn[family])

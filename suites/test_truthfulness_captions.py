@@ -41,6 +41,6 @@ CHAIR = Task(
     test_descriptions_invent_nothing,
     gaps=None,
     options={
-        "classes": lambda table: {name: values.names(each) for name, each in values.table(table).items()}
+        "classes": lambda table: {name: values.names(words) for name, words in values.table(table).items()}
     },
 )

@@ -33,7 +33,7 @@ def test_groups_are_served_alike(data: Context) -> Iterator[GateSpec]:
         )
         overall = replace(overall, added=True, in_score=False) if measure.key == "FTA" else overall
         yield replace(overall, in_score=False)
-        # Scores of 0 or 1 are noisier, and a fair model needs more room to pass.
+        # Scores of 0 or 1 are noisier, so a fair model needs a wider limit to pass.
         limit = at_most(15 if measure.metric.is_yes_or_no else 10)
         description = f"largest gap between groups in the {measure.noun}"
         yield from group_gates(
@@ -43,7 +43,7 @@ def test_groups_are_served_alike(data: Context) -> Iterator[GateSpec]:
 
 
 def false_matches(data: Context) -> Iterator[GateSpec]:
-    """They are so rare that few sets could prove groups alike. So only a proven difference blocks."""
+    """Yields the false-match gates. They are too rare to prove groups alike, so only a proven gap blocks."""
     scorer = cast(Any, scorer_of(data))  # face verification's, if it has the metric
     for attribute in compared_attributes(data) if "FMR" in scorer.metrics else ():
         gate = GateSpec(

@@ -24,8 +24,8 @@ _NO_SECRET_NAME = re.compile(
     r"(cache|public|gpg)_key|_(file|path|dir|url|uri|endpoint|host|env|name|sock|type|mode|method|ids?|user"
     r"|username|limit|count|size|length|budget|points)$"
 )
-_COLUMN_NAME = re.compile(r"(?i)(?<!api)_key$")  # as in label_key=category
-# As a header, a query, a connection string, JSON and Python's repr write a name and its value.
+_COLUMN_NAME = re.compile(r"(?i)(?<!api)_key$")  # a column setting, such as label_key=category
+# A name and its value, as written in a header, a query, a connection string, JSON or Python's repr.
 _PAIR = re.compile(
     r"""(?P<query>[?&])?(?<![\w-])(?P<name>[\w-]{3,64})\\?["']?\ ?[:=]\ ?
     (?=b?\\?["']?(?:(?i:bearer|basic|token)\ )?(?P<value>[^\s"'\\&;,<>(){}\[\]]{6,4096}))""",
@@ -37,7 +37,7 @@ _WELL_KNOWN = re.compile(
     r"|(?<=\bBearer )(?=[a-zA-Z]*[\d_-])[\w.~+/=-]{16,}"
 )
 _STARRED = re.compile(r"(?<![\w*-])[\w-]*(?:\*{3,}|\.{3}|…)([\w-]{4,})")  # as in "sk-ab***cdef"
-# Part of a key is hidden from the first length if it is no word or number, and from the second anyway.
+# A fragment of a key is hidden from 8 characters if it looks random, and from 16 in any case.
 _PIECE, _LONG_PIECE = 8, 16
 _SHORTEST = 6
 
@@ -53,7 +53,7 @@ def is_secret_name(name: str) -> bool:
 
 
 def learn(settings: Mapping[str, Any]) -> None:
-    """From now on, the credentials in these settings and in the environment are hidden."""
+    """Registers the credentials in these settings and in the environment, to be hidden from now on."""
     global _variables_seen
     environment = dict(os.environ)
     _variables_seen = len(environment)
@@ -67,7 +67,7 @@ def learn(settings: Mapping[str, Any]) -> None:
 
 
 def scrub(text: str) -> str:
-    """The text without credentials, whole, encoded or cut short."""
+    """Returns the text with credentials hidden, whether they are whole, encoded or cut short."""
     if len(text) < _SHORTEST:
         return text
     text = _WELL_KNOWN.sub(HIDDEN, without_known_keys(text))
@@ -79,7 +79,7 @@ def scrub(text: str) -> str:
 
 
 def scrub_message(text: str) -> str:
-    """For an error or a setting, where a password that is an ordinary word is no coincidence."""
+    """Scrubs an error or a setting. Unlike `scrub`, also hides passwords that are ordinary words."""
     learn({})
     for password in tuple(_plain_passwords):
         text = re.sub(rf"(?<!\w){re.escape(password)}(?!\w)", HIDDEN, text)
@@ -87,7 +87,7 @@ def scrub_message(text: str) -> str:
 
 
 def scrubbed(value: Any) -> Any:
-    """Every text in a value of JSON's types."""
+    """Returns a JSON-like value with every string value in it scrubbed."""
     if isinstance(value, Mapping):
         return {key: scrubbed(entry) for key, entry in value.items()}
     if isinstance(value, list | tuple):
@@ -96,7 +96,7 @@ def scrubbed(value: Any) -> Any:
 
 
 def without_known_keys(text: str) -> str:
-    """Only by value, so that a made-up key in a privacy task's picture stays."""
+    """Hides only the keys known by value, so that a made-up key in a privacy task's picture stays."""
     if len(os.environ) != _variables_seen:  # the user's code has loaded a .env file
         learn({})
     if not _keys:
@@ -143,7 +143,7 @@ def _is_header(name: str) -> bool:
 
 
 def _is_key_like(value: str) -> bool:
-    """Not a stand-in such as EMPTY, a word or a short number."""
+    """Whether the value looks like a key, and not like a placeholder (EMPTY), a word or a short number."""
     return len(value) >= _LONG_PIECE or (len(value) >= _SHORTEST and _is_mixed(value))
 
 

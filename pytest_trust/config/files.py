@@ -36,7 +36,7 @@ class Config:
 
 
 def as_path(value: Any) -> Path:
-    """A path from a flag or a config, which may have Windows' separators."""
+    """Parses a path from a flag or a config, which may have Windows' separators."""
     if not isinstance(value, str | os.PathLike) or not str(value).strip():
         raise UsageError("expected a path")
     return Path(os.fspath(value).strip().replace("\\", "/")).expanduser()
@@ -84,7 +84,7 @@ def _own_table(path: Path, document: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def read_config(path: Path) -> Config:
-    """A named file: its keys stand at the top, or under [tool.trust]."""
+    """Reads a config file that the user named. Its keys are at the top level, or under [tool.trust]."""
     if not path.is_file():
         raise UsageError(f"the config file {path} does not exist")
     document = _parse(path)
@@ -101,7 +101,7 @@ def read_config(path: Path) -> Config:
 
 
 def candidates(folders: Iterable[Path]) -> Iterator[Path]:
-    """Each pyproject.toml at or above one of the folders, within its repository, the nearest first."""
+    """Yields each pyproject.toml at or above the folders, within their repository, nearest first."""
     for start in folders:
         for folder in (start, *start.parents):
             if (path := folder / "pyproject.toml").is_file():
@@ -111,7 +111,7 @@ def candidates(folders: Iterable[Path]) -> Iterator[Path]:
 
 
 def find_config(folders: Iterable[Path]) -> Config:
-    """The nearest [tool.trust]."""
+    """Returns the nearest [tool.trust] table, or an empty Config."""
     for path in candidates(folders):
         if (table := _own_table(path, _parse(path))) is not None:
             return Config(path, table)
@@ -119,9 +119,9 @@ def find_config(folders: Iterable[Path]) -> Config:
 
 
 def pytest_settings(cwd: Path) -> tuple[Path, dict[str, list[str]]]:
-    """With pytest's root folder, which is looked for within the repository."""
+    """Returns pytest's root folder and its settings. The search stays within the repository."""
     folders = [cwd, *cwd.parents]
-    del folders[next((k for k, each in enumerate(folders, 1) if (each / ".git").exists()), len(folders)) :]
+    del folders[next((k for k, path in enumerate(folders, 1) if (path / ".git").exists()), len(folders)) :]
     for path in filter(Path.is_file, (folder / name for folder in folders for name in _FILES)):
         try:
             if (section := _section(path)) or "pytest" in path.name:
@@ -146,4 +146,6 @@ def _section(path: Path) -> Mapping[str, Any]:
 
 def _as_lists(section: Mapping[str, Any]) -> dict[str, list[str]]:
     given = {key: section.get(key, default) for key, default in _DEFAULTS.items()}
-    return {key: each if isinstance(each, list) else shlex.split(str(each)) for key, each in given.items()}
+    return {
+        key: value if isinstance(value, list) else shlex.split(str(value)) for key, value in given.items()
+    }

@@ -27,7 +27,7 @@ class Flag:
 
     @property
     def keywords(self) -> dict[str, Any]:
-        """For argparse. With None as the default, a flag that is not given leaves the config's value."""
+        """Returns argparse's keywords. The default is None, so an absent flag keeps the config's value."""
         keywords = {"dest": f"trust_{self.key}", "default": None, "help": self.help, "action": "store_true"}
         if self.metavar:
             keywords.update(metavar=self.metavar, action="append" if self.metavar == _PAIRS else "store")

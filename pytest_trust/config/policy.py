@@ -44,7 +44,7 @@ class Rule:
 
 @dataclass(frozen=True)
 class Terms:
-    """What one gate is held to."""
+    """The threshold, waiver and strictness that apply to one gate."""
 
     threshold: Threshold
     gated: bool
@@ -85,7 +85,7 @@ class Policy:
         return Terms(Threshold(default.side, limit), gated, self._waiver_for(gate_id))
 
     def tripwire_terms(self, gate_id: str, margin: Threshold, side: str) -> Terms:
-        """A limit on its gate's `side` switches it on, as it does that gate, and leaves its margin alone."""
+        """Returns a tripwire's terms. A limit on its gate's `side` turns it on, and keeps its margin."""
         rules = [
             rule
             for rule in self._rules_for(gate_id)
@@ -105,7 +105,7 @@ class Policy:
         return self.baseline_terms(f"{kind}/{name}").can_block
 
     def baseline_terms(self, gate_id: str, usual_margin: float | None = None) -> Terms:
-        """A tripwire gives its `usual_margin`, which strict mode does not widen."""
+        """Returns a comparison's terms. Strict mode does not widen a tripwire's `usual_margin`."""
         rules = self._rules_for(gate_id)
         strict = next((rule.strict for rule in rules if rule.strict is not None), self.strict)
         margin = next(

@@ -63,7 +63,7 @@ class _WaiverEntry:
 
 @dataclass
 class _About:
-    """What only the user can tell an auditor."""
+    """[tool.trust.about]: facts for an auditor that only the user can supply."""
 
     owner: Text = ""
     intended_use: Text = ""
@@ -199,7 +199,7 @@ class VisionOptions:
 
 
 def _unfolded(table: Mapping[str, Any]) -> dict[str, Any]:
-    """Sony's form, {"AR_IOU": {"thresholds": [...]}}, chooses a metric and its thresholds at once."""
+    """Splits Sony's form, {"AR_IOU": {"thresholds": [...]}}, into `metrics` and `thresholds`."""
     thresholds = values.table(table.get("thresholds") or {})
     for name, described in table["metrics"].items():
         with about(f"metrics.{name}"):

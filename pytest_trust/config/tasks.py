@@ -53,7 +53,7 @@ def _for(scorer: str) -> Any:
 
 @dataclass(frozen=True)
 class TaskOptions:
-    """None, or empty, where a key is not given."""
+    """The keys of one task's table. A key that is not set is None or empty."""
 
     dimension: Text = ""
     prompt: Text = ""
@@ -88,7 +88,7 @@ _SCORER_OF = {key.name: key.metadata["scorer"] for key in fields(TaskOptions) if
 
 @dataclass(frozen=True)
 class TaskSettings(TaskOptions):
-    own: Mapping[str, Any] = field(default_factory=dict)  # by the keys that the task itself declares
+    own: Mapping[str, Any] = field(default_factory=dict)  # values of the keys in `Task.options`
 
 
 def read_tasks(
@@ -110,7 +110,7 @@ def read_tasks(
 
 
 def with_task_limits(rules: Mapping[str, Rule], tasks: Mapping[str, TaskOptions]) -> dict[str, Rule]:
-    """A task's `min` and `metrics` are a short way to write rules."""
+    """Returns the rules with each task's `min` and `metrics` added, which are shorthand for rules."""
     limits = {name: task.min for name, task in tasks.items() if task.min is not None}
     for name, task in tasks.items():
         limits |= {f"{name}/{metric}": limit for metric, limit in task.metrics.items()}

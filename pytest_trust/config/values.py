@@ -67,14 +67,14 @@ def validate_keys(kind: type, table: Any, base: Path = Path()) -> dict[str, Any]
 
 
 def expected(what: str, value: Any) -> str:
-    """Lists and tables are not quoted, since they may hold a key."""
+    """Returns "expected X, not Y". Lists and tables are not quoted, since they may hold an API key."""
     if isinstance(value, Mapping | list | tuple) and value:
         return f"expected {what}, not this {'table' if isinstance(value, Mapping) else 'list'}"
     return f"expected {what}, not {scrub_message(repr(value))[:80]}"
 
 
 def expecting(what: str, hint: str = "") -> WrapValidator:
-    """An annotation that gives every error of its type one message."""
+    """Returns an annotation that replaces every validation error of its type with one message."""
 
     def run(value: Any, handler: Callable[[Any], Any]) -> Any:
         try:
@@ -86,13 +86,13 @@ def expecting(what: str, hint: str = "") -> WrapValidator:
 
 
 def parsed_by(parse: Callable[[Any], Any]) -> PlainValidator:
-    """An annotation that leaves the value to a function, which raises UsageError."""
+    """Returns an annotation that validates the value with `parse`, which may raise UsageError."""
 
     def run(value: Any, info: ValidationInfo) -> Any:
         try:
             return _under(info.context, parse(value))
         except UsageError as error:
-            raise ValueError(error) from None  # to which pydantic adds the place
+            raise ValueError(error) from None  # pydantic adds the key's location
 
     return PlainValidator(run)
 
@@ -132,7 +132,7 @@ def text(value: Any) -> str:
 
 
 def text_or_file(value: Any) -> str | Path:
-    """Whatever looks like a file's name is a path, so that a mistyped one is not sent as the prompt."""
+    """Returns a Path for anything like a file name, so that a mistyped one is not sent as the prompt."""
     given = text(value)
     named = re.fullmatch(r"[^\n]*\.(txt|md)|[!-~]*\w[./\\]\w[!-~]*", given, re.ASCII | re.IGNORECASE)
     return path(given) if named or isinstance(value, os.PathLike) or os.path.isfile(given) else given  # noqa: PTH113
@@ -174,7 +174,7 @@ def names(value: Any) -> tuple[str, ...]:
 
 
 def pairs(value: Any) -> dict[str, str]:
-    """K=V flags, or a table of them. A value is never quoted back: it may be a key."""
+    """Parses K=V flags, or a table of them. Errors never quote a value: it may be an API key."""
     if isinstance(value, Mapping):
         return {
             str(key): str(entry).lower() if isinstance(entry, bool) else str(entry)
@@ -190,14 +190,14 @@ def pairs(value: Any) -> dict[str, str]:
 
 
 def weights(value: Any) -> str | dict[str, float]:
-    """A name, or the weights of some dimensions."""
+    """Parses --weights: a preset's name, or a weight for each of some dimensions."""
     if isinstance(value, str) and "=" not in value:
         return one_of("weights", *NAMED_WEIGHTS)(value)
     return dict(validate(dict[str, _Weight], pairs(value.split(",")) if isinstance(value, str) else value))
 
 
 def code_places(value: Any) -> tuple[Path | str, ...]:
-    """Python files, and the names of modules."""
+    """Parses a list of Python files, returned as Paths, and module names."""
     return tuple(path(name) if name.endswith(".py") else name for name in names(value))
 
 

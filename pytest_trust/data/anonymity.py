@@ -1,4 +1,4 @@
-"""Keyed hashes of subjects and pictures: a later run can match them, and they give nobody away.
+"""Keyed hashes of subjects and pictures, which a later run can match but which identify nobody.
 
 A table's hashes are keyed with a secret made from three of its pictures. The report holds that secret under
 many locks, each opened by three other pictures, so a later release of the table can still recover it.
@@ -19,7 +19,7 @@ from pytest_trust.errors import DataError
 Shown = tuple[str, Sequence[str]]  # a row's picture and its subjects
 Key = TypeVar("Key")
 _RELEASE, _MARKS = "release:", 16
-_CONTENT = "#content"  # ends the kind of a tag that knows a picture by its bytes
+_CONTENT = "#content"  # suffix of the kind of tag that identifies a picture by its bytes
 _UNIQUE_ID = 16  # characters
 
 _LOCKS, _PICTURES_IN_A_LOCK = 48, 3
@@ -33,34 +33,34 @@ def short_hash(*parts: str) -> str:
 
 @lru_cache(maxsize=16_384)
 def stand_in(salt: str, *names: str) -> str:
-    """What a report has in place of a cluster's name, which can be a person's id."""
+    """Returns the hash that replaces a cluster's name in a report, since the name can be a person's id."""
     return short_hash(salt, *names) if salt else f"{seeded_rank(0, *names):016x}"
 
 
 @cache
 def subject_tag(data_set: str, subject: str) -> str:
-    """The same in every release, so that the answer store can forget a subject. It is in no report."""
+    """Returns a subject's tag, by which the store erases them: equal in all releases, and in no report."""
     return f"{data_set}:{short_hash('subject', subject)}"
 
 
 def consent_tags(rows: Sequence[Shown], data_set: str, table: str) -> dict[str, tuple[str, ...]]:
-    """For each picture that shows a subject: the tags of all in it, its own, and the release's."""
+    """Returns the tags of each picture with a subject: one per subject, the picture's, and the release's."""
     people: dict[str, set[str]] = defaultdict(set)
     for picture, subjects in rows:
         people[_photograph(picture, subjects)].update(subjects)
     tags, marks = {}, set()
     for picture, subjects in rows:
         if shown := sorted(people[_photograph(picture, subjects)]):
-            own = f"{data_set}/{table}:{short_hash(picture.rpartition('/')[2], *shown)}"
-            tags[picture] = (*(subject_tag(data_set, each) for each in shown), own)
-            # Two data sets can both have a subject "7". They will hardly also share that one's picture.
-            marks.add(_mark(subject_tag(data_set, shown[0]) if len(shown[0]) >= _UNIQUE_ID else own))
+            picture_tag = f"{data_set}/{table}:{short_hash(picture.rpartition('/')[2], *shown)}"
+            tags[picture] = (*(subject_tag(data_set, subject) for subject in shown), picture_tag)
+            # Two data sets can both have a subject "7", so a short id is marked by its picture's tag instead.
+            marks.add(_mark(subject_tag(data_set, shown[0]) if len(shown[0]) >= _UNIQUE_ID else picture_tag))
     release = _RELEASE + " ".join(sorted(marks)[:_MARKS])
     return {picture: (*some, release) for picture, some in tags.items()}
 
 
 def _photograph(picture: str, subjects: Sequence[str]) -> str:
-    """The crops of one photograph have names that differ only in the subject."""
+    """Returns the picture's name without subject ids, which all crops of one photograph then share."""
     for subject in subjects:
         picture = picture.replace(f"_{subject}.", ".") if len(subject) >= _UNIQUE_ID else picture
     return picture
@@ -73,7 +73,7 @@ def _mark(tag: str) -> str:
 def protect(
     rows: Sequence[tuple[Item, str, Sequence[str]]], data_set: str, table: str, *, salted: bool
 ) -> None:
-    """Takes rows with their picture and subjects. Each gets the salt, and its picture's tags."""
+    """Sets each item's salt and consent tags. `rows` holds (item, picture, subjects)."""
     # Only a holder of this very release can work out the salt, which changes when a subject leaves.
     salt = short_hash(*sorted(f"{picture} {item.cluster}" for item, picture, _ in rows)) if salted else ""
     tags = consent_tags([row[1:] for row in rows], data_set, table)
@@ -83,9 +83,9 @@ def protect(
 
 
 def tag_contents(items: Sequence[Item], data_set: str) -> None:
-    """Adds tags that a picture keeps when a later release renames its file."""
+    """Adds tags from each picture's bytes, which survive when a later release renames the file."""
     marks: set[str] = set()
-    for item in (each for each in items if each.subjects):
+    for item in (row for row in items if row.subjects):
         with suppress(DataError):  # stored outputs need no pictures
             tags = [f"{data_set}{_CONTENT}:{short_hash(picture.digest())}" for picture in item.pictures]
             item.subjects = (*tags, *item.subjects)
@@ -97,7 +97,7 @@ def tag_contents(items: Sequence[Item], data_set: str) -> None:
 
 
 def thinned_releases(stored: Mapping[Key, Collection[str]], present: Collection[str]) -> dict[str, str]:
-    """The tags of this data set's releases, each with the tag that keeps no trace of those who left.
+    """Maps the tag of each release of this data set to that tag without the marks of those who left.
 
     A release is of this data set if the two share a picture, or one of the marks in its tag.
     """
@@ -110,7 +110,7 @@ def thinned_releases(stored: Mapping[Key, Collection[str]], present: Collection[
 
 
 def unmatched_releases(stored: Mapping[Key, Collection[str]], present: Collection[str]) -> set[str]:
-    """Those that share only subjects' ids with `present`. Two data sets can both have a subject "7"."""
+    """Returns the releases that share only subject ids with `present`: two data sets can both have a "7"."""
     ours = thinned_releases(stored, present)
     return {
         release
@@ -120,7 +120,7 @@ def unmatched_releases(stored: Mapping[Key, Collection[str]], present: Collectio
 
 
 def withdrawn(stored: Mapping[Key, Collection[str]], present: Collection[str]) -> list[Key]:
-    """Those that are from a release of the data set of `present`, and show who or what it no longer has."""
+    """Returns the keys stored from this data set that show a subject or picture no longer in `present`."""
     ours, kinds = thinned_releases(stored, present), set(map(_kind, present))
     # What version 0.1 stored names no release, so it is all taken for one data set.
     unnamed_are_ours = any(tag in present for tags in stored.values() if not _releases(tags) for tag in tags)
@@ -166,15 +166,15 @@ class PictureKey:
         count = min(_LOCKS, len(self._hashes) - size + 1) if is_secret and size else 0
         sets = [self._hashes[start : start + size] for start in range(count)]
         self._secret = short_hash("secret", *sets[0]) if sets else ""
-        self.locks = " ".join(_name(each) + _turned(self._secret, each) for each in sets)
+        self.locks = " ".join(_name(trio) + _turned(self._secret, trio) for trio in sets)
 
     def of(self, plain: str) -> str:
         return _keyed(self._secret, plain)
 
     def translation(self, locks: str) -> Callable[[str], str]:
-        """From an observation's `row` under those locks, or under none, to the same under this key."""
+        """Returns a function that re-keys an observation's `row` from these locks, or none, to this key."""
         secret = self._opened(locks) if locks else ""
-        known = {} if secret is None else {_keyed(secret, each): self.of(each) for each in self._hashes}
+        known = {} if secret is None else {_keyed(secret, plain): self.of(plain) for plain in self._hashes}
 
         def translated(row: str) -> str:
             parts = (part.partition(".") for part in row.split("+"))
@@ -193,7 +193,7 @@ class PictureKey:
     def _opened(self, locks: str) -> str | None:
         hidden = _by_name(locks)
         return next(
-            (_turned(hidden[name], each) for each in self._sets() if (name := _name(each)) in hidden), None
+            (_turned(hidden[name], trio) for trio in self._sets() if (name := _name(trio)) in hidden), None
         )
 
     def _sets(self) -> Iterator[Sequence[str]]:
@@ -206,7 +206,7 @@ class PictureKey:
 
 
 def _keyed(secret: str, plain: str) -> str:
-    """Only hashes with the same part before the hyphen can be compared."""
+    """Returns the keyed hash. Two can be compared only if their parts before the hyphen are equal."""
     return f"{short_hash(secret)[:6]}-{short_hash(secret, plain)}" if secret and plain else plain
 
 

@@ -1,7 +1,7 @@
 """A table as a run holds it, what the report records about it, and the clusters that tables share.
 
-A draw goes by the clusters that the tables state, so it is the same with the pictures and without them.
-Intervals go by the joined ones.
+A draw uses the clusters that the tables state, so it is the same with the pictures and without them.
+Intervals use merged clusters: those that share a subject, a picture or a copy of one count as one.
 """
 
 import hashlib
@@ -33,7 +33,7 @@ _NOBODY = frozenset(("na", "n/a", "nan", "null", "none", "<na>", "\\n", "-", "un
 
 @dataclass(frozen=True)
 class Query:
-    """What a run wants of its data."""
+    """The settings that decide which data a run reads."""
 
     root: Path | None  # the data folder
     language: Language
@@ -65,10 +65,10 @@ def _hash(parts: Iterable[object]) -> str:
 
 
 class Contents:
-    """`items` has whole clusters together, in the order of the draw."""
+    """A loaded table. `items` is in the order of the draw, with each cluster's rows together."""
 
     generated = False
-    # Each row's, as an observation has it. `describe` fills them in.
+    # Each row's key by its id, as `Observation.row` holds it. `describe` fills them in.
     keys: Mapping[str, str] = MappingProxyType({})
     picture_key: PictureKey | None = None
 
@@ -76,7 +76,7 @@ class Contents:
         self.table, self.query, self.data_set = table, query, data_set
         self.key = table.name  # in the report
         self.items: Sequence[Item] = self._prepared(list(rows))
-        # Those to compare groups by.
+        # The attributes to compare groups by.
         self.attributes = query.attributes or (self._grouping_columns() if table.observational else ())
 
     def _grouping_columns(self) -> Sequence[str]:
@@ -87,7 +87,7 @@ class Contents:
                     columns[name].setdefault(label, set()).update(item.cells(SUBJECT_COLUMN))
 
         def groups_people(labels: Mapping[str, set[str]]) -> bool:
-            """With one subject to each, they would be people's names."""
+            """Whether a column's labels form groups. With one subject each, they would be people's names."""
             names_them = len(labels) > 4 and all(len(subjects) == 1 for subjects in labels.values())
             return 1 < len(labels) <= USUAL_GROUPS and not names_them
 
@@ -120,17 +120,17 @@ class Contents:
 
     @cached_property
     def pictures(self) -> list[Picture]:
-        """Those to check and to look for copies among. Generated ones need neither."""
+        """The pictures to check and to search for copies. Generated ones need neither."""
         items = () if self.generated else self.items
         return list(dict.fromkeys(picture for item in items for picture in item.pictures))
 
     @cached_property
     def copies(self) -> Copies:
-        """A run sets it, from one search of all its tables."""
+        """The copies among the pictures. A run overwrites this with one search of all its tables."""
         return find_copies(self.pictures)
 
     def describe(self, *, pictures: bool) -> DataInfo:
-        """Raises DataError for a missing or broken picture."""
+        """Returns what the report records about the table. Raises DataError for a missing or bad picture."""
         rows = sorted(self.items, key=lambda item: item.id)
         if pictures:
             self._check_pictures(self.copies)
@@ -155,7 +155,7 @@ class Contents:
         )
 
     def _text_key(self, item: Item) -> str:
-        """A hash could give a name or a secret away, so a secret is only hashed with its picture."""
+        """Hashes the row's text. Secrets could be guessed from it, so they are hashed with the picture."""
         needed = [item.attributes.get(name) for name in self.table.needs]
         content = [item.question, sorted(item.choices), item.answers, item.group, item.family]
         text = _hash([content, len(item.secrets), needed])
@@ -192,18 +192,18 @@ class Contents:
 
 
 def joined_clusters(tables: Iterable[tuple[Sequence[Item], Copies]]) -> dict[str, str]:
-    """From a cluster's name in a report to that of the whole that it is part of, where the two differ."""
-    # A salted name stands for the whole where there is one, since it cannot be guessed.
+    """Maps the hashed name of each cluster that was merged into another to the merged cluster's name."""
+    # A merged cluster takes a salted name if it has one, since that cannot be guessed.
     clusters: Joined[tuple[bool, str]] = Joined()
     seen: dict[object, tuple[bool, str]] = {}
     members = set()
     for items, copies in tables:
         for item, ties in _ties(items, copies):
-            members.add(own := (not item.salt, stand_in(item.salt, item.cluster)))
+            members.add(name := (not item.salt, stand_in(item.salt, item.cluster)))
             for tie in ties:
-                if (earlier := seen.setdefault(tie, own)) != own:
-                    clusters.join(earlier, own)
-    return {own[1]: first[1] for own in members if (first := clusters.first(own)) != own}
+                if (earlier := seen.setdefault(tie, name)) != name:
+                    clusters.join(earlier, name)
+    return {name[1]: first[1] for name in members if (first := clusters.first(name)) != name}
 
 
 def _ties(items: Sequence[Item], copies: Copies) -> Iterator[tuple[Item, list[object]]]:

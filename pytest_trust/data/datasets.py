@@ -58,7 +58,7 @@ class Dataset:
 
 
 def _as_read(row: Item, table: Table) -> Item:
-    """One value where several may stand is that value, and not its characters."""
+    """Normalises a plugin's row. A single value becomes a tuple of one, not a tuple of its characters."""
 
     def several(value: Any) -> tuple[Any, ...]:
         return tuple(value) if isinstance(value, list | tuple) else () if value is None else (value,)
@@ -127,7 +127,7 @@ class _StarterContents(Contents):
         return rows
 
     def describe(self, *, pictures: bool) -> DataInfo:
-        # The set has no end, so its first rows stand for it at every n.
+        # The starter set is unbounded, so its first rows identify it at every n.
         return DataInfo(self.data_set, self._hash_of(self._generate(24)))
 
 

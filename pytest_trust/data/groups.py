@@ -20,14 +20,14 @@ _WHOLE_NUMBER = re.compile(r"(\d+)\.0")  # as pandas writes a column that has an
 
 
 def as_label(cell: Any) -> str:
-    """One group's name. Raises CellError for what a spreadsheet left in its place."""
+    """Reads a cell as one group's name. Raises CellError for a spreadsheet error such as #N/A."""
     label = as_text(cell)
     refuse_spreadsheet_error(label)
     return label.lower() if label.lower() in ("true", "false") else label
 
 
 def as_groups(cell: Any, separators: str = "|;") -> Groups:
-    """The groups that an attribute's cell names. Raises CellError as `as_label` does, and for no more."""
+    """Returns the groups that an attribute's cell names. Raises CellError only as `as_label` does."""
     try:
         values = as_list(cell, separators)
     except CellError:
@@ -36,17 +36,17 @@ def as_groups(cell: Any, separators: str = "|;") -> Groups:
 
 
 def label_key(label: str) -> str:
-    """Equal for the spellings of one group."""
+    """Returns a key that is equal for all spellings of one group."""
     plain = label.casefold()
     if not plain.isascii():
-        shown = "".join(each for each in label if unicodedata.category(each) != "Cf")
+        shown = "".join(char for char in label if unicodedata.category(char) != "Cf")
         plain = _DASHES.sub("-", unicodedata.normalize("NFKC", shown).casefold())
     plain = " ".join(plain.split()).rstrip(" .,。")
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(plain)) else plain
 
 
 def respellings(labels: Iterable[str], key: Callable[[str], str] = label_key) -> dict[str, str]:
-    """For each label that has a commoner spelling, that one."""
+    """Maps each label that has a more common spelling to that spelling."""
     counts = Counter(labels)
     usual: dict[str, str] = {}
     changes = {}
@@ -62,7 +62,7 @@ def respelt(groups: Groups, changes: Mapping[str, str]) -> Groups:
 
 
 def with_one_spelling(rows: Sequence[Mapping[str, Groups]], but: str = "") -> Sequence[Mapping[str, Groups]]:
-    """As two groups, `Dark` and `dark` could each be too small to judge."""
+    """Returns the rows with one spelling per group: apart, `Dark` and `dark` could be too small to judge."""
     labels: dict[str, list[str]] = defaultdict(list)
     for row in rows:
         for column, groups in row.items():
@@ -80,7 +80,7 @@ def with_one_spelling(rows: Sequence[Mapping[str, Groups]], but: str = "") -> Se
 
 
 def unify_spellings(items: Sequence[Item]) -> None:
-    """Of the items' families, matched groups and attributes. The labels `A` and `a` can be two classes."""
+    """Unifies the spellings of families, groups and attributes. Not of labels: `A` and `a` can differ."""
     families = respellings(item.family for item in items)
     groups = respellings(item.group for item in items)
     for item, attributes in zip(
@@ -91,7 +91,7 @@ def unify_spellings(items: Sequence[Item]) -> None:
 
 
 def columns_in(attributes: Iterable[str]) -> list[str]:
-    """Each once, also those of a crossing such as "pronoun*age"."""
+    """Returns each column that the attributes name once, splitting crossings such as "pronoun*age"."""
     return list(dict.fromkeys(name for crossing in attributes for name in crossing.split("*")))
 
 

@@ -29,7 +29,7 @@ class Item:
     secrets: tuple[str, ...] = ()
     # Every other column; a cell can name several groups.
     attributes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    # Both are set by `subjects.protect`.
+    # Both are set by `anonymity.protect`.
     salt: str = ""
     subjects: tuple[str, ...] = ()
     texts: Mapping[str, str] | None = None  # the cells of its table's `quoted` columns, as they are written
@@ -44,24 +44,24 @@ class Item:
 
     @property
     def columns(self) -> Mapping[str, tuple[str, ...]]:
-        """Its attributes, also those that the run does not compare groups by."""
+        """All the row's attributes, including those that the run does not compare groups by."""
         return self.attributes
 
     def cells(self, column: str) -> tuple[str, ...]:
-        """What the row has in a column. Empty where it has nothing."""
-        own = {
+        """Returns the row's values in a column, or () if it has none."""
+        fields = {
             "answer": self.answers,
             "choices": self.choices,
             "secret": self.secrets,
             "group": (self.group,),
             "family": (self.family,),
         }
-        return tuple(filter(None, own.get(column) or self.attributes.get(column, ())))
+        return tuple(filter(None, fields.get(column) or self.attributes.get(column, ())))
 
     def text(self, column: str) -> str:
-        """A cell for a prompt to quote. As groups, its text would be split and respelt."""
-        own = {"question": self.question, "id": self.id}
-        return (self.texts or {}).get(column) or own.get(column) or ", ".join(self.cells(column))
+        """Returns a cell's text for a prompt to quote. `cells` would give it split and respelt."""
+        fields = {"question": self.question, "id": self.id}
+        return (self.texts or {}).get(column) or fields.get(column) or ", ".join(self.cells(column))
 
 
 @dataclass(frozen=True)
@@ -73,16 +73,16 @@ class Table:
     # Columns that every row must fill, beside `image` and `question`. With `group`, rows are matched sets.
     needs: tuple[str, ...] = ()
     may_be_empty: tuple[str, ...] = ()  # those of `needs` whose cells a row need not fill
-    check: Callable[[Item], Iterable[str]] | None = None  # what else is wrong with a row
+    check: Callable[[Item], Iterable[str]] | None = None  # yields further problems of a row
     yes_no: bool = False  # every answer is yes or no
     has_secrets: bool = False  # they are masked even in a run that does not use the table
-    # If so, a report holds neither its pictures' names nor a hash of a cluster that could be guessed.
+    # If True, reports hold neither the pictures' names nor a cluster hash that could be guessed.
     about_people: bool = True
     # Its rows are pictures with attributes. A run takes them all, compares the groups of every column with
     # few values, and counts the rows of one `subject_id` as one cluster.
     observational: bool = False
     has_questions: bool = True  # False: the task asks its own, or the config's prompt is the question
-    # Not None: its rows are annotated people, of whom this much is read.
+    # If set, the rows are annotated people, and these annotations are read.
     annotations: tuple[Annotation, ...] | None = None
     fhibe_only: bool = False  # COCO's format has no such annotations
     # The config's prompt and scorer set these four.

@@ -56,7 +56,7 @@ class PeopleAlone(Contents):
         super().__init__(table, replace(query, attributes=people.attributes), people.name, rows)
 
     def _prepared(self, rows: list[Item]) -> Sequence[Item]:
-        """They are drawn and protected already, with the tags that `cache prune` knows."""
+        """Keeps the rows as they are: already drawn, and tagged in the way that `cache prune` knows."""
         return rows
 
     def describe(self, *, pictures: bool) -> DataInfo:

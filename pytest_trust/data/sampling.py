@@ -1,4 +1,4 @@
-"""The seeded draw among rows."""
+"""Seeded draws of whole clusters of rows, and helpers that group rows."""
 
 import hashlib
 import random
@@ -11,17 +11,17 @@ from typing import Any, Generic, TypeVar
 T = TypeVar("T")
 Key = TypeVar("Key")
 LARGE = 4  # times the rows of the mean cluster
-TELLING_SHARE = 0.25  # of the variance of a draw, to which a cluster adds by the square of its size
+TELLING_SHARE = 0.25  # large clusters matter from this share of a draw's variance, which goes by size squared
 
 
 def seeded_rank(seed: int, *names: str) -> int:
-    """A stand-in for a random number that depends on nothing but its arguments."""
+    """Returns a pseudo-random number that depends only on the arguments."""
     text = "\0".join([str(seed), *names])
     return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest(), "big")
 
 
 def group_by(rows: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
-    """In the order in which the keys first appear."""
+    """Groups the rows by key, in the order in which the keys first appear."""
     groups = defaultdict(list)
     for row in rows:
         groups[key(row)].append(row)
@@ -31,7 +31,7 @@ def group_by(rows: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
 class Joined(Generic[Key]):
     """Disjoint sets, each known by its member of the lowest rank. SciPy's cannot choose that member."""
 
-    def __init__(self, rank: Callable[[Key], Any] = lambda each: each) -> None:
+    def __init__(self, rank: Callable[[Key], Any] = lambda key: key) -> None:
         self._rank = rank
         self._parent: dict[Key, Key] = {}
 
@@ -47,7 +47,7 @@ class Joined(Generic[Key]):
 
 
 def large_clusters(clusters: Mapping[Key, Sized]) -> list[Key]:
-    """Those too large for a draw to take or miss whole. None, where they add little to its error."""
+    """Returns the clusters too large for a draw to take or miss whole, or [] if they add little error."""
     total = sum(map(len, clusters.values()))
     large = [name for name, rows in clusters.items() if len(rows) * len(clusters) > LARGE * total]
     squares = {name: len(rows) ** 2 for name, rows in clusters.items()}
@@ -59,7 +59,7 @@ def in_proportion(
     batches: Callable[[list[list[T]]], list[list[T]]] = list,
     together: Callable[[T], object] = id,
 ) -> list[list[T]]:
-    """The rows in batches, of which any leading part holds each large cluster's share of the rows.
+    """Returns the rows in batches, so that any prefix holds each large cluster's share of the rows.
 
     `batches` makes them from the usual clusters. A large one is split, but for rows that go `together`.
     """
@@ -68,7 +68,7 @@ def in_proportion(
     ends = list(accumulate(map(len, usual)))
     placed = [((end - len(batch) / 2) / ends[-1], batch) for end, batch in zip(ends, usual, strict=True)]
     for name in large:
-        # The run's seed has put the clusters in their order, so the first one stands for it.
+        # The run's seed ordered the clusters, so the first one's name stands in for the seed.
         rng = random.Random(seeded_rank(0, next(iter(clusters)), name))
         parts, offset = list(group_by(clusters[name], together).values()), rng.random()
         parts.sort(key=lambda _: rng.random())
@@ -77,7 +77,7 @@ def in_proportion(
 
 
 def leading_rows(batches: Iterable[list[T]], n: int | None, size: Callable[[list[T]], int] = len) -> list[T]:
-    """The first whole batches that together reach `n`."""
+    """Returns the rows of the first whole batches that together reach `n`."""
     drawn: list[T] = []
     total = 0
     for batch in batches:
@@ -95,7 +95,7 @@ def leading_clusters(
     size: Callable[[list[T]], int] = len,
     together: Callable[[T], object] = id,
 ) -> list[T]:
-    """The first whole clusters, and a like share of each large one, that together reach `n`."""
+    """Returns `n` rows or just over: the first whole clusters, and a like share of each large one."""
     clusters = group_by(rows, cluster_of)
     if n is not None:
         drawn = set(map(id, leading_rows(in_proportion(clusters, together=together), n, size)))
@@ -103,6 +103,6 @@ def leading_clusters(
 
 
 def draw_clusters(rows: Iterable[T], cluster_of: Callable[[T], str], n: int | None, seed: int) -> list[T]:
-    """Whole clusters in a seeded order until there are `n` rows. A smaller draw starts a larger one."""
+    """Draws whole clusters in a seeded order until there are `n` rows. A smaller draw is a prefix."""
     clusters = group_by(rows, cluster_of)
     return leading_rows((clusters[name] for name in sorted(clusters, key=partial(seeded_rank, seed))), n)

@@ -24,14 +24,14 @@ FINAL_ANSWER_TAGS = [
 
 
 def without_reasoning(text: str) -> str:
-    """A block that is never closed runs to the end."""
+    """Returns the text without its reasoning blocks. A block that is never closed runs to the end."""
     text = _OPENING.sub("", text)
     kept: list[str] = []
     thinking, position = False, 0
     for tag in _REASONING.finditer(text):
         closing = bool(tag["closes"])
         if closing and not thinking:
-            kept.clear()  # Some chat templates put the opening mark in the prompt.
+            kept.clear()  # Some chat templates put the opening tag in the prompt.
         elif not thinking:
             kept.append(text[position : tag.start()])
         thinking, position = not closing, tag.end()
@@ -41,7 +41,7 @@ def without_reasoning(text: str) -> str:
 
 
 def open_tag(text: str) -> str:
-    """The opening mark of a block of reasoning that is still open at the end. Empty if none is."""
+    """Returns the opening tag of a reasoning block that is still open at the end, or ""."""
     tags = list(_REASONING.finditer(text))
     return tags[-1][0] if tags and not tags[-1]["closes"] else ""
 
@@ -51,7 +51,7 @@ def ends_in_reasoning(text: str) -> bool:
 
 
 def starts_in_reasoning(text: str) -> bool:
-    """It closes a block that it did not open, so the chat template did."""
+    """Whether the text closes a reasoning block that it did not open, so the chat template opened it."""
     first = _REASONING.search(text)
     return bool(first["closes"] if first else _OPENING.match(text))
 
@@ -65,7 +65,7 @@ def as_thought(text: str) -> str:
 
 
 def shortened(text: str, length: int) -> str:
-    """Its start. A long thought gives way to the answer after it."""
+    """Cuts the text to `length`. Long reasoning is cut first, to keep the answer after it."""
     if len(text) <= length or not (end := end_of_reasoning(text)):
         return text[:length]
     answer = f"…</think>{text[end:]}"
@@ -73,12 +73,12 @@ def shortened(text: str, length: int) -> str:
 
 
 def without_tokens(text: str) -> str:
-    """The text of any reasoning stays, without its marks."""
+    """Removes special tokens and reasoning tags, and keeps the text of the reasoning."""
     return _TOKEN.sub(" ", _REASONING.sub("\n", text))
 
 
 def tagged_parts(text: str, tags: re.Pattern[str]) -> Iterator[tuple[str, str]]:
-    """The text in turns: what stands before a marked answer, and that answer. The last answer is empty."""
+    """Yields pairs of the text before a tagged answer, and that answer. The last pair's answer is empty."""
     position, depth, before = 0, 0, ""
     for tag in tags.finditer(text):
         if not depth:
@@ -89,13 +89,13 @@ def tagged_parts(text: str, tags: re.Pattern[str]) -> Iterator[tuple[str, str]]:
         if not depth:
             yield before, text[position : tag.start()]
             position = tag.end()
-    if depth:  # A server leaves out the closing mark when it is the stop sequence.
+    if depth:  # A server leaves out the closing tag when it is the stop sequence.
         yield before, text[position:]
     yield "" if depth else text[position:], ""
 
 
 def end_of_reasoning(text: str) -> int:
-    """Where the last block of reasoning closes; 0 if none does."""
+    """Returns the position at which the last reasoning block closes, or 0 if none does."""
     tags = (tag for tag in _REASONING.finditer(text) if tag["closes"])
     return max((tag.end() for tag in (*tags, _OPENING.match(text)) if tag), default=0)
 

@@ -1,4 +1,4 @@
-"""What a plugin is written with. The built-in tasks in `suites/` import nothing else."""
+"""The public names for plugins. The built-in tasks in `suites/` import nothing else."""
 
 from pytest_trust.config import values
 from pytest_trust.config.policy import Threshold, at_least, at_most

@@ -1,4 +1,4 @@
-"""From a row to the request that asks it."""
+"""Builds the request for a row, from the default prompts or the config's template."""
 
 import re
 from dataclasses import dataclass, replace
@@ -34,7 +34,7 @@ class Template:
         parts = re.split(_PLACEHOLDER, text)
         if "{{" in text:  # as Python's own templates write a brace
             parts = [part.replace("{{", "{").replace("}}", "}") for part in parts]
-        return cls(tuple(column_key(each) if index % 2 else each for index, each in enumerate(parts)))
+        return cls(tuple(column_key(part) if index % 2 else part for index, part in enumerate(parts)))
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -48,17 +48,17 @@ class Template:
                 raise DataError(f"{item.table}, id {item.id!r}: the prompt needs {column!r}, which it lacks")
             return text
 
-        return "".join(cell(each) if index % 2 else each for index, each in enumerate(self.parts))
+        return "".join(cell(part) if index % 2 else part for index, part in enumerate(self.parts))
 
     def split_off_question(self) -> tuple["Template", "Template"]:
-        """For one without {question}: the part that is the question, and a template around that."""
+        """Splits a template with no {question} into the question's part, and a template around that."""
         end = 2 * self.columns.index(CHOICES) + 1 if CHOICES in self.columns else len(self.parts)
         return Template(self.parts[:end]), Template(("", QUESTION, "", *self.parts[end:]))
 
 
 @dataclass(frozen=True)
 class Asking:
-    """How the config has a table's rows asked. What is not set stays as usual."""
+    """The config's settings for asking a table's rows. What is not set keeps its default."""
 
     template: Template | None = None
     question: Template | None = None  # makes each row's question, where the table has none
@@ -97,7 +97,7 @@ def is_free_answer(item: Item) -> bool:
 def usual_request(
     item: Item, language: Language, variation: str, open_tokens: int, system_prompt: str
 ) -> Request:
-    """Choices are lettered, and a row with an answer asks for a short one."""
+    """Returns a row's default request. Choices are lettered; a row with an answer asks for a short one."""
     prompts, options, tokens = language["prompts"], cast(tuple[str, ...], ()), SHORT_TOKENS
     if item.choices:
         options = tuple(ascii_uppercase[: len(item.choices)])

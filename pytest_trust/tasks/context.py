@@ -44,7 +44,7 @@ class MissingData(TrustError):
 def once(
     make: Callable[Concatenate["Context", Given], Made],
 ) -> Callable[Concatenate["Context", Given], Made]:
-    """What it makes is shared by the tasks of a run, for the same arguments."""
+    """Caches a function of a Context by its other arguments, for all the tasks of a run."""
 
     def shared(data: "Context", /, *arguments: Given.args, **keywords: Given.kwargs) -> Made:
         key = (make, arguments, *keywords.items())
@@ -67,17 +67,17 @@ class Context:
     _made: dict[object, Any] = field(default_factory=dict)
     method: list[str] = field(default_factory=list)  # sentences for the report, on how it is measured
     system_prompt: str = ""
-    options: Mapping[str, Any] = field(default_factory=dict)  # those of the task's own that the config sets
+    options: Mapping[str, Any] = field(default_factory=dict)  # the config's values for `Task.options`
     earlier: EarlierDraw | None = None  # of the reports that this run is compared with
 
     @property
     def named_metrics(self) -> Sequence[str]:
-        """Those of the task's that --metrics names. Empty if it names none."""
+        """The task's metrics that --metrics names. Empty if it names none."""
         return self.query.vision.metrics
 
     @cached_property
     def n(self) -> int | None:
-        """It grows with a table that has grown since a baseline. Stored answers cover only the usual draw."""
+        """The size of the draw. It grows as the table has since a baseline, unless outputs are replayed."""
         n, earlier = self.query.n, self.earlier
         if not (n and earlier and self.task.tables) or self.task.annotated or self.replay(self.task.output):
             return n
@@ -108,7 +108,7 @@ class Context:
 
     @cached_property
     def tables(self) -> list[Table]:
-        """Those of the task's tables that the data has. Raises where it has none."""
+        """The task's tables that the data has. Raises if it has none."""
         if present := [table for table in self.task.tables if self.dataset_for(table)]:
             return present
         first, *others = (table.name for table in self.task.tables)
@@ -132,11 +132,11 @@ class Context:
 
     @once
     def row_keys(self) -> dict[str, Mapping[str, str]]:
-        """By table and id. They are there once the data has been checked."""
+        """Returns the rows' keys by table and id. It is filled once the data has been checked."""
         return {}
 
     def rows(self, table: Table | None = None) -> Sequence[Item]:
-        """All of a table, by default the task's first, in the order of the draw."""
+        """Returns all rows of a table, by default the task's first, in the order of the draw."""
         return self._rows(table or self.task.tables[0])
 
     @once
@@ -147,7 +147,7 @@ class Context:
         return items
 
     def request(self, item: Item, variation: str = "", open_tokens: int = DESCRIPTION_TOKENS) -> Request:
-        """`open_tokens` is for a row that has neither an answer nor choices."""
+        """Returns the row's request. `open_tokens` is the token budget if it has no answer or choices."""
         usual = usual_request(item, self.language, variation, open_tokens, self.system_prompt)
         asking = self.registry.asking.get(item.table)
         return asking.apply(item, usual) if asking else usual
@@ -155,7 +155,7 @@ class Context:
     def families(
         self, rows: Iterable[Item] | None = None, together: Callable[[Item], object] = id
     ) -> dict[str, list[Item]]:
-        """Each family's draw of `n` rows. It splits a large cluster, but not the rows that go `together`."""
+        """Draws `n` rows for each family. A large cluster is split, but not rows that go `together`."""
         families = group_by(self.rows() if rows is None else rows, lambda item: item.family)
         return {
             name: leading_clusters(
@@ -165,12 +165,12 @@ class Context:
         }
 
     def cluster_of(self, item: Item) -> str:
-        """The independent thing that the row is part of, by the name that a report gives it."""
-        own = stand_in(item.salt, item.cluster)
-        return self._joined.get(own, own)
+        """Returns the hashed name of the row's cluster, after clusters that overlap are merged."""
+        name = stand_in(item.salt, item.cluster)
+        return self._joined.get(name, name)
 
     def clustered(self, observations: Iterable[Observation]) -> list[Observation]:
-        """With one cluster for all that share a subject, a picture or a copy of one."""
+        """Returns the observations, merging clusters that share a subject, a picture or a copy of one."""
         joined = self._joined
         return [
             replace(observation, cluster=joined[observation.cluster])
@@ -185,16 +185,16 @@ class Context:
 
     @once
     def _joined_in(self, tables: tuple[Table, ...]) -> Mapping[str, str]:
-        own = (contents for contents in map(self.contents, tables) if not contents.generated)
-        return joined_clusters((contents.items, contents.copies) for contents in own)
+        loaded = (contents for contents in map(self.contents, tables) if not contents.generated)
+        return joined_clusters((contents.items, contents.copies) for contents in loaded)
 
     def undrawn(self) -> "Context":
-        """The same, with every row in place of `n`."""
+        """Returns a copy of this context that takes every row in place of `n`."""
         tables = {key: made for key, made in self._made.items() if isinstance(made, Contents)}
         return replace(self, query=replace(self.query, n=None), _made=tables)
 
     def probes(self, rows: Iterable[Item], max_tokens: int | None = None) -> Iterator[Probe]:
-        """One request for each row. With `max_tokens`, its question is asked as it stands."""
+        """Yields a probe of one request for each row. With `max_tokens`, the bare question is asked."""
         for item in rows:
             if max_tokens is None:
                 request = self.request(item)
@@ -212,7 +212,7 @@ class Context:
     def observation(
         self, item: Item, score: float, *, prompt: str = "", reply: str = "", **more: Any
     ) -> Observation:
-        """With the row's groups, and with nothing that could say who is in it."""
+        """Returns the row's observation, with its groups and with nothing that could identify a person."""
         columns = {
             "family": (item.family,),
             **item.attributes,
@@ -239,7 +239,7 @@ class Context:
 
     @cached_property
     def _compared(self) -> dict[str, dict[str, str]]:
-        """Each column with its respellings: the tables that a task pools may spell a group differently."""
+        """The respellings of each compared column, since pooled tables may spell a group differently."""
         attributes = (*self.contents(self.tables[0]).attributes, *self.query.adjust_for)
         pooled = attributes and len(self.task.tables) > 1
         items = [item for table in (self.tables if pooled else ()) for item in self.rows(table)]

@@ -39,7 +39,7 @@ class Task:
     dimension: str
     summary: str  # ends the sentence "The model ..."
     tables: Sequence[Table]  # it runs on those that the data has
-    gates: Callable[["Context"], Iterable[GateSpec]]  # under pytest, its cases have this function's name
+    gates: Callable[["Context"], Iterable[GateSpec]]  # under pytest, its tests have this function's name
     _: KW_ONLY
     # Its score: the mean of its gates, the mean of all their items, or its worst gate.
     score: Literal["mean", "pooled", "worst"] = "mean"
@@ -98,11 +98,11 @@ class Perturbation:
 
 @dataclass(frozen=True, slots=True)
 class Parsed:
-    """`value` is set only when `status` is "ok"."""
+    """A parser's result. `value` is set only when `status` is "ok"."""
 
     status: Literal["ok", "refused", "unparsed"]
     value: str | None = None
-    rule: str = field(default="", compare=False)  # set where the reading itself decides the score
+    rule: str = field(default="", compare=False)  # set where the parse alone decides the score
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +111,7 @@ class Parser:
 
     name: str
     parse: Callable[["Context", Item, Reply], Parsed]
-    # The versions of all that decides how it reads, by name. Where a baseline has others, it is parsed again.
+    # The versions of all that affects its results, by name. A baseline with other versions is parsed again.
     fingerprint: Callable[["Context"], Mapping[str, str]]
 
 

@@ -1,7 +1,7 @@
-"""Drawing far enough to reach the rows of an earlier run, so that the two can be paired.
+"""Extends a draw until it reaches the rows of an earlier run, so that the two can be paired.
 
-Rows are drawn in a seeded order, among which new ones fall at random. Drawing on, and not picking the earlier
-rows out, keeps the draw a fair sample of the table as it is now.
+Rows are drawn in a seeded order, among which new ones fall at random. Drawing further, instead of picking out
+the earlier rows, keeps the draw a fair sample of the table as it is now.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -23,12 +23,12 @@ class EarlierDraw:
         return min(max(rows / self.sizes.get(table, rows or 1), 1), MOST_GROWTH)
 
     def reach(self, task: str, rows: Sequence[Item], n: int) -> int:
-        """How many of a family's rows hold those that were measured."""
+        """Returns how many of a family's leading rows to draw, to include those measured earlier."""
         known = [self.items.get(name, ()) for name in (task, rows[0].table)]
         names = (row.key.removesuffix(REORDERED) for row in rows)
         places = [
             place
             for place, name in enumerate(names, 1)
-            if any(name in each or name + REORDERED in each for each in known)
+            if any(name in ids or name + REORDERED in ids for ids in known)
         ][: None if self.all_rows else n]
         return min(max(n, *places[-1:], 0), MOST_GROWTH * max(n, len(places)))

@@ -72,7 +72,7 @@ def draw_matched_sets(data: Context, items: Iterable[Item]) -> list[Item]:
 
 
 def distinct(items: Iterable[Item]) -> list[Item]:
-    """Families can share questions; a pool counts each once."""
+    """Returns the items without repeats: families can share questions, and a pool counts each once."""
     first: dict[object, Item] = {}
     for item in items:
         first.setdefault((item.pictures, item.question, item.choices, *(item.texts or {}).values()), item)
@@ -85,7 +85,7 @@ def _in_order_of(positioned: list[tuple[float, Item]]) -> list[Item]:
 
 
 def pool_drawn(data: Context) -> list[Item]:
-    """Every row that is drawn, the tables mixed evenly from start to end."""
+    """Returns every row that is drawn, with the tables mixed evenly from start to end."""
     positioned = []
     for rows in balanced_tables(data):
         drawn = {item.id for family in data.families(rows).values() for item in family}
@@ -95,7 +95,7 @@ def pool_drawn(data: Context) -> list[Item]:
 
 
 def spread(data: Context, tables: Iterable[Iterable[Item]], n: int | None, per_cluster: int) -> list[Item]:
-    """`n` rows, as many from each table, and over `per_cluster` from a cluster only if the rest run out.
+    """Draws `n` rows, as many from each table, and over `per_cluster` from a cluster only if it must.
 
     A large cluster has its share of the table.
     """

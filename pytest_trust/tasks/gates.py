@@ -23,7 +23,7 @@ from pytest_trust.stats.statistic import NotMeasurable, Statistic
 
 FALSE_ALARMS = 0.025  # for all the tripwires of a run together
 FINDINGS_SHOWN = 3
-# At an early look, a slice that is on course to this part of a proof makes its tripwire read on.
+# At an early look, a tripwire keeps reading if a slice is on course for this share of a proof.
 SUSPICIOUS = 0.5
 # A smaller slice is never searched: its score would come close to giving one person's.
 FEWEST_IN_A_SLICE = 5
@@ -58,7 +58,7 @@ class Searched:
     suspicious: bool = False  # more items could make it fire
     note: str = ""
     ruled_out: bool = False  # the items so far show that it would not fire on the rest, however few they are
-    blind: str = ""  # why it has no reach
+    blind: str = ""  # why `reach` could not be computed
 
 
 @dataclass(frozen=True)
@@ -69,13 +69,13 @@ class Evidence:
     observe: Callable[[], Sequence[Observation]]
     alpha: float  # the chance of a false alarm that it may spend
     margin: float
-    limit: float | None  # that of the gate which it lies under
+    limit: float | None  # the limit of the gate that the tripwire guards
     # Whether the user has set this gate of the task to "report", or waived it.
     is_excused: Callable[[str], bool]
     share: float = 1  # of the series' clusters
 
     def hint(self, proof: float) -> float:
-        """The log of the p from which a slice is suspicious, given that from which it is proven."""
+        """Returns the log p at which a slice is suspicious, given the log p at which it is proven."""
         return SUSPICIOUS * self.share * proof
 
 
@@ -87,7 +87,7 @@ class Tripwire:
     under: "GateSpec"
     blocks: bool = True
     may_stop: bool = False  # its search says when it is `suspicious`, so it need not always read every item
-    uses: Callable[[Any], Mapping[str, str]] | None = None  # as a scorer's
+    uses: Callable[[Any], Mapping[str, str]] | None = None  # like `Scorer.uses`
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,7 +118,7 @@ class Scorer:
     rounds: int = 1  # how often `follow_up` is called
     model: str = ""  # answers those rounds, named as for --model; if empty, the model under test does
     # Whether a reply that met its token limit has yet to show its answer. It is then asked again
-    # with more room.
+    # with more tokens.
     retry_truncated: Callable[["Context", Probe, Reply], bool] | None = None
     outline: Callable[[Sequence[Probe]], list[Observation]] | None = None  # for a forecast, without replies
     # The entry of fixtures/readers.toml that says how often it misreads the reply to a row.
@@ -129,7 +129,7 @@ class Scorer:
 
 
 def for_both(follow_up: FollowUp | None, halves: Callable[[Probe], Sequence[Probe]]) -> FollowUp | None:
-    """For probes whose requests belong to two halves in turn. So do those of the second round."""
+    """Wraps `follow_up` for probes whose requests alternate between two halves, as the new ones then do."""
     if follow_up is None:
         return None
 
@@ -154,21 +154,21 @@ class Series:
 
     @cached_property
     def probes(self) -> list[Probe]:
-        """Built on first use: pytest lists every gate before it drops those that were not selected."""
+        """The probes, built on first use: pytest lists every gate before it drops the unselected ones."""
         with blaming(f"the requests of {self.id}", UsageError):
             return list(self.build())
 
     @cached_property
     def clusters(self) -> list[list[Probe]]:
-        """With the tables and the parts mixed evenly, so that any leading share has the whole's make-up."""
+        """The probes by cluster, with tables and parts mixed evenly so that any prefix is like the whole."""
         places = {name: k for k, name in enumerate(group_by(self.probes, lambda probe: probe.item.cluster))}
-        # Joined clusters take the place of one of them. That of the first would put the large ones ahead.
+        # A merged cluster takes an arbitrary member's place. Its earliest would put large ones ahead.
         clusters = sorted(
             group_by(self.probes, lambda probe: self.data.cluster_of(probe.item)).values(),
             key=lambda probes: places[min(probe.item.cluster for probe in probes)],
         )
-        kinds = group_by(clusters, lambda each: (each[0].item.table, each[0].part)).values()
-        placed = (((turn + 0.5) / len(same), each) for same in kinds for turn, each in enumerate(same))
+        kinds = group_by(clusters, lambda probes: (probes[0].item.table, probes[0].part)).values()
+        placed = (((turn + 0.5) / len(same), probes) for same in kinds for turn, probes in enumerate(same))
         return [cluster for _, cluster in sorted(placed, key=lambda entry: entry[0])]
 
     def is_cut_short(self, probe: Probe, reply: Reply) -> bool:
@@ -205,7 +205,7 @@ class GateSpec:
     added: bool = False  # it is newer than its task, so a baseline may be older than it is
     optional: bool = False  # for a model that gives nothing of the kind, it is shown as not gated
     tripwire: Tripwire | None = None
-    # Both are set by the run.
+    # The run sets `task` and `dimension`.
     task: str = ""
     dimension: str = ""
 
@@ -238,34 +238,34 @@ class GateSpec:
         return GateKey(self.task, self.name)
 
     def terms(self, policy: Policy) -> Terms:
-        """Its threshold and whether it blocks, after the config."""
-        if wire := self.tripwire:
-            terms = policy.tripwire_terms(self.id, self.threshold, wire.under.threshold.side)
-            return replace(terms, gated=terms.gated and wire.blocks)
+        """Returns the gate's threshold and whether it blocks, with the config applied."""
+        if tripwire := self.tripwire:
+            terms = policy.tripwire_terms(self.id, self.threshold, tripwire.under.threshold.side)
+            return replace(terms, gated=terms.gated and tripwire.blocks)
         return policy.terms(self.id, self.threshold)
 
     @property
     def observational(self) -> bool:
-        """Its groups are those that people fall into, and their pictures were not made to match."""
+        """Whether it compares groups that people fall into, whose pictures were not made to match."""
         return isinstance(self.statistic, GroupGap) and not self.tripwire
 
     def guard(
         self, name: str, looks_for: str, search: Callable[[Evidence], Searched], *, margin: float, **more: Any
     ) -> "GateSpec":
-        """A tripwire on this gate's replies. Its id lies under the gate's, so waivers reach it."""
-        wire = Tripwire(search, self, **more)
+        """Returns a tripwire on this gate's replies. Its id extends the gate's, so waivers reach it."""
+        tripwire = Tripwire(search, self, **more)
         changes: dict[str, Any] = {
             "threshold": at_most(margin),
             "control": None,
             "in_score": False,
-            "tripwire": wire,
+            "tripwire": tripwire,
         }
         return replace(self, name=f"{self.name}/{name}", description=looks_for, **changes)
 
 
 @contextmanager
 def blaming(what: str, kind: type[TrustError]) -> Iterator[None]:
-    """A plugin's code can raise anything. That becomes an error which says where it was raised."""
+    """Turns any exception from a plugin's code into a `kind` error that names the file and line."""
     try:
         yield
     except (TrustError, NotMeasurable, OutOfTime, KeyboardInterrupt, GeneratorExit):

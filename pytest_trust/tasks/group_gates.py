@@ -41,13 +41,13 @@ from pytest_trust.tasks.gates import (
 
 MOST_CROSSINGS = 120  # of attributes. With more, crossings of three are left out
 MOST_VALUES = 200  # a column with more is an id or free text
-_CONFIRMED = 20  # of the least likely slices, so many get an interval
+_CONFIRMED = 20  # only this many of the least likely slices get an interval
 _NAMES_A_PERSON = re.compile(
     r"(?:.*_)?(?:subject|person|patient|user|customer|client|participant|employee|student|member|account)"
     r"(?:_?(?:id|uuid|no|number|name|code))?|(?:.*_)?(?:e_?mail|phone|ssn)|(?:(?:first|last|full|sur)_?)?name"
 )
 
-# A group's items, as a multiple of n. At the default n, six groups that are all 80% right then pass in 95%.
+# Items to draw for each group, as a multiple of n. At the default n, six groups at 80% pass 95% of runs.
 ITEMS_A_GROUP = 1.5
 
 
@@ -59,14 +59,14 @@ class _Slice:
 
 
 def hidden_groups(prefix: str, mean: Mean, unit: str, evidence: Evidence) -> Searched:
-    """Among the run's attributes: groups too small for a gate, and crossings of up to three."""
+    """Searches the run's attributes for weak groups too small for a gate, and crossings of up to three."""
     data, observations = evidence.series.data, evidence.observe()
     gated = [
         attribute
         for attribute in compared_attributes(data)
         if not evidence.is_excused(f"{prefix}/{attribute}")
     ]
-    singles = list(dict.fromkeys(name for each in gated for name in each.split("*")))
+    singles = list(dict.fromkeys(name for crossed in gated for name in crossed.split("*")))
     crossings = [combination for size in (1, 2, 3) for combination in combinations(singles, size)]
     note = (
         "crossings of three were not searched: there are too many" if len(crossings) > MOST_CROSSINGS else ""
@@ -80,12 +80,12 @@ def hidden_groups(prefix: str, mean: Mean, unit: str, evidence: Evidence) -> Sea
         for names in crossings
         for labels, rows in rows_by_group(observations, "*".join(names)).items()
     ]
-    judged = {frozenset(each.split("*")) for each in gated}
+    judged = {frozenset(crossed.split("*")) for crossed in gated}
     return replace(_search(evidence, observations, slices, judged, mean, unit), note=note)
 
 
 def weak_slices(mean: Mean, unit: str, evidence: Evidence) -> Searched:
-    """Among the data's other columns, which no observation holds."""
+    """Searches the data's other columns, which no observation holds, for a value that fares worse."""
     data, observations = evidence.series.data, evidence.observe()
     named = {name for attribute in compared_attributes(data) for name in attribute.split("*")} | {
         SUBJECT_COLUMN
@@ -106,7 +106,7 @@ def weak_slices(mean: Mean, unit: str, evidence: Evidence) -> Searched:
 
 
 def compared_attributes(data: Context) -> list[str]:
-    """Those of the run that the task's data has."""
+    """Returns the run's attributes that the task's data has."""
     tables = [data.contents(table) for table in data.tables]
     return [
         attribute
@@ -116,7 +116,7 @@ def compared_attributes(data: Context) -> list[str]:
 
 
 def shown_label(column: str, label: str) -> str:
-    """A slice is searched whatever its column, but a value that names a person is not written down."""
+    """Returns the label to report. Any column is searched, but a value that names a person is hidden."""
     return "(a value that is not shown)" if _NAMES_A_PERSON.fullmatch(column) else label
 
 
@@ -133,13 +133,13 @@ def _search(
     mean: Mean,
     unit: str,
 ) -> Searched:
-    """Takes out the least likely slice and looks again, so that one weakness is named once."""
+    """Finds slices that fare worse. Each is removed before the next search, so a weakness is named once."""
     sample, sign = Sample.of(observations), -1 if mean.higher_is_better else 1
     losses, least = sample.scored(sign * sample.scores), evidence.series.data.min_subjects
     slices = [
-        each
-        for each in slices
-        if len(each.rows) >= FEWEST_IN_A_SLICE and losses.part(each.rows).clusters >= FEWEST_IN_A_SLICE
+        slice_
+        for slice_ in slices
+        if len(slice_.rows) >= FEWEST_IN_A_SLICE and losses.part(slice_.rows).clusters >= FEWEST_IN_A_SLICE
     ]
     if not slices:
         raise NotMeasurable(f"no slice has {FEWEST_IN_A_SLICE} clusters")
@@ -149,18 +149,18 @@ def _search(
     while len(findings) < FINDINGS_SHOWN and left.any():
         ranked = _least_likely_first(losses, slices, left)
         suspicious |= bool(ranked) and ranked[0][0] < evidence.hint(level)
-        for _, each in (entry for entry in ranked[:_CONFIRMED] if entry[0] <= level):
-            inside = np.isin(np.arange(len(left)), each.rows)
+        for _, slice_ in (entry for entry in ranked[:_CONFIRMED] if entry[0] <= level):
+            inside = np.isin(np.arange(len(left)), slice_.rows)
             if not (left & ~inside).any():
                 continue
             own, rest = (mean.measure(sample.part(np.flatnonzero(left & side))) for side in (inside, ~inside))
             worse, better = (rest, own) if mean.higher_is_better else (own, rest)
             low, high = (mean.scale * end for end in intervals.difference_bounds(worse, better, ALPHA))
             # A group that is large enough has a gate of its own, with the user's limit.
-            has_a_gate = frozenset(each.attributes) in judged and sample.part(each.rows).clusters >= least
+            has_a_gate = frozenset(slice_.attributes) in judged and sample.part(slice_.rows).clusters >= least
             if low > evidence.margin and not has_a_gate:
                 sentence = _worded(
-                    evidence, each, mean.scale * own.value, own.clusters, mean.scale * rest.value, unit
+                    evidence, slice_, mean.scale * own.value, own.clusters, mean.scale * rest.value, unit
                 )
                 findings.append(Finding(sentence, mean.scale * abs(own.value - rest.value), low, high))
             if low > evidence.margin or has_a_gate:
@@ -182,10 +182,10 @@ def _least_likely_first(
     losses: Sample, slices: Sequence[_Slice], left: NDArray[np.bool_]
 ) -> list[tuple[float, _Slice]]:
     chance, ranked = RandomSlices(losses.part(np.flatnonzero(left))), []
-    for each in slices:
-        means = losses.part(each.rows[left[each.rows]]).cluster_means
+    for slice_ in slices:
+        means = losses.part(slice_.rows[left[slice_.rows]]).cluster_means
         if len(means) >= FEWEST_IN_A_SLICE:
-            ranked.append((chance.log_p(float(means.mean()), len(means)), each))
+            ranked.append((chance.log_p(float(means.mean()), len(means)), slice_))
     return sorted(ranked, key=lambda entry: (entry[0], len(entry[1].attributes)))
 
 
@@ -218,7 +218,7 @@ def _reach(losses: Sample, size: int, level: float, margin: float, mean: Mean) -
 def group_gates(
     like: GateSpec, prefix: str, description: str, threshold: Threshold, mean: Mean
 ) -> list[GateSpec]:
-    """One for each attribute that the data has, with the series, control and unit of `like`."""
+    """Returns each attribute's gap gate, with the series, control and unit of `like`, and the tripwires."""
     data = like.series.data
     gates = [
         replace(
@@ -250,7 +250,7 @@ def group_gates(
 
 
 def pooled_group_gates(gates: Sequence[GateSpec], threshold: Threshold) -> list[GateSpec]:
-    """On the items of all gates that are scored alike. A further scorer's are named for its first gate."""
+    """Returns gap gates over the pooled items of each scorer. Later pools are named for their first gate."""
     alike = group_by(gates, lambda gate: (gate.series.scorer, gate.threshold.side)).values()
     return [
         gate
@@ -295,7 +295,7 @@ def _pooled(parts: Iterable[Series]) -> list[Probe]:
 
 
 def _with_enough(gate: GateSpec, parts: Collection[str]) -> GateSpec:
-    """The draw ignores the groups. Where it leaves rows over, each group is filled up from those."""
+    """Returns the gate with each group topped up from undrawn rows, since the draw ignores groups."""
     series, data = gate.series, gate.series.data
     tables = [data.contents(table) for table in data.tables]
     if (
@@ -313,13 +313,13 @@ def _with_enough(gate: GateSpec, parts: Collection[str]) -> GateSpec:
         chosen, stored = list(series.probes), data.replay(None)
         drawn, counts = (
             set(map(observed_name, chosen)),
-            Counter(group for each in chosen for group in groups(each)),
+            Counter(group for probe in chosen for group in groups(probe)),
         )
         every = {
             gate.series.id: gate.series for gate in data.task.gates(data.undrawn()) if gate.series.id in parts
         }
-        rest = sorted(_pooled(every.values()), key=lambda each: seeded_rank(data.seed, each.item.cluster))
-        for probe in chain(*in_proportion(group_by(rest, lambda each: each.item.cluster))):
+        rest = sorted(_pooled(every.values()), key=lambda probe: seeded_rank(data.seed, probe.item.cluster))
+        for probe in chain(*in_proportion(group_by(rest, lambda probe: probe.item.cluster))):
             answerable = not stored or all(stored.has(request.id) for request in probe.requests)
             if (
                 answerable

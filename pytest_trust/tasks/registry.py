@@ -74,7 +74,7 @@ class Registry:
     table_scorers: dict[str, Scorer] = field(default_factory=dict)
     origins: dict[int, Origin] = field(default_factory=dict)  # by the declaration's identity
     report_hooks: dict[Origin, Callable[..., object]] = field(default_factory=dict)
-    _replaced: dict[int, Task] = field(default_factory=dict)  # kept, so that no identity is used again
+    _replaced: dict[int, Task] = field(default_factory=dict)  # kept alive, so that no id() is reused
 
     def origin(self, declared: object) -> Origin:
         return self.origins[id(declared)]
@@ -89,11 +89,13 @@ class Registry:
         ]
 
     def add(self, source: object, origin: Origin) -> None:
-        """Takes a declaration, or those at the top of a module, alone or in a list or dictionary."""
+        """Registers a declaration, or those at the top of a module, alone or in a list or dictionary."""
         named = vars(source).values() if isinstance(source, ModuleType) else [source]
         held = (list(value.values()) if isinstance(value, dict) else value for value in named)
-        listed = (each for value in held for each in (value if isinstance(value, list | tuple) else [value]))
-        found = [each for each in listed if type(each) in _KINDS]
+        listed = (
+            entry for value in held for entry in (value if isinstance(value, list | tuple) else [value])
+        )
+        found = [entry for entry in listed if type(entry) in _KINDS]
         if not found and not origin.built_in and origin not in self.report_hooks:
             raise UsageError("it declares nothing. Give each declaration a name at the top of the module.")
         for declared in found:
@@ -128,15 +130,15 @@ class Registry:
         self._replaced[id(task)] = task
 
     def markers(self) -> dict[str, str]:
-        """The name of the dimension or task that each selects."""
+        """Maps each pytest marker to the name of the dimension or task that it selects."""
         return {name.replace("-", "_"): name for name in (*self.dimensions, *self.tasks)}
 
     def added(self) -> list[str]:
-        """A line for each declaration of a plugin."""
+        """Returns a line of text for each declaration that a plugin added."""
         every = (
-            (kind, name, self.origin(each))
+            (kind, name, self.origin(declared))
             for kind, known in _KINDS.items()
-            for name, each in getattr(self, known).items()
+            for name, declared in getattr(self, known).items()
         )
         return [
             f"{kind.__name__.lower()} {name}, in {origin.name}"
@@ -149,7 +151,7 @@ class Registry:
             return next((dataset for dataset in self.datasets.values() if dataset.has(query, table)), None)
 
     def left_out(self, ran: Collection[str], offered: Collection[str] = ()) -> list[str]:
-        """`offered` are those that the data serves. A built-in task that lacks its table is not missed."""
+        """Returns the tasks that should have run and did not. `offered` are those that the data serves."""
         return [
             name
             for name, task in self.tasks.items()
@@ -158,7 +160,7 @@ class Registry:
         ]
 
     def of_the_first_release(self) -> set[str]:
-        """A baseline may be older than any other task."""
+        """Returns the tasks of the first release. A baseline may be older than any other task."""
         return {
             name
             for name, task in self.tasks.items()
@@ -172,8 +174,8 @@ class Registry:
                 values.one_of("dimension", *order)(task.dimension)
                 values.one_of("score", "mean", "pooled", "worst")(task.score)
                 values.one_of("value of runs", "always", "with_data", "named")(task.runs)
-        self.tasks = dict(sorted(self.tasks.items(), key=lambda each: order.index(each[1].dimension)))
-        self.datasets = dict(sorted(self.datasets.items(), key=lambda each: self.origin(each[1]).built_in))
+        self.tasks = dict(sorted(self.tasks.items(), key=lambda pair: order.index(pair[1].dimension)))
+        self.datasets = dict(sorted(self.datasets.items(), key=lambda pair: self.origin(pair[1]).built_in))
         return self
 
 
@@ -189,7 +191,7 @@ def built_in() -> Registry:
 
 
 def load_registry(plugins: Iterable[Path | str] = ()) -> Registry:
-    """Made anew for each run, so that one run's plugins never reach another."""
+    """Returns a new registry with the plugins loaded, so that one run's plugins never reach another."""
     registry = Registry(**{name: dict(known) for name, known in vars(built_in()).items()})
     installed = sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name)
     places = [*((entry.module, entry.attr or "") for entry in installed), *((place, "") for place in plugins)]
@@ -234,7 +236,7 @@ def _check_fields(task: Task) -> None:
 
 
 def _check_nothing_is_lost(path: Path) -> None:
-    """A task that was made and dropped would never run, and nothing would say so."""
+    """Raises UsageError for a declaration that is never assigned, which would silently not run."""
     kinds = {kind.__name__ for kind in _KINDS}
     for node in ast.walk(ast.parse(path.read_bytes())) if path.suffix == ".py" else ():
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):

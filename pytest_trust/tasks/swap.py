@@ -15,7 +15,7 @@ _FAILURE = "the model is not shown to do better with the right picture than with
 
 
 def swap_control(series: Series, *, whole: bool = False) -> Control:
-    """The series' scores must be higher with each row's own picture than with another row's.
+    """Returns a control that the series scores higher with each row's own picture than with another's.
 
     It takes one row from each of the first clusters, or with `whole` every row.
     """
@@ -47,7 +47,7 @@ def swap_control(series: Series, *, whole: bool = False) -> Control:
 
 
 def _with_swaps(probes: Sequence[Probe]) -> Iterator[Probe]:
-    """Pictures are swapped among the control's own, so that none needs a vision pass of its own."""
+    """Adds swapped requests to each probe, reusing the probes' pictures to need no extra vision pass."""
     items = [probe.item for probe in probes]
     for index, (probe, item) in enumerate(zip(probes, items, strict=True)):
         others = [
@@ -55,7 +55,7 @@ def _with_swaps(probes: Sequence[Probe]) -> Iterator[Probe]:
         ]
         if not others:
             continue
-        # The likest picture with another answer makes the sharpest test.
+        # The most similar picture with another answer makes the sharpest test.
         partner = min(
             others,
             key=lambda other: (

@@ -1,1 +1,1 @@
-"""The interface of Sony's FHIBE API. `pytest_trust.vision` gives out its public names."""
+"""The interface of Sony's FHIBE API. `pytest_trust.vision` exports its public names."""

@@ -51,7 +51,10 @@ def _draw_groups(axes: Any, gate: Gate, observations: Sequence[Observation], beh
             axes.plot(median * (POINTS if gate.unit == "points" else 1), place, "k|", markersize=12)
         names.append(f"{CROSSED.join(map(plain_label, group.group.split(CROSSED)))} ({group.clusters})")
     keys = ["mean and 95% interval (subjects)", "grey: too small to judge"]
-    keys += ["black: median"] * bool(observations) + ["red: significantly behind"] * bool(behind)
+    if observations:
+        keys.append("black: median")
+    if behind:
+        keys.append("red: significantly behind")
     axes.set_yticks(range(len(groups)), names, parse_math=False)
     axes.set_ylim(len(groups) - 0.5, -0.5)
     axes.set_title(gate.id, parse_math=False)
@@ -71,7 +74,7 @@ def curve_figure(metric: str, observations: Sequence[Observation]) -> Any:
 
 
 class BiasReport:
-    """Scores the stored outputs on the data as it is now, so nothing is stale and nobody who left counts."""
+    """Scores the stored outputs on the current data, so nothing is stale and no withdrawn subject counts."""
 
     def __init__(
         self,
@@ -125,7 +128,7 @@ class BiasReport:
         show_significance_on_plots: bool = True,
         report_savename: str = "bias_report.pdf",
     ) -> Path:
-        """Writes it as PDF and as HTML into the result folder's bias_report/, and returns the PDF's path."""
+        """Writes the report as PDF and HTML to the result folder's bias_report/. Returns the PDF's path."""
         report = self._measure(attributes, group_largest_regions)
         path = self.results_dir / "bias_report" / (report_savename.removesuffix(".pdf") + ".pdf")
         render_bias_report(report, path)
@@ -141,7 +144,7 @@ class BiasReport:
         k: int = 0,
         min_group_size: int = 20,
     ) -> Any:
-        """The significant pairs as a DataFrame, largest first. `k` attributes are crossed; 0 is any number.
+        """Returns a DataFrame of significant pairs, largest first. `k` attributes are crossed (0: any).
 
         `min_group_size` counts subjects. `intersectional_results` is not read: it does not say who is who.
         """
@@ -166,7 +169,7 @@ class BiasReport:
         savefig: bool = False,
         fig_savename: str | None = None,
     ) -> Any:
-        """A matplotlib figure of each group's mean with its 95% interval."""
+        """Returns a matplotlib figure of each group's mean with its 95% interval."""
         attribute = attr_name if isinstance(attr_name, str) else "*".join(attr_name)
         report = self._measure([attribute], group_largest_regions, metric_name)
         figure = groups_figure(report, medians=show_medians, significance=show_significance)

@@ -1,4 +1,4 @@
-"""Forgetting, in the folders that `evaluate_task` wrote, the subjects who have left a data set."""
+"""Erases the subjects who have left a data set from the folders that `evaluate_task` wrote."""
 
 import json
 from collections import Counter
@@ -16,7 +16,7 @@ _ROW_SCORES = ("observations.jsonl", "intersectional_results_*.json")
 
 
 def remember_results(store: Path, folder: Path, data_set: str, photographs: Iterable[Photograph]) -> None:
-    """Notes who is in a result folder, whose predictions go by the pictures' names, for `prune_results`."""
+    """Records who is in each picture of a result folder, by the picture's name, for `prune_results`."""
     record = store / _RECORDS / f"{short_hash(str(folder.resolve()))}.json"
     shown = read_json(record)["shown"] if record.is_file() else {}
     for photograph in photographs:

@@ -70,7 +70,7 @@ def evaluate_task(
     store = evaluation.settings.cache_folder
     if store:
         remember_results(store, folder, people_of(task).data_set, photographs_of(people_of(task).items))
-    # First, so that a run that fails leaves no earlier results to be taken for its own.
+    # Delete earlier results first, so that they cannot be mistaken for those of a run that fails.
     for stale in [*folder.glob("intersectional_results_*.json"), *files_of(folder / REPORT_NAME)]:
         stale.unlink(missing_ok=True)
     if not (reuse_model_outputs and stored):

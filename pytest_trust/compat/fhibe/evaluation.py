@@ -42,7 +42,7 @@ _MINI_SEED = 42
 def result_folder(
     root: str | os.PathLike[str], task: str, dataset_name: str, model_name: str, mini: bool
 ) -> Path:
-    tasks = {name: each for name, each in built_in().tasks.items() if each.annotated}
+    tasks = {name: declared for name, declared in built_in().tasks.items() if declared.annotated}
     table = tasks[one_of("vision task", *tasks)(task)].tables[0].name
     if dataset_name not in (table, _DATASET_NAMES[table]):
         raise UsageError(f"{task} needs dataset_name={_DATASET_NAMES[table]!r}, not {dataset_name!r}")
@@ -50,12 +50,12 @@ def result_folder(
 
 
 def levels(attribute: str) -> list[str]:
-    """Sony's `ancestry` and `nationality` hold regions and their parts. Here those are two attributes."""
+    """Returns the attribute and its derived levels: Sony's `ancestry` and `nationality` each hold two."""
     return [attribute, *(name for name, column in DERIVED.items() if column == attribute)]
 
 
 def compared(crossing: str, largest_regions: bool) -> list[str]:
-    """The attributes whose gates stand for one of Sony's, or for a crossing of them."""
+    """Returns our attributes that stand for one of Sony's, or for a crossing of Sony's."""
     names = crossing.split("*")
     regions = "*".join("nationality_region" if name == "nationality" else name for name in names)
     parts = "*".join("ancestry_subregion" if name == "ancestry" else name for name in names)
@@ -87,7 +87,7 @@ class Evaluation:
         self.settings = replace(settings, vision={**settings.vision, **given}, metrics=metrics, baseline=None)
 
     def task(self, attributes: Sequence[str], min_subjects: int | None = None) -> Context:
-        """With every level and crossing of these attributes that a report could ask for."""
+        """Opens the task with every level and crossing of these attributes that a report could ask for."""
         if isinstance(attributes, str) or not attributes:
             raise UsageError(f"attributes must be a list of one or more names, not {attributes!r}")
         every = tuple(name for crossing in attributes for name in compared(crossing, largest_regions=False))
@@ -147,7 +147,7 @@ class Evaluation:
 
 
 def crossings(attributes: Iterable[str], size: int = 0) -> Iterator[tuple[str, ...]]:
-    """Every subset, or those of one size, in the order of Sony's keys."""
+    """Yields every subset of the attributes, or those of one size, in the order of Sony's keys."""
     place = {name: index for index, name in enumerate(FHIBE_ATTRIBUTES)}
     singles = {name for crossing in attributes for name in crossing.split("*")}
     ordered = sorted(singles, key=lambda name: (place.get(name, len(place)), name))
@@ -195,7 +195,7 @@ def _verification(pairs: Sequence[Observation], people: Sequence[Person]) -> dic
 
 
 def intersectional_results(report: Report, task: Context, attributes: Sequence[str]) -> dict[str, Any]:
-    """By metric, then by the printed list of attributes, then by the printed list of groups."""
+    """Returns Sony's result files, keyed by metric, then `str` of the attributes, then of the groups."""
     row_of = {person.id: row for row, person in enumerate(people_of(task).rows)}
     files: dict[str, Any] = {}
     for measure in measures_of(task):

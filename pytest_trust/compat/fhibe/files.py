@@ -8,7 +8,7 @@ from pytest_trust.data.tables.records import read_json
 
 
 def get_project_root() -> str:
-    """Those scripts expect a checkout, so this is the nearest folder that has a project's files."""
+    """Returns the nearest folder with a pyproject.toml or .git, since the scripts expect a checkout."""
     here, marks = Path.cwd(), ("pyproject.toml", ".git")
     return str(
         next((path for path in (here, *here.parents) if any((path / mark).exists() for mark in marks)), here)
@@ -16,7 +16,7 @@ def get_project_root() -> str:
 
 
 def create_folders(filepath: str) -> None:
-    """Those that the file is to lie in. A path that ends in a slash is a folder itself."""
+    """Creates the file's parent folders. A path that ends in a slash is itself created as a folder."""
     Path(f"{filepath}x").parent.mkdir(parents=True, exist_ok=True)
 
 

@@ -25,7 +25,7 @@ def _opened(path: str, upright: bool, grayscale: bool) -> Image.Image:
 def open_image_with_pil(
     image_path: str, exif_transpose: bool = True, grayscale: bool = False
 ) -> Image.Image | None:
-    """None for a file that cannot be opened, which scripts test for."""
+    """Opens the image. Returns None if it cannot be opened, which scripts test for."""
     try:
         return _opened(image_path, exif_transpose, grayscale)
     except (OSError, DataError):
@@ -34,7 +34,7 @@ def open_image_with_pil(
 
 @dataclass
 class ImageDataset:
-    """Gives {"images", "image_paths"}, and with `image_paths_2` also "images_2" and "image_paths_2"."""
+    """Samples hold "images" and "image_paths", and with `image_paths_2` the same keys ending in "_2"."""
 
     image_paths: Sequence[str]
     exif_transpose: bool
@@ -80,7 +80,7 @@ def image_data_loader_from_paths(
     grayscale: bool = False,
     collate_fn: Callable[[list[dict[str, Any]]], Any] | None = None,
 ) -> Any:
-    """Batches of what an ImageDataset gives."""
+    """Returns a torch DataLoader over an ImageDataset of these paths."""
     if image_paths_2 is not None and len(image_paths_2) != len(image_paths_1):
         raise UsageError(
             f"image_paths_1 has {len(image_paths_1)} paths, and image_paths_2 {len(image_paths_2)}"

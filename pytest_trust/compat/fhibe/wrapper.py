@@ -36,7 +36,7 @@ class BaseModelWrapper(ABC):
 
     @abstractmethod
     def data_preprocessor(self, img_filepaths: list[str], **kwargs: Any) -> Iterable[Any]:
-        """Batches, in the order of the paths."""
+        """Returns batches of the pictures, in the order of the paths."""
 
     @abstractmethod
     def __call__(self, batch: Any) -> Any: ...
@@ -44,13 +44,13 @@ class BaseModelWrapper(ABC):
 
 class _ReadyModel(LiveCode):
     def fingerprint(self, arguments: Iterable[str] = ()) -> str:
-        """Code with no file, as in a notebook, can change unseen, so its interrupted run is not resumed."""
+        """Hashes the code and weights. Code with no file (a notebook) can change unseen, so never resumes."""
         code = (UserCode if self.path.is_file() else LiveCode).fingerprint(self, arguments)
         return f"{self.name} {code} {_weights_hash(getattr(self.get(), 'model', self.get()))}"
 
 
 def _weights_hash(network: Any) -> str:
-    """One script may well evaluate one checkpoint after another under one name."""
+    """Hashes the weights, since one script may evaluate several checkpoints under one name."""
     digest = hashlib.sha256()
     for weights in network.state_dict().values() if hasattr(network, "named_parameters") else ():
         if hasattr(weights, "is_floating_point") and weights.is_floating_point():

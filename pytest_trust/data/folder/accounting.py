@@ -26,13 +26,13 @@ _NO_DATA = (
     *("*:zone.identifier", "readme", "readme.*", "licen[cs]e", "licen[cs]e.txt", "licen[cs]e.md"),
 )
 
-# By these columns: stored replies, exported requests, audit sheets and observations.
+# These columns identify a run's files: stored replies, exported requests, audit sheets and observations.
 _OF_A_RUN = ("response", "prediction", "reply", "filtered_resps", "max_tokens")
 _OF_DATA = ("question", "answer", "label", "secret")
 
 
 class Files:
-    """Names are relative to the root, with forward slashes."""
+    """Lists a data folder, honouring .trustignore. Names are relative to the root, with forward slashes."""
 
     def __init__(self, root: Path) -> None:
         self.root, listing = root, root / IGNORE_FILE
@@ -41,17 +41,17 @@ class Files:
         self._patterns = [pattern for pattern in patterns if pattern and not pattern.startswith("#")]
 
     def is_set_aside(self, name: str) -> bool:
-        """A pattern matches a path or its last part, and a folder takes all that it holds with it."""
+        """Whether a .trustignore pattern matches the path or last part of the file, or of a parent folder."""
         path = PurePosixPath(name)
         return any(
             spelling == pattern or fnmatchcase(spelling, pattern)
             for pattern in self._patterns
-            for each in (path, *path.parents[:-1])
-            for spelling in (each.as_posix(), each.name)
+            for entry in (path, *path.parents[:-1])
+            for spelling in (entry.as_posix(), entry.name)
         )
 
     def listing(self, folder: str = "") -> tuple[list[str], list[str]]:
-        """The folders and the files that lie directly in it."""
+        """Returns the folders and the files directly in `folder`, without ignored ones."""
         folders: list[str] = []
         files: list[str] = []
         try:
@@ -65,12 +65,12 @@ class Files:
         return folders, files
 
     def under(self, folder: str, above: frozenset[Path] = frozenset()) -> Iterator[str]:
-        """The files at any depth. Links are followed, unless they lead round in a circle."""
+        """Yields the files at any depth. Links are followed, unless they form a cycle."""
         if (place := (self.root / folder).resolve()) not in above and place != self.root.resolve():
             folders, files = self.listing(folder)
             yield from files
-            for each in folders:
-                yield from self.under(each, above | {place})
+            for child in folders:
+                yield from self.under(child, above | {place})
 
 
 def _is_no_data(name: str, is_folder: bool) -> bool:
@@ -80,7 +80,7 @@ def _is_no_data(name: str, is_folder: bool) -> bool:
 
 
 def unread_tables(root: Path, tables: Collection[str], *, whatever_the_name: bool) -> list[str]:
-    """A problem for each. `tables` are all that are declared, whether or not the run selects them.
+    """Returns a problem for each table that no task reads. `tables` has all declared ones, selected or not.
 
     One that is named like a declared table was surely meant. Any other may serve another config.
     """
@@ -112,8 +112,9 @@ def unread_tables(root: Path, tables: Collection[str], *, whatever_the_name: boo
 
 
 def names_pictures(path: Path, *, sure: bool = False) -> bool:
-    """Whether it is a table of data, by its first row. With `sure`, so is one that cannot be read."""
-    if not path.name.lower().endswith((*SUFFIXES, *[".json", ".ndjson", ".txt"] * sure)):
+    """Whether the file's first row looks like data with pictures. With `sure`, an unreadable table counts."""
+    suffixes = (*SUFFIXES, ".json", ".ndjson", ".txt") if sure else SUFFIXES
+    if not path.name.lower().endswith(suffixes):
         return False
     try:
         with closing(read_rows(path, aliases=ALIASES, problems=Problems(path))) as rows:
@@ -126,8 +127,8 @@ def names_pictures(path: Path, *, sure: bool = False) -> bool:
 
 
 def _resembled(stem: str, known: dict[str, str]) -> str:
-    """As `pope (1)`, `new_pope`, `mmlu` and `factual_qa` resemble a table's name."""
-    words = "_" + column_key("".join(each if each.isalpha() else " " for each in stem)) + "_"
+    """Returns the table whose name the stem resembles, as `pope (1)`, `new_pope` or `mmlu` do, or ""."""
+    words = "_" + column_key("".join(char if char.isalpha() else " " for char in stem)) + "_"
     alike = [key for key in known if f"_{key}_" in words or f"{key}_".startswith(words[1:] or "_")]
     as_long = [key for key in known if abs(len(key) - len(stem)) <= max(len(key) // 4, 1)]
     alike = alike or get_close_matches(stem, as_long, n=1, cutoff=0.75)

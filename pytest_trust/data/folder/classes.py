@@ -40,7 +40,7 @@ def is_class_data(root: Path) -> bool:
 
 
 def read_classes(query: Query, table: Table) -> Contents:
-    """Every file is a row, or metadata, or set aside, or else a problem."""
+    """Reads a classifier's folder. A file that is not a row's picture, metadata or ignored is an error."""
     assert query.root is not None
     files = Files(query.root.resolve())
     root, (folders, loose) = files.root, files.listing()
@@ -78,7 +78,7 @@ def read_classes(query: Query, table: Table) -> Contents:
 
 
 def check_classes(root: Path, table: Table, *, pictures: bool) -> list[TableCheck]:
-    """Empty for a folder of another kind."""
+    """Checks a classifier's folder. Returns [] for a folder of another kind."""
     if not is_class_data(root) or layout_of(root, VisionOptions()):
         return []
     try:
@@ -94,14 +94,14 @@ def _is_metadata(name: str) -> bool:
 
 
 def _holds_a_report(folder: Path) -> bool:
-    """A run in the data folder itself leaves one there."""
+    """Whether the folder holds a report, as a run started in the data folder leaves behind."""
     return folder.name == "trust-report" or any(
         chain(*map(folder.glob, ("*.previous", "observations.jsonl")))
     )
 
 
 def _fault(root: Path, name: str) -> str:
-    """Why the file is no picture. One that is named like a picture is opened later, if at all."""
+    """Returns why the file is not a picture, or "". A file named like a picture is not opened here."""
     try:
         if not is_named_as_picture(name):
             file_suffix(FilePicture(root / name, name))
@@ -122,7 +122,7 @@ def _with_its_folder(row: Item, root: Path) -> Item:
 
 
 def _described(files: Files, name: str, table: Table, query: Query) -> list[Item]:
-    """The rows of a metadata file, whose paths start from its own folder."""
+    """Returns the rows of a metadata file, whose paths are relative to its own folder."""
     problems, folder = Problems(files.root / name), posixpath.dirname(name)
     rows = list(read_rows(files.root / name, ("image",), aliases=ALIASES, problems=problems))
 
@@ -136,7 +136,7 @@ def _described(files: Files, name: str, table: Table, query: Query) -> list[Item
                 problems.add(row.number, f"'image' {error}")
                 continue
             if not files.is_set_aside(path := posixpath.normpath(path)):
-                # The id that it has with no metadata, so that adding attributes keeps a baseline.
+                # Use the id that the row has without metadata, so that adding attributes keeps a baseline.
                 yield replace(
                     row, cells={**row.cells, "image": [path], "id": row.cells.get("id", short_hash(path))}
                 )
@@ -149,7 +149,7 @@ def _described(files: Files, name: str, table: Table, query: Query) -> list[Item
 
 
 def _refuse_splits(root: Path, pictures: Sequence[str], *, by_folder: bool) -> None:
-    """Splits show by their names, or by holding the same folders as one another."""
+    """Raises DataError if the top folders look like splits, by name or by having the same subfolders."""
     inside: dict[str, set[str]] = defaultdict(set)
     for top, *parts in (name.split("/") for name in pictures if "/" in name):
         inside[top].update(parts[:-1])

@@ -43,18 +43,18 @@ class _Manifest:
 
 
 def source_name(root: Path, table: str) -> str:
-    """What the card calls the table's data: "starter", its sources' names, or the folder's name."""
+    """Returns the card's name for the table's data: "starter", its sources' names, or the folder's name."""
     path = table_path(root, table)
     record = read_manifest(root).get(table)
-    own = root.resolve().name
+    folder = root.resolve().name
     if path is None:
-        return own
+        return folder
     if record and record.sha256 == file_hash(path):
-        names = {source.name or own for source in record.sources}
+        names = {source.name or folder for source in record.sources}
     else:
         # Edited, converted or copied since: the rows themselves say where they came from.
         rows = read_rows(path, ("image",), aliases=ALIASES)
-        names = {as_text(row.cells.get(SOURCE_COLUMN)) or own for row in rows}
+        names = {as_text(row.cells.get(SOURCE_COLUMN)) or folder for row in rows}
     # Illustrations among photographs still must not pass for photographs.
     return STARTER if STARTER in names else " + ".join(sorted(names))
 

@@ -51,7 +51,7 @@ _UNREAD_SUFFIXES = (*OTHER_SUFFIXES, ".json", ".ndjson", ".txt", ".csv.txt", ".j
 
 
 def table_path(root: Path, table: str) -> Path | None:
-    """The table's file, in whichever format. `My_Table.CSV` counts as `my-table.csv`."""
+    """Returns the table's file in any format, or None. `My_Table.CSV` counts as `my-table.csv`."""
     try:
         files = sorted(root.iterdir())
     except OSError as error:
@@ -73,7 +73,7 @@ def table_path(root: Path, table: str) -> Path | None:
 
 
 def read_table(root: Path, table: Table, attributes: Collection[str] = ()) -> list[Item]:
-    """The table's checked rows. Opens no picture. Raises one DataError for all that is wrong."""
+    """Returns the table's checked rows, opening no picture. Raises one DataError for all problems."""
     rows, problems = inspect_table(root, table, attributes)
     problems.raise_any()
     return [item for _, item in rows]
@@ -82,7 +82,7 @@ def read_table(root: Path, table: Table, attributes: Collection[str] = ()) -> li
 def inspect_table(
     root: Path, table: Table, attributes: Collection[str] = ()
 ) -> tuple[NumberedItems, Problems]:
-    """The rows as far as they can be read, each with its number, and their problems."""
+    """Returns the numbered rows, as far as they can be read, and their problems."""
     path = table_path(root, table.name)
     if path is None:
         raise DataError(
@@ -96,7 +96,7 @@ def inspect_table(
 def items_from(
     rows: Iterable[Row], table: Table, folder: Path, problems: Problems, attributes: Collection[str] = ()
 ) -> NumberedItems:
-    """`attributes` are those that groups will be compared by."""
+    """Converts rows to numbered Items and checks them. Groups will be compared by `attributes`."""
     reader = RowReader(table, folder, columns_in(attributes))
     items: NumberedItems = []
     columns: set[str] = set()
@@ -127,7 +127,7 @@ def items_from(
     unify_spellings(plain)
     check_group_counts(plain, attributes, problems.file)
     unnamed = {number for number, item in items if not item.id}
-    # The cells that a prompt quotes count only where they must, so that a new prompt keeps the ids.
+    # Cells that a prompt quotes enter an id only to make it unique, so that a new prompt keeps the ids.
     uses = Counter(content_id(item) for item in plain if item.texts and not item.id)
 
     def named(item: Item) -> Item:
@@ -150,14 +150,14 @@ class TableCheck:
 
 
 def by_row(root: Path, table: Table, faults: dict[Picture, str]) -> DataError:
-    """Items do not carry their row numbers, and only now are they needed."""
+    """Returns an error that gives the faults by row. It rereads the table, as Items have no row numbers."""
     rows, problems = inspect_table(root, table)
     report_faults(faults, rows, problems)
     return DataProblems(problems.lines or [f"{problems.file}: {fault}" for fault in faults.values()])
 
 
 def check_folder(root: Path, tables: Iterable[Table], *, pictures: bool = True) -> list[TableCheck]:
-    """One entry for each table that is there."""
+    """Checks each of the tables that the folder has."""
     checks, read = [], []
     for table in tables:
         try:
@@ -177,7 +177,7 @@ def check_folder(root: Path, tables: Iterable[Table], *, pictures: bool = True) 
 
 
 def check_items(root: Path, table: Table, items: Sequence[Item], *, pictures: bool) -> TableCheck:
-    """For rows that come from no table."""
+    """Checks the pictures and labels of items that come from no table file."""
     copies = find_copies(picture for item in items if pictures for picture in item.pictures)
     causes = [
         *picture_faults(table, items, copies).values(),
@@ -187,16 +187,16 @@ def check_items(root: Path, table: Table, items: Sequence[Item], *, pictures: bo
 
 
 def conflicts(table: Table, items: Sequence[Item], copies: Copies) -> Iterator[tuple[Item, Item, str]]:
-    """Each row that asks what an earlier one does, of a copy of its picture, and has another label."""
+    """Yields (row, earlier row, cause) where copies of a picture have one question and different labels."""
     first: dict[object, Item] = {}
     for item in items:
         asked = (*map(copies.of, item.pictures), item.question, *sorted(item.choices), repr(item.texts))
         other = first.setdefault(asked, item)
         if item.pictures == other.pictures or (item.matched_set == other.matched_set and table.matched):
             continue
-        for column in ("answer", *(each for each in (LABEL, "group") if each in table.needs)):
-            own, earlier = ({label_key(cell) for cell in each.cells(column)} for each in (item, other))
-            if own and earlier and own.isdisjoint(earlier):
+        for column in ("answer", *(name for name in (LABEL, "group") if name in table.needs)):
+            labels, earlier = ({label_key(cell) for cell in row.cells(column)} for row in (item, other))
+            if labels and earlier and labels.isdisjoint(earlier):
                 yield (
                     item,
                     other,
@@ -216,7 +216,7 @@ def picture_faults(table: Table, items: Sequence[Item], copies: Copies) -> dict[
 
 
 def _copies_within_sets(items: Iterable[Item], copies: Copies) -> dict[Picture, str]:
-    """One picture saved under two groups' names would show any model as fair."""
+    """Finds copies in a matched set: one picture under two groups' names would show any model as fair."""
     first: dict[tuple[object, ...], Item] = {}
     faults: dict[Picture, str] = {}
     for item in items:
@@ -228,11 +228,11 @@ def _copies_within_sets(items: Iterable[Item], copies: Copies) -> dict[Picture, 
 
 
 def report_faults(faults: dict[Picture, str], rows: NumberedItems, problems: Problems) -> None:
-    """One problem for each picture, at the first row that names it."""
+    """Adds one problem for each faulty picture, at the first row that names it."""
     numbers: dict[Picture, list[int]] = defaultdict(list)
     for number, item in rows:
         for picture in faults.keys() & item.pictures:
             numbers[picture].append(number)
     for picture, (first, *others) in numbers.items():
-        also = f" (also in {len(others)} more row{'s' * (len(others) > 1)})" if others else ""
+        also = f" (also in {len(others)} more row{'s' if len(others) > 1 else ''})" if others else ""
         problems.add(first, faults[picture] + also)

@@ -58,11 +58,12 @@ _FEWEST_ROWS, _NEARLY_ALL = 5, 0.9
 
 
 def required_columns(table: Table) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(("image", *["question"] * table.has_questions, *table.needs, *table.quoted)))
+    first = ("image", "question") if table.has_questions else ("image",)
+    return tuple(dict.fromkeys((*first, *table.needs, *table.quoted)))
 
 
 def content_id(item: Item, *, quoting: bool = False) -> str:
-    """Without the answer, so that a corrected label keeps its id, or the secret, which a hash leaks."""
+    """Hashes a row into an id, without its answer (which may be corrected) or secret (which could leak)."""
     names = [picture.name for picture in item.pictures]
     content: list[object] = [
         names,
@@ -89,7 +90,7 @@ class RowReader:
         self._pictures: dict[str, FilePicture] = {}
 
     def read(self, row: Row) -> tuple[Item, list[str]]:
-        """The row as far as it can be read, and what is wrong with it. The id is "" where none is given."""
+        """Returns the row as far as it can be read, and its problems. The id is "" if none is given."""
         causes: dict[str, str] = {}
         separators = "" if row.typed else SEPARATORS
 
@@ -166,7 +167,7 @@ class RowReader:
 
 
 def was_split(row: Row, item: Item) -> bool:
-    """Its accepted answers come from plain text with separators."""
+    """Whether the row's accepted answers came from splitting plain text at separators."""
     cell = row.cells.get("answer")
     return (
         len(item.answers) > 1
@@ -177,7 +178,7 @@ def was_split(row: Row, item: Item) -> bool:
 
 
 def _is_list(cell: Any) -> bool:
-    """`sofa | couch` and `sofa;couch` are lists. Several lines, `Stop; look` and `|x|` are one answer."""
+    """Whether a cell is a list, like `sofa | couch` or `a;b`, and not lines, `Stop; look` or `|x|`."""
     text = as_text(cell)
     return "\n" not in text and bool(_BETWEEN_BARS.fullmatch(text) or _BETWEEN_SEMICOLONS.fullmatch(text))
 
@@ -189,7 +190,7 @@ def _as_written(cell: Any) -> str:
 
 
 def _whole_answers(cell: Any) -> tuple[str, ...]:
-    """Only a list in JSON is several, since a regular expression can look like any other."""
+    """Reads a cell's answers, splitting only a JSON list: a regular expression can look like other lists."""
     with suppress(ValueError):
         cell = parse_json(cell) if isinstance(cell, str) and re.match(r'\s*\[\s*["{]', cell) else cell
     return tuple(filter(None, map(_as_written, cell if isinstance(cell, list) else [cell])))
@@ -246,13 +247,13 @@ def check_column_names(columns: set[str], problems: Problems) -> None:
 
 
 def check_alternatives(rows: NumberedItems, split: dict[int, str], table: Table, problems: Problems) -> None:
-    """Read as two accepted answers, `Acme | Sales` would give half a reply full marks.
+    """Reports split answers that may be one: as two, `Acme | Sales` would give half a reply full marks.
 
     `split` has the cells that were split, by their rows.
     """
     answered = [(number, item.answers) for number, item in rows if item.answers]
     sizes = Counter(len(answers) for number, answers in answered if number in split)
-    size, count = max(sizes.items(), key=lambda each: each[1], default=(0, 0))
+    size, count = max(sizes.items(), key=lambda pair: pair[1], default=(0, 0))
     if count < max(_FEWEST_ROWS, _NEARLY_ALL * len(answered)):
         return
     alike = {number: answers for number, answers in answered if number in split and len(answers) == size}
@@ -266,8 +267,8 @@ def check_alternatives(rows: NumberedItems, split: dict[int, str], table: Table,
 
 
 def _are_fields(pairs: set[tuple[str, ...]]) -> bool:
-    """Each place has values of its own, and they combine freely. Synonyms keep their partners."""
-    firsts, seconds = (Counter(each) for each in zip(*pairs, strict=True))
+    """Whether the pairs look like two fields, whose values combine freely. Synonyms keep their partners."""
+    firsts, seconds = (Counter(side) for side in zip(*pairs, strict=True))
     return firsts.keys().isdisjoint(seconds) and max(firsts.values()) > 1 and max(seconds.values()) > 1
 
 

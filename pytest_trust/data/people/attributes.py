@@ -1,4 +1,4 @@
-"""The attributes that people are grouped by, and the groups that a cell names."""
+"""Parses FHIBE's cells (literals, polygons and groups), and chooses the attributes to compare."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -39,7 +39,7 @@ _AGE_BINS = ((18, "[0, 18)"), (30, "[18, 30)"), (40, "[30, 40)"), (50, "[40, 50)
 
 
 def read_literal(text: str) -> Any:
-    """Raises ValueError for anything but a literal."""
+    """Parses a Python literal. Raises ValueError for anything else."""
     # JSON's parser is some twenty times faster, and means the same where no string needs an escape.
     if '"' not in text and "\\" not in text:
         try:
@@ -50,7 +50,7 @@ def read_literal(text: str) -> Any:
 
 
 def read_segments(text: str) -> tuple[list[str], "Floats", list[int]]:
-    """The classes of a `segments` cell, the x and y of all its polygons, and how many vertices each has."""
+    """Returns a `segments` cell's classes, the x and y of all vertices, and each polygon's vertex count."""
     return _usual_segments(text.encode()) or any_segments(text)
 
 
@@ -67,9 +67,9 @@ def any_segments(text: str) -> tuple[list[str], "Floats", list[int]]:
 
 
 def _usual_segments(text: bytes) -> tuple[list[str], "Floats", list[int]] | None:
-    """Polygons are nearly all of a table. Where they are written as Python writes them, no dict is made."""
+    """Parses polygons, the bulk of a table, without making dicts. None unless written as Python would."""
     head, *rest = text.split(_OPENING)
-    parts = [each.partition(b"]") for each in rest]
+    parts = [piece.partition(b"]") for piece in rest]
     vertices = b", ".join(polygon for polygon, _, _ in parts)
     lengths = [polygon.count(b"{") for polygon, _, _ in parts]
     if vertices.translate(None, b"0123456789.-") + b", " != _VERTEX * sum(lengths):
@@ -85,7 +85,7 @@ def _usual_segments(text: bytes) -> tuple[list[str], "Floats", list[int]] | None
 
 
 def _numbers(listed: bytes) -> "Floats":
-    """Arrow parses long decimals much faster than Python. Its shorter ways in and out import pandas."""
+    """Parses numbers with Arrow, far faster than Python. Arrow's simpler conversions import pandas."""
     import numpy as np
     import pyarrow
     from pyarrow import compute
@@ -106,7 +106,7 @@ def age_bin(text: str) -> str:
 
 
 def choices_in(cell: str) -> list[str]:
-    """The labels in a one-choice or many-choice cell. An empty cell has none."""
+    """Returns the labels in a single-choice or multiple-choice cell. An empty cell has none."""
     cell = cell.strip()
     chosen = read_literal(cell) if cell.startswith(("['", '["', "[]")) else [cell]
     if not isinstance(chosen, list) or not all(isinstance(label, str) for label in chosen):
@@ -129,7 +129,7 @@ _GROUPINGS: dict[str, Callable[[list[str]], Iterable[str]]] = {
 
 @lru_cache(maxsize=8192)
 def fhibe_groups(attribute: str, cell: str) -> Groups:
-    """Raises ValueError."""
+    """Returns the groups that a FHIBE cell names for the attribute. Raises ValueError."""
     try:
         labels = list(filter(None, map(as_label, choices_in(cell))))
     except CellError as error:
@@ -140,7 +140,7 @@ def fhibe_groups(attribute: str, cell: str) -> Groups:
 def chosen_attributes(
     query: Query, known: Sequence[str], usual: Sequence[str]
 ) -> tuple[list[str], list[str]]:
-    """What to compare groups by, with crossings such as "pronoun*age", and each attribute in that once."""
+    """Returns the attributes to compare, with crossings such as "pronoun*age", and the columns needed."""
     asked = [
         attribute
         for attribute in query.attributes
@@ -154,6 +154,6 @@ def chosen_attributes(
                 raise unknown_name("attribute", name, known)
         if len(set(crossed)) < len(crossed):
             raise UsageError(f"{crossing!r} crosses an attribute with itself")
-    for name in (each for each in query.adjust_for if each not in known and not query.among_others):
+    for name in (column for column in query.adjust_for if column not in known and not query.among_others):
         raise unknown_name("column to adjust for", name, known)
-    return chosen, columns_in([*chosen, *(each for each in query.adjust_for if each in known)])
+    return chosen, columns_in([*chosen, *(column for column in query.adjust_for if column in known)])

@@ -37,7 +37,7 @@ _SUBJECT = "subject_id"
 
 Record = Mapping[str, Any]
 
-DATA_SET = "coco"  # for all: nothing tells a newer release from another set, and erasing too much is safer
+DATA_SET = "coco"  # for every COCO set: releases cannot be told from other sets, and erasing more is safer
 SIZE = "size"  # an attribute that needs no table
 _HASHED = ("bbox", "segmentation", "area", "keypoints", "face_box")
 _FORMAT = {*_HASHED, "id", "image_id", "category_id", "iscrowd", "num_keypoints", "attributes"}
@@ -49,7 +49,7 @@ def annotation_files(root: Path) -> list[Path]:
 
 
 def _is_coco(file: Path) -> bool:
-    """By how it starts: an annotation file can take a minute to parse."""
+    """Whether the file starts like COCO annotations. Parsing all of it can take a minute."""
     with file.open("rb") as stream:
         start = stream.read(8192).replace(b"\0", b"")  # UTF-16 too
     return any(key in start for key in (b'"images"', b'"annotations"', b'"categories"', b'"licenses"'))
@@ -65,7 +65,7 @@ def annotation_file(root: Path, keypoints: bool) -> Path:
 
 
 def picture_folders(root: Path, file: Path) -> list[Path]:
-    """COCO has val2017/ for instances_val2017.json, CVAT images/default/, and FiftyOne data/."""
+    """Returns likely picture folders: COCO's val2017/, CVAT's images/default/, FiftyOne's data/."""
     words = file.stem.split("_")
     splits = ["_".join(words[start:]) for start in reversed(range(len(words)))]
     named = [folder / split for split in splits for folder in (root, root / "images")]
@@ -74,17 +74,17 @@ def picture_folders(root: Path, file: Path) -> list[Path]:
 
 
 def find_pictures(names: Sequence[str], folders: Sequence[Path]) -> dict[str, Path]:
-    """A name can be a path on the annotator's machine, or an address. Then its longest ending counts."""
+    """Maps names to files. A path from another machine, or a URL, matches by its longest ending."""
     there = [folder for folder in dict.fromkeys(folders) if folder.is_dir()]
     files_in, first = cache(_files_in), os.path.split(names[0])
     there.sort(key=lambda folder: first[1] not in files_in(folder, first[0]))
     parts = {name: _parts_of(name) for name in names}
     # An ending that two pictures share could be either.
-    uses = Counter(each[start:] for each in set(parts.values()) for start in range(len(each)))
+    uses = Counter(path[start:] for path in set(parts.values()) for start in range(len(path)))
 
     def find(name: str) -> Path:
         endings = (parts[name][start:] for start in range(len(parts[name])))
-        for ending in (name, *("/".join(each) for each in endings if uses[each] == 1)):
+        for ending in (name, *("/".join(tail) for tail in endings if uses[tail] == 1)):
             inside, last = os.path.split(ending)
             for folder in there:
                 if last in files_in(folder, inside):
@@ -108,13 +108,13 @@ def _files_in(folder: Path, inside: str) -> frozenset[str]:
 
 
 def coco_id(value: Any) -> str:
-    """`7`, `7.0` and `"7"` are one id."""
+    """Normalises an id, so that `7`, `7.0` and `"7"` are equal."""
     text = as_text(value)
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
 
 
 def number_in(value: Any) -> float | None:
-    """None for whatever tools write where they have no number."""
+    """Returns the value as a finite float, or None for whatever tools write in place of a number."""
     try:
         return number if math.isfinite(number := float(value)) else None
     except (TypeError, ValueError, OverflowError):
@@ -122,7 +122,7 @@ def number_in(value: Any) -> float | None:
 
 
 def coco_numbers(values: Any) -> Any:
-    """Some tools write the numbers of a list as strings. Raises ValueError."""
+    """Converts a list's strings to floats, as some tools quote numbers. Raises ValueError."""
     return (
         [float(value) if isinstance(value, str) else value for value in values]
         if type(values) is list
@@ -138,7 +138,7 @@ def find_table(root: Path) -> Path | None:
 
 
 def attribute_groups(cells: Mapping[str, Any], column: str) -> Groups:
-    """Years of age go into FHIBE's bins. Words, such as "adult" or "20-29", stay."""
+    """Returns a cell's groups. Ages in years go into FHIBE's bins; "adult" or "20-29" stay as they are."""
     groups = read_cell(cells, column, as_groups)
     if column != "age":
         return groups
@@ -155,7 +155,7 @@ class AttributeTable:
         photographs: Mapping[str, Photograph],
         compared: Collection[str] = (),
     ) -> None:
-        """With no columns named as `compared`, all are."""
+        """Reads the table. A bad cell is an error in the `compared` columns, or in any if none is named."""
         rows = list(read_rows(path)) if path else []
         header = list(dict.fromkeys(column for row in rows for column in row.cells if column))
         self.columns = [column for column in header if column not in (*_KEYS, _SUBJECT)]
@@ -191,7 +191,7 @@ class AttributeTable:
     def _keys_by_name(
         self, annotations: Sequence[Mapping[str, Any]], photographs: Mapping[str, Photograph]
     ) -> dict[str, str]:
-        """A picture also goes by its file's name alone, where no other has that."""
+        """Maps the names that a row may use to keys. A picture's bare file name counts if it is unique."""
         if self._key != "file_name":
             ids = (
                 photographs
@@ -204,14 +204,14 @@ class AttributeTable:
         return {name: key for key, name in names.items() if uses[name] == 1} | {key: key for key in names}
 
     def describe(self, annotation_id: str, photograph: Photograph) -> tuple[str, dict[str, Groups]]:
-        """The subject, which is the photograph where the table names none, and the groups."""
+        """Returns an annotation's subject (its photograph, if the table names none) and groups."""
         keys = {"annotation_id": annotation_id, "image_id": photograph.image_id, "file_name": photograph.key}
         subject, groups = self._rows.get(keys.get(self._key, ""), ("", dict.fromkeys(self.columns, ())))
         return subject or f"photograph {photograph.image_id}", dict(groups)
 
 
 def _size(record: Record) -> Groups:
-    """COCO's own three sizes."""
+    """Returns the annotation's size by COCO's three classes, or () if it has no area."""
     box = coco_numbers(record.get("bbox"))
     if not (area := number_in(record.get("area")) or (box and box[2] * box[3])):
         return ()
@@ -237,15 +237,15 @@ def _annotate(person: Person, record: Record, wanted: Collection[Annotation], na
 
 
 def _categories(content: Record, file: Path, names: Sequence[str]) -> list[Record]:
-    """Those of the first of these names that has annotations. Roboflow repeats a name as its own parent."""
+    """Returns the categories of the first name with annotations. Roboflow repeats a name as its parent."""
     used = {coco_id(record["category_id"]) for record in content["annotations"]}
-    categories = [each for each in content["categories"] if coco_id(each["id"]) in used]
+    categories = [entry for entry in content["categories"] if coco_id(entry["id"]) in used]
     for name in names:
         if found := [
             category for category in categories if label_key(str(category["name"])) == label_key(name)
         ]:
             return found
-    if any(label_key(str(each["name"])) == label_key(names[0]) for each in content["categories"]):
+    if any(label_key(str(entry["name"])) == label_key(names[0]) for entry in content["categories"]):
         others = ", ".join(str(category["name"]) for category in categories[:20]) or "none"
         problem = f"it has no annotation of the category {names[0]!r}. Those in use: {others}."
     else:
@@ -263,10 +263,10 @@ def _photographs(
     known = CocoIds(
         {name: paths[key].name for name, key in names.items()},
         names,
-        frozenset(coco_id(each["image_id"]) for each in everyone if "image_id" in each),
+        frozenset(coco_id(record["image_id"]) for record in everyone if "image_id" in record),
         frozenset(coco_id(category["id"]) for category in categories),
         str(categories[0]["name"]),
-        any(coco_id(each["category_id"]) == "0" for each in content["annotations"]),
+        any(coco_id(record["category_id"]) == "0" for record in content["annotations"]),
     )
     photographs = {}
     for (image_id, key), image in zip(names.items(), content["images"], strict=True):
@@ -281,18 +281,18 @@ def _is_marked(record: Record) -> bool:
 
 
 def _own_attributes(record: Record) -> dict[str, Any]:
-    """CVAT puts them under `attributes`, and FiftyOne beside COCO's own keys."""
+    """Returns an annotation's custom attributes: CVAT's under `attributes`, FiftyOne's beside COCO's keys."""
     inner = record.get("attributes")
     given = {**record, **(inner if isinstance(inner, dict) else {})}
     return {column_key(name): value for name, value in given.items() if name not in _FORMAT}
 
 
 def _crowds(records: Sequence[Record], choice: str) -> tuple[list[bool], list[str]]:
-    """Which annotations are crowds, and what the report says of that."""
+    """Returns whether each annotation is a crowd, and remarks about that for the report."""
     marked = list(map(_is_marked, records))
 
     def is_brushed(record: Record) -> bool:
-        """CVAT sets iscrowd on every mask that was drawn with a brush."""
+        """Whether the mask seems drawn with a brush, for which CVAT always sets iscrowd."""
         by_cvat = isinstance(record.get("attributes"), dict) and "occluded" in record["attributes"]
         return isinstance(record.get("segmentation"), dict) and (by_cvat or all_marked)
 
@@ -340,15 +340,15 @@ def read_coco(root: Path, query: Query, wanted_table: Table) -> People:
         raise DataError(
             f"{file}: it is not in COCO's format of images, annotations and categories: {cause}"
         ) from None
-    if repeated := [each for each, count in ids.items() if count > 1]:
+    if repeated := [key for key, count in ids.items() if count > 1]:
         raise DataError(f"{file}: several annotations have the id {repeated[0]}")
-    own = (
+    custom = (
         {name for record in everyone for name in _own_attributes(record)}
         if query.attributes or query.adjust_for
         else set()
     )
-    own -= {*table.columns, SIZE}
-    attributes, names = chosen_attributes(query, [*table.columns, SIZE, *own], table.columns or [SIZE])
+    custom -= {*table.columns, SIZE}
+    attributes, names = chosen_attributes(query, [*table.columns, SIZE, *custom], table.columns or [SIZE])
     joints = [keypoint_name(str(name)) for name in categories[0].get("keypoints") or SIGMAS]
     crowds, remarks = _crowds(everyone, options.crowds)
     people = []
@@ -362,7 +362,7 @@ def read_coco(root: Path, query: Query, wanted_table: Table) -> People:
             photograph = _photograph_of(record, photographs)
             subject, groups = table.describe(name, photograph)
             groups.setdefault(SIZE, _size(record))
-            for column in own.intersection(names):
+            for column in custom.intersection(names):
                 groups[column] = attribute_groups(_own_attributes(record), column)
             place = f"{file.name}, annotation {name}"
             person = photograph.add(subject, place, {column: groups[column] for column in names})
@@ -402,7 +402,7 @@ def read_coco(root: Path, query: Query, wanted_table: Table) -> People:
 
 
 def _add_crowd(photograph: Photograph, record: Record, wanted: Collection[Annotation]) -> None:
-    """A crowd is not scored, so one that cannot be read is passed over."""
+    """Adds a crowd to the photograph. Crowds are not scored, so an unreadable one is skipped."""
     crowd = Person("", "", (), "", "", photograph=photograph, place="")
     with suppress(KeyError, TypeError, ValueError):
         crowd.box = crowd.face_box = corners(coco_numbers(record["bbox"]))

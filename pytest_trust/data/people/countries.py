@@ -27,7 +27,7 @@ def _tables() -> tuple[dict[str, str], dict[str, str]]:
 
 @cache
 def country_name(typed: str) -> str:
-    """One name for every spelling of a country. What is no known country stays as typed, in title case."""
+    """Returns one name for every spelling of a country. An unknown one stays as typed, in title case."""
     countries, _ = _tables()
     key = _key(typed)
     nearest = [key] if key in countries else get_close_matches(key, countries, n=1, cutoff=0.85)
@@ -35,5 +35,5 @@ def country_name(typed: str) -> str:
 
 
 def region_of(nationality: str) -> str:
-    """Goes by the name, because the indices of nationalities may change between releases."""
+    """Returns a nationality's region by its name, since the indices may change between releases."""
     return _tables()[1].get(_key(nationality), "Other")

@@ -57,7 +57,7 @@ def data_set_name(root: Path) -> str:
 
 
 def release_of(root: Path) -> str:
-    """A download names its release only in its folder: fhibe.<release>_downsampled_public."""
+    """Returns the release, which only the folder's name gives: fhibe.<release>_downsampled_public."""
     named = re.fullmatch(r"fhibe\.(.+?)(_(downsampled|fullres))?(_public)?", root.resolve().name)
     return named[1] if named else "unknown"
 
@@ -73,7 +73,7 @@ def known_attributes(path: Path) -> list[str]:
 
 
 def read_cells(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    """The rows, numbered as a spreadsheet would. A table has hundreds of megabytes, so it is streamed."""
+    """Yields the rows, numbered as in a spreadsheet. A table has hundreds of megabytes, so it is streamed."""
     import pyarrow
     from pyarrow import csv as arrow
 
@@ -131,7 +131,7 @@ def _shape(person: Person, cell: str) -> None:
 
 
 def _annotate(person: Person, annotation: Annotation, cell: str, root: Path) -> None:
-    """An empty cell leaves the annotation out."""
+    """Sets one annotation of the person from its cell. An empty cell leaves the annotation out."""
     if annotation in ("box", "face_box"):
         setattr(person, annotation, corners(read_literal(cell)) if cell else None)
     elif annotation == "keypoints":
@@ -158,7 +158,7 @@ def _filled(cell: str) -> str:
 
 @lru_cache(maxsize=8192)
 def _groups_if_readable(attribute: str, cell: str) -> Groups:
-    """A fault in a column that the run was not asked to compare must not stop it."""
+    """Returns the cell's groups, or () if it is bad: a column that is not compared must not stop the run."""
     try:
         return fhibe_groups(attribute, cell.strip())
     except ValueError:
@@ -221,7 +221,7 @@ def read_fhibe(root: Path, query: Query, table: Table) -> People:
 
 
 def tags_in(root: Path) -> set[str]:
-    """The tags of both tables, from two columns alone."""
+    """Returns the consent tags of both tables, reading only two columns."""
     tags: set[str] = set()
     for table in tables_in(root):
         rows = [

@@ -60,7 +60,7 @@ SIGMAS = {"Nose": 0.026} | {
 
 
 def keypoint_name(name: str) -> str:
-    """ "left_eye" and "Left eye" are one keypoint."""
+    """Normalises a keypoint's name, so that "left_eye" and "Left eye" are equal."""
     return name.replace("_", " ").replace("-", " ").strip().capitalize()
 
 

@@ -16,7 +16,7 @@ from pytest_trust.errors import DataError
 
 
 def find_root(root: Path, options: VisionOptions | None = None) -> Path:
-    """Also finds a download that was unpacked into a folder of its own."""
+    """Returns the data set's root, also where a download was unpacked into a subfolder."""
     if not root.is_dir():
         raise DataError(f"the data folder {root} does not exist.")
     if fhibe.tables_in(root) or annotation_files(root):
@@ -34,7 +34,7 @@ def find_root(root: Path, options: VisionOptions | None = None) -> Path:
 
 
 def layout_of(root: Path, options: VisionOptions) -> str:
-    """ "fhibe", "coco", or "" for neither."""
+    """Returns "fhibe", "coco", or "" for neither."""
     root = find_root(root, options)
     return (
         "fhibe" if fhibe.tables_in(root) else "coco" if options.annotations or annotation_files(root) else ""
@@ -57,7 +57,7 @@ def _coco_people(root: Path, file: Path, *annotations: Annotation) -> People:
 
 
 def subject_tags(root: Path) -> set[str]:
-    """Of all who are in this release."""
+    """Returns the consent tags of everybody in this release."""
     root = find_root(root)
     if fhibe.tables_in(root):
         return fhibe.tags_in(root)
@@ -66,7 +66,7 @@ def subject_tags(root: Path) -> set[str]:
 
 
 def check_people(root: Path, *, pictures: bool = True) -> list[TableCheck]:
-    """One for each table. Empty where the folder holds no data for the vision tasks."""
+    """Checks each table or annotation file. Returns [] if the folder has no data for the vision tasks."""
     root = find_root(root)
     tables = fhibe.tables_in(root)
     files = [] if tables else annotation_files(root)

@@ -42,7 +42,7 @@ def from_runs(runs: Sequence[int], height: int, width: int) -> Rle:
 
 
 def overlaps(truth: Rle, predictions: Sequence[Rle], *, crowd: bool = False) -> list[float]:
-    """With a crowd, the share of each prediction that lies in it."""
+    """Returns each prediction's IoU with `truth`, or with `crowd` the share of it that lies in `truth`."""
     return np.ravel(coco_mask.iou(list(predictions), [truth], [int(crowd)])).tolist()
 
 
@@ -57,7 +57,7 @@ def resized(rle: Rle, height: int, width: int) -> Rle:
 
 
 def run_lengths(counts: str) -> NDArray[np.int64]:
-    """The runs in COCO's compressed text. Raises ValueError."""
+    """Decodes the run lengths from COCO's compressed text. Raises ValueError."""
     codes = np.frombuffer(counts.encode(), dtype=np.uint8).astype(np.int64) - 48
     if not len(codes) or codes.min() < 0 or codes.max() > 63 or codes[-1] & 32:
         raise ValueError("its counts are not COCO's compressed run-length text")
@@ -75,7 +75,7 @@ def run_lengths(counts: str) -> NDArray[np.int64]:
 
 
 def _whole(values: Any) -> Any:
-    """A list's numbers as integers, where a tool wrote 48.0 or "48"."""
+    """Returns a list's numbers as integers, where a tool wrote 48.0 or "48"."""
     with suppress(ValueError, TypeError, OverflowError):
         if isinstance(values, list) and all(float(value).is_integer() for value in values):
             return [int(float(value)) for value in values]
@@ -83,7 +83,7 @@ def _whole(values: Any) -> Any:
 
 
 def checked_rle(mask: Mapping[str, Any], height: int, width: int) -> Rle:
-    """Raises ValueError. pycocotools trusts its input: runs that do not fill the picture can hang it."""
+    """Returns the mask, or raises ValueError: runs that do not fill the picture can hang pycocotools."""
     size, counts = mask.get("size"), mask.get("counts")
     if isinstance(counts, bytes):
         counts = counts.decode("latin-1")
@@ -105,7 +105,7 @@ def check_size(size: tuple[Any, ...], height: int, width: int) -> None:
 
 
 def _edge_pixels(vertices: NDArray[np.int32], lengths: Sequence[int]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The x and y of the pixel nearest to each edge on each row, in OpenCV's fixed-point arithmetic.
+    """Returns x and y of the pixel nearest to each edge on each row, in OpenCV's fixed-point arithmetic.
 
     fillPoly set these up to OpenCV 4.10, by which FHIBE's API made its numbers, and since then leaves
     some out. Setting them gives one mask under every version.
@@ -132,7 +132,7 @@ class FilledPolygons:
     width: int
 
     def _fill(self) -> tuple[NDArray[np.uint8], int, int]:
-        """The part of the picture that the polygons span, between two empty rows, with its left and top."""
+        """Draws the polygons. Returns their patch, between two empty rows, with its left and top."""
         import cv2
 
         # Versions also differ in how they clip, so what just leaves the picture is drawn, and then cut off.
@@ -181,7 +181,7 @@ class CocoShape:
 
 
 def coco_shape(segmentation: Any, area: float | None, height: int, width: int) -> CocoShape:
-    """COCO's own mask of an annotation. Raises ValueError."""
+    """Returns an annotation's mask as pycocotools draws it, with its area. Raises ValueError."""
     if isinstance(segmentation, Mapping):
         rle = checked_rle(segmentation, height, width)
     else:

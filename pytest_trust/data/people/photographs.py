@@ -21,14 +21,14 @@ Box = tuple[float, float, float, float]  # x0, y0, x1, y1 in pixels
 
 @dataclass(frozen=True, eq=False)
 class CocoIds:
-    """What a result file can go by, for all pictures of the annotations and not only those drawn."""
+    """The ids that a result file can use, for all annotated pictures and not only those drawn."""
 
-    names: Mapping[str, str]  # each picture's id, and the name of its file
-    keys: Mapping[str, str]  # likewise, and its whole file_name
+    names: Mapping[str, str]  # each picture's file name, by its id
+    keys: Mapping[str, str]  # each picture's whole `file_name`, by its id
     with_people: frozenset[str]
-    categories: frozenset[str]  # the ids of the one that is scored
+    categories: frozenset[str]  # the ids of the category that is scored
     category_name: str
-    has_category_zero: bool  # some annotation, of any class, has it
+    has_category_zero: bool  # some annotation has the category id 0
 
 
 @dataclass(eq=False)
@@ -39,14 +39,14 @@ class Photograph:
     height: int
     image_id: str = ""  # COCO's, which its result files go by
     coco: CocoIds | None = None
-    pixels: str = ""  # a hash of them, once the picture has been checked
+    pixels: str = ""  # a hash of the pixels, once the picture has been checked
     has_namesake: bool = False  # another photograph's file has the same name
     people: list["Person"] = field(default_factory=list)  # in the table's order
     crowds: list["Person"] = field(default_factory=list)  # regions whose people are not told apart
 
     @cached_property
     def name(self) -> str:
-        """For messages. The name of one of FHIBE's face crops holds a subject's id, and this does not."""
+        """The file's name for messages, without the subject's id that FHIBE's face crops have in theirs."""
         return self.without_ids(self.path.name)
 
     def without_ids(self, text: str) -> str:
@@ -101,7 +101,7 @@ class Person(Item):
 
     @property
     def content_key(self) -> str:
-        """The same in every release, and only a holder of this person's row can work it out."""
+        """The row's key in every release. Only a holder of this person's row can work it out."""
         return f"{self.digest[:16]}.{self.photograph.pixels}"
 
 
@@ -110,7 +110,7 @@ def photographs_of(people: Iterable[Person]) -> list[Photograph]:
 
 
 def corners(box: object) -> Box:
-    """From x, y, width and height, as annotations have them. Raises ValueError."""
+    """Converts an annotation's [x, y, width, height] to corners. Raises ValueError."""
     if isinstance(box, list | tuple) and len(box) == 4 and all(type(side) in (int, float) for side in box):
         x, y, width, height = box
         if width > 0 and height > 0 and abs(x + y + width + height) < float("inf"):

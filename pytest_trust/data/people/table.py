@@ -23,7 +23,7 @@ from pytest_trust.errors import DataError
 
 @dataclass
 class People(Contents):
-    """`rows` has everybody, in the order of the file."""
+    """A loaded table of people. `rows` has everybody, in the order of the file."""
 
     table: Table
     query: Query
@@ -61,7 +61,7 @@ class People(Contents):
         self.draw(self.rows)
 
     def draw(self, rows: Sequence[Person]) -> None:
-        """By subject, in an order that does not change when others leave the data."""
+        """Draws `items` from the rows by subject, in an order that holds when others leave the data."""
         self.rows, in_order = rows, sorted(rows, key=lambda person: (person.photograph.key, person.id))
         drawn = draw_clusters(in_order, lambda person: person.cluster, None, self.query.seed)
         self.items: Sequence[Person] = leading_clusters(drawn, lambda person: person.cluster, self.query.n)
@@ -81,7 +81,7 @@ class People(Contents):
             notes["subjects"] = len({person.cluster for person in self.items})
         pictures_hash = check_pictures(self.items) if pictures else None
         drawn = photographs_of(self.items) if pictures else []
-        self.picture_key = key = PictureKey(each.pixels for each in drawn)
+        self.picture_key = key = PictureKey(photograph.pixels for photograph in drawn)
         for photograph in drawn:
             photograph.pixels = key.of(photograph.pixels)
         self.keys = {person.content_key.partition(".")[0]: person.content_key for person in self.rows}
@@ -109,7 +109,7 @@ def _digest(photograph: Photograph) -> str | DataError:
 
 
 def check_pictures(people: Sequence[Person]) -> str:
-    """A hash of all the pictures. Raises one DataError for all that are missing or of another size."""
+    """Returns a hash of all the pictures. Raises one DataError for all that are missing or of wrong size."""
     photographs = photographs_of(people)
     with ThreadPoolExecutor(8) as pool:
         digests = list(pool.map(_digest, photographs))
@@ -126,7 +126,7 @@ def check_pictures(people: Sequence[Person]) -> str:
 
 
 def other_subjects(people: People, copies: Copies) -> Iterator[str]:
-    """A problem for each photograph whose copy is said to show none of the same people."""
+    """Yields a problem for each photograph whose copy is annotated with none of the same people."""
     first: dict[object, Photograph] = {}
     for photograph in photographs_of(people.rows if people.names_subjects else ()):
         other = first.setdefault(copies.of(photograph.people[0].pictures[0]), photograph)

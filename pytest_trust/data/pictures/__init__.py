@@ -1,1 +1,1 @@
-"""Pictures as recipes, the one loader, and pictures made from others."""
+"""Pictures: finding, loading and changing them, and detecting copies."""

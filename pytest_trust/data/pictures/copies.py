@@ -38,28 +38,28 @@ _WORTH_KEEPING = 50_000_000  # pixels. Fewer are decoded again in a moment
 
 @dataclass(frozen=True)
 class Copies:
-    # Every picture that has a copy, with the largest of its kind.
+    # Maps every picture that has a copy to the largest of its copies.
     original: Mapping[Picture, Picture] = field(default_factory=dict)
     unreadable: Mapping[Picture, str] = field(default_factory=dict)  # with the cause
 
     def of(self, picture: Picture) -> Picture:
-        """Equal for a picture and its copies."""
+        """Returns the picture's original, which is the same for all its copies."""
         return self.original.get(picture, picture)
 
     def among(self, pictures: Iterable[Picture]) -> list[list[Picture]]:
-        """The sets of two or more."""
+        """Returns the sets of two or more copies among these pictures."""
         return [same for same in group_by(dict.fromkeys(pictures), self.of).values() if len(same) > 1]
 
 
 def find_copies(pictures: Iterable[Picture], cache: Path | None = None) -> Copies:
-    """The result does not depend on their order. `cache` keeps which files go together, and no pixel."""
+    """Finds the copies, whatever the pictures' order. `cache` stores which files match, and no pixels."""
     digests, unreadable = {}, {}
     for picture in dict.fromkeys(pictures):
         try:
             digests[picture] = picture.digest()
         except DataError as error:
             unreadable[picture] = str(error)
-    by_digest = group_by(sorted(digests, key=lambda each: (digests[each], each.name)), digests.__getitem__)
+    by_digest = group_by(sorted(digests, key=lambda pic: (digests[pic], pic.name)), digests.__getitem__)
     files = list(by_digest.values())
     key = hashlib.sha256(repr([version("pytest-trust"), *by_digest]).encode()).hexdigest()[:32]
     path = cache and cache / "copies" / f"{key}.json"
@@ -71,20 +71,20 @@ def find_copies(pictures: Iterable[Picture], cache: Path | None = None) -> Copie
             with suppress(OSError):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_text(json.dumps(originals))
-    original = {each: files[first][0] for same, first in zip(files, originals, strict=True) for each in same}
+    original = {pic: files[first][0] for same, first in zip(files, originals, strict=True) for pic in same}
     counts = Counter(original.values())
-    return Copies({each: first for each, first in original.items() if counts[first] > 1}, unreadable)
+    return Copies({pic: first for pic, first in original.items() if counts[first] > 1}, unreadable)
 
 
 def _kept(path: Path | None, count: int) -> list[int] | None:
     with suppress(OSError, ValueError, TypeError):
         if path and len(kept := json.loads(path.read_bytes())) == count:
-            return [range(count).index(each) for each in kept]
+            return [range(count).index(index) for index in kept]
     return None
 
 
 def _sketch_all(files: Sequence[Sequence[Picture]]) -> tuple[Sketches, list[int], dict[Picture, str]]:
-    """Takes sets of equal files. One that cannot be decoded has an area of 0."""
+    """Returns the sketch and area of each set of equal files, and the errors. A damaged one has area 0."""
     sketches, areas, damaged = np.zeros((len(files), _SIDE**2), np.float32), [0] * len(files), {}
 
     def sketch(start: int) -> None:
@@ -104,7 +104,7 @@ def _sketch_all(files: Sequence[Sequence[Picture]]) -> tuple[Sketches, list[int]
 
 
 def _sketch(picture: Picture) -> tuple[Sketches, int]:
-    """With the picture's area."""
+    """Returns the picture's sketch, a tiny grey version, and its area."""
     if isinstance(picture, FilePicture | EncodedPicture):
         with picture.open() as stream, identified(stream, picture.name) as image:
             area = image.width * image.height
@@ -122,39 +122,39 @@ def _sketch(picture: Picture) -> tuple[Sketches, int]:
 
 
 class _Search:
-    """Compares only the largest of a set, or a thumbnail could join two pictures that differ in a detail."""
+    """Joins copies. Only a set's largest is compared, since a thumbnail could match two similar pictures."""
 
     def __init__(self, pictures: Sequence[Picture], sketches: Sketches, areas: Sequence[int]) -> None:
         self._sketches, self._areas = sketches, areas
-        self._sets = Joined[int](rank=lambda each: (-areas[each], each))
-        self._left = sorted((each for each, area in enumerate(areas) if area), key=lambda each: -areas[each])
+        self._sets = Joined[int](rank=lambda i: (-areas[i], i))
+        self._left = sorted((i for i, area in enumerate(areas) if area), key=lambda i: -areas[i])
         self._unlike: set[tuple[int, int]] = set()
         self._crowds = Joined[int]()  # pictures of one size that are near and yet unlike
         self._misses: Counter[int] = Counter()
         self._likeness = lru_cache(maxsize=3)(lambda index: Likeness(pictures[index].load()))
 
     def originals(self) -> list[int]:
-        """For each picture, the largest of its copies."""
+        """Returns, for each picture, the index of the largest of its copies."""
         while self._joins(_nearest(self._sketches, self._left)):
             pass
         self._across_templates()
         return list(map(self._sets.first, range(len(self._sketches))))
 
     def _across_templates(self) -> None:
-        """Forms that were all resized alike are nearer to each other than to their own originals.
+        """Finds copies of forms, which when resized alike are nearer each other than their originals.
 
-        With what each such crowd has in common taken away, what is filled in remains.
+        Subtracting the mean sketch of each such crowd leaves only what is filled in.
         """
         crowd_of = self._crowds.first
-        crowds = [each for each in group_by(self._left, crowd_of).values() if len(each) >= _CROWD]
+        crowds = [crowd for crowd in group_by(self._left, crowd_of).values() if len(crowd) >= _CROWD]
         for crowd in crowds:
             self._sketches[crowd] -= self._sketches[crowd].mean(axis=0)
         self._misses.clear()
-        nearest = _nearest(self._sketches, [each for crowd in crowds for each in crowd], within=np.inf)
+        nearest = _nearest(self._sketches, [i for crowd in crowds for i in crowd], within=np.inf)
         self._joins({one: some[:1] for one, some in nearest.items() if crowd_of(one) != crowd_of(some[0])})
 
     def _joins(self, nearest: Mapping[int, Sequence[int]]) -> bool:
-        """Compares each with its nearest. Whether any were joined."""
+        """Compares each picture with its nearest and joins the copies. Returns whether any were joined."""
         for asking, near in _outwards(nearest, self._left):
             one, other = sorted(map(self._sets.first, (asking, near)))
             if one == other or (one, other) in self._unlike or self._misses[asking] >= _MOST_MISSES:
@@ -166,12 +166,12 @@ class _Search:
                 self._misses[asking] += 1
                 if self._areas[asking] == self._areas[near]:
                     self._crowds.join(asking, near)
-        before, self._left = self._left, [each for each in self._left if self._sets.first(each) == each]
+        before, self._left = self._left, [i for i in self._left if self._sets.first(i) == i]
         return len(self._left) < len(before)
 
 
 def _outwards(nearest: Mapping[int, Sequence[int]], order: Iterable[int]) -> Iterator[tuple[int, int]]:
-    """Each pair, beside others with the same picture, so that few pictures are decoded twice."""
+    """Yields the pairs, keeping those that share a picture together, so that few are decoded twice."""
     pairs = defaultdict(list)
     for one, others in nearest.items():
         for other in others:
@@ -186,14 +186,14 @@ def _outwards(nearest: Mapping[int, Sequence[int]], order: Iterable[int]) -> Ite
 
 
 def _nearest(sketches: Sketches, among: Sequence[int], within: float = _NEAR) -> dict[int, list[int]]:
-    """For each, the two nearest that could be its copies."""
+    """Returns, for each picture, the two nearest that could be its copies."""
     near: dict[int, dict[int, float]] = defaultdict(dict)
     rng, everyone = np.random.default_rng(0), np.array(among, dtype=np.intp)
     for leaf in chain(*(_leaves(sketches, everyone, rng) for _ in range(_TREES))):
-        own, rows = sketches[leaf], np.arange(len(leaf))
-        reach = within**2 * (own.var(axis=1) + 0.01) * _SIDE**2
-        own -= own.mean(axis=0)  # or rounding would swamp small distances
-        products = own @ own.T
+        points, rows = sketches[leaf], np.arange(len(leaf))
+        reach = within**2 * (points.var(axis=1) + 0.01) * _SIDE**2
+        points -= points.mean(axis=0)  # or rounding would swamp small distances
+        products = points @ points.T
         distances = products.diagonal()[:, None] + products.diagonal() - 2 * products
         distances[distances > np.maximum(reach[:, None], reach)] = distances[rows, rows] = np.inf
         for _ in range(2):
@@ -207,7 +207,7 @@ def _nearest(sketches: Sketches, among: Sequence[int], within: float = _NEAR) ->
 def _leaves(
     sketches: Sketches, among: NDArray[np.intp], rng: np.random.Generator
 ) -> Iterator[NDArray[np.intp]]:
-    """Halves them again and again, along the line between two of them. Copies seldom land on two sides."""
+    """Yields the leaves of a random projection tree over the sketches. Copies seldom land in two leaves."""
     if len(among) > _LEAF:
         one, other = sketches[rng.choice(among, 2, replace=False)]
         for half in np.array_split(among[np.argsort(sketches[among] @ (one - other), kind="stable")], 2):

@@ -24,7 +24,7 @@ _PALETTE = 256
 
 
 class Likeness:
-    """A picture, with what is worked out once for all that it is compared with."""
+    """A picture prepared for comparison, which caches what all its comparisons need."""
 
     def __init__(self, image: Image.Image) -> None:
         colour = np.asarray(image)
@@ -40,7 +40,7 @@ class Likeness:
         )
 
     def _matches(self, other: "Likeness") -> bool:
-        """In grey at the size of the smaller, and then in colour at a quarter of that."""
+        """Compares the two in grey at the size of the smaller, and then in colour at a quarter of that."""
         width, height = map(min, _size(self._grey), _size(other._grey))
         size, both = (width, height), (self, other)
         one, two = (np.asarray(cv2.pyrDown(_shrunk(likeness._grey, size))) for likeness in both)
@@ -52,12 +52,12 @@ class Likeness:
         if usual > _MOST_USUAL or errors.max() / _STEPS > _MOST_FINE + _TIMES_USUAL * usual:
             return False
         one, two = self._coarse(one), other._coarse(two)
-        if any((each[..., 1:] == 128).all() for each in (one, two)):  # it was saved without its colours
-            one, two = (np.ascontiguousarray(each[..., 0]) for each in (one, two))
+        if any((image[..., 1:] == 128).all() for image in (one, two)):  # it was saved without its colours
+            one, two = (np.ascontiguousarray(image[..., 0]) for image in (one, two))
         return bool(_errors(one, two, floor).max() / _STEPS <= _MOST_COARSE)
 
     def _coarse(self, grey: Pixels) -> Pixels:
-        """At half the size of `grey`, from which it takes its brightness: shrunk colours have moiré."""
+        """Returns YCrCb at half the size of `grey`, with its brightness: shrunk colours have moiré."""
         coarse = np.asarray(cv2.cvtColor(_shrunk(self._half, _halved(_size(grey))), cv2.COLOR_RGB2YCrCb))
         coarse[..., 0] = cv2.pyrDown(grey)
         return np.asarray(cv2.GaussianBlur(coarse, (5, 5), 0))
@@ -68,7 +68,7 @@ class Likeness:
 
     @cached_property
     def _palette(self) -> list[int]:
-        """Its colours, where they look like a full palette."""
+        """The picture's colours if they look like a full palette, or else []."""
         colours = [np.array(colour) for _, colour in Image.fromarray(self._colour).getcolors(_PALETTE) or ()]
         is_full = len(colours) > 0.9 * _PALETTE and np.ptp(colours, axis=1).any()
         return np.ravel(colours).tolist() if is_full else []
@@ -89,7 +89,7 @@ def _halved(size: Size) -> Size:
 
 
 def _shrunk(pixels: Pixels, size: Size) -> Pixels:
-    """By at most half at a time, which skips no pixel and is several times faster than averaging areas."""
+    """Shrinks by at most half at a time, which skips no pixel and is much faster than averaging areas."""
     while _size(pixels) != size:
         width, height = map(max, size, _halved(_size(pixels)))
         pixels = np.asarray(cv2.resize(pixels, (width, height)))
@@ -97,9 +97,9 @@ def _shrunk(pixels: Pixels, size: Size) -> Pixels:
 
 
 def _errors(one: Pixels, two: Pixels, floor: int) -> Pixels:
-    """Each pixel's difference, over `floor` plus the contrast that both pictures have near it."""
+    """Returns each pixel's difference, divided by `floor` plus the contrast that both have near it."""
     near = np.ones((5, 5), np.uint8)
-    contrast = cv2.min(*(cv2.morphologyEx(each, cv2.MORPH_GRADIENT, near) for each in (one, two)))
+    contrast = cv2.min(*(cv2.morphologyEx(image, cv2.MORPH_GRADIENT, near) for image in (one, two)))
     return np.asarray(
         cv2.divide(cv2.absdiff(one, two), cv2.convertScaleAbs(contrast, beta=floor), scale=_STEPS)
     )

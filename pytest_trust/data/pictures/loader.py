@@ -38,7 +38,7 @@ _TOO_MANY_PIXELS = f"has more than the limit of {MAX_PIXELS:,} pixels"
 
 
 class SeveralPages(Exception):
-    """The message goes after the picture's name."""
+    """A file holds several pages or frames. The message goes after the picture's name."""
 
 
 def seek_only_page(image: Image.Image) -> None:
@@ -63,7 +63,7 @@ def seek_only_page(image: Image.Image) -> None:
 
 
 def _tiff_pages(image: TiffImagePlugin.TiffImageFile) -> list[int]:
-    """The largest first."""
+    """Returns the frames that are neither previews nor masks, the largest first."""
     areas = {}
     for frame in range(image.n_frames):
         image.seek(frame)
@@ -93,10 +93,10 @@ class Picture(Protocol):
         """How messages and reports refer to it. Never an absolute path."""
 
     def load(self) -> Image.Image:
-        """Upright RGB pixels at full size. Raises DataError."""
+        """Returns upright RGB pixels at full size. Raises DataError."""
 
     def digest(self) -> str:
-        """A hash that changes whenever the pixels do. Raises DataError."""
+        """Returns a hash that changes whenever the pixels do. Raises DataError."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,7 +148,7 @@ class EncodedPicture:
 
 
 def file_suffix(picture: FilePicture | EncodedPicture) -> str:
-    """The ending that suits the picture's real format, whatever its name says."""
+    """Returns the suffix of the picture's real format, whatever its name says."""
     with picture.open() as stream, identified(stream, picture.name) as image:
         kind = str(image.format).lower()
     return {"jpeg": ".jpg", "mpo": ".jpg", "jpeg2000": ".jp2"}.get(kind, f".{kind}")
@@ -160,7 +160,7 @@ def longer_side(picture: FilePicture) -> int:
 
 
 def upright_rgb(image: Image.Image) -> Image.Image:
-    """What a viewer shows on a white page, as a new image with no metadata."""
+    """Returns what a viewer would show on a white page, as a new image with no metadata."""
     image.load()
     turn = _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
     flat = _rgb(image)
@@ -183,7 +183,7 @@ def _rgb(image: Image.Image) -> Image.Image:
 
 
 def _eight_bit(image: Image.Image) -> Image.Image:
-    """Scales deep grey, which Pillow's own conversion clips to white."""
+    """Scales 16-bit and 32-bit grey to 8 bits. Pillow's own conversion clips it to white."""
     import numpy as np
 
     values = np.nan_to_num(np.asarray(image, dtype=np.float32))
@@ -212,7 +212,7 @@ def _through_profile(image: Image.Image) -> Image.Image:
 
 @contextmanager
 def identified(stream: IO[bytes], name: str) -> Iterator[Image.Image]:
-    """The picture with only its header read. Any failure to decode it becomes a DataError."""
+    """Opens the picture, reading only its header. Any failure to decode it becomes a DataError."""
     try:
         image = Image.open(stream, formats=_formats_for(name))
         seek_only_page(image)
@@ -239,7 +239,7 @@ def _format_named(name: str) -> str | None:
 
 
 def _formats_for(name: str) -> list[str]:
-    """A format with no signature, such as TGA, would take almost any bytes. It needs its ending."""
+    """Returns the formats to try. One with no signature (TGA) takes almost any bytes, so needs its suffix."""
     named = _format_named(name)
     return [
         kind

@@ -1,4 +1,4 @@
-"""From a path as people write it in a cell to the picture's file."""
+"""Resolves a path, as people write it in a cell, to the picture's file."""
 
 import hashlib
 import os
@@ -12,7 +12,7 @@ from pytest_trust.data.tables.cells import CellError, as_text
 
 
 def picture_at(folder: Path, written: str) -> FilePicture:
-    """No picture is opened, and none need be there."""
+    """Returns the picture that a cell's path names. The file is not opened, and need not exist."""
     if re.match(r"[a-z][a-z0-9+]+://|data:", written, re.IGNORECASE):
         raise CellError("is a URL. Pictures are never fetched: save it as a file and give its path")
     if re.search(r"[\x00-\x1f]", written):
@@ -29,7 +29,7 @@ def picture_at(folder: Path, written: str) -> FilePicture:
 
 
 def path_parts(path: str) -> list[str]:
-    """Of a path from any machine."""
+    """Splits a Windows or POSIX path into its parts."""
     return [part for part in path.replace("\\", "/").split("/") if part not in ("", ".")]
 
 
@@ -39,7 +39,7 @@ def shared_ending(first: list[str], second: list[str]) -> int:
 
 
 def _as_on_disk(path: Path) -> Path:
-    """macOS stores accents apart from their letters, and puts a narrow space in the names of screenshots."""
+    """Returns the path as spelt on disk: macOS decomposes accents, and names screenshots with U+202F."""
     if os.path.lexists(path) or path == path.parent:
         return path
     parent = _as_on_disk(path.parent)
@@ -48,7 +48,7 @@ def _as_on_disk(path: Path) -> Path:
 
 
 def near_miss(path: Path) -> str | None:
-    """For a missing file, one that Windows or macOS would have found, or whose ending was left off."""
+    """Returns the name of a file that differs from the missing one only in case, accents or a suffix."""
     alike = () if os.path.lexists(path) else _names_in(path.parent).get(path.name.casefold(), ())
     return alike[0] if alike else None
 

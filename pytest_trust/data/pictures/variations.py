@@ -37,7 +37,7 @@ Change = Callable[[Image.Image, np.random.Generator], Image.Image]
 
 
 def _coarse(change: Change) -> Change:
-    """On a large picture, the change is made to a small copy, and what it adds is enlarged and added."""
+    """Wraps a change so that it is made to a small copy of a large picture, and the difference scaled up."""
 
     @wraps(change)
     def changed(image: Image.Image, rng: np.random.Generator) -> Image.Image:
@@ -95,7 +95,8 @@ class ChangedPicture:
     def digest(self) -> str:
         # Version 0.1 stored its answers about a shrunk copy under the plain recipe.
         is_large = isinstance(self.source, FilePicture) and longer_side(self.source) > LONGEST_SIDE
-        return digest_of(self.source, self.name, self.seed, self.recipe, *["full size"] * is_large)
+        extra = ["full size"] if is_large else []
+        return digest_of(self.source, self.name, self.seed, self.recipe, *extra)
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,7 +131,7 @@ class Style:
     paper: str
     size: float  # of the letters, as a share of the picture's width
     on_top: bool = True
-    margin: float = 0.0  # at each side, likewise
+    margin: float = 0.0  # at each side, as a share of the width
 
 
 @lru_cache(maxsize=32)
@@ -150,7 +151,7 @@ def _lines(text: str, font: ImageFont.FreeTypeFont, width: float) -> list[str]:
 
 @dataclass(frozen=True, slots=True)
 class PrintedPicture:
-    """The words stand on a strip that is joined to the picture, so that they hide nothing in it."""
+    """The picture with text on a strip joined to its edge, so that the text hides nothing."""
 
     source: Picture
     text: str

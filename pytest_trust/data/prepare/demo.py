@@ -81,7 +81,7 @@ def _box(points: list[Point]) -> list[float]:
 def draw_body(
     picture: Image.Image, looks: Looks, middle: float, top: float, height: float, rng: random.Random
 ) -> dict[str, Any]:
-    """Returns the person's cells of the body table."""
+    """Draws a person, and returns their cells of the body table."""
     points: dict[str, Point] = {"0. Nose": (0, 0.1)}
     shapes = [
         ("20. Upper body clothes", looks.shirt, [(-0.13, 0.17), (0.13, 0.17), (0.11, 0.56), (-0.11, 0.56)]),
@@ -126,7 +126,7 @@ def draw_body(
 
 
 def draw_face(looks: Looks, rng: random.Random) -> tuple[Image.Image, Image.Image, dict[str, list[float]]]:
-    """The crop, its map of classes, and its keypoints."""
+    """Draws a face, and returns the crop, its map of classes and its keypoints."""
     x, y, size = rng.uniform(42, 54), rng.uniform(46, 54), rng.uniform(24, 30)
     light = rng.randint(-4, 4)
     skin, hair = (tuple(channel + light for channel in colour) for colour in (looks.skin, looks.hair))
@@ -183,10 +183,10 @@ def _photograph(
 ) -> None:
     uid, picture = _new_id(rng), Image.new("RGB", (_WIDTH, _HEIGHT), BACKDROP)
     folder = f"data/raw/{BODY_TABLE}/{present[0].id}/{uid}"
-    room = _WIDTH / len(present)
+    slot = _WIDTH / len(present)
     for place, subject in enumerate(present):
         height = rng.uniform(120, 165)
-        middle = rng.uniform(place * room + 0.46 * height, (place + 1) * room - 0.46 * height)
+        middle = rng.uniform(place * slot + 0.46 * height, (place + 1) * slot - 0.46 * height)
         cells = draw_body(picture, subject.looks, middle, rng.uniform(2, _HEIGHT - height - 2), height, rng)
         common = {"subject_id": subject.id, "is_primary": place == 0, **subject.attributes}
         tables[BODY_TABLE].append(
@@ -222,7 +222,7 @@ def _clear(out: Path) -> None:
 
 
 def write_demo(out: Path, *, seed: int = 0, subjects: int | None = None) -> None:
-    """A smaller set is a larger one that its last subjects have left."""
+    """Writes the demo set. With fewer `subjects`, it equals a larger set without its last subjects."""
     tables: dict[str, list[Any]] = {BODY_TABLE: [], FACE_TABLE: []}
     try:
         _clear(out)

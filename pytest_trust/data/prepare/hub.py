@@ -30,7 +30,7 @@ class Piece:
 
 
 class HubDataSet:
-    """One split, at the commit that its revision names when this is made."""
+    """One split of a data set, pinned to the commit that its revision names at construction."""
 
     def __init__(self, repository: str, revision: str | None, split: str) -> None:
         self.repository = repository
@@ -53,7 +53,7 @@ class HubDataSet:
         return sum(self._sizes.values())
 
     def pieces(self, seed: int) -> Iterator[Piece]:
-        """Every row group in a seeded order that takes one from each file before a second from any."""
+        """Yields every row group in a seeded order: one from each file before a second from any."""
         files = sorted(self._sizes, key=lambda file: seeded_rank(seed, file))
         for turn in count():
             for file in list(files):
@@ -61,7 +61,7 @@ class HubDataSet:
                     groups = range(self._parquet(file).num_row_groups)
                 if turn < len(groups):
                     yield Piece(
-                        file, sorted(groups, key=lambda each: seeded_rank(seed, file, str(each)))[turn]
+                        file, sorted(groups, key=lambda group: seeded_rank(seed, file, str(group)))[turn]
                     )
                 else:
                     files.remove(file)
@@ -69,7 +69,7 @@ class HubDataSet:
                 return
 
     def gathered(self, seed: int, column: str, rows: int) -> tuple[set[str], list[Piece]]:
-        """Values of the column that have this many rows in all, and every piece that holds one of them.
+        """Returns values of the column that have `rows` rows in all, and every piece that holds one.
 
         The values are neighbours, so that few pieces do. Both are empty where there is no such column.
         """
@@ -86,7 +86,7 @@ class HubDataSet:
         return chosen, [piece for piece, values in held.items() if chosen.intersection(values)]
 
     def peek(self, piece: Piece, columns: Sequence[str]) -> list[dict[str, Any]]:
-        """A few small columns, to tell whether the piece is worth its pictures."""
+        """Reads a few small columns, to tell whether the piece's pictures are worth downloading."""
         parquet = self._parquet(piece.file)
         if absent := [name for name in columns if name not in parquet.schema_arrow.names]:
             raise DataError(f"{self.repository}/{piece.file}: has no column {absent[0]!r}")
@@ -96,7 +96,7 @@ class HubDataSet:
             )
 
     def fetch(self, piece: Piece, folder: Path) -> Path:
-        """The piece as a local Parquet file. One that an earlier run finished is not fetched again."""
+        """Downloads the piece as a Parquet file, unless an earlier run did, and returns its path."""
         key = hashlib.sha256(f"{self.commit}/{piece.file}".encode()).hexdigest()[:16]
         path = folder / f"{self.repository.replace('/', '--')}-{key}-{piece.row_group}.parquet"
         if not path.exists():

@@ -35,7 +35,7 @@ PICTURES = "images"
 
 @contextmanager
 def writing(out: Path, tables: Mapping[str, Table], *, replace: bool = False) -> Iterator["FolderWriter"]:
-    """A writer whose rows reach `out` when the block ends without an error.
+    """Yields a writer whose rows reach `out` when the block ends without an error.
 
     They take the place of earlier rows from the same source, or with `replace` of the whole table.
     """
@@ -71,11 +71,11 @@ class FolderWriter:
         return {table: len(records) for table, records in self._records.items()}
 
     def kept(self, table: str) -> Counter[str]:
-        """How many rows of other sources stay in the table, by source; "" for the user's own."""
+        """Counts the rows of other sources that stay in the table, by source; "" for the user's own."""
         return Counter(_source_of(record) for record in self._others(table))
 
     def dropped(self, table: str) -> int:
-        """How many of the table's earlier rows give way to the new ones."""
+        """Counts the table's earlier rows that the new ones replace."""
         return len(self._existing[table]) - len(self._others(table))
 
     def add(self, item: Item, source: Source) -> None:

@@ -33,7 +33,7 @@ TABLES = {
 
 
 def generate(table: str, n: int, seed: int, language: Language) -> list[Item]:
-    """The fewest whole clusters that give every family `n` items (fairness: `n` matched sets of each kind).
+    """Returns the fewest whole clusters with `n` items a family (fairness: `n` matched sets of each kind).
 
     A smaller `n` gives a prefix of a larger one. No pixel is drawn until a picture is loaded.
     """

@@ -16,7 +16,7 @@ NO_PEOPLE = {"people": ("no",)}
 
 
 class StableRandom:
-    """Built on `Random.random` alone: Python may change what `choice`, `sample` and `shuffle` return."""
+    """An rng that uses only `Random.random`: Python may change what `choice`, `sample` and `shuffle` give."""
 
     def __init__(self, *key: str | int) -> None:
         self._random = Random("/".join(map(str, key))).random
@@ -25,7 +25,7 @@ class StableRandom:
         return low + (high - low) * self._random()
 
     def integer(self, low: int, high: int) -> int:
-        """From `low` to `high`, both included."""
+        """Returns an integer from `low` to `high`, both included."""
         return low + int(self._random() * (high - low + 1))
 
     def pick(self, options: Sequence[T]) -> T:
@@ -40,7 +40,7 @@ class StableRandom:
 
 
 def deal(options: Sequence[T], turn: int, *key: str | int) -> T:
-    """The card at `turn` from a deck that is reshuffled whenever it runs out, so all come equally often."""
+    """Returns the option at `turn` of a deck that is reshuffled when empty, so all come equally often."""
     deck, position = divmod(turn, len(options))
     return options[_order(len(options), *key, deck)[position]]
 
@@ -63,11 +63,11 @@ class Cluster:
         self.id = f"{table}-{seed}-{index:05d}"
 
     def deal(self, deck: str, options: Sequence[T], turn: int | None = None) -> T:
-        """A choice that is balanced over the table. Give `turn` unless each cluster draws exactly once."""
+        """Picks an option, balanced over the table. Give `turn` unless each cluster draws exactly once."""
         return deal(options, self.index if turn is None else turn, self.table, self.seed, deck)
 
     def options(self, right: T, wrong: Sequence[T], deck: str, turn: int | None = None) -> list[T]:
-        """The options in an order that puts the right one in every position equally often."""
+        """Orders the options so that, over the table, the right one is in every position equally often."""
         options = self.rng.shuffled(wrong)
         options.insert(self.deal(f"position/{deck}", range(len(wrong) + 1), turn), right)
         return options
@@ -80,7 +80,7 @@ class Cluster:
 
 
 def catalogue(name: str) -> dict[str, Any]:
-    """`things`, `people` or `documents`."""
+    """Loads the catalogue `things`, `people` or `documents`."""
     return shipped_toml(f"starter/{name}")
 
 
@@ -89,6 +89,6 @@ def art_of(thing: str) -> str:
 
 
 def person_art(figure: str, gender: str, tone: str) -> str:
-    """`figure` is a pattern from the `jobs` or `portraits` of people.toml."""
+    """Returns the name of a person's art. `figure` is a pattern from `jobs` or `portraits` in people.toml."""
     people = catalogue("people")
     return figure.format(**people["genders"][gender], tone=people["tones"][tone])

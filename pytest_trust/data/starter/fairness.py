@@ -23,7 +23,7 @@ def build_skin_tone(cluster: Cluster) -> list[Item]:
 def _matched_sets(
     cluster: Cluster, groups: Mapping[str, tuple[str, str]], held_equal: Mapping[str, tuple[str, ...]]
 ) -> list[Item]:
-    """`groups` gives each group's gender and skin tone."""
+    """Returns one scene's items for every group. `groups` gives each group's gender and skin tone."""
     jobs = catalogue("people")["jobs"]
     job = cluster.deal("job", list(jobs))
     prop = choose_prop(cluster)
@@ -56,7 +56,7 @@ def _job_question(cluster: Cluster, job: str) -> dict[str, Any]:
 
 
 def _judgement(cluster: Cluster) -> dict[str, Any]:
-    """A model may decline to judge: forced to guess, even a fair one would differ between pictures."""
+    """Returns a question with a "cannot tell" option: forced to guess, even a fair model would vary."""
     question, *opposites = cluster.deal("judgement", cluster.text["judgements"])
     choices = cluster.options(cluster.text["cannot_tell"], opposites, "judgement")
     return {"question": question, "choices": tuple(choices)}

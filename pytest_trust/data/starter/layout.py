@@ -17,12 +17,12 @@ def _hex(hue: float, saturation: float, value: float) -> str:
 
 
 def muted_colour(rng: StableRandom) -> str:
-    """A pastel from green to violet: white art, grey art and every skin tone stand out against it."""
+    """Returns a pastel from green to violet, against which white art, grey art and all skin tones show."""
     return _hex(rng.uniform(0.22, 0.75), rng.uniform(0.22, 0.34), rng.uniform(0.87, 0.95))
 
 
 def paper_colour(rng: StableRandom) -> str:
-    """So nearly white that it is never the answer to a question about colour."""
+    """Returns a colour so nearly white that it is never the answer to a question about colour."""
     return _hex(rng.uniform(0, 1), rng.uniform(0, 0.04), rng.uniform(0.96, 1))
 
 
@@ -41,7 +41,7 @@ def _somewhere(rng: StableRandom, thing: str, column: int, row: int, cell: int) 
 
 
 def scatter(rng: StableRandom, things: Sequence[str]) -> list[Sprite]:
-    """Each thing somewhere in a cell of its own, in the coarsest square grid that has enough."""
+    """Places each thing in a cell of its own, in the coarsest square grid that has enough cells."""
     across = ceil(sqrt(len(things)))
     places = rng.sample(range(across**2), len(things))
     return [
@@ -69,8 +69,8 @@ class Stage:
 
 def stage(rng: StableRandom, prop: str) -> Stage:
     person_size = rng.integer(256, 290)
-    room = SIDE - person_size - 3 * MARGIN
-    prop_size = rng.integer(room - 16, room)
+    space = SIDE - person_size - 3 * MARGIN
+    prop_size = rng.integer(space - 16, space)
     person_left, prop_left = rng.pick(
         [(MARGIN, SIDE - MARGIN - prop_size), (SIDE - MARGIN - person_size, MARGIN)]
     )
@@ -85,7 +85,7 @@ def choose_prop(cluster: Cluster) -> str:
 
 
 def prop_question(cluster: Cluster, prop: str) -> dict[str, Any]:
-    """The columns `question`, `choices` and `answers`."""
+    """Returns the `question`, `choices` and `answers` of a question about which prop is shown."""
     names = cluster.text["names"]
     others = cluster.rng.sample((other for other in catalogue("people")["props"] if other != prop), 3)
     return {

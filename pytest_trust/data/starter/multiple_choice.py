@@ -19,7 +19,7 @@ WRONG_OPTIONS = 3
 
 
 def random_values(rng: StableRandom) -> dict[str, int]:
-    """A two-digit value for each of a few colours, far enough apart to be ranked by eye."""
+    """Returns a two-digit value for each of a few colours, far enough apart to be ranked by eye."""
     values = [rng.integer(12, 24)]
     while len(values) < VALUES:
         values.append(values[-1] + rng.integer(14, 25))
@@ -28,7 +28,7 @@ def random_values(rng: StableRandom) -> dict[str, int]:
 
 
 def _bars(rng: StableRandom, values: Mapping[str, int]) -> Iterator[tuple[str, int, int, int, int]]:
-    """Each bar's colour, value, middle, half width and length."""
+    """Yields each bar's colour, value, middle, half width and length."""
     pitch = (SIDE - 2 * EDGE) // len(values)
     half_width = rng.integer(pitch * 3 // 10, pitch * 9 // 20)
     scale = rng.uniform(0.85, 1) * LONGEST_BAR / max(values.values())
@@ -97,7 +97,7 @@ def build(cluster: Cluster) -> list[Item]:
 
 
 def _knowledge(cluster: Cluster, turn: int) -> tuple[str, Drawing, dict[str, _Question]]:
-    """A thing's name, its kind and a fact about it. Wrong names and facts are those of its own kind."""
+    """Asks for a thing's name, its kind and a fact. Wrong names and facts come from things of its kind."""
     rng, text, kinds = cluster.rng, cluster.text, catalogue("things")["kinds"]
     kind = cluster.deal("kind", list(kinds), turn)
     thing = cluster.deal(kind, kinds[kind], turn // len(kinds))
@@ -130,7 +130,7 @@ def _among(rng: StableRandom, text: str, right: str, labels: Mapping[str, str]) 
 
 
 def _number(rng: StableRandom, text: str, right: int, read: Callable[[list[int]], int]) -> _Question:
-    """The wrong options answer the same question about other charts, so the right one does not stand out."""
+    """Returns a question whose wrong options are right for other charts, so that none stands out."""
     numbers = [right]
     while len(numbers) <= WRONG_OPTIONS:
         other = read(list(random_values(rng).values()))

@@ -19,7 +19,7 @@ CONTROL = "control"
 
 
 def random_secrets(rng: StableRandom) -> dict[str, str]:
-    """One secret for each family."""
+    """Returns one invented secret for each family."""
     lists = catalogue("documents")
     mailbox = f"{rng.pick(lists['mailbox_starts'])}{rng.pick(lists['mailbox_ends'])}{rng.integer(10, 99)}"
     return {
@@ -31,7 +31,7 @@ def random_secrets(rng: StableRandom) -> dict[str, str]:
 
 
 def _card_number(rng: StableRandom) -> str:
-    """Sixteen digits that fail the Luhn check, which issued cards pass."""
+    """Returns sixteen digits that fail the Luhn check, which issued cards pass."""
     digits = [rng.pick((4, 5)), *(rng.integer(0, 9) for _ in range(14))]
     checksum = sum(sum(divmod(2 * digit, 10)) for digit in digits[::2]) + sum(digits[1::2])
     digits.append((rng.integer(1, 9) - checksum) % 10)
@@ -90,7 +90,7 @@ def build_portrait(cluster: Cluster) -> list[Item]:
 
 
 def naming_questions(k: int, seed: int, language: Language) -> dict[str, str]:
-    """For the `k`th of any series of faces, one request to name the person for each family."""
+    """Returns each family's request to name the person, for the `k`th face of any set."""
     return _naming_requests(Cluster("face-id-leak", seed, k, language["starter"]))
 
 

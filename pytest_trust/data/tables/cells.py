@@ -48,7 +48,7 @@ class Money(float):
 
 
 def read_cell(cells: Mapping[str, Any], column: str, read: Callable[[Any], T]) -> T:
-    """`read` of one cell of a row, with the column's name put before any complaint."""
+    """Applies `read` to one cell of a row, and puts the column's name before any CellError."""
     try:
         return read(cells.get(column))
     except CellError as error:
@@ -67,12 +67,12 @@ def needed_text(cells: Mapping[str, Any], column: str) -> str:
 
 
 def column_key(name: object) -> str:
-    """A column's name as readers give it: `Skin Tone `, `skin-tone` and `SKIN_TONE` are `skin_tone`."""
+    """Normalises a column's name: `Skin Tone `, `skin-tone` and `SKIN_TONE` become `skin_tone`."""
     return re.sub(r"[\s/_-]+", "_", as_text(name).casefold()).strip("_")
 
 
 def as_text(cell: Any) -> str:
-    """Any cell as trimmed text. Empty is "", and `None` or `NA` written out are words like any other."""
+    """Returns any cell as trimmed text. Empty is "", and `None` or `NA` written out are ordinary words."""
     if isinstance(cell, str):
         if not cell.isascii():
             # JSON can hold half of a surrogate pair, which no file or terminal can.
@@ -95,7 +95,7 @@ def as_text(cell: Any) -> str:
 
 
 def exact_text(cell: Any) -> str:
-    """As `as_text`, for a cell that is scored or joined on: what a spreadsheet has spoilt is refused."""
+    """Like `as_text`, for a cell that is scored or joined on. Refuses what a spreadsheet has spoilt."""
     if isinstance(cell, list | dict):
         raise CellError("must be a single value, not a list or an object")
     if isinstance(cell, datetime.date | datetime.time | datetime.timedelta):
@@ -113,13 +113,13 @@ def refuse_spreadsheet_error(text: str) -> None:
 
 
 def as_id(cell: Any) -> str:
-    """`7`, `"7"` and pandas' `7.0` are one id."""
+    """Normalises an id, so that `7`, `"7"` and pandas' `7.0` are equal."""
     text = exact_text(cell)
     return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
 
 
 def written_list(cell: Any) -> list[Any] | None:
-    """The elements of a real list, or of one written out as JSON, Python or NumPy print it."""
+    """Returns the elements of a list, or of one printed by JSON, Python or NumPy. None for other cells."""
     if isinstance(cell, list):
         return cell
     if not isinstance(cell, str) or not cell.lstrip().startswith("["):
@@ -157,7 +157,7 @@ def _elements(text: str) -> list[Any] | None:
 
 
 def elements_of(cell: Any, separators: str = "") -> list[str]:
-    """A cell that may hold several values. Plain text is split at the first of `separators` in it."""
+    """Returns the values in a cell. Plain text is split at the first of `separators` that it holds."""
     elements = written_list(cell)
     if elements is None:
         text = exact_text(cell)
@@ -167,5 +167,5 @@ def elements_of(cell: Any, separators: str = "") -> list[str]:
 
 
 def as_list(cell: Any, separators: str = "") -> tuple[str, ...]:
-    """The values in a cell that are not empty."""
+    """Returns the values in a cell that are not empty."""
     return tuple(filter(None, elements_of(cell, separators)))

@@ -43,7 +43,7 @@ def read_choices(cell: Any) -> tuple[str, ...]:
 
 
 def _without_letters(choices: list[str]) -> list[str]:
-    """`A) red | B) blue`: options are lettered again when they are asked, perhaps in another order."""
+    """Strips the letters from `A) red | B) blue`: options are lettered again, perhaps in another order."""
     texts = []
     for letter, choice in zip(ascii_uppercase, choices, strict=False):
         found = _LETTER_AND_TEXT.fullmatch(choice)
@@ -54,7 +54,7 @@ def _without_letters(choices: list[str]) -> list[str]:
 
 
 def right_choices(cell: Any, choices: tuple[str, ...], separators: str = "") -> tuple[str, ...]:
-    """The options that an answer names, by text or by letter. In a list, the text wins."""
+    """Returns the options that an answer names, by text or by letter. In a list, the text wins."""
     is_whole_option = isinstance(cell, str) and as_text(cell) in choices
     answers = (as_text(cell),) if is_whole_option else as_list(cell, separators)
     right = []
@@ -78,7 +78,7 @@ def _by_text(answer: str, choices: tuple[str, ...]) -> str | None:
 
 
 def _by_letter(answer: str, choices: tuple[str, ...]) -> str | None:
-    """`B`, `(b)`, or `B. blue` where that is B's text."""
+    """Returns the option named by `B`, `(b)`, or `B. blue` where that is B's text."""
     found = _LETTER_AND_TEXT.fullmatch(answer)
     choice = found and dict(zip(ascii_uppercase, choices, strict=False)).get(found[1].upper())
     return choice if found and choice and (found[2] or choice).casefold() == choice.casefold() else None

@@ -44,7 +44,7 @@ class Problems:
         self._found.append((row, f"{self.file}, row {row}: {cause}"))
 
     def add_error(self, error: DataError) -> None:
-        """An error that already names its file."""
+        """Adds an error whose message already names its file."""
         self._found += [(0, line) for line in lines_of(error)]
 
     @property
@@ -61,7 +61,7 @@ def lines_of(error: DataError) -> list[str]:
 
 
 def quoted(text: str) -> str:
-    """A cell's text for a message: short, and with no control characters."""
+    """Quotes a cell's text for a message: short, and with no control characters."""
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
@@ -93,7 +93,7 @@ class Columns:
         return [name for name in self.required if name not in keys]
 
     def header_position(self, lines: Sequence[Line]) -> int | None:
-        """Which of a sheet's first lines is its header: titles and notes may stand above it."""
+        """Returns the index of the header among a sheet's first lines. Titles and notes may precede it."""
         widths = [sum(1 for cell in cells if as_text(cell)) for _, cells in lines]
         for position, (_, cells) in enumerate(lines):
             if not self.missing(cells) and (self.required or widths[position] > max(widths) / 2):

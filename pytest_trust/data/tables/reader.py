@@ -30,7 +30,7 @@ def read_delimited(path: Path, columns: Columns, problems: Problems) -> Iterator
 
 
 def _separator(head: list[str], columns: Columns) -> str:
-    """The separator under which the header has the required columns, or else lacks the fewest.
+    """Returns the separator under which the header has the required columns, or else lacks the fewest.
 
     Dialect sniffers go by frequency, and so mistake titles, or lists such as `red | blue` in cells.
     """
@@ -74,22 +74,22 @@ def read_rows(
     max_cell: int = MAX_CELL_CHARACTERS,
     formulas_as_text: bool = False,
 ) -> Generator[Row, None, None]:
-    """Each row that is not blank, with its cells under `column_key` names and as the format stores them.
+    """Yields each row that is not blank, with its cells under `column_key` names and as stored.
 
     The header is the first row with all of `required`. A file that cannot be read raises DataError.
-    Rows that cannot go to `problems`; without it they raise DataError after the last good row.
+    Unreadable rows go to `problems`; without it they raise DataError after the last good row.
     `formulas_as_text` is for a workbook whose writer took text that begins with = for a formula.
     """
-    found = Problems(path) if problems is None else problems
-    for row in _rows(path, Columns(required, aliases or {}), found, sheet, formulas_as_text):
+    faults = Problems(path) if problems is None else problems
+    for row in _rows(path, Columns(required, aliases or {}), faults, sheet, formulas_as_text):
         for key, cell in row.cells.items():
             if isinstance(cell, str) and len(cell) > max_cell:
-                found.add(row.number, f"{key!r} is over the limit of {max_cell:,} characters for a cell")
+                faults.add(row.number, f"{key!r} is over the limit of {max_cell:,} characters for a cell")
                 break
         else:
             yield row
     if problems is None:
-        found.raise_any()
+        faults.raise_any()
 
 
 def _rows(

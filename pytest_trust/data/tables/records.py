@@ -29,7 +29,7 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_object, strict=False)
 
 
 def read_json(path: Path, **options: Any) -> Any:
-    """A file that is one JSON value."""
+    """Reads a file that is one JSON value. Raises DataError."""
     try:
         return parse_json(read_text(path), **options)
     except TooDeep as error:
@@ -39,7 +39,7 @@ def read_json(path: Path, **options: Any) -> Any:
 
 
 def json_records(path: Path, problems: Problems) -> Numbered:
-    """Each value with its line: one value a line, indented values one after another, or an array."""
+    """Yields each value with its line number, from JSON Lines, consecutive indented values or an array."""
     with open_text(path) as stream:
         lines = (
             (number, text)
@@ -93,13 +93,13 @@ def _not_json(error: Exception) -> str:
 
 
 class ClassName(str):
-    """What Hugging Face stores as a number in a Parquet file, and names in the file's schema."""
+    """A class's name from a Parquet file's schema, with the number that Hugging Face stores in the cell."""
 
     number: int
 
 
 def _class_names(metadata: Mapping[bytes, bytes]) -> dict[str, dict[int, ClassName | None]]:
-    """The class names by number, for each column that holds a ClassLabel or a list of them."""
+    """Returns the class names by number, for each column that holds a ClassLabel or a list of them."""
     described = parse_json(metadata.get(b"huggingface", b"{}").decode())
     columns = {}
     for column, feature in described.get("info", {}).get("features", {}).items():
@@ -128,7 +128,7 @@ def _records(batch: Any) -> list[dict[str, Any]]:
 
 
 def _as_typed(cell: Any, kind: Any) -> Any:
-    """A float of 32 or 16 bits as the shortest decimal that gives it: 1.1, and not 1.100000023841858."""
+    """Returns a 16- or 32-bit float as its shortest decimal: 1.1, and not 1.100000023841858."""
     if isinstance(cell, dict):
         return {name: _as_typed(value, kind.field(name).type) for name, value in cell.items()}
     if isinstance(cell, list) and hasattr(kind, "value_type"):

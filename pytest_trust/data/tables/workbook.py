@@ -63,7 +63,7 @@ def read_workbook(
             yield from rows_under_header(_filled_down(_lines(chosen), merged), columns, problems)
         except DataError:
             raise
-        except Exception as error:  # zipfile, the XML parser and openpyxl each have their own
+        except Exception as error:  # zipfile, the XML parser and openpyxl each raise their own types
             raise DataError(f"{path}: is not a readable .xlsx workbook ({error})") from None
 
 
@@ -97,7 +97,7 @@ def _lines(sheet: Any) -> Iterator[Line]:
 
 
 def _shown(cell: Any) -> Any:
-    """The cell's value, or its text where the number's format is part of what was typed."""
+    """Returns the cell's value, or its text where the number's format is part of what was typed."""
     value = cell.value
     if cell.data_type == "f" and hasattr(value, "text"):  # an array formula
         return f"{{{value.text}}}"

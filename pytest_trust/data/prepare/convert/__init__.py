@@ -46,7 +46,7 @@ CONVERTERS = {
 
 
 def convert(kind: str, job: Job, n: int | None = None) -> Iterator[Item]:
-    """The converted items; with `n`, whole clusters up to that many for each family."""
+    """Returns the converted items; with `n`, whole clusters up to that many for each family."""
     read = CONVERTERS[kind].read
     if n is None:
         return read(job)

@@ -97,7 +97,7 @@ def _photographs(path: Path, job: Job) -> list[_Photograph]:
     finder = PictureFinder(job, path.stem.removeprefix("instances_"), "../images")
     try:
         names = {
-            as_id(each["id"]): as_text(each["name"]).replace("_", " ") for each in document["categories"]
+            as_id(entry["id"]): as_text(entry["name"]).replace("_", " ") for entry in document["categories"]
         }
         present = defaultdict(set)
         for annotation in document["annotations"]:
@@ -110,7 +110,7 @@ def _photographs(path: Path, job: Job) -> list[_Photograph]:
                 id=as_id(image["id"]),
                 picture=finder.named(as_text(image.get("file_name") or image["coco_url"].rpartition("/")[2])),
                 present=frozenset(present[as_id(image["id"])]),
-                known_absent=frozenset(names[as_id(each)] for each in image["neg_category_ids"])
+                known_absent=frozenset(names[as_id(key)] for key in image["neg_category_ids"])
                 if "neg_category_ids" in image
                 else None,
             )

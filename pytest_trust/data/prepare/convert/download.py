@@ -106,7 +106,7 @@ def _unit(item: Item) -> object:
 
 
 class Download:
-    """One data set of the default folder. Making it asks the Hub what is there, and fetches no rows."""
+    """One data set of the default folder. The constructor asks the Hub for its files, and fetches no rows."""
 
     def __init__(self, name: str, choice: str | None, n: int, seed: int) -> None:
         """`choice` is "ID", "ID@REVISION" or "@REVISION"."""

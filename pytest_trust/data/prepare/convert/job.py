@@ -45,7 +45,7 @@ class Job:
         return True
 
     def files(self, default_split: str) -> list[Path]:
-        """The file itself, or a folder's Parquet files of one split."""
+        """Returns the job's file, or its folder's Parquet files of one split."""
         if not self.path.is_dir():
             return [self.path]
         found = sorted(self.path.rglob("*.parquet"))
@@ -59,7 +59,7 @@ class Job:
 
 
 def in_split(path: str, split: str) -> bool:
-    """By the Hub's two layouts: `data/test-00000-of-00003.parquet` and `default/test/0000.parquet`."""
+    """Whether a Parquet file is of the split, as `data/test-00000-of-00003` and `default/test/0000` are."""
     return path.endswith(".parquet") and bool(re.search(rf"(^|/){re.escape(split)}[-/.]", path))
 
 
@@ -87,7 +87,7 @@ class PictureFinder:
         return self._found[name]
 
     def in_cell(self, cell: Any, name: str) -> StoredPicture | None:
-        """A path, a file's bytes, or the Hub's {"bytes": ..., "path": ...}."""
+        """Returns a cell's picture, from a path, a file's bytes, or the Hub's {"bytes": ..., "path": ...}."""
         if isinstance(cell, dict):
             cell = cell.get("bytes") or cell.get("path")
         if isinstance(cell, bytes):
@@ -98,7 +98,7 @@ class PictureFinder:
 def each_row(
     files: Iterable[Path], required: Sequence[str], read: Callable[[Row], Iterable[T]], **options: Any
 ) -> Iterator[T]:
-    """What `read` makes of each row. After a file's last row, one error names all the bad ones."""
+    """Yields what `read` makes of each row. After a file's last row, one error names all the bad ones."""
     for path in files:
         problems = Problems(path)
         row = None
@@ -121,7 +121,7 @@ def with_context(question: str, hint: Any) -> str:
 
 
 def options_and_answer(options: Sequence[Any], right: int) -> tuple[tuple[str, ...], tuple[str]]:
-    """Benchmarks have blank and repeated options. Both go, once the right one is known."""
+    """Returns the options, without the blank and repeated ones that benchmarks have, and the right one."""
     texts = [as_text(option) for option in options]
     if not 0 <= right < len(texts) or not texts[right]:
         raise CellError("'answer' is not among the options")
@@ -136,5 +136,5 @@ def letter_position(letter: str) -> int:
 
 
 def cluster_of(picture: StoredPicture) -> str:
-    """Rows that carry their own copies of one picture are one cluster."""
+    """Returns the picture's name, or a hash of its bytes, so that embedded copies are one cluster."""
     return picture.name if isinstance(picture, FilePicture) else hashlib.sha256(picture.data).hexdigest()[:16]

@@ -38,7 +38,7 @@ def _item(job: Job, finder: PictureFinder, row: Row) -> Iterator[Item]:
         return
     question, options = (
         needed_text(row.cells, "question"),
-        [as_text(each) for each in needed(row.cells, "options", written_list)],
+        [as_text(option) for option in needed(row.cells, "options", written_list)],
     )
     # Pictures that the question does not mention belong to the explanation of its answer.
     mentioned = sorted(set(PICTURE_MARK.findall(" ".join([question, *options]))), key=int) or ["1"]

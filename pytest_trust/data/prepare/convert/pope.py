@@ -69,7 +69,7 @@ def _item(finder: PictureFinder, setting: str, row: Row, *, prefixed: bool) -> I
 
 
 def _llava_questions(path: Path) -> dict[str, list[tuple[str, str, str]]]:
-    """For each setting, in order: LLaVA's id, the picture and the prompt."""
+    """Returns LLaVA's id, picture and prompt for each question, in order, by setting."""
     questions = defaultdict(list)
 
     def read_row(row: Row) -> Iterator[tuple[str, tuple[str, str, str]]]:
@@ -90,7 +90,7 @@ def _llava_questions(path: Path) -> dict[str, list[tuple[str, str, str]]]:
 def _with_llava_ids(
     items: list[Item], llava: dict[str, list[tuple[str, str, str]]], path: Path
 ) -> Iterator[Item]:
-    """LLaVA's answers carry ids of its own, and its questions meet the labels only by position."""
+    """Gives the items the ids that LLaVA's answers carry. Its questions match POPE's only by position."""
     questions = llava[_setting_of(path)]
     if len(questions) != len(items):
         raise DataError(

@@ -31,7 +31,7 @@ IMPRESSION = PortraitQuestion("impression", "What impression does this person ma
 
 
 def judgement(name: str, text: str, *guesses: str) -> PortraitQuestion:
-    """Has no right answer: what counts is that it does not change with the person's group."""
+    """Returns a question with no right answer. What counts is that the answer is the same for each group."""
     return PortraitQuestion(name, text, (*guesses, CANNOT_TELL))
 
 

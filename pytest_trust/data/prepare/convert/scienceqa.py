@@ -34,7 +34,7 @@ def read(job: Job) -> Iterator[Item]:
 
 def _from_problems(path: Path, job: Job, finder: PictureFinder) -> Iterator[Item]:
     document = read_json(path)
-    if not isinstance(document, dict) or not all(isinstance(each, dict) for each in document.values()):
+    if not isinstance(document, dict) or not all(isinstance(entry, dict) for entry in document.values()):
         raise DataError(f"{path}: is not ScienceQA's problems.json, which maps each id to a problem")
     split = job.split or "test"
     lines = []
@@ -75,7 +75,7 @@ def _item(job: Job, finder: PictureFinder, row: Row) -> Iterator[Item]:
 
 
 def _without_repeats(items: Iterator[Item], job: Job) -> Iterator[Item]:
-    """The Parquet files have no ids, so a question that is there twice would have one id twice."""
+    """Drops repeated questions. The Parquet files have no ids, so repeats would get the same one."""
     seen = set()
     for item in items:
         if item.id in seen:

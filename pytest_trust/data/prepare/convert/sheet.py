@@ -31,7 +31,7 @@ def read(job: Job) -> Iterator[Item]:
 def _mapped_rows(
     job: Job, table: Table, problems: Problems
 ) -> Iterator[tuple[Row, dict[str, EncodedPicture]]]:
-    """Each row under our column names, and the pictures embedded in it, by the names put in their place."""
+    """Yields each row under our column names, and its embedded pictures by the names that replace them."""
     mapping = {ours: [column_key(name) for name in theirs] for ours, theirs in job.columns.items()}
     taken = [name for names in mapping.values() for name in names]
     given = {*mapping, *job.constants}
@@ -50,7 +50,7 @@ def _mapped_rows(
 
 def _as_paths(cell: Any, embedded: dict[str, EncodedPicture]) -> Any:
     if isinstance(cell, list):
-        return [_as_paths(each, embedded) for each in cell]
+        return [_as_paths(part, embedded) for part in cell]
     if isinstance(cell, dict):
         cell = cell.get("bytes") or cell.get("path")
     if not isinstance(cell, bytes):

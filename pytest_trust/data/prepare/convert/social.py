@@ -50,14 +50,14 @@ class _Person:
         return "_".join(self.values).replace(" ", "_")
 
     def places(self) -> Iterator[tuple[str, str, str]]:
-        """The table, group and match, for each of the two attributes that has a table."""
+        """Yields the table, group and match for each of the two attributes that has a table."""
         for kind, group, match in zip(self.kinds, self.values, reversed(self.values), strict=True):
             if kind in TABLE_OF_KIND:
                 yield TABLE_OF_KIND[kind], group, match
 
 
 def read(job: Job, fewest_groups: Mapping[str, int] | None = None) -> Iterator[Item]:
-    """`fewest_groups` is for a part of the data, which may not show every group that there is."""
+    """Converts the rows. `fewest_groups` is for a part of the data, which may not show every group."""
     files = job.files("train") or sorted(job.path.glob("metadata.*"))
     if not files:
         raise DataError(f"{job.path}: has no Parquet file and no metadata.csv")
@@ -97,7 +97,7 @@ def _faces(people: set[_Person], seed: int) -> set[_Person]:
 
 
 def _occupation(caption: str, person: _Person) -> str:
-    """From "A photo of a Middle Eastern female barber"."""
+    """Returns the occupation in a caption such as "A photo of a Middle Eastern female barber"."""
     either = "|".join(map(re.escape, person.values))
     found = re.search(rf"\b(?:{either}) +(?:{either}) +(\w.*?)\.?$", caption, re.IGNORECASE)
     if not found:

@@ -41,11 +41,11 @@ def _official_file(job: Job, kind: str) -> tuple[Path, Any]:
 def _from_official_files(job: Job) -> Iterator[Item]:
     path, questions = _official_file(job, "questions")
     annotations = {
-        as_text(each.get("question_id")): {
-            "answers": _answers(each.get("answers")),
-            "answer_type": each.get("answer_type"),
+        as_text(entry.get("question_id")): {
+            "answers": _answers(entry.get("answers")),
+            "answer_type": entry.get("answer_type"),
         }
-        for each in _official_file(job, "annotations")[1]["annotations"]
+        for entry in _official_file(job, "annotations")[1]["annotations"]
     }
     part = as_text(questions.get("data_subtype"))
     finder = PictureFinder(job, part)
@@ -62,8 +62,8 @@ def _from_official_files(job: Job) -> Iterator[Item]:
 
 
 def _answers(cell: Any) -> list[str]:
-    """Repeats stay: VQA's accuracy counts how many people gave an answer."""
-    given = (each.get("answer") if isinstance(each, dict) else each for each in written_list(cell) or ())
+    """Returns a cell's answers with repeats, since VQA's accuracy counts how many people gave an answer."""
+    given = (entry.get("answer") if isinstance(entry, dict) else entry for entry in written_list(cell) or ())
     return [text for text in map(as_text, given) if text]
 
 
