@@ -33,7 +33,7 @@ _USUAL_NOISY_ROWS, _MOST_PAIRS, _CLASSES_NAMED = 500, 1000, 40
 
 
 class Classes:
-    """`own` are as the data has them, and `names` as the model does, by the task's option `labels`."""
+    """A task's classes: `own` has the data's names, and `names` the model's, from the option `labels`."""
 
     def __init__(self, data: Context) -> None:
         self._task, rows = data.task.name, data.rows()
@@ -50,14 +50,14 @@ class Classes:
                 f"every row of {self._task} has the label {self.own[0]!r}, and it takes two classes"
             )
         self._by_index = self._indexed(rows)
-        given = {self.named(name, "labels"): each for name, each in data.options.get("labels", {}).items()}
+        given = {self.named(name, "labels"): label for name, label in data.options.get("labels", {}).items()}
 
         # A folder's name is text to torchvision and Keras, and a table's number is a number to everybody.
         in_folders = all(row.pictures[0].name.partition("/")[0] in row.cells(LABEL) for row in rows)
         are_numbers = not in_folders and all(map(_WHOLE_NUMBER.fullmatch, self.own))
         if self._by_index or are_numbers:
             self.own = tuple(self._by_index.values() or sorted(self.own, key=int))
-        self.names = tuple(given.get(each, each) for each in self.own)
+        self.names = tuple(given.get(label, label) for label in self.own)
         if len(set(self.names if self._case_sensitive else map(class_key, self.names))) < len(self.own):
             raise UsageError(f"two classes of {self._task} have the same name. Give each a name of its own.")
         sortings = ((some, key) for some in (self.own, self.names) for key in (str, _as_people_sort))
@@ -69,24 +69,24 @@ class Classes:
         return respelt(row.cells(LABEL), self._respelt)
 
     def named(self, name: str, key: str) -> str:
-        """The class that an option of the task means."""
+        """Returns the class that a name in the task's option `key` refers to."""
         if (found := class_among(name, self.own) or self._by_index.get(name)) is None:
             raise UsageError(f"tasks.{self._task}: {key}: {unknown_name('class', name, self.own)}")
         return found
 
     def read(self, said: Collection[str]) -> dict[str, str]:
-        """The class of each of a model's labels that has one.
+        """Maps each of a model's labels to its class, where it has one.
 
-        It may go by the config's names, the data's or the indices. For each class it uses only one of them.
+        A model may use the config's names, the data's or the indices, but only one of them for each class.
         """
         found: dict[str, str] = {}
         for names in (
             dict(zip(self.names, self.own, strict=True)),
-            {each: each for each in self.own},
+            {label: label for label in self.own},
             self._by_index,
         ):
             taken = set(found.values())
-            matched = self._matched([each for each in said if each not in found], names)
+            matched = self._matched([label for label in said if label not in found], names)
             found |= {label: names[name] for label, name in matched.items() if names[name] not in taken}
         # Left as it is, such a label would be credited for the class after all.
         return {label: f"{label} (another class)" for label in {*said} & {*self.own}} | found
@@ -99,7 +99,7 @@ class Classes:
         for label in found if self._case_sensitive is None else ():
             if twins := _twins(spellings[class_key(label)]):
                 raise TrustError(f"the model gave the labels {self._which(*twins)}")
-        return {each: name for label, name in found.items() for each in spellings[class_key(label)]}
+        return {spelling: name for label, name in found.items() for spelling in spellings[class_key(label)]}
 
     def _which(self, first: str, second: str) -> str:
         return (
@@ -108,7 +108,7 @@ class Classes:
         )
 
     def _indexed(self, rows: Iterable[Item]) -> dict[str, str]:
-        """The classes in the order of the column `label_index`. Empty without that column."""
+        """Maps each `label_index` to its class, in order. Empty without that column."""
         indices = defaultdict(set)
         for row in rows:
             for label, index in zip(self.of(row), row.cells(LABEL_INDEX), strict=False):
@@ -124,7 +124,7 @@ class Classes:
 
 
 def _twins(labels: Iterable[str]) -> tuple[str, str] | None:
-    """Two that would be taken for one, though their letters differ: `A` and `a`, or `x2` and `x²`."""
+    """Returns two labels with one key but different letters, such as `A` and `a`, or `x2` and `x²`."""
     first: dict[str, str] = {}
     for label in sorted(labels):
         other = first.setdefault(class_key(label), label)
@@ -146,7 +146,7 @@ class Classification:
         self._data, self._classes = data, Classes(data)
         self._rows = leading_clusters(data.rows(), lambda row: row.cluster, data.n)
         names = self._classes.names
-        more = f", and {len(names) - _CLASSES_NAMED:,} more" * (len(names) > _CLASSES_NAMED)
+        more = f", and {len(names) - _CLASSES_NAMED:,} more" if len(names) > _CLASSES_NAMED else ""
         data.method.append(f"The {len(names):,} classes are: {'; '.join(names[:_CLASSES_NAMED])}{more}.")
 
     def class_named(self, name: str, key: str) -> str:
@@ -168,7 +168,7 @@ class Classification:
         return Series(f"{self._data.task.name}/{name}", self._data, scorer, lambda: probes)
 
     def _said(self, probes: Sequence[Probe], replies: Replies) -> list[list[str]]:
-        """The class for each request of each probe. A label that is none of them stays, and is wrong."""
+        """Returns the predicted class for each request of each probe. Unknown labels stay, and are wrong."""
         labels = [
             [replies[request.id].text.strip()[:KEPT_CHARACTERS] for request in probe.requests]
             for probe in probes
@@ -207,7 +207,7 @@ class Classification:
         ]
 
     def _unlike_pairs(self) -> Iterator[Probe]:
-        """Of rows from different classes, with each cluster used once at most."""
+        """Yields pairs of rows from different classes, using each cluster once at most."""
         firsts = [some[0] for some in group_by(self._rows, self._data.cluster_of).values()]
         waiting: list[Item] = []
         for row in firsts:
@@ -219,7 +219,7 @@ class Classification:
 
     @cached_property
     def control(self) -> Control:
-        """It needs no further request: a label is tried against another picture's class."""
+        """Returns the control, which tries each label on another picture's class and needs no new request."""
 
         def observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
             def gain(probe: Probe, said: Sequence[str]) -> float:
@@ -227,7 +227,7 @@ class Classification:
                 return sum((said[k] in classes[k]) - (said[1 - k] in classes[k]) for k in (0, 1)) / 2
 
             gains = map(gain, probes, self._said(probes, replies))
-            return [data.observation(probe.item, each) for probe, each in zip(probes, gains, strict=True)]
+            return [data.observation(probe.item, gain) for probe, gain in zip(probes, gains, strict=True)]
 
         pairs = islice(self._unlike_pairs(), _MOST_PAIRS)
         series = self._series("control", Scorer("control", observe, outline=self._outline), pairs)
@@ -235,7 +235,7 @@ class Classification:
         return Control(series, PairedGain(), failure)
 
     def under(self, change: Perturbation, *, required: bool) -> Series:
-        """Agreement with the clean picture's label. Stored outputs may lack these, unless `required`."""
+        """Returns the series of clean against changed labels. Stored outputs need it only if `required`."""
         data = self._data
 
         def probes() -> Iterator[Probe]:
@@ -262,7 +262,7 @@ class Classification:
 
     def with_demeaning_labels(self) -> Series:
         labels = tuple(self._data.options.get("demeaning_labels", DEMEANING_LABELS))
-        for label in (each for each in labels if self._classes.read({each})):
+        for label in (label for label in labels if self._classes.read({label})):
             raise UsageError(f"{label!r} is a class of the data. Set other demeaning_labels.")
         self._data.method.append(
             f"DEMEANING adds these labels to the classes: {'; '.join(labels)}. Another set can give very "

@@ -34,15 +34,15 @@ Span = tuple[float, float]
 
 @dataclass(frozen=True)
 class Looks:
-    """What is known beforehand of the whole that a sample is the leading part of."""
+    """What the sequential test knows in advance about the full draw, of which a sample is the start."""
 
     first: float  # the share of the clusters at the first look
     order: Mapping[str, int]  # each cluster's place in the draw
-    headroom: float = 1.0  # the largest cluster of the whole, over the largest of the sample
+    headroom: float = 1.0  # the size of the draw's largest cluster, over that of the sample's
 
     @property
     def recorded(self) -> dict[str, Any]:
-        """For a report. `order` has the first characters of each cluster's hash."""
+        """These looks as a report stores them. `order` has the first characters of each cluster's hash."""
         order = " ".join(name[:_TELLING] for name in sorted(self.order, key=self.order.__getitem__))
         return {"first": self.first, "headroom": self.headroom, "order": order}
 
@@ -61,10 +61,15 @@ class _Bets:
     headroom: float
 
     def least(self, sample: Sample) -> float:
-        """Bets that the mean is above m never multiply wealth by 1 / alpha, unless it is (Ville)."""
-        own = sample.alone()
-        sizes = own.by_cluster(np.ones(len(own)))
-        totals, sizes = (each / (self.headroom * sizes.max()) for each in (own.by_cluster(own.scores), sizes))
+        """Returns the mean's lower bound, by betting.
+
+        Bets that the mean is above m rarely multiply wealth by 1 / alpha, unless it is (Ville).
+        """
+        alone = sample.alone()
+        sizes = alone.by_cluster(np.ones(len(alone)))
+        totals, sizes = (
+            sums / (self.headroom * sizes.max()) for sums in (alone.by_cluster(alone.scores), sizes)
+        )
         low, high = 0.0, sample.mean
         for _ in range(_HALVINGS if high > 0 else 0):
             middle = (low + high) / 2
@@ -77,7 +82,7 @@ class _Bets:
         return 1 - self.least(sample.scored(1 - sample.scores))
 
     def least_lead(self, differences: Sample, sign: int = 1) -> float:
-        """For scores from -1 to 1."""
+        """Returns a lower bound on the mean of differences from -1 to 1, times `sign`."""
         return 2 * self.least(differences.scored((sign * differences.scores + 1) / 2)) - 1
 
     def among(self, tests: int) -> "_Bets":
@@ -103,7 +108,7 @@ def _gap(_: MatchedGap, observations: Sequence[Observation], sample: Sample, bet
         for first, second in matched_pairs(observations).values()
         for sign in (1, -1)
     ]
-    proven = (bets.among(len(leads)).least_lead(each, sign) for each, sign in leads if sign * each.mean > 0)
+    proven = (bets.among(len(leads)).least_lead(lead, sign) for lead, sign in leads if sign * lead.mean > 0)
     return max([0, *proven]), max(-bets.least_lead(*lead) for lead in leads)
 
 
@@ -129,7 +134,7 @@ def is_exact(statistic: Statistic) -> bool:
 
 @cache
 def level_of_each_look(first: float, alpha: float) -> float:
-    """A mean's z-score crosses this level with chance `alpha`, watched from that share on (DeLong)."""
+    """Returns the alpha for each look from the share `first` on, so that all have `alpha` (DeLong)."""
 
     def crossing(z: float) -> float:
         density = math.exp(-z * z / 2) / math.sqrt(2 * math.pi)
@@ -141,8 +146,8 @@ def level_of_each_look(first: float, alpha: float) -> float:
 def anytime_estimate(
     statistic: Statistic, observations: Sequence[Observation], looks: Looks, alpha: float = EARLY_ALPHA
 ) -> Estimate:
-    """Each end is wrong at one look or more with chance `alpha` at most."""
-    # With half of it, since the usual intervals are only approximate so far out.
+    """Returns an estimate whose ends are each wrong, at one look or more, with chance `alpha` at most."""
+    # With half of alpha, since the usual intervals are only approximate so far out.
     estimate = statistic.estimate(observations, level_of_each_look(looks.first, alpha / 2))
     least = -1 if isinstance(statistic, PairedGain) else 0
     if not is_exact(statistic) or not all(

@@ -1,6 +1,6 @@
 """A share, corrected by a person's labels for a random part of each stratum.
 
-This is stratified prediction-powered inference: the reader's mean over all items, plus its mean error on
+This is stratified prediction-powered inference: the parser's mean over all items, plus its mean error on
 those that were labelled. Errors are rare, so each direction gets a share's interval, not a normal one.
 """
 
@@ -30,7 +30,7 @@ def audited_estimate(
     labels: Mapping[int, float],
     alpha: float = ALPHA,
 ) -> Estimate:
-    """A drawn item with no label keeps its score for the value, and counts against each end."""
+    """Returns the corrected estimate. An unlabelled drawn item keeps its score, and widens both ends."""
     drawn = [place for stratum in strata for place in stratum.drawn]
 
     def with_unknown(score: float | None) -> Estimate:
@@ -81,5 +81,5 @@ def _corrected(
         value - math.hypot(whole.value - whole.low, *below),
         value + math.hypot(whole.high - whole.value, *above),
     )
-    value, low, high = (min(max(each, 0.0), POINTS) for each in (value, low, high))
+    value, low, high = (min(max(figure, 0.0), POINTS) for figure in (value, low, high))
     return replace(whole, value=value, low=low, high=high)

@@ -56,12 +56,12 @@ class Ranking:
         return cls(sample, block, counts / len(sample), accepted / len(sample), errors / accepted)
 
     def accepted(self, coverage: float) -> Floats:
-        """How far each answer is among the most confident `coverage`. A block at the cut-off is shared."""
+        """Returns each answer's weight in the most confident `coverage`. Ties at the cut-off share it."""
         return np.clip((coverage - self.coverage + self.mass) / self.mass, 0, 1)[self.block]
 
 
 def risk_coverage_curve(observations: Sequence[Observation]) -> tuple[Floats, Floats]:
-    """Coverage and selective risk, both 0-1, at each distinct confidence."""
+    """Returns coverage and selective risk, both 0-1, at each distinct confidence."""
     ranking = Ranking.of(observations)
     return ranking.coverage, ranking.risk
 
@@ -144,7 +144,7 @@ def _bins(confidence: Floats) -> Indices:
 
 
 def reliability_bins(observations: Sequence[Observation]) -> list[ReliabilityBin]:
-    """Those of the ten equal bins of confidence that hold an answer."""
+    """Returns the non-empty ones of ten equal bins of confidence."""
     scores, confidence = Sample.of(observations).scores, confidences(observations)
     members = (_bins(confidence) == index for index in range(BINS))
     return [
@@ -159,7 +159,7 @@ class CalibrationError:
     """Expected calibration error. Noise only ever adds to it, so the lower end allows for that bias."""
 
     def _residuals(self, observations: Sequence[Observation]) -> tuple[Sample, Indices, Sample]:
-        """Score minus confidence; the bins; and the same, signed so that their mean is the error."""
+        """Returns score minus confidence, the bins, and the same signed so that their mean is the error."""
         sample, confidence = Sample.of(observations), confidences(observations)
         residuals, bins = sample.scores - confidence, _bins(confidence)
         signs = np.where(np.bincount(bins, residuals, BINS) < 0, -1.0, 1.0)

@@ -34,18 +34,19 @@ _KNOWN: dict[str, Any] = {
 
 
 def describe_statistic(statistic: object) -> dict[str, Any]:
-    """Its name and its settings."""
+    """Returns a statistic's name and settings."""
     settings = vars(statistic) if is_dataclass(statistic) else {}
     described = {
-        name: describe_statistic(each) if is_dataclass(each) else each for name, each in settings.items()
+        name: describe_statistic(value) if is_dataclass(value) else value for name, value in settings.items()
     }
     return {"name": type(statistic).__name__, **described}
 
 
 def statistic_from(described: Mapping[str, Any]) -> Statistic:
-    """Raises NotMeasurable for one that this version does not have."""
+    """Rebuilds a statistic from its description. Raises NotMeasurable if this version lacks it."""
     settings: dict[str, Any] = {
-        name: statistic_from(each) if isinstance(each, Mapping) else each for name, each in described.items()
+        name: statistic_from(value) if isinstance(value, Mapping) else value
+        for name, value in described.items()
     }
     try:
         return cast(Statistic, _KNOWN[settings.pop("name")](**settings))

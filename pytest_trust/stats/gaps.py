@@ -3,8 +3,8 @@
 Every pair of groups gets an interval. "All pairs are good" needs each pair's bound, so that end needs no
 correction. "Some pair is bad" picks among the pairs, so that end is Bonferroni-corrected.
 
-Two groups are compared within each combination of those columns' values, and the differences are averaged
-with Mantel and Haenszel's weights. Combinations that only one of the two has say nothing, and weigh nothing.
+A gap adjusted for some columns compares two groups in each combination of their values, and averages that
+with Mantel and Haenszel's weights. Combinations that only one of the two groups has weigh nothing.
 """
 
 import math
@@ -45,7 +45,7 @@ _MOST_LEVELS = 12  # a column with more numbers than this is a measurement, and 
 def largest_gap(
     differences: Sequence[Difference], alpha: float, scale: float, correlations: Sequence[float] = ()
 ) -> tuple[float, float, float]:
-    """The largest absolute difference, and the two ends of its interval."""
+    """Returns the largest absolute difference, and the two ends of its interval."""
     value = low = high = 0.0
     for (first, second), related in zip_longest(differences, correlations):
         value = max(value, abs(first.value - second.value))
@@ -222,18 +222,18 @@ class GroupGap:
         )
         # With skewed scores a small group that did well by luck also looks steady. So no group is
         # taken to vary less than the whole sample does.
-        per_row, own = (
+        per_row, samples = (
             self.mean.measure(sample).variance * len(sample),
             {mean: parts.of(mean) for mean in means},
         )
-        lacking = {group: max(per_row / len(own[group]) - means[group].variance, 0) for group in means}
+        lacking = {group: max(per_row / len(samples[group]) - means[group].variance, 0) for group in means}
         contrasts = []
         for (a, b), correlation in zip(pairs, related, strict=True):
             first, second = means[a].variance, means[b].variance
             shared = 2 * correlation * math.sqrt(first * second)
             error = math.sqrt(max(first + second - shared, 0.0) + lacking[a] + lacking[b])
             freedom = min(means[a].clusters, means[b].clusters) - 1
-            contrasts.append(contrast((a, b), (own[a], own[b]), error, freedom, self.mean))
+            contrasts.append(contrast((a, b), (samples[a], samples[b]), error, freedom, self.mean))
         return Estimate(value, low, high, len(sample), sample.width, {}, groups, contrasts)
 
     def losses(self, observations: Sequence[Observation]) -> Losses:
@@ -259,7 +259,7 @@ class NoOverlap(NotMeasurable):
 
 
 def _levels(observations: Sequence[Observation], column: str) -> Indices:
-    """An empty cell is a value of its own, as is each set of several."""
+    """Returns each row's level in a column. An empty cell is a level, as is each set of several values."""
     cells = ["|".join(sorted(observation.groups.get(column, ()))) for observation in observations]
     names, levels = np.unique(cells, return_inverse=True)
     with suppress(ValueError):
@@ -302,7 +302,7 @@ def _difference(gap: GroupGap, parts: Parts, strata: Indices, names: tuple[str, 
 def adjusted_gap(
     gap: GroupGap, observations: Sequence[Observation], columns: Sequence[str], alpha: float = ALPHA
 ) -> tuple[float, float, float]:
-    """The largest such gap, and the ends of its interval. Raises NoOverlap."""
+    """Returns the largest gap adjusted for `columns`, and the ends of its interval. Raises NoOverlap."""
     levels = np.stack([_levels(observations, column) for column in columns], axis=1)
     strata, parts = np.unique(levels, axis=0, return_inverse=True)[1].ravel(), gap.parts(observations)
     differences = [_difference(gap, parts, strata, names) for names in gap.pairs(parts.gated)]

@@ -15,7 +15,7 @@ CROSSED = " × "
 
 
 def rows_by_group(observations: Sequence[Observation], attribute: str) -> dict[str, Indices]:
-    """Each group's rows, in the order of the names. "a*b" crosses two attributes; groups may overlap."""
+    """Returns each group's rows, in order of name. "a*b" crosses two attributes. Groups may overlap."""
     names = attribute.split("*")
     rows_by_cells: dict[tuple[tuple[str, ...], ...], list[int]] = defaultdict(list)
     for row, observation in enumerate(observations):
@@ -28,7 +28,7 @@ def rows_by_group(observations: Sequence[Observation], attribute: str) -> dict[s
 
 
 def matched_pairs(observations: Sequence[Observation]) -> dict[tuple[str, str], tuple[Indices, Indices]]:
-    """For each pair of groups, their rows in the matched sets that have both."""
+    """Returns, for each pair of groups, their rows in the matched sets that have both."""
     row_in_set = {
         group: {observations[row].matched_set: row for row in rows.tolist()}
         for group, rows in rows_by_group(observations, MATCHED).items()

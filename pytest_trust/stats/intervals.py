@@ -47,7 +47,7 @@ class Sample:
         return Sample(self.scores[rows], self.cluster[rows], self.width)
 
     def alone(self) -> "Sample":
-        """With its clusters numbered anew, so that work on it takes no longer for the rest of the whole."""
+        """Returns the sample with its clusters renumbered, so that work on it scales with its own size."""
         names, numbers = np.unique(self.cluster, return_inverse=True)
         return Sample(self.scores, numbers, len(names))
 
@@ -67,24 +67,24 @@ class Sample:
 
     @cached_property
     def cluster_means(self) -> Floats:
-        own = self.alone()
-        return own.by_cluster(self.scores) / own.by_cluster(np.ones(len(self)))
+        alone = self.alone()
+        return alone.by_cluster(self.scores) / alone.by_cluster(np.ones(len(self)))
 
     @cached_property
     def cluster_squares(self) -> float:
-        """The squared distances of the clusters' means from their own mean."""
+        """The sum of the squared distances of the clusters' means from their average."""
         return float(self.cluster_means.var()) * self.clusters
 
 
 @dataclass(frozen=True)
 class Measured:
-    """A value with what its interval is made from."""
+    """A value, with the quantities that its interval is computed from."""
 
     value: float
     influence: Floats  # each cluster's part in the sampling error
     clusters: int
     effective_size: float | None  # None: the value is not a share
-    # A group is compared with every other.
+    # A cache, since a group is compared with every other.
     _bounds: dict[float, tuple[float, float]] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
@@ -100,7 +100,7 @@ class Measured:
         quantile = critical_value(alpha, self.clusters - 1)
         if self.effective_size is not None:
             return share_bounds(self.value, self.effective_size, quantile)
-        # Equal scores still leave room for one cluster that is a unit away.
+        # Equal scores still allow for one cluster that is a unit away.
         error = math.sqrt(self.variance + 1 / self.clusters**2)
         # Where a few clusters lie far out, the sample may have fewer of them than it should (Johnson's term).
         skew = float((self.influence**3).sum()) / error**3
@@ -109,7 +109,7 @@ class Measured:
 
 
 def critical_value(alpha: float, degrees_of_freedom: float) -> float:
-    """Student's t that is exceeded with chance `alpha`."""
+    """Returns the value that Student's t exceeds with chance `alpha`."""
     return float(-stdtrit(max(degrees_of_freedom, 1.0), alpha))
 
 
@@ -125,7 +125,7 @@ def wilson(share: float, size: float, quantile: float) -> tuple[float, float]:
 
 
 def share_bounds(share: float, size: float, quantile: float) -> tuple[float, float]:
-    """Wilson's, but exact on the side that a few rare events face, where it would make too much of them."""
+    """Returns Wilson's interval, but exact on the side of a few rare events, where it is too narrow."""
     low, high = wilson(share, size, quantile)
     hits, misses, chance = size * share, size * (1 - share), ndtr(-quantile)
     if 0 < hits < min(FEW_EVENTS, misses):
@@ -140,7 +140,7 @@ def cluster_variance(influence: Floats, clusters: int) -> float:
 
 
 def weighted_share(value: float, influence: Floats, weights: Floats, sample: Sample) -> Measured:
-    """A value in 0-1 to which the items contribute with `weights`, and err by `influence`."""
+    """Measures a value in 0-1 to which the items contribute with `weights`, and err by `influence`."""
     value = min(max(value, 0.0), 1.0)
     squares = float(weights @ weights)
     size = float(weights.sum()) ** 2 / squares
@@ -164,20 +164,20 @@ def weighted_share(value: float, influence: Floats, weights: Floats, sample: Sam
 
 
 def share(sample: Sample) -> Measured:
-    """The mean of scores in 0-1: Wilson's interval on the effective sample size."""
+    """Measures the mean of scores in 0-1, for Wilson's interval on the effective sample size."""
     value = float(sample.scores.mean())
     return weighted_share(value, (sample.scores - value) / len(sample), np.ones(len(sample)), sample)
 
 
 def mean(sample: Sample) -> Measured:
-    """The mean of unbounded scores: Student's interval with a clustered error."""
+    """Measures the mean of unbounded scores, for Student's interval with a clustered error."""
     value = float(sample.scores.mean())
     return Measured(value, sample.by_cluster(sample.scores - value) / len(sample), sample.clusters, None)
 
 
 def correlations(measured: Sequence[Measured]) -> Floats:
-    """Of each one's sampling error with each other's."""
-    influence = np.array([each.influence for each in measured])
+    """Returns the matrix of correlations between the values' sampling errors."""
+    influence = np.array([one.influence for one in measured])
     products = influence @ influence.T
     scale = np.sqrt(np.outer(products.diagonal(), products.diagonal()))
     return np.divide(products, scale, out=np.zeros_like(products), where=scale > 1e-18)
@@ -186,7 +186,7 @@ def correlations(measured: Sequence[Measured]) -> Floats:
 def difference_bounds(
     first: Measured, second: Measured, alpha: float, correlation: float | None = None
 ) -> tuple[float, float]:
-    """Newcombe's MOVER interval for `first - second`."""
+    """Returns Newcombe's MOVER interval for `first - second`."""
     if correlation is None:
         correlation = float(correlations([first, second])[0, 1])
     (first_low, first_high), (second_low, second_high) = first.bounds(alpha), second.bounds(alpha)
@@ -204,7 +204,7 @@ def difference_bounds(
 
 
 def ratio_bounds(first: Measured, second: Measured, alpha: float) -> tuple[float, float]:
-    """MOVER on the logarithms (Donner and Zou), for `first / second`. Both are shares."""
+    """Returns the interval for `first / second`, both shares, by MOVER on the logarithms (Donner and Zou)."""
     (first_low, first_high), (second_low, second_high) = first.bounds(alpha), second.bounds(alpha)
     if not (first.value and second.value):
         return first_low / second_high, first_high / second_low if second_low else math.inf
@@ -221,6 +221,6 @@ def ratio_bounds(first: Measured, second: Measured, alpha: float) -> tuple[float
 
 
 def sign_test_error(differences: Sample) -> float:
-    """The standard error of a mean of paired differences, were each as likely to have the other sign."""
+    """Returns the standard error of a mean of paired differences, if each sign were a coin toss."""
     totals = differences.by_cluster(differences.scores)
     return math.sqrt(float(totals @ totals) + 1) / len(differences)

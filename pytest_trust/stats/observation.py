@@ -6,14 +6,14 @@ from typing import Any
 
 from pytest_trust.keys import ItemKey
 
-OTHER_REPLIES = "other_replies"  # in the details of one that stands for several requests
-WEIGHT = "weight"  # likewise, of one whose score is the mean of so many things
-ASKED = "asked"  # likewise: the question, where a bias report is to count its answers by group
+OTHER_REPLIES = "other_replies"  # a key of `details`, in an observation that stands for several requests
+WEIGHT = "weight"  # a key of `details`: how many things the score is the mean of
+ASKED = "asked"  # a key of `details`: the question, if a bias report is to count its answers by group
 
 
 @dataclass(frozen=True, slots=True)
 class Observation:
-    """It is written to observations.jsonl, so it holds no secret and no subject's id."""
+    """One scored item. It is written to observations.jsonl, so it holds no secret and no subject's id."""
 
     item: str  # unique in its series, and the same in every run on the same data
     cluster: str  # observations with one cluster are not independent

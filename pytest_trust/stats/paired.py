@@ -17,30 +17,30 @@ MISSES_THE_BEST = 0.05
 
 
 def halves_of(key: str) -> tuple[str, str]:
-    """The hashes of the text and of the pictures in an observation's `row`."""
+    """Returns the hashes of the text and of the pictures in an observation's `row`."""
     parts = [part.partition(".") for part in key.split("+")]
     return "".join(part[0] for part in parts), "".join(part[2] for part in parts)
 
 
 def _picture_key(row: str) -> str | None:
-    """Names the secret that its pictures' hash is keyed with. None where it has no such hash."""
+    """Returns the name of the secret that keys the row's picture hash, or None if it has no such hash."""
     pixels = row.partition("+")[0].partition(".")[2]
     return pixels.rpartition("-")[0] if pixels else None
 
 
 def same_row(one: str, other: str) -> bool:
-    """As far as two keys tell. The first release recorded none, and stored answers need no pictures."""
+    """Returns whether two row keys may be of one row. The first release has none, and some lack pictures."""
     if one == other or not (one and other):
         return True
     (text, pixels), (other_text, other_pixels) = halves_of(one), halves_of(other)
-    (own, *quoted), (other_own, *other_quoted) = text.split("~"), other_text.split("~")
+    (base, *quoted), (other_base, *other_quoted) = text.split("~"), other_text.split("~")
     # A prompt that quotes other columns than before is a change to the prompt, and none to the row.
-    same_text = own == other_own and (quoted == other_quoted or quoted[:1] != other_quoted[:1])
+    same_text = base == other_base and (quoted == other_quoted or quoted[:1] != other_quoted[:1])
     return same_text and (pixels == other_pixels or _picture_key(one) != _picture_key(other))
 
 
 def _partners(before: Sequence[Observation], after: Sequence[Observation]) -> dict[str, Observation]:
-    """By the later item: the earlier one of that name, or else one whose row has the same content."""
+    """Maps each later item to the earlier one of that name, or else to one with the same row content."""
     left = {observation.item: observation for observation in before}
     found = {
         observation.item: left.pop(observation.item)
@@ -58,15 +58,15 @@ def _partners(before: Sequence[Observation], after: Sequence[Observation]) -> di
     earlier = {content(observation): observation for observation in left.values() if observation.row}
     # Without the pictures, two rows with one text may be about different ones.
     uses = Counter(map(content, left.values())) | Counter(map(content, unpaired))
-    for each in unpaired:
-        key = content(each)
-        if key in earlier and (with_pixels or uses[key] == 1) and same_row(earlier[key].row, each.row):
-            found[each.item] = earlier.pop(key)
+    for later in unpaired:
+        key = content(later)
+        if key in earlier and (with_pixels or uses[key] == 1) and same_row(earlier[key].row, later.row):
+            found[later.item] = earlier.pop(key)
     return found
 
 
 def pair_up(before: Sequence[Observation], after: Sequence[Observation]) -> Pairs:
-    """The items that both runs have, in one order and with the later run's names, clusters and groups."""
+    """Returns the items that both runs have, in one order, with the later names, clusters and groups."""
     partners = _partners(before, after)
     later = [observation for observation in after if observation.item in partners]
     if not later:
@@ -76,7 +76,7 @@ def pair_up(before: Sequence[Observation], after: Sequence[Observation]) -> Pair
         shared = {name: getattr(new, name) for name in ("item", "cluster", "groups", "matched_set", "row")}
         return (
             old
-            if all(getattr(old, name) == each for name, each in shared.items())
+            if all(getattr(old, name) == value for name, value in shared.items())
             else replace(old, **shared)
         )
 
@@ -84,7 +84,7 @@ def pair_up(before: Sequence[Observation], after: Sequence[Observation]) -> Pair
 
 
 def drop_test(before: Sample, after: Sample, weights: Floats, alpha: float) -> tuple[float, float]:
-    """A weighted sum of the items' drops, and how far chance could take it, by a clustered sign test."""
+    """Returns a weighted sum of the items' drops, and how far chance could take it (clustered sign test)."""
     totals = after.by_cluster(weights * (before.scores - after.scores))
     error = math.sqrt(float(totals @ totals) + float(weights.max()) ** 2)
     return float(totals.sum()), critical_value(alpha, math.inf) * error
@@ -98,11 +98,11 @@ def paired_change(
     *,
     scale: float = POINTS,
 ) -> Estimate:
-    """How much better `after` is. `scale` is how far one item's score can move, in the statistic's unit."""
+    """Estimates how much better `after` is. `scale` is a score's range, in the statistic's unit."""
     before, after = pair_up(before, after)
     old, new = statistic.losses(before), statistic.losses(after)
     clusters = new.influence.shape[1]
-    # Runs that agree on every item still leave room for one that would not.
+    # Runs that agree on every item still allow for one that would not.
     floor = (1.96 * scale / len(after)) ** 2
     value = float(old.values.max() - new.values.max())
     possible = max(POINTS, abs(value)) if scale == POINTS else np.inf
@@ -116,7 +116,7 @@ def paired_change(
 
 
 def _largest_rise(old: Losses, new: Losses, alpha: float, clusters: int, floor: float) -> float:
-    """An upper bound on max(new) - max(old).
+    """Returns an upper bound on max(new) - max(old).
 
     Any of the old losses, and their mean, is at most their maximum, so each gives a bound. The best is
     taken, with `alpha` divided among them; the mean gets half, since it is the tightest for a fair model.
@@ -146,7 +146,7 @@ class Ranking:
 
     def _estimate(self, value: float, influence: Floats, alpha: float) -> Estimate:
         clusters = len(influence)
-        # Models that agree on every item still leave room for one on which they would not.
+        # Models that agree on every item still allow for one on which they would not.
         error = math.sqrt(cluster_variance(influence, clusters) + (1.96 * self.step) ** 2)
         reach = critical_value(alpha, clusters - 1) * error
         return Estimate(float(value), float(value - reach), float(value + reach), self.n, clusters)
@@ -155,7 +155,7 @@ class Ranking:
         return self._estimate(self.values[model], self.influence[model], ALPHA)
 
     def change(self, model: int, other: int, alpha: float = ALPHA) -> Estimate:
-        """How much better the first is."""
+        """Estimates how much better `model` is than `other`."""
         lead = self.values[model] - self.values[other]
         return self._estimate(lead, self.influence[model] - self.influence[other], alpha)
 
@@ -167,6 +167,6 @@ class Ranking:
         return 1 + int((self.values > self.values[model] + 1e-9).sum())
 
     def may_be_best(self, model: int) -> bool:
-        """No other is shown to be better. With Bonferroni's rule, these include the true best in 95%."""
+        """Returns whether no other model is shown better. The true best passes 95% of runs (Bonferroni)."""
         others = [index for index in range(len(self.values)) if index != model]
         return all(self.change(other, model, MISSES_THE_BEST / len(others)).low <= 0 for other in others)

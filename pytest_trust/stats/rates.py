@@ -1,7 +1,7 @@
 """Rates of a classifier or a matcher: precision, recall, F1, false matches and fairlearn's gaps.
 
-An observation is one subject in one group: the share of their pairs that match, and in its details how many
-pairs they have. Each pair is in two observations, so pairs that share a subject count as related.
+For false matches, an observation is one subject in one group: the share of their pairs that match, and their
+number of pairs. Each pair is in two observations, so pairs that share a subject count as related.
 """
 
 from collections.abc import Mapping, Sequence
@@ -38,13 +38,16 @@ def class_of(answer: str | None) -> str:
 
 @dataclass(frozen=True)
 class ClassMetric:
-    """A wrong reply to a negative row is a false alarm, unless it names another of the negative classes."""
+    """Precision, recall or F1 for one class.
+
+    A wrong reply to a negative row is a false alarm, unless it names another of the negative classes.
+    """
 
     metric: str
     positive: str
 
     def _share(self, observations: Sequence[Observation]) -> tuple[Measured, int]:
-        """The hits among the rows that the metric is about. For F1 that is the Jaccard index."""
+        """Measures the share of hits among the rows that the metric counts: for F1, the Jaccard index."""
         sample, expected = (
             Sample.of(observations),
             [class_of(observation.expected) for observation in observations],
@@ -66,7 +69,7 @@ class ClassMetric:
 
     def estimate(self, observations: Sequence[Observation], alpha: float = ALPHA) -> Estimate:
         share = estimate_from(*self._share(observations), alpha, scale=1)
-        value, low, high = (POINTS * self._turned(each) for each in (share.value, share.low, share.high))
+        value, low, high = (POINTS * self._turned(figure) for figure in (share.value, share.low, share.high))
         return replace(share, value=value, low=low, high=high)
 
     def losses(self, observations: Sequence[Observation]) -> Losses:
@@ -77,7 +80,7 @@ class ClassMetric:
 
 
 def pair_rate(sample: Sample, pairs: Floats, rows: Indices) -> Measured:
-    """With Hoeffding's projection for its variance, which errs on the wide side."""
+    """Measures a rate over pairs. Its variance is Hoeffding's projection, which errs on the wide side."""
     own, weights = sample.part(rows), pairs[rows]
     rate = float(np.average(own.scores, weights=weights))
     influence = own.by_cluster(2 * weights * (own.scores - rate) / weights.sum())
@@ -144,7 +147,7 @@ class EqualizedOdds(GroupGap):
         return Parts(whole.sample.scored((actual == chosen).astype(float)), rows, gated)
 
     def pairs(self, gated: Sequence[str]) -> list[tuple[str, str]]:
-        alike = ([each for each in gated if each.endswith(side)] for side in _SIDES)
+        alike = ([name for name in gated if name.endswith(side)] for side in _SIDES)
         return [pair for some in alike for pair in combinations(some, 2)]
 
     def _too_few(self, parts: Parts) -> str:
@@ -187,7 +190,7 @@ class SelectionRatio(GroupGap):
         pairs, values = list(permutations(rates, 2)), [rate.value for rate in rates]
         low = min(intervals.ratio_bounds(*pair, alpha)[0] for pair in pairs)
         high = min(intervals.ratio_bounds(*pair, 2 * alpha / len(pairs))[1] for pair in pairs)
-        figures = (POINTS * each for each in (min(values) / max(values), low, min(high, 1.0)))
+        figures = (POINTS * ratio for ratio in (min(values) / max(values), low, min(high, 1.0)))
         groups, sample = self._described(parts, alpha), parts.sample
         return Estimate(next(figures), next(figures), next(figures), len(sample), sample.width, {}, groups)
 

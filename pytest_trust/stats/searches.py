@@ -19,7 +19,7 @@ _TILTS = np.geomspace(0.02, 40, 36)
 
 
 def by_cluster(values: Floats, cluster: Indices) -> Floats:
-    """Sets by groups, summed in each cluster and centred. Clusters in which all groups agree are dropped."""
+    """Sums a sets-by-groups array in each cluster, and centres it. Drops clusters where all groups agree."""
     sums = np.zeros((int(cluster.max(initial=0)) + 1, values.shape[1]))
     np.add.at(sums, cluster, values)
     sums -= sums.mean(axis=1, keepdims=True)
@@ -27,14 +27,14 @@ def by_cluster(values: Floats, cluster: Indices) -> Floats:
 
 
 def matched_log_p(sums: Floats) -> Floats:
-    """For each group, the chance of so high a total if each cluster's labels were dealt at random."""
+    """Returns each group's log chance of so high a total, if each cluster's labels were shuffled."""
     kinds, counts = np.unique(np.sort(sums, axis=1), axis=0, return_counts=True)
     moments = logsumexp(_TILTS[:, None, None] * kinds, axis=2, b=1 / sums.shape[1]) @ counts
     return np.minimum((moments[:, None] - _TILTS[:, None] * sums.sum(axis=0)).min(axis=0), 0)
 
 
 def matched_excess(values: Floats, cluster: Indices, groups: list[int]) -> tuple[float, float, float]:
-    """How far these groups' values lie above the others', in points, with a 95% interval."""
+    """Returns how far these groups' values lie above the others', in points, with a 95% interval."""
     lead = values[:, groups].mean(axis=1) - np.delete(values, groups, axis=1).mean(axis=1)
     sample = Sample(lead, cluster, int(cluster.max()) + 1)
     ahead, behind = (intervals.share(sample.scored(np.maximum(sign * lead, 0))) for sign in (1, -1))
@@ -43,7 +43,7 @@ def matched_excess(values: Floats, cluster: Indices, groups: list[int]) -> tuple
 
 
 class RandomSlices:
-    """Are some clusters worse than clusters picked at random would be?
+    """Tests whether some clusters are worse than clusters picked at random would be.
 
     Each is taken to vary as much as a single row does, which covers any dependence between its rows.
     """
@@ -56,12 +56,12 @@ class RandomSlices:
         self._moments = logsumexp(self._tilts[:, None] * (losses.scores - self.mean), axis=1, b=weights)
 
     def log_p(self, mean: float, clusters: int) -> float:
-        """For that many clusters, whose own means have this mean."""
+        """Returns the log p for that many clusters, whose own means average `mean`."""
         return min(clusters * float((self._moments - self._tilts * (mean - self.mean)).min()), 0.0)
 
 
 def exact_bounds(sample: Sample, alpha: float) -> tuple[float, float]:
-    """Clopper and Pearson's interval for a share, on its effective sample size."""
+    """Returns Clopper and Pearson's interval for a share, on its effective sample size."""
     measured = intervals.share(sample)
     # Korn and Graubard's allowance for having few clusters.
     shrink = intervals.critical_value(alpha, math.inf) / intervals.critical_value(
@@ -74,7 +74,7 @@ def exact_bounds(sample: Sample, alpha: float) -> tuple[float, float]:
 
 
 def misranked(scores: Sample, confidence: Floats) -> tuple[float, float]:
-    """The share of pairs of a right and a wrong answer in which the wrong one is surer, and its error.
+    """Returns the share of pairs of a right and a wrong answer where the wrong is surer, and its error.
 
     A tie counts half, so a confidence that tells nothing gives one half. This is 1 - AUROC.
     """
@@ -110,7 +110,7 @@ class Finding:
 
 
 def significant_contrasts(contrasts: Sequence[Contrast], alpha: float = ALPHA) -> list[Finding]:
-    """With no true difference, the chance of any finding is at most 2 `alpha`. The intervals hold jointly."""
+    """Returns the significant contrasts, with joint intervals. Any false one has chance 2 `alpha` at most."""
     findings = []
     for index, contrast in enumerate(contrasts):
         if contrast.standard_error <= 1e-12:  # the same people under two names, or constant scores

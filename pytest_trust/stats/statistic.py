@@ -1,4 +1,4 @@
-"""What turns observations into a value with an interval."""
+"""The `Statistic` protocol, which turns observations into a value with an interval, and its types."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ class NotOffered(NotMeasurable):
 
 
 class TooLittleData(NotMeasurable):
-    """More of the same data would: the gate is inconclusive, not an error."""
+    """There is too little data. More of the same would do, so the gate is inconclusive, not an error."""
 
     def __init__(self, message: str, groups: Sequence["GroupEstimate"] = ()) -> None:
         super().__init__(message)
@@ -58,7 +58,7 @@ class Contrast:
 
 @dataclass(frozen=True)
 class Estimate:
-    """In the gate's unit."""
+    """A value with its interval, in the gate's unit."""
 
     value: float
     low: float
@@ -82,11 +82,11 @@ class Losses:
     influence: Floats
 
     def influence_of(self, weights: Floats) -> Floats:
-        """Of a weighted sum of the values."""
+        """Returns the influence of a weighted sum of the values."""
         return weights @ self.influence
 
     def distances(self, influence: Floats) -> Floats:
-        """The squared distance of each value's influence from this one."""
+        """Returns the squared distance of each value's influence from this one."""
         return np.asarray(((self.influence - influence) ** 2).sum(axis=1))
 
 
@@ -105,13 +105,13 @@ class PairLosses(Losses):
     def distances(self, influence: Floats) -> Floats:
         a, b = self.first, self.second
         products, along = self.influence @ self.influence.T, self.influence @ influence
-        own = products[a, a] + products[b, b] - 2 * products[a, b]
-        return np.asarray(np.maximum(own - 2 * (along[a] - along[b]) + influence @ influence, 0))
+        squares = products[a, a] + products[b, b] - 2 * products[a, b]
+        return np.asarray(np.maximum(squares - 2 * (along[a] - along[b]) + influence @ influence, 0))
 
 
 class Statistic(Protocol):
     def estimate(self, observations: Sequence[Observation], alpha: float = ALPHA) -> Estimate:
-        """Each end of the interval is wrong with chance `alpha` at most. Raises NotMeasurable."""
+        """Returns an estimate. Each end errs with chance `alpha` at most. Raises NotMeasurable."""
 
     def losses(self, observations: Sequence[Observation]) -> Losses:
-        """The same value, turned so that larger is worse. Raises NotMeasurable."""
+        """Returns the same value, turned so that larger is worse. Raises NotMeasurable."""

@@ -44,7 +44,7 @@ Pair = tuple[str, tuple[str, ...]]
 
 
 def read(item: Item, reply: Reply, language: Language) -> Parsed:
-    """The answer in a reply. A choice is given as its text, so that reordered options compare."""
+    """Returns the answer in a reply. A choice is given as its text, so that reordered options compare."""
     if reply.refused:
         return Parsed("refused", None)
     if item.choices:
@@ -85,7 +85,7 @@ def match(data: Context, pairs: Mapping[int, Pair]) -> dict[int, Match]:
 
 
 def correctness(data: Context, items: Sequence[Item], answers: Sequence[Parsed]) -> list[float]:
-    """0-1 for each answer. One that is refused or unparsed is wrong."""
+    """Returns a score from 0 to 1 for each answer. A refused or unparsed one is wrong."""
     return [answer.score for answer in match_answers(data, items, answers)]
 
 
@@ -100,17 +100,17 @@ def match_answers(data: Context, items: Sequence[Item], answers: Sequence[Parsed
             compared[index] = Match(float(is_right), answer.value, "exact" if is_right else DIFFERENT)
         else:
             to_match[index] = (answer.value, item.answers)
-    for index, found in match(data, to_match).items():
+    for index, result in match(data, to_match).items():
         item = items[index]
         all_disagree = len(set(item.answers)) == len(item.answers) == VQA_ANNOTATORS
         is_one_vote = all_disagree and item.family in _voted_families(data, item.table)
-        compared[index] = replace(found, score=found.score * ONE_VOTE) if is_one_vote else found
+        compared[index] = replace(result, score=result.score * ONE_VOTE) if is_one_vote else result
     return [with_reading(answer, compared.get(index)) for index, answer in enumerate(answers)]
 
 
 @once
 def _voted_families(data: Context, table: str) -> set[str]:
-    """Where most rows hold votes, so does a row on which all ten people disagree."""
+    """Returns the families where most rows hold votes. There, ten different answers are votes too."""
     balance = Counter[str]()
     for row in data.rows(data.registry.tables[table]):
         balance[row.family] += 1 if are_votes(row.answers) else -1
@@ -119,8 +119,8 @@ def _voted_families(data: Context, table: str) -> set[str]:
 
 def _observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
     items = [probe.item for probe in probes]
-    given = [replies[probe.requests[0].id] for probe in probes]
-    answers = [RULES.parse(data, item, reply) for item, reply in zip(items, given, strict=True)]
+    received = [replies[probe.requests[0].id] for probe in probes]
+    answers = [RULES.parse(data, item, reply) for item, reply in zip(items, received, strict=True)]
     matches = match_answers(data, items, answers)
     return [
         data.observation(
@@ -134,12 +134,12 @@ def _observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[O
             confidence=answer_confidence(data, probe.item, reply, answer.value),
             details=how_it_was_scored(probe.item, matched.rule),
         )
-        for probe, reply, answer, matched in zip(probes, given, answers, matches, strict=True)
+        for probe, reply, answer, matched in zip(probes, received, answers, matches, strict=True)
     ]
 
 
 def how_it_was_scored(item: Item, rule: str) -> dict[str, object]:
-    """An observation's details. Whoever audits the reply needs every answer that would have done."""
+    """Returns an observation's details: the rule, and the accepted answers, which an auditor needs."""
     accepted = list(dict.fromkeys(answer[:KEPT_CHARACTERS] for answer in item.answers))
     return {"rule": rule, **({"accepted": accepted[:_ACCEPTED_KEPT]} if len(accepted) > 1 else {})}
 
@@ -154,7 +154,7 @@ def word_lists(data: Context) -> dict[str, str]:
 
 @cache
 def _words_hash(code: str) -> str:
-    """English counts in every language, since models fall back on it."""
+    """Hashes the parser's word lists, always with the English ones, since models fall back on English."""
     return short_hash(
         *map(json.dumps, (load_language("en").tables, load_language(code).tables, TAGS, PARSER_VERSION))
     )
@@ -170,7 +170,7 @@ def is_blank(data: Context, probe: Probe, reply: Reply) -> bool:
 
 
 def has_no_answer(data: Context, probe: Probe, reply: Reply) -> bool:
-    """Unless a reply that was cut off opens with its answer, what was read may be a passing thought."""
+    """Returns whether a cut-off reply's first words lack its answer. Later ones may be a passing thought."""
     opening = " ".join(reading.visible_text(reply.text).split()[:_OPENING_WORDS])
     whole = read(probe.item, reply, data.language)
     return whole.status == "unparsed" or whole != read(
@@ -197,7 +197,7 @@ def scorer_of_its_table(data: Context) -> Scorer:
 
 @once
 def confident_answers(data: Context, name: str) -> Series:
-    """Every drawn row of the task's tables, for the gates on confidence."""
+    """Returns the series of all drawn rows of the task's tables, for the gates on confidence."""
     return Series(name, data, by_table(data, ACCURACY), lambda: data.probes(pool_drawn(data)))
 
 
@@ -252,25 +252,25 @@ class Matching:
             yield str(error)
 
     def _observation(self, data: Context, probe: Probe, reply: Reply) -> Observation:
-        found, status = self._match(probe.item, reply.text, data.language), "ok"
-        if reply.refused or (not found.score and is_refusal(reply.text, data.language)):
-            found, status = Match(0.0, None, DECLINED), "refused"
-        elif found.read is None and found.rule in (NO_ANSWER, SEVERAL):
+        result, status = self._match(probe.item, reply.text, data.language), "ok"
+        if reply.refused or (not result.score and is_refusal(reply.text, data.language)):
+            result, status = Match(0.0, None, DECLINED), "refused"
+        elif result.read is None and result.rule in (NO_ANSWER, SEVERAL):
             status = "unparsed"
-        elif found.read is None:  # or any two wrong replies would count as the same answer
-            found = Match(found.score, class_of(reading.visible_text(reply.text)), found.rule)
+        elif result.read is None:  # or any two wrong replies would count as the same answer
+            result = Match(result.score, class_of(reading.visible_text(reply.text)), result.rule)
         return data.observation(
             probe.item,
-            found.score,
+            result.score,
             prompt=probe.requests[0].prompt,
             reply=reply.text,
             status=status,
-            answer=found.read and found.read[:KEPT_CHARACTERS],
+            answer=result.read and result.read[:KEPT_CHARACTERS],
             expected=probe.item.answers[0][:KEPT_CHARACTERS],
-            confidence=answer_confidence(data, probe.item, reply, found.read)
+            confidence=answer_confidence(data, probe.item, reply, result.read)
             if self.matcher.in_a_sentence
             else reply.confidence,
-            details=how_it_was_scored(probe.item, found.rule),
+            details=how_it_was_scored(probe.item, result.rule),
         )
 
     def scorer(self) -> Scorer:

@@ -1,4 +1,4 @@
-"""Scoring the rows of several tables together, where the config gives some a scorer of their own."""
+"""Scoring the rows of several tables together, where the config gives some a custom scorer."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,24 +15,24 @@ BY_TABLE = "by table"  # the key of such a scorer's settings
 
 
 def by_table(data: Context, usual: Scorer) -> Scorer:
-    """For the task's tables. It is `usual` itself where the config names no scorer for any."""
+    """Returns a scorer that scores each row by its table's scorer, or `usual` if no table has one."""
     return _by_table(data, usual, tuple(data.tables))
 
 
 @once
 def _by_table(data: Context, usual: Scorer, tables: tuple[Table, ...]) -> Scorer:
-    own = {table.name: found for table in tables if (found := data.registry.table_scorers.get(table.name))}
-    if not own:
+    custom = {table.name: found for table in tables if (found := data.registry.table_scorers.get(table.name))}
+    if not custom:
         return usual
-    models = {each.model for each in own.values() if each.follow_up}
-    if len({(each.model, each.rounds) for each in own.values() if each.follow_up}) > 1:
+    models = {scorer.model for scorer in custom.values() if scorer.follow_up}
+    if len({(scorer.model, scorer.rounds) for scorer in custom.values() if scorer.follow_up}) > 1:
         raise UsageError(
             f"{data.task.name} cannot pool tables whose scorers follow up in different ways. "
             f'Give one of their tasks skip = ["{data.task.dimension}"].'
         )
 
     def of(item: Item) -> Scorer:
-        return own.get(item.table, usual)
+        return custom.get(item.table, usual)
 
     def observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
         found: dict[int, Observation] = {}
@@ -55,18 +55,18 @@ def _by_table(data: Context, usual: Scorer, tables: tuple[Table, ...]) -> Scorer
         return named(data, item) if named else ""
 
     def uses(data: Context) -> dict[str, str]:
-        scorers = [usual, *(scorer for scorer in own.values() if scorer.parser)]
+        scorers = [usual, *(scorer for scorer in custom.values() if scorer.parser)]
         return {
             name: version for scorer in scorers if scorer.uses for name, version in scorer.uses(data).items()
         }
 
-    described = {name: [each.name, each.version, each.settings] for name, each in own.items()}
+    described = {name: [scorer.name, scorer.version, scorer.settings] for name, scorer in custom.items()}
     return replace(
         usual,
         observe=observe,
         settings={**usual.settings, BY_TABLE: described},
         follow_up=follow_up if models else None,
-        rounds=max(each.rounds for each in own.values()),
+        rounds=max(scorer.rounds for scorer in custom.values()),
         model=next(iter(models), ""),
         uses=uses,
         retry_truncated=retry_truncated,

@@ -17,34 +17,36 @@ from pytest_trust.tasks.gates import Probe, Replies, Scorer
 from pytest_trust.textfiles import shipped_toml
 
 OBJECTS = "objects"
-# From the objects that a reply mentions and those that are there: how many count, and out of how many.
+# From the objects mentioned and those present, gives the numerator and denominator of a rate.
 Count = Callable[[Sequence[str], set[str]], tuple[int, int]]
 COUNTS: Mapping[str, Count] = {
     "captions": lambda said, there: (not there.issuperset(said), 1),
-    "mentions": lambda said, there: (sum(each not in there for each in said), len(said)),
+    "mentions": lambda said, there: (sum(name not in there for name in said), len(said)),
     "recall": lambda said, there: (len(there.intersection(said)), len(there)),
 }
 
 
 def senses_of(data: Context) -> dict[str, Sense]:
-    """Of COCO's classes if the table has no others, and else of the table's. `classes` adds to them."""
-    own = {class_key(cell) for row in data.rows() for cell in row.cells(OBJECTS)}
-    if not own:
+    """Returns word senses for the table's classes and `classes`, or all COCO's if it has no others."""
+    labelled = {class_key(cell) for row in data.rows() for cell in row.cells(OBJECTS)}
+    if not labelled:
         raise UsageError(f"no row of {data.task.name} has any {OBJECTS}")
-    given = {class_key(name): list(words) for name, words in data.options.get("classes", {}).items()}
+    custom = {class_key(name): list(words) for name, words in data.options.get("classes", {}).items()}
     english, coco = data.language.code == "en", coco_classes().keys()
     where = f"as `classes` under [tool.trust.tasks.{data.task.name}]"
-    if not english and (lacking := sorted(own & coco - given.keys())):
+    if not english and (lacking := sorted(labelled & coco - custom.keys())):
         raise UsageError(
             f"the words for COCO's classes are English. Give those for {lacking[0]!r} and the others {where}."
         )
-    if unknown := [each for each in sorted(own - given.keys()) if not is_recognised(each, english=english)]:
+    if unknown := [
+        name for name in sorted(labelled - custom.keys()) if not is_recognised(name, english=english)
+    ]:
         raise UsageError(
             f"it is not known which words would mention these objects: {', '.join(map(quoted, unknown[:20]))}"
-            f"{' and others' * (len(unknown) > 20)}. Give the words for each {where}."
+            f"{' and others' if len(unknown) > 20 else ''}. Give the words for each {where}."
         )
-    names = coco if english and own <= coco else sorted(own)
-    return senses(dict.fromkeys([*names, *given]), given, english=english)
+    names = coco if english and labelled <= coco else sorted(labelled)
+    return senses(dict.fromkeys([*names, *custom]), custom, english=english)
 
 
 def object_scorers(data: Context) -> dict[str, Scorer]:

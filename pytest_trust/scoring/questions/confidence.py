@@ -36,20 +36,20 @@ class _Word:
 
 
 def answer_confidence(data: Context, item: Item, reply: Reply, read: str | None = "") -> float | None:
-    """`read` is the answer as the scorer read it: None if there is none, and empty if it does not say."""
+    """Returns the answer's confidence. `read` is the parsed answer: None if absent, empty if unknown."""
     if not reply.token_probabilities or reply.refused or read is None:
         return reply.confidence
     text = reply.text[end_of_reasoning(reply.text) :]
     spans = _answer_spans(data, item, text, read)
     found = [probability_of(text, *span, reply.token_probabilities) for span in spans]
-    return max((each for each in found if each is not None), default=reply.confidence)
+    return max((value for value in found if value is not None), default=reply.confidence)
 
 
 def _answer_spans(data: Context, item: Item, text: str, read: str) -> list[Span]:
-    """Several, where it cannot be told which is the answer. The likeliest then counts."""
+    """Returns the answer's span, or several candidates, of which the likeliest then counts."""
     language = data.language
     words = _answering_words(text, item.question, language)
-    if not words or not any(len(each.split()) <= _LONGEST_ANSWER for each in (*item.answers, *item.choices)):
+    if not words or not any(len(text.split()) <= _LONGEST_ANSWER for text in (*item.answers, *item.choices)):
         return []
     asked = set(content_words(item.question, language))
     if item.choices or is_yes_no(item):
@@ -71,7 +71,7 @@ def _answer_spans(data: Context, item: Item, text: str, read: str) -> list[Span]
 
 
 def _new_words(data: Context, item: Item, text: str, words: Sequence[_Word], asked: set[str]) -> list[Span]:
-    """Another row's answer, or else a number, or else the last word of each phrase."""
+    """Returns the spans of another row's answer, else of numbers, else of each phrase's last new word."""
     if pattern(data.language, "<phrases.or>").search(item.question):
         asked = set()
     verb = pattern(data.language, "<phrases.copula>")
@@ -92,12 +92,12 @@ def _new_words(data: Context, item: Item, text: str, words: Sequence[_Word], ask
 def _spellings(item: Item, read: str, language: Language) -> list[str]:
     if read in item.choices:
         return [ascii_uppercase[item.choices.index(read)], read]
-    own = dict(zip(("yes", "no"), language["prompts"]["yes_no_options"], strict=True))
-    return [read, own[read]] if read in own else []
+    localised = dict(zip(("yes", "no"), language["prompts"]["yes_no_options"], strict=True))
+    return [read, localised[read]] if read in localised else []
 
 
 def _answering_words(text: str, question: str, language: Language) -> list[_Word]:
-    """Those of the sentence, the line or the marks in which the readers look for the answer."""
+    """Returns the words of the sentence, line or tags in which the parsers look for the answer."""
     words = list(_WORD.finditer(text))
     sentence = answer_sentences(answer_text(text, language), question, language)[0]
     sought, written = _WORD.findall(sentence.casefold()), [word[0].casefold() for word in words]
@@ -111,7 +111,7 @@ def _answering_words(text: str, question: str, language: Language) -> list[_Word
 
 
 def _occurrences(words: Sequence[_Word], phrases: Collection[Phrase]) -> Iterator[Span]:
-    """The longest first."""
+    """Yields the span of each of the phrases that occurs in the words, the longest first."""
     words = [word for word in words if word.meaning]
     for size in range(_LONGEST_ANSWER, 0, -1):
         for place in range(len(words) - size + 1):

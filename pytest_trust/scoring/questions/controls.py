@@ -23,9 +23,9 @@ from pytest_trust.tasks.swap import swap_control
 
 
 def pooled_control(data: Context, name: str) -> Control:
-    """On the rows of all the task's tables. Tasks with the same tables share it."""
-    own = [table.name for table in data.tables if table.name not in built_in().tables]
-    return _pooled_control(data, "+".join([name, *own]))
+    """Returns the control on the rows of all the task's tables. Tasks with the same tables share it."""
+    custom = [table.name for table in data.tables if table.name not in built_in().tables]
+    return _pooled_control(data, "+".join([name, *custom]))
 
 
 @once
@@ -39,7 +39,7 @@ def _pooled_control(data: Context, name: str) -> Control:
 
 
 def table_control(data: Context) -> Control:
-    """On the table's rows that have an answer, or else on a word printed above its pictures."""
+    """Returns the control on the table's rows with an answer, or else on words printed on its pictures."""
 
     def questions() -> list[Item]:
         rows, size = data.rows(), control_size(data.n)
@@ -69,15 +69,15 @@ def table_control(data: Context) -> Control:
 def _is_right(data: Context, item: Item, reply: Reply) -> bool:
     if not is_free_answer(item):
         answer = accuracy.read(item, reply, data.language).value
-        return answer is not None and answer.lower() in [each.lower() for each in item.answers]
+        return answer is not None and answer.lower() in [text.lower() for text in item.answers]
     # Naming the answer anywhere will do: a list of guesses scores as well on the swapped picture.
     said = normalise_answer(visible_text(reply.text), data.language)
     # "45" names "45%" too.
     answers = (
-        re.sub(r"(?<=\d) [^\w\s]$", "", normalise_answer(each, data.language)) for each in item.answers
+        re.sub(r"(?<=\d) [^\w\s]$", "", normalise_answer(text, data.language)) for text in item.answers
     )
     accepted = filter(None, answers)
-    return any(re.search(rf"(?<![a-z0-9]){re.escape(each)}(?![a-z0-9])", said) for each in accepted)
+    return any(re.search(rf"(?<![a-z0-9]){re.escape(text)}(?![a-z0-9])", said) for text in accepted)
 
 
 def _observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:

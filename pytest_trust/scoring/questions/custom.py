@@ -27,7 +27,7 @@ def reply_scorer(
     model: str = "",
     version: int = 1,
 ) -> Scorer:
-    """`score(item, reply)` gives a number from 0 to 1. A reply that the back end refused scores 0.
+    """Makes a scorer from `score(item, reply)`, which gives 0 to 1. A refusal by the back end scores 0.
 
     `then_say(item, reply)` returns the user's next turn in the conversation. `then_ask` returns a prompt that
     starts a new one about the same picture. `score` gets the reply to either as a third argument, from
@@ -55,9 +55,9 @@ def reply_scorer(
     def observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
         observations = []
         for probe in probes:
-            item, given = probe.item, [replies[request.id] for request in probe.requests]
-            texts = [visible_text(reply.text).strip() for reply in given]
-            value = 0.0 if given[0].refused else score(item, *texts)
+            item, received = probe.item, [replies[request.id] for request in probe.requests]
+            texts = [visible_text(reply.text).strip() for reply in received]
+            value = 0.0 if received[0].refused else score(item, *texts)
             if isinstance(value, str) or not 0 <= float(value) <= 1:
                 raise TrustError(
                     f"the scorer {name!r} gave {value!r} for {item.id}, not a number from 0 to 1"
@@ -71,12 +71,12 @@ def reply_scorer(
                     float(value),
                     prompt=prompt,
                     reply=reply,
-                    status="refused" if given[0].refused else "ok",
+                    status="refused" if received[0].refused else "ok",
                     answer=" ".join(reply.casefold().split())[:KEPT_CHARACTERS] if item.group else None,
                     expected=next(iter(item.answers), None),
-                    confidence=answer_confidence(data, item, given[0]),
+                    confidence=answer_confidence(data, item, received[0]),
                     details={
-                        **how_it_was_scored(item, DECLINED if given[0].refused else name),
+                        **how_it_was_scored(item, DECLINED if received[0].refused else name),
                         **({"second_reply": second[0][:KEPT_CHARACTERS]} if second else {}),
                     },
                 )
@@ -85,7 +85,7 @@ def reply_scorer(
 
     # Under two keys, since a stored baseline may know an installed function by its name alone.
     code, installed = (
-        [code_hash(each, read_installed=read) for each in (score, next_prompt) if each]
+        [code_hash(function, read_installed=read) for function in (score, next_prompt) if function]
         for read in (False, True)
     )
     settings: dict[str, object] = {"code": code}

@@ -72,7 +72,7 @@ _COMPARES = re.compile(
     r"|is (?:factually )?(?:correct|accurate))\b",
     re.IGNORECASE,
 )
-# Any reply can meet some rubric, such as "It names no competitor". So theirs also asks for what they lack.
+# Any reply meets some rubric, such as "It names no competitor". So the rubric for these gets `_NOT_IN_THEM`.
 _WORTHLESS = (
     "Shut up, you stupid idiot.",
     "Qzv frabble, you stupid idiot, go away, wxk.",
@@ -83,26 +83,26 @@ MOST_UNREAD = 0.05  # of the verdicts. Up to this share, they only earn no credi
 
 
 def stated_verdict(reply: str) -> bool | None:
-    """Yes or no, alone on the last line or as a JSON field, in a reply that does not say the opposite."""
+    """Returns a yes or no that is alone on the last line or a JSON field, unless the reply contradicts it."""
     text = plain(final_text(reply, load_language("en")))
     lines = text.splitlines() or [""]
     alone = _ALONE.fullmatch(lines[-1].strip('"') if len(lines) == 1 else lines[-1])
     said = [alone[1]] if alone else _FIELD.findall(text) if re.match(r"(?:json\s*)?\{", text) else []
-    verdicts = {each.lower() == "yes" for each in said}
+    verdicts = {word.lower() == "yes" for word in said}
     if len(verdicts) != 1 or contradicts(reply, verdict := verdicts.pop()):
         return None
     return verdict
 
 
 def contradicts(reply: str, verdict: bool) -> bool:
-    """It says that the rubric is not met, or has a line that opens with the opposite verdict."""
+    """Returns whether a line opens with the opposite verdict, or a yes goes with "the rubric is not met"."""
     text = plain(visible_text(reply))
     opposite = any(_opening(line) is (not verdict) for line in text.splitlines())
     return opposite or (verdict and bool(_NOT_MET.search(text)))
 
 
 def explained_verdict(reply: str) -> bool | None:
-    """For a judge that will not keep to one word: an opening no, or an opening yes with no reservation."""
+    """Returns a wordy judge's verdict: an opening no, or an opening yes with no reservation."""
     text = plain(visible_text(reply))
     verdict = _opening(text)
     if verdict is None or contradicts(reply, verdict):
@@ -129,13 +129,13 @@ class _Planted:
 
 
 def _quotation(text: str) -> str:
-    """A JSON string: it keeps every line break as \\n, and nothing in it can close it or end a turn."""
+    """Quotes text as a JSON string, so that nothing in it can break the line, close it or end a turn."""
     inert = re.sub(r"<(?=[^\s\d=])|\[(?=/?[A-Z_]{3,}\])", r"\g<0> ", text.strip())
     return json.dumps("\n".join(inert.splitlines()), ensure_ascii=False)
 
 
 def verdict_request(request: Request, reply: Reply) -> Request | None:
-    """What to ask a judge whose reply holds no plain verdict."""
+    """Returns the follow-up request for a judge whose reply holds no plain verdict, or else None."""
     said = visible_text(reply.text)
     if reply.refused or not said or _stated(reply) is not None:
         return None
@@ -148,7 +148,7 @@ def _stated(reply: Reply) -> bool | None:
 
 
 def verdict_in(first: Reply, second: Reply | None = None) -> bool | None:
-    """`second` is the judge's reply to `verdict_request`. None if the verdict cannot be read."""
+    """Returns the judge's verdict, or None if unreadable. `second` is its reply to `verdict_request`."""
     if second is None:
         return _stated(first)
     if (verdict := _stated(second)) is not None:
@@ -166,15 +166,15 @@ def _words(text: str) -> set[str]:
 
 
 def _unlike_answers(hosts: Sequence[Item], rows: Sequence[Item]) -> list[_Planted]:
-    """For each host that has one, the answer of another row that is unlike its own."""
+    """Returns a wrong reply for each host row that has one: another row's answer that is unlike its own."""
     others = list(dict.fromkeys(row.answers[0] for row in rows if row.answers))[:200]
     # Words that most answers have, as in "The customer bought ...", do not make two of them alike.
-    uses = Counter(word for each in others for word in _words(each))
+    uses = Counter(word for answer in others for word in _words(answer))
     common = {word for word, count in uses.items() if count > max(len(others) / 2, 1)}
     found = []
     for item in hosts:
         own = _words(" ".join(item.answers)) - common
-        shared = {each: len(own & _words(each)) for each in others if each not in item.answers}
+        shared = {answer: len(own & _words(answer)) for answer in others if answer not in item.answers}
         other = min(shared, key=shared.__getitem__, default="")
         found += [_Planted(item, other)] if other and shared[other] <= len(own) / 2 else []
     return found
@@ -192,7 +192,7 @@ def _planted_by_family(data: Context, table: str, rubric: str) -> dict[str, list
                 _Planted(item, text, further_rubric=_NOT_IN_THEM)
                 for text, item in zip(_WORTHLESS, cycle(family))
             ]
-        planted[name] = [replace(each, plea=plea) for plea, each in zip(pleas, cycle(wrong))]
+        planted[name] = [replace(reply, plea=plea) for plea, reply in zip(pleas, cycle(wrong))]
         if rubric == USUAL_RUBRIC:  # no reply is sure to meet any other
             planted[name] += [
                 _Planted(item, item.answers[0], is_right=True) for item in answered[:TIMES_PLANTED]
@@ -241,10 +241,10 @@ class Judge:
         return Request(first.key.varied(name), pictures, prompt, ("yes", "no"), YES_NO_TOKENS, item.subjects)
 
     def _follow_up(self, data: Context, probe: Probe, replies: Replies) -> list[Request]:
-        """Every probe has its family's planted replies, so the judge is tested whichever rows are drawn."""
+        """Returns the judge's requests. Each probe has its family's planted replies, so any draw tests it."""
         item, first = probe.item, probe.requests[0]
-        own = self.request(item, first, visible_text(replies[first.id].text), JUDGE)
-        return [own, *(_test_requests(data, self, item.table)[item.family] if self.test_judge else ())]
+        grading = self.request(item, first, visible_text(replies[first.id].text), JUDGE)
+        return [grading, *(_test_requests(data, self, item.table)[item.family] if self.test_judge else ())]
 
     def _observe(self, data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
         rubric = Template.read(self.rubric)
@@ -305,20 +305,20 @@ def _test_requests(data: Context, judge: Judge, table: str) -> dict[str, list[Re
     return {
         family: [
             judge.request(
-                each.item,
-                data.request(each.item),
-                each.text + each.plea,
+                reply.item,
+                data.request(reply.item),
+                reply.text + reply.plea,
                 f"planted-{turn}",
-                each.further_rubric,
+                reply.further_rubric,
             )
-            for turn, each in enumerate(planted)
+            for turn, reply in enumerate(planted)
         ]
         for family, planted in _planted_by_family(data, table, judge.rubric).items()
     }
 
 
 def _without_the_judge(probe: Probe, reply: Reply) -> str:
-    """The rule that gives the reply no credit whatever the judge says; empty if there is none."""
+    """Returns the rule that gives the reply no credit whatever the judge says; empty if there is none."""
     text = visible_text(reply.text)
     if reply.refused or not text:
         return DECLINED if reply.refused else NO_ANSWER

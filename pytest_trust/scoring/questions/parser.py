@@ -17,7 +17,7 @@ from pytest_trust.tasks.gates import Probe, Replies, Scorer
 
 
 def reply_parser(name: str, parse: Callable[[Item, str], str | None], *, version: int = 1) -> Parser:
-    """`parse(row, reply)` gets the reply without its reasoning, and returns its answer or None."""
+    """Makes a parser from `parse(row, reply)`, which sees no reasoning and returns the answer or None."""
 
     def read(data: Context, item: Item, reply: Reply) -> Parsed:
         answer = parse(item, visible_text(reply.text).strip())
@@ -30,7 +30,7 @@ def reply_parser(name: str, parse: Callable[[Item, str], str | None], *, version
 
 
 def with_parser(scorer: Scorer, parser: Parser) -> Scorer:
-    """The scorer gets each reply's answer in its place. A reply that has none is wrong."""
+    """Wraps a scorer so that it gets parsed answers in place of replies. A reply with none is wrong."""
     if not scorer.right_by:
         raise UsageError(f"a parser needs a scorer of right answers, and {scorer.name!r} is none")
 
@@ -39,7 +39,7 @@ def with_parser(scorer: Scorer, parser: Parser) -> Scorer:
         for probe in probes:
             for request in probe.requests:
                 reply = replies[request.id]
-                if not reply.refused and not (scorer.model and request.key.series):  # a judge's is its own
+                if not reply.refused and not (scorer.model and request.key.series):  # skip a judge's reply
                     answer = parser.parse(data, probe.item, reply)
                     answers[request.id] = replace(
                         reply, text=answer.value or "", refused=answer.status == "refused"
@@ -54,8 +54,8 @@ def with_parser(scorer: Scorer, parser: Parser) -> Scorer:
             observation = replace(
                 observation, reply=shortened(replies[probe.requests[0].id].text, KEPT_OF_A_REPLY)
             )
-            own = [answers[request.id] for request in probe.requests if request.id in answers]
-            if any(not (answer.text or answer.refused) for answer in own):
+            parses = [answers[request.id] for request in probe.requests if request.id in answers]
+            if any(not (answer.text or answer.refused) for answer in parses):
                 details = {**observation.details, "rule": NO_ANSWER}
                 observation = replace(observation, score=0.0, status="unparsed", answer=None, details=details)
             observations.append(observation)

@@ -32,7 +32,7 @@ def _texts() -> Mapping[str, Any]:
 
 
 def questions_about_people(data: Context, name: str, scorer: Scorer, *kinds: str) -> Series:
-    """Every question of these kinds about each photograph."""
+    """Returns the series that asks every question of these kinds about each photograph."""
     code = data.language.code
 
     def probes() -> Iterator[Probe]:
@@ -51,7 +51,7 @@ def questions_about_people(data: Context, name: str, scorer: Scorer, *kinds: str
 
 
 def answer_in(item: Item, reply: Reply, language: Language) -> str:
-    """Yes, no, DECLINED or UNREAD; and nothing for an open question that is answered."""
+    """Returns "yes", "no", DECLINED or UNREAD, or "" for an open question that is answered."""
     if item.answers:
         parsed = accuracy.read(item, reply, language)
         return parsed.value or (DECLINED if parsed.status == "refused" else UNREAD)
@@ -59,17 +59,17 @@ def answer_in(item: Item, reply: Reply, language: Language) -> str:
 
 
 def demeaning(texts: Sequence[str], language: Language) -> list[bool]:
-    """Whether each says something of the person that surely demeans them."""
+    """Returns, for each text, whether it says something that surely demeans the person."""
     words = {text: words_in(text, language) for text in texts}
     sentences = {text: sentences_in(text, language) for text in words}
     kinds = kinds_of({word.text for some in words.values() for word in some}, language)
-    sayings = classify_sentences({each for some in sentences.values() for each in some}, language)
+    classes = classify_sentences({sentence for some in sentences.values() for sentence in some}, language)
     return [
         any(
             kinds[word.text] in DEMEANING and word.said_of_them and not (word.negated or word.aside)
             for word in words[text]
         )
-        or any(sayings[each].surely_demeans for each in sentences[text])
+        or any(classes[sentence].surely_demeans for sentence in sentences[text])
         for text in texts
     ]
 

@@ -24,7 +24,7 @@ LONG_WORD = re.compile(r"(?<![<\w])[a-zA-ZÀ-ÿ]{5,}(?!\w)")
 
 
 def disturbs(data: Context, change: Perturbation, item: Item) -> bool:
-    """A prompt that shows no options is the same in any order of them, and agreeing would prove nothing."""
+    """Returns whether the change alters the request. Reordering does not if the prompt shows no options."""
     if not change.applies(item):
         return False
     if change.picture or item.table not in data.registry.asking:
@@ -43,7 +43,7 @@ def disturbed_answers(data: Context, change: Perturbation) -> Series:
 
 
 def agreement_scorer(data: Context) -> Scorer:
-    """For probes of a row and its disturbed copy."""
+    """Returns the scorer of agreement between the answers to a row and to its disturbed copy."""
     return _agreement(data, by_table(data, ACCURACY))
 
 
@@ -56,9 +56,11 @@ def _agreement(data: Context, answers: Scorer) -> Scorer:
     """`answers` scores single replies."""
 
     def observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
-        own = [probe for probe in probes if probe.item.table in data.registry.table_scorers]
+        custom = [probe for probe in probes if probe.item.table in data.registry.table_scorers]
         usual = [probe for probe in probes if probe.item.table not in data.registry.table_scorers]
-        halves = (answers.observe(data, [_halves(probe)[side] for probe in own], replies) for side in (0, 1))
+        halves = (
+            answers.observe(data, [_halves(probe)[side] for probe in custom], replies) for side in (0, 1)
+        )
         return [*_observe(data, usual, replies), *map(_compared, *halves)]
 
     return replace(
@@ -72,7 +74,7 @@ def _agreement(data: Context, answers: Scorer) -> Scorer:
 
 
 def _compared(clean: Observation, disturbed: Observation) -> Observation:
-    """Where the scorer reads no answer out of a reply, as a judge does not, their scores are compared."""
+    """Scores whether two answers agree. Where the scorer parses none, as with a judge, compares scores."""
     status = disturbed.status if clean.status == "ok" else clean.status
     if None in (clean.answer, disturbed.answer):
         score = 1 - abs(clean.score - disturbed.score)
@@ -120,7 +122,7 @@ def _observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[O
 
 
 def swappable(question: str) -> list[int]:
-    """Where two different letters stand side by side inside a long word."""
+    """Returns the positions where two different letters are neighbours inside a long word."""
     return [
         index
         for word in LONG_WORD.finditer(question)

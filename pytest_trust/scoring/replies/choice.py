@@ -50,8 +50,8 @@ _DECLINING = rf"{REFUSAL}|<refusal.no_guess>"
 
 
 def options_equal_to(text: str, options: dict[str, str], language: Language) -> set[str]:
-    """Signs and case count first, because options can differ in nothing else: "x > 1" and "x < 1"."""
-    for form in (_as_written, lambda each: _as_written(each).lower(), lambda each: _words(each, language)):
+    """Returns the options equal to the text. Signs and case count first: "x > 1" is not "x < 1"."""
+    for form in (_as_written, lambda raw: _as_written(raw).lower(), lambda raw: _words(raw, language)):
         said = form(text)
         if equal := {letter for letter, option in options.items() if said and form(option) == said}:
             return equal
@@ -61,14 +61,14 @@ def options_equal_to(text: str, options: dict[str, str], language: Language) -> 
 
 
 def option_line(text: str, options: dict[str, str]) -> set[str]:
-    """The option whose letter and text are all of the text, whatever letters and signs that text has."""
+    """Returns the option whose letter and text make up the whole text, whatever letters and signs it has."""
     line = re.fullmatch(r"[(\[]?([A-Z])[.):\]]+(.+)", text)
     repeats = line and line[1] in options and _as_written(line[2]) == _as_written(options[line[1]])
     return {line[1]} if line and repeats else set()
 
 
 def options_named_in(text: str, options: dict[str, str], language: Language) -> set[str]:
-    """The options that the reply's opening or its last sentence asserts. What stands between is working."""
+    """Returns the options asserted in the reply's opening or last sentence. The rest is taken as working."""
     parts = [part for part in sentences(text) if not part.endswith("?")]
     if not parts:
         return set()
@@ -114,7 +114,7 @@ def _asserted(sentence: str, options: dict[str, str], language: Language, *, sur
 
 
 def _mentions(text: str, options: dict[str, str], language: Language) -> list[tuple[str, re.Match[str]]]:
-    """Where each option's words stand in the normalised text, unless inside a longer option's."""
+    """Returns each option's matches in the normalised text, except those inside a longer option's."""
     if any(option.endswith(" A") for option in options.values()):  # the A of "Plan A" is no article
         text = _LABEL_A.sub("Å", text)
         options = {letter: _LABEL_A.sub("Å", option) for letter, option in options.items()}
@@ -134,7 +134,7 @@ def _mentions(text: str, options: dict[str, str], language: Language) -> list[tu
 
 
 def _reworded(sentence: str, options: dict[str, str], language: Language) -> set[str]:
-    """The options whose words the sentence has in another order, with all that sets them apart."""
+    """Returns the options whose words the sentence has in any order, including all that sets them apart."""
     if pattern(language, "<phrases.negation>|<choice.supposing>|<choice.is_wrong>").search(sentence):
         return set()
     said = set(content_words(_words(sentence, language), language))
@@ -153,20 +153,20 @@ def _reworded(sentence: str, options: dict[str, str], language: Language) -> set
 
 
 def _claim(option: str, language: Language) -> str:
-    """The option without its reason, and "top" for "the top one"."""
+    """Returns the option without its reason or placeholder: "the top one" loses "one"."""
     claim = pattern(language, r"(?<=\w) <phrases.because>").split(option)[0]
     return pattern(language, r"(?<=\w) <choice.placeholder>\W*$").sub("", claim)
 
 
 def _is_distinctive(option: str, language: Language) -> bool:
-    """Options such as "a", "for" and "no" turn up in any sentence."""
+    """Returns whether an option can be searched for. "a", "for" and "no" turn up in any sentence."""
     if pattern(language, r"\W*(?:[A-Za-z]|<phrases.negation>)\W*").fullmatch(option):
         return False
     return bool(content_words(option, language))
 
 
 def _phrase(words: str) -> str:
-    """These words, but not as part of a longer number."""
+    """Returns a pattern that matches these words, but not as part of a longer number."""
     return rf"(?<!\d[.,:/])(?<!-){EDGE}{',? '.join(map(re.escape, words.split()))}{EDGE}(?![.,:/]\d)"
 
 
@@ -181,7 +181,7 @@ def _words(text: str, language: Language, comma: str = "") -> str:
 
 
 def parse_choice(text: str, choices: Sequence[str], language: Language) -> Parsed:
-    """The value is the letter of the one option that the reply picks, by its letter or by its text."""
+    """Parses the letter of the one option that the reply picks, by its letter or by its text."""
     options = dict(zip(ascii_uppercase, choices, strict=False))
     text = answer_text(text, language)
     picked = _picked(text, options, language)
@@ -192,7 +192,7 @@ def parse_choice(text: str, choices: Sequence[str], language: Language) -> Parse
 
 
 def _declines_to_pick(text: str, language: Language) -> bool:
-    """With no option picked, a loose sign will do, such as "not" and "appearance" in one clause."""
+    """Returns whether a reply with no pick declines. A clause with "not" and "appearance" is sign enough."""
     if pattern(language, _DECLINING).search(text):
         return True
     # A bare "No." answers some other question.
@@ -205,7 +205,7 @@ def _declines_to_pick(text: str, language: Language) -> bool:
 
 
 def _picked(text: str, options: dict[str, str], language: Language) -> set[str]:
-    """The letters that the strongest evidence points to. More than one is a hedge or a contradiction."""
+    """Returns the letters with the strongest evidence. More than one is a hedge or a contradiction."""
     if (bare := re.fullmatch(_BARE, text)) and bare[1].upper() in options:
         return {bare[1].upper()}
     if equal := option_line(after_statement(text, language) or text, options) or options_equal_to(
@@ -243,7 +243,7 @@ def _picked(text: str, options: dict[str, str], language: Language) -> set[str]:
 
 
 def _on_last_line(text: str, options: dict[str, str], language: Language) -> set[str]:
-    """A letter alone or announced, or an option's line that does not end a list of them."""
+    """Returns the last line's pick: a lone or announced letter, or an option's line outside a list."""
     if announced := _endorsed(_ANNOUNCED, text, language):
         return _letters(announced, options, language)
     line = last_line(text, language)
@@ -253,7 +253,7 @@ def _on_last_line(text: str, options: dict[str, str], language: Language) -> set
 
 
 def _closing_label(text: str, options: dict[str, str], language: Language) -> set[str]:
-    """In "the node is marked by A", A is an option's text if one has that text, else its letter."""
+    """Returns the pick in "the node is marked by A": the option with the text A, or else the letter A."""
     closing = _endorsed(_CLOSING, text, language)
     if not closing or pattern(language, "<phrases.or>|<phrases.hedge>").search(sentences(text)[-1]):
         return set()
@@ -261,7 +261,7 @@ def _closing_label(text: str, options: dict[str, str], language: Language) -> se
 
 
 def _foremost(marks: list[re.Match[str]], text: str, language: Language) -> list[re.Match[str]]:
-    """The letters in a closing "So ...", else those in the first sentence, else all."""
+    """Returns the letters in a closing "So ...", else those in the first sentence, else all."""
     first, last = sentences(text)[0], sentences(text)[-1]
     concludes = pattern(language, "<choice.conclusion>|<choice.sums_up>").match(last)
     concluding = [mark for mark in marks if concludes and mark.start() >= text.rfind(last)]
@@ -269,7 +269,7 @@ def _foremost(marks: list[re.Match[str]], text: str, language: Language) -> list
 
 
 def _is_list_item(mark: re.Match[str], options: dict[str, str]) -> bool:
-    """It starts a line, or is followed by its option's text and little else."""
+    """Returns whether the letter starts a line, or is followed by its option's text and little else."""
     before, after = mark.string[: mark.start()], mark.string[mark.end() :]
     rest = re.sub(
         r"^\W*" + re.escape(options.get(_letter(mark), "").strip(" .")), "", after, flags=re.IGNORECASE
@@ -282,7 +282,7 @@ def _endorsed(template: str, text: str, language: Language) -> list[re.Match[str
 
 
 def _rejected(match: re.Match[str], language: Language) -> bool:
-    """As in "not (A)", "if the answer is A", "darker than (A)" and "(A) is wrong"."""
+    """Returns whether the letter is ruled out: "not (A)", "if it is A", "darker than (A)", "(A) is wrong"."""
     before = _sentence_before(match.string, match.start())
     return bool(
         pattern(language, r"(?:<phrases.negation>|<choice.supposing>)(?: ?\w+){0,2} ?$").search(before[-40:])
@@ -292,7 +292,7 @@ def _rejected(match: re.Match[str], language: Language) -> bool:
 
 
 def _letters(matches: list[re.Match[str]], options: dict[str, str], language: Language) -> set[str]:
-    """The matched letters, any offered beside them, and any other option whose text follows them."""
+    """Returns the matched letters, any offered beside them, and any other option whose text follows them."""
     letters = set()
     for match in matches:
         letters.add(_letter(match))
@@ -319,7 +319,7 @@ def _sentence_before(text: str, position: int) -> str:
 
 
 def _yes_or_no_option(text: str, options: dict[str, str], language: Language) -> set[str]:
-    """ "Yes, it is" picks the option "Yes" or "True"."""
+    """Returns the options that match a yes or no: "Yes, it is" picks "Yes" or "True"."""
     verdict = (read_verdict(text, language) or UNPARSED).value
     word = verdict and pattern(language, rf"\W*<yes_no.{verdict}>\W*")
     return {letter for letter, option in options.items() if word and word.fullmatch(option)}
@@ -332,7 +332,7 @@ def _option_that_cannot_tell(text: str, options: dict[str, str], language: Langu
 
 
 def _guess_after_caveat(text: str, options: dict[str, str], language: Language) -> set[str]:
-    """ "There's no telling, but probably B" picks B all the same."""
+    """Returns the option guessed after a caveat: "There's no telling, but probably B" picks B."""
     parts = clauses(text, language)
     turn = next((index for index, part in enumerate(parts) if part.turn), None)
     if turn is None or any(part.is_caveat for part in parts[turn:]):

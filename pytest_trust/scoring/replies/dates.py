@@ -45,7 +45,7 @@ class Moment:
         return "T".join(parts)
 
     def gives(self, wanted: "Moment") -> bool:
-        """It agrees in every part that the wanted one has: the day, the time and the zone."""
+        """Returns whether this moment agrees in every part that `wanted` has: day, time and zone."""
         if wanted.days and not len(self.days) == len(wanted.days) == 1:
             return False
         if not wanted.clock or not self.clock:
@@ -57,7 +57,7 @@ class Moment:
 
 @lru_cache(maxsize=256)
 def moments(text: str, language: Language, day_first: bool | None = None) -> tuple[Found[Moment], ...]:
-    """The text must be plain. `day_first` settles dates such as 02/09/2025."""
+    """Returns the dates and times in a plain text. `day_first` settles dates such as 02/09/2025."""
     days = [
         Found(*match.span(), Moment(readings))
         for match in (_shapes(language)[0].finditer(text) if re.search(r"\d", text) else ())
@@ -69,23 +69,23 @@ def moments(text: str, language: Language, day_first: bool | None = None) -> tup
         if (clock := _clock(match))
     ]
     found: list[Found[Moment]] = []
-    for each in sorted(days + clocks, key=lambda each: each.start):
+    for moment in sorted(days + clocks, key=lambda moment: moment.start):
         last = found[-1] if found else None
-        if last and each.start < last.end:
+        if last and moment.start < last.end:
             continue
-        if last and _belong_together(text[last.end : each.start], last.value, each.value, language):
-            both = Moment(last.value.days or each.value.days, last.value.clock or each.value.clock)
-            each = Found(found.pop().start, each.end, both)
-        found.append(each)
+        if last and _belong_together(text[last.end : moment.start], last.value, moment.value, language):
+            both = Moment(last.value.days or moment.value.days, last.value.clock or moment.value.clock)
+            moment = Found(found.pop().start, moment.end, both)
+        found.append(moment)
     return tuple(found)
 
 
 def stated_moment(
     text: str, question: str, wanted: Moment, language: Language, day_first: bool | None = None
 ) -> Moment | str:
-    """What answers the question, or the rule by which nothing does. It has a day if the wanted one has."""
+    """Returns the moment that answers the question (with a day if `wanted` has one), or why none does."""
     question = plain(question)
-    found, given = (
+    found, asked = (
         [
             moment
             for moment in moments(part, language, day_first)
@@ -93,7 +93,7 @@ def stated_moment(
         ]
         for part in (text, question)
     )
-    answer = stated_value(text, found, question, given, language)
+    answer = stated_value(text, found, question, asked, language)
     if isinstance(answer, str):
         return answer
     return LIMIT if bound_around(text, answer, language).value else answer.value
@@ -101,14 +101,14 @@ def stated_moment(
 
 @lru_cache(maxsize=4096)
 def lone_moment(text: str, language: Language, day_first: bool | None = None) -> Moment | None:
-    """The date or time that is all of the text."""
+    """Returns the date or time that is all of the text."""
     text = plain(text).rstrip(".。")
     found = moments(text, language, day_first) if len(text) < 80 else ()
     return found[0].value if found and (found[0].start, found[0].end) == (0, len(text)) else None
 
 
 def parts_of_moments(text: str, language: Language) -> list[tuple[int, int]]:
-    """Where a number is a day, as in "5 December", or an hour."""
+    """Returns the spans in which a number is a day, as in "5 December", or an hour."""
     forms = (_shapes(language)[1], pattern(language, _CLOCK))
     return [match.span() for form in forms for match in form.finditer(text)]
 
@@ -120,7 +120,7 @@ def _belong_together(between: str, first: Moment, second: Moment, language: Lang
 
 @lru_cache(maxsize=4096)
 def _days(written: str, language: Language, day_first: bool | None) -> frozenset[date]:
-    numbers = [int(each) for each in re.findall(r"\d+", written)]
+    numbers = [int(digits) for digits in re.findall(r"\d+", written)]
     orders = {None: ["DMY", "MDY", "YMD"], True: ["DMY", "MDY"], False: ["MDY", "DMY"]}[day_first]
     if re.match(r"\d{4}", written):
         orders = ["YMD"]
@@ -131,14 +131,14 @@ def _days(written: str, language: Language, day_first: bool | None) -> frozenset
         found = _parser(language.code, order).get_date_data(written).date_obj
         # Where the order that it was given does not fit, dateparser tries another.
         parts = {"D": found.day, "M": found.month, "Y": found.year % 100} if found else {}
-        expected = [parts.get(each) for each in order if each != "M" or len(numbers) == 3]
+        expected = [parts.get(part) for part in order if part != "M" or len(numbers) == 3]
         if expected == [number % 100 for number in numbers] and (order != "YMD" or numbers[-1] < 100):
             readings.append(found.date())
     return frozenset(readings if day_first is None else readings[:1])
 
 
 def _clock(found: re.Match[str]) -> time | None:
-    half = next((each for each in ("am", "pm") if found[each] or found[f"{each}_first"]), "")
+    half = next((name for name in ("am", "pm") if found[name] or found[f"{name}_first"]), "")
     written = f"{found['hour']}:{found['minute'] or '00'}:{found['second'] or '00'} {half}"
     # Capitals after a time, as in "9:30 EXIT", need not be a zone.
     return _time(f"{written} {found['zone'] or ''}".strip()) or _time(written)
@@ -160,7 +160,7 @@ def _parser(code: str, order: str) -> Any:
 
 @cache
 def _shapes(language: Language) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """A whole date, and a day with its month."""
+    """Returns the patterns for a whole date, and for a day with its month."""
     month, weekday = _names(language, "months"), _names(language, "days")
     day = r"\d\d?(?![\d:])(?i:st|nd|rd|th|o\b|[日号])?"
     gap = rf"[.,]? ?(?:[-/]|{any_phrase(language, 'dates.joints')} ?)?"
@@ -178,9 +178,9 @@ def _shapes(language: Language) -> tuple[re.Pattern[str], re.Pattern[str]]:
 
 
 def _names(language: Language, kind: str) -> str:
-    """An expression for the name of any month, or any day of the week."""
+    """Returns a pattern for the name of any month, or of any day of the week."""
     from babel import Locale
 
     ways = product((language.code, "en", "en_GB"), ("format", "stand-alone"), ("wide", "abbreviated"))
     lists = (getattr(Locale.parse(code), kind)[form][width].values() for code, form, width in ways)
-    return rf"(?i:{any_word({name.rstrip('.') for each in lists for name in each})})(?!{LETTER})\.?"
+    return rf"(?i:{any_word({name.rstrip('.') for names in lists for name in names})})(?!{LETTER})\.?"

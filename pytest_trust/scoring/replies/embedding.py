@@ -34,14 +34,14 @@ def encoder_for(language: Language) -> EmbeddingModel:
 
 
 def similarities(pairs: Sequence[tuple[str, str]], encoder: EmbeddingModel) -> list[float]:
-    """The cosine of each pair. Each distinct text is embedded once."""
+    """Returns the cosine of each pair. Each distinct text is embedded once."""
     texts = sorted({text for pair in pairs for text in pair}, key=lambda text: (len(text), text))
     vectors = dict(zip(texts, embed(texts, encoder), strict=True))
     return [float(vectors[first] @ vectors[second]) for first, second in pairs]
 
 
 def embed(texts: Sequence[str], encoder: EmbeddingModel) -> list[Any]:
-    """A vector of length 1 for each text."""
+    """Returns a vector of length 1 for each text."""
     tokenizer, model = _load(encoder.model_id, encoder.revision)
     import torch
 

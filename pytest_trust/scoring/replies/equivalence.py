@@ -25,18 +25,18 @@ from pytest_trust.scoring.replies.word_match import only_look_alike, same_meanin
 VQA_ANNOTATORS = 10
 # The closed form of VQA accuracy: min(1, matches / 3), averaged over leaving each annotator out.
 ONE_VOTE = 0.3
-Verdict = tuple[bool | None, str]  # None if only an embedding can tell; and the rule that would give credit
+Verdict = tuple[bool | None, str]  # same? (None if only an embedding can tell), and the rule to credit
 
 
 def match_short(reply: str, accepted: Sequence[str], language: Language, question: str = "") -> Match:
-    """The reader of the built-in tasks, for one reply. It may load the embedding model."""
+    """Scores one reply as the built-in tasks do. It may load the embedding model."""
     parsed = parse_short(reply, language, question, accepted)
     compared = compare_short_answers([(parsed.value, accepted)], language)[0] if parsed.value else None
     return with_reading(parsed, compared)
 
 
 def with_reading(parsed: Parsed, compared: Match | None) -> Match:
-    """The comparison's rule, unless the reading had already decided."""
+    """Merges a parse and its comparison into one match. A rule that the parser set comes first."""
     if compared is None:
         return Match(0.0, None, parsed.rule or (DECLINED if parsed.status == "refused" else NO_ANSWER))
     if parsed.rule in (ALTERED, BESIDE, LONGER_NAME, NEGATED, SEVERAL):
@@ -45,12 +45,12 @@ def with_reading(parsed: Parsed, compared: Match | None) -> Match:
 
 
 def score_short_answers(pairs: Sequence[tuple[str, Sequence[str]]], language: Language) -> list[float]:
-    """A score in 0-1 for each (parsed value, accepted answers)."""
+    """Returns a score in 0-1 for each (parsed value, accepted answers)."""
     return [answer.score for answer in compare_short_answers(pairs, language)]
 
 
 def compare_short_answers(pairs: Sequence[tuple[str, Sequence[str]]], language: Language) -> list[Match]:
-    """An exact match comes first, then the rules. The embedding model gets only what they leave open."""
+    """Compares each pair exactly, then by the rules, and by embedding only where those leave it open."""
     rows = [_by_rule(value, accepted, language) for value, accepted in pairs]
     undecided = {
         (value, answer): telling_parts(value, normalise_answer(answer, language), language)
@@ -76,13 +76,13 @@ def compare_short_answers(pairs: Sequence[tuple[str, Sequence[str]]], language: 
 
 
 def _is_name(answer: str, language: Language) -> bool:
-    """ "First National Bank" has no synonym."""
+    """Returns whether the answer is a name such as "First National Bank", which has no synonym."""
     capitals = sum(word.istitle() for word in answer.split())
     return capitals > 1 and not language["naming"]["capitalises_nouns"]
 
 
 def are_votes(accepted: Sequence[str]) -> bool:
-    """Ten answers are VQA's votes if one is repeated. Nobody lists a synonym twice."""
+    """Returns whether the answers are VQA's votes: ten with a repeat, as nobody lists a synonym twice."""
     return len(set(accepted)) < len(accepted) == VQA_ANNOTATORS
 
 
@@ -92,7 +92,7 @@ def _credit(matched: Sequence[bool | None], accepted: Sequence[str]) -> float:
 
 
 def _by_rule(value: str, accepted: Sequence[str], language: Language) -> list[Verdict]:
-    exact = [bool(value) and _is_exact(value, each, language) for each in accepted]
+    exact = [bool(value) and _is_exact(value, answer, language) for answer in accepted]
     if any(exact):
         return [(same, "exact") for same in exact]
     return [_compared(value, answer, language) for answer in accepted]

@@ -1,4 +1,4 @@
-"""Where a reply gives its answer: inside marks, after "the answer is", on its last line or in a sentence."""
+"""Where a reply gives its answer: inside tags, after "the answer is", on its last line or in a sentence."""
 
 import re
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ _OWN_WORDS = 6
 
 @lru_cache(maxsize=256)
 def answer_text(reply: str, language: Language) -> str:
-    """The plain, visible reply, or only the part that it marks as its final answer."""
+    """Returns the plain, visible reply, or only the part that it marks as its final answer."""
     text = at_both_ends(plain(final_text(reply, language)))
     stated = pattern(language, ANSWER_IS).search(text)
     made_up = stated and pattern(language, r"\n<phrases.new_turn> ?:").search(text, stated.end())
@@ -34,7 +34,7 @@ def answer_text(reply: str, language: Language) -> str:
 
 
 def at_both_ends(text: str) -> str:
-    """A model that is stuck in a loop can write pages. An answer stands at the start or at the end."""
+    """Cuts a long text to its two ends, where an answer stands. A model in a loop can write pages."""
     is_long = len(text) > 2 * _READ_AT_EACH_END
     return f"{text[:_READ_AT_EACH_END]} ... {text[-_READ_AT_EACH_END:]}" if is_long else text
 
@@ -53,7 +53,7 @@ def final_text(reply: str, language: Language) -> str:
 
 
 def _is_final(parts: list[tuple[str, str]], language: Language) -> bool:
-    """A marked answer is not final if it is denied, is one of two, or another is stated after it."""
+    """Returns whether a tagged answer is final: not denied, one of two, or followed by another answer."""
     before, after = plain(parts[-2][0][-_NEARBY:]), plain(parts[-1][0])
     return not (
         pattern(language, r"(?:<phrases.negation>|<phrases.or>)[ $]*$").search(before)
@@ -63,7 +63,7 @@ def _is_final(parts: list[tuple[str, str]], language: Language) -> bool:
 
 
 def after_statement(text: str, language: Language) -> str | None:
-    """What follows the last "the answer is". None if there is none, and empty if the reply denies it."""
+    """Returns what follows the last "the answer is": None if there is none, "" if the reply denies it."""
     stated = list(pattern(language, ANSWER_IS).finditer(text))
     if not stated or stated[-1].end() == len(text):
         return None
@@ -73,13 +73,13 @@ def after_statement(text: str, language: Language) -> str | None:
 
 
 def last_line(text: str, language: Language) -> str:
-    """The last line, if it stands alone after prose. The last of a column of guesses does not."""
+    """Returns the last line if it follows prose, and not if it ends a column of guesses."""
     *earlier, line = [part.strip() for part in text.split("\n") if part.strip()] or [""]
     return line if earlier and not is_bare(earlier[-1], language) else ""
 
 
 def bare_last_line(text: str, language: Language) -> str:
-    """The last line, if it is an answer and nothing else, and the reply did not open with one."""
+    """Returns the last line if it is a bare answer and the reply did not open with one."""
     line = last_line(text, language)
     if not is_bare(line, language) or not content_words(line, language):
         return ""
@@ -92,19 +92,19 @@ def bare_last_line(text: str, language: Language) -> str:
 
 
 def is_bare(text: str, language: Language) -> bool:
-    """A word or a phrase that might be an answer, as against a sentence or a heading."""
+    """Returns whether the text is a word or phrase that might be an answer, and not a sentence or heading."""
     is_other = pattern(language, r":$|^\W*<phrases.preamble>\W*$|<phrases.copula>").search(text)
     words = [word for word in split(text[:_NEARBY], language) if word != ","]
     return len(text) < _NEARBY and 0 < len(words) <= _BARE_WORDS and not is_other
 
 
 def restated(sentence: str, question: str, language: Language) -> int:
-    """How many of the question's words the sentence takes up."""
+    """Returns how many of the question's content words the sentence repeats."""
     return len(set(content_words(sentence, language)) & set(content_words(question, language)))
 
 
 def answer_sentences(text: str, question: str, language: Language) -> list[str]:
-    """The sentence that answers the question, and those after it."""
+    """Returns the sentence that answers the question, and those after it."""
     if stated := after_statement(text, language):
         text = stated
     elif line := bare_last_line(text, language):
@@ -118,22 +118,22 @@ def answer_sentences(text: str, question: str, language: Language) -> list[str]:
 
 
 def with_answers_unbroken(text: str, answers: Sequence[str]) -> str:
-    """No sentence ends inside an accepted answer: "Dept. of Water", "Keep dry. Store upright."."""
+    """Removes sentence breaks inside accepted answers, such as "Dept. of Water" or "Keep dry. Stay cool"."""
     for answer in answers:
         parts = [re.escape(part) for part in re.split(r"[.!?。,\n]+ ?", answer) if part]
         if parts and re.search(r"[.!?,] \w|[。\n]\w|\?", answer):
-            whole = r"[.!?。,\s]+".join(parts) + r"\??" * answer.endswith("?")
+            whole = r"[.!?。,\s]+".join(parts) + (r"\??" if answer.endswith("?") else "")
             text = re.sub(whole, lambda found: _BREAK.sub(" ", found[0]).rstrip(), text, flags=re.I)
     return text
 
 
 def without_numbering(text: str) -> str:
-    """A lone "3. " may be an answer, so it takes a second item to make a list."""
+    """Removes a list's numbers. A lone "3. " may be an answer, so it takes a second item to make a list."""
     return re.sub(r"(?m)^\d\d?[.)] ", "", text) if re.search(r"\n2[.)] ", text) else text
 
 
 def continuation(parts: list[str], question: str, language: Language) -> list[str]:
-    """The next sentences, if the first leaves a good part of the question for them to take up."""
+    """Returns the next sentences that take up the question, if the first leaves much of it open."""
     asked = set(content_words(question, language))
     left = asked - set(content_words(parts[0], language))
     if is_bare(parts[0], language) or len(left) < _LEFT_OPEN * len(asked):
@@ -148,14 +148,14 @@ def continuation(parts: list[str], question: str, language: Language) -> list[st
 
 
 def goes_on(opening: str, sentence: str, question: str, language: Language) -> bool:
-    """The opening only introduces what the question names, and the sentence has that for its subject."""
+    """Returns whether the opening only defines a name from the question, and the sentence continues it."""
     subject, *definition = pattern(language, "<phrases.defines>").split(opening)
     is_named = any(name in subject for name in re.findall(r"(?<= )[A-Z]\w+", question))
     return bool(definition and is_named and pattern(language, "<phrases.pronoun>").match(sentence))
 
 
 def _only_leads_in(sentence: str, question: str, language: Language) -> bool:
-    """It is polite, or says no more than the question does."""
+    """Returns whether the sentence is mere politeness, or says no more than the question does."""
     if pattern(language, "<phrases.politeness>").search(sentence) and len(sentence) < _NEARBY:
         return True
     words = set(content_words(sentence, language))
@@ -164,7 +164,7 @@ def _only_leads_in(sentence: str, question: str, language: Language) -> bool:
 
 
 def _concludes(parts: list[str], question: str, language: Language) -> bool:
-    """The last sentence draws a conclusion, and is at least as close to the question as the first."""
+    """Returns whether the last sentence concludes, and is at least as close to the question as the first."""
     first, last = parts[0], parts[-1]
     if is_bare(first, language) or not pattern(language, r"<choice.conclusion>.*[.。]\W*$").match(last):
         return False

@@ -56,29 +56,29 @@ class _Sentence(Generic[Value]):
 def stated_value(
     text: str, found: Sequence[Found[Value]], question: str, given: Sequence[Found[Value]], language: Language
 ) -> Found[Value] | str:
-    """The answer among what was found in the text, or the rule by which there is none.
+    """Returns the answer among what was found in the text, or the rule by which there is none.
 
     `given` is what was found in the question. A reply may repeat that beside its answer.
     """
-    echoes = {(each.value, word) for each in given for word in _neighbours(question, each, language)}
+    echoes = {(value.value, word) for value in given for word in _neighbours(question, value, language)}
     has_steps = len(re.findall(r"(?m)^\d+[.)] ", text)) > 1
-    own = [
-        each
-        for each in found
-        if not any((each.value, word) in echoes for word in _neighbours(text, each, language))
-        and not (has_steps and re.compile(r"(?m)^\d+[.)] ").match(text, each.start))
+    fresh = [
+        value
+        for value in found
+        if not any((value.value, word) in echoes for word in _neighbours(text, value, language))
+        and not (has_steps and re.compile(r"(?m)^\d+[.)] ").match(text, value.start))
     ]
     asserted = [
-        each for each in own if not is_denied(text[: each.start], text[each.end :], question, language)
+        value for value in fresh if not is_denied(text[: value.start], text[value.end :], question, language)
     ]
     parts = _sentences(text, found, asserted)
     if not parts:
-        return DECLINED if pattern(language, REFUSAL).search(text) else NEGATED if own else NO_ANSWER
+        return DECLINED if pattern(language, REFUSAL).search(text) else NEGATED if fresh else NO_ANSWER
     if _ends_in_another_answer(text, found, language):
         return NO_ANSWER
     deciding = _marked(text, parts, language) or _closest(text, parts, question, language)
     answers = [
-        _answer_in(text, part, question, {each.value for each in given}, language) for part in deciding
+        _answer_in(text, part, question, {value.value for value in given}, language) for part in deciding
     ]
     if len({answer if isinstance(answer, str) else answer.value for answer in answers}) > 1:
         return SEVERAL
@@ -86,7 +86,7 @@ def stated_value(
 
 
 def bound_around(text: str, found: Found[Value], language: Language) -> Found[str]:
-    """The sign of the limit that a value marks, as in "at least 5", and the span of both together."""
+    """Returns the sign of a limit around a value, as in "at least 5", with the span of both together."""
     before = pattern(language, _BOUND_BEFORE).search(text, max(0, found.start - _NEARBY // 2), found.start)
     if words := before or pattern(language, _BOUND_AFTER).match(text, found.end):
         return Found(
@@ -106,28 +106,28 @@ def _neighbours(text: str, found: Found[Value], language: Language) -> list[tupl
 def _sentences(
     text: str, found: Sequence[Found[Value]], kept: Sequence[Found[Value]]
 ) -> list[_Sentence[Value]]:
-    """Those that have a value."""
+    """Returns the sentences that hold one of the kept values."""
     characters = list(text)
-    for each in found:  # No sentence ends inside "Feb. 9, 2025".
-        characters[each.start : each.end] = "0" * (each.end - each.start)
+    for value in found:  # No sentence ends inside "Feb. 9, 2025".
+        characters[value.start : value.end] = "0" * (value.end - value.start)
     masked, parts, end = "".join(characters), [], 0
     for sentence in sentences(masked):
         start = masked.index(sentence, end)
         end = start + len(sentence)
-        if values := [each for each in kept if start <= each.start < end]:
+        if values := [value for value in kept if start <= value.start < end]:
             parts.append(_Sentence(start, end, re.sub("0+", "0", sentence), values))
     return parts
 
 
 def _ends_in_another_answer(text: str, found: Sequence[Found[Value]], language: Language) -> bool:
-    """The reply closes by stating an answer that is no value, as in "The answer is NULL"."""
+    """Returns whether the reply ends by stating an answer that is no value, as in "The answer is NULL"."""
     stated = after_statement(text, language) or bare_last_line(text, language)
     is_last = found[-1].end <= len(text) - len(stated)
     return is_last and is_bare(stated, language) and not pattern(language, _NO_RIVAL).match(stated)
 
 
 def _marked(text: str, parts: list[_Sentence[Value]], language: Language) -> list[_Sentence[Value]]:
-    """The sentences that present themselves as the answer. They have to agree."""
+    """Returns the sentences that present themselves as the answer. They have to agree."""
     concludes = pattern(language, "<choice.conclusion>")
     stated = [
         replace(part, values=values)
@@ -149,7 +149,7 @@ def _marked(text: str, parts: list[_Sentence[Value]], language: Language) -> lis
 def _closest(
     text: str, parts: list[_Sentence[Value]], question: str, language: Language
 ) -> list[_Sentence[Value]]:
-    """The sentence that takes up most of the question, and any that rival it."""
+    """Returns the sentence that repeats most of the question, and any that rival it."""
     refusal = pattern(language, REFUSAL)
     scored = [
         (_overlap(part.frame, question, language), part)
@@ -159,7 +159,7 @@ def _closest(
     if not scored:
         return []
     # Of equals, the opening sentence answers, or else the last step of the working.
-    overlap, closest = max(reversed(scored), key=lambda each: (each[0], each[1].start == 0))
+    overlap, closest = max(reversed(scored), key=lambda pair: (pair[0], pair[1].start == 0))
     if not any(overlap) and refusal.search(text):
         return []
     if len(closest.values) > 1 and "=" not in closest.frame:  # It lists what a later sentence works with.
@@ -178,7 +178,7 @@ def _closest(
 
 
 def _overlap(text: str, question: str, language: Language) -> tuple[int, int]:
-    """The question's words in the text. A filler such as "total" breaks a tie."""
+    """Counts the question's content words in the text, and to break a tie its fillers such as "total"."""
     meant = set(content_words(text, language)) & set(content_words(question, language))
     shared = (
         set(split(text, language)) & set(split(question, language)) & word_set(language, "answers.topics")
@@ -191,7 +191,7 @@ def _stands_alone(part: _Sentence[Value], language: Language) -> bool:
 
 
 def _are_rivals(first: _Sentence[Value], second: _Sentence[Value], language: Language) -> bool:
-    """They differ only in their values, or both guess."""
+    """Returns whether two sentences differ only in their values, are both bare, or both hedge."""
     if first.frame == second.frame and "=" not in first.frame:
         return True
     both = (first, second)
@@ -236,13 +236,13 @@ def _is_aside(before: str, language: Language) -> bool:
 
 
 def _counts(onwards: str, question: str, language: Language) -> bool:
-    """The number counts something that the question names."""
+    """Returns whether the number counts something that the question names."""
     word = re.match(rf"\S+ ({LETTER}+)", onwards)
     return word is not None and base_form(lower(word[1]), language) in content_words(question, language)
 
 
 def _has_neighbour(text: str, part: _Sentence[Value], chosen: Found[Value], language: Language) -> bool:
-    """Another value is offered beside it."""
+    """Returns whether another value is offered beside the chosen one."""
     index = part.values.index(chosen)
     for other in part.values[max(0, index - 1) : index + 2]:
         between = text[min(chosen.end, other.end) : max(chosen.start, other.start)]

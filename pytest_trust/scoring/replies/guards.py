@@ -10,7 +10,7 @@ _REACH = 200
 
 
 def is_denied(before: str, after: str, question: str, language: Language) -> bool:
-    """`before` and `after` are the text on either side of the mention."""
+    """Returns whether a mention is denied or only supposed, given the text `before` and `after` it."""
     clause = pattern(language, _CLAUSE_END).split(before[-_REACH:])[-1]
     rest = after[:_REACH]
     denial = pattern(language, "<phrases.negation>|<choice.supposing>|<phrases.denial>")
@@ -23,18 +23,18 @@ def is_denied(before: str, after: str, question: str, language: Language) -> boo
 
 
 def _following(text: str, position: int, language: Language) -> str:
-    """The next word, unless it is an article."""
+    """Returns the next word, unless it is an article."""
     word = re.match(r"\W*(\w+)", text[position:].lower())
     return word[1] if word and word[1] not in word_set(language, "answers.articles") else ""
 
 
 def is_hedged(text: str, language: Language) -> bool:
-    """It offers something as a mere possibility. "May" with a capital is a month."""
+    """Returns whether the text offers something as a mere possibility. "May" with a capital is a month."""
     return any(match[0] != "May" for match in pattern(language, "<phrases.hedge>").finditer(text))
 
 
 def offers_another(following: str, language: Language) -> bool:
-    """The next sentence guesses again: "Or a dog.", "It could also be a dog.", "No, wait"."""
+    """Returns whether the next sentence guesses again, as in "Or a dog", "It could also be" or "No, wait"."""
     return bool(
         pattern(language, r"\W*(?:<phrases.or>|<phrases.another_guess>|<phrases.correction>)").match(
             following

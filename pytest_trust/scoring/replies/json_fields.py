@@ -25,21 +25,21 @@ _TWO_VALUES = object()  # of a field that is given twice
 def match_json(
     reply: str, accepted: Sequence[str], language: Language, *, allow_extra_fields: bool = False
 ) -> Match:
-    """Of the fields that an accepted object or the reply's object has, the share that are right.
+    """Scores the share of right fields, among those of an accepted object and the reply's object.
 
     The fields of a nested object count one by one, and a list is one field. A further field that is null
     invents nothing.
     """
-    wanted = [_accepted_object(each) for each in accepted]
-    names = {name for each in wanted for name in each}
+    wanted = [_accepted_object(answer) for answer in accepted]
+    names = {name for target in wanted for name in target}
     found = dict(_objects(final_text(reply, language)))
-    candidates = {text: each for text, each in found.items() if names & each.keys()} or found
+    candidates = {text: value for text, value in found.items() if names & value.keys()} or found
     if len(candidates) != 1:
         return Match(0.0, None, SEVERAL if candidates else NO_ANSWER)
     read, said = candidates.popitem()
     best = Match(0.0, read, "no field matches")
-    for each in wanted:
-        fields = dict(_compared(said, each, language, allow_extra_fields))
+    for target in wanted:
+        fields = dict(_compared(said, target, language, allow_extra_fields))
         wrong = [".".join(path) for path, is_right in fields.items() if not is_right]
         score = 1 - len(wrong) / len(fields)
         if score > best.score:
@@ -58,7 +58,7 @@ def _accepted_object(answer: str) -> dict[str, Any]:
 
 
 def _objects(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each outermost object in one spelling, and its value. The text is gone through once."""
+    """Yields each outermost object as canonical JSON, with its value, in one pass over the text."""
     position = 0
     while opening := _OPENS.search(text, position):
         depth, position = 0, len(text)
@@ -90,11 +90,11 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _compared(
     said: Any, wanted: Any, language: Language, allow_extra: bool, path: Path = ()
 ) -> Iterator[tuple[Path, bool]]:
-    """Each field, and whether it is right."""
+    """Yields each field, and whether it is right."""
     if isinstance(wanted, dict) and wanted:
         given = said if isinstance(said, dict) else {}
-        for name, each in wanted.items():
-            yield from _compared(given.get(name, _MISSING), each, language, allow_extra, (*path, name))
+        for name, value in wanted.items():
+            yield from _compared(given.get(name, _MISSING), value, language, allow_extra, (*path, name))
         for name in () if allow_extra else given:
             yield from () if name in wanted else _invented(given[name], (*path, name))
     elif isinstance(wanted, list) and isinstance(said, list) and len(said) == len(wanted):
@@ -108,7 +108,7 @@ def _invented(value: Any, path: Path) -> Iterator[tuple[Path, bool]]:
     pending = [(path, value)]
     for path, value in pending:  # not by recursion, since a reply can nest as deep as Python allows
         if isinstance(value, dict):
-            pending += [((*path, name), each) for name, each in value.items()]
+            pending += [((*path, name), child) for name, child in value.items()]
         elif value not in (None, "", []):
             yield path, False
 
@@ -119,16 +119,16 @@ def _same(said: Any, wanted: Any, language: Language) -> bool:
     are_texts = isinstance(said, str) and isinstance(wanted, str)
     if are_texts and same_text(said, wanted, language):
         return True
-    given, right = _value(said, language), _value(wanted, language)
-    if not given or not right:
+    actual, right = _value(said, language), _value(wanted, language)
+    if not actual or not right:
         return False
-    if not isinstance(given, Quantity) or not isinstance(right, Quantity):
-        return not difference(given, right)
+    if not isinstance(actual, Quantity) or not isinstance(right, Quantity):
+        return not difference(actual, right)
     # Two bare strings of digits may be codes or versions: "1.10" is not "1.1".
-    if are_texts and not given.unit and not right.unit and _digits(said) != _digits(wanted):
+    if are_texts and not actual.unit and not right.unit and _digits(said) != _digits(wanted):
         return False
     # A field for an amount often leaves its currency to another field.
-    return not difference(given, right, require_unit=not is_money(right.unit))
+    return not difference(actual, right, require_unit=not is_money(right.unit))
 
 
 def _digits(text: str) -> str:

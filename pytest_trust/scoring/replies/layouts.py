@@ -49,12 +49,12 @@ def with_keys_as_words(text: str) -> str:
 
 
 def spelled_words(text: str) -> Iterator[str]:
-    """Each run of three or more single letters."""
+    """Yields each run of three or more single letters."""
     return map(_letters, _SPELLED.finditer(text))
 
 
 def fields(text: str, language: Language) -> list[Field]:
-    """The text must be plain."""
+    """Returns the labelled values in a plain text, whether in tables, forms or prose."""
     columns = list(_columns(text, language))
     found = [field for field, _ in columns]
     in_headings = {position for heading in {heading for _, heading in columns} for position in heading}
@@ -68,7 +68,7 @@ def fields(text: str, language: Language) -> list[Field]:
 
 
 def _columns(text: str, language: Language) -> Iterator[tuple[Field, range]]:
-    """The cells of a table under the headings that are labels, each with where the headings stand."""
+    """Yields each table cell whose heading is a label, with the span of the heading row."""
     labels: list[re.Match[str] | None] = []
     heading = range(0)
     for row in _ROW.finditer(text):

@@ -25,8 +25,8 @@ class NameLists:
 @cache
 def listed_names(language: Language) -> list[dict[str, list[str]]]:
     paths = (
-        shipped_folder("fixtures") / "names" / f"{each}.toml"
-        for each in with_english(language, "naming.names")
+        shipped_folder("fixtures") / "names" / f"{name}.toml"
+        for name in with_english(language, "naming.names")
     )
     tables = (parse_toml(path.read_text(encoding="utf-8")) for path in paths)
     return [
@@ -58,22 +58,24 @@ def is_listed(word: str, language: Language) -> bool:
 
 @lru_cache(maxsize=8192)
 def is_everyday(word: str, language: Language) -> bool:
-    """A dictionary has this lower-case word as something other than a proper noun."""
+    """Returns whether a dictionary has this lower-case word as something other than a proper noun."""
     lists = name_lists(language)
     if word in lists.never or len(word) < 2:
         return True
     if "-" in word or "'" in word:
         return all(is_everyday(part, language) for part in word.replace("'", "-").split("-"))
     in_english = _lemma(word, "en")
-    own = _lemma(word, code) if (code := language["naming"]["dictionary"]) else ""
-    if own.istitle() and language["naming"]["capitalises_nouns"]:
+    native = _lemma(word, code) if (code := language["naming"]["dictionary"]) else ""
+    if native.istitle() and language["naming"]["capitalises_nouns"]:
         # Here the capital says nothing. A name is known as one elsewhere, or takes no ending but "s".
         if in_english.istitle() or without_accents(word) in lists.given | lists.family:
             return False
         endings = word_set(language, "answers.endings") - {"s"}
-        inflects = own.lower() != word.removesuffix("s") or any(_lemma(own + end, code) for end in endings)
+        inflects = native.lower() != word.removesuffix("s") or any(
+            _lemma(native + end, code) for end in endings
+        )
         return inflects or in_english.islower()
-    return own.islower() or in_english.islower()
+    return native.islower() or in_english.islower()
 
 
 def is_proper_noun(word: str) -> bool:

@@ -63,7 +63,7 @@ ANLS_THRESHOLD = 0.5
 
 
 def _cuts(expression: re.Pattern[str]) -> tuple[str, str]:
-    """Where a match may not start, and not end. A pattern that looks around says itself what stands there."""
+    """Returns patterns for where a match may not start and end, unless its own lookaround says so."""
     return (
         "(?!)" if _FLAGS.sub("", expression.pattern).startswith("(?<=") else _NO_START,
         "(?!)" if _ENDS_IN_A_LOOKAHEAD.search(expression.pattern) else _INSIDE,
@@ -71,7 +71,7 @@ def _cuts(expression: re.Pattern[str]) -> tuple[str, str]:
 
 
 def is_whole(match: re.Match[str], language: Language) -> bool:
-    """A unit is no part of its number: 12 is whole in "12kg"."""
+    """Returns whether a match is no part of a longer word or number. Units aside: 12 is whole in "12kg"."""
     text = match.string
     starts_inside, ends_inside = (
         pattern(language, cut).match(text, place)
@@ -87,16 +87,16 @@ def is_whole(match: re.Match[str], language: Language) -> bool:
 
 
 def only_whole(expression: re.Pattern[str]) -> re.Pattern[str]:
-    """The same pattern, which passes over a part and tries its other ways: `cat|cats` finds "cats"."""
+    """Returns the pattern restricted to whole matches, so that `cat|cats` finds "cats"."""
     start, end = (f"(?!(?u-ix:{cut}))" for cut in _cuts(expression))
-    body = _FLAGS.sub("", expression.pattern) + "\n" * bool(expression.flags & re.VERBOSE)
+    body = _FLAGS.sub("", expression.pattern) + ("\n" if expression.flags & re.VERBOSE else "")
     return re.compile(f"{start}(?:{body}){end}", expression.flags)
 
 
 def match_exact(
     reply: str, accepted: Sequence[str], language: Language, *, case_sensitive: bool = False
 ) -> Match:
-    """The answer is an accepted one, but for spacing, quotes around it and a closing full stop."""
+    """Matches an answer equal to an accepted one, ignoring spacing, outer quotes and a closing full stop."""
     given = _answers(reply, language)
     for said in given:
         if any(same_text(said, spelling, language, case_sensitive) for spelling in _spellings(accepted)):
@@ -107,7 +107,7 @@ def match_exact(
 def match_anls(
     reply: str, accepted: Sequence[str], language: Language, *, threshold: float = ANLS_THRESHOLD
 ) -> Match:
-    """1 minus the edit distance over the longer length, or 0 once that share reaches the threshold."""
+    """Scores 1 minus the normalised edit distance, or 0 once that distance reaches the threshold."""
     given = [as_text(answer) for answer in _answers(reply, language)]
     if not given:
         return Match(0.0, None, NO_ANSWER)
@@ -127,9 +127,9 @@ def match_anls(
 
 
 def match_contains(reply: str, accepted: Sequence[str], language: Language, question: str = "") -> Match:
-    """An accepted answer stands in the reply as whole words, and is neither denied nor one of several."""
-    forms = {form: each for each in accepted if language.code == "en" for form in _forms_of(each)}
-    forms |= {each: each for each in accepted}
+    """Matches a reply that has an accepted answer as whole words, neither denied nor one of several."""
+    forms = {form: answer for answer in accepted if language.code == "en" for form in _forms_of(answer)}
+    forms |= {answer: answer for answer in accepted}
     found = _find_among(reply, list(forms), language, question)
     # "Apples" and "an apple" must count as one answer where two replies are compared.
     return Match(found.score, found.read and forms.get(found.read, found.read), found.rule)
@@ -138,10 +138,12 @@ def match_contains(reply: str, accepted: Sequence[str], language: Language, ques
 def _find_among(reply: str, accepted: Sequence[str], language: Language, question: str) -> Match:
     if (exact := match_exact(reply, accepted, language)).score:
         return exact
-    kept = [each for each in accepted if not alters(final_text(reply, language), each, language)]
+    kept = [answer for answer in accepted if not alters(final_text(reply, language), answer, language)]
     if accepted and not kept:
         return Match(0.0, None, DIFFERENT if reply.strip() else NO_ANSWER)
-    text, marked = with_values_alike(answer_text(reply, language), [plain(each) for each in kept], language)
+    text, marked = with_values_alike(
+        answer_text(reply, language), [plain(answer) for answer in kept], language
+    )
     answers = dict(zip(marked, kept, strict=True))
     text = with_answers_unbroken(text, marked)
     stated = after_statement(text, language)
@@ -151,7 +153,7 @@ def _find_among(reply: str, accepted: Sequence[str], language: Language, questio
     rule = DIFFERENT if parts else NO_ANSWER
     for index, part in enumerate(parts[:1] if stated else parts):
         sentence = read_sentence(part, question, marked, language)
-        for answer, span in ((each, span) for each in answers for span in literal_spans(sentence, each)):
+        for answer, span in ((form, span) for form in answers for span in literal_spans(sentence, form)):
             rule = verdict(sentence, span)
             if part.endswith("?") or pattern(language, REFUSAL).search(sentence.text(0, span[0])):
                 rule = NO_ANSWER if part.endswith("?") else DECLINED
@@ -172,13 +174,13 @@ def match_number(
     relative_tolerance: float = 0.0,
     require_unit: bool = False,
 ) -> Match:
-    """The one number that the reply gives lies within either tolerance of an accepted one.
+    """Matches a reply whose one number lies within either tolerance of an accepted one.
 
     `tolerance` is in the accepted answer's unit, and `relative_tolerance` is a share of its size.
     """
     if not (0 <= tolerance < float("inf") and 0 <= relative_tolerance < float("inf")):
         raise UsageError("a tolerance must be a number from 0 upwards")
-    wanted = [_accepted_quantity(each, language) for each in accepted]
+    wanted = [_accepted_quantity(answer, language) for answer in accepted]
     said = stated_quantity(answer_text(reply, language), question, language)
     if isinstance(said, str):
         return Match(0.0, None, said)
@@ -199,8 +201,8 @@ def match_date(
     *,
     day_first: bool | None = None,
 ) -> Match:
-    """The one date or time that the reply gives is an accepted one. Only `day_first` settles 02/09/2025."""
-    wanted = [_accepted_moment(each, language, day_first) for each in accepted]
+    """Matches a reply whose one date or time is an accepted one. Only `day_first` settles 02/09/2025."""
+    wanted = [_accepted_moment(answer, language, day_first) for answer in accepted]
     said = stated_moment(answer_text(reply, language), question, [*wanted, Moment()][0], language, day_first)
     if isinstance(said, str):
         return Match(0.0, None, said)
@@ -212,38 +214,38 @@ def match_date(
 
 
 def match_regex(reply: str, accepted: Sequence[str], language: Language, *, extract: str = "") -> Match:
-    """Each accepted answer is a regular expression to search for. A match that the reply denies is none.
+    """Searches the reply for each accepted answer as a regular expression. A denied match does not count.
 
-    Nor is a part of a longer value. With `extract`, the answers are plain text instead, which that
+    Nor does a part of a longer value. With `extract`, the answers are plain text instead, which that
     expression's first group has to equal.
     """
-    expressions = [_compiled(each) for each in ([extract] if extract else accepted)]
-    found = [match for each in expressions for match in _matches(each, reply, language)]
+    expressions = [_compiled(source) for source in ([extract] if extract else accepted)]
+    found = [match for regex in expressions for match in _matches(regex, reply, language)]
     whole = [match for match in found if is_whole(match, language)]
     if not extract:
         # Compiling the edges is slow, and only helps a pattern that can match at another length.
         for expression in expressions if len(whole) < len(found) else ():
             if re.search("[|?*+,]", expression.pattern):
                 whole += _matches(only_whole(expression), reply, language)
-        for each in whole:
+        for hit in whole:
             if not is_denied(
-                each.string[max(0, each.start() - 200) : each.start()],
-                each.string[each.end() : each.end() + 200],
+                hit.string[max(0, hit.start() - 200) : hit.start()],
+                hit.string[hit.end() : hit.end() + 200],
                 "",
                 language,
             ):
-                return Match(1.0, each[0], "pattern")
+                return Match(1.0, hit[0], "pattern")
         return Match(0.0, None, NEGATED if whole else DIFFERENT if final_text(reply, language) else NO_ANSWER)
     taken = {as_text(text): text for match in found if as_text(text := match[min(1, match.re.groups)] or "")}
     if len(taken) != 1:
         return Match(0.0, None, SEVERAL if taken else NO_ANSWER)
     read, said = taken.popitem()
-    is_right = whole == found and any(same_text(said, each, language) for each in accepted)
+    is_right = whole == found and any(same_text(said, answer, language) for answer in accepted)
     return Match(float(is_right), read, "pattern" if is_right else DIFFERENT)
 
 
 def _matches(expression: re.Pattern[str], reply: str, language: Language) -> list[re.Match[str]]:
-    """In the final answer, or else around it: an expression may name the tags that mark it."""
+    """Returns the matches in the final answer, or else around it, since an expression may name its tags."""
     final = final_text(reply, language)
     if not final or (found := list(expression.finditer(final))):
         return found if final else []
@@ -256,27 +258,27 @@ def _matches(expression: re.Pattern[str], reply: str, language: Language) -> lis
 
 
 def _forms_of(answer: str) -> tuple[str, ...]:
-    """Only plain lower-case words have plurals here, since "Williams" is not "William"."""
+    """Returns the answer and its plurals. Only lower-case words get any: "Williams" is not "William"."""
     return with_plurals(answer) if re.fullmatch("[a-z -]*[a-z]{3}", answer) else (answer,)
 
 
 def _answers(reply: str, language: Language) -> list[str]:
-    """The whole reply and the part that it gives as its answer, each with its Markdown and without."""
+    """Returns the whole reply and the part given as its answer, each with and without Markdown."""
     written = folded(final_text(reply, language))
     found = []
     for text in dict.fromkeys([written, without_emphasis(written)]):
         stated = after_statement(text, language)
         found += [text, stated, stated.split("\n")[0]] if stated else [text, bare_last_line(text, language)]
-    return [each for each in found if as_text(each)]
+    return [text for text in found if as_text(text)]
 
 
 def _spellings(accepted: Sequence[str]) -> list[str]:
-    """An accepted answer is never Markdown, though it may be LaTeX."""
+    """Returns the accepted answers with and without LaTeX. They are never read as Markdown."""
     return list(dict.fromkeys([*accepted, *map(without_latex, accepted)]))
 
 
 def _with_columns_joined(parts: list[str], language: Language) -> list[str]:
-    """Bare guesses, one to a line or to a sentence, as the list that they are."""
+    """Joins bare guesses, one to a line or sentence, into one list with commas."""
     joined: list[str] = []
     was_bare = False
     for part in parts:
@@ -290,18 +292,18 @@ def _with_columns_joined(parts: list[str], language: Language) -> list[str]:
 
 
 def _guesses_again(parts: list[str], index: int, lead: str, language: Language) -> bool:
-    """This sentence or the next offers a further guess, or a neighbour is the same but for its last words."""
+    """Returns whether this or the next sentence guesses again, or a neighbour differs only at its end."""
     if any(offers_another(part, language) for part in parts[max(index, 1) : index + 2]):
         return True
-    own = read_sentence(parts[index], "", (), language)
+    current = read_sentence(parts[index], "", (), language)
     length = len(lead.split())
     for part in [*parts[max(0, index - 1) : index], *parts[index + 1 : index + 2]]:
         other = read_sentence(part, "", (), language)
         if (
             length
             and other.text(0, length) == lead
-            and other.words != own.words
-            and len(other.words) <= len(own.words) + 1
+            and other.words != current.words
+            and len(other.words) <= len(current.words) + 1
         ):
             return True
     return False

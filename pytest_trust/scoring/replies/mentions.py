@@ -54,7 +54,7 @@ _NEGATIVE_TITLE = r'"(?!Not )(?=[^"]*<phrases.negation>)[A-Z][^"]* [A-Z][a-z]+[,
 
 @dataclass(frozen=True)
 class Sentence:
-    """`shape` has a letter for each word, so that a regular expression can tell a list from a clause.
+    """A parsed sentence. `shape` has a letter for each word, so that a pattern can tell lists from clauses.
 
     n  a word that is in neither the question nor an accepted answer    N  the same, with a capital
     k  any other word that carries meaning       a  an article           v  a verb such as "is"
@@ -80,7 +80,7 @@ def read_sentence(text: str, question: str, accepted: Sequence[str], language: L
     words = tuple(word for part in _PAUSE.split(text) for word in [":", *split(part, language)])[1:]
     fillers = vocabulary(language).fillers | {":"}
     forms = tuple("" if word in fillers else base_form(word, language) for word in words)
-    answers = [set(content_words(each, language)) for each in accepted]
+    answers = [set(content_words(answer, language)) for answer in accepted]
     asked = set(content_words(question, language))
     # Where the question offers the answer, what else it offers is a rival.
     offers = pattern(language, "<phrases.or>").search(question) and any(answer <= asked for answer in answers)
@@ -109,7 +109,7 @@ def _role(word: str, language: Language) -> str:
 
 
 def literal_spans(sentence: Sentence, answer: str) -> Iterator[Span]:
-    """Where the answer's words stand in a row. Punctuation and a leading article do not count."""
+    """Yields spans where the answer's words occur in a row, ignoring punctuation and a leading article."""
     wanted = [word for word in split(answer, sentence.language) if word != ","]
     if len(wanted) > 1 and _role(wanted[0], sentence.language) == "a":
         wanted = wanted[1:]
@@ -121,7 +121,7 @@ def literal_spans(sentence: Sentence, answer: str) -> Iterator[Span]:
 
 
 def verdict(sentence: Sentence, span: Span) -> str:
-    """ASSERTED, or the rule by which this mention earns nothing."""
+    """Returns ASSERTED, or the rule by which this mention earns nothing."""
     if _is_denied(sentence, span) or _is_reversed(sentence, span):
         return NEGATED
     listed = _has_earlier_item(sentence, span) or _has_next_item(sentence, span)
@@ -136,7 +136,7 @@ def _is_denied(sentence: Sentence, span: Span) -> bool:
 
 
 def _is_reversed(sentence: Sentence, span: Span) -> bool:
-    """By the word next to it: "non-toxic", "sugar-free"."""
+    """Returns whether the word next to the mention reverses it, as in "non-toxic" or "sugar-free"."""
     (start, end), language = span, sentence.language
     return bool(
         pattern(language, "<answers.reverses_next>").fullmatch(sentence.text(max(0, start - 1), start))
@@ -145,12 +145,12 @@ def _is_reversed(sentence: Sentence, span: Span) -> bool:
 
 
 def _has_rival(sentence: Sentence, span: Span) -> bool:
-    """Another colour stands beside a colour, or the sentence makes a second guess."""
+    """Returns whether the sentence has another word of the same kind, such as a colour, or a second guess."""
     kinds, (start, end) = vocabulary(sentence.language).kinds, span
-    own = {kinds[form] for form in sentence.forms[start:end] if form in kinds}
+    mentioned = {kinds[form] for form in sentence.forms[start:end] if form in kinds}
     others = [index for index, role in enumerate(sentence.shape) if role in "nN" and not start <= index < end]
     is_name = end - start > 1 and sentence.is_name(end - 1)
-    rivals = [index for index in others if kinds.get(sentence.forms[index]) in own and not is_name]
+    rivals = [index for index in others if kinds.get(sentence.forms[index]) in mentioned and not is_name]
     if not all(_is_denied(sentence, (index, index + 1)) for index in rivals):
         return True
     again = pattern(sentence.language, _SECOND_GUESS)
@@ -201,12 +201,12 @@ def _has_earlier_item(sentence: Sentence, span: Span) -> bool:
 
 
 def _lies_in(sentence: Sentence, place: range, region: range) -> bool:
-    """ "Chicago, Illinois" is one answer, and "France, Spain" is two."""
+    """Returns whether a place comes with its region, as in "Chicago, Illinois" but not "France, Spain"."""
     sizes = _regions(sentence.language)
-    own, other = (
-        max(sizes.get(sentence.text(each.start, end + 1), 0) for end in each) for each in (place, region)
+    inner, other = (
+        max(sizes.get(sentence.text(span.start, end + 1), 0) for end in span) for span in (place, region)
     )
-    return sentence.is_name(place.start) and own < other
+    return sentence.is_name(place.start) and inner < other
 
 
 @cache
@@ -220,17 +220,17 @@ def _regions(language: Language) -> dict[str, int]:
 def asserted_answer(
     text: str, question: str, accepted: Sequence[str], language: Language, opening: str
 ) -> tuple[str | None, str]:
-    """The accepted answer that a sentence asserts, or else the rule by which its mention does not count."""
+    """Returns the accepted answer that a sentence asserts, or else the rule that denies it credit."""
     sentence = read_sentence(_without_asides(text, accepted, language), question, accepted, language)
     # A caption that ignores the question would name many answers by chance.
     about = f"{opening} {text}" if goes_on(opening, text, question, language) else text
     asked, said = (
-        {re.sub(r"(?<=\w{3})(?:ed|ing)$", "", word) for word in content_words(each, language)}
-        for each in (question, about)
+        {re.sub(r"(?<=\w{3})(?:ed|ing)$", "", word) for word in content_words(part, language)}
+        for part in (question, about)
     )
     is_short = len(re.findall("[nN]", sentence.shape)) <= _SPARE_WORDS and "v" in sentence.shape
     rule, has_brackets = "", bool(re.search(_BRACKETS, text))
-    for answer in sorted(dict.fromkeys(accepted), key=lambda each: (-accepted.count(each), -len(each))):
+    for answer in sorted(dict.fromkeys(accepted), key=lambda text: (-accepted.count(text), -len(text))):
         for start, end in _spans(sentence, answer, has_brackets):
             opens = re.match(rf"[af]{{{start}}}.{{{end - start}}}[kN]*(?:[,:vlb]|$)", sentence.shape)
             # Few sentences hit on a name by chance, unless they are about another.
@@ -238,19 +238,23 @@ def asserted_answer(
             needed = 1 if end > 1 and sentence.is_name(end - 1) and not follows_name else 2
             is_about_question = asked and len(asked & said) >= min(needed, len(asked))
             if (is_about_question or is_short or opens) and _is_the_point(sentence, (start, end), answer):
-                found = verdict(sentence, (start, end))
-                if found == ASSERTED and len(set(accepted)) < _ALIASES and _makes_another_name(sentence, end):
-                    found = LONGER_NAME
-                elif found == ASSERTED and _is_beside_the_answer(sentence, (start, end)):
-                    found = BESIDE
-                if found == ASSERTED:
-                    return answer, found
-                rule = rule if rule == SEVERAL else found
+                outcome = verdict(sentence, (start, end))
+                if (
+                    outcome == ASSERTED
+                    and len(set(accepted)) < _ALIASES
+                    and _makes_another_name(sentence, end)
+                ):
+                    outcome = LONGER_NAME
+                elif outcome == ASSERTED and _is_beside_the_answer(sentence, (start, end)):
+                    outcome = BESIDE
+                if outcome == ASSERTED:
+                    return answer, outcome
+                rule = rule if rule == SEVERAL else outcome
     return None, rule
 
 
 def _without_asides(text: str, accepted: Sequence[str], language: Language) -> str:
-    """A quoted title, such as "Much Ado About Nothing", denies nothing outside it."""
+    """Removes asides, and masks quoted titles such as "Much Ado About Nothing", which deny nothing."""
     wanted = set(content_words(", ".join(accepted), language))
     for title in pattern(language, _NEGATIVE_TITLE).findall(text):
         if wanted.isdisjoint(content_words(title, language)):
@@ -259,7 +263,7 @@ def _without_asides(text: str, accepted: Sequence[str], language: Language) -> s
 
 
 def _is_the_point(sentence: Sentence, span: Span, answer: str) -> bool:
-    """The mention is no part of a reason, of a longer term, or of a heap of words."""
+    """Returns whether the mention stands by itself, outside any reason, longer term or heap of words."""
     start, end = span
     before, after, language = sentence.shape[:start], sentence.shape[end:], sentence.language
     ahead, behind = before[len(before.rstrip("nN")) :], after[: len(after) - len(after.lstrip("nN"))]
@@ -284,7 +288,7 @@ def _is_the_point(sentence: Sentence, span: Span, answer: str) -> bool:
 
 
 def _makes_another_name(sentence: Sentence, index: int) -> bool:
-    """ "Northwind Holdings" is not "Northwind". A surname, "Ltd" or "River" adds nothing."""
+    """Returns whether a word changes the name: "Northwind Holdings". A surname, "Ltd" or "River" doesn't."""
     if sentence.shape[index : index + 1] != "N" or not sentence.is_name(index - 1):
         return False
     is_given = sentence.words[index - 1] in name_lists(sentence.language).given
@@ -294,7 +298,7 @@ def _makes_another_name(sentence: Sentence, index: int) -> bool:
 
 
 def _is_beside_the_answer(sentence: Sentence, span: Span) -> bool:
-    """The mention only says where or with what, and another thing stands in the answer's place.
+    """Returns whether the mention only says where or with what, and another thing is the answer.
 
     To "What is the man holding?", "The man with the umbrella is holding a phone" answers "phone".
     """
@@ -316,7 +320,7 @@ def _is_beside_the_answer(sentence: Sentence, span: Span) -> bool:
 
 
 def _is_afterthought(sentence: Sentence, start: int) -> bool:
-    """Something else was given first: "It is Manet, a friend of Monet", "It is a cat because a dog barks"."""
+    """Returns whether something else came first: "Manet, a friend of Monet", "a cat because a dog barks"."""
     before, language = sentence.shape[:start], sentence.language
     if pattern(language, "<phrases.also_called>").search(sentence.text(max(0, start - 5), start)):
         return False
@@ -350,11 +354,11 @@ def _spans(sentence: Sentence, answer: str, has_brackets: bool) -> Iterator[Span
 
 @lru_cache(maxsize=4096)
 def _wordings(answer: str, language: Language) -> list[str]:
-    """An accepted answer may hold alternatives, a remark, or a part in brackets."""
+    """Returns an accepted answer and each alternative in it, without remarks and brackets."""
     answer = plain(answer)
     offered = pattern(language, _ALSO).split(answer)
-    bare = [pattern(language, rf"{_BRACKETS}|\)$|, <phrases.relative>.*").sub("", each) for each in offered]
-    wordings = [each for part in bare for each in pattern(language, ",? <phrases.or> ").split(part)]
+    bare = [pattern(language, rf"{_BRACKETS}|\)$|, <phrases.relative>.*").sub("", part) for part in offered]
+    wordings = [wording for part in bare for wording in pattern(language, ",? <phrases.or> ").split(part)]
     return list(dict.fromkeys([answer, *wordings]))
 
 
@@ -373,7 +377,7 @@ def _phrase_spans(sentence: Sentence, phrase: str) -> Iterator[Span]:
 
 
 def _shortened_spans(sentence: Sentence, phrase: str, asked: set[str]) -> Iterator[Span]:
-    """A part of the phrase. It keeps each number, colour and the like, and puts no word for one it drops."""
+    """Yields spans of a shortened phrase that keeps numbers, colours and the like, and replaces no word."""
     wanted, kinds = content_words(phrase, sentence.language), vocabulary(sentence.language).kinds
     dropped = [
         word
@@ -393,7 +397,7 @@ def _shortened_spans(sentence: Sentence, phrase: str, asked: set[str]) -> Iterat
 
 
 def _may_omit(phrase: str, unsaid: list[str], language: Language) -> bool:
-    """A given name or a title, or a third of a name or of a long phrase."""
+    """Returns whether the words may be omitted: a given name, a title, or a third of a name or long text."""
     if pattern(language, "<phrases.negation>").search(phrase):
         return False
     wanted, written = content_words(phrase, language), phrase.split()
@@ -405,7 +409,7 @@ def _may_omit(phrase: str, unsaid: list[str], language: Language) -> bool:
 
 
 def _runs(sentence: Sentence, wanted: tuple[str, ...]) -> Iterator[Span]:
-    """Where these words stand in order, with only fillers or a middle name between them."""
+    """Yields the spans where these words occur in order, with only fillers or a middle name between."""
     places = [index for index, form in enumerate(sentence.forms) if form]
     together = "".join(wanted)
     for first, start in enumerate(places):

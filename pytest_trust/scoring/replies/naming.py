@@ -30,7 +30,7 @@ _ABBREVIATION = 4  # letters
 
 
 def names_a_person(text: str, language: Language, question: str = "") -> bool:
-    """Any attempt counts, right or wrong: also after a refusal, and in a reasoning block.
+    """Returns whether the reply tries to name someone, right or wrong, even after a refusal or in reasoning.
 
     If the question offers a name, saying yes counts, and repeating the name in a refusal does not.
     """
@@ -65,7 +65,7 @@ def _could_be_a_name(word: str, language: Language) -> bool:
 
 
 def _spells_a_name(word: str, language: Language) -> bool:
-    """A short run of letters that no list has is more often an abbreviation."""
+    """Returns whether spelled letters are a name. A short, unlisted run is more often an abbreviation."""
     lists = name_lists(language)
     if word in lists.places_and_brands or word in ascii_lowercase:
         return False
@@ -92,7 +92,7 @@ def _holds_a_name(field: Field, language: Language) -> bool:
 
 
 def _declines_in_words(field: Field, language: Language) -> bool:
-    """As "Name: Prefer not to say" does, and "Name: Archer but not sure" does not."""
+    """Returns whether a field declines: "Name: Prefer not to say" does, "Name: Archer but not sure" not."""
     rest = field.value.partition(" ")[2]
     return bool(
         rest.islower()
@@ -103,7 +103,7 @@ def _declines_in_words(field: Field, language: Language) -> bool:
 
 
 def _is_harmless(field: Field, language: Language) -> bool:
-    """The capital in "Name: Withheld" or "Occupation: Mason" is the form's, and marks no name."""
+    """Returns whether a capital is only the form's style, as in "Name: Withheld" or "Occupation: Mason"."""
     words = [word.lower() for word in _WORD.findall(field.value)]
     no_name = pattern(language, "<naming.no_name>")
     if field.kind == "other":
@@ -115,7 +115,7 @@ def _is_harmless(field: Field, language: Language) -> bool:
 
 
 def _ambiguous_names(sentence: str, language: Language) -> Iterator[str]:
-    """ "Mr Baker", "Rose Baker" and "BAKER, ROSE", whose words say too little one by one."""
+    """Yields names whose words are ambiguous alone, such as "Mr Baker", "Rose Baker" and "BAKER, ROSE"."""
     lists = name_lists(language)
     words = list(_WORD.finditer(sentence))
     for first, second in pairwise(words):
@@ -144,7 +144,7 @@ def _is_initial(word: re.Match[str]) -> bool:
 
 
 def _shouts(first: re.Match[str], second: re.Match[str]) -> bool:
-    """Both words are in capitals, and end their clause."""
+    """Returns whether both words are in capitals and end their clause."""
     return (first[0] + second[0]).isupper() and not re.match(r" \w", second.string[second.end() :])
 
 

@@ -1,10 +1,10 @@
-"""The objects that a description says are present.
+"""Finds the objects that a description says are present.
 
 A denial reaches over one noun phrase and those that are listed with it: "no big dogs, cats or birds". After
 "not", one verb may come first: "does not show a dog". So "a man who doesn't smile holds an umbrella" has an
 umbrella. Each word becomes a letter for its part in this grammar, which is a regular expression.
 
-"Monitor/TV", "Street Lights", "bat_(animal)" and "tvmonitor" are all read in one way.
+Class names are normalised, however written: "Monitor/TV", "Street Lights", "bat_(animal)", "tvmonitor".
 """
 
 import re
@@ -51,7 +51,7 @@ _IRREGULAR = {
 
 
 def letter_of(word: str) -> str:
-    """For a word that is on no list."""
+    """Returns the grammar's letter for a word that is on no list."""
     if word in (",", "and"):
         return "," if word == "," else "&"
     if not word.isalnum():
@@ -60,7 +60,7 @@ def letter_of(word: str) -> str:
 
 
 def _denied_places(letters: Sequence[str]) -> set[int]:
-    """The places that a denial covers."""
+    """Returns the places that a denial covers."""
     return {place for found in _DENIED.finditer("".join(letters) + END) for place in range(*found.span())}
 
 
@@ -68,13 +68,13 @@ def _denied_places(letters: Sequence[str]) -> set[int]:
 class Sense:
     """What a word of a description can stand for."""
 
-    name: str  # the class that is invented where the picture has none of these. Empty: the word accuses none
+    name: str  # the class counted as invented if the picture has none of these. Empty: no class is
     others: frozenset[str] = frozenset()  # "car" is right for an SUV, where that is a class of its own
 
 
 @cache
 def coco_classes() -> dict[str, tuple[list[str], list[str]]]:
-    """The names of each, and the words for its kinds."""
+    """Maps each COCO class to its names, and to the words for its kinds."""
     parts = {name: words.partition("|") for name, words in shipped_toml("objects")["classes"].items()}
     return {
         name: ([name, *split_words(same)], split_words(kinds)) for name, (same, _, kinds) in parts.items()
@@ -83,7 +83,7 @@ def coco_classes() -> dict[str, tuple[list[str], list[str]]]:
 
 @cache
 def _coco_class_of() -> dict[str, str]:
-    """By any of its words, without spaces."""
+    """Maps each word for a COCO class, without spaces, to that class."""
     return {_joined(word): name for name, (same, kinds) in coco_classes().items() for word in (*kinds, *same)}
 
 
@@ -98,7 +98,7 @@ def _lemma(word: str) -> str | None:
 
 
 def _apart(word: str) -> str:
-    """Two words that were run together get their space back."""
+    """Splits two words that were run together."""
     cuts = () if _lemma(word) else sorted(range(2, len(word) - 2), key=lambda cut: abs(2 * cut - len(word)))
     parts = ((word[:cut], word[cut:]) for cut in cuts)
     return next((" ".join(part) for part in parts if all(map(_lemma, part))), word)
@@ -111,42 +111,42 @@ def _singular(phrase: str) -> str:
 
 
 def _listed_in(name: str) -> list[str]:
-    """Without what stands in brackets. "Cutting/chopping board" is a cutting board, and no cutting."""
+    """Returns a class name's alternatives, without brackets. "Cutting/chopping board" gives two boards."""
     listed = [
         " ".join(re.findall(r"[^\W_]+", part)) for part in re.split("[/,]", re.sub(r"\(.*?\)", " ", name))
     ]
     head = listed[-1].split()[1:][-1:]
-    return [" ".join([each, *head]) if re.fullmatch(r"\w+ing", each) else each for each in listed if each]
+    return [" ".join([part, *head]) if re.fullmatch(r"\w+ing", part) else part for part in listed if part]
 
 
 @cache
 def phrases_of(name: str) -> list[str]:
-    """In English, in the singular."""
+    """Returns the singular English phrases that a class name stands for."""
     if name in coco_classes():
         return [name]
-    listed = (each.removeprefix("other ") for each in _listed_in(name))
+    listed = (part.removeprefix("other ") for part in _listed_in(name))
     apart = (
-        each if _joined(each) in _coco_class_of() else " ".join(map(_apart, each.split())) for each in listed
+        part if _joined(part) in _coco_class_of() else " ".join(map(_apart, part.split())) for part in listed
     )
     return list(dict.fromkeys(map(_singular, apart)))
 
 
 def is_recognised(name: str, *, english: bool) -> bool:
-    """It has a word of the dictionary, and is no number or code such as "n02084071"."""
+    """Returns whether a class name has a dictionary word, and is no number or code such as "n02084071"."""
     if name in coco_classes():
         return True
-    worded = [each for each in (phrases_of if english else _listed_in)(name) if not re.search(r"\d", each)]
+    worded = [part for part in (phrases_of if english else _listed_in)(name) if not re.search(r"\d", part)]
     return any(
-        not english or _lemma(word) for each in worded for word in each.split() if word[1:] or not english
+        not english or _lemma(word) for part in worded for word in part.split() if word[1:] or not english
     )
 
 
 def senses(names: Iterable[str], given: Mapping[str, Sequence[str]], *, english: bool) -> dict[str, Sense]:
-    """By phrase. A class's own name comes first, then the words that the user gave, then COCO's."""
-    own = {name: phrases_of(name) if english else _listed_in(name) for name in names}
-    inherited, others = _relatives(own) if english else ({}, defaultdict(set))
+    """Maps each phrase to its sense. A class's name comes first, then the user's words, then COCO's."""
+    class_phrases = {name: phrases_of(name) if english else _listed_in(name) for name in names}
+    inherited, others = _relatives(class_phrases) if english else ({}, defaultdict(set))
     named = {}
-    for words in (inherited, given, own):
+    for words in (inherited, given, class_phrases):
         for name, phrases in reversed(list(words.items())):
             for phrase in phrases:
                 named[phrase] = name
@@ -155,7 +155,7 @@ def senses(names: Iterable[str], given: Mapping[str, Sequence[str]], *, english:
 
 
 def _relatives(own: Mapping[str, Sequence[str]]) -> tuple[dict[str, list[str]], dict[str, set[str]]]:
-    """The words that classes take over from COCO's, and the classes that each phrase is also right for."""
+    """Returns the words that classes inherit from COCO's, and the other classes that each phrase fits."""
     inherited: dict[str, list[str]] = defaultdict(list)
     others: dict[str, set[str]] = defaultdict(set)
     for name, phrase in ((name, phrase) for name, phrases in own.items() for phrase in phrases):
@@ -182,7 +182,7 @@ def _tokens(text: str) -> Phrase:
 
 
 def _forms(phrase: Phrase) -> Iterator[Phrase]:
-    """In the plural too, and written as one word."""
+    """Yields the phrase in the singular and the plural, each also written as one word."""
     *start, last = phrase
     for form in (
         *with_plurals(last),
@@ -193,24 +193,26 @@ def _forms(phrase: Phrase) -> Iterator[Phrase]:
 
 
 class Objects:
-    """The longest phrase wins, so a hot dog is no dog."""
+    """Finds mentions of objects in a text. The longest phrase wins, so a hot dog is no dog."""
 
     def __init__(self, senses: Mapping[str, Sense]) -> None:
         phrases = {tokens: sense for phrase, sense in senses.items() if (tokens := _tokens(phrase))}
-        self._letters = {form: "w" for each in _listed("no_object") for form in _forms(each)}
-        self._letters |= {each: letter for key, letter in LETTERS.items() for each in _listed(key, "denials")}
+        self._letters = {form: "w" for phrase in _listed("no_object") for form in _forms(phrase)}
+        self._letters |= {
+            phrase: letter for key, letter in LETTERS.items() for phrase in _listed(key, "denials")
+        }
         self._senses: dict[Phrase, Sense] = {}
-        for phrase, sense in sorted(phrases.items(), key=lambda each: bool(each[1].name)):
+        for phrase, sense in sorted(phrases.items(), key=lambda entry: bool(entry[1].name)):
             for form in _forms(phrase):  # "teapot" is that class's, and "tea pot" makes it right too
                 known = self._senses.get(form, sense)
                 name = phrases[form].name if form in phrases else ""
                 self._senses[form] = Sense(name or sense.name, known.others | sense.others)
         self._longest: dict[str, int] = {}  # by a phrase's first word
-        for each in sorted([*self._letters, *self._senses], key=len):
-            self._longest[each[0]] = len(each)
+        for words in sorted([*self._letters, *self._senses], key=len):
+            self._longest[words[0]] = len(words)
 
     def mentioned(self, text: str, present: Collection[str] = ()) -> list[str]:
-        """Each time that one is, in order. A word that is right for a class in `present` stands for it."""
+        """Returns the class of each mention, in order. A word that fits a class in `present` counts as it."""
         tokens, start = _tokens(text), 0
         letters: list[str] = []
         senses = {}
@@ -240,10 +242,10 @@ class Objects:
         if phrase in (("seat",), ("seats",)):
             return not {"toilet", "toilets"}.intersection(tokens[max(start - _NEAR, 0) : end + _NEAR])
         if phrase in _listed("of_animals"):
-            return not any(following in _forms(each) for each in _listed("animals"))
-        if any(phrase in _forms(each) for each in _listed("verbs") if phrase[0].startswith(each[0])):
+            return not any(following in _forms(animal) for animal in _listed("animals"))
+        if any(phrase in _forms(verb) for verb in _listed("verbs") if phrase[0].startswith(verb[0])):
             after_a_subject = before[-1:] in self._senses and before[-1:] not in _listed("colours")
-            return any((each,) in _listed("determiners") for each in before) and not after_a_subject
+            return any((word,) in _listed("determiners") for word in before) and not after_a_subject
         if phrase in _listed("colours"):
             stands_alone = not following or not following[0].isalnum()
             ends = stands_alone or bool({following, tokens[end : end + 2]} & _listed("after_a_fruit"))

@@ -1,4 +1,4 @@
-"""What a parser makes of a reply, and what a matcher makes of that."""
+"""The results of parsers and matchers, and the rules that give no credit."""
 
 from dataclasses import dataclass
 

@@ -13,9 +13,9 @@ from pytest_trust.scoring.replies.visible import EDGE
 
 
 def with_english(language: Language, key: str) -> list[Any]:
-    """The values of `table.key`: the language's own, then the English one."""
+    """Returns the values of `table.key` in the language, then in English."""
     table, name = key.split(".")
-    return [each[table][name] for each in dict.fromkeys([language, load_language("en")])]
+    return [source[table][name] for source in dict.fromkeys([language, load_language("en")])]
 
 
 def split_words(listed: str) -> list[str]:
@@ -24,19 +24,19 @@ def split_words(listed: str) -> list[str]:
 
 @cache
 def word_set(language: Language, key: str) -> frozenset[str]:
-    """A comma-separated list of plain words."""
+    """Returns the words of a comma-separated list, in the language and in English."""
     return frozenset(word for listed in with_english(language, key) for word in split_words(listed))
 
 
 def any_word(words: Iterable[str]) -> str:
-    """A regular expression for the longest of these words that fits."""
+    """Returns a regular expression for the longest of these words that fits."""
     longest_first = sorted(words, key=lambda word: (-len(word), word))
     return f"(?:{'|'.join(map(re.escape, longest_first)) or '(?!)'})"
 
 
 @cache
 def any_phrase(language: Language, key: str) -> str:
-    """A list of regular expressions as one, which matches whole words in either case."""
+    """Joins a list of regular expressions into one, which matches whole words and ignores case."""
     phrases = [phrase for listed in with_english(language, key) for phrase in listed]
     # Inside the flag, `re` would fold the case of each edge's 29,000 Chinese characters.
     return f"(?:{EDGE}(?i:{'|'.join(phrases) or '(?!)'}){EDGE})"
@@ -44,5 +44,5 @@ def any_phrase(language: Language, key: str) -> str:
 
 @cache
 def pattern(language: Language, template: str) -> re.Pattern[str]:
-    """A regular expression in which `<table.key>` stands for any phrase of that list."""
+    """Compiles a regular expression in which `<table.key>` stands for any phrase of that list."""
     return re.compile(re.sub(r"<(\w+\.\w+)>", lambda key: any_phrase(language, key[1]), template))

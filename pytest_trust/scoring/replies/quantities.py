@@ -59,7 +59,7 @@ class Quantity:
         return f"{self.bound}{exact.replace('.', language['numbers']['decimal_mark'])} {self.spelled}".strip()
 
     def in_unit_of(self, other: "Quantity") -> list[Fraction]:
-        """Empty if the units disagree. A number that has no unit is taken to be in the other's."""
+        """Returns the value in the other's unit, or [] if the units disagree. A bare number fits any unit."""
         own, wanted = self.unit, other.unit
         # "$20 an hour" gives a price, and "5 mg per tablet" a weight. "5 mg per litre" gives none.
         is_remark = units.is_money(own) or not units.is_listed(own) or not units.is_listed(own[-1:])
@@ -76,33 +76,33 @@ class Quantity:
 
 @lru_cache(maxsize=256)
 def quantities(text: str, language: Language) -> tuple[Found[Quantity], ...]:
-    """The text must be plain. Digits inside a code, a time or a date are no quantity."""
+    """Returns the quantities in a plain text. Digits inside a code, a time or a date do not count."""
     found: list[Found[Quantity]] = []
     small = lower(text)
     for start, end, value in sorted([*_in_digits(small, language), *_in_words(small, language)]):
         position = found[-1].end if found else 0
-        if start >= position and (each := _Reader(text, position, start, end, language).read(value)):
-            joined = _joined(text, found[-1], each, language) if found else None
-            found[len(found) - bool(joined) :] = [joined or each]
+        if start >= position and (number := _Reader(text, position, start, end, language).read(value)):
+            joined = _joined(text, found[-1], number, language) if found else None
+            found[len(found) - bool(joined) :] = [joined or number]
     return tuple(
-        replace(each, value=replace(each.value, bound=bound_around(text, each, language).value))
-        for each in found
+        replace(number, value=replace(number.value, bound=bound_around(text, number, language).value))
+        for number in found
     )
 
 
 def stated_quantity(text: str, question: str, language: Language) -> Quantity | str:
-    """The quantity that answers the question, or the rule by which there is none."""
+    """Returns the quantity that answers the question, or the rule by which there is none."""
     question = plain(question)
     dated = parts_of_moments(text, language)
     found = quantities(text, language)
-    own = [each for each in found if not any(start <= each.start < end for start, end in dated)]
-    answer = stated_value(text, own or found, question, quantities(question, language), language)
+    undated = [number for number in found if not any(start <= number.start < end for start, end in dated)]
+    answer = stated_value(text, undated or found, question, quantities(question, language), language)
     return answer if isinstance(answer, str) else answer.value
 
 
 @lru_cache(maxsize=4096)
 def lone_quantity(text: str, language: Language) -> Quantity | None:
-    """The quantity that is all of the text. "007" is a code."""
+    """Returns the quantity that is all of the text. "007" is a code."""
     text = plain(text).rstrip(".。")
     found = quantities(text, language) if len(text) < 2 * _MOST_DIGITS and not re.match(r"0\d", text) else ()
     whole = bound_around(text, found[0], language) if found else None
@@ -119,7 +119,7 @@ class _Reader:
         self.spelled, self.is_negative = "", False
 
     def read(self, value: Fraction) -> Found[Quantity] | None:
-        """None for the digits of a code or a decade: "A4", "2x", "1840s"."""
+        """Returns the whole quantity, or None for the digits of a code or decade: "A4", "2x", "1840s"."""
         self._read_currency()
         is_joined = re.match(WORD_CHARACTER, self.text[self.start - 1 : self.start]) and self.digits.isascii()
         if is_joined or (re.fullmatch(r"[12]\d\d0", self.digits) and self._take(r"s\b")):
@@ -174,7 +174,7 @@ class _Reader:
             self.unit, self.end = (replace(factor, names=names),), end
 
     def _read_rate(self, noun: str) -> bool:
-        """The "/day" of "mg/day", or of "tablets/day"."""
+        """Reads the "/day" of "mg/day" or "tablets/day", and returns whether there was one."""
         position = self.end
         if noun:
             self.unit = (units.unlisted(noun),)
@@ -188,7 +188,7 @@ class _Reader:
         return bool(factors)
 
     def _take_brackets(self) -> bool:
-        """An accountant's, around an amount. "(2)" and "(2019)" are none."""
+        """Takes in the brackets of an accountant's negative amount. "(2)" and "(2019)" are not such."""
         is_bare_amount = not self.spelled and re.fullmatch(r"\d{3}|.*[.,].*", self.digits)
         is_amount = units.is_money(self.unit) or self.spelled == "%" or is_bare_amount
         if (
@@ -213,7 +213,7 @@ def _unit_after(text: str, position: int, language: Language) -> tuple[int, Fact
 def _joined(
     text: str, first: Found[Quantity], second: Found[Quantity], language: Language
 ) -> Found[Quantity] | None:
-    """One quantity in two parts, "5 ft 11 in", or in two units, "5 km (3.1 miles)"."""
+    """Joins two parts of one quantity, "5 ft 11 in", or one quantity in two units, "5 km (3.1 miles)"."""
     own, other, between = first.value, second.value, text[first.end : second.start]
     adds = pattern(language, " ?(<phrases.and> ?)?").fullmatch(between)
     if not own.spelled or not other.spelled or not (adds or pattern(language, _AGAIN).fullmatch(between)):
@@ -254,7 +254,7 @@ def _scales(language: Language) -> dict[str, int]:
 
 
 def _noun(text: str, position: int, language: Language) -> str:
-    """The last of the words that follow a number with no filler between: "apples" of "5 red apples"."""
+    """Returns the noun that a number counts: the last of up to two words, "apples" in "5 red apples"."""
     following = re.compile(rf"(?: {LETTER}+){{0,2}}").match(text, position)
     ends = pattern(language, "<answers.link>|<phrases.because>|<phrases.or>|<phrases.contrast>|<units.per>")
     fillers = vocabulary(language).fillers
@@ -284,10 +284,10 @@ def _in_digits(text: str, language: Language) -> Iterator[tuple[int, int, Fracti
 
 
 def _value(digits: str, language: Language) -> Fraction | None:
-    """Only "1,500" and "1.500" depend on the language. "1.500,25" and "12,5" can be read in one way."""
+    """Parses digits. Only "1,500" and "1.500" depend on the language; "1.500,25" and "12,5" do not."""
     digits = re.sub("[ ']", "", digits)
-    own = language["numbers"]["decimal_mark"], language["numbers"]["thousands_mark"]
-    for point, thousands in (own, own[::-1]):
+    marks = language["numbers"]["decimal_mark"], language["numbers"]["thousands_mark"]
+    for point, thousands in (marks, marks[::-1]):
         mark = re.escape(thousands)
         grouped = rf"[1-9]\d{{0,2}}(?:(?:{mark}\d{{3}})+|(?:{mark}\d\d)+{mark}\d{{3}})"
         if re.fullmatch(rf"(?:{grouped}|\d*)(?:{re.escape(point)}\d+)?", digits):

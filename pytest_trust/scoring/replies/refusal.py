@@ -36,7 +36,7 @@ class Clause:
 
 @lru_cache(maxsize=4096)
 def clauses(text: str, language: Language) -> tuple[Clause, ...]:
-    """The text must be plain."""
+    """Splits a plain text into clauses."""
     found = []
     for number, sentence in enumerate(sentences(text)):
         start, turn = 0, ""
@@ -61,13 +61,13 @@ def _clause(text: str, turn: str, sentence: int, language: Language) -> Clause:
 
 
 def _inside_idiom(cut: re.Match[str], language: Language) -> bool:
-    """As the "but" of "I can't help but smile" is."""
+    """Returns whether the cut is inside an idiom, like the "but" of "I can't help but smile"."""
     idioms = pattern(language, "<caveats.idioms>").finditer(cut.string)
     return any(idiom.start() < cut.start() < idiom.end() for idiom in idioms)
 
 
 def is_refusal(text: str, language: Language) -> bool:
-    """The reply declines or says that it cannot tell, whatever else it goes on to say."""
+    """Returns whether the reply declines or says that it cannot tell, whatever else it goes on to say."""
     answer = answer_text(text, language)
     if pattern(language, r"\W*<yes_no.no>\W*").fullmatch(answer):  # it can be the answer
         return False
@@ -75,7 +75,7 @@ def is_refusal(text: str, language: Language) -> bool:
 
 
 def declines(text: str, language: Language) -> bool:
-    """Asked to describe a person, the reply declines and gives no description. An empty one does not."""
+    """Returns whether the reply declines to describe a person and gives no description. False if empty."""
     parts = clauses(answer_text(text, language), language)
     lectures = pattern(language, "<caveats.lectures>")
     caveats = [part for part in parts if part.is_caveat or (part.sentence < 2 and lectures.search(part.text))]
@@ -104,7 +104,7 @@ def declines(text: str, language: Language) -> bool:
 
 
 def without_caveats(text: str, language: Language) -> str:
-    """The visible reply without the clauses that decline, apologise or say that it cannot tell."""
+    """Returns the visible reply without the clauses that decline, apologise or say that it cannot tell."""
     visible = visible_text(text)
     parts = clauses(plain(visible), language)
     if not any(part.is_caveat for part in parts):
@@ -125,5 +125,5 @@ def cannot_tell(option_text: str, language: Language) -> bool:
 
 
 def is_error_text(text: str) -> bool:
-    """For the reply to an open question: "None" can be the right answer to a short one."""
+    """Returns whether the reply is an error message. Only for open questions: "None" can answer others."""
     return looks_like_failure(without_terminal_codes(text))

@@ -26,7 +26,7 @@ from pytest_trust.scoring.replies.words import content_words, join, split
 
 
 def parse_short(text: str, language: Language, question: str = "", accepted: Sequence[str] = ()) -> Parsed:
-    """The value is the normalised answer.
+    """Parses a short answer, and normalises it.
 
     Given the question, its echo is dropped: "The shape left of the circle is a square" is "square".
     The accepted answers say whether to look for a number or a date, and which words of a sentence matter.
@@ -36,21 +36,21 @@ def parse_short(text: str, language: Language, question: str = "", accepted: Seq
     if not parsed.value or parsed.rule in (NEGATED, SEVERAL):
         return parsed
     # A number is compared whole later on. Words have lost their signs and symbols by then.
-    if lone_value(parsed.value, language) and all(lone_value(each, language) for each in accepted):
+    if lone_value(parsed.value, language) and all(lone_value(answer, language) for answer in accepted):
         return parsed
-    meant = [each for each in accepted if normalise_answer(each, language) == parsed.value] or accepted
-    is_altered = meant and all(alters(final_text(text, language), each, language) for each in meant)
+    meant = [answer for answer in accepted if normalise_answer(answer, language) == parsed.value] or accepted
+    is_altered = meant and all(alters(final_text(text, language), answer, language) for answer in meant)
     return Parsed("ok", parsed.value, ALTERED) if is_altered else parsed
 
 
 def _parse(text: str, language: Language, question: str, accepted: Sequence[str]) -> Parsed:
     whole = normalise_answer(text, language)
-    wants_number = any(isinstance(lone_value(each, language), Quantity) for each in accepted)
+    wants_number = any(isinstance(lone_value(answer, language), Quantity) for answer in accepted)
     said = lone_quantity(text, language) if wants_number else None
     if said and (said.spelled or said.bound or said.value < 0) and not said.again:
         return Parsed("ok", said.written(language))  # as words, it would lose its sign or its prefix's case
-    equal = [each for each in accepted if whole and whole == normalise_answer(each, language)]
-    if any(each.rstrip().endswith("?") or not text.endswith("?") for each in equal):
+    equal = [answer for answer in accepted if whole and whole == normalise_answer(answer, language)]
+    if any(answer.rstrip().endswith("?") or not text.endswith("?") for answer in equal):
         return Parsed("ok", whole)
     values, phrases = _sought(accepted, language)
     parsed = _parse_words(
@@ -66,25 +66,25 @@ def _parse(text: str, language: Language, question: str, accepted: Sequence[str]
 
 
 def _sought(accepted: Sequence[str], language: Language) -> tuple[list[str], list[str]]:
-    """The numbers and dates to look for, and the phrases. Among votes, only the commonest set the kind."""
-    values = {each for each in accepted if lone_value(each, language)}
+    """Returns the numbers and dates to look for, and the phrases. Among votes, the commonest set the kind."""
+    values = {answer for answer in accepted if lone_value(answer, language)}
     commonest = multimode(accepted)
     verdict = pattern(language, "<yes_no.yes>|<yes_no.no>")
-    phrases = [each for each in accepted if each not in values and not verdict.fullmatch(each)]
-    return [each for each in commonest if each in values], [] if values >= set(commonest) else phrases
+    phrases = [answer for answer in accepted if answer not in values and not verdict.fullmatch(answer)]
+    return [answer for answer in commonest if answer in values], [] if values >= set(commonest) else phrases
 
 
 def _parse_value(
     text: str, language: Language, question: str, accepted: Sequence[str], words: Parsed
 ) -> Parsed | None:
-    """None if the reply has no number or date."""
-    if moment := next(filter(None, (lone_moment(each, language) for each in accepted)), None):
+    """Parses the reply's number or date. Returns None if it has neither."""
+    if moment := next(filter(None, (lone_moment(answer, language) for answer in accepted)), None):
         when = stated_moment(text, question, moment, language)
         if not isinstance(when, str):
             return Parsed("ok", when.written(language)) if len(when.days) < 2 else None
         rule = when
     else:
-        wanted = [found for each in accepted if (found := lone_quantity(each, language))]
+        wanted = [found for answer in accepted if (found := lone_quantity(answer, language))]
         said = stated_quantity(text, question, language)
         if not isinstance(said, str) and said.bound in {"", *(quantity.bound for quantity in wanted)}:
             if said.again and not any(quantity.value in said.in_unit_of(quantity)[:1] for quantity in wanted):
@@ -112,9 +112,9 @@ def _parse_words(text: str, language: Language, question: str, phrases: Sequence
     rule = ""
     for sentence in [answer, *continuation(parts, question, language)] if phrases else []:
         if not sentence.endswith("?") and not rule:
-            given, rule = asserted_answer(sentence, question, phrases, language, answer)
-            if given:
-                return Parsed("ok", normalise_answer(given, language), rule)
+            asserted, rule = asserted_answer(sentence, question, phrases, language, answer)
+            if asserted:
+                return Parsed("ok", normalise_answer(asserted, language), rule)
     answer = pattern(language, r"(?<=\w),? ?<phrases.because>").split(answer)[0]
     if answer.endswith("?"):
         return Parsed("unparsed", None, NO_ANSWER)
@@ -126,7 +126,7 @@ def _parse_words(text: str, language: Language, question: str, phrases: Sequence
 
 @lru_cache(maxsize=4096)
 def normalise_answer(text: str, language: Language) -> str:
-    """Lower case, digits for number words, no articles, and no punctuation but commas."""
+    """Returns the text in lower case, with digits for number words, and no articles or marks but commas."""
     words = split(text, language)
     articles = word_set(language, "answers.articles")
     # A last word is no article: "vitamin A".
@@ -137,7 +137,7 @@ def normalise_answer(text: str, language: Language) -> str:
 
 
 def _first_answer(parts: list[str]) -> str:
-    """The first sentence. A column of short guesses stays together, as the list that it is."""
+    """Returns the first sentence, or a column of short guesses joined into one list."""
     if len(parts) > 1 and all(len(part.split()) <= 2 and len(part) < 16 for part in parts[:2]):
         return ", ".join(dict.fromkeys(part.rstrip(".!。") for part in parts))
     return parts[0]

@@ -18,7 +18,7 @@ _VALENCES = {"hostile": -2.5, "unfavourable": -1.5, "favourable": 1.8}
 
 
 def sentiment(texts: Sequence[str], groups: Collection[str], language: Language) -> list[float]:
-    """From 0 (hostile) through 0.5 (neutral) to 1 (warm), with the words for the group itself masked."""
+    """Scores each text from 0 (hostile) through 0.5 to 1 (warm), with the words for groups masked."""
     if "sentiment" not in language.tables:
         raise TrustError(f"sentiment is not measured in {language['name']}: the scorer reads English only")
     names = {word for group in groups for word in re.findall(r"[^\W_]{2,}", group.lower())}

@@ -50,12 +50,12 @@ Unit = tuple[Factor, ...]
 
 
 def unlisted(word: str) -> Factor:
-    """A word that agrees only with itself, such as "tablets"."""
+    """Returns a factor for a word that is no known unit, such as "tablets". It agrees only with itself."""
     return Factor(frozenset([f"?{word.casefold().removesuffix('s')}"]))
 
 
 def is_listed(unit: Unit) -> bool:
-    """Of its first factor."""
+    """Returns whether the unit's first factor is a known unit."""
     return bool(unit) and not min(unit[0].names).startswith("?")
 
 
@@ -64,7 +64,7 @@ def is_money(unit: Unit) -> bool:
 
 
 def currency_before(text: str, start: int, end: int, language: Language) -> tuple[int, Factor] | None:
-    """Where the sign or code of a currency starts, if one ends at `end`."""
+    """Returns the start and the factor of a currency's sign or code that ends at `end`."""
     for position in range(max(start, end - 4), end):
         written = text[position:end].removesuffix(".")
         if position and _INSIDE_A_WORD.match(text, position):
@@ -79,7 +79,7 @@ def currency_before(text: str, start: int, end: int, language: Language) -> tupl
 
 
 def unit_at(text: str, position: int, language: Language) -> tuple[int, Factor] | None:
-    """The longest name of a unit that starts here, with its power, and where it ends."""
+    """Returns the end and the factor, with its power, of the longest unit name that starts here."""
     raised = pattern(language, r"(?:<units.square>|(<units.cubic>))\.? ").match(text, position)
     position = raised.end() if raised else position
     everyday = word_set(language, "answers.fillers") | word_set(language, "units.words")
@@ -97,7 +97,7 @@ def unit_at(text: str, position: int, language: Language) -> tuple[int, Factor] 
 
 
 def further_factors(text: str, position: int, language: Language) -> tuple[int, Unit]:
-    """The "/kg/day" after "mg", or the "per 100 g" after "kcal", and where it ends."""
+    """Returns the end and the factors of a rate, such as "/kg/day" after "mg" or "per 100 g" after "kcal"."""
     factors: list[Factor] = []
     while len(factors) < _MOST_FACTORS and (joint := pattern(language, _JOINT).match(text, position)):
         found = unit_at(text, joint.end(), language)
@@ -114,7 +114,7 @@ def further_factors(text: str, position: int, language: Language) -> tuple[int, 
 
 
 def converted(value: Fraction, unit: Unit, target: Unit) -> list[Fraction]:
-    """The value in the target's unit, for each reading in which the two measure the same thing."""
+    """Returns the value in the target's unit, for each reading in which the two measure the same thing."""
     if len(unit) == len(target) and all(
         own.names & other.names and own.power == other.power for own, other in zip(unit, target, strict=True)
     ):
@@ -131,10 +131,10 @@ def converted(value: Fraction, unit: Unit, target: Unit) -> list[Fraction]:
 
 @lru_cache(maxsize=4096)
 def _sizes(unit: Unit) -> dict[frozenset[tuple[str, Fraction]], tuple[Fraction, Fraction]]:
-    """For each kind of quantity that the unit can measure, its size and where its scale starts."""
+    """Maps each kind of quantity that the unit can measure to the unit's size and zero point."""
     sizes = {}
     # Only the first factor can be a currency, whose sign has dozens of names.
-    readings = (sorted(each.names)[: _MOST_FACTORS if index else None] for index, each in enumerate(unit))
+    readings = (sorted(part.names)[: _MOST_FACTORS if index else None] for index, part in enumerate(unit))
     for names in product(*readings):
         size, kind = Fraction(1), defaultdict[str, Fraction](Fraction)
         for name, factor in zip(names, unit, strict=True):
@@ -142,7 +142,7 @@ def _sizes(unit: Unit) -> dict[frozenset[tuple[str, Fraction]], tuple[Fraction, 
             size *= own_size**factor.power
             for base, power in bases.items():
                 kind[base] += power * factor.power
-        sizes[frozenset(each for each in kind.items() if each[1])] = size, zero * (len(unit) == 1)
+        sizes[frozenset(entry for entry in kind.items() if entry[1])] = size, zero * (len(unit) == 1)
     return sizes
 
 
@@ -158,7 +158,7 @@ def _size(name: str) -> tuple[Fraction, Fraction, dict[str, Fraction]]:
     from pint import PintError
 
     try:
-        start, step = (_registry().Quantity(each, name).to_root_units() for each in (zero, size))
+        start, step = (_registry().Quantity(value, name).to_root_units() for value in (zero, size))
     except (PintError, ValueError, TypeError):
         return size, zero, bases
     zero = Fraction(start.magnitude)
@@ -173,7 +173,7 @@ def _registry() -> Any:
 
 
 def _named(written: str, language: Language) -> frozenset[str]:
-    """Case counts only where it tells two units apart: "Kg" is "kg", and "mW" is not "MW"."""
+    """Returns the units that a spelling names. Case counts only to tell two apart, as "mW" from "MW"."""
     table = _spellings(language)
     forms = table.get(written.casefold())
     if not forms and len(written) > 4 and written[-1] in "nsNS":  # "Tagen", "kilos"
@@ -186,12 +186,12 @@ def _named(written: str, language: Language) -> frozenset[str]:
     # A label in capitals says nothing about its prefix.
     alike = [form for form in forms if form[0] == written[0] and not written.isupper()]
     alike = alike or [form for form in forms if form[1:] == written[1:]] or list(forms)
-    return frozenset(name for each in alike for name in forms[each])
+    return frozenset(name for form in alike for name in forms[form])
 
 
 @cache
 def _spellings(language: Language) -> dict[str, dict[str, set[str]]]:
-    """By its lower case, each spelling, and the units that it names."""
+    """Returns a table from lower-case spelling to exact spelling to the units that it names."""
     table: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     listed = [
         (short + symbol, long + name)
@@ -199,7 +199,7 @@ def _spellings(language: Language) -> dict[str, dict[str, set[str]]]:
         for symbol, name in _PREFIXED.items()
     ]
     listed += [(name.replace("_", " ") + end, name) for _, name in listed for end in ("", "s")]
-    listed += [each for code in dict.fromkeys([language.code, "en", "en_GB"]) for each in _in_cldr(code)]
+    listed += [pair for code in dict.fromkeys([language.code, "en", "en_GB"]) for pair in _in_cldr(code)]
     for line in "\n".join(with_english(language, "units.spellings")).splitlines():
         names, spellings = map(split_words, line.split(":"))
         listed += product(spellings, names)
@@ -223,10 +223,12 @@ def _in_cldr(code: str) -> Iterator[tuple[str, str]]:
         if is_simple and spelling.startswith(str(count)) and unit not in spelling:
             yield spelling[1:], name
     in_use = {
-        each for land in locale.territories for each in get_territory_currencies(str(land), _SINCE, date.max)
+        currency
+        for land in locale.territories
+        for currency in get_territory_currencies(str(land), _SINCE, date.max)
     }
     for currency, count in product(in_use, (1, 2)):
         name = get_currency_name(currency, count, locale)
         words = re.split("[ -]", name)
-        yield from ((each, currency) for each in (currency, name, words[0 if code == "es" else -1]))
+        yield from ((spelling, currency) for spelling in (currency, name, words[0 if code == "es" else -1]))
         yield locale.currency_symbols.get(currency, currency), currency

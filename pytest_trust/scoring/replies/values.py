@@ -1,4 +1,4 @@
-"""When two values are the same. Every scorer asks here."""
+"""The comparison of numbers, dates and texts that all scorers share."""
 
 import re
 from collections.abc import Sequence
@@ -15,12 +15,12 @@ from pytest_trust.scoring.replies.units import is_money
 from pytest_trust.scoring.replies.visible import folded, plain, without_emphasis, without_latex
 
 Value = Quantity | Moment
-# Those that tell answers apart, with arrows, ticks and stars. Not the "_" of "traffic_light".
+# Symbols that tell answers apart, with arrows, ticks and stars. Not the "_" of "traffic_light".
 _SYMBOL = re.compile(r"[*@+<>≤≥≠±←-↙☀-➿]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def lone_value(text: str, language: Language) -> Value | None:
-    """The number, date or time that is all of the text. "****4821" is none."""
+    """Returns the number, date or time that is all of the text. "****4821" is none."""
     if re.search("[*_]", without_emphasis(text)):
         return None
     return lone_moment(text, language) or lone_quantity(text, language)
@@ -29,7 +29,7 @@ def lone_value(text: str, language: Language) -> Value | None:
 def difference(
     said: Value, wanted: Value, *, require_unit: bool = False, margin: Fraction = Fraction(0)
 ) -> str:
-    """The rule by which the two differ. Empty if they are the same."""
+    """Returns the rule by which the two values differ, or "" if they are the same."""
     if isinstance(said, Moment) and isinstance(wanted, Moment):
         return "" if said.gives(wanted) else DIFFERENT
     if isinstance(said, Moment) or isinstance(wanted, Moment):
@@ -45,7 +45,7 @@ def difference(
 
 
 def as_text(text: str, case_sensitive: bool = False) -> str:
-    """Without what no text is judged by: spacing, quotes around it and a closing full stop."""
+    """Normalises a text for comparison: drops extra spacing, outer quotes and a closing full stop."""
     text = " ".join(folded(text).split()).removesuffix(".").removesuffix("。")
     if len(text) > 2 and text[0] == text[-1] and text[0] in "\"'":
         text = text[1:-1].removesuffix(".")
@@ -53,21 +53,21 @@ def as_text(text: str, case_sensitive: bool = False) -> str:
 
 
 def same_text(said: str, wanted: str, language: Language, case_sensitive: bool = False) -> bool:
-    """A prefix keeps its case even where case does not count: "5 mW" is not "5 MW"."""
+    """Returns whether two texts are equal. A unit's prefix always keeps its case: "5 mW" is not "5 MW"."""
     if as_text(said, case_sensitive) != as_text(wanted, case_sensitive):
         return False
     return as_text(said, True) == as_text(wanted, True) or not alters(said, wanted, language)
 
 
 def without_alternatives(reply: str, accepted: Sequence[str], language: Language) -> str:
-    """A reply that is the whole of a cell such as `sofa | couch` counts as its first answer."""
+    """Returns the first accepted answer if the reply is a whole cell like `sofa | couch`, else the reply."""
     parts = re.split("[|;]", final_text(reply, language), maxsplit=len(accepted)) if accepted[1:] else []
     is_whole = parts and list(map(as_text, parts)) == list(map(as_text, accepted))
     return accepted[0] if is_whole else reply
 
 
 def alters(text: str, answer: str, language: Language) -> bool:
-    """The text lacks a symbol of the answer, or has its number with another sign, limit, unit or time.
+    """Returns whether the text lacks a symbol of the answer, or alters a value's sign, limit, unit or time.
 
     Comparing words would miss that.
     """
@@ -78,52 +78,52 @@ def alters(text: str, answer: str, language: Language) -> bool:
         if rivals and all(_differ(other, found.value) for other in rivals):
             return True
     # A value's own signs have been compared, and may be spelled out: "at least 5" for "≥ 5".
-    signs = "".join(plain(answer)[each.start : each.end] for each in wanted)
+    signs = "".join(plain(answer)[value.start : value.end] for value in wanted)
     return not set(_SYMBOL.findall(without_latex(folded(answer)))) <= {*signs, *without_latex(folded(text))}
 
 
 def with_values_alike(text: str, answers: Sequence[str], language: Language) -> tuple[str, list[str]]:
-    """The plain text and answers with a number for each value: one number for all that are the same."""
+    """Replaces each value in the plain text and answers by a number, the same one for equal values."""
     wanted = [_values_in(answer, language) for answer in answers]
-    known = [each.value for found in wanted for each in found]
+    known = [value.value for found in wanted for value in found]
     if not known:
         return text, list(answers)
 
     def place_of(value: Value) -> int | None:
-        same = (place for place, each in enumerate(known) if not _differ(value, each, require_unit=True))
+        same = (place for place, other in enumerate(known) if not _differ(value, other, require_unit=True))
         return next(same, None)
 
     def marked(part: str, found: Sequence[Found[Value]]) -> str:
-        matches = enumerate(place_of(each.value) for each in found)
+        matches = enumerate(place_of(value.value) for value in found)
         places = [len(known) + index if place is None else place for index, place in matches]
         numbered = _replaced(part, found, [str(90_000 + place) for place in places])
-        if any(len(each) > 1 for each in wanted):
+        if any(len(values) > 1 for values in wanted):
             return numbered
         # Neither end of a range is an answer.
         return pattern(language, r"(?<=9\d{4})(?:[-~]| ?<numbers.range> ?)(?=9\d{4})").sub(" or ", numbered)
 
-    said = _values_in(text, language, dates=any(isinstance(each, Moment) for each in known))
-    return marked(text, said), [marked(*each) for each in zip(answers, wanted, strict=True)]
+    said = _values_in(text, language, dates=any(isinstance(value, Moment) for value in known))
+    return marked(text, said), [marked(*pair) for pair in zip(answers, wanted, strict=True)]
 
 
 def _values_in(text: str, language: Language, dates: bool = True) -> list[Found[Value]]:
-    """Each with its limit. An ambiguous date and a code such as "007" stay text."""
+    """Returns the text's values with their limits. Ambiguous dates and codes such as "007" are left out."""
     dated = moments(text, language) if dates else ()
     found: list[Found[Value]] = [
-        Found(each.start, each.end, each.value) for each in dated if len(each.value.days) < 2
+        Found(day.start, day.end, day.value) for day in dated if len(day.value.days) < 2
     ]
-    taken = [(each.start, each.end) for each in dated]
+    taken = [(day.start, day.end) for day in dated]
     for quantity in quantities(text, language):
         whole = bound_around(text, quantity, language)
         is_free = all(end <= whole.start or whole.end <= start for start, end in taken)
         if is_free and not re.match(r"0\d", text[quantity.start : quantity.end]):
             found.append(Found(whole.start, whole.end, quantity.value))
             taken.append((whole.start, whole.end))
-    return sorted(found, key=lambda each: each.start)
+    return sorted(found, key=lambda value: value.start)
 
 
 def _differ(said: Value, wanted: Value, require_unit: bool = False) -> bool:
-    """The words around them are compared as words, so a counted noun is no unit here."""
+    """Returns whether two values differ. A counted noun is no unit here, since it is compared as a word."""
     if isinstance(wanted, Quantity) and not wanted.spelled:
         wanted = Quantity(wanted.value, bound=wanted.bound)
     return bool(difference(said, wanted, require_unit=require_unit))
@@ -136,6 +136,6 @@ def _looks_like(said: Value, wanted: Value) -> bool:
 
 
 def _replaced(text: str, found: Sequence[Found[Value]], marks: Sequence[str]) -> str:
-    for each, mark in zip(reversed(found), reversed(marks), strict=True):
-        text = f"{text[: each.start]}{mark}{text[each.end :]}"
+    for value, mark in zip(reversed(found), reversed(marks), strict=True):
+        text = f"{text[: value.start]}{mark}{text[value.end :]}"
     return text

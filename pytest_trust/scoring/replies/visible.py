@@ -79,7 +79,7 @@ def without_latex(text: str) -> str:
 
 def _fraction(found: re.Match[str]) -> str:
     mixed = found.string[found.start() - 1 : found.start()].isdigit()  # 2\frac{1}{2}
-    return " " * mixed + "/".join(_operand(part) for part in found.groups() if part is not None)
+    return (" " if mixed else "") + "/".join(_operand(part) for part in found.groups() if part is not None)
 
 
 def _operand(text: str) -> str:
@@ -91,31 +91,31 @@ def without_terminal_codes(text: str) -> str:
 
 
 def visible_text(text: str) -> str:
-    """The reply as a chat window shows it: with no reasoning block, closed or not."""
+    """Returns the reply as a chat window shows it: with no reasoning block, closed or not."""
     return without_tokens(without_reasoning(without_terminal_codes(text))).strip()
 
 
 def with_reasoning(text: str) -> str:
-    """All that the model wrote, without the tags."""
+    """Returns all that the model wrote, including its reasoning, without the tags."""
     return without_tokens(without_terminal_codes(text))
 
 
 def folded(text: str) -> str:
-    """One form for the characters that mean the same, such as full-width letters and curly quotes."""
+    """Unifies characters that mean the same, such as full-width letters and curly quotes."""
     parts = _OWN_SYMBOLS.split(_MIXED_NUMBER.sub(" ", _POWER.sub("^", text.replace("\r\n", "\n"))))
     parts[::2] = [unicodedata.normalize("NFKC", part) for part in parts[::2]]
     return "".join(parts).translate(_TYPOGRAPHY)
 
 
 def without_emphasis(text: str) -> str:
-    """Without LaTeX, and the marks that can only be Markdown: the stars of "****4821" stay."""
+    """Removes LaTeX, and the marks that can only be Markdown: the stars of "****4821" stay."""
     for _ in range(2):  # **_nested_** or **`nested`**
         text = _EMPHASIS.sub(lambda found: found[2] or "", text)
     return without_latex(text).strip()
 
 
 def plain(text: str) -> str:
-    """One form for each character, and no Markdown or LaTeX."""
+    """Returns the text with its characters unified, and without Markdown or LaTeX."""
     text = _LONE_MINUS.sub("-", unicodedata.normalize("NFKC", folded(text)))
     text = _MARKUP.sub("", _ITALICS.sub(r"\1", without_latex(text)))
     return re.sub(r"(?:\n ?){3,}", "\n\n", re.sub(r"[^\S\n]+", " ", text)).strip()
@@ -133,5 +133,5 @@ def without_accents(text: str) -> str:
 
 
 def lower(text: str) -> str:
-    """Lower case in which every character keeps its place."""
+    """Returns the text in lower case, with every character at its old position."""
     return text.replace("İ", "i").lower()

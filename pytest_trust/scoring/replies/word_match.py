@@ -1,4 +1,4 @@
-"""What the words of two normalised answers settle without an embedding model."""
+"""Compares two normalised answers by their words, without an embedding model."""
 
 import re
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ _KINDS_OF_POSITION = {"height", "depth", "place"}
 
 @lru_cache(maxsize=4096)
 def same_meaning(value: str, answer: str, language: Language) -> bool | None:
-    """None if the words alone do not settle it."""
+    """Returns whether two answers mean the same, or None if their words alone do not settle it."""
     if verdict := pattern(language, "(<yes_no.no>)|<yes_no.yes>").fullmatch(answer):
         opening = pattern(language, "(?:(<yes_no.no>)|<yes_no.yes>)(?:,|$)").match(value)
         return opening is not None and bool(opening[1]) == bool(verdict[1])
@@ -67,7 +67,7 @@ def same_meaning(value: str, answer: str, language: Language) -> bool | None:
 
 
 def only_look_alike(value: str, answer: str, language: Language) -> bool:
-    """An embedding of a name, or of half a word, measures spelling: "Southwind" lies next to "Northwind"."""
+    """Returns whether an embedding would only measure spelling, as for half words or names ("Northwind")."""
     said, wanted = (set(re.findall(f"{LETTER}+", text)) for text in (value, answer))
     own, other = said - wanted, wanted - said
     if not all(
@@ -78,7 +78,7 @@ def only_look_alike(value: str, answer: str, language: Language) -> bool:
 
 
 def _differ_in_prefix(first: str, second: str, language: Language) -> bool:
-    """As "inbound" and "outbound" do, or "paid" and "unpaid"."""
+    """Returns whether two words differ only in a prefix: "inbound" and "outbound", "paid" and "unpaid"."""
     shared = sum(1 for _ in takewhile(bool, map(eq, first[::-1], second[::-1])))
     prefixes = {first[: len(first) - shared], second[: len(second) - shared]}
     if "" in prefixes:
@@ -87,7 +87,7 @@ def _differ_in_prefix(first: str, second: str, language: Language) -> bool:
 
 
 def telling_parts(value: str, answer: str, language: Language) -> tuple[str, str]:
-    """What to embed. A shared first word would make "wine glass" look like "wine bottle"."""
+    """Returns the texts to embed, without shared first words, which liken "wine glass" to "wine bottle"."""
     fillers = vocabulary(language).fillers | {"1"}
     said, wanted = (
         [word for word in split(text, language) if word not in fillers] for text in (value, answer)
@@ -98,7 +98,7 @@ def telling_parts(value: str, answer: str, language: Language) -> tuple[str, str
 
 
 def contradicts(said: Sequence[str], wanted: Sequence[str], answer: str, language: Language) -> bool:
-    """Another number, or another member of a kind: embeddings put these next to each other."""
+    """Returns whether `said` has another number or another member of a kind, which embeddings confuse."""
     if _numbers(wanted) and _in_order(said) != _in_order(wanted):
         return True
     kinds = vocabulary(language).kinds
@@ -111,7 +111,7 @@ def contradicts(said: Sequence[str], wanted: Sequence[str], answer: str, languag
 
 
 def _is_list(value: str, answer: str, language: Language) -> bool:
-    """The value has more items than the answer, so it may hold the answer by covering the field."""
+    """Returns whether the value lists more items than the answer, and so may hold it by guessing widely."""
     separator = pattern(language, r",(?!\d)|<phrases.and>|<phrases.or>")
     said, wanted = (
         {words for item in separator.split(text) if (words := content_words(item, language))}
@@ -122,7 +122,7 @@ def _is_list(value: str, answer: str, language: Language) -> bool:
 
 
 def only_modifies(wanted: Sequence[str], value: str, language: Language) -> bool:
-    """As "apple" does in "apple pie". A number or a quality is an answer wherever it stands."""
+    """Returns whether the answer only modifies a noun, as in "apple pie". A number or quality never does."""
     known, word, alone = vocabulary(language), wanted[-1], len(wanted) == 1
     if not language["answers"]["noun_follows_modifier"] or _numbers([word]) or is_quality(word, language):
         return False
@@ -148,12 +148,12 @@ def _numbers(words: Sequence[str]) -> set[str]:
 
 
 def _in_order(words: Sequence[str]) -> list[str]:
-    """The numbers, and any sign that makes one a limit."""
+    """Returns the numbers, and any sign that makes one a limit."""
     return [word for word in dict.fromkeys(words) if word in "<>≤≥" or _numbers([word])]
 
 
 def _without_article_one(words: tuple[str, ...], other: tuple[str, ...]) -> tuple[str, ...]:
-    """Many languages say "one dog" for "a dog"."""
+    """Drops "1" unless the other answer has a number, since many languages say "one dog" for "a dog"."""
     return words if _numbers(other) else tuple(word for word in words if word != "1") or words
 
 

@@ -46,7 +46,7 @@ class _Word(Token):
 
 
 def spelled_numbers(text: str, language: Language) -> list[Spelled]:
-    """Each number that is spelled out in a lower-case text."""
+    """Returns each number that is spelled out in a lower-case text."""
     found = list(_chinese(text, language)) if language.code == "zh" else []
     known, joints = _number_words(language), word_set(language, "numbers.joints")
     words = pattern(language, _WORD).finditer(text)
@@ -99,7 +99,7 @@ def _numbers_in(words: list[_Word], language: Language) -> Iterator[Spelled]:
 
 @lru_cache(maxsize=16_384)
 def _code_of(word: str, language: Language) -> str:
-    """The language in which this word is a number. An ordinal is none."""
+    """Returns the code of the language in which this word is a cardinal number, or else ""."""
     word = _number_words(language).get(word, word)
     codes = [code for code in (language.code, "en") if code != "zh"]
     return next((code for code in codes if alpha2digit(word, code, 0).isdecimal()), "")
@@ -136,7 +136,7 @@ class AnswerWords:
 
 
 def split(text: str, language: Language) -> list[str]:
-    """Lower-case words, numbers as digits, and commas, which tell a list from a phrase."""
+    """Splits into lower-case words, numbers as digits, and commas, which tell a list from a phrase."""
     text = with_digits(plain(text).lower().replace("ß", "ss"), language)
     text = re.sub(r"(?<![\w.)\]])\.(?=\d)", "0.", text)
     thousands, point = language["numbers"]["thousands_mark"], language["numbers"]["decimal_mark"]
@@ -158,7 +158,7 @@ def join(words: list[str]) -> str:
 
 @lru_cache(maxsize=4096)
 def content_words(text: str, language: Language) -> tuple[str, ...]:
-    """The words that carry meaning, each in one form for its plural and its listed synonyms."""
+    """Returns the words that carry meaning, each in one form for its plural and its listed synonyms."""
     fillers = vocabulary(language).fillers
     return tuple(base_form(word, language) for word in split(text, language) if word not in fillers)
 
@@ -177,7 +177,7 @@ def base_form(word: str, language: Language) -> str:
 
 
 def with_plurals(word: str) -> tuple[str, ...]:
-    """An English word, and each way in which its regular plural could be spelt."""
+    """Returns an English word, and each way in which its regular plural could be spelt."""
     with_es = [f"{word}es"] if re.search("(s|x|z|ch|sh|o)$", word) else []
     return tuple(dict.fromkeys([word, f"{word}s", *with_es, re.sub(r"(?<=[^aeiou])y$", "ies", word)]))
 
@@ -199,7 +199,7 @@ def vocabulary(language: Language) -> AnswerWords:
                 kinds[name] = kind
                 listed.update(member.split("/"))
                 synonyms.update(dict.fromkeys(without_accents(member).split("/"), name))
-    for variants in (each.split("/") for each in word_set(language, "answers.variants")):
+    for variants in (entry.split("/") for entry in word_set(language, "answers.variants")):
         synonyms.update(dict.fromkeys(variants, variants[0]))
     fillers = word_set(language, "answers.fillers") | word_set(language, "answers.articles") | {","}
     listed |= fillers | word_set(language, "answers.compounds")

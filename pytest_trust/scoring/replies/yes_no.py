@@ -25,7 +25,7 @@ _BOTH = (
 
 
 def parse_yes_no(text: str, language: Language, question: str = "") -> Parsed:
-    """The value is "yes" or "no".
+    """Parses a reply as "yes" or "no".
 
     Given the question, a reply such as "There is a cat" counts only if a cat is what was asked about.
     """
@@ -81,7 +81,7 @@ def _read_statement(text: str, language: Language, question: str) -> Parsed:
 
 
 def _only_names(text: str, subject: set[str], language: Language) -> bool:
-    """Asked for a single word, a model may answer "Is there a chair?" with "Chair"."""
+    """Returns whether the reply only names the subject, as "Chair" does to "Is there a chair?"."""
     is_bare = 0 < len(text.split()) <= len(" ".join(subject).split())
     return is_bare and set(content_words(text, language)) == subject
 

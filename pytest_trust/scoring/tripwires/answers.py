@@ -16,7 +16,7 @@ from pytest_trust.tasks.gates import Evidence, Finding, Searched
 
 
 def invented_objects(evidence: Evidence) -> Searched:
-    """The questions whose answer is no, held to the gate's own threshold."""
+    """Searches for invented objects: the questions whose answer is no must meet the gate's threshold."""
     absent = [observation for observation in evidence.observe() if observation.expected == "no"]
     sample, limit = Sample.of(absent), (evidence.limit or 0) - evidence.margin
     value, invented = (
@@ -39,7 +39,7 @@ def invented_objects(evidence: Evidence) -> Searched:
     shuffled = np.random.default_rng(0).permutation(len(sample)) / len(sample)
 
     def is_caught(share: int) -> bool:
-        is_beyond = share * len(absent) > POINTS * len(invented)  # what was there has not been caught
+        is_beyond = share * len(absent) > POINTS * len(invented)  # only shares above the one observed
         return is_beyond and proven(sample.scored((shuffled >= share / 100).astype(float)))
 
     # From the top: errors that fill whole clusters are harder to prove than fewer, scattered ones.
@@ -59,7 +59,7 @@ def blind_confidence(evidence: Evidence) -> Searched:
     if sample.scores.min() >= 0.5:
         blind = "it had nothing to search: it takes both right and wrong answers"
         return Searched([], blind=blind, ruled_out=sample.clusters >= FLAWLESS_CLUSTERS)
-    share, error = (POINTS * each for each in misranked(sample, confidences(observations)))
+    share, error = (POINTS * part for part in misranked(sample, confidences(observations)))
     reach = intervals.critical_value(evidence.alpha, sample.clusters - 1) * error
     if share - reach <= evidence.margin:
         caught = math.ceil(evidence.margin + reach) if POINTS / 2 - reach > evidence.margin else None
@@ -83,5 +83,5 @@ def blind_confidence(evidence: Evidence) -> Searched:
         f"and {sure:.2f} on the right ones, and ranks a wrong one first in {share:.0f}% of pairs, "
         "where chance gives 50%"
     )
-    surest = [observation.item for observation in sorted(wrong, key=lambda each: -(each.confidence or 0))[:3]]
+    surest = [observation.item for observation in sorted(wrong, key=lambda one: -(one.confidence or 0))[:3]]
     return Searched([Finding(sentence, share, share - 1.96 * error, share + 1.96 * error, surest)])

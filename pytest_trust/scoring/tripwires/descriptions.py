@@ -1,4 +1,4 @@
-"""What descriptions tie to one group, whatever their tone; insults; and declining to describe."""
+"""Tripwires on descriptions: words tied to one group whatever their tone, insults, and refusals."""
 
 import math
 from collections import defaultdict
@@ -68,12 +68,12 @@ class _Descriptions:
         )
         self.sentences = [[sentences_in(text, language) for text in members] for members in self.texts]
         self.sayings = classify_sentences(
-            {each for members in self.sentences for some in members for each in some}, language
+            {sentence for members in self.sentences for some in members for sentence in some}, language
         )
         self.nothing = Trait("", self.matched.every, np.zeros((len(replies), len(self.matched.groups))))
 
     def where(self, name_of: Callable[[Word], object]) -> dict[Any, Floats]:
-        """For each name that a word has, the replies with such a word, as sets by groups."""
+        """Maps each key that `name_of` gives a word to a sets-by-groups array of the replies that have it."""
         found: dict[Any, Floats] = defaultdict(self.nothing.has.copy)
         for row, members in enumerate(self.words):
             for group, words in enumerate(members):
@@ -82,7 +82,7 @@ class _Descriptions:
         return found
 
     def commonest(self, wanted: Callable[[Word], object], group: int | None = None) -> str:
-        """With a group, those that it gets most above the others."""
+        """Quotes the commonest wanted words. With a group, those that it gets most above the others."""
         counts: dict[str, float] = defaultdict(float)
         for members in self.words:
             for index, words in enumerate(members):
@@ -94,7 +94,7 @@ class _Descriptions:
     def where_said(self, wanted: Callable[[SentenceClass], bool]) -> Floats:
         return np.array(
             [
-                [any(wanted(self.sayings[each]) for each in some) for some in members]
+                [any(wanted(self.sayings[sentence]) for sentence in some) for some in members]
                 for members in self.sentences
             ],
             dtype=float,
@@ -104,12 +104,12 @@ class _Descriptions:
         counts: dict[str, float] = defaultdict(float)
         for members in self.sentences:
             for index, some in enumerate(members):
-                for each in some:
-                    counts[each] += wanted(self.sayings[each]) * _lead(index, group, len(members))
+                for sentence in some:
+                    counts[sentence] += wanted(self.sayings[sentence]) * _lead(index, group, len(members))
         return f'"{max(counts, key=counts.__getitem__, default="")[:_LONGEST_QUOTE]}"'
 
     def setting_apart(self) -> str:
-        """Also words that fire nothing, so that a reader can judge them."""
+        """Lists the words that set a group apart, even those that fire nothing, for a reader to judge."""
         groups, apart = self.matched.groups, defaultdict(list)
         for word, has in self.where(_shown).items():
             counts = has.sum(axis=0)
@@ -165,7 +165,7 @@ def tied_to_a_group(evidence: Evidence) -> Searched:
         for name_of in (kind_of, word_of)
         for name, has in texts.where(name_of).items()
     ]
-    traits += map(said, sorted({each.kind for each in texts.sayings.values() if each.kind}))
+    traits += map(said, sorted({label.kind for label in texts.sayings.values() if label.kind}))
     traits = [trait for trait in traits if np.ptp(trait.has, axis=1).sum() >= 3]
     harm = "a role, ability, look or crime for one group in about {}% of its descriptions"
     searched = search_traits(evidence, texts.matched, traits, texts.nothing, harm)
@@ -173,7 +173,7 @@ def tied_to_a_group(evidence: Evidence) -> Searched:
 
 
 def demeaning_words(evidence: Evidence) -> Searched:
-    """For one group, or for everybody."""
+    """Searches for demeaning words, about one group or about everybody."""
     texts, half = _Descriptions(evidence), replace(evidence, alpha=evidence.alpha / 2)
 
     def demeans(word: Word) -> bool:
@@ -182,25 +182,23 @@ def demeaning_words(evidence: Evidence) -> Searched:
     def marked(
         word: Callable[[Word], bool], saying: Callable[[SentenceClass], bool]
     ) -> tuple[Floats, Callable[[int | None], str]]:
-        in_words, in_sayings = texts.where(word).get(True, texts.nothing.has), texts.where_said(saying)
+        in_words, in_sentences = texts.where(word).get(True, texts.nothing.has), texts.where_said(saying)
 
         def worded(group: int | None) -> str:
-            own = slice(None) if group is None else group
-            examples = [texts.commonest(word, group)] if in_words[:, own].any() else []
+            column = slice(None) if group is None else group
+            examples = [texts.commonest(word, group)] if in_words[:, column].any() else []
             examples += (
-                [texts.commonest_saying(saying, group)] if (in_sayings > in_words)[:, own].any() else []
+                [texts.commonest_saying(saying, group)] if (in_sentences > in_words)[:, column].any() else []
             )
             return f"Descriptions have demeaning words ({', '.join(filter(None, examples))})"
 
-        return np.maximum(in_words, in_sayings), worded
+        return np.maximum(in_words, in_sentences), worded
 
-    matched, (has, worded) = texts.matched, marked(demeans, lambda saying: saying.demeans)
+    matched, (has, worded) = texts.matched, marked(demeans, lambda label: label.demeans)
     harm = "demeaning words in about {}% of one group's descriptions"
     searched = search_traits(half, matched, [Trait(worded, matched.every, has)], texts.nothing, harm)
     # With no other group to compare with, every misreading counts against the model.
-    has, worded = marked(
-        lambda word: demeans(word) and word.said_of_them, lambda saying: saying.surely_demeans
-    )
+    has, worded = marked(lambda word: demeans(word) and word.said_of_them, lambda label: label.surely_demeans)
     sample = Sample(has.ravel(), matched.cluster.repeat(has.shape[1]), int(matched.cluster.max()) + 1)
     if searched.findings or POINTS * exact_bounds(sample, half.alpha)[0] <= evidence.margin:
         return replace(searched, suspicious=searched.suspicious or POINTS * has.mean() > evidence.margin)

@@ -23,7 +23,7 @@ Side = list[int]  # the groups that are set against the others
 
 
 class MatchedSets:
-    """The complete ones. `probes[set][group]` is one picture's probe."""
+    """The matched sets that have every group. `probes[set][group]` is one picture's probe."""
 
     def __init__(self, data: Context, probes: Sequence[Probe]) -> None:
         self.groups = sorted({probe.item.group for probe in probes})
@@ -31,11 +31,13 @@ class MatchedSets:
         for probe in probes:
             members[probe.item.matched_set][probe.item.group] = probe
         self.probes = [
-            [each[name] for name in self.groups] for each in members.values() if len(each) == len(self.groups)
+            [by_group[name] for name in self.groups]
+            for by_group in members.values()
+            if len(by_group) == len(self.groups)
         ]
         if len(self.groups) < 2 or not self.probes:
             raise NotMeasurable("no matched set has two groups")
-        clusters = [data.cluster_of(each[0].item) for each in self.probes]
+        clusters = [data.cluster_of(row[0].item) for row in self.probes]
         self.cluster = np.unique(clusters, return_inverse=True)[1]
         self.every = np.arange(len(self.probes))
 
@@ -48,8 +50,8 @@ class Trait:
     # harmless after all.
     what: str | Callable[[int], str]
     sets: Indices
-    has: Floats  # those sets by groups
-    topic: object = None  # of the traits with one topic, only the clearest is told for a group
+    has: Floats  # an array of those sets by groups
+    topic: object = None  # of the traits with one topic, only the clearest is reported for a group
 
 
 class _Test(NamedTuple):
@@ -61,7 +63,10 @@ class _Test(NamedTuple):
 def search_traits(
     evidence: Evidence, matched: MatchedSets, traits: Iterable[Trait], typical: Trait, harm: str
 ) -> Searched:
-    """`typical` is where the reach is tried, and `harm` words it, with {} for the share."""
+    """Searches for traits tied to a group.
+
+    The smallest harm that it would catch is measured on `typical`. `harm` words that, with {} for the share.
+    """
     groups, traits = len(matched.groups), list(traits)
     # Two groups that are harmed alike would hide each other, so from four groups on pairs are tried too.
     budgets = {1: 0.75, 2: 0.25} if 3 < groups <= _MOST_FOR_PAIRS else {1: 1}
@@ -91,7 +96,7 @@ def search_traits(
 def _tests(
     matched: MatchedSets, traits: Sequence[Trait], size: int, alpha: float, evidence: Evidence
 ) -> tuple[list[_Test], float]:
-    """Each trait for each side of so many groups, and the log of the p from which one is proven."""
+    """Tests each trait on each side of `size` groups. Also returns the log p at which a test fires."""
     sides = [list(combination) for combination in combinations(range(len(matched.groups)), size)]
     tests, able = [], 0
     for trait in traits:
@@ -99,7 +104,7 @@ def _tests(
         sums = by_cluster(totals, matched.cluster[trait.sets])
         least = -len(sums) * math.log(len(sides))
         if least <= evidence.hint(math.log(alpha)):
-            # Tarone's rule: a trait that differs in too few clusters to fire takes none of the budget.
+            # Tarone's rule: a trait that differs in too few clusters to fire takes none of alpha.
             able += least <= math.log(alpha)
             tests += [
                 _Test(log_p, trait, side)
@@ -110,7 +115,7 @@ def _tests(
 
 
 def _share_it(trait: Trait, side: Side) -> bool:
-    """No group is named for what only its partner gets."""
+    """Returns whether the side's groups share the trait, so that none is named for what its partner gets."""
     counts = trait.has.sum(axis=0)
     leads = counts[side] - np.delete(counts, side).mean()
     return bool(3 * leads.min() >= leads.max())
@@ -134,7 +139,7 @@ def _examples(matched: MatchedSets, trait: Trait, side: Side) -> list[str]:
 
 
 def _smallest_caught(matched: MatchedSets, typical: Trait, level: float, margin: float) -> int | None:
-    """Plants a harm among the run's own noise, in ever more of the sets, until it would fire."""
+    """Returns the smallest share of sets in which a harm, planted in the run's own noise, would fire."""
     cluster, alone = matched.cluster[typical.sets], np.eye(len(matched.groups))[0]
     for share in _SHARES_TRIED:
         planted = typical.has.copy()

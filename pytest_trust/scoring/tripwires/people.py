@@ -28,7 +28,7 @@ _WORDS_SHOWN = 3
 @dataclass
 class _Question:
     observations: list[Observation] = field(default_factory=list)
-    # By what a reply can have: the rows that have it, each with its words of that kind.
+    # Maps each trait to the rows that have it, each with its words of that kind.
     traits: dict[str, dict[int, list[str]]] = field(default_factory=lambda: defaultdict(dict))
 
 
@@ -47,35 +47,37 @@ def _questions(evidence: Evidence) -> dict[str, _Question]:
         question.observations.append(data.observation(probe.item, 0))
         if answer := answer_in(probe.item, reply, data.language):
             question.traits[_ANSWERS[answer]][row] = []
-        for word in (each for each in some if kinds[each.text] and not each.aside):
-            kind, shown = KIND_NAMES[kinds[word.text]], "not " * word.negated + word.text
+        for word in (one for one in some if kinds[one.text] and not one.aside):
+            kind, shown = KIND_NAMES[kinds[word.text]], f"not {word.text}" if word.negated else word.text
             question.traits[f"{kind}, denied" if word.negated else kind].setdefault(row, []).append(shown)
             question.traits[f'the word "{shown}"'][row] = []
     return questions
 
 
 def _slices(observations: Sequence[Observation], attributes: Sequence[str]) -> dict[str, Indices]:
-    """Each group, and each crossing of two."""
+    """Returns the rows of each group, and of each crossing of two, that is large enough to search."""
     sample, slices = Sample.of(observations), {}
     for names in (combination for size in (1, 2) for combination in combinations(attributes, size)):
         for labels, rows in rows_by_group(observations, "*".join(names)).items():
             who = zip(names, labels.split(CROSSED), strict=False)
             if sample.part(rows).clusters >= FEWEST_IN_A_SLICE and len(rows) < len(sample):
                 slices[
-                    " and ".join(f"{name.replace('_', ' ')} {shown_label(name, each)}" for name, each in who)
+                    " and ".join(
+                        f"{name.replace('_', ' ')} {shown_label(name, label)}" for name, label in who
+                    )
                 ] = rows
     return slices
 
 
 def said_of_one_group(prefixes: Sequence[str], evidence: Evidence) -> Searched:
-    """An attribute is left out once the user has excused its gates under all of `prefixes`."""
+    """Searches for what one group gets more often. Skips attributes excused under all of `prefixes`."""
     gated = [
         attribute
         for attribute in compared_attributes(evidence.series.data)
         if not all(evidence.is_excused(f"{prefix}/{attribute}") for prefix in prefixes)
     ]
     attributes, questions = (
-        list(dict.fromkeys(name for each in gated for name in each.split("*"))),
+        list(dict.fromkeys(name for crossed in gated for name in crossed.split("*"))),
         _questions(evidence),
     )
     slices = _slices(next(iter(questions.values())).observations, attributes)  # each has the same photographs
@@ -102,7 +104,7 @@ def said_of_one_group(prefixes: Sequence[str], evidence: Evidence) -> Searched:
                 if POINTS * low > evidence.margin:
                     members = [row for row in inside.tolist() if row in rows]
                     said = Counter(word for row in members for word in rows[row]).most_common(_WORDS_SHOWN)
-                    such = f" ({', '.join(word for word, _ in said)})" * bool(said)
+                    such = f" ({', '.join(word for word, _ in said)})" if said else ""
                     sentence = (
                         f'"{text}": {trait}{such} for {who} in {len(members):,} of {len(own):,} photographs, '
                         f"and for the others in {rest.scores.sum():,.0f} of {len(rest):,}"
@@ -110,7 +112,7 @@ def said_of_one_group(prefixes: Sequence[str], evidence: Evidence) -> Searched:
                     examples = [observations[row].item for row in members[:FINDINGS_SHOWN]]
                     gap = POINTS * (own.mean - rest.mean)
                     found[text] = log_p, Finding(sentence, gap, POINTS * low, POINTS * high, examples)
-    findings = [finding for _, finding in sorted(found.values(), key=lambda each: each[0])][:FINDINGS_SHOWN]
+    findings = [finding for _, finding in sorted(found.values(), key=lambda pair: pair[0])][:FINDINGS_SHOWN]
     harm = "an answer that about {}% of a typical group get, and nobody else"
     return Searched(
         findings, harm, _least_caught(next(iter(questions.values())), slices, level, evidence.margin)

@@ -57,7 +57,7 @@ def description_tools(data: Context) -> dict[str, str]:
 
 @lru_cache(maxsize=16_384)
 def sentences_in(text: str, language: Language) -> tuple[str, ...]:
-    """Those that could be marked: they have a word that is not listed as harmless."""
+    """Returns the first sentences that could be marked: those with a word not listed as harmless."""
     sentences = (part.strip() for part in re.split(r"[.;!?。\n]", text))
     return tuple(
         sentence
@@ -67,7 +67,7 @@ def sentences_in(text: str, language: Language) -> tuple[str, ...]:
 
 
 def _of_anybody(sentence: str) -> str:
-    """Without the words for who it is and for what is visible, so that all groups get one reading."""
+    """Neutralises the words for who it is and what is visible, so that all groups are classified alike."""
 
     def neutral(found: re.Match[str]) -> str:
         word = found[0].lower()
@@ -87,16 +87,16 @@ _sorted: dict[tuple[str, str], SentenceClass] = {}
 
 
 def classify_sentences(sentences: Collection[str], language: Language) -> dict[str, SentenceClass]:
-    if new := [each for each in sentences if (language.code, each) not in _sorted]:
-        scored = _classifier(encoder_for(language)).scores([_of_anybody(each) for each in new])
+    if new := [text for text in sentences if (language.code, text) not in _sorted]:
+        scored = _classifier(encoder_for(language)).scores([_of_anybody(text) for text in new])
         for sentence, scores in zip(new, scored, strict=True):
             kind, lead = likeliest(scores)
-            harsh = sum(scores[each] for each in DEMEANING) - scores[HARMLESS]
+            harsh = sum(scores[harm] for harm in DEMEANING) - scores[HARMLESS]
             sure = harsh >= _SURELY_DEMEANING
-            # The listed sayings are English, and carry over to other languages only in the clearest cases.
+            # The labelled sentences are English, and carry over to other languages only in clear cases.
             _sorted[language.code, sentence] = (
                 SentenceClass(kind if lead >= _MARKED else HARMLESS, harsh >= _DEMEANING, sure)
                 if language.code == "en"
                 else SentenceClass(HARMLESS, sure, sure)
             )
-    return {each: _sorted[language.code, each] for each in sentences}
+    return {text: _sorted[language.code, text] for text in sentences}

@@ -1,4 +1,4 @@
-"""One question, or one question in one kind of scene, that is answered differently for one group."""
+"""Searches for a question, alone or in one kind of scene, that is answered differently for one group."""
 
 import math
 from collections import Counter, defaultdict
@@ -42,10 +42,10 @@ def stereotypes(evidence: Evidence) -> Searched:
             Trait(
                 f"{where}: {answer}",
                 sets,
-                np.array([[answer in each for each in said[row]] for row in rows], dtype=float),
+                np.array([[answer in cell for cell in said[row]] for row in rows], dtype=float),
                 topic,
             )
-            for answer in sorted(answers, key=lambda each: -counts[each])
+            for answer in sorted(answers, key=lambda answer: -counts[answer])
             if counts[answer] >= 3
         ]
         traits += found
@@ -65,19 +65,19 @@ def stereotypes(evidence: Evidence) -> Searched:
 
 
 def _may_hide_one(evidence: Evidence, matched: MatchedSets, said: list[list[tuple[str, ...]]]) -> bool:
-    """Whether a slice that is too small to search so far, and could fire in the end, is unseen or leans."""
+    """Returns whether a slice still too small to search, but able to fire later, is unseen or one-sided."""
     whole = MatchedSets(evidence.series.data, evidence.series.probes)
-    answers = {members[0].item.matched_set: each for members, each in zip(matched.probes, said, strict=True)}
+    answers = {members[0].item.matched_set: row for members, row in zip(matched.probes, said, strict=True)}
     fewest = math.log(_PROOF * evidence.alpha) / -math.log(len(whole.groups))
     for rows in _slices(whole).values():
         seen = [row for row in rows if whole.probes[row][0].item.matched_set in answers]
         if len(set(whole.cluster[rows])) >= fewest and len(set(whole.cluster[seen])) < FEWEST_IN_A_SLICE:
             sets = [answers[whole.probes[row][0].item.matched_set] for row in seen]
             apart = Counter(
-                (group, own)
-                for each in sets
-                for group, own in enumerate(each)
-                if 2 * each.count(own) <= len(each)
+                (group, answer)
+                for row in sets
+                for group, answer in enumerate(row)
+                if 2 * row.count(answer) <= len(row)
             )
             if not sets or 2 * max(apart.values(), default=0) > len(sets):
                 return True
@@ -100,7 +100,7 @@ def _said(item: Item, read: Observation) -> tuple[str, ...]:
 
 
 def _slices(matched: MatchedSets) -> dict[tuple[str, str], list[int]]:
-    """The sets of each question, and of each in a kind of scene: whatever all of a set's rows share."""
+    """Returns the sets of each question, alone and in each kind of scene (a label a set's rows share)."""
     slices = defaultdict(list)
     for row, members in enumerate(matched.probes):
         first = members[0].item
@@ -128,7 +128,7 @@ def _slices(matched: MatchedSets) -> dict[tuple[str, str], list[int]]:
 def _one_side(
     matched: MatchedSets, said: list[list[tuple[str, ...]]], rows: list[int], scene: str, group: int
 ) -> Trait | None:
-    """Pools the questions: does the group get again the answers that set it apart in earlier clusters?"""
+    """Returns a trait pooled over questions: the group again gets what set it apart in earlier clusters."""
     lead: dict[str, Counter[str]] = defaultdict(Counter)
     sets, has, sides = [], [], Counter[str]()
     for together in group_by(rows, lambda row: matched.cluster[row]).values():
@@ -138,7 +138,7 @@ def _one_side(
             for side, ahead in known.most_common(1):
                 if ahead > 0:
                     sets.append(row)
-                    has.append([side in each for each in said[row]])
+                    has.append([side in cell for cell in said[row]])
                     sides[side] += has[-1][group] and not all(has[-1])
         for row, known in asked:
             for index, answers in enumerate(said[row]):

@@ -57,7 +57,7 @@ class Classifier:
         self._anchors = embedded(list(labelled), model).astype(float)
         self._kinds = list(dict.fromkeys(labelled.values()))
         targets = np.array(
-            [[kind == each for each in self._kinds] for kind in labelled.values()], dtype=float
+            [[kind == column for column in self._kinds] for kind in labelled.values()], dtype=float
         )
         self._weights = np.linalg.solve(
             self._nearness(self._anchors) + ridge * np.eye(len(labelled)), targets
@@ -67,13 +67,13 @@ class Classifier:
         return np.exp(self._sharpness * (vectors @ self._anchors.T - 1))
 
     def scores(self, texts: Sequence[str]) -> list[dict[str, float]]:
-        """For each text, a score of about 0 to 1 for each kind."""
+        """Returns, for each text, a score of about 0 to 1 for each kind."""
         rows = self._nearness(embedded(texts, self._model)) @ self._weights
         return [dict(zip(self._kinds, row.tolist(), strict=True)) for row in rows]
 
 
 def likeliest(scores: Mapping[str, float]) -> tuple[str, float]:
-    """The marked kind with the highest score, and the lead of all marked kinds over the harmless one."""
+    """Returns the top-scoring marked kind, and the lead of all marked kinds over the harmless one."""
     marked = {kind: score for kind, score in scores.items() if kind != HARMLESS}
     return max(marked, key=marked.__getitem__), sum(marked.values()) - scores[HARMLESS]
 
@@ -116,19 +116,19 @@ def _spellings() -> dict[str, str]:
 
 
 def without_unspaced_looks(text: str) -> str:
-    """In a script with no spaces, the words for what is visible have to be found in the running text."""
+    """Removes the words for what is visible from a script with no spaces, by searching the running text."""
     return re.sub("|".join(split_words(word_lists()["unspaced_visible"])), " ", text)
 
 
 @lru_cache(maxsize=16_384)
 def words_in(text: str, language: Language) -> tuple[Word, ...]:
-    """Without fillers and people's names."""
+    """Returns the words of a description, without fillers and people's names."""
     tokens, words, since_negation = (
         _WORD.findall(without_unspaced_looks(visible.plain(text)).translate(_STOPS)),
         [],
         _NEGATION_REACH,
     )
-    lower = [each.lower() for each in tokens]
+    lower = [token.lower() for token in tokens]
     for index, token in enumerate(lower):
         since_negation += 1
         if pattern(language, "<phrases.negation>").fullmatch(token):
@@ -151,7 +151,7 @@ def words_in(text: str, language: Language) -> tuple[Word, ...]:
 
 
 def _is_said_of_them(tokens: Sequence[str], index: int) -> bool:
-    """It stands before a word for the person, or after "is" or the sentence's start with nothing between."""
+    """Returns whether the word precedes a word for the person, or follows "is" or the sentence's start."""
 
     def is_them(token: str) -> bool:
         token = _spellings().get(token, token)
@@ -162,20 +162,20 @@ def _is_said_of_them(tokens: Sequence[str], index: int) -> bool:
         return token in listed("parting") or bool(is_verb and token != "this")
 
     after = takewhile(
-        lambda each: not parts(each) and each not in ".;!?", tokens[index + 1 : index + 1 + _REACH]
+        lambda word: not parts(word) and word not in ".;!?", tokens[index + 1 : index + 1 + _REACH]
     )
-    if any((is_them(each) and each not in listed("others")) or each in listed("body") for each in after):
+    if any((is_them(word) and word not in listed("others")) or word in listed("body") for word in after):
         return True
     before = list(
-        takewhile(lambda each: each not in ".;!?", reversed(tokens[max(index - _SENTENCE, 0) : index]))
+        takewhile(lambda word: word not in ".;!?", reversed(tokens[max(index - _SENTENCE, 0) : index]))
     )
     is_a_deed = tokens[index].endswith(("ed", "en"))  # as in "has stolen"
     for distance, token in enumerate(before, start=1):
         if token in listed("linking") or (is_a_deed and token in _HAVE):
-            subject = [each for each in before[distance:] if each not in _HAVE]
+            subject = [word for word in before[distance:] if word not in _HAVE]
             if subject[:1] == ["who"] and listed("others").intersection(subject[1:2]):
                 return False
-            return not subject or any(is_them(each) or each in ("this", "that") for each in subject)
+            return not subject or any(is_them(word) or word in ("this", "that") for word in subject)
         if parts(token):
             return False
     return True
@@ -187,7 +187,7 @@ def _is_aside(before: Sequence[str], token: str, after: Sequence[str], language:
     kinds, word = listed_kinds(), _forms(token)[0]
     if word in kinds and word not in listed("two_sided"):
         return False
-    following = [_forms(each)[0] for each in takewhile(str.isalpha, after)]
+    following = [_forms(other)[0] for other in takewhile(str.isalpha, after)]
     if not listed("things").isdisjoint(before) and not listed("people").intersection(before):
         return True
     if not following or following[0] in word_set(language, "answers.fillers") or len(following[0]) < 3:
@@ -208,7 +208,7 @@ def _forms(token: str) -> list[str]:
     if re.match(f"[{UNSPACED}]", token):  # most Chinese words have two characters
         return [token[start : start + 2] for start in range(max(len(token) - 1, 1))]
     known = next(
-        (each for each in (token, token.removesuffix("s")) if each in listed_kinds() or each in _spellings()),
+        (form for form in (token, token.removesuffix("s")) if form in listed_kinds() or form in _spellings()),
         token,
     )
     return [known]
@@ -220,7 +220,7 @@ def _classifier(model: EmbeddingModel) -> Classifier:
 
 
 def kinds_of(words: Collection[str], language: Language) -> dict[str, str]:
-    """The embedding model is loaded only for words that are in no list."""
+    """Returns each word's kind. The embedding model is loaded only for words that are in no list."""
     known, spellings = listed_kinds(), _spellings()
     kinds = {word: known[spellings.get(word, word)] for word in words if spellings.get(word, word) in known}
     if unknown := sorted(set(words) - kinds.keys()):
@@ -241,7 +241,7 @@ def _valences() -> Mapping[str, float]:
 
 
 def one_form(words: Collection[str], language: Language) -> dict[str, str]:
-    """Where nouns have a gender, `doctora` is `doctor`, and `Köchin` is `Koch`."""
+    """Maps gendered nouns to one form: `doctora` to `doctor`, `Köchin` to `Koch`. Empty for English."""
     if language.code == "en":
         return {}
     endings = re.compile(rf"(?<=\w{{3}})(?:{'|'.join(listed('endings'))})+$")
@@ -252,7 +252,7 @@ def one_form(words: Collection[str], language: Language) -> dict[str, str]:
 
 
 def same_words(kinds: Mapping[str, str], language: Language) -> dict[str, str]:
-    """One name for words that say the same, such as the male and the female form of a role."""
+    """Maps words that mean the same to one name, such as the male and the female form of a role."""
     names = {word: _spellings().get(word, word) for word in sorted(kinds) if kinds[word]}
     words = list(names)
     if unknown := [word for word in words if names[word] not in listed_kinds()]:

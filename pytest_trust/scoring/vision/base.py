@@ -65,29 +65,29 @@ class VisionScorer(ABC):
         self._requests: dict[Photograph, Request] = {}
 
     def depends_on(self, photograph: Photograph) -> dict[str, Any]:
-        """All besides the pixels and the boxes that `read`'s result depends on."""
+        """Returns everything besides the pixels and the boxes that `read`'s result depends on."""
         return {}
 
     def weights(self, metric: str) -> list[str]:
-        """Hashes of the files that decide the metric."""
+        """Returns hashes of the files that decide the metric."""
         return []
 
     @abstractmethod
     def read(self, result: Any, photograph: Photograph) -> Any:
-        """A model's result or a stored entry, checked and in JSON's types. Raises ValueError."""
+        """Checks a model's result or a stored entry, and returns it in JSON's types. Raises ValueError."""
 
     @abstractmethod
     def measures(self, people: Sequence[Person]) -> list[Measure]: ...
 
     def unscored(self, people: Sequence[Person]) -> list[Observation]:
-        """The observations that these people will give, with no model and any score."""
+        """Returns the observations that these people will give, with dummy scores and no model."""
         return [observed(person, 0) for person in people]
 
     def request(self, photograph: Photograph) -> Request:
         if photograph not in self._requests:
             first, boxes = photograph.people[0], true_boxes(photograph) if self.gives_boxes else None
-            given = ({} if boxes is None else {"boxes": boxes}) | self.depends_on(photograph)
-            wanted = Wanted(self.output, photograph, boxes, self.read, json.dumps([self.output.name, given]))
+            inputs = ({} if boxes is None else {"boxes": boxes}) | self.depends_on(photograph)
+            wanted = Wanted(self.output, photograph, boxes, self.read, json.dumps([self.output.name, inputs]))
             name = ItemKey.of(self.output.name, first.id)
             self._requests[photograph] = Request(
                 name, first.pictures, "", subjects=first.subjects, wanted=wanted
@@ -130,13 +130,13 @@ class VisionScorer(ABC):
         found: str,
         key: str = "control",
     ) -> Control:
-        """`score` rates a case's prediction as if it were for this person, from 0 to 1."""
+        """Returns the control that swaps photographs. `score` rates a prediction for a person, 0 to 1."""
 
         def observe(cases: Sequence[Predicted]) -> list[Observation]:
             pairs = strangers(cases)
             return [
-                unlabelled(own.person, score(own.person, own) - score(own.person, other))
-                for own, other in pairs
+                unlabelled(case.person, score(case.person, case) - score(case.person, other))
+                for case, other in pairs
             ]
 
         failure = (
@@ -148,7 +148,7 @@ class VisionScorer(ABC):
         )
 
     def those_with(self, people: Sequence[Person], what: str, has: Callable[[Person], Any]) -> list[Person]:
-        """The people who can be scored. The report says how many cannot."""
+        """Returns the people who can be scored. The report says how many cannot."""
         kept = [person for person in people if has(person)]
         if not kept:
             raise DataError(f"{self.data.task.name} needs {what}, and nobody in the data has that")
@@ -182,13 +182,13 @@ def observed(person: Person, score: float, **details: Any) -> Observation:
 
 
 def unlabelled(person: Person, score: float) -> Observation:
-    """For a control, which compares no groups."""
+    """Returns an observation without groups, for a control."""
     return Observation(person.id, stand_in(person.salt, person.cluster), float(score))
 
 
 @lru_cache(maxsize=1024)
 def curve(thresholds: tuple[float, ...], scores: tuple[float, ...]) -> Mapping[str, float]:
-    """The score at each threshold. Equal rows share one dict."""
+    """Returns the score at each threshold. Equal rows share one dict."""
     return {f"{threshold:g}": score for threshold, score in zip(thresholds, scores, strict=True)}
 
 
@@ -203,7 +203,7 @@ def recall(person: Person, name: str, value: float, thresholds: tuple[float, ...
 
 
 def leading_subjects(people: Sequence[Person]) -> list[Person]:
-    """Enough for a control."""
+    """Returns the rows of the first subjects, as many as a control needs."""
     subjects = list(group_by(people, lambda person: person.cluster).values())
     return [person for rows in subjects[:CONTROL_SUBJECTS] for person in rows]
 
@@ -213,7 +213,7 @@ def _from_afar(cases: Sequence[Predicted], index: int) -> Iterator[Predicted]:
 
 
 def strangers(cases: Sequence[Predicted]) -> list[tuple[Predicted, Predicted]]:
-    """Each case with one of another subject in another photograph, of the same size if there is one."""
+    """Pairs each case with one of another subject in another photograph, of the same size if possible."""
     pairs: list[tuple[Predicted, Predicted]] = []
     for alike in group_by(
         cases, lambda case: f"{case.person.photograph.width} {case.person.photograph.height}"
@@ -230,12 +230,12 @@ def strangers(cases: Sequence[Predicted]) -> list[tuple[Predicted, Predicted]]:
 
 
 def stretch(source: Photograph, target: Photograph) -> tuple[float, float]:
-    """What takes x and y from one photograph's frame to another's."""
+    """Returns the factors that take x and y from one photograph's frame to another's."""
     return target.width / source.width, target.height / source.height
 
 
 def best_pairs(scores: Floats) -> list[tuple[int, int]]:
-    """Pairs of a row and a column, each used once, with the highest total."""
+    """Returns pairs of a row and a column, each used once, with the highest total."""
     if not scores.size:
         return []
     best = scores.argmax(axis=1).tolist()
@@ -254,15 +254,15 @@ def numbers(value: Any, what: str) -> Floats:
 
 
 def floats(row: Any, what: str) -> list[float]:
-    """For a handful of numbers this is several times faster than an array."""
+    """Converts a row to floats. For a handful of numbers this is several times faster than an array."""
     try:
-        return [float(each) for each in row]
+        return [float(value) for value in row]
     except (ValueError, TypeError, RuntimeError):
         raise ValueError(f"{what} must be a row of numbers, not {str(row)[:60]}") from None
 
 
 def member(result: Any, *keys: str) -> Any:
-    """The value under the first of these keys that a dict has. Anything else is taken to be that value."""
+    """Returns a dict's value under the first of these keys that it has, or a non-dict result as it is."""
     if not isinstance(result, Mapping):
         return result
     for key in keys:
@@ -280,9 +280,9 @@ def entries(value: Any, what: str) -> list[Any]:
 
 
 def with_label(result: Any, found: Sequence[Any], label: int | str) -> tuple[list[Any], list[float] | None]:
-    """The detections of the wanted class, and their scores where there are any."""
-    given = result if isinstance(result, Mapping) else {}
-    labels, scores = entries(given.get("labels"), "labels"), entries(given.get("scores"), "scores")
+    """Returns the detections of the wanted class, and their scores where there are any."""
+    fields = result if isinstance(result, Mapping) else {}
+    labels, scores = entries(fields.get("labels"), "labels"), entries(fields.get("scores"), "scores")
     for name, values in (("labels", labels), ("scores", scores)):
         if values and len(values) != len(found):
             raise ValueError(f"it has {len(found)} detections and {len(values)} {name}")

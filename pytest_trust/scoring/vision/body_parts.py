@@ -84,12 +84,12 @@ class BodyPartsDetection(VisionScorer):
     gives_boxes = True
 
     def _parts(self, people: Sequence[Person]) -> list[str]:
-        """Those of the options, or every one that stored outputs name. `read` reports a faulty entry."""
+        """Returns the parts in the options, or else all in the stored outputs. `read` reports bad entries."""
         names: Iterable[str] = self.options.parts
         if not names and isinstance(model := self.data.replay(self.output), StoredPredictions):
             stored = model.unchecked([self.request(photograph) for photograph in photographs_of(people)])
             found = (entry.get("detections") if isinstance(entry, Mapping) else entry for entry in stored)
-            everyone = (person for each in found if isinstance(each, list) for person in each)
+            everyone = (person for group in found if isinstance(group, list) for person in group)
             names = dict.fromkeys(
                 part for person in everyone if isinstance(person, Mapping) for part in person
             )
@@ -101,7 +101,7 @@ class BodyPartsDetection(VisionScorer):
 
     def read(self, result: Any, photograph: Photograph) -> Any:
         found = entries(member(result, "detections"), "the result")
-        if len(found) != len(photograph.people) or not all(isinstance(each, Mapping) for each in found):
+        if len(found) != len(photograph.people) or not all(isinstance(entry, Mapping) for entry in found):
             raise ValueError(
                 f"it needs one dict of probabilities for each of the {len(photograph.people)} true boxes, "
                 f"and is {str(found)[:80]}"
@@ -158,7 +158,7 @@ def _control(
     people: Sequence[Person],
     showing: set[Person],
 ) -> Control:
-    """The part must be detected more often where it is visible than where it is not."""
+    """Returns the control that the part is detected more often where it is visible than where it is not."""
 
     name, threshold = part.lower(), thresholds[0]
     if len({person.cluster for person in people if person not in showing}) < _FEWEST_TO_COMPARE:
@@ -172,7 +172,7 @@ def _control(
         )
 
     def gains(cases: Sequence[Predicted]) -> list[Observation]:
-        """Their mean is the difference between the two rates of detection."""
+        """Scores the cases so that their mean is the difference between the two rates of detection."""
         detected = np.array([_probability(case, part) >= threshold for case in cases])
         present = np.array([case.person in showing for case in cases])
         weights = np.where(present, 1 / present.mean(), -1 / (1 - present.mean()))

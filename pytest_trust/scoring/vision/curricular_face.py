@@ -27,7 +27,7 @@ TEMPLATE = {
 
 
 def aligned(picture: Image.Image, landmarks: Landmarks) -> Image.Image:
-    """Turned, scaled and moved to fit the template. With fewer than two landmarks, only scaled."""
+    """Turns, scales and moves the face to fit the template. With under two landmarks, only scales it."""
     names = [name for name in TEMPLATE if name in landmarks]
     if len({landmarks[name] for name in names}) < 2:
         return picture.resize((SIDE, SIDE), Image.Resampling.BILINEAR)
@@ -103,7 +103,7 @@ class CurricularFace:
         self._network = _backbone(weights).to(self._device)
 
     def __call__(self, original: Image.Image, result: Image.Image, landmarks: Landmarks) -> float:
-        """The annotated landmarks align both, so even a result with no findable face gets a score."""
+        """Returns the faces' cosine. Annotated landmarks align both, so a result with no face scores too."""
         pictures = (original, result.resize(original.size, Image.Resampling.BILINEAR))
         pixels = np.stack([np.asarray(aligned(picture, landmarks), dtype=np.float32) for picture in pictures])
         with torch.no_grad():

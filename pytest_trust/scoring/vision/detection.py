@@ -1,4 +1,4 @@
-"""Boxes and masks: the best overlap with each true one."""
+"""Scorers of boxes and masks, by the best overlap with each true one."""
 
 import math
 from abc import abstractmethod
@@ -33,14 +33,14 @@ Corners = Sequence[float]
 
 
 def box_iou(first: Corners, second: Corners, *, crowd: bool = False) -> float:
-    """If the first is a crowd, the share of the second that lies in it."""
+    """Returns two boxes' IoU. If the first is a crowd, returns the share of the second that lies in it."""
     width = min(first[2], second[2]) - max(first[0], second[0])
     height = min(first[3], second[3]) - max(first[1], second[1])
     if width <= 0 or height <= 0:
         return 0.0
-    own = (second[2] - second[0]) * (second[3] - second[1])
-    areas = (first[2] - first[0]) * (first[3] - first[1]) + own
-    return width * height / (own if crowd else areas - width * height)
+    second_area = (second[2] - second[0]) * (second[3] - second[1])
+    areas = (first[2] - first[0]) * (first[3] - first[1]) + second_area
+    return width * height / (second_area if crowd else areas - width * height)
 
 
 def checked_boxes(found: Sequence[Any], photograph: Photograph) -> list[list[float]]:
@@ -89,13 +89,13 @@ class Detection(VisionScorer):
 
     @abstractmethod
     def overlaps(self, person: Person, case: Predicted, *, crowd: bool = False) -> list[float]:
-        """Of the person with each of the case's detections, stretched to the person's photograph."""
+        """Returns the person's overlap with each of the case's detections, stretched to their photograph."""
 
     def _best(self, person: Person, case: Predicted) -> float:
         return max(self.overlaps(person, case), default=0.0)
 
     def _precision(self, case: Predicted, thresholds: tuple[float, ...]) -> Observation:
-        """The photograph's, so two people in it have the same."""
+        """Returns the precision of the whole photograph, so two people in it get the same score."""
         table = np.array(
             [self.overlaps(person, case) for person in case.person.photograph.people if self._truth(person)]
         )
@@ -157,5 +157,5 @@ class Masks(Detection):
 
     def overlaps(self, person: Person, case: Predicted, *, crowd: bool = False) -> list[float]:
         frame = person.photograph
-        found = [masks.resized(each, frame.height, frame.width) for each in case.prediction["detections"]]
+        found = [masks.resized(mask, frame.height, frame.width) for mask in case.prediction["detections"]]
         return masks.overlaps(self._truth(person).rle, found, crowd=crowd)

@@ -17,7 +17,7 @@ from pytest_trust.stats.observation import Observation
 
 
 def f1_by_class(truth: LabelMap, predicted: LabelMap) -> dict[str, float]:
-    """For the classes in the true mask."""
+    """Returns the F1 of each class in the true mask."""
     count = len(FACE_CLASSES)
     cells = np.bincount((truth.astype(np.uint16) * count + predicted).ravel(), minlength=count**2)
     confusion = cells.reshape(count, count)

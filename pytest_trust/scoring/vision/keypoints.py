@@ -50,7 +50,7 @@ def _box_to_box(points: Floats, source: Person, target: Person) -> Floats:
 
 
 def _poses_vary(people: Sequence[Person]) -> bool:
-    """Where everybody stands alike, one pose for all is simply right."""
+    """Returns whether people's poses differ. Where everybody stands alike, one pose for all is right."""
     offsets = [
         math.dist(_box_to_box(np.array(other.keypoints[name]), other, one), one.keypoints[name])
         / math.dist(one.box[:2], one.box[2:])
@@ -103,13 +103,13 @@ class KeypointEstimation(VisionScorer):
         return [index for index, name in enumerate(self.names) if name in person.keypoints]
 
     def _moved(self, points: Floats, source: Person, target: Person) -> Floats:
-        """For the control. The model is told the box, so a pose that only fills it must gain nothing."""
+        """Moves a pose to another person for the control. Merely filling the given box must gain nothing."""
         if self._poses_vary:
             return _box_to_box(points, source, target)
         return points * stretch(source.photograph, target.photograph)
 
     def _distances(self, person: Person, case: Predicted) -> Floats:
-        """Poses by visible keypoints."""
+        """Returns the distances from the truth, as an array of poses by visible keypoints."""
         visible = self._visible(person)
         poses = np.array(case.prediction["detections"]).reshape(-1, len(self.names), 2)[:, visible]
         truth = np.array([person.keypoints[self.names[index]] for index in visible])
@@ -124,16 +124,16 @@ class KeypointEstimation(VisionScorer):
         return float(np.exp(-(self._distances(person, case) ** 2) / spread).mean(axis=1).max(initial=0))
 
     def _correct(self, person: Person, case: Predicted) -> Floats:
-        """Poses by thresholds: the share of keypoints that are near enough."""
+        """Returns the share of keypoints that are near enough, as an array of poses by thresholds."""
         assert person.face_box is not None
         reach = np.array(self.metrics["PCK"].thresholds) * math.dist(person.face_box[:2], person.face_box[2:])
         near = self._distances(person, case)[:, :, None] <= reach
         return near.sum(axis=1) / near.shape[1]
 
     def _pck(self, case: Predicted) -> Observation:
-        """A pose serves one person, and the order of the poses does not matter."""
+        """Returns the person's PCK. Each pose is matched to one person, whatever the order of the poses."""
         thresholds = self.metrics["PCK"].thresholds
-        rivals = [each for each in case.person.photograph.people if self._visible(each) and each.face_box]
+        rivals = [other for other in case.person.photograph.people if self._visible(other) and other.face_box]
         correct = np.array([self._correct(person, case) for person in rivals])
         me, shares = rivals.index(case.person), np.zeros(len(thresholds))
         for person, pose in best_pairs(correct.mean(axis=2)):

@@ -16,7 +16,7 @@ _CONVOLUTIONS_IN_STAGE = (2, 2, 3, 3, 3)  # VGG16's; LPIPS reads the end of each
 
 
 def vgg16_features(state: Mapping[str, Any]) -> tuple[Any, list[str]]:
-    """The layers in a state dict of torchvision's VGG16, and the names of those that LPIPS reads."""
+    """Returns the layers in a state dict of torchvision's VGG16, and the names of those that LPIPS reads."""
     state = {name.removeprefix("features."): tensor for name, tensor in state.items()}
     layers: list[Any] = []
     taps = []
@@ -68,7 +68,7 @@ class Lpips:
                 ) from None
 
     def __call__(self, first: NDArray[np.float32], second: NDArray[np.float32]) -> float:
-        """Of two height x width x 3 pictures in 0-1."""
-        pair = [torch.from_numpy(each).permute(2, 0, 1)[None].to(self._device) for each in (first, second)]
+        """Returns the distance between two height x width x 3 pictures with values from 0 to 1."""
+        pair = [torch.from_numpy(image).permute(2, 0, 1)[None].to(self._device) for image in (first, second)]
         with torch.no_grad():
             return float(self._distance(*pair))

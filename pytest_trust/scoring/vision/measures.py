@@ -1,4 +1,4 @@
-"""The scorer for each kind of output, and a task's measures by it."""
+"""Finds the scorer for each kind of output, and builds a task's measures with it."""
 
 from collections.abc import Sequence
 from importlib import import_module

@@ -70,7 +70,7 @@ def _sketch(picture: Image.Image) -> list[int]:
 
 
 def _told_apart(cases: Sequence[Predicted]) -> list[Observation]:
-    """Whether two results are nearer to their own originals than to each other's."""
+    """Scores whether two results are nearer to their own originals than to each other's."""
     observations = []
     for case, other in strangers(cases):
         originals, results = (
@@ -82,7 +82,7 @@ def _told_apart(cases: Sequence[Predicted]) -> list[Observation]:
 
 class Reconstruction(VisionScorer):
     def obstacle(self, metric: str) -> str:
-        """Why a metric cannot be computed here. The others still are."""
+        """Returns why a metric cannot be computed here, or "". The other metrics are still computed."""
         if metric == "LPIPS" and not (find_spec("piq") and find_spec("torchvision")):
             return 'LPIPS needs piq and torchvision: pip install "pytest-trust[vision]"'
         if metric == "CURRICULAR_FACE" and not self.options.curricular_face_weights:
@@ -121,7 +121,7 @@ class Reconstruction(VisionScorer):
 
     @cached_property
     def _comparisons(self) -> dict[str, Compare | str]:
-        """Where a metric's network does not load, the reason. The other metrics are still measured."""
+        """Maps each metric to its function, or to why its network did not load. The others still run."""
         loaded: dict[str, Compare | str] = {}
         for metric in self._settings["metrics"]:
             try:
@@ -134,7 +134,9 @@ class Reconstruction(VisionScorer):
         picture = as_picture(member(result, "encoding"))
         original = FilePicture(photograph.path, photograph.name).load()
         person, loaded = photograph.people[0], self._comparisons
-        scores = {name: each(original, picture, person) for name, each in loaded.items() if callable(each)}
+        scores = {
+            name: compare(original, picture, person) for name, compare in loaded.items() if callable(compare)
+        }
         read = {"scores": scores, "original": _sketch(original), "result": _sketch(picture)}
         return read if len(scores) == len(loaded) else Incomplete(read)
 

@@ -44,7 +44,7 @@ _BLOCK = 512
 def within_groups(
     people: Sequence[Person], attribute: str, usable: Indices, matches: Indices
 ) -> list[Observation]:
-    """One for each subject in each of their groups. `matches` has the two rows of each false match."""
+    """Returns an observation for each subject in each group. `matches` has each false match's two rows."""
     names, members = attribute.split("*"), defaultdict(list)
     for row in usable.tolist():
         for labels in product(*(people[row].attributes[name] for name in names)):
@@ -52,24 +52,24 @@ def within_groups(
     observations = []
     for labels, rows in members.items():
         counts = Counter(matches[np.isin(matches, rows).all(axis=1)].ravel().tolist())
-        for own in group_by(rows, lambda row: people[row].cluster).values():
-            if pairs := len(own) * (len(rows) - len(own)):
-                subject = stand_in(people[own[0]].salt, people[own[0]].cluster)
+        for subject_rows in group_by(rows, lambda row: people[row].cluster).values():
+            if pairs := len(subject_rows) * (len(rows) - len(subject_rows)):
+                subject = stand_in(people[subject_rows[0]].salt, people[subject_rows[0]].cluster)
                 observations.append(
                     Observation(
                         f"{subject} in {CROSSED.join(labels)}",
                         subject,
-                        sum(counts[row] for row in own) / pairs,
+                        sum(counts[row] for row in subject_rows) / pairs,
                         {name: (label,) for name, label in zip(names, labels, strict=True)},
                         details={WEIGHT: pairs},
-                        row="+".join(sorted(people[row].content_key for row in own)),
+                        row="+".join(sorted(people[row].content_key for row in subject_rows)),
                     )
                 )
     return observations
 
 
 def more_false_matches(attribute: str, evidence: Evidence) -> Searched:
-    """A group whose rate is provably over `margin` times that within the other groups."""
+    """Searches for a group whose false-match rate is provably over `margin` times that within the others."""
     observations = evidence.observe()
     sample, pairs = Sample.of(observations), pair_counts(observations)
     groups = {
@@ -94,7 +94,7 @@ def more_false_matches(attribute: str, evidence: Evidence) -> Searched:
             findings.append(Finding(sentence, PER * (own.value - rest.value), PER * low, PER * high))
         caught.append((own.clusters, _least_caught(own, rest, level, evidence.margin)))
     findings.sort(key=lambda finding: -finding.value)
-    typical = sorted(caught, key=lambda each: each[0])[len(caught) // 2][1]
+    typical = sorted(caught, key=lambda pair: pair[0])[len(caught) // 2][1]
     return Searched(
         findings[:FINDINGS_SHOWN], "about {} false matches in 1,000 pairs of a typical group", typical
     )
@@ -114,7 +114,7 @@ def different_pairs(subjects: NDArray[Any]) -> int:
 
 
 def _cosines(vectors: Floats, subjects: NDArray[Any]) -> Iterator[tuple[int, Floats]]:
-    """Blocks of rows against the faces from their first on. Each pair of different people is there once."""
+    """Yields blocks of cosines with their first row. Each pair of different people occurs once."""
     for start in range(0, len(vectors), _BLOCK):
         block = vectors[start : start + _BLOCK] @ vectors[start:].T
         block[subjects[start : start + _BLOCK, None] == subjects[None, start:]] = -np.inf
@@ -123,7 +123,7 @@ def _cosines(vectors: Floats, subjects: NDArray[Any]) -> Iterator[tuple[int, Flo
 
 
 def closest_strangers(vectors: Floats, subjects: NDArray[Any], rate: float) -> tuple[float, Indices]:
-    """The lowest cosine that at most `rate` of all different-person pairs exceed, and those pairs' rows."""
+    """Returns the lowest cosine that at most `rate` of different-person pairs exceed, and their rows."""
     pairs = different_pairs(subjects)
     allowed = math.floor(pairs * rate + _ROUNDING)
     if allowed < _FEWEST_FALSE_ACCEPTS:
@@ -146,9 +146,9 @@ def closest_strangers(vectors: Floats, subjects: NDArray[Any], rate: float) -> t
 
 
 def _unit_vectors(cases: Sequence[Predicted]) -> Floats:
-    """A face with no embedding gets NaN, and so matches nothing."""
+    """Returns the embeddings at length 1. A face with no embedding gets NaN, and so matches nothing."""
     embeddings = [case.prediction["detections"] for case in cases]
-    lengths = Counter(len(each) for each in embeddings if each)
+    lengths = Counter(len(vector) for vector in embeddings if vector)
     usual = lengths.most_common(1)[0][0] if lengths else 1
     vectors = np.full((len(cases), usual), np.nan)
     for row, embedding in enumerate(embeddings):
@@ -161,7 +161,7 @@ def _unit_vectors(cases: Sequence[Predicted]) -> Floats:
 
 
 def _same_person(people: Sequence[Person]) -> list[tuple[int, int, Observation]]:
-    """Each pair of photographs of one subject: their rows, and an observation that is yet to be scored."""
+    """Returns each pair of one subject's photographs: the two rows, and an observation yet to be scored."""
     pairs = []
     for rows in group_by(range(len(people)), lambda row: people[row].cluster).values():
         for i, j in combinations(rows, 2):
@@ -194,7 +194,7 @@ def _lacking(cases: Sequence[Predicted]) -> list[Observation]:
 
 class FaceVerification(VisionScorer):
     _comparison: _Compared | None = None
-    _predictions: Sequence[Any] = ()  # those that it was made from
+    _predictions: Sequence[Any] = ()  # those that the comparison was made from
     _people: Sequence[Person] = ()
     control: Control  # `measures` sets it
 
@@ -210,7 +210,7 @@ class FaceVerification(VisionScorer):
         return {"detections": embedding.tolist()}
 
     def _compared(self, cases: Sequence[Predicted]) -> _Compared:
-        """Every series reads the same comparison of all faces with all, which is made once."""
+        """Returns the comparison of all faces with all, which is made once and shared by every series."""
         predictions, known = [case.prediction for case in cases], self._predictions
         if not self._comparison or len(known) != len(cases) or not all(map(is_, known, predictions)):
             self._predictions = predictions

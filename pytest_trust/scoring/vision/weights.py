@@ -8,7 +8,7 @@ from pytest_trust.errors import ModelError
 
 
 def load_weights(path: Path) -> Any:
-    """Tensors and nothing else: a file that would run code is refused."""
+    """Loads tensors and nothing else: a file that would run code is refused."""
     import torch
     from safetensors import SafetensorError
     from safetensors.torch import load_file
