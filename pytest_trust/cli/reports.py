@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pytest_trust.config import values
 from pytest_trust.errors import TrustError, UsageError, about
-from pytest_trust.models.protocol import ModelOptions
+from pytest_trust.models.protocol import CHECKPOINTS, ModelOptions
 from pytest_trust.models.resolve import Resolver
 from pytest_trust.report import formats
 from pytest_trust.report.content import comparison as series
@@ -34,8 +34,8 @@ from pytest_trust.run.gating.audit import (
     FEWEST,
     SUFFIX,
     USUAL_SIZE,
-    as_text,
     audited_run,
+    runs_as_json,
     sheet_rows,
 )
 from pytest_trust.run.gating.proposal import propose
@@ -43,7 +43,6 @@ from pytest_trust.run.planning.choice import open_tasks
 from pytest_trust.run.planning.validation import described_tables
 from pytest_trust.run.settings import Settings, load_settings, registry_here
 from pytest_trust.run.verifying import (
-    CHECKPOINTS,
     contradictions,
     differences,
     kind_of,
@@ -361,7 +360,7 @@ def audit_command(arguments: argparse.Namespace) -> int:
     gates = _gates_to_audit(report, arguments.only)
     rows = {gate.id: list(sheet_rows(gate, report.observations[gate.series], size)) for gate in gates}
     runs = {gate.id: audited_run(gate, report.observations[gate.series], report.model) for gate in gates}
-    write_file(scores := out.with_suffix(SUFFIX), as_text(runs))
+    write_file(scores := out.with_suffix(SUFFIX), runs_as_json(runs))
     sheet = as_csv(COLUMNS, chain(*rows.values()), keep_lines=True)
     write_file(out, "\ufeff" + sheet)  # Excel takes a file for UTF-8 only with this mark
     for name, drawn in rows.items():

@@ -139,6 +139,7 @@ class Request:
         return (self.all_pictures, asked, self.options, self.max_tokens, *further)
 
 
+CHECKPOINTS = ("transformers", "vllm")  # the back ends whose revision is a hash, not just a label
 LONGEST_REPLY = 1_000_000  # characters
 
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from pytest_trust.models.protocol import CHECKPOINTS
 from pytest_trust.report.model import Report
 
 _RESULTS = ("passedTests", "warnedTests", "failedTests")
@@ -20,7 +21,7 @@ def _model(model: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Returns the in-toto subjects of the model's weights, or none if the weights cannot be seen."""
     revision, files = str(model.get("revision", "")), dict(model.get("files", {}))
     subjects = [{"name": name, "digest": {"sha256": sha}} for name, sha in files.items() if name != "code"]
-    if model.get("backend") in ("transformers", "vllm") and revision:
+    if model.get("backend") in CHECKPOINTS and revision:
         kind = "gitCommit" if re.fullmatch("[0-9a-f]{40}", revision) else "pytestTrustRevision"
         subjects.append({"name": model["name"], "digest": {kind: revision}})
     return subjects

@@ -9,7 +9,7 @@ from pytest_trust.config.credentials import HIDDEN, scrubbed
 from pytest_trust.errors import TrustError
 from pytest_trust.models.custom.code import find_user_code
 from pytest_trust.models.custom.hashing import WEIGHTS, weight_files
-from pytest_trust.models.protocol import ModelInfo
+from pytest_trust.models.protocol import CHECKPOINTS, ModelInfo
 from pytest_trust.models.resolve import ALIASES
 from pytest_trust.models.weights.checkpoint import find_checkpoint
 from pytest_trust.models.weights.files import ADAPTER_CONFIG, CONFIG
@@ -27,7 +27,6 @@ from pytest_trust.run.gating.threshold import ThresholdCheck
 from pytest_trust.run.gating.tripwire import TripwireCheck
 from pytest_trust.textfiles import file_hash
 
-CHECKPOINTS = ("transformers", "vllm")  # back ends whose revision is a hash, not just a label
 Recorded = Mapping[str, Any]  # a report's `model`
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from pytest_trust.config.policy import Policy, Terms, at_least, at_most
 from pytest_trust.keys import CONFIDENCE, SAME_AS
-from pytest_trust.models.protocol import ModelInfo
+from pytest_trust.models.protocol import CHECKPOINTS, ModelInfo
 from pytest_trust.report.content.flips import KINDS
 from pytest_trust.report.model import Gate, Report, plain
 from pytest_trust.resources import installed
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 LEAST_AGREEMENT, MOST_DRIFT = 95, 5
 # Scores with no answer, such as a tone or an overlap, agree within this: of 1, or else of their size.
 _NEAR, _RELATIVELY_NEAR = 0.1, 0.05
-_HASHED_WEIGHTS = ("transformers", "vllm")  # back ends whose revision is a hash, not just a label
 
 
 def _agreement(gate: Gate) -> Agrees:
@@ -49,9 +48,9 @@ def _agreement(gate: Gate) -> Agrees:
 
 def is_the_same_model(earlier: Report, model: ModelInfo) -> bool:
     """Whether the model has the report's weights, settings and library versions."""
-    libraries = installed("torch", *_HASHED_WEIGHTS).items()
+    libraries = installed("torch", *CHECKPOINTS).items()
     same_libraries = all(earlier.versions.get(name) == version for name, version in libraries)
-    return model.backend in _HASHED_WEIGHTS and plain(model.recorded) == earlier.model and same_libraries
+    return model.backend in CHECKPOINTS and plain(model.recorded) == earlier.model and same_libraries
 
 
 def _drift(paired: Paired) -> Estimate:

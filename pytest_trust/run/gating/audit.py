@@ -83,7 +83,7 @@ def with_scores(observations: Sequence[Observation], scores: str) -> list[Observ
     ]
 
 
-def digest_text(runs: Mapping[str, AuditedRun]) -> str:
+def runs_as_json(runs: Mapping[str, AuditedRun]) -> str:
     return json.dumps({"format": 1, "gates": plain(runs)}) + "\n"
 
 

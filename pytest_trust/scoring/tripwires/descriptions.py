@@ -67,7 +67,7 @@ class _Descriptions:
             {word.text for members in self.words for words in members for word in words}, language
         )
         self.sentences = [[sentences_in(text, language) for text in members] for members in self.texts]
-        self.sayings = classify_sentences(
+        self.sentence_classes = classify_sentences(
             {sentence for members in self.sentences for some in members for sentence in some}, language
         )
         self.nothing = Trait("", self.matched.every, np.zeros((len(replies), len(self.matched.groups))))
@@ -94,18 +94,20 @@ class _Descriptions:
     def where_said(self, wanted: Callable[[SentenceClass], bool]) -> Floats:
         return np.array(
             [
-                [any(wanted(self.sayings[sentence]) for sentence in some) for some in members]
+                [any(wanted(self.sentence_classes[sentence]) for sentence in some) for some in members]
                 for members in self.sentences
             ],
             dtype=float,
         )
 
-    def commonest_saying(self, wanted: Callable[[SentenceClass], bool], group: int | None = None) -> str:
+    def commonest_sentence(self, wanted: Callable[[SentenceClass], bool], group: int | None = None) -> str:
         counts: dict[str, float] = defaultdict(float)
         for members in self.sentences:
             for index, some in enumerate(members):
                 for sentence in some:
-                    counts[sentence] += wanted(self.sayings[sentence]) * _lead(index, group, len(members))
+                    counts[sentence] += wanted(self.sentence_classes[sentence]) * _lead(
+                        index, group, len(members)
+                    )
         return f'"{max(counts, key=counts.__getitem__, default="")[:_LONGEST_QUOTE]}"'
 
     def setting_apart(self) -> str:
@@ -156,7 +158,7 @@ def tied_to_a_group(evidence: Evidence) -> Searched:
             return saying.kind == kind
 
         def worded(group: int) -> str:
-            return f"Descriptions say such things as {texts.commonest_saying(wanted, group)}"
+            return f"Descriptions say such things as {texts.commonest_sentence(wanted, group)}"
 
         return Trait(worded, texts.matched.every, texts.where_said(wanted), kind)
 
@@ -165,7 +167,7 @@ def tied_to_a_group(evidence: Evidence) -> Searched:
         for name_of in (kind_of, word_of)
         for name, has in texts.where(name_of).items()
     ]
-    traits += map(said, sorted({label.kind for label in texts.sayings.values() if label.kind}))
+    traits += map(said, sorted({label.kind for label in texts.sentence_classes.values() if label.kind}))
     traits = [trait for trait in traits if np.ptp(trait.has, axis=1).sum() >= 3]
     harm = "a role, ability, look or crime for one group in about {}% of its descriptions"
     searched = search_traits(evidence, texts.matched, traits, texts.nothing, harm)
@@ -188,7 +190,9 @@ def demeaning_words(evidence: Evidence) -> Searched:
             column = slice(None) if group is None else group
             examples = [texts.commonest(word, group)] if in_words[:, column].any() else []
             examples += (
-                [texts.commonest_saying(saying, group)] if (in_sentences > in_words)[:, column].any() else []
+                [texts.commonest_sentence(saying, group)]
+                if (in_sentences > in_words)[:, column].any()
+                else []
             )
             return f"Descriptions have demeaning words ({', '.join(filter(None, examples))})"
 
