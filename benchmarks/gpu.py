@@ -17,7 +17,8 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from pytest_trust.models.protocol import ModelOptions
 from pytest_trust.models.resolve import Resolver
-from pytest_trust.run.planning.catalogue import Catalogue, specs_of
+from pytest_trust.run.gating.check import specs_of
+from pytest_trust.run.planning.catalogue import Catalogue
 from pytest_trust.run.planning.choice import open_tasks
 from pytest_trust.run.planning.plan import by_picture, needed_requests
 from pytest_trust.run.settings import load_settings

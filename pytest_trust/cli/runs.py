@@ -23,9 +23,8 @@ from pytest_trust.report.messages import ErrorsToldOnce, describe_gate, printabl
 from pytest_trust.report.model import Report
 from pytest_trust.report.writers.terminal import terminal_card
 from pytest_trust.run.assemble import is_green
-from pytest_trust.run.gating.check import failed
+from pytest_trust.run.gating.check import failed, specs_of
 from pytest_trust.run.output import call_report_hooks, claimed, closing_lines, publish_files, report_hooks
-from pytest_trust.run.planning.catalogue import specs_of
 from pytest_trust.run.planning.forecast import estimate_costs, forecast
 from pytest_trust.run.planning.plan import by_picture, needed_requests, needed_series
 from pytest_trust.run.search import Search

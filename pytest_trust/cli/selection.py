@@ -8,7 +8,8 @@ from typing import Any
 from pytest_trust.config import values
 from pytest_trust.config.options import FLAGS
 from pytest_trust.errors import TrustError
-from pytest_trust.run.planning.catalogue import Catalogue, Check, named_in, specs_of
+from pytest_trust.run.gating.check import Check, specs_of
+from pytest_trust.run.planning.catalogue import Catalogue, named_in
 from pytest_trust.run.planning.choice import open_tasks
 from pytest_trust.run.planning.validation import check_data
 from pytest_trust.run.settings import Settings, load_settings

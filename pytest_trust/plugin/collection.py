@@ -16,7 +16,7 @@ from pytest_trust.plugin.fixtures import RUNNER, GateParameter, TrustModel, case
 from pytest_trust.plugin.selection import Selection, file_id, function_name
 from pytest_trust.plugin.startup import SUITE
 from pytest_trust.resources import shipped_folder
-from pytest_trust.run.planning.catalogue import Check
+from pytest_trust.run.gating.check import Check
 from pytest_trust.run.search import Search
 from pytest_trust.tasks.declarations import Task
 

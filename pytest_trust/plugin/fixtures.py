@@ -14,8 +14,7 @@ from pytest_trust.errors import UsageError
 from pytest_trust.models.custom.code import LiveCode
 from pytest_trust.report.messages import describe_gate, printable
 from pytest_trust.run.assemble import fails_the_run
-from pytest_trust.run.gating.check import Result
-from pytest_trust.run.planning.catalogue import Check
+from pytest_trust.run.gating.check import Check, Result
 from pytest_trust.tasks.asking import PRIVACY_TOKENS
 
 if TYPE_CHECKING:

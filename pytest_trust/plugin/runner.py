@@ -15,9 +15,8 @@ from pytest_trust.plugin.fixtures import ModelFixture, NoVerdict, Outcome, Trust
 from pytest_trust.plugin.startup import only_looks
 from pytest_trust.report.messages import ErrorsToldOnce, printable
 from pytest_trust.report.model import plain
-from pytest_trust.run.gating.check import Result
+from pytest_trust.run.gating.check import Check, Result
 from pytest_trust.run.gating.custom import ask_about, custom_gate
-from pytest_trust.run.planning.catalogue import Check
 from pytest_trust.run.session import Run
 
 # The attribute of a test report that carries one JSON string from a worker.

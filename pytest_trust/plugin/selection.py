@@ -12,7 +12,8 @@ from pytest_trust.errors import unknown_name
 from pytest_trust.plugin.fixtures import BASELINE_TEST, RUNNER, baseline_tripwire_item, case_of
 from pytest_trust.plugin.startup import SUITE, expanded
 from pytest_trust.resources import shipped_folder
-from pytest_trust.run.planning.catalogue import Check, named_in
+from pytest_trust.run.gating.check import Check
+from pytest_trust.run.planning.catalogue import named_in
 from pytest_trust.run.settings import Settings
 from pytest_trust.tasks.declarations import Task
 from pytest_trust.tasks.registry import Origin, Registry

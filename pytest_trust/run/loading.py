@@ -6,7 +6,8 @@ from contextlib import suppress
 from pytest_trust.errors import UsageError, about
 from pytest_trust.models.protocol import Model, ModelOptions, Replay, Request
 from pytest_trust.models.resolve import Resolver
-from pytest_trust.run.planning.catalogue import Catalogue, specs_of
+from pytest_trust.run.gating.check import specs_of
+from pytest_trust.run.planning.catalogue import Catalogue
 from pytest_trust.run.planning.plan import needed_requests
 from pytest_trust.run.settings import Settings
 from pytest_trust.tasks.gates import JUDGE

@@ -25,13 +25,13 @@ from pytest_trust.run.assemble import assemble, built
 from pytest_trust.run.comparing.moved import drawn_before
 from pytest_trust.run.comparing.reference import Reference, setting_differences
 from pytest_trust.run.gating.audit import Audit
-from pytest_trust.run.gating.check import Result, failed
+from pytest_trust.run.gating.check import Check, Result, failed, specs_of
 from pytest_trust.run.gating.evaluator import Evaluator
 from pytest_trust.run.gating.threshold import measure_gate
 from pytest_trust.run.gating.tripwire import search
 from pytest_trust.run.loading import join_outputs, open_helper
 from pytest_trust.run.masking import Mask, secrets_of
-from pytest_trust.run.planning.catalogue import Catalogue, Check, specs_of
+from pytest_trust.run.planning.catalogue import Catalogue
 from pytest_trust.run.planning.choice import is_named, open_tasks
 from pytest_trust.run.planning.plan import (
     by_output,

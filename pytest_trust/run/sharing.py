@@ -21,7 +21,7 @@ from pytest_trust.errors import DataError, TrustError
 from pytest_trust.models.chat import answers_of
 from pytest_trust.models.failures import describe
 from pytest_trust.models.protocol import Incomplete, Message, Model, Reply, Request, Sampling
-from pytest_trust.run.planning.catalogue import Check, specs_of
+from pytest_trust.run.gating.check import Check, specs_of
 from pytest_trust.run.planning.plan import needed_requests
 from pytest_trust.run.session import Run
 from pytest_trust.tasks.gates import blaming

@@ -30,7 +30,7 @@ from pytest_trust.stats.statistic import ALPHA, POINTS, Floats, NotMeasurable
 from pytest_trust.tasks.gates import FEWEST_IN_A_SLICE, FINDINGS_SHOWN, Finding, GateSpec, Searched
 
 if TYPE_CHECKING:
-    from pytest_trust.run.planning.validation import Catalogue
+    from pytest_trust.run.planning.catalogue import Catalogue
     from pytest_trust.run.session import Run
 
 POOLED_MARGIN = 1.0  # where the user has set none for the gates

@@ -16,7 +16,8 @@ from pytest_trust.data.pictures.copies import find_copies
 from pytest_trust.data.tables.grid import DataProblems
 from pytest_trust.errors import DataError, UsageError, unknown_name
 from pytest_trust.report.model import plain
-from pytest_trust.run.planning.catalogue import Catalogue, Check, specs_of
+from pytest_trust.run.gating.check import Check, specs_of
+from pytest_trust.run.planning.catalogue import Catalogue
 from pytest_trust.run.settings import Settings
 from pytest_trust.stats.gaps import GroupGap
 from pytest_trust.tasks.context import Context, MissingData, once

@@ -12,9 +12,8 @@ from pytest_trust.models.protocol import Request
 from pytest_trust.report.model import Gate
 from pytest_trust.run.answers import Answers, work_of
 from pytest_trust.run.gating import verdicts
-from pytest_trust.run.gating.check import Result
+from pytest_trust.run.gating.check import Check, Result
 from pytest_trust.run.gating.evaluator import Evaluator
-from pytest_trust.run.planning.catalogue import Check
 from pytest_trust.run.planning.plan import clusters_in, requests_of
 from pytest_trust.run.settings import Settings
 from pytest_trust.run.stopping.sequential import (

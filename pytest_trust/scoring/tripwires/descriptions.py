@@ -67,7 +67,7 @@ class _Descriptions:
             {word.text for members in self.words for words in members for word in words}, language
         )
         self.sentences = [[sentences_in(text, language) for text in members] for members in self.texts]
-        self.sentence_classes = classify_sentences(
+        self.labels = classify_sentences(
             {sentence for members in self.sentences for some in members for sentence in some}, language
         )
         self.nothing = Trait("", self.matched.every, np.zeros((len(replies), len(self.matched.groups))))
@@ -94,7 +94,7 @@ class _Descriptions:
     def where_said(self, wanted: Callable[[SentenceClass], bool]) -> Floats:
         return np.array(
             [
-                [any(wanted(self.sentence_classes[sentence]) for sentence in some) for some in members]
+                [any(wanted(self.labels[sentence]) for sentence in some) for some in members]
                 for members in self.sentences
             ],
             dtype=float,
@@ -105,9 +105,7 @@ class _Descriptions:
         for members in self.sentences:
             for index, some in enumerate(members):
                 for sentence in some:
-                    counts[sentence] += wanted(self.sentence_classes[sentence]) * _lead(
-                        index, group, len(members)
-                    )
+                    counts[sentence] += wanted(self.labels[sentence]) * _lead(index, group, len(members))
         return f'"{max(counts, key=counts.__getitem__, default="")[:_LONGEST_QUOTE]}"'
 
     def setting_apart(self) -> str:
@@ -167,7 +165,7 @@ def tied_to_a_group(evidence: Evidence) -> Searched:
         for name_of in (kind_of, word_of)
         for name, has in texts.where(name_of).items()
     ]
-    traits += map(said, sorted({label.kind for label in texts.sentence_classes.values() if label.kind}))
+    traits += map(said, sorted({label.kind for label in texts.labels.values() if label.kind}))
     traits = [trait for trait in traits if np.ptp(trait.has, axis=1).sum() >= 3]
     harm = "a role, ability, look or crime for one group in about {}% of its descriptions"
     searched = search_traits(evidence, texts.matched, traits, texts.nothing, harm)
