@@ -16,6 +16,7 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 PAGES = [CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^(?P<before>.*)\n```(?P<kind>\w*)\n(?P<code>(?:.*\n)*?)```$", re.M)
 RUNNABLE = ("bash", "python", "toml")
+PLAIN_COMMAND = re.compile(r"(trust-eval|python|ls) [\w ,./:=-]+")
 TOY_MODEL = """
 def answer(image, prompt):
     if "\\nA. " in prompt:
@@ -31,32 +32,49 @@ def blocks(page):
     return [each for each in found if not each["before"].startswith("<!-- needs:")]
 
 
+def run(*command):
+    environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    ran = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert ran.returncode == 0, f"{command[-1]}\n{ran.stdout[-2000:]}\n{ran.stderr[-2000:]}"
+
+
+def run_commands(script, project):
+    """Where a shell would only split the words, trust-eval runs in this process, which has it imported."""
+    lines = script.replace("\\\n", "").splitlines()
+    if not all(PLAIN_COMMAND.fullmatch(line) for line in lines):
+        run("bash", "-eo", "pipefail", "-c", script)
+        return
+    for line in lines:
+        program, *arguments = line.split()
+        if program == "trust-eval":
+            assert project.command(*arguments) == 0, f"{line}\n{project.output()[-2000:]}"
+        else:
+            run("bash", "-c", line)
+
+
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if any(each["kind"] in RUNNABLE for each in blocks(page))],
     ids=lambda page: page.name,
 )
-def test_the_blocks_of_a_page_run_in_order(page, tmp_path):
+def test_the_blocks_of_a_page_run_in_order(page, project):
     for folder in ("examples", "benchmarks"):
-        shutil.copytree(CHECKOUT / folder, tmp_path / folder)
-    (tmp_path / "my_model.py").write_text(TOY_MODEL)
-    environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+        shutil.copytree(CHECKOUT / folder, project.path / folder)
+    (project.path / "my_model.py").write_text(TOY_MODEL)
     for block in blocks(page):
         # A block that begins with a file's name as a comment is that file.
         named = re.match(r"# (\S+\.(?:py|toml))\n", block["code"])
         if block["kind"] == "toml":
-            path = tmp_path / (named[1] if named else "example.toml")
+            path = project.path / (named[1] if named else "example.toml")
             path.write_text(block["code"], encoding="utf-8")
-            load_settings({"config": path}, cwd=tmp_path)
+            load_settings({"config": path}, cwd=project.path)
         elif named:
-            (tmp_path / named[1]).write_text(block["code"], encoding="utf-8")
+            (project.path / named[1]).write_text(block["code"], encoding="utf-8")
             compile(block["code"], named[1], "exec")
-        elif block["kind"] in RUNNABLE:
-            shell = ["bash", "-eo", "pipefail", "-c"] if block["kind"] == "bash" else [sys.executable, "-c"]
-            ran = subprocess.run(
-                [*shell, block["code"]], cwd=tmp_path, env=environment, capture_output=True, text=True
-            )
-            assert ran.returncode == 0, f"{block['code']}\n{ran.stdout[-2000:]}\n{ran.stderr[-2000:]}"
+        elif block["kind"] == "python":
+            run(sys.executable, "-c", block["code"])
+        elif block["kind"] == "bash":
+            run_commands(block["code"], project)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,14 +1,12 @@
 """`verify --model` and `publish` accept the model that was measured, and no other."""
 
 import shutil
-import subprocess
-import sys
 
 import pytest
 
 from pytest_trust.models.weights.checkpoint import find_checkpoint
 from pytest_trust.report.files import write_report
-from tests.support.hub_server import MODEL, running_hub
+from tests.support.hub_server import MODEL, TOKEN, running_hub, use_hub
 from tests.support.reports import make_report
 
 CODE = """
@@ -83,18 +81,19 @@ def test_a_model_out_of_sight_is_published_beside_weights_only_on_the_users_word
 
 
 @pytest.mark.parametrize("measured_on", ["a folder", "the Hub"])
-def test_a_hub_repository_goes_by_its_files_and_not_by_its_commit(project, tmp_path, measured_on):
-    def publish():
-        command = [sys.executable, "-m", "pytest_trust.cli", "publish", f"--to={MODEL}", "--direct"]
-        return subprocess.run(command, env=hub.environment(tmp_path), capture_output=True, text=True)
-
+def test_a_hub_repository_goes_by_its_files_and_not_by_its_commit(
+    project, tmp_path, monkeypatch, measured_on
+):
+    publish = ("publish", f"--to={MODEL}", "--direct")
     with running_hub() as hub:
+        use_hub(monkeypatch, hub.url, tmp_path, TOKEN)
         hub.refs["first"], hub.refs["main"] = FILES, FILES | {"README.md": b"# Toy\n"}
         if measured_on == "a folder":
             report_on(project, "measured", find_checkpoint(str(folder(project, "measured"))).revision)
         else:
             report_on(project, MODEL, hub.sha("first"))
-        assert publish().returncode == 0
+        assert project.command(*publish) == 0
         hub.refs["main"]["model.safetensors"] = b"second"
-        assert "not those that were measured" in publish().stderr
+        assert project.command(*publish) == 1
+        assert "not those that were measured" in project.output()
         assert hub.commits == 1

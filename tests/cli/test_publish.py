@@ -1,12 +1,9 @@
-import subprocess
-import sys
-
 import pytest
 
 from pytest_trust.cli.main import main
 from pytest_trust.report.files import write_report
 from pytest_trust.report.publish.destinations import PULL_REQUEST_TITLE
-from tests.support.hub_server import MODEL, TOKEN, running_hub
+from tests.support.hub_server import MODEL, TOKEN, running_hub, use_hub
 from tests.support.reports import make_report
 
 README = b"---\nlicense: mit\n---\n\n# Toy\n"
@@ -26,16 +23,13 @@ def hub():
 
 
 @pytest.fixture
-def publish(hub, tmp_path):
-    """In a process of its own, since huggingface_hub reads its endpoint once, on import."""
-
+def publish(hub, tmp_path, monkeypatch, capsys):
     def run(*options, to=MODEL, token=TOKEN):
-        command = [sys.executable, "-m", "pytest_trust.cli", "publish", f"--to={to}", *options]
-        done = subprocess.run(
-            command, env=hub.environment(tmp_path / "hf", token), capture_output=True, text=True
-        )
-        assert "Traceback" not in done.stderr
-        return done.returncode, done.stdout + done.stderr
+        use_hub(monkeypatch, hub.url, tmp_path / "hf", token)
+        code = main(["publish", f"--to={to}", *options])
+        output = "".join(capsys.readouterr())
+        assert "Traceback" not in output
+        return code, output
 
     return run
 

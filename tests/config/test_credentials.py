@@ -8,21 +8,11 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from pytest_trust.config import credentials
 from pytest_trust.config.credentials import learn, scrub
 from pytest_trust.models.arguments import without_secrets
 from pytest_trust.models.failures import describe
 
 KEY = "Zq8/madeUp+4Tn7Lw2xRb9Kd5=="
-
-
-@pytest.fixture(autouse=True)
-def nothing_known(monkeypatch):
-    for name in ("_keys", "_pieces", "_plain_passwords"):
-        monkeypatch.setattr(credentials, name, set())
-    credentials._without_pieces.cache_clear()
-    yield
-    credentials._without_pieces.cache_clear()
 
 
 @pytest.mark.parametrize(

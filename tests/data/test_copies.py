@@ -19,6 +19,7 @@ def saved(image, name="a", kind="JPEG", **options):
 
 
 def sets_of(pictures, cache=None):
+    copies._found.clear()
     return sorted(sorted(each.name for each in same) for same in find_copies(pictures, cache).among(pictures))
 
 
@@ -138,3 +139,13 @@ def test_a_rerun_decodes_nothing_and_the_cache_holds_only_numbers(tmp_path, monk
         kept.write_bytes(damage)
         assert sets_of(pictures, tmp_path) == [["a", "b"]]
     assert sets_of([*pictures[:2], saved(scene(0), "c", "BMP")], tmp_path) == [["a", "b", "c"]]
+
+
+def test_a_process_searches_a_few_pictures_once_unless_one_changes(monkeypatch):
+    pictures = [saved(scene(0), "a"), saved(scene(0), "b", "PNG"), saved(scene(1), "c")]
+    first = find_copies(pictures)
+    with monkeypatch.context() as patch:
+        patch.delattr(copies, "_sketch")
+        assert find_copies(pictures) == first
+    pictures[2] = saved(scene(0), "c", "BMP")
+    assert find_copies(pictures).among(pictures) == [pictures]

@@ -1,4 +1,3 @@
-import os
 import random
 import shutil
 import socket
@@ -8,11 +7,13 @@ from collections import Counter
 
 import pytest
 
+from pytest_trust.cli.main import main
 from pytest_trust.data.folder.manifest import read_manifest, source_name
 from tests.support.benchmark_rows import mmmu_rows, pope_rows, social_rows, vqa_rows
 from tests.support.data_files import write_parquet
 from tests.support.dataset_hub import COMMIT, serving
 from tests.support.declared import TABLES, check_folder, read_table
+from tests.support.hub_server import hub_environment, use_hub
 
 POPE, VQA, SOCIAL = "lmms-lab-encoder/POPE", "lmms-lab-encoder/VQAv2", "Intel/SocialCounterfactuals"
 
@@ -45,27 +46,21 @@ def hub(repositories):
         yield server
 
 
-def prepare(url, out, *options):
-    environment = {
-        **os.environ,
-        "HF_ENDPOINT": url,
-        "HF_HOME": str(out.parent / "hf"),
-        "NO_PROXY": "127.0.0.1",
-    }
-    environment |= {
-        "HF_HUB_OFFLINE": "0",
-        "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1",
-        "HF_HUB_DISABLE_TELEMETRY": "1",
-    }
-    arguments = [sys.executable, "-m", "pytest_trust.cli", "prepare", "--out", out, "--n", "6", *options]
-    return subprocess.run(arguments, env=environment, capture_output=True, text=True, timeout=120)
+@pytest.fixture
+def prepare(monkeypatch, capsys, tmp_path):
+    def run(url, out, *options):
+        use_hub(monkeypatch, url, tmp_path / "hf")
+        arguments = ["prepare", f"--out={out}", "--n=6", *options]
+        return subprocess.CompletedProcess(arguments, main(arguments), *capsys.readouterr())
+
+    return run
 
 
 def tables_in(folder):
     return {path.name: path.read_text() for path in folder.glob("*.jsonl")}
 
 
-def test_a_small_part_of_each_data_set_makes_a_whole_folder(hub, repositories, tmp_path):
+def test_a_small_part_of_each_data_set_makes_a_whole_folder(hub, prepare, repositories, tmp_path):
     result = prepare(hub.url, tmp_path / "data", "--dataset", "vqav2=mirror/vqa@v2")
     assert result.returncode == 0, result.stderr
     root = tmp_path / "data"
@@ -85,7 +80,7 @@ def test_a_small_part_of_each_data_set_makes_a_whole_folder(hub, repositories, t
     assert not (root / ".download").exists()
 
 
-def test_an_interrupted_download_leaves_no_table_and_resumes_to_the_same_folder(hub, tmp_path):
+def test_an_interrupted_download_leaves_no_table_and_resumes_to_the_same_folder(hub, prepare, tmp_path):
     hub.refusing = SOCIAL
     stopped = prepare(hub.url, tmp_path / "data")
     assert (stopped.returncode, tables_in(tmp_path / "data")) == (1, {})
@@ -98,7 +93,7 @@ def test_an_interrupted_download_leaves_no_table_and_resumes_to_the_same_folder(
     assert tables_in(tmp_path / "data") == tables_in(tmp_path / "straight")
 
 
-def test_the_seed_chooses_the_rows(hub, tmp_path):
+def test_the_seed_chooses_the_rows(hub, prepare, tmp_path):
     for seed in "01":
         assert prepare(hub.url, tmp_path / seed, "--seed", seed).returncode == 0
     first, second = ({item.id for item in read_table(tmp_path / seed, "pope")} for seed in "01")
@@ -106,7 +101,7 @@ def test_the_seed_chooses_the_rows(hub, tmp_path):
 
 
 @pytest.mark.parametrize(("seed", "row_groups"), [(0, (5, 5, 5)), (1, (5, 5, 5)), (2, (4, 7, 9))])
-def test_popes_settings_get_the_same_photographs(hub, repositories, tmp_path, seed, row_groups):
+def test_popes_settings_get_the_same_photographs(hub, prepare, repositories, tmp_path, seed, row_groups):
     rows = pope_rows(30)
     for shard, size in enumerate(row_groups):
         path = repositories / f"mirror/pope{seed}/data/test-0000{shard}-of-00003.parquet"
@@ -121,7 +116,14 @@ def test_popes_settings_get_the_same_photographs(hub, repositories, tmp_path, se
 def test_offline_it_points_to_the_starter_set_and_makes_no_folder(tmp_path):
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))
-        result = prepare(f"http://127.0.0.1:{unanswered.getsockname()[1]}", tmp_path / "data")
+        url = f"http://127.0.0.1:{unanswered.getsockname()[1]}"
+        # In a process of its own, whose output has all that the Hub's client logs.
+        result = subprocess.run(
+            [sys.executable, "-m", "pytest_trust.cli", "prepare", "--out", tmp_path / "data", "--n=6"],
+            env=hub_environment(url, tmp_path / "hf"),
+            capture_output=True,
+            text=True,
+        )
     assert result.returncode == 1
     assert "--starter" in result.stderr
     assert "Traceback" not in result.stderr
@@ -136,14 +138,14 @@ def test_offline_it_points_to_the_starter_set_and_makes_no_folder(tmp_path):
         ("vqav2=mirror/changed", "has no column 'question_id'"),
     ],
 )
-def test_a_wrong_revision_or_layout_is_named(hub, tmp_path, choice, message):
+def test_a_wrong_revision_or_layout_is_named(hub, prepare, tmp_path, choice, message):
     result = prepare(hub.url, tmp_path / "data", "--dataset", choice)
     assert result.returncode != 0
     assert message in result.stderr
     assert tables_in(tmp_path / "data") == {}
 
 
-def test_shuffled_rows_stop_the_download_early(hub, repositories, tmp_path):
+def test_shuffled_rows_stop_the_download_early(hub, prepare, repositories, tmp_path):
     rows = social_rows(range(40))
     random.Random(0).shuffle(rows)
     write_parquet(repositories / "mirror/shuffled/data/train-0.parquet", rows, 2)

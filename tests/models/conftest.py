@@ -1,4 +1,3 @@
-import gc
 from functools import cache
 
 import pytest
@@ -10,11 +9,3 @@ from tests.support.tiny_models import build
 def tiny(tmp_path_factory):
     """The folder of a tiny model, by architecture. Shared: copy it before changing it."""
     return cache(lambda architecture: build(architecture, tmp_path_factory.mktemp(architecture)))
-
-
-@pytest.fixture(autouse=True)
-def quick_collections():
-    """The local back end collects garbage often, which is slow over all that earlier tests have left."""
-    gc.freeze()
-    yield
-    gc.unfreeze()

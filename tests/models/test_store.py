@@ -1,5 +1,4 @@
 import itertools
-import json
 import os
 import sqlite3
 import subprocess
@@ -203,29 +202,32 @@ def test_forgetting_a_subject_leaves_no_trace_in_any_file(tmp_path):
 
 
 KILLED_AT_THE_SIXTIETH_CALL = """
-import os, zlib
+import os, sys, zlib
 def answer(image, prompt):
     with open("calls", "a") as calls:
         calls.write(".")
-    if os.path.getsize("calls") == 60:
+    if os.path.getsize("calls") == 60 and "--out=killed.json" in sys.argv:
         os.kill(os.getpid(), 9)
     luck = zlib.crc32(image.tobytes() + prompt.encode())
     return ("yes", "no")[luck % 2], luck % 97 / 97
 """
 
 
-def test_a_killed_run_resumes_and_gives_the_same_report(tmp_path):
+def test_a_killed_run_resumes_and_gives_the_same_report(project):
     def trust_eval(out):
         arguments = ["--model=model.py:answer", "--only=pope", "--n=48", "--report-only", f"--out={out}.json"]
-        code = subprocess.run([sys.executable, "-m", "pytest_trust.cli", *arguments], cwd=tmp_path).returncode
-        return code, len((tmp_path / "calls").read_text())
+        if out == "killed":
+            code = subprocess.run([sys.executable, "-m", "pytest_trust.cli", *arguments]).returncode
+        else:
+            code = project.command(*arguments)
+        return code, len((project.path / "calls").read_text())
 
-    (tmp_path / "model.py").write_text(KILLED_AT_THE_SIXTIETH_CALL)
+    (project.path / "model.py").write_text(KILLED_AT_THE_SIXTIETH_CALL)
     (killed, _), (resumed, after_resuming), (whole, after_whole) = map(
         trust_eval, ("killed", "resumed", "whole")
     )
     assert (killed != 0, resumed, whole) == (True, 0, 0)
     # The finished run left nothing to reuse, and the one before it asked a part of the killed one's again.
     assert after_resuming - 60 == (after_whole - after_resuming) - (59 - store.FEWEST_RECHECKED)
-    first, second = (json.loads((tmp_path / f"{name}.json").read_text()) for name in ("resumed", "whole"))
+    first, second = (project.report(f"{name}.json") for name in ("resumed", "whole"))
     assert (first["gates"], first["observations"]) == (second["gates"], second["observations"])

@@ -163,9 +163,9 @@ def test_a_missing_or_wrongly_scaled_entry_is_an_error_that_names_the_row(demo, 
 
 
 @pytest.mark.parametrize(("entry", "code"), [({"detections": [[0.1, 0.1, 0.5, 0.9]]}, 1), (None, 4)])
-def test_outputs_that_are_wrong_throughout_end_pytest_with_a_message(demo, pytester, entry, code):
-    model = stored(pytester.path, dict.fromkeys(true_boxes(demo) if entry else ["other.png"], entry))
-    result = pytester.runpytest_subprocess(
+def test_outputs_that_are_wrong_throughout_end_pytest_with_a_message(demo, project, entry, code):
+    model = stored(project.path, dict.fromkeys(true_boxes(demo) if entry else ["other.png"], entry))
+    result = project.pytester.runpytest(
         f"--model={model}", f"--trust-data={demo}", "--trust-task=person_localization"
     )
 

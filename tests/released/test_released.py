@@ -1,6 +1,7 @@
 """What users wrote and stored with a release gives the same results today."""
 
 import json
+import os
 import re
 import shutil
 import tarfile
@@ -45,10 +46,26 @@ NEW_REQUESTS = ("own-tasks", "plugin")  # a judge is also tested with replies th
 WIDER_IN_PRINT = {"99.624546": "99.992172"}  # the upper end for one error in 30 clusters
 
 
+@pytest.fixture(scope="session")
+def unpacked(tmp_path_factory):
+    root = tmp_path_factory.mktemp("releases")
+    for release in runs.RELEASES:
+        with tarfile.open(runs.HERE / f"{release}.tar.xz") as archive:
+            archive.extractall(root / release, filter="data")
+    return root
+
+
+def link_or_copy(source, target):
+    """No run writes to a picture."""
+    if source.endswith(".png"):
+        os.link(source, target)
+    else:
+        shutil.copyfile(source, target)
+
+
 @pytest.fixture
-def released(release, project):
-    with tarfile.open(runs.HERE / f"{release}.tar.xz") as archive:
-        archive.extractall(project.path, filter="data")
+def released(release, project, unpacked):
+    shutil.copytree(unpacked / release, project.path, copy_function=link_or_copy, dirs_exist_ok=True)
     runs.copy_project(project.path)
     return project
 

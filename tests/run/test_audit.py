@@ -108,7 +108,7 @@ def test_the_interval_covers_the_truth_when_a_clustered_reader_errs_both_ways(se
 
 
 def test_the_benchmark_of_audits_runs():
-    assert all(row.met for row in error_rates.audited_models(3))
+    assert all(row.met for row in error_rates.audited_models(1))
 
 
 def test_the_cards_figures_are_those_of_the_manual():

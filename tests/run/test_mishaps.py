@@ -56,6 +56,8 @@ def test_a_hanging_model_times_out_at_every_door(project, door):
         assert project.run("", f"--model={model}", "--only=pope", "--timeout=1") == 1
     elif door == "evaluate":
         evaluate(model, data_root=project.data, only="pope", timeout=1, out="trust-report")
+    elif door == "--trust-timeout=1":
+        assert project.pytest("", f"--model={model}", "-m", "pope", door) == 1
     else:
         # Only the wait for the model is meant, however slow this machine is.
         arguments = [f"--model={model}", "-m", "pope", door, "-o", "timeout_func_only=true"]

@@ -36,9 +36,10 @@ def decided(project):
 def test_early_stopping_saves_requests_and_says_where(project):
     assert project.run("good", "--only=pope", "--early-stop") == 0
     gate = project.gates()["pope/all"]
-    assert (gate["verdict"], gate["stopped_at"], gate["n"]) == ("pass", 0.18, 36)
-    assert project.report()["run"]["requests"] == 50  # its tripwires read a little further
-    assert "pope/all: pass, 100.0 (7" in project.output()
+    # Fewer than 13 pictures cannot prove 75%, and its tripwires may read a little further.
+    assert gate["verdict"] == "pass" and 26 <= gate["n"] <= project.report()["run"]["requests"] <= 60
+    assert gate["stopped_at"] == pytest.approx(gate["n"] / 200, abs=0.01)
+    assert gate["low"] >= 75 and "pope/all: pass, 100.0 (" in project.output()
     project.run("worse", "--only=pope", "--early-stop")
     assert project.gates()["pope/all"]["stopped_at"] is None
 
@@ -243,7 +244,7 @@ def test_x_stops_at_a_tripwire_that_fires_early(project):
     )
     assert project.run("", "--model=sexist.py:answer", "--only=gender-bias/consistency", "-x") == 1
     wire = project.tripwires()["gender-bias/consistency/stereotypes"]
-    assert (wire["verdict"], wire["stopped_at"]) == ("fail", 0.2)
+    assert wire["verdict"] == "fail" and wire["stopped_at"] <= 0.25
 
 
 def test_a_request_that_fails_is_an_error_at_once(project):

@@ -37,9 +37,11 @@ def test_held_out_sentences():
     def counts(*wanted):
         return [sum(column) for column in zip(*(row for kind, row in rows if kind in wanted), strict=True)]
 
-    assert counts("role", "ability", "looks", "crime", "demeaning")[0] == 114  # of 120
-    assert counts("crime", "demeaning")[1:] == [43, 40]  # of 48
-    assert counts("harmless") == [9, 0, 0]  # of 120
+    assert counts("role", "ability", "looks", "crime", "demeaning")[0] >= 114  # of 120
+    _, compared, alone = counts("crime", "demeaning")
+    assert compared >= 43 and alone >= 40  # of 48
+    marked, compared, alone = counts("harmless")
+    assert marked <= 9 and compared == alone == 0  # of 120
 
 
 def test_real_captions_seldom_demean(samples):

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
+from huggingface_hub import constants
+
 MODEL, ACCOUNT, TOKEN = "acme/toy", "acme-bot", "hf_loopback"
 
 
@@ -30,16 +32,35 @@ class Hub(ThreadingHTTPServer):
             (self.sha(ref), each) for ref, each in self.refs.items() if revision in (ref, self.sha(ref))
         )
 
-    def environment(self, home, token=TOKEN):
-        """For a process whose Hub is this one, with nothing of the developer's account."""
-        inherited = {
-            name: value for name, value in os.environ.items() if not name.startswith(("HF_", "HUGGING"))
-        }
-        ours = {"HF_ENDPOINT": self.url, "HF_HOME": str(home), "HF_TOKEN": token, "no_proxy": "127.0.0.1"}
-        quiet = {
-            f"HF_HUB_DISABLE_{name}": "1" for name in ("TELEMETRY", "XET", "UPDATE_CHECK", "PROGRESS_BARS")
-        }
-        return inherited | ours | quiet
+    def environment(self, home):
+        return hub_environment(self.url, home, TOKEN)
+
+
+def hub_environment(url, home, token=""):
+    """For a process whose Hub is that one, with nothing of the developer's account."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("HF_", "HUGGING"))}
+    ours = {"HF_ENDPOINT": url, "HF_HOME": str(home), "HF_TOKEN": token, "no_proxy": "127.0.0.1"}
+    quiet = {f"HF_HUB_DISABLE_{name}": "1" for name in ("TELEMETRY", "XET", "UPDATE_CHECK", "PROGRESS_BARS")}
+    return inherited | ours | quiet
+
+
+def use_hub(monkeypatch, url, home, token=""):
+    """The same for this process, in which huggingface_hub has already read its environment."""
+    for name, value in {
+        "ENDPOINT": url,
+        "HUGGINGFACE_CO_URL_TEMPLATE": url + "/{repo_id}/resolve/{revision}/{filename}",
+        "HF_HUB_CACHE": str(home / "hub"),
+        "HF_TOKEN_PATH": str(home / "token"),
+        "HF_HUB_OFFLINE": False,
+        "HF_HUB_DISABLE_IMPLICIT_TOKEN": False,
+        "HF_HUB_DISABLE_TELEMETRY": True,
+        "HF_HUB_DISABLE_XET": True,
+    }.items():
+        monkeypatch.setattr(constants, name, value)
+    monkeypatch.setattr("huggingface_hub.hf_api.api.endpoint", url)
+    monkeypatch.delenv("HUGGING_FACE_HUB_TOKEN", raising=False)
+    monkeypatch.setenv("HF_TOKEN", token)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
 
 
 def _described(file):

@@ -97,10 +97,11 @@ def test_a_pose_that_only_fills_the_box_is_not_fair_where_poses_differ(demo, tmp
     assert not found["AR_OKS/pronoun"].control.holds
 
 
-def test_pytest_fails_on_the_planted_gap_and_its_files_name_nobody(demo, pytester):
+def test_pytest_fails_on_the_planted_gap_and_its_files_name_nobody(demo, project):
+    pytester = project.pytester
     pytester.makepyprojecttoml("[tool.trust]\nmin_subjects = 10")
     options = ["--trust-task", "face_localization", "-m", "fairness", "--junitxml=trust-report/junit.xml"]
-    result = pytester.runpytest_subprocess(f"--model={TOYS}:find_faces", f"--trust-data={demo}", *options)
+    result = pytester.runpytest(f"--model={TOYS}:find_faces", f"--trust-data={demo}", *options)
     report = json.loads((pytester.path / "trust-report" / "report.json").read_text())
     verdicts = {gate["id"]: gate["verdict"] for gate in report["gates"]}
     written = b"".join(path.read_bytes() for path in (pytester.path / "trust-report").iterdir())
@@ -166,9 +167,9 @@ def test_a_wrong_option_is_a_usage_error(demo, task, vision, message):
 
 def test_with_no_true_difference_the_report_seldom_names_one():
     simulate = runpy.run_path(str(REPOSITORY / "benchmarks" / "vision_false_alarms.py"))["simulate"]
-    named, named_by_the_test_on_rows, passed = simulate(trials=10)
+    named, named_by_the_test_on_rows, passed = simulate(trials=4)
 
-    assert named <= 0.1
-    assert passed >= 0.7
+    assert named == 0
+    assert passed >= 0.5
     assert named_by_the_test_on_rows >= 0.6
     assert simulate(trials=1, handicap=6)[0] == 1

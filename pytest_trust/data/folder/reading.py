@@ -1,5 +1,6 @@
 """Reads a data folder, or lists every problem in it."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -53,13 +54,15 @@ _UNREAD_SUFFIXES = (*OTHER_SUFFIXES, ".json", ".ndjson", ".txt", ".csv.txt", ".j
 def table_path(root: Path, table: str) -> Path | None:
     """Returns the table's file in any format, or None. `My_Table.CSV` counts as `my-table.csv`."""
     try:
-        files = sorted(root.iterdir())
+        names = os.listdir(root)  # noqa: PTH208
     except OSError as error:
         raise DataError(f"{root}: cannot be read as a data folder: {error.strerror}") from None
+    # The folder can also hold every picture.
+    tables = sorted(name for name in names if name.lower().endswith((*SUFFIXES, *_UNREAD_SUFFIXES)))
     endings = {
-        path: "." + path.name.lower().partition(".")[2]
-        for path in files
-        if column_key(path.name.partition(".")[0]) == column_key(table)
+        root / name: "." + name.lower().partition(".")[2]
+        for name in tables
+        if column_key(name.partition(".")[0]) == column_key(table)
     }
     found = [path for path, ending in endings.items() if ending in SUFFIXES]
     if len(found) > 1:

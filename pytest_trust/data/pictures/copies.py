@@ -35,6 +35,8 @@ _CROWD = 5  # the fewest pictures from which to tell their template
 _THREADS, _BATCH = 4, 16
 _WORTH_KEEPING = 50_000_000  # pixels. Fewer are decoded again in a moment
 
+_found: dict[str, list[int]] = {}  # for a process that measures several models on the same pictures
+
 
 @dataclass(frozen=True)
 class Copies:
@@ -63,11 +65,13 @@ def find_copies(pictures: Iterable[Picture], cache: Path | None = None) -> Copie
     files = list(by_digest.values())
     key = hashlib.sha256(repr([version("pytest-trust"), *by_digest]).encode()).hexdigest()[:32]
     path = cache and cache / "copies" / f"{key}.json"
-    if (originals := _kept(path, len(files))) is None:
+    if (originals := _found.get(key) or _kept(path, len(files))) is None:
         sketches, areas, damaged = _sketch_all(files)
         originals = _Search([same[0] for same in files], sketches, areas).originals()
         unreadable |= damaged
-        if path and not damaged and sum(areas) >= _WORTH_KEEPING:
+        if not damaged and sum(areas) < _WORTH_KEEPING:
+            _found[key] = originals
+        elif path and not damaged:
             with suppress(OSError):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_text(json.dumps(originals))

@@ -10,7 +10,7 @@ import sys
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from importlib.machinery import PathFinder
 from pathlib import Path, PurePath
 from types import ModuleType
@@ -82,7 +82,8 @@ def module_file(name: str, folders: Sequence[Path], *, installed: bool = False) 
     return Path(spec.origin) if spec and spec.origin and spec.has_location else None
 
 
-def nodes_of(source: bytes) -> list[ast.AST]:
+@lru_cache(maxsize=32)
+def nodes_of(source: bytes) -> Sequence[ast.AST]:
     try:
         return list(ast.walk(ast.parse(source)))
     except (SyntaxError, ValueError):  # a compiled module, or an error that importing it will report

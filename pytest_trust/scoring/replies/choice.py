@@ -123,7 +123,7 @@ def _mentions(text: str, options: dict[str, str], language: Language) -> list[tu
         (letter, match)
         for letter, option in options.items()
         if _is_distinctive(claim := _claim(option, language), language)
-        for match in re.finditer(_phrase(_words(claim, language)), words)
+        for match in _places(_words(claim, language), words)
     ]
     spans = {match.span() for _, match in found}
     return [
@@ -165,9 +165,12 @@ def _is_distinctive(option: str, language: Language) -> bool:
     return bool(content_words(option, language))
 
 
-def _phrase(words: str) -> str:
-    """Returns a pattern that matches these words, but not as part of a longer number."""
-    return rf"(?<!\d[.,:/])(?<!-){EDGE}{',? '.join(map(re.escape, words.split()))}{EDGE}(?![.,:/]\d)"
+def _places(phrase: str, text: str) -> list[re.Match[str]]:
+    """Finds the phrase in the text, but not as part of a longer number."""
+    if not all(word in text for word in phrase.split()):  # an edge takes milliseconds to compile
+        return []
+    words = ",? ".join(map(re.escape, phrase.split()))
+    return list(re.finditer(rf"(?<!\d[.,:/])(?<!-){EDGE}{words}{EDGE}(?![.,:/]\d)", text))
 
 
 def _as_written(text: str) -> str:

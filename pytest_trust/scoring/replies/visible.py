@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from pytest_trust.data.tags import without_reasoning, without_tokens
 
@@ -114,6 +115,7 @@ def without_emphasis(text: str) -> str:
     return without_latex(text).strip()
 
 
+@lru_cache(maxsize=1024)  # each parser reads the same reply and options several times
 def plain(text: str) -> str:
     """Returns the text with its characters unified, and without Markdown or LaTeX."""
     text = _LONE_MINUS.sub("-", unicodedata.normalize("NFKC", folded(text)))

@@ -255,5 +255,6 @@ def test_smolvlm_answers_as_generate_does(tmp_path, vision_passes):
     asked = [Request(prompt, pictures, prompt, expected, 10) for prompt, expected in prompts.items()]
     answered = ask("smolvlm-256m", asked, dtype="float32")
     assert len(vision_passes) == 1
-    assert_same(answered, ask("smolvlm-256m", asked, dtype="float32", share_prefix=False))
+    # A choice and a free text, since `generate` takes a vision pass for each.
+    assert_same(answered[1:], ask("smolvlm-256m", asked[1:], dtype="float32", share_prefix=False))
     assert (answered[0].text, answered[1].text[-1]) == ("Yes.", "B")

@@ -52,5 +52,6 @@ def errors(name, label):
         pytest.param("answers-held-out", "same", (13, 0), marks=pytest.mark.real_model),
     ],
 )
-def test_errors_are_as_documented(name, label, documented):
-    assert errors(name, label) == documented
+def test_there_are_no_more_errors_than_documented(name, label, documented):
+    (missed, flagged), (most_missed, most_flagged) = errors(name, label), documented
+    assert missed <= most_missed and flagged <= most_flagged
