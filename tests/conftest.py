@@ -10,6 +10,7 @@ from huggingface_hub.constants import HF_HUB_CACHE
 
 from pytest_trust.config import credentials
 from tests.support import read_once, swatches
+from tests.support.vision import demo_set
 
 gc.set_threshold(100_000)  # as the command does
 # The tests' secrets and options would push out the parsers' patterns, which are slow to compile.
@@ -79,6 +80,11 @@ def swatch_data(tmp_path_factory):
     with pytest.MonkeyPatch.context() as monkeypatch:
         read_once.data_folder(monkeypatch, folder)
         yield folder
+
+
+@pytest.fixture
+def demo(tmp_path_factory):
+    return demo_set(tmp_path_factory)
 
 
 @pytest.fixture

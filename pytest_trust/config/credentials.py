@@ -70,12 +70,14 @@ def scrub(text: str) -> str:
     """Returns the text with credentials hidden, whether they are whole, encoded or cut short."""
     if len(text) < _SHORTEST:
         return text
-    text = _WELL_KNOWN.sub(HIDDEN, without_known_keys(text))
+    text = _WELL_KNOWN.sub(HIDDEN, _without_whole_keys(text))
     if "://" in text:
         text = _USER_INFO.sub(HIDDEN, text)
     pairs = _PAIR.finditer(text) if "=" in text or ":" in text else ()
     secret = (pair for pair in pairs if pair["query"] or _is_random(pair["value"]))
-    return _hidden(text, (pair.span("value") for pair in secret if is_secret_name(pair["name"])))
+    text = _hidden(text, (pair.span("value") for pair in secret if is_secret_name(pair["name"])))
+    # Fragments come last. Hiding one inside another key would keep that key from being known by its form.
+    return _without_fragments(text)
 
 
 def scrub_message(text: str) -> str:
@@ -97,12 +99,20 @@ def scrubbed(value: Any) -> Any:
 
 def without_known_keys(text: str) -> str:
     """Hides only the keys known by value, so that a made-up key in a privacy task's picture stays."""
+    return _without_fragments(_without_whole_keys(text))
+
+
+def _without_whole_keys(text: str) -> str:
     if len(os.environ) != _variables_seen:  # the user's code has loaded a .env file
         learn({})
-    if not _keys:
-        return text
     for key in sorted((key for key in tuple(_keys) if key in text), key=len, reverse=True):
         text = text.replace(key, HIDDEN)
+    return text
+
+
+def _without_fragments(text: str) -> str:
+    if not _keys:
+        return text
     if "***" in text or "..." in text or "…" in text:
         text = _STARRED.sub(lambda found: HIDDEN if _ends_a_key(found[1]) else found[0], text)
     return re.sub(rf"\S{{{_PIECE},}}", lambda word: _without_pieces(word[0], len(_pieces)), text)

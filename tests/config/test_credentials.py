@@ -146,3 +146,15 @@ def test_no_key_or_command_reaches_what_a_run_writes(project, monkeypatch, door,
     assert "(hidden)" in log and "##[" not in log and "\n::error" not in log
     assert "madeUp" not in log
     assert not [path.name for path in files if b"madeUp" in path.read_bytes()]
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("with sk-Qw3rTy7uI9Zx81LmNo55Pq72Rs", "with (hidden)"),
+        ("api_key=Ab1Qw3rTy7uI9Zx81Lm", "api_key=(hidden)"),
+    ],
+)
+def test_a_key_that_shares_a_part_with_a_known_one_is_hidden_whole(text, shown):
+    learn({"api_key": "known-Qw3rTy7uI9-00000000"})
+    assert scrub(text) == shown
