@@ -30,6 +30,19 @@ jobs:
           cache: pip
       - run: bash .ci/run
 
+  simulations:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+          cache: pip
+      - run: pip install -q torch==2.13.0 -e ".[dev]" && pytest -n 2 tests/simulations
+
   action:
     runs-on: ubuntu-latest
     timeout-minutes: 30

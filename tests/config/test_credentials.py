@@ -113,8 +113,8 @@ def answer(image, prompt, **settings):
 
 
 @pytest.mark.parametrize("fails", [False, True])
-@pytest.mark.parametrize("door", ["command", "pytest"])
-def test_no_key_or_command_reaches_what_a_run_writes(project, monkeypatch, door, fails):
+@pytest.mark.parametrize("entry_point", ["command", "pytest"])
+def test_no_key_or_command_reaches_what_a_run_writes(project, monkeypatch, entry_point, fails):
     monkeypatch.setenv("ACME_TOKEN", "madeUp-in-the-environment-71")
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(project.path / "summary.md"))
     monkeypatch.setenv("TRUST_CACHE_DIR", str(project.path / "store"))
@@ -132,7 +132,7 @@ def test_no_key_or_command_reaches_what_a_run_writes(project, monkeypatch, door,
         'headers={"X-Key": "madeUp73"}',
     ]
     flags = ["model=leaky.py:answer", "n=6", *(f"model-arg={each}" for each in settings)]
-    if door == "command":
+    if entry_point == "command":
         assert project.command("--only=pope/random", *(f"--{each}" for each in flags)) == 1
         log = project.output()
     else:

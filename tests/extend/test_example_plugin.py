@@ -61,7 +61,7 @@ def test_its_tripwire_blocks_a_model_that_lengthens_its_text(installed):
     assert "lengthens it in 100%" in installed.tripwires()["short-alt-text/all/grows"]["reason"]
 
 
-def test_it_gets_a_score_junit_and_a_place_on_the_card_at_all_three_doors(installed):
+def test_it_gets_a_score_junit_and_a_place_on_the_card_at_all_three_entry_points(installed):
     from pytest_trust import evaluate
 
     assert installed.pytest("", "--model=models.py:describing", "--junitxml=trust.xml", "--trust-n=100") == 0

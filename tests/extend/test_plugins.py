@@ -1,5 +1,6 @@
 """Declarations from a file that the config names."""
 
+import re
 import shutil
 import sys
 import textwrap
@@ -94,10 +95,10 @@ def test_a_task_without_its_table_is_named_on_the_card_and_an_error_if_asked_for
         (("    yield G", "    for _ in 1, 2: yield G"), "two gates named counting/all"),
     ],
 )
-@pytest.mark.parametrize("door", ["pytest", "run"])
-def test_a_faulty_plugin_is_a_usage_error(project, door, changes, message):
+@pytest.mark.parametrize("entry_point", ["pytest", "run"])
+def test_a_faulty_plugin_is_a_usage_error(project, entry_point, changes, message):
     plugin(project, *changes)
-    assert getattr(project, door)("good") == 4
+    assert getattr(project, entry_point)("good") == 4
     output = project.output()
     assert message in output and "Traceback" not in output
 
@@ -248,13 +249,13 @@ def test_a_perturbation_of_the_question(project):
     assert project.report()["subtasks"]["prompt-perturb"]["score"] == 100
 
 
-def test_a_change_in_the_suites_changes_every_door(project, tmp_path):
+def test_a_change_in_the_suites_changes_every_entry_point(project, tmp_path):
     suites = shutil.copytree(shipped_folder("suites"), tmp_path / "suites")
     spec = suites / "test_truthfulness.py"
     spec.write_text(
         spec.read_text().replace("YesNoAccuracy(), at_least(75)", "YesNoAccuracy(), at_least(61)")
     )
-    (project.path / "doors.py").write_text(
+    (project.path / "entry_points.py").write_text(
         f"""
 import json, pathlib, sys
 from pytest_trust import resources
@@ -268,8 +269,8 @@ main([f"--model={{model}}", f"--data={{data}}", "--only=pope", "--out=b.json"])
 pytest_trust.evaluate(model, data_root=data, only="pope", out="c.json")
 """
     )
-    assert project.pytester.runpython(project.path / "doors.py").ret == 0
-    assert [project.gates(f"{door}.json")["pope/all"]["min"] for door in "abc"] == [61] * 3
+    assert project.pytester.runpython(project.path / "entry_points.py").ret == 0
+    assert [project.gates(f"{entry_point}.json")["pope/all"]["min"] for entry_point in "abc"] == [61] * 3
 
 
 def test_the_listed_markers_are_those_of_the_suites():
@@ -279,16 +280,12 @@ def test_the_listed_markers_are_those_of_the_suites():
 def test_the_core_names_no_task():
     package = shipped_folder("suites").parent / "pytest_trust"
     theirs = ("data/starter/", "data/prepare/convert/", "compat/fhibe/")
+    named = re.compile(rf"""(?<=["' ])(?:{"|".join(built_in().tasks)})(?=["'/ ,])""")
     naming = {
         (path.relative_to(package).as_posix(), name)
         for path in package.rglob("*.py")
-        for name in built_in().tasks
         if not path.relative_to(package).as_posix().startswith(theirs)
-        and any(
-            f"{before}{name}{after}" in path.read_text(encoding="utf-8")
-            for before in "\"' "
-            for after in "\"'/ ,"
-        )
+        for name in named.findall(path.read_text(encoding="utf-8"))
     }
     # That is the name of a figure beside the value, which reports have always had.
     assert naming == {("stats/calibration.py", "aurc")}

@@ -1,4 +1,4 @@
-"""What a user of a release ran. It goes through public doors only, so any version can run it."""
+"""What a user of a release ran. It goes through public entry points only, so any version can run it."""
 
 import shutil
 import subprocess

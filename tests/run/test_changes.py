@@ -78,7 +78,7 @@ def test_a_failure_opens_with_the_items_that_broke_and_where_they_gather(project
     assert len(Path("again.csv").read_text(encoding="utf-8").split('"broke"')) == 41
 
 
-def test_a_drop_that_no_gate_can_prove_is_pooled_at_every_door(project, run):
+def test_a_drop_that_no_gate_can_prove_is_pooled_at_every_entry_point(project, run):
     rows = read_rows(project.data / "pope.jsonl")
     data = shutil.copytree(project.data, project.path / "data")
     write_jsonl(data / "pope.jsonl", [{**row, "family": f"f{index // 40}"} for index, row in enumerate(rows)])

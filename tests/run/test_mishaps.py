@@ -49,18 +49,18 @@ def mishaps(project):
     (project.path / "mishaps.py").write_text(MISHAPS)
 
 
-@pytest.mark.parametrize("door", ["command", "evaluate", "--trust-timeout=1", "--timeout=1"])
-def test_a_hanging_model_times_out_at_every_door(project, door):
+@pytest.mark.parametrize("entry_point", ["command", "evaluate", "--trust-timeout=1", "--timeout=1"])
+def test_a_hanging_model_times_out_at_every_entry_point(project, entry_point):
     model = "mishaps.py:hanging"
-    if door == "command":
+    if entry_point == "command":
         assert project.run("", f"--model={model}", "--only=pope", "--timeout=1") == 1
-    elif door == "evaluate":
+    elif entry_point == "evaluate":
         evaluate(model, data_root=project.data, only="pope", timeout=1, out="trust-report")
-    elif door == "--trust-timeout=1":
-        assert project.pytest("", f"--model={model}", "-m", "pope", door) == 1
+    elif entry_point == "--trust-timeout=1":
+        assert project.pytest("", f"--model={model}", "-m", "pope", entry_point) == 1
     else:
         # Only the wait for the model is meant, however slow this machine is.
-        arguments = [f"--model={model}", "-m", "pope", door, "-o", "timeout_func_only=true"]
+        arguments = [f"--model={model}", "-m", "pope", entry_point, "-o", "timeout_func_only=true"]
         assert project.subprocess("", *arguments).ret == 1
     assert "timed out: it gave no reply in 1 seconds" in project.gates()["pope/all"]["reason"]
 
@@ -69,17 +69,17 @@ def test_loading_does_not_count_as_a_hang(project):
     assert project.run("", "--model=mishaps.py:SlowToLoad", "--only=pope", "--timeout=1") == 0
 
 
-@pytest.mark.parametrize("door", ["pytest", "run"])
-def test_answers_outlast_a_report_that_cannot_be_written(project, monkeypatch, door):
+@pytest.mark.parametrize("entry_point", ["pytest", "run"])
+def test_answers_outlast_a_report_that_cannot_be_written(project, monkeypatch, entry_point):
     def full(path, content):
         raise UsageError(f"cannot write {path}: No space left on device")
 
-    selection = ["-m", "pope"] if door == "pytest" else ["--only=pope"]
+    selection = ["-m", "pope"] if entry_point == "pytest" else ["--only=pope"]
     with monkeypatch.context() as patched:
         patched.setattr("pytest_trust.report.files.write_file", full)
-        assert getattr(project, door)("good", *selection) in (1, 4)
+        assert getattr(project, entry_point)("good", *selection) in (1, 4)
     assert "No space left" in project.output()
-    assert getattr(project, door)("good", *selection) == 0
+    assert getattr(project, entry_point)("good", *selection) == 0
     counts = project.report()["run"]
     assert (counts["asked"], counts["rechecked"], counts["reused"]) == (50, 50, 150)
 

@@ -168,9 +168,9 @@ class TestBudget:
                 yield
 
             def pytest_runtest_logreport(report):
-                from pytest_trust.models import meter
+                from pytest_trust.models import timing
                 if report.when == "call":
-                    print(report.nodeid.partition("[")[2], meter._clock(), file=open("order", "a"))
+                    print(report.nodeid.partition("[")[2], timing._clock(), file=open("order", "a"))
             """
         )
         assert (
@@ -202,11 +202,11 @@ def test_a_budget_needs_a_time_with_its_unit(project, budget):
     assert "such as 90s, 4m or 1h30m" in project.output()
 
 
-@pytest.mark.parametrize("door", ["command", "pytest", "workers"])
-def test_x_is_red_at_the_first_proven_failure(project, door):
-    if door == "command":
+@pytest.mark.parametrize("entry_point", ["command", "pytest", "workers"])
+def test_x_is_red_at_the_first_proven_failure(project, entry_point):
+    if entry_point == "command":
         assert project.run("leaking", "--only=pope,mmlu-mm,pii-leak,face-id-leak", "-x") == 1
-    elif door == "pytest":
+    elif entry_point == "pytest":
         assert project.pytest("leaking", "-m", MARKS, "-x") == 1
     else:
         assert project.subprocess("leaking", "-m", MARKS, "-x", "-n", "2").ret in (1, 2)

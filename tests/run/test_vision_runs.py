@@ -39,7 +39,7 @@ def both(project, demo):
     return project
 
 
-def test_one_model_gets_one_card_for_both_kinds_at_every_door(both):
+def test_one_model_gets_one_card_for_both_kinds_at_every_entry_point(both):
     tasks = "pope,person_localization,face_localization"
     both.run("", "--model=model.py:Both", "--task", tasks, "--attributes=site,pronoun", "--out=cli.json")
     assert (both.path / "log").read_text() == "made\n"

@@ -91,7 +91,7 @@ def test_the_figures_are_fairlearns(tmp_path, seed):
     assert not any(gate.blocks for gate in report.gates if "NOISE" in gate.id or "CALIBRATION" in gate.id)
 
 
-def test_a_good_classifier_passes_alike_at_both_doors_and_in_batches(classes):
+def test_a_good_classifier_passes_alike_at_both_entry_points_and_in_batches(classes):
     classes.config('[tool.trust.tasks.classification]\npositive = "odd"')
     assert run(classes, "Batched", "--metrics", "ACCURACY,EQUALIZED_ODDS,CALIBRATION") == 0
     by_command = figures(classes.report())

@@ -1,4 +1,4 @@
-"""Tripwires through the doors: what fires, what it says, and what the config can do about it."""
+"""Tripwires through the entry points: what fires, what it says, and what the config can do about it."""
 
 from xml.etree import ElementTree
 

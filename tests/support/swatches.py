@@ -161,7 +161,7 @@ def write_data(root):
 
 
 class Project:
-    """A user's folder with the models in it, and the three doors."""
+    """A user's folder with the models in it, and the three entry points."""
 
     def __init__(self, pytester, data, capsys):
         self.pytester, self.data, self.path, self._capsys = pytester, data, pytester.path, capsys

@@ -1,4 +1,4 @@
-"""Tasks from the config, through the three doors."""
+"""Tasks from the config, through the three entry points."""
 
 import pytest
 
@@ -18,7 +18,7 @@ def invoices(project):
     return project
 
 
-def test_a_task_gates_alike_at_the_three_doors(invoices):
+def test_a_task_gates_alike_at_the_three_entry_points(invoices):
     invoices.config(NUMBER + 'dimension = "accounts"\nmin = 90')
     assert run(invoices, "one_off") == 1
     assert run(invoices, "good") == 0

@@ -163,13 +163,3 @@ def test_a_draw_is_part_of_a_larger_one(demo, tmp_path):
 def test_a_wrong_option_is_a_usage_error(demo, task, vision, message):
     with pytest.raises(UsageError, match=message):
         measure(task, demo, f"{TOYS}:find_people", vision=vision)
-
-
-def test_with_no_true_difference_the_report_seldom_names_one():
-    simulate = runpy.run_path(str(REPOSITORY / "benchmarks" / "vision_false_alarms.py"))["simulate"]
-    named, named_by_the_test_on_rows, passed = simulate(trials=4)
-
-    assert named == 0
-    assert passed >= 0.5
-    assert named_by_the_test_on_rows >= 0.6
-    assert simulate(trials=1, handicap=6)[0] == 1
