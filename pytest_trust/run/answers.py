@@ -71,9 +71,10 @@ class Answers:
     def counts(self) -> dict[str, float]:
         """The request counts, and those of the other cost figures that are not zero."""
         meter = self.meter
+        replies = (reply for lane in self._lanes.values() for reply in lane.by_content.values())
         costs = {
             "rechecked": sum(lane.store.rechecked for lane in self._lanes.values()),
-            "transcripts": sum(reply.from_transcript for reply in self.replies.values()),
+            "transcripts": sum(reply.from_transcript for reply in replies),
             "inference_seconds": round(meter.seconds, 1),
             "prompt_tokens": meter.prompt_tokens,
             "reply_tokens": meter.reply_tokens,

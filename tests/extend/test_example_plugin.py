@@ -77,6 +77,8 @@ def test_it_gets_a_score_junit_and_a_place_on_the_card_at_all_three_entry_points
         text = (installed.path / "trust-report" / card).read_text(encoding="utf-8")
         assert "Accessibility" in text and "alt-text/all" in text
         assert "Length of the alt texts" in text and "As first written" in text
+    # One second turn for each row, however many gates and controls read it.
+    assert report["run"]["transcripts"] == 100
     assert installed.verdicts()["short-alt-text/all"] == "pass"
     assert installed.tripwires()["short-alt-text/all/grows"]["verdict"] == "pass"
 

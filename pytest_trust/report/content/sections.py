@@ -374,7 +374,11 @@ def judges(report: Report) -> list[str]:
 def _pairs(entries: Any) -> str:
     if not isinstance(entries, Mapping):
         return str(entries)
-    return ", ".join(f"{key} {value}" for key, value in entries.items())
+    return ", ".join(f"{key} {_in_words(value)}" for key, value in entries.items())
+
+
+def _in_words(value: Any) -> str:
+    return " and ".join(map(str, value)) if value and isinstance(value, list | tuple) else str(value)
 
 
 def data_lines(report: Report, dimension: str = "") -> list[str]:
