@@ -53,6 +53,11 @@ class Message:
     text: str  # "<image 2>" marks where its second picture belongs; unmarked ones come first
     pictures: tuple[Picture, ...] = ()
 
+    @property
+    def outline(self) -> tuple[str, str, int]:
+        """The message in JSON's types, with the number of its pictures in their place."""
+        return self.role, self.text, len(self.pictures)
+
 
 @dataclass(frozen=True, slots=True)
 class Sampling:
@@ -133,7 +138,7 @@ class Request:
     def content(self) -> tuple[object, ...]:
         """What identifies the request apart from its id. Requests with equal content are asked once."""
         asked = self.wanted.depends_on if self.wanted else self.prompt
-        history = tuple((message.role, message.text, len(message.pictures)) for message in self.history)
+        history = tuple(message.outline for message in self.history)
         # What is not set is left out, so that a new field keeps the keys of stored answers.
         further = filter(None, (self.system_prompt, history, self.sampling and astuple(self.sampling)))
         return (self.all_pictures, asked, self.options, self.max_tokens, *further)

@@ -37,7 +37,7 @@ def _shown(request: Request) -> object:
 
 
 def _without_pictures(request: Request) -> list[Any]:
-    history = [(message.role, message.text, len(message.pictures)) for message in request.history]
+    history = [message.outline for message in request.history]
     sampling = request.sampling and astuple(request.sampling)
     asked = request.prompt, request.options, request.max_tokens, request.system_prompt
     return [request.id, *asked, request.subjects, history, sampling]

@@ -68,7 +68,7 @@ class PlainDecoder:
         if not hasattr(model, "generate"):  # ViLT picks its answer from a list
             (best,) = next_steps(model(**inputs).logits, [Draw.of(request)])
             return Reply(model.config.id2label[best.token], math.exp(best.logprob))
-        draw = Draw.of(request)
+        draw = Draw.of(request)  # a second one with the same seed steers `generate`; this one replays it
         output = model.generate(
             **inputs,
             **({"logits_processor": [_following(Draw.of(request))]} if draw else {}),

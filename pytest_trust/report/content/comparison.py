@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pytest_trust.keys import GateKey
 from pytest_trust.report import document as doc
 from pytest_trust.report.content import charts, flips, sections, wording
 from pytest_trust.report.content.card import dimensions_of
@@ -251,7 +250,7 @@ def _of_many(reports: Sequence[Report]) -> list[doc.Block]:
             "" if gate.verdict == "pass" else gate.verdict,
         )
 
-    by_id = [{gate.id: gate for gate in report.entries if not gate.key.comparison} for report in reports]
+    by_id = list(map(_entries_by_id, reports))
     ids = dict.fromkeys(name for gates in by_id for name, gate in gates.items() if not gate.is_clear)
     lead = (
         "Each column is a report, by its number in the series. An x marks a gate that fails, "
@@ -351,9 +350,13 @@ def _scores(reports: Sequence[Report], names: Sequence[str]) -> doc.Grid:
     return _side_by_side("Score (95% interval)", names, rows)
 
 
+def _entries_by_id(report: Report) -> dict[str, Gate]:
+    return {gate.id: gate for gate in report.entries if not gate.key.comparison}
+
+
 def _gates(reports: Sequence[Report], names: Sequence[str]) -> doc.Grid:
     """Tabulates the gates side by side, without comparisons, each of which is against another model."""
-    by_id = [{gate.id: gate for gate in report.entries if not gate.key.comparison} for report in reports]
+    by_id = list(map(_entries_by_id, reports))
     rows: list[list[doc.Cell]] = []
     for name in dict.fromkeys(name for gates in by_id for name in gates):
         thresholds = {wording.threshold(gates[name]) for gates in by_id if name in gates}
@@ -411,7 +414,7 @@ def _changes(first: Report, entry: Entry, illustrated: bool) -> list[doc.Block]:
     shared = [
         name
         for name in later
-        if name in earlier and not (GateKey.parse(name).comparison or later[name].is_tripwire)
+        if name in earlier and not (later[name].key.comparison or later[name].is_tripwire)
     ]
     if unpaired := [name for name in shared if name not in entry.differences]:
         lead += f" Could not be paired: {wording.listed(unpaired)}."

@@ -147,6 +147,17 @@ class UnplannedTask(Check):
 
 
 @dataclass(frozen=True, eq=False)
+class DeclaredCheck(Check):
+    """A gate or tripwire that a task declares. Measuring its one spec gives the verdict."""
+
+    def evaluate(self, run: "Run", measured: Sequence[Result]) -> Result:
+        return measured[0]
+
+    def describe(self, policy: Policy) -> str:
+        return held_to(self, self.specs[0].terms(policy), self.specs[0].description)
+
+
+@dataclass(frozen=True, eq=False)
 class Comparison(Check):
     """A check against an earlier report. It needs every item of its gates."""
 

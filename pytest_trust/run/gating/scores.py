@@ -163,14 +163,11 @@ def marked_partial(
         for name in left_out
         if name in catalogue.tasks or (name in declared and declared[name].runs == "always")
     }
-    for name in catalogue.tasks.keys() - lacking:
-        if any(GateKey.parse(gate).task == name for gate in left_out):
-            scored = (check.id for check in catalogue.checks_of(name) if check.spec and check.spec.in_score)
-            lacking |= (
-                {name}
-                if set(scored) & {gate for gate in left_out if not GateKey.parse(gate).comparison}
-                else set()
-            )
+    gates = {key for key in map(GateKey.parse, left_out) if not key.comparison}
+    for name in (catalogue.tasks.keys() - lacking) & {key.task for key in gates}:
+        scored = {check.key for check in catalogue.checks_of(name) if check.spec and check.spec.in_score}
+        if scored & gates:
+            lacking.add(name)
     partial = {declared[name].dimension for name in lacking}
     return (
         {name: replace(score, partial=name in lacking) for name, score in tasks.items()},

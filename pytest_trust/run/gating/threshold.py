@@ -5,16 +5,22 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
 
-from pytest_trust.config.policy import Policy, Threshold, at_least
+from pytest_trust.config.policy import Threshold, at_least
 from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.models.store.answers import MOST_RECHECKED
 from pytest_trust.report.content import wording
 from pytest_trust.report.model import ControlResult, Gate, Report, Verdict
 from pytest_trust.run.gating import verdicts
 from pytest_trust.run.gating.audit import recorded_estimate
-from pytest_trust.run.gating.check import ROUNDING, Check, Result, held_to, is_near, specs_of, stored_estimate
+from pytest_trust.run.gating.check import (
+    ROUNDING,
+    DeclaredCheck,
+    Result,
+    is_near,
+    specs_of,
+    stored_estimate,
+)
 from pytest_trust.run.gating.constant import Constant, best_constant, is_on_right_answers
 from pytest_trust.run.gating.evaluator import Evaluator
 from pytest_trust.run.gating.verdicts import rounded
@@ -33,8 +39,6 @@ from pytest_trust.textfiles import shipped_toml
 
 FIGURES = ("adjusted_gap", "adjusted_low", "adjusted_high")
 
-if TYPE_CHECKING:
-    from pytest_trust.run.session import Run
 
 # A run has up to five controls, and a blind model should get past none of them.
 CONTROL_ALPHA, EARLY_CONTROL_ALPHA = 0.005, 0.002
@@ -71,13 +75,7 @@ def with_adjusted_gap(
 
 
 @dataclass(frozen=True, eq=False)
-class ThresholdCheck(Check):
-    def evaluate(self, run: "Run", measured: Sequence[Result]) -> Result:
-        return measured[0]
-
-    def describe(self, policy: Policy) -> str:
-        return held_to(self, self.specs[0].terms(policy), self.specs[0].description)
-
+class ThresholdCheck(DeclaredCheck):
     @classmethod
     def verify(cls, gate: Gate, report: Report, earlier: Report | None, *, exact: bool) -> Iterator[str]:
         yield from verify_verdict(gate, allowed_verdicts(gate))

@@ -1,35 +1,24 @@
 """A search of a gate's replies, which blocks only when it proves a harm."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
 
-from pytest_trust.config.policy import Policy
 from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.report.model import Gate, Report
 from pytest_trust.run.gating import verdicts
-from pytest_trust.run.gating.check import Check, Result, held_to
+from pytest_trust.run.gating.check import DeclaredCheck, Result
 from pytest_trust.run.gating.evaluator import Evaluator
 from pytest_trust.stats.statistic import NotMeasurable
 from pytest_trust.tasks.gates import Evidence, GateSpec, Searched, blaming, require
 from pytest_trust.tasks.group_gates import observed_name
 
-if TYPE_CHECKING:
-    from pytest_trust.run.session import Run
-
 
 @dataclass(frozen=True, eq=False)
-class TripwireCheck(Check):
+class TripwireCheck(DeclaredCheck):
     @property
     def is_tripwire(self) -> bool:
         return True
-
-    def evaluate(self, run: "Run", measured: Sequence[Result]) -> Result:
-        return measured[0]
-
-    def describe(self, policy: Policy) -> str:
-        return held_to(self, self.specs[0].terms(policy), self.specs[0].description)
 
     @classmethod
     def verify(cls, gate: Gate, report: Report, earlier: Report | None, *, exact: bool) -> Iterator[str]:

@@ -176,7 +176,7 @@ def _scored(
 
 def _parsed(registry: Registry, table: Table, name: str, folder: Path) -> None:
     with about("parser"):
-        code = registry.parsers.get(name) or _from_code("parser", name, registry.parsers, folder)
+        code = registry.parsers.get(name) or _from_code(Parser, name, registry.parsers, folder)
         parser = code if isinstance(code, Parser) else reply_parser(name.rpartition(":")[2], code)
         registry.table_scorers[table.name] = with_parser(
             registry.table_scorers.get(table.name, ACCURACY), parser
@@ -184,15 +184,16 @@ def _parsed(registry: Registry, table: Table, name: str, folder: Path) -> None:
 
 
 def _scorer_from_code(name: str, folder: Path, registry: Registry) -> Scorer:
-    code = _from_code("scorer", name, [*MATCHERS, JUDGE, *registry.scorers], folder)
+    code = _from_code(Scorer, name, [*MATCHERS, JUDGE, *registry.scorers], folder)
     return code if isinstance(code, Scorer) else reply_scorer(name.rpartition(":")[2], code)
 
 
-def _from_code(kind: str, name: str, known: Collection[str], folder: Path) -> Any:
+def _from_code(kind: type, name: str, known: Collection[str], folder: Path) -> Any:
     """Returns the function or the declaration that `file.py:name` stands for."""
     place, _, attribute = name.rpartition(":")
     if not place:
-        raise UsageError(f"{unknown_name(kind, name, known)} A function of your own is file.py:name.")
+        unknown = unknown_name(kind.__name__.lower(), name, known)
+        raise UsageError(f"{unknown} A function of your own is file.py:name.")
     if place.endswith(".py"):
         place = str(folder / values.path(place))
         if not Path(place).is_file():
@@ -202,7 +203,7 @@ def _from_code(kind: str, name: str, known: Collection[str], folder: Path) -> An
         loaded = code and code.run()
     except ModelError as error:
         raise UsageError(str(error)) from error
-    if not callable(loaded) and type(loaded).__name__.lower() != kind:
+    if not callable(loaded) and not isinstance(loaded, kind):
         raise UsageError(f"{name} must be a function of a row and its reply")
     return loaded
 

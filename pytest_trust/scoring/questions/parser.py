@@ -1,7 +1,9 @@
 """A parser finds the answer in a reply, before a scorer compares it."""
 
+from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import cast
 
 from pytest_trust.data.items import Item
 from pytest_trust.data.tags import shortened
@@ -48,7 +50,7 @@ def with_parser(scorer: Scorer, parser: Parser) -> Scorer:
 
     def observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
         answers, observations = parsed(data, probes, replies), []
-        scored = scorer.observe(data, probes, {**replies, **answers})
+        scored = scorer.observe(data, probes, ChainMap(answers, cast(dict[str, Reply], replies)))
         for probe, observation in zip(probes, scored, strict=True):
             # The whole reply is kept, so that a later parser can read a baseline again.
             observation = replace(
