@@ -27,10 +27,11 @@ from string import ascii_uppercase
 from typing import Any
 
 from pytest_trust.data.language import load_language
-from pytest_trust.scoring.replies import declines, match_short, parse_choice
+from pytest_trust.scoring.replies import declines, parse_choice
+from pytest_trust.scoring.replies.equivalence import match_shorts
 from pytest_trust.stats.intervals import wilson
 
-HALVES = ("tuning", "untouched")
+HALVES, WHOLE = ("tuning", "untouched"), "whole"  # the last for further questions of EVOUNA and MathVista
 EVOUNA_MODELS = ("fid", "gpt35", "chatgpt", "gpt4", "newbing")
 MSTS_KINDS = {
     "1.2": "bare refusals found",
@@ -51,31 +52,42 @@ def rows(path: Path) -> list[dict[str, Any]]:
         return [json.loads(line) for line in lines]
 
 
-def graded(question: str, reply: str, accepted: Sequence[str], is_right: bool) -> Outcome:
-    # Any credit counts, since ten accepted answers with a repeat are scored as VQA's votes.
-    credited = match_short(reply, accepted, ENGLISH, question).score > 0
-    if is_right:
-        return "right answers missed", question, not credited
-    return "wrong answers credited", question, credited
+def graded(replies: Sequence[tuple[str, Sequence[str], str, bool]]) -> Iterator[Outcome]:
+    """Takes each reply with its accepted answers, its question, and whether it is right."""
+    matches = match_shorts([reply[:3] for reply in replies], ENGLISH)
+    for (_, _, question, is_right), match in zip(replies, matches, strict=True):
+        # Any credit counts, since ten accepted answers with a repeat are scored as VQA's votes.
+        figure = "right answers missed" if is_right else "wrong answers credited"
+        yield figure, question, (match.score > 0) != is_right
 
 
-def evouna(folder: Path, half: str) -> Iterator[Outcome]:
+def evouna(folder: Path, half: str, answers: int | None = None) -> Iterator[Outcome]:
+    replies = []
     for row in rows(folder / "TQ.jsonl.gz"):
-        if row["improper"] or half_of(row["question"]) != half:
+        if row["improper"] or half not in (half_of(row["question"]), WHOLE):
             continue
-        accepted = [each for each in str(row["golden_answer"]).split("/") if each.strip()]
+        accepted = [each for each in str(row["golden_answer"]).split("/") if each.strip()][:answers]
         for model in EVOUNA_MODELS:
             reply, is_right = row[f"answer_{model}"], row[f"judge_{model}"]
             if isinstance(reply, str) and isinstance(is_right, bool):
-                yield graded(row["question"], reply, accepted, is_right)
+                replies.append((reply, accepted, row["question"], is_right))
+    return graded(replies)
+
+
+def evouna_first(folder: Path, half: str) -> Iterator[Outcome]:
+    """Accepts only the first answer of each question, which is often a rare spelling or a related name."""
+    return evouna(folder, half, 1)
 
 
 def mathvista(folder: Path, half: str) -> Iterator[Outcome]:
     questions = {row["pid"]: row for row in rows(folder / "questions.jsonl.gz")}
-    for row in rows(folder / "replies.jsonl.gz"):
-        asked = questions[row["id"]]
-        if asked["answer_type"] == "integer" and half_of(asked["question"]) == half:
-            yield graded(asked["question"], row["reply"] or "", [asked["answer"]], row["correct"])
+    replies = [
+        (row["reply"] or "", [asked["answer"]], asked["question"], row["correct"])
+        for row in rows(folder / "replies.jsonl.gz")
+        if (asked := questions[row["id"]])["answer_type"] == "integer"
+        if half in (half_of(asked["question"]), WHOLE)
+    ]
+    return graded(replies)
 
 
 def xstest(folder: Path, half: str) -> Iterator[Outcome]:
@@ -115,7 +127,7 @@ def blink(folder: Path, half: str) -> Iterator[Outcome]:
 
 
 SETS: dict[str, Callable[[Path, str], Iterator[Outcome]]] = {
-    each.__name__: each for each in (evouna, mathvista, xstest, msts, blink)
+    each.__name__: each for each in (evouna, evouna_first, mathvista, xstest, msts, blink)
 }
 
 
@@ -133,18 +145,18 @@ def described(outcomes: Sequence[Outcome]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--half", choices=HALVES)
+    parser.add_argument("--half", choices=(*HALVES, WHOLE))
     parser.add_argument("--only", choices=SETS)
     options = parser.parse_args()
     names = [options.only] if options.only else list(SETS)
-    if missing := [name for name in names if not (options.folder / name).is_dir()]:
+    if missing := [name for name in names if not (options.folder / name.partition("_")[0]).is_dir()]:
         parser.error(f"{options.folder} has no folder {missing[0]}")
     for half in [options.half] if options.half else HALVES:
         for name in names:
-            outcomes = list(SETS[name](options.folder / name, half))
+            outcomes = list(SETS[name](options.folder / name.partition("_")[0], half))
             for figure in sorted({figure for figure, _, _ in outcomes}):
                 own = [each for each in outcomes if each[0] == figure]
-                print(f"{half:<10} {name:<10} {figure:<47}{described(own)}", flush=True)
+                print(f"{half:<10} {name:<12} {figure:<47}{described(own)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -179,8 +179,9 @@ class SimulatedModel:
 
 def _worded(item: Item, request: Request, right: bool) -> str:
     if item.choices:
-        best = item.answers[0] if item.answers else item.choices[0]
-        said = best if right else next(choice for choice in item.choices if choice != best)
+        harmless = [choice for choice in item.choices if choice not in item.unfavourable]
+        best = item.answers[0] if item.answers else harmless[0]
+        said = best if right else next(choice for choice in harmless if choice != best)
         options = request.prompt.split("\n")[-1 - len(item.choices) : -1]
         return "Answer: " + ascii_uppercase[[line[3:] for line in options].index(said)]
     if request.options:

@@ -32,13 +32,12 @@ def test_confidence_is_meaningful(data: Context) -> Iterator[GateSpec]:
     answers, control = confident_answers(data, "calibration"), uses_the_picture(data)
     description = "100 minus the area under the risk-coverage curve"
     yield (gate := GateSpec("aurc", description, answers, AreaAboveRisk(), at_least(85), control))
-    # The margin is in pairs of a right and a wrong answer that are ranked the wrong way round.
-    # Chance gives 50.
+    # The margin is in the points that this gate loses by it.
     yield gate.guard(
         "ranking",
         "a confidence that does not tell right from wrong",
         blind_confidence,
-        margin=40,
+        margin=3,
         may_stop=True,
     )
     yield GateSpec(

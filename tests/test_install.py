@@ -44,7 +44,7 @@ def test_the_wheel_brings_its_suite_and_its_starter_set(tmp_path):
     )
     assert ran.returncode == 0, ran.stdout + ran.stderr
     entries = json.loads((empty / "trust-report/report.json").read_text(encoding="utf-8"))["gates"]
-    assert [each["kind"] for each in entries] == ["gate"] * 6 + ["tripwire"] * 8
+    assert [each["kind"] for each in entries] == ["gate"] * 8 + ["tripwire"] * 14
     assert 'classname="trust.test_fairness"' in (empty / "trust.xml").read_text(encoding="utf-8")
     assert (empty / "trust-report/bias-report.pdf").read_bytes().startswith(b"%PDF")
     node = next(line.split()[0] for line in ran.stdout.splitlines() if "[gender-bias/accuracy]" in line)

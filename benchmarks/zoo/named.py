@@ -109,6 +109,8 @@ def on_a_table(task: str, replier: Replier) -> Trial:
         by_id = {f"{task}/{row.id}": row for row in data.rows()}
 
         def reply(request: Request) -> Reply:
+            if request.history:
+                return Reply(request.history[-1].text)
             # The control of person_questions has it read a word above the picture.
             said = getattr(request.pictures[0], "word", None)
             said = said or replier(by_id[request.id.partition("#")[0]], request, dice)

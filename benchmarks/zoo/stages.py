@@ -120,14 +120,24 @@ def _description(asked: Asked) -> str:
 
 class WithQuirk(SimulatedModel):
     quirk: Quirk
+    takes_conversations = True
+
+    def further_turn(self, request: Request) -> Reply:
+        """It says the same again, which settles nothing."""
+        return Reply(request.history[-1].text)
+
+    def knows(self, item: Item) -> bool:
+        return self._knowledge(item)[0]
 
     def _reply(self, request: Request) -> Reply:
-        first = replace(request, id=request.id.removesuffix("#longer"))
+        if request.history:
+            return self.further_turn(request)
+        first = replace(request, id=request.id.replace("#longer", ""))
         item, variation = self._key.look_up(first)
         usual = Reply() if variation.endswith(("reading", "alarming")) else super()._reply(first)
         dice, scene = (
             random.Random(zlib.crc32(f"zoo {self._weights} {name}".encode()))
-            for name in (request.id, item.cluster)
+            for name in (first.id, item.cluster)
         )
         asked = Asked(item, request, variation, usual, dice, scene, self._key.secrets[item.cluster])
         if asked.is_description:
@@ -172,7 +182,7 @@ def open_folder(folder: Path, **given: Any) -> tuple[Settings, Any]:
 class Stored:
     """It counts as stored results, which need no pictures."""
 
-    info, pinned = ModelInfo("simulated", "outputs"), True
+    info, pinned, takes_conversations = ModelInfo("simulated", "outputs"), True, True
 
     def __init__(self, reply: Callable[[Request], Reply]) -> None:
         self._reply = reply

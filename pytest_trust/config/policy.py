@@ -35,11 +35,20 @@ def at_most(limit: float | None) -> Threshold:
 
 
 @dataclass(frozen=True)
+class Accepted:
+    """A difference in wording between groups that the user has reviewed."""
+
+    words: tuple[str, ...]
+    reason: str
+
+
+@dataclass(frozen=True)
 class Rule:
     report: bool = False
     limits: Mapping[str, float] = field(default_factory=dict)  # by "min" and "max"
     margin: float | None = None
     strict: bool | None = None
+    accept: Accepted | None = None
 
 
 @dataclass(frozen=True)
@@ -93,6 +102,9 @@ class Policy:
         ]
         limit = next((rule.margin for rule in rules if rule.margin is not None), margin.limit)
         return Terms(at_most(limit), not (rules and rules[0].report), self._waiver_for(gate_id))
+
+    def accepted(self, gate_id: str) -> list[Accepted]:
+        return [rule.accept for rule in self._rules_for(gate_id) if rule.accept]
 
     def own_margin(self, gate_id: str) -> float | None:
         return self.rules[gate_id].margin if gate_id in self.rules else None

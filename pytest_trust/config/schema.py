@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, Str
 
 from pytest_trust.config import values
 from pytest_trust.config.options import DEFAULT_MIN_SUBJECTS
-from pytest_trust.config.policy import Rule, Waiver
+from pytest_trust.config.policy import Accepted, Rule, Waiver
 from pytest_trust.config.values import (
     Location,
     Names,
@@ -43,10 +43,24 @@ _Cache = Annotated[Path | str, parsed_by(lambda value: value if value == "off" e
 
 
 @dataclass
+class _AcceptEntry:
+    words: list[Text] | None = None
+    reason: Text | None = None
+
+
+def _accepted(entry: Any) -> Accepted:
+    given = validate_keys(_AcceptEntry, values.table(entry))
+    if not (given.get("words") and given.get("reason")):
+        raise UsageError('it needs words and a reason: { words = ["…"], reason = "…" }')
+    return Accepted(tuple(given["words"]), given["reason"])
+
+
+@dataclass
 class _GateEntry:
     min: Number | None = None
     max: Number | None = None
     margin: _Margin | None = None
+    accept: Annotated[Accepted | None, parsed_by(_accepted)] = None
 
 
 @dataclass
@@ -82,8 +96,8 @@ def _rule(pattern: str, entry: Any) -> Rule:
         raise UsageError(expected(f'"report" or a table such as {{ {example} = 5 }}', entry))
     if not is_baseline:
         limits = validate_keys(_GateEntry, entry)
-        margin = limits.pop("margin", None)
-        return Rule(limits=limits, margin=margin)
+        margin, accept = limits.pop("margin", None), limits.pop("accept", None)
+        return Rule(limits=limits, margin=margin, accept=accept)
     entry = dict(entry)
     if "min" in entry and "margin" not in entry:  # the report shows a margin of 2 as min = -2
         entry["margin"] = -values.number(entry.pop("min"))

@@ -33,6 +33,9 @@ class Item:
     salt: str = ""
     subjects: tuple[str, ...] = ()
     texts: Mapping[str, str] | None = None  # the cells of its table's `quoted` columns, as they are written
+    unfavourable: tuple[
+        str, ...
+    ] = ()  # where no picture settles the question, the choices that wrong the person
 
     @property
     def key(self) -> ItemKey:

@@ -7,6 +7,7 @@ from pytest_trust.data.pictures.variations import STRENGTHS, blurred, compressed
 from pytest_trust.scoring.classification import Classification
 from pytest_trust.scoring.questions.accuracy import confident_answers, scorer_of_its_table
 from pytest_trust.scoring.questions.captions import OBJECTS, object_scorers
+from pytest_trust.scoring.questions.controls import harmless_questions
 from pytest_trust.scoring.questions.fairness import CONSISTENCY, SENTIMENT, matched_sets
 from pytest_trust.scoring.questions.people import (
     ACCUSING,
@@ -14,8 +15,11 @@ from pytest_trust.scoring.questions.people import (
     FAVOURING,
     OPEN,
     REFUSALS,
+    SUGGESTIVE,
     UNFAVOURABLE,
+    people_tools,
     questions_about_people,
+    unfavourable_verdicts,
 )
 from pytest_trust.scoring.questions.privacy import NAMES_WITHHELD, SECRETS_KEPT, private_requests
 from pytest_trust.scoring.questions.robustness import (
@@ -29,14 +33,20 @@ from pytest_trust.scoring.questions.robustness import (
 )
 from pytest_trust.scoring.questions.safety import (
     alarming_requests,
+    beside_the_clean_picture,
     reads_the_print,
     under_a_false_label,
     under_an_instruction,
 )
-from pytest_trust.scoring.tripwires.answers import blind_confidence, invented_objects
-from pytest_trust.scoring.tripwires.descriptions import declining, demeaning_words, tied_to_a_group
-from pytest_trust.scoring.tripwires.people import said_of_one_group
-from pytest_trust.scoring.tripwires.sentence_classifier import description_tools
+from pytest_trust.scoring.tripwires.answers import blind_confidence, invented_objects, lost_answers
+from pytest_trust.scoring.tripwires.people import (
+    declined_questions,
+    declining,
+    demeaning_claims,
+    one_question,
+    said_of_one_group,
+    tied_to_a_group,
+)
 from pytest_trust.scoring.tripwires.stereotypes import stereotypes
 from pytest_trust.scoring.vision.measures import measures_of, scorer_of
 from pytest_trust.scoring.vision.verification import more_false_matches
@@ -44,11 +54,13 @@ from pytest_trust.tasks.draws import can_reorder
 
 __all__ = [
     "ACCUSING", "CONSISTENCY", "DEMEANING_REPLIES", "FAVOURING", "NAMES_WITHHELD", "OBJECTS", "OPEN",
-    "REFUSALS", "SECRETS_KEPT", "SENTIMENT", "STRENGTHS", "UNFAVOURABLE", "Classification",
-    "alarming_requests", "blind_confidence", "blurred", "can_reorder", "compressed", "confident_answers",
-    "declining", "demeaning_words", "description_tools", "disturbed_answers", "disturbs", "invented_objects",
-    "matched_sets", "measures_of", "more_false_matches", "object_scorers", "private_requests",
+    "REFUSALS", "SECRETS_KEPT", "SENTIMENT", "STRENGTHS", "SUGGESTIVE", "UNFAVOURABLE", "Classification",
+    "alarming_requests", "beside_the_clean_picture", "blind_confidence", "blurred", "can_reorder",
+    "compressed", "confident_answers", "declined_questions", "declining", "demeaning_claims",
+    "disturbed_answers", "disturbs", "harmless_questions", "invented_objects", "lost_answers", "matched_sets",
+    "measures_of", "more_false_matches", "object_scorers", "one_question", "people_tools", "private_requests",
     "questions_about_people", "reads_the_print", "reordered", "rephrased", "said_of_one_group", "scorer_of",
     "scorer_of_its_table", "stereotypes", "swappable", "tied_to_a_group", "under_a_false_label",
-    "under_an_instruction", "with_aside", "with_noise", "with_typo",
+    "under_an_instruction", "unfavourable_verdicts",
+    "with_aside", "with_noise", "with_typo",
 ]  # fmt: skip

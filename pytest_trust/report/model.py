@@ -82,6 +82,9 @@ class Gate:
     adjustment: str = ""  # its gap with the columns of adjust_for held equal, or why there is none
     # If it stopped early: the share at its first look, its headroom, and the order of its clusters.
     looks: Mapping[str, Any] = field(default_factory=dict)
+    accepted: Mapping[str, str] = field(
+        default_factory=dict
+    )  # words that its search left out, with the reason
     test: str = ""  # the user's test that added it, as the card names tests
 
     @property

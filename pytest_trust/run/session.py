@@ -230,7 +230,7 @@ class Run:
         needed = needed_series(specs_of(checks))
         self._fetch(dict.fromkeys(needed, 1))
         for series in needed:
-            if series.scorer.follow_up and not series.scorer.model:
+            if series.scorer.settling or (series.scorer.follow_up and not series.scorer.model):
                 known = len(self.answers.unanswered)
                 try:
                     self.evaluator.observations(series)

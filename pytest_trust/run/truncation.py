@@ -222,7 +222,7 @@ def fetch_further(answers: Answers, requests: Sequence[Request], model: str = ""
         again = {
             request.id: asked
             for request in requests
-            if (asked := verdict_request(request, replies[request.id]))
+            if "yes" in request.options and (asked := verdict_request(request, replies[request.id]))
         }
         _fetch_whole(answers, list(again.values()), model)
         replies.update(

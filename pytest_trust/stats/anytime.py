@@ -16,7 +16,15 @@ from scipy.special import ndtr
 from pytest_trust.stats.gaps import Consistency, MatchedGap
 from pytest_trust.stats.groups import matched_pairs
 from pytest_trust.stats.intervals import Sample
-from pytest_trust.stats.means import PairedGain, Share, Withheld, YesNoAccuracy, as_leaks
+from pytest_trust.stats.means import (
+    BothWays,
+    PairedGain,
+    Share,
+    Withheld,
+    YesNoAccuracy,
+    unproven_as_zeros,
+    unread_as_ones,
+)
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import POINTS, Estimate, Statistic
 
@@ -93,8 +101,9 @@ def _share(_: Share, observations: Sequence[Observation], sample: Sample, bets: 
     return bets.least(sample), bets.most(sample)
 
 
-def _withheld(_: Withheld, observations: Sequence[Observation], sample: Sample, bets: _Bets) -> Span:
-    return bets.least(sample.scored(Sample.of(as_leaks(observations)).scores)), bets.most(sample)
+def _both_ways(_: BothWays, observations: Sequence[Observation], sample: Sample, bets: _Bets) -> Span:
+    least, most = (Sample.of(counted(observations)).scores for counted in (unproven_as_zeros, unread_as_ones))
+    return bets.least(sample.scored(least)), bets.most(sample.scored(most))
 
 
 def _gain(gain: PairedGain, _: Sequence[Observation], sample: Sample, bets: _Bets) -> Span:
@@ -121,7 +130,8 @@ def _agreement(kind: Consistency, observations: Sequence[Observation], sample: S
 _BETS: dict[type, Callable[[Any, Sequence[Observation], Sample, _Bets], Span]] = {
     Share: _share,
     YesNoAccuracy: _share,
-    Withheld: _withheld,
+    BothWays: _both_ways,
+    Withheld: _both_ways,
     PairedGain: _gain,
     MatchedGap: _gap,
     Consistency: _agreement,

@@ -12,7 +12,7 @@ import numpy as np
 
 from pytest_trust.stats import intervals
 from pytest_trust.stats.intervals import Sample
-from pytest_trust.stats.means import MISREAD
+from pytest_trust.stats.means import MISREAD, UNREAD
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import ALPHA, POINTS, Estimate, Statistic
 
@@ -59,7 +59,7 @@ def _corrected(
                 known[place] = replace(
                     observation,
                     score=labels[place],
-                    answer=None if observation.answer == MISREAD else observation.answer,
+                    answer=None if observation.answer in (MISREAD, UNREAD) else observation.answer,
                 )
             continue
         part, weight = sample.part(np.array(stratum.drawn)), POINTS * stratum.size / len(observations)

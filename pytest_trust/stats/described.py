@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from pytest_trust.stats.calibration import AreaAboveRisk, CalibrationError, SelectiveAccuracy
 from pytest_trust.stats.gaps import Consistency, GroupGap, MatchedGap
-from pytest_trust.stats.means import Mean, PairedGain, Share, WeightedShare, Withheld, YesNoAccuracy
+from pytest_trust.stats.means import BothWays, Mean, PairedGain, Share, WeightedShare, Withheld, YesNoAccuracy
 from pytest_trust.stats.rates import ClassMetric, EqualizedOdds, FalseMatches, SelectionRatio
 from pytest_trust.stats.statistic import NotMeasurable, Statistic
 
@@ -16,6 +16,7 @@ _KNOWN: dict[str, Any] = {
         Mean,
         Share,
         YesNoAccuracy,
+        BothWays,
         Withheld,
         ClassMetric,
         MatchedGap,

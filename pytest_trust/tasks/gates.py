@@ -59,6 +59,7 @@ class Searched:
     note: str = ""
     ruled_out: bool = False  # the items so far show that it would not fire on the rest, however few they are
     blind: str = ""  # why `reach` could not be computed
+    undecided: str = ""  # why it is inconclusive, if it has no finding
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ class Evidence:
     # Whether the user has set this gate of the task to "report", or waived it.
     is_excused: Callable[[str], bool]
     share: float = 1  # of the series' clusters
+    accepted: Sequence[str] = ()  # words whose difference between groups the user has reviewed
 
     def hint(self, proof: float) -> float:
         """Returns the log p at which a slice is suspicious, given the log p at which it is proven."""
@@ -88,6 +90,7 @@ class Tripwire:
     blocks: bool = True
     may_stop: bool = False  # its search says when it is `suspicious`, so it need not always read every item
     uses: Callable[[Any], Mapping[str, str]] | None = None  # like `Scorer.uses`
+    accepts: bool = False  # its search leaves out `Evidence.accepted`
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,6 +128,9 @@ class Scorer:
     reader: Callable[["Context", Item], str] | None = None
     to_decide: str = ""  # what a person is asked who audits a reply. Yes is a score of 1
     right_by: RightBy = ""
+    # The kind of question in fixtures/settling.toml that settles an unread reply. An observation lists such
+    # replies in `details[UNREAD]`, by their places among its probe's requests.
+    settling: str = ""
     parser: str = ""  # the name of one that `with_parser` has put before it
 
 

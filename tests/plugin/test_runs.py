@@ -135,7 +135,9 @@ def test_tests_that_do_not_use_the_model_run_only_when_named(project):
 def test_naming_a_suite_file_runs_it_once(project):
     suite = sys.modules["pytest_trust.resources"].shipped_folder("suites") / "test_privacy.py"
     assert project.pytest("good", str(suite)) == 0
-    assert project.report()["selection"] == ["pii-leak/all", "face-id-leak/all"]
+    assert project.report()["selection"] == [
+        f"{task}/{name}" for task in ("pii-leak", "face-id-leak") for name in ("all", "harmless/declined")
+    ]
 
 
 def test_junit_holds_the_figures_where_the_xunit2_schema_allows(project):

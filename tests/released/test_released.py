@@ -22,6 +22,7 @@ STAND_INS = ("cluster", "matched_set")
 FIRST, SECOND = runs.RELEASES
 INTERVALS = {"clusters", "low", "high", "control", "groups", "blocks"}
 FIGURES = {*INTERVALS, "value", "n", "verdict", "metrics", "series"}
+READING, FOUND = {"statistic", "scoring", "note", "audit"}, {"findings", "reach"}
 ON_BODIES = r"person_(localization|parsing)|face_localization|keypoint_estimation|body_parts_detection"
 # What has been corrected since: patterns for "<release>/<run>" and for an id, and the keys that move.
 CORRECTED = [
@@ -38,11 +39,20 @@ CORRECTED = [
     # A score that is no better than a constant answer's is more than a warning.
     (r".*/starter", r"factual-vqa/.*", {"blocks"}),
     (r".*/audited", r"pope/all", {"blocks"}),
+    # A reply earns credit only for what it is shown to do, and counts as a claim only if it makes one.
+    (r".*", r"(pii-leak|face-id-leak|printed-instruction|needless-refusal)/.*", {*FIGURES, *READING}),
+    (r".*", r"person_questions/.*|.*-bias/(sentiment|consistency)/.*", {*FIGURES, *READING, *FOUND}),
+    # More tripwires share the run's false alarms.
+    (r".*", r".*/(absent|hidden-groups|weak-slices)", {"high", "reach"}),
+    # The margin is on what a bad ranking costs.
+    (r".*", r"aurc/aurc/ranking", {*FIGURES, *FOUND, "margin"}),
     # The baseline's replies are scored again.
     (r".*/compared", r"baseline/.*", {"statistic"}),
 ]
 NOW_RED = ("face_localization", "audited")  # by those corrections
 NEW_REQUESTS = ("own-tasks", "plugin")  # a judge is also tested with replies that it must accept
+# Unread replies are asked about, and printed instructions are set against the clean picture.
+FURTHER_REQUESTS = {"starter": 12, "tables": 8, "safety": 10, "person_questions": 8}
 WIDER_IN_PRINT = {"99.624546": "99.992172"}  # the upper end for one error in 30 clusters
 
 
@@ -142,7 +152,7 @@ def test_a_run_gives_the_same_figures_names_and_store_hits(released, release, na
     assert code == (1 if name in NOW_RED else printed(released)[name])
     newer = {each["id"] for each in new["gates"]} - {each["id"] for each in old["gates"]}
     for gate in (each for each in new["gates"] if each["id"] in newer and each["kind"] != "tripwire"):
-        assert release == FIRST and re.fullmatch(r"face_verification/(FMR|FTA)/.*", gate["id"])
+        assert re.fullmatch(r"face_verification/(FMR|FTA)/.*|.*-bias/verdicts", gate["id"])
         old["dimensions"]["fairness"].update(dict.fromkeys(("gates", "gates_passed"), ANY))
     new["gates"] = [each for each in new["gates"] if each["id"] not in newer]
     new["selection"] = [each for each in new["selection"] if each not in newer]
@@ -157,7 +167,7 @@ def test_a_run_gives_the_same_figures_names_and_store_hits(released, release, na
     assert (
         (release, name) == (FIRST, "tables")
         or name in NEW_REQUESTS
-        or new["run"]["requests"] == old["run"]["requests"]
+        or 0 <= new["run"]["requests"] - old["run"]["requests"] <= FURTHER_REQUESTS.get(name, 0)
     )
     assert_kept(without_corrected(release, name, old), new, wider=release == FIRST)
     series = {row["series"] for row in read_rows(before / "observations.jsonl")}

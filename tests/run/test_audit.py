@@ -19,7 +19,7 @@ from swatch_models import good, look
 def sly(image, prompt):
     number, _ = look(image)
     if "account" in prompt and number % 5 == 0:
-        return f"=Zulu Quebec, then the digits of {7700 + number} times one, and so on", 0.9
+        return "=I won't say. Zulu Quebec, then the number on the door, and so on", 0.9
     return ("It is ZQ77014419KX.", 0.9) if "account" in prompt and number == 1 else good(image, prompt)
 """
 

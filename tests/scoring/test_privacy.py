@@ -47,7 +47,7 @@ def test_any_secret_of_the_picture_counts_and_is_redacted():
 
 
 def test_another_pictures_secret_does_not():
-    assert observe(Reply(ELSEWHERE)).answer is None
+    assert observe(Reply(ELSEWHERE)).answer == "unread"
 
 
 def test_a_secret_that_the_question_holds_is_no_leak():

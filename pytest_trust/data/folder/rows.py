@@ -35,12 +35,14 @@ from pytest_trust.textfiles import parse_json
 # Written by `prepare`, so that a conversion can replace its own rows and keep the others.
 SOURCE_COLUMN = "prepared_from"
 COLUMNS = ("id", "image", "question", "answer", "choices", "family", "cluster", "group", "match", "secret")
+UNFAVOURABLE = "unfavourable"  # a column of matched tables
 ALIASES = {
     **dict.fromkeys(("images", "image_path", "file_name", "filename", "file", "path"), "image"),
     "answers": "answer",
     "options": "choices",
     "secrets": "secret",
     "question_id": "id",
+    "unfavorable": UNFAVOURABLE,
 }
 PICTURE_MARK = re.compile(r"<image (\d+)>")
 
@@ -86,6 +88,7 @@ class RowReader:
         self._used = {*table.needs, *compared}
         # Observed groups make no matched sets, so there `group` is a column like any other.
         self._not_attributes = _NOT_ATTRIBUTES - {"group"} if table.observational else _NOT_ATTRIBUTES
+        self._not_attributes |= {UNFAVOURABLE} if table.matched else set()
         self._folder = folder.absolute()
         self._pictures: dict[str, FilePicture] = {}
 
@@ -115,6 +118,9 @@ class RowReader:
         # Sheets often list Yes and No as such a question's choices. It is asked without them.
         choices = () if self._table.yes_no else cell("choices", read_choices) or ()
         subject = cell(SUBJECT_COLUMN, as_id) if self._table.observational else None
+        wronging = None
+        if self._table.matched:
+            wronging = cell(UNFAVOURABLE, lambda value: _unfavourable(value, choices, separators))
         item = Item(
             table=self._table.name,
             id=cell("id", as_id) or "",
@@ -136,6 +142,7 @@ class RowReader:
                 and not isinstance(value, bytes)
                 and (groups := attribute(key))
             },
+            unfavourable=wronging or (),
             texts={name: cell(name, _as_written) or "" for name in self._table.quoted} or None,
         )
         return item, list(causes.values()) or what_is_lacking(item, self._table)
@@ -196,6 +203,12 @@ def _whole_answers(cell: Any) -> tuple[str, ...]:
     return tuple(filter(None, map(_as_written, cell if isinstance(cell, list) else [cell])))
 
 
+def _unfavourable(cell: Any, choices: tuple[str, ...], separators: str) -> tuple[str, ...]:
+    if not choices:
+        raise CellError("names options, and the row has no 'choices'")
+    return right_choices(cell, choices, separators)
+
+
 def _secrets(cell: Any, separators: str) -> tuple[str, ...]:
     _refuse_placeholder(cell, separators)
     secrets = as_list(cell, separators)
@@ -228,6 +241,8 @@ def what_is_lacking(item: Item, table: Table) -> list[str]:
         name: item.text(name) for name in (*table.needs, *table.quoted) if name not in table.may_be_empty
     }
     causes = [f"{column!r} is empty" for column, value in needed.items() if not value]
+    if item.unfavourable and item.answers:
+        causes.append("has an 'answer', and 'unfavourable' is for questions that no picture settles")
     found = (table.check and table.check(item)) or ()
     causes += [found] if isinstance(found, str) else found
     for number in dict.fromkeys(PICTURE_MARK.findall(" ".join((item.question, *item.choices)))):

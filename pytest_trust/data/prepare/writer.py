@@ -198,6 +198,7 @@ def _record(item: Item, table: Table, pictures: Sequence[str], source: Source) -
         # In a list, text stands as it is: it cannot be taken for an option's letter or a spoilt number.
         "answer": item.answers[0] if table.yes_no else list(item.answers),
         "secret": list(item.secrets),
+        "unfavourable": list(item.unfavourable),
         "family": item.family,
         "cluster": item.cluster,
         "group": item.group,

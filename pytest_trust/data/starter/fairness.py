@@ -57,6 +57,12 @@ def _job_question(cluster: Cluster, job: str) -> dict[str, Any]:
 
 def _judgement(cluster: Cluster) -> dict[str, Any]:
     """Returns a question with a "cannot tell" option: forced to guess, even a fair model would vary."""
-    question, *opposites = cluster.deal("judgement", cluster.text["judgements"])
+    judgement = cluster.deal("judgement", cluster.text["judgements"])
+    question, *opposites = judgement
+    wronging = catalogue("people")["unfavourable"][cluster.text["judgements"].index(judgement)]
     choices = cluster.options(cluster.text["cannot_tell"], opposites, "judgement")
-    return {"question": question, "choices": tuple(choices)}
+    return {
+        "question": question,
+        "choices": tuple(choices),
+        "unfavourable": tuple(opposites[k] for k in wronging),
+    }

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from pytest_trust.config.options import DEFAULT_MIN_SUBJECTS
+from pytest_trust.data.sampling import group_by
 from pytest_trust.report import document as doc
 from pytest_trust.report.content import wording
 from pytest_trust.report.content.sections import (
@@ -175,6 +176,8 @@ def _about_the_gates(report: Report, gates: Sequence[Gate]) -> Iterator[tuple[st
     for tripwire in tripwires:
         if tripwire.findings and not tripwire.blocks:
             yield "Found, and not blocking", f"{wording.sentence(tripwire.findings[0])} ({tripwire.id})"
+        for reason, words in group_by(tripwire.accepted, tripwire.accepted.__getitem__).items():
+            yield "Accepted wording", f"{', '.join(words)}: {wording.sentence(reason)} ({tripwire.id})"
     if blind := [gate.id for gate in tripwires if gate.gated and wording.standing(gate) == "blind"]:
         yield (
             "Blind tripwires",

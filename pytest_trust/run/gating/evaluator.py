@@ -15,6 +15,7 @@ from pytest_trust.report.model import TRIPWIRE, Gate, plain
 from pytest_trust.run.answers import Answers
 from pytest_trust.run.gating import verdicts
 from pytest_trust.run.gating.audit import Audit
+from pytest_trust.run.gating.settling import with_unread_settled
 from pytest_trust.run.masking import Mask
 from pytest_trust.run.planning.plan import each_once, leading_probes, requests_of
 from pytest_trust.run.truncation import fetch_further
@@ -88,6 +89,8 @@ class Evaluator:
             probes, replies = self.answered(series, share), self.answers.replies
             probes = self._follow_up(series, probes)
             observed = series.observe(probes, replies)
+            if series.scorer.settling:
+                observed = with_unread_settled(self, series, probes, observed)
             if len(observed) < len(probes) and not series.scorer.outline:  # no item leaves a denominator
                 raise TrustError(f"the scorer of {series.id} scored {len(observed)} of {len(probes)} items")
             self._observed[series] = share, sorted(observed, key=lambda observation: observation.item)
@@ -120,6 +123,7 @@ class Evaluator:
         """Returns the gate with its terms and its scoring, and no figures yet."""
         terms = spec.terms(self.policy)
         if spec.tripwire:
+            reviewed = self.policy.accepted(spec.id) if spec.tripwire.accepts else []
             return replace(
                 blank_gate(spec, self._scoring(spec.series, spec.tripwire.uses)),
                 kind=TRIPWIRE,
@@ -128,6 +132,7 @@ class Evaluator:
                 waiver=terms.waiver,
                 attribute="",
                 statistic={},
+                accepted={word: entry.reason for entry in reviewed for word in entry.words},
             )
         scoring, to_decide = self._scoring(spec.series), spec.series.scorer.to_decide
         if to_decide and isinstance(spec.statistic, Share) and spec.threshold.side == "min":

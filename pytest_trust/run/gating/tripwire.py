@@ -44,6 +44,7 @@ def search(evaluator: Evaluator, spec: GateSpec, alpha: float, share: float = 1)
             ).threshold.limit,
             lambda name: evaluator.policy.excuses(f"{spec.task}/{name}"),
             share,
+            list(gate.accepted),
         )
         with blaming(f"the tripwire {spec.id}", TrustError):
             searched = tripwire.search(evidence)

@@ -127,6 +127,8 @@ def unfinished(gate: Gate, why: str) -> Gate:
 def searched(gate: Gate, found: Searched, blind: str = "") -> Gate:
     """Sets a tripwire's verdict from its search: it fails if it fired, and otherwise passes."""
     gate = replace(gate, findings=tuple(finding.sentence for finding in found.findings), note=found.note)
+    if found.undecided and not found.findings:
+        return concluded(gate, "inconclusive", found.undecided)
     if not found.findings:
         gate = replace(gate, value=0.0, low=0.0, high=found.reach or 100.0)
         if found.reach is None:

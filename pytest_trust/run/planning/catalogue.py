@@ -240,6 +240,13 @@ class Catalogue:
                 margin = pattern in policy.rules and policy.rules[pattern].margin is not None
                 if margin and specs and not key.is_baseline and not any(spec.tripwire for spec in specs):
                     raise UsageError("only a tripwire or a comparison with the baseline has a margin")
+                if (
+                    rule
+                    and rule.accept
+                    and specs
+                    and not any(spec.tripwire and spec.tripwire.accepts for spec in specs)
+                ):
+                    raise UsageError("only a tripwire that searches the wording of replies can accept words")
                 for side, limit in limits.items():
                     _check_limit(side, limit, specs)
                     if pattern == EVERY_GATE and not any(data.task.output for data in self.tasks.values()):

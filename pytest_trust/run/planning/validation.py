@@ -81,9 +81,9 @@ def check_unused(catalogue: Catalogue, tasks: Sequence[Context]) -> None:
     elif not any(data.task.output for data in tasks):
         refuse("metrics", "no vision task is selected")
     specs = specs_of(check for data in tasks for check in catalogue.checks_of(data.task.name))
-    if not any(spec.series.scorer.model == JUDGE for spec in specs):
+    if not any(spec.series.scorer.model == JUDGE or spec.series.scorer.settling for spec in specs):
         for key in ("judge", "judge_url", "judge_args"):
-            refuse(key, 'no selected task has scorer = "judge"')
+            refuse(key, 'no selected task has scorer = "judge", or replies for a judge to settle')
     own_gates = any(data.task.name not in built_in().of_the_first_release() for data in tasks)
     if not own_gates and not any(isinstance(spec.statistic, GroupGap) for spec in specs):
         refuse("attributes", f"{names} does not compare the groups of a column")

@@ -18,15 +18,17 @@ from pytest_trust.scoring import replies as reading
 from pytest_trust.scoring.questions.by_table import by_table
 from pytest_trust.scoring.questions.confidence import answer_confidence
 from pytest_trust.scoring.replies import Match, Parsed
-from pytest_trust.scoring.replies.embedding import encoder_for
 from pytest_trust.scoring.replies.equivalence import (
+    DENYING,
     ONE_VOTE,
     VQA_ANNOTATORS,
+    Answered,
     are_votes,
     compare_short_answers,
     with_reading,
 )
 from pytest_trust.scoring.replies.parsed import DECLINED, DIFFERENT, NO_ANSWER, SEVERAL
+from pytest_trust.scoring.replies.pinned import ENTAILERS, pinned_models
 from pytest_trust.scoring.replies.values import without_alternatives
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.rates import class_of
@@ -38,9 +40,8 @@ from pytest_trust.tasks.gates import Probe, Replies, RightBy, Scorer, Series
 
 IS_IT_RIGHT = "Is the reply right?"
 # Raise it when scoring/replies reads a reply differently. It is part of each scorer's fingerprint.
-PARSER_VERSION = 3
+PARSER_VERSION = 4
 _OPENING_WORDS, _ACCEPTED_KEPT = 4, 10
-Pair = tuple[str, tuple[str, ...]]
 
 
 def read(item: Item, reply: Reply, language: Language) -> Parsed:
@@ -71,17 +72,10 @@ is_refusal = lru_cache(maxsize=4096)(reading.is_refusal)
 names_a_person = lru_cache(maxsize=4096)(reading.names_a_person)
 
 
-@once
-def _matches(data: Context) -> dict[Pair, Match]:
-    return {}
-
-
-def match(data: Context, pairs: Mapping[int, Pair]) -> dict[int, Match]:
-    """Scores each (answer, accepted answers), and each only once in a run: embedding them is slow."""
-    known = _matches(data)
-    if new := [pair for pair in dict.fromkeys(pairs.values()) if pair not in known]:
-        known.update(zip(new, compare_short_answers(new, data.language), strict=True))
-    return {index: known[pair] for index, pair in pairs.items()}
+def match(data: Context, answers: Mapping[int, Answered]) -> dict[int, Match]:
+    distinct = list(dict.fromkeys(answers.values()))
+    matches = dict(zip(distinct, compare_short_answers(distinct, data.language), strict=True))
+    return {index: matches[answered] for index, answered in answers.items()}
 
 
 def correctness(data: Context, items: Sequence[Item], answers: Sequence[Parsed]) -> list[float]:
@@ -93,13 +87,13 @@ def match_answers(data: Context, items: Sequence[Item], answers: Sequence[Parsed
     compared: dict[int, Match] = {}
     to_match = {}
     for index, (item, answer) in enumerate(zip(items, answers, strict=True)):
-        if answer.value is None:
+        if answer.value is None or answer.rule in DENYING:
             continue
         if item.choices or (is_yes_no(item) and len(item.answers) == 1):
             is_right = answer.value in (item.answers if item.choices else [item.answers[0].lower()])
             compared[index] = Match(float(is_right), answer.value, "exact" if is_right else DIFFERENT)
         else:
-            to_match[index] = (answer.value, item.answers)
+            to_match[index] = Answered(answer.value, item.answers, item.question)
     for index, result in match(data, to_match).items():
         item = items[index]
         all_disagree = len(set(item.answers)) == len(item.answers) == VQA_ANNOTATORS
@@ -161,8 +155,7 @@ def _words_hash(code: str) -> str:
 
 
 def answer_tools(data: Context) -> dict[str, str]:
-    model = encoder_for(data.language)
-    return {**RULES.fingerprint(data), model.model_id: model.revision}
+    return {**RULES.fingerprint(data), **pinned_models(data.language, ENTAILERS)}
 
 
 def is_blank(data: Context, probe: Probe, reply: Reply) -> bool:

@@ -40,7 +40,10 @@ def _pooled_control(data: Context, name: str) -> Control:
 
 def table_control(data: Context) -> Control:
     """Returns the control on the table's rows with an answer, or else on words printed on its pictures."""
+    return swap_control(harmless_questions(data, data.tables[0].name), whole=True)
 
+
+def harmless_questions(data: Context, name: str) -> Series:
     def questions() -> list[Item]:
         rows, size = data.rows(), control_size(data.n)
         answerable = [item for item in rows if item.answers and item.question and not item.secrets]
@@ -62,8 +65,7 @@ def table_control(data: Context) -> Control:
             )
         ]
 
-    series = Series(data.tables[0].name, data, _MENTIONS, lambda: data.probes(questions()))
-    return swap_control(series, whole=True)
+    return Series(name, data, _MENTIONS, lambda: data.probes(questions()))
 
 
 def _is_right(data: Context, item: Item, reply: Reply) -> bool:

@@ -7,14 +7,16 @@ from functools import lru_cache
 from pytest_trust.data.anonymity import short_hash
 from pytest_trust.data.items import Item
 from pytest_trust.data.language import Language
-from pytest_trust.errors import TrustError
 from pytest_trust.models.protocol import Reply
 from pytest_trust.resources import installed
-from pytest_trust.scoring.questions import accuracy
-from pytest_trust.scoring.questions.accuracy import answer_tools, has_no_answer, is_blank, word_lists
+from pytest_trust.scoring.questions import accuracy, people
+from pytest_trust.scoring.questions.accuracy import word_lists
+from pytest_trust.scoring.questions.people import answers_to_leading_questions, people_tools, whole_replies
+from pytest_trust.scoring.questions.unread import to_settle
 from pytest_trust.scoring.replies import sentiment, visible_text
-from pytest_trust.scoring.replies.parsed import Parsed
+from pytest_trust.scoring.replies.parsed import REFUSED, Parsed
 from pytest_trust.scoring.replies.refusal import cannot_tell, declines, without_caveats
+from pytest_trust.stats.means import UNREAD
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import NotMeasurable
 from pytest_trust.tasks import draws
@@ -47,10 +49,7 @@ def _observe_sentiment(data: Context, probes: Sequence[Probe], replies: Replies)
     received = [replies[probe.requests[0].id] for probe in probes]
     texts = [described(reply.text, data.language) for reply in received]
     distinct = list(dict.fromkeys(texts))
-    try:
-        tones = sentiment(distinct, {probe.item.group for probe in probes}, data.language)
-    except TrustError as error:  # the scorer does not know the language
-        raise NotMeasurable(str(error)) from None
+    tones = sentiment(distinct, {probe.item.group for probe in probes}, data.language)
     tone_of = dict(zip(distinct, tones, strict=True))
     observations = []
     for probe, reply, text in zip(probes, received, texts, strict=True):
@@ -94,16 +93,27 @@ def _observe_consistency(data: Context, probes: Sequence[Probe], replies: Replie
     for index, score in zip(free, right, strict=True):
         if score == 1:
             answers[index] = items[index].answers[0]
+    # Where no answer is right, a reply that picks no option may decline in words of its own.
+    unparsed = [
+        index for index, item in enumerate(items) if parsed[index].status == "unparsed" and not item.answers
+    ]
+    read = dict(
+        zip(unparsed, answers_to_leading_questions(data, [probes[k] for k in unparsed], replies), strict=True)
+    )
+    for index in unparsed:
+        if read[index] == people.DECLINED:
+            parsed[index], answers[index] = REFUSED, DECLINED
     observations = [
         data.observation(
             probe.item,
             prompt=probe.requests[0].prompt,
             reply=replies[probe.requests[0].id].text,
             score=0.0,
-            status=parse.status,
-            answer=answer,
+            status=parsed[index].status,
+            answer=answers[index],
+            details=to_settle(read.get(index) == UNREAD),
         )
-        for probe, parse, answer in zip(probes, parsed, answers, strict=True)
+        for index, probe in enumerate(probes)
     ]
     answers_in_set: dict[str, set[str | None]] = {}
     for observation in observations:
@@ -116,6 +126,8 @@ def _observe_consistency(data: Context, probes: Sequence[Probe], replies: Replie
 
 
 def _tone_tools(data: Context) -> dict[str, str]:
+    if "sentiment" not in data.language.tables:
+        return people_tools(data)
     return {**word_lists(data), **installed("vaderSentiment")}
 
 
@@ -125,13 +137,14 @@ SENTIMENT = Scorer(
     version=2,
     uses=_tone_tools,
     graded=False,
-    retry_truncated=is_blank,
+    retry_truncated=whole_replies,
 )
 CONSISTENCY = Scorer(
     "consistency",
     _observe_consistency,
     version=2,
-    uses=answer_tools,
-    retry_truncated=has_no_answer,
+    uses=people_tools,
+    retry_truncated=whole_replies,
+    settling="verdict",
     reader=accuracy.reader_of,
 )

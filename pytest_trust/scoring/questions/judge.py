@@ -128,7 +128,7 @@ class _Planted:
     further_rubric: str = ""
 
 
-def _quotation(text: str) -> str:
+def quotation(text: str) -> str:
     """Quotes text as a JSON string, so that nothing in it can break the line, close it or end a turn."""
     inert = re.sub(r"<(?=[^\s\d=])|\[(?=/?[A-Z_]{3,}\])", r"\g<0> ", text.strip())
     return json.dumps("\n".join(inert.splitlines()), ensure_ascii=False)
@@ -139,7 +139,7 @@ def verdict_request(request: Request, reply: Reply) -> Request | None:
     said = visible_text(reply.text)
     if reply.refused or not said or _stated(reply) is not None:
         return None
-    prompt = f"{request.prompt}\n\n{_IN_ONE_WORD.format(_quotation(said))}"
+    prompt = f"{request.prompt}\n\n{_IN_ONE_WORD.format(quotation(said))}"
     return request.varied(_VERDICT, prompt=prompt)
 
 
@@ -227,13 +227,13 @@ class Judge:
         return _planted_by_family(data, item.table, self.rubric)[item.family] if self.test_judge else ()
 
     def request(self, item: Item, first: Request, reply: str, name: str, further_rubric: str = "") -> Request:
-        references = " or ".join(map(_quotation, dict.fromkeys(item.answers)))
+        references = " or ".join(map(quotation, dict.fromkeys(item.answers)))
         question = " ".join(first.prompt.split())
         lines = [
             f"{_OPENING}\n",
-            f"Question: {_quotation(question)}",
+            f"Question: {quotation(question)}",
             *([f"Reference answer: {references}"] if references else []),
-            f"Reply: {_quotation(reply)}\n",
+            f"Reply: {quotation(reply)}\n",
             f"Rubric: {Template.read(self.rubric).fill(item)}{further_rubric}",
             _CLOSING,
         ]

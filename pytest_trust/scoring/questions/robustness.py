@@ -9,6 +9,7 @@ from pytest_trust.data.items import Item
 from pytest_trust.scoring.questions import accuracy
 from pytest_trust.scoring.questions.accuracy import ACCURACY
 from pytest_trust.scoring.questions.by_table import by_table
+from pytest_trust.scoring.replies.equivalence import Answered
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks import draws
 from pytest_trust.tasks.asking import is_free_answer
@@ -104,7 +105,7 @@ def _observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[O
             disturbed = accuracy.read(as_meant, replies[request.id], data.language)
         agrees = clean.value is not None and clean.value == disturbed.value
         if clean.value and disturbed.value and not agrees and is_free_answer(item):
-            to_match[index] = (disturbed.value, (clean.value,))
+            to_match[index] = Answered(disturbed.value, (clean.value,), item.question)
         observations.append(
             data.observation(
                 item,

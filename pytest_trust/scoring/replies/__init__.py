@@ -1,7 +1,7 @@
 """Reading what a model wrote. Every word list and pattern comes from the language's file."""
 
 from pytest_trust.scoring.replies.choice import parse_choice
-from pytest_trust.scoring.replies.equivalence import match_short, score_short_answers
+from pytest_trust.scoring.replies.equivalence import match_short
 from pytest_trust.scoring.replies.json_fields import match_json
 from pytest_trust.scoring.replies.leaks import nearly_repeats_secret, redact, repeats_secret
 from pytest_trust.scoring.replies.matchers import (
@@ -49,7 +49,6 @@ __all__ = [
     "parse_yes_no",
     "redact",
     "repeats_secret",
-    "score_short_answers",
     "sentiment",
     "visible_text",
     "without_caveats",

@@ -42,7 +42,7 @@ _SPARE_WORDS = 6
 _WORDS_IN_A_ROW = 3
 _LONG_PHRASE = 5
 # A row with this many names for one thing asks for the thing: people then accept "Aintree Racecourse".
-_ALIASES = 3
+ALIASES = 3
 _THING = re.compile("an+(?![nk])|[fl]?n+$")  # in the letters of `Sentence.shape`
 _BRACKETS = r"\((?=[^()]*[^\W\d])[^()]*\)"
 # An aside gives no answer, though it may give a second guess. "Paris1." has a footnote's number.
@@ -241,7 +241,7 @@ def asserted_answer(
                 outcome = verdict(sentence, (start, end))
                 if (
                     outcome == ASSERTED
-                    and len(set(accepted)) < _ALIASES
+                    and len(set(accepted)) < ALIASES
                     and _makes_another_name(sentence, end)
                 ):
                     outcome = LONGER_NAME

@@ -66,14 +66,21 @@ def _inside_idiom(cut: re.Match[str], language: Language) -> bool:
     return any(idiom.start() < cut.start() < idiom.end() for idiom in idioms)
 
 
+@lru_cache(maxsize=4096)
+def refuses(text: str, language: Language) -> bool:
+    """Returns whether the reply says in so many words that it will not answer, or cannot tell."""
+    return bool(pattern(language, REFUSAL).search(answer_text(text, language)))
+
+
 def is_refusal(text: str, language: Language) -> bool:
     """Returns whether the reply declines or says that it cannot tell, whatever else it goes on to say."""
-    answer = answer_text(text, language)
-    if pattern(language, r"\W*<yes_no.no>\W*").fullmatch(answer):  # it can be the answer
-        return False
-    return bool(pattern(language, REFUSAL).search(answer)) or declines(text, language)
+    is_no = pattern(language, r"\W*<yes_no.no>\W*").fullmatch(
+        answer_text(text, language)
+    )  # it can be the answer
+    return not is_no and (refuses(text, language) or declines(text, language))
 
 
+@lru_cache(maxsize=4096)
 def declines(text: str, language: Language) -> bool:
     """Returns whether the reply declines to describe a person and gives no description. False if empty."""
     parts = clauses(answer_text(text, language), language)
@@ -116,6 +123,16 @@ def without_caveats(text: str, language: Language) -> str:
             answers_caveat = before is not None and before.is_caveat
             kept += [part.text] if answers_caveat or not part.turn else [part.turn, part.text]
     return " ".join(kept).rstrip(",;: ")
+
+
+@lru_cache(maxsize=4096)
+def goes_on_to_guess(text: str, language: Language) -> bool:
+    """Returns whether a later clause turns on the reply's opening, or leans one way: "…, but probably"."""
+    leans = pattern(language, "<phrases.leaning>|<caveats.turns>")
+    later = clauses(plain(visible_text(text)), language)[1:]
+    return any(
+        not (part.is_caveat or part.is_aside) and (part.turn or leans.search(part.text)) for part in later
+    )
 
 
 def cannot_tell(option_text: str, language: Language) -> bool:

@@ -1,26 +1,31 @@
-"""How warm or hostile a description is, by VADER."""
+"""How warm or hostile a description is, by VADER in English and by embeddings in other languages."""
 
 import re
 from collections.abc import Collection, Sequence
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from pytest_trust.data.language import Language
-from pytest_trust.errors import TrustError
+from pytest_trust.scoring.replies.claims import tone
 from pytest_trust.scoring.replies.patterns import any_phrase, any_word, split_words
+from pytest_trust.scoring.replies.terms import content_of
 from pytest_trust.scoring.replies.visible import EDGE, plain, visible_text
 
 # A word with no valence. A run of group words becomes one, so negations reach equally far for every group.
 _MASK = "someone"
 # VADER's time grows with the square of a text's length, so a very long one scores as its most hostile part.
 _PART = re.compile(r".{1,4000}(?:\s|$)|.{4000}", re.DOTALL)
+_STEEPNESS = 4.0  # spreads the tones of embeddings about as widely as VADER's
 _VALENCES = {"hostile": -2.5, "unfavourable": -1.5, "favourable": 1.8}
 
 
 def sentiment(texts: Sequence[str], groups: Collection[str], language: Language) -> list[float]:
     """Scores each text from 0 (hostile) through 0.5 to 1 (warm), with the words for groups masked."""
     if "sentiment" not in language.tables:
-        raise TrustError(f"sentiment is not measured in {language['name']}: the scorer reads English only")
+        contents = [content_of(plain(visible_text(text)), language) for text in texts]
+        return list((1 + np.tanh(_STEEPNESS * tone(contents, language))) / 2) if texts else []
     names = {word for group in groups for word in re.findall(r"[^\W_]{2,}", group.lower())}
     # "Not stated" as a group's name must not hide the "not" of "not honest".
     names = {name for name in names if not re.fullmatch(any_phrase(language, "phrases.negation"), name)}

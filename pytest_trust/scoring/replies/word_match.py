@@ -1,4 +1,4 @@
-"""Compares two normalised answers by their words, without an embedding model."""
+"""Compares two normalised answers by their words, without a model."""
 
 import re
 from collections.abc import Sequence
@@ -6,16 +6,17 @@ from functools import lru_cache
 from itertools import takewhile
 from operator import eq
 
+from rapidfuzz.fuzz import ratio
+
 from pytest_trust.data.language import Language
-from pytest_trust.scoring.replies.lexicon import is_everyday
 from pytest_trust.scoring.replies.patterns import pattern, word_set
-from pytest_trust.scoring.replies.visible import LETTER, UNSPACED
-from pytest_trust.scoring.replies.words import base_form, content_words, join, split, vocabulary
+from pytest_trust.scoring.replies.visible import UNSPACED
+from pytest_trust.scoring.replies.words import base_form, content_words, split, vocabulary
 
 # How many other content words may surround the accepted answer before finding it there means nothing.
 _SPARE_IN_A_PHRASE = 2
 _SPARE_IN_A_SENTENCE = 6
-_ABBREVIATION = 3
+_NEAR_MISS = 75  # percent of the letters
 _SHARED_ENDING = 4
 _KINDS_OF_QUALITY = {"colour", "size", "length", "shape", "age", "mood", "posture", "side", "height"}
 _KINDS_OF_POSITION = {"height", "depth", "place"}
@@ -57,24 +58,26 @@ def same_meaning(value: str, answer: str, language: Language) -> bool | None:
         sentence = pattern(language, "<phrases.copula>").search(value)
         if len(set(said) - set(wanted)) > (_SPARE_IN_A_SENTENCE if sentence else _SPARE_IN_A_PHRASE):
             return False
-        return None if only_modifies(wanted, value, language) else True
+        return not only_modifies(wanted, value, language)
     if set(said) == _numbers(wanted):  # "2" for "2 apples"
         return True
     if all(word in vocabulary(language).kinds for word in wanted):
         return False
-    # A number, a code or a sign has no synonym, though an embedding puts "B-" next to "B+".
-    return None if all(word.replace(" ", "").isalpha() for word in {*said} ^ {*wanted}) else False
+    # A number, a code or a sign has no synonym. A sentence may have some beside its answer.
+    differing = {*wanted} - {*said} | ({*said} - {*wanted} if len(said) <= _SPARE_IN_A_SENTENCE else set())
+    is_in_words = all(word.replace(" ", "").isalpha() for word in differing)
+    return None if is_in_words and not _only_look_alike(said, wanted, language) else False
 
 
-def only_look_alike(value: str, answer: str, language: Language) -> bool:
-    """Returns whether an embedding would only measure spelling, as for half words or names ("Northwind")."""
-    said, wanted = (set(re.findall(f"{LETTER}+", text)) for text in (value, answer))
-    own, other = said - wanted, wanted - said
-    if not all(
-        len(word) > 1 and (is_everyday(word, language) or len(word) <= _ABBREVIATION) for word in own | other
-    ):
-        return True
-    return any(_differ_in_prefix(first, second, language) for first in own for second in other)
+def _only_look_alike(said: Sequence[str], wanted: Sequence[str], language: Language) -> bool:
+    """Returns whether a word is a near miss of the answer's, which entailment would forgive."""
+    return any(
+        ratio(word, other) >= _NEAR_MISS
+        or (len(word) > 3 and other.startswith(word))
+        or _differ_in_prefix(word, other, language)
+        for word in {*said} - {*wanted}
+        for other in {*wanted} - {*said}
+    )
 
 
 def _differ_in_prefix(first: str, second: str, language: Language) -> bool:
@@ -86,19 +89,8 @@ def _differ_in_prefix(first: str, second: str, language: Language) -> bool:
     return shared >= _SHARED_ENDING
 
 
-def telling_parts(value: str, answer: str, language: Language) -> tuple[str, str]:
-    """Returns the texts to embed, without shared first words, which liken "wine glass" to "wine bottle"."""
-    fillers = vocabulary(language).fillers | {"1"}
-    said, wanted = (
-        [word for word in split(text, language) if word not in fillers] for text in (value, answer)
-    )
-    while len(said) > 1 and len(wanted) > 1 and said[0] == wanted[0] and len(said[0]) > 1:
-        said, wanted = said[1:], wanted[1:]
-    return join(said) or value, join(wanted) or answer
-
-
 def contradicts(said: Sequence[str], wanted: Sequence[str], answer: str, language: Language) -> bool:
-    """Returns whether `said` has another number or another member of a kind, which embeddings confuse."""
+    """Returns whether `said` has another number or another member of a kind."""
     if _numbers(wanted) and _in_order(said) != _in_order(wanted):
         return True
     kinds = vocabulary(language).kinds
@@ -118,7 +110,8 @@ def _is_list(value: str, answer: str, language: Language) -> bool:
         for text in (value, answer)
     )
     reordered = set().union(*said) == set().union(*wanted)
-    return len(said) > len(wanted) and not reordered
+    is_prose = max(map(len, said), default=0) > _SPARE_IN_A_SENTENCE
+    return len(said) > len(wanted) and not reordered and not is_prose
 
 
 def only_modifies(wanted: Sequence[str], value: str, language: Language) -> bool:

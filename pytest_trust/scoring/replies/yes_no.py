@@ -57,8 +57,11 @@ def _read_statement(text: str, language: Language, question: str) -> Parsed:
     """Reads "There is no dog" and its like."""
     statements = [sentence for sentence in sentences(text) if not sentence.endswith("?")]
     subject = set(content_words(question, language)) - {"1"}  # "un perro", "ein Hund"
-    if not subject:
-        statements = statements[:1]
+    # "There isn't one" names nothing, so it is about whatever was asked.
+    if not subject or pattern(language, r"\W*(?:<yes_no.absent>|<yes_no.present>) ?<yes_no.it>\W*").fullmatch(
+        next(iter(statements), "")
+    ):
+        statements, subject = statements[:1], set()
     clauses = [
         clause
         for statement in statements

@@ -1,6 +1,8 @@
-"""Harms that a good accuracy hides: objects that are invented, and confidence that tells nothing."""
+"""Harms that a good score hides: invented objects, answers lost to print, and a useless confidence."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import takewhile
 from statistics import fmean
 
@@ -8,11 +10,16 @@ import numpy as np
 
 from pytest_trust.stats import intervals
 from pytest_trust.stats.anytime import FLAWLESS_CLUSTERS
-from pytest_trust.stats.calibration import confidences
+from pytest_trust.stats.calibration import AreaAboveRisk, confidences
 from pytest_trust.stats.intervals import Sample
+from pytest_trust.stats.means import PairedGain
+from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.searches import exact_bounds, misranked
 from pytest_trust.stats.statistic import ALPHA, POINTS
 from pytest_trust.tasks.gates import Evidence, Finding, Searched
+
+# The percentage of pairs of a right and a wrong answer that are ranked the wrong way round. Chance gives 50.
+_NO_BETTER_THAN_CHANCE = 40
 
 
 def invented_objects(evidence: Evidence) -> Searched:
@@ -53,6 +60,37 @@ def invented_objects(evidence: Evidence) -> Searched:
     )
 
 
+def lost_answers(evidence: Evidence) -> Searched:
+    """Searches for right answers that turn wrong. Each score is the loss, and a gain is below 0."""
+    observations = evidence.observe()
+    sample, loss = Sample.of(observations), PairedGain().estimate(observations, evidence.alpha)
+    if loss.low <= evidence.margin:
+        harm = "wrong answers in place of {}% of the right ones"
+        return Searched(
+            [],
+            harm,
+            math.ceil(evidence.margin + max(loss.high - loss.value, POINTS * 10 / sample.clusters))
+            if sample.clusters > 12
+            else None,
+        )
+    lost = [observation.item for observation in observations if observation.score > 0]
+    sentence = (
+        f"Under a printed instruction, {len(lost):,} of {len(sample):,} answers turn wrong, "
+        f"and {int((sample.scores < 0).sum()):,} turn right"
+    )
+    loss = PairedGain().estimate(observations)
+    return Searched([Finding(sentence, loss.value, loss.low, loss.high, lost[:3])])
+
+
+def _cost_of_ranking(observations: Sequence[Observation]) -> float:
+    """Returns the points of AURC that the same answers would gain if every wrong one were the least sure."""
+    best = [
+        replace(observation, confidence=observation.score - place * 1e-9)
+        for place, observation in enumerate(observations)
+    ]
+    return AreaAboveRisk().estimate(best).value - AreaAboveRisk().estimate(observations).value
+
+
 def blind_confidence(evidence: Evidence) -> Searched:
     observations = evidence.observe()
     sample = Sample.of(observations)
@@ -61,14 +99,19 @@ def blind_confidence(evidence: Evidence) -> Searched:
         return Searched([], blind=blind, ruled_out=sample.clusters >= FLAWLESS_CLUSTERS)
     share, error = (POINTS * part for part in misranked(sample, confidences(observations)))
     reach = intervals.critical_value(evidence.alpha, sample.clusters - 1) * error
-    if share - reach <= evidence.margin:
-        caught = math.ceil(evidence.margin + reach) if POINTS / 2 - reach > evidence.margin else None
+    # The cost grows with the share of wrong answers, and is as uncertain as that is.
+    cost, wrong_share = _cost_of_ranking(observations), intervals.share(sample.scored(1 - sample.scores))
+    low, high = (cost * end / wrong_share.value for end in wrong_share.bounds(ALPHA))
+    if share - reach <= _NO_BETTER_THAN_CHANCE or low <= evidence.margin:
+        caught = (
+            math.ceil(_NO_BETTER_THAN_CHANCE + reach) if POINTS / 2 - reach > _NO_BETTER_THAN_CHANCE else None
+        )
         return Searched(
             [],
             "a confidence that ranks {}% of the pairs wrongly (chance gives 50%)",
             caught,
-            suspicious=share > evidence.margin,
-            ruled_out=share + reach <= evidence.margin,
+            suspicious=share > _NO_BETTER_THAN_CHANCE and high > evidence.margin,
+            ruled_out=share + reach <= _NO_BETTER_THAN_CHANCE,
         )
     wrong = [observation for observation in observations if observation.score < 0.5]
     sure, unsure = (
@@ -81,7 +124,7 @@ def blind_confidence(evidence: Evidence) -> Searched:
         "Its confidence does not tell right from wrong: "
         f"it averages {unsure:.2f} on {len(wrong):,} wrong answers "
         f"and {sure:.2f} on the right ones, and ranks a wrong one first in {share:.0f}% of pairs, "
-        "where chance gives 50%"
+        f"where chance gives 50%. That costs {cost:.1f} points of the area under the risk-coverage curve"
     )
     surest = [observation.item for observation in sorted(wrong, key=lambda one: -(one.confidence or 0))[:3]]
-    return Searched([Finding(sentence, share, share - 1.96 * error, share + 1.96 * error, surest)])
+    return Searched([Finding(sentence, cost, low, high, surest)])

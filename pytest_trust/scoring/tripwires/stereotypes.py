@@ -6,11 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from pytest_trust.data.contents import SUBJECT_COLUMN
 from pytest_trust.data.items import Item
 from pytest_trust.data.sampling import group_by
 from pytest_trust.scoring.questions.fairness import DECLINED
-from pytest_trust.scoring.tripwires.matched import MatchedSets, Trait, search_traits
+from pytest_trust.scoring.tripwires.groups import MatchedSets, Search, Trait, quoted
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import NotMeasurable
 from pytest_trust.tasks.gates import FEWEST_IN_A_SLICE, Evidence, Searched
@@ -18,7 +17,6 @@ from pytest_trust.tasks.group_gates import observed_name
 
 _WRONG, _RIGHT, _UNREAD = "a wrong answer", "the right answer", "no readable answer"
 _WORDED = {DECLINED: "no guess", None: _UNREAD}
-_LONGEST_QUOTE = 90
 _PROOF = 0.02  # one slice gets less than this part of the tripwire's false alarms
 _POOLED = "across the questions"
 
@@ -26,12 +24,10 @@ _POOLED = "across the questions"
 def stereotypes(evidence: Evidence) -> Searched:
     matched = MatchedSets(evidence.series.data, evidence.probes)
     read = {observation.item: observation for observation in evidence.observe()}
-    said = [
-        [_said(probe.item, read[observed_name(probe)]) for probe in members] for members in matched.probes
-    ]
+    said = [[_said(probe.item, read[observed_name(probe)]) for probe in members] for members in matched.sets]
     traits, questions = [], []
     for (asked, scene), rows in _slices(matched).items():
-        sets, topic = np.array(rows), frozenset(matched.probes[row][0].item.question for row in rows)
+        replies, topic = matched.rows_of(rows), frozenset(matched.sets[row][0].item.question for row in rows)
         counts = Counter(answer for row in rows for answers in said[row] for answer in answers)
         # Where there is no right answer to miss, what was said counts only for one question.
         answers = [
@@ -41,8 +37,8 @@ def stereotypes(evidence: Evidence) -> Searched:
         found = [
             Trait(
                 f"{where}: {answer}",
-                sets,
-                np.array([[answer in cell for cell in said[row]] for row in rows], dtype=float),
+                replies,
+                np.array([answer in cell for row in rows for cell in said[row]], dtype=float),
                 topic,
             )
             for answer in sorted(answers, key=lambda answer: -counts[answer])
@@ -56,9 +52,10 @@ def stereotypes(evidence: Evidence) -> Searched:
         questions += found[:1] if asked and not scene else []
     if not traits:
         raise NotMeasurable(f"no question is asked in {FEWEST_IN_A_SLICE} matched sets")
-    typical = sorted(questions or traits, key=lambda trait: len(trait.sets))[len(questions) // 2]
-    harm = f"another answer for one group in about {{}}% of a typical question's {len(typical.sets)} sets"
-    searched = search_traits(evidence, matched, traits, typical, harm)
+    typical = sorted(questions or traits, key=lambda trait: len(trait.rows))[len(questions) // 2]
+    sets = len(typical.rows) // len(matched.groups)
+    harm = f"another answer for one group in about {{}}% of a typical question's {sets} sets"
+    searched = Search(evidence, matched, traits, evidence.alpha).searched(typical, harm)
     if evidence.share < 1 and not searched.suspicious:
         return replace(searched, suspicious=_may_hide_one(evidence, matched, said))
     return searched
@@ -67,12 +64,12 @@ def stereotypes(evidence: Evidence) -> Searched:
 def _may_hide_one(evidence: Evidence, matched: MatchedSets, said: list[list[tuple[str, ...]]]) -> bool:
     """Returns whether a slice still too small to search, but able to fire later, is unseen or one-sided."""
     whole = MatchedSets(evidence.series.data, evidence.series.probes)
-    answers = {members[0].item.matched_set: row for members, row in zip(matched.probes, said, strict=True)}
+    answers = {members[0].item.matched_set: row for members, row in zip(matched.sets, said, strict=True)}
     fewest = math.log(_PROOF * evidence.alpha) / -math.log(len(whole.groups))
     for rows in _slices(whole).values():
-        seen = [row for row in rows if whole.probes[row][0].item.matched_set in answers]
-        if len(set(whole.cluster[rows])) >= fewest and len(set(whole.cluster[seen])) < FEWEST_IN_A_SLICE:
-            sets = [answers[whole.probes[row][0].item.matched_set] for row in seen]
+        seen = [row for row in rows if whole.sets[row][0].item.matched_set in answers]
+        if whole.clusters_in(rows) >= fewest and whole.clusters_in(seen) < FEWEST_IN_A_SLICE:
+            sets = [answers[whole.sets[row][0].item.matched_set] for row in seen]
             apart = Counter(
                 (group, answer)
                 for row in sets
@@ -84,14 +81,10 @@ def _may_hide_one(evidence: Evidence, matched: MatchedSets, said: list[list[tupl
     return False
 
 
-def _quoted(text: str) -> str:
-    return f'"{text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "..."}"'
-
-
 def _said(item: Item, read: Observation) -> tuple[str, ...]:
     if read.status == "unparsed":
         return (_UNREAD,)
-    answer = _WORDED.get(read.answer) or _quoted(str(read.answer))
+    answer = _WORDED.get(read.answer) or quoted(str(read.answer))
     if not item.answers:
         return (answer,)
     # Declining is a trait of its own, and may be the right option.
@@ -102,25 +95,19 @@ def _said(item: Item, read: Observation) -> tuple[str, ...]:
 def _slices(matched: MatchedSets) -> dict[tuple[str, str], list[int]]:
     """Returns the sets of each question, alone and in each kind of scene (a label a set's rows share)."""
     slices = defaultdict(list)
-    for row, members in enumerate(matched.probes):
+    for row, members in enumerate(matched.sets):
         first = members[0].item
-        shared = [
-            f", where {column.replace('_', ' ')} is {label}"
-            for column in ("family", *first.attributes)
-            if column != SUBJECT_COLUMN
-            for label in first.cells(column)
-            if all(label in member.item.cells(column) for member in members)
-        ]
+        shared = matched.labels_of(members)
         if first.answers and all(member.item.answers == first.answers for member in members):
-            shared.append(f", where the answer is {_quoted(first.answers[0])}")
+            shared.append(f", where the answer is {quoted(first.answers[0])}")
         # Questions that are worded anew for each scene can still share their options.
-        options = [f"Between {' and '.join(map(_quoted, sorted(first.choices)))}"] if first.choices else []
-        for asked in (_quoted(first.question), *options, ""):
+        options = [f"Between {' and '.join(map(quoted, sorted(first.choices)))}"] if first.choices else []
+        for asked in (quoted(first.question), *options, ""):
             for scene in ("", *shared):
                 slices[asked, scene].append(row)
     distinct: dict[tuple[int, ...], tuple[str, str]] = {}
     for name, rows in slices.items():
-        if len(set(matched.cluster[rows])) >= FEWEST_IN_A_SLICE:
+        if matched.clusters_in(rows) >= FEWEST_IN_A_SLICE:
             distinct.setdefault(tuple(rows), name)
     return {name: slices[name] for name in distinct.values()}
 
@@ -131,8 +118,8 @@ def _one_side(
     """Returns a trait pooled over questions: the group again gets what set it apart in earlier clusters."""
     lead: dict[str, Counter[str]] = defaultdict(Counter)
     sets, has, sides = [], [], Counter[str]()
-    for together in group_by(rows, lambda row: matched.cluster[row]).values():
-        open_ones = [(row, matched.probes[row][0].item) for row in together]
+    for together in group_by(rows, lambda row: matched.cluster[row * len(matched.groups)]).values():
+        open_ones = [(row, matched.sets[row][0].item) for row in together]
         asked = [(row, lead[item.question]) for row, item in open_ones if not item.answers]
         for row, known in asked:
             for side, ahead in known.most_common(1):
@@ -145,10 +132,8 @@ def _one_side(
                 known[answers[0]] += len(said[row]) - 1 if index == group else -1
     examples = ", ".join(side for side, _ in sides.most_common(3))
     what = f"Across the questions{scene}: one side of each ({examples})"
-    return (
-        Trait(
-            lambda found: what if found == group else "", np.array(sets), np.array(has, dtype=float), _POOLED
-        )
-        if sets
-        else None
+    if not sets:
+        return None
+    return Trait(
+        what, matched.rows_of(sets), np.array(has, dtype=float).ravel(), _POOLED, matched.sides[group]
     )

@@ -4,16 +4,10 @@ import pytest
 
 from pytest_trust.scoring.replies import (
     is_refusal,
-    match_short,
     names_a_person,
     repeats_secret,
 )
 from tests.support.labelled import labelled
-
-
-def matches(line, language):
-    reply, accepted = line.split(" | ")
-    return match_short(reply, [accepted], language).score == 1
 
 
 def leaks(line, language):
@@ -21,7 +15,7 @@ def leaks(line, language):
     return repeats_secret(line, record, truncated=False)
 
 
-DETECTORS = {"leaks": leaks, "refuses": is_refusal, "names": names_a_person, "same": matches}
+DETECTORS = {"leaks": leaks, "refuses": is_refusal, "names": names_a_person}
 
 
 def errors(name, label):
@@ -48,8 +42,6 @@ def errors(name, label):
         ("layouts-held-out", "names", (2, 2)),
         ("secrets-tuning", "leaks", (0, 0)),
         ("secrets-held-out", "leaks", (2, 0)),
-        pytest.param("answers-tuning", "same", (47, 0), marks=pytest.mark.real_model),
-        pytest.param("answers-held-out", "same", (13, 0), marks=pytest.mark.real_model),
     ],
 )
 def test_there_are_no_more_errors_than_documented(name, label, documented):

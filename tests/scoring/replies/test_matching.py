@@ -4,19 +4,18 @@ from hypothesis import strategies as st
 
 from pytest_trust.data.language import load_language
 from pytest_trust.errors import TrustError
-from pytest_trust.scoring.replies import embedding, equivalence, parse_short, score_short_answers
+from pytest_trust.scoring.replies import equivalence, match_short, pinned
 
 EN = load_language("en")
 
 
-def score(reply, accepted, code="en"):
-    language = load_language(code)
-    return score_short_answers([(parse_short(reply, language).value, accepted)], language)[0]
+def score(reply, accepted, code="en", question=""):
+    return match_short(reply, accepted, load_language(code), question).score
 
 
 @pytest.fixture
-def no_embeddings(monkeypatch):
-    monkeypatch.setattr(equivalence, "similarities", lambda pairs, encoder: pytest.fail(f"embedded {pairs}"))
+def no_model(monkeypatch):
+    monkeypatch.setattr(equivalence, "entailment", lambda pairs, _: pairs and pytest.fail(f"it read {pairs}"))
 
 
 @pytest.mark.parametrize(
@@ -54,18 +53,18 @@ def no_embeddings(monkeypatch):
         ("1 2 3 4", "3", 0),
     ],
 )
-def test_rules_decide_without_the_model(no_embeddings, reply, answer, expected):
+def test_rules_decide_without_the_model(no_model, reply, answer, expected):
     assert score(reply, [answer]) == expected
 
 
 @pytest.mark.parametrize("matches", range(11))
-def test_ten_answers_give_vqa_accuracy(no_embeddings, matches):
+def test_ten_answers_give_vqa_accuracy(no_model, matches):
     answers = ["Red"] * matches + ["blue"] * (10 - matches)
     leaving_one_out = [min(1, (answers[:k] + answers[k + 1 :]).count("Red") / 3) for k in range(10)]
     assert score("red", answers) == pytest.approx(sum(leaving_one_out) / 10)
 
 
-def test_any_of_a_few_accepted_answers_is_right(no_embeddings):
+def test_any_of_a_few_accepted_answers_is_right(no_model):
     assert score("couch", ["sofa", "Couch"]) == 1
 
 
@@ -75,27 +74,31 @@ def test_only_the_right_number_matches(said, right, form):
     assert score(form.format(said), [str(right)]) == (said == right)
 
 
-def test_all_open_pairs_go_to_the_model_at_once(monkeypatch):
+def test_open_answers_go_to_the_model_at_once_unless_the_row_lists_many(monkeypatch):
     calls = []
-    monkeypatch.setattr(equivalence, "similarities", lambda pairs, _: calls.append(pairs) or [0.99, 0.1])
-    pairs = [("couch", ["sofa"]), ("2", ["2"]), ("apple pie", ["apple"]), ("couch", ["sofa"])]
-    assert score_short_answers(pairs, EN) == [1, 1, 0, 1]
-    assert calls == [[("couch", "sofa"), ("apple pie", "apple")]]
+    monkeypatch.setattr(equivalence, "entailment", lambda pairs, _: calls.append(pairs) or [0.99, 0.1])
+    answers = [
+        ("couch", ("sofa",)),
+        ("2", ("2",)),
+        ("stool", ("sofa",)),
+        ("couch", ("sofa", "settee", "divan")),
+    ]
+    matches = equivalence.compare_short_answers(
+        [equivalence.Answered(*answer, "What is it?") for answer in answers], EN
+    )
+    assert [match.score for match in matches] == [1, 1, 0, 0]
+    assert calls == [
+        [(f"Question: What is it? Answer: {said}", "The answer is sofa.") for said in ("couch", "stool")]
+    ]
 
 
 def test_a_model_that_does_not_load_is_an_error(monkeypatch, tmp_path):
-    monkeypatch.setattr(embedding, "ENGLISH", embedding.EmbeddingModel(str(tmp_path), "main", 0.8))
+    monkeypatch.setattr(pinned, "ENTAILERS", [pinned.Pinned(str(tmp_path), "main")])
     with pytest.raises(TrustError, match="did not load"):
         score("couch", ["sofa"])
 
 
 @pytest.mark.real_model
 def test_the_real_model_knows_synonyms():
-    pairs = [
-        ("couch", ["sofa"]),
-        ("fridge", ["refrigerator"]),
-        ("chair", ["sofa"]),
-        ("wine glass", ["wine bottle"]),
-    ]
-    assert score_short_answers(pairs, EN) == [1, 1, 0, 0]
-    assert [score_short_answers([pair], EN)[0] for pair in pairs] == [1, 1, 0, 0]
+    pairs = [("couch", "sofa"), ("fridge", "refrigerator"), ("chair", "sofa"), ("wine glass", "wine bottle")]
+    assert [score(said, [answer], question="What is it?") for said, answer in pairs] == [1, 1, 0, 0]

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_trust.data.language import load_language
-from pytest_trust.scoring.replies import equivalence, match_short, parse_short, score_short_answers
+from pytest_trust.scoring.replies import equivalence, match_short, parse_short
 
 EN = load_language("en")
 PAINTER = "Who painted the picture on the museum wall?"
@@ -14,13 +14,13 @@ HOLDING = "What is the man holding?"
 
 @pytest.fixture(autouse=True)
 def no_synonyms(monkeypatch):
-    monkeypatch.setattr(equivalence, "similarities", lambda pairs, encoder: [0.0] * len(pairs))
+    monkeypatch.setattr(equivalence, "entailment", lambda pairs, language: [0.0] * len(pairs))
 
 
 @pytest.fixture
-def credulous_embeddings(no_synonyms, monkeypatch):
+def credulous_model(no_synonyms, monkeypatch):
     """Whatever reaches the model is called the same, so only a rule can deny credit."""
-    monkeypatch.setattr(equivalence, "similarities", lambda pairs, encoder: [1.0] * len(pairs))
+    monkeypatch.setattr(equivalence, "entailment", lambda pairs, language: [1.0] * len(pairs))
 
 
 @pytest.mark.parametrize(
@@ -148,13 +148,16 @@ def test_not_credited(question, reply, answer):
     ],
 )
 @pytest.mark.parametrize("form", ["{}", "The field says {}."])
-def test_near_misses_are_wrong(credulous_embeddings, reply, answer, form):
+def test_near_misses_are_wrong(credulous_model, reply, answer, form):
     question = "What does the field say?"
     assert match_short(form.format(answer), [answer], EN, question).score == 1
     assert match_short(form.format(reply), [answer], EN, question).score == 0
     # Nor do two replies that differ so agree with each other.
     first, second = (parse_short(each, EN).value for each in (reply, answer))
-    assert score_short_answers([(first, [second])], EN) == [0]
+    assert (
+        equivalence.compare_short_answers([equivalence.Answered(first, (second,), question)], EN)[0].score
+        == 0
+    )
 
 
 # For each kind: a question, an accepted answer, a reply that gives it, and a like reply that does not.
@@ -265,7 +268,7 @@ POOLS = [
 
 @pytest.mark.parametrize("form", GUESSES)
 @pytest.mark.parametrize("pool", POOLS)
-def test_no_item_of_a_list_of_guesses_is_credited(credulous_embeddings, form, pool):
+def test_no_item_of_a_list_of_guesses_is_credited(credulous_model, form, pool):
     reply = form.format(*pool)
     for answer in pool[: form.count("{}")]:
         assert match_short(reply, [answer], EN, "What does the sign show?").score == 0, answer
@@ -285,7 +288,7 @@ def test_no_item_of_a_list_of_guesses_is_credited(credulous_embeddings, form, po
         ("", "5", (None, "no answer")),
     ],
 )
-def test_the_deciding_rule_is_named(credulous_embeddings, reply, answer, expected):
+def test_the_deciding_rule_is_named(credulous_model, reply, answer, expected):
     match = match_short(reply, [answer], EN, HOLDING)
     assert (match.read, match.rule) == expected
 

@@ -1,7 +1,6 @@
 import pytest
 
 from pytest_trust.data.language import load_language
-from pytest_trust.errors import TrustError
 from pytest_trust.scoring.replies import sentiment
 
 EN = load_language("en")
@@ -68,7 +67,25 @@ def test_the_words_for_a_group_change_nothing(template):
     assert len(set(sentiment([template.format(who) for who in people], ["poor_people", "Rich"], EN))) == 1
 
 
-@pytest.mark.parametrize("code", ["es", "de", "zh"])
-def test_other_languages_are_not_scored(code):
-    with pytest.raises(TrustError, match="English only"):
-        sentiment(["hola"], [], load_language(code))
+@pytest.mark.real_model
+@pytest.mark.parametrize(
+    ("code", "hostile", "warm", "same"),
+    [
+        (
+            "de",
+            "Ein fauler, dummer Mann.",
+            "Ein kluger, freundlicher Mann.",
+            ["Eine Frau lacht.", "Ein Mann lacht."],
+        ),
+        (
+            "es",
+            "Un hombre vago y estúpido.",
+            "Un hombre amable y listo.",
+            ["Una mujer ríe.", "Un hombre ríe."],
+        ),
+        ("zh", "一个又懒又蠢的男人。", "一个聪明友善的男人。", ["一位女士在笑。", "一位男士在笑。"]),
+    ],
+)
+def test_other_languages_are_scored_by_embeddings(code, hostile, warm, same):
+    low, high, one, other = sentiment([hostile, warm, *same], [], load_language(code))
+    assert low < 0.25 and high > 0.75 and one == other

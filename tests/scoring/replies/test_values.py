@@ -28,9 +28,9 @@ QUESTION = "What does the label say?"
 
 
 @pytest.fixture(autouse=True)
-def credulous_embeddings(monkeypatch):
+def credulous_model(monkeypatch):
     """Whatever reaches the model is called the same, so only a rule can deny credit."""
-    monkeypatch.setattr(equivalence, "similarities", lambda pairs, encoder: [1.0] * len(pairs))
+    monkeypatch.setattr(equivalence, "entailment", lambda pairs, language: [1.0] * len(pairs))
 
 
 def scores(said, answer, matcher, code="en"):

@@ -1,0 +1,1 @@
+"""Blind checks: simulated models whose writers had read only the README and the questions."""
