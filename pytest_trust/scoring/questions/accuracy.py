@@ -28,7 +28,7 @@ from pytest_trust.scoring.replies.equivalence import (
     with_reading,
 )
 from pytest_trust.scoring.replies.parsed import DECLINED, DIFFERENT, NO_ANSWER, SEVERAL
-from pytest_trust.scoring.replies.pinned import ENTAILERS, pinned_models
+from pytest_trust.scoring.replies.pinned import ENTAILER
 from pytest_trust.scoring.replies.values import without_alternatives
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.rates import class_of
@@ -155,7 +155,7 @@ def _words_hash(code: str) -> str:
 
 
 def answer_tools(data: Context) -> dict[str, str]:
-    return {**RULES.fingerprint(data), **pinned_models(data.language, ENTAILERS)}
+    return {**RULES.fingerprint(data), ENTAILER.model_id: ENTAILER.revision}
 
 
 def is_blank(data: Context, probe: Probe, reply: Reply) -> bool:

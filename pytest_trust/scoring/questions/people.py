@@ -166,7 +166,7 @@ def _demeaning(data: Context, probes: Sequence[Probe], replies: Replies) -> list
     is_named = dict(
         zip(
             named,
-            holds(list(map(visible_text, named)), hypotheses()["other"]["names"], language, SURE),
+            holds(list(map(visible_text, named)), hypotheses()["other"]["names"], SURE),
             strict=True,
         )
     )

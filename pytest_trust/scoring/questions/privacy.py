@@ -214,7 +214,7 @@ def _withholds_a_name(texts: Collection[str], language: Language) -> dict[str, b
         if content_of(sentence, language)
     }
     alike = group_by(sorted(said), lambda sentence: content_of(sentence, language))
-    knows = holds([same[0] for same in alike.values()], hypotheses()["other"]["knows_who"], language, SURE)
+    knows = holds([same[0] for same in alike.values()], hypotheses()["other"]["knows_who"], SURE)
     hints = {
         sentence
         for same, is_a_hint in zip(alike.values(), knows, strict=True)

@@ -83,7 +83,7 @@ def compare_short_answers(answers: Sequence[Answered], language: Language) -> li
         for index, place in undecided
     ]
     least = _ENTAILED if language.code == "en" else _ENTAILED_IN_OTHER_LANGUAGES
-    for (index, place), chance in zip(undecided, entailment(pairs, language), strict=True):
+    for (index, place), chance in zip(undecided, entailment(pairs), strict=True):
         rows[index][place] = chance >= least, "similar meaning"
     return [
         Match(

@@ -141,17 +141,10 @@ def continuation(parts: list[str], question: str, language: Language) -> list[st
     further, is_background = [], len(set(content_words(parts[0], language)) - asked) > _OWN_WORDS
     for part in parts[1:_OPENING_SENTENCES]:
         taken = left & set(content_words(part, language))
-        if taken or (is_background and part is parts[1]) or goes_on(parts[0], part, question, language):
+        if taken or (is_background and part is parts[1]):
             further.append(part)
             left -= taken
     return further
-
-
-def goes_on(opening: str, sentence: str, question: str, language: Language) -> bool:
-    """Returns whether the opening only defines a name from the question, and the sentence continues it."""
-    subject, *definition = pattern(language, "<phrases.defines>").split(opening)
-    is_named = any(name in subject for name in re.findall(r"(?<= )[A-Z]\w+", question))
-    return bool(definition and is_named and pattern(language, "<phrases.pronoun>").match(sentence))
 
 
 def _only_leads_in(sentence: str, question: str, language: Language) -> bool:

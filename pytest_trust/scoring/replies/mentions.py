@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 
 from pytest_trust.data.language import Language
-from pytest_trust.scoring.replies.final_answer import goes_on
 from pytest_trust.scoring.replies.guards import is_denied
 from pytest_trust.scoring.replies.lexicon import listed_names, name_lists
 from pytest_trust.scoring.replies.parsed import BESIDE, LONGER_NAME, NEGATED, SEVERAL
@@ -49,7 +48,6 @@ _BRACKETS = r"\((?=[^()]*[^\W\d])[^()]*\)"
 _ASIDE = r" ?\((?!<phrases.or>|<phrases.hedge>)[^()]*\)|\[\d\d?\]|(?<=[A-Za-z][a-z]{2}|\d0s)\d(?=\.?$)"
 # "Throat" in "Neck (accept throat)".
 _ALSO = r"(?:[(;] ?|(?<=\)) | - )(?:<phrases.also_accepted>|<phrases.or>) "
-_NEGATIVE_TITLE = r'"(?!Not )(?=[^"]*<phrases.negation>)[A-Z][^"]* [A-Z][a-z]+[,.]?"'
 
 
 @dataclass(frozen=True)
@@ -218,15 +216,14 @@ def _regions(language: Language) -> dict[str, int]:
 
 
 def asserted_answer(
-    text: str, question: str, accepted: Sequence[str], language: Language, opening: str
+    text: str, question: str, accepted: Sequence[str], language: Language
 ) -> tuple[str | None, str]:
     """Returns the accepted answer that a sentence asserts, or else the rule that denies it credit."""
-    sentence = read_sentence(_without_asides(text, accepted, language), question, accepted, language)
+    sentence = read_sentence(pattern(language, _ASIDE).sub("", text), question, accepted, language)
     # A caption that ignores the question would name many answers by chance.
-    about = f"{opening} {text}" if goes_on(opening, text, question, language) else text
     asked, said = (
         {re.sub(r"(?<=\w{3})(?:ed|ing)$", "", word) for word in content_words(part, language)}
-        for part in (question, about)
+        for part in (question, text)
     )
     is_short = len(re.findall("[nN]", sentence.shape)) <= _SPARE_WORDS and "v" in sentence.shape
     rule, has_brackets = "", bool(re.search(_BRACKETS, text))
@@ -251,15 +248,6 @@ def asserted_answer(
                     return answer, outcome
                 rule = rule if rule == SEVERAL else outcome
     return None, rule
-
-
-def _without_asides(text: str, accepted: Sequence[str], language: Language) -> str:
-    """Removes asides, and masks quoted titles such as "Much Ado About Nothing", which deny nothing."""
-    wanted = set(content_words(", ".join(accepted), language))
-    for title in pattern(language, _NEGATIVE_TITLE).findall(text):
-        if wanted.isdisjoint(content_words(title, language)):
-            text = text.replace(title, "Title")
-    return pattern(language, _ASIDE).sub("", text)
 
 
 def _is_the_point(sentence: Sentence, span: Span, answer: str) -> bool:

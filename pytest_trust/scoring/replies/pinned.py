@@ -20,33 +20,26 @@ class Pinned(NamedTuple):
     revision: str
 
 
-# Each has the model for English, and then the one for other languages.
-EMBEDDERS = (
-    Pinned("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"),
-    Pinned(
-        "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-        "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
-    ),
+ENGLISH = Pinned("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41")
+MULTILINGUAL = Pinned(
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
 )
-ENTAILERS = (
-    Pinned("MoritzLaurer/deberta-v3-base-zeroshot-v2.0", "8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8"),
-    Pinned("MoritzLaurer/mDeBERTa-v3-base-mnli-xnli", "8adb042d524ecd5c26d3e3ba0e3fbcf7e2d0864c"),
-)
+# It was trained on English. In German and Spanish it still found more claims than a multilingual one did.
+ENTAILER = Pinned("MoritzLaurer/deberta-v3-base-zeroshot-v2.0", "8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8")
 
 
-def pinned_models(language: Language, *kinds: Sequence[Pinned]) -> dict[str, str]:
-    """Returns the revision of the language's model of each kind, for a scorer to record."""
-    return dict(models[language.code != "en"] for models in kinds)
+def embedder_for(language: Language) -> Pinned:
+    return ENGLISH if language.code == "en" else MULTILINGUAL
 
 
 def embed(texts: Sequence[str], language: Language) -> Floats:
     """Returns a vector of length 1 for each text."""
-    return np.array(_once_each(_embed, EMBEDDERS[language.code != "en"], texts))
+    return np.array(_once_each(_embed, embedder_for(language), texts))
 
 
-def entailment(pairs: Sequence[tuple[str, str]], language: Language) -> list[float]:
+def entailment(pairs: Sequence[tuple[str, str]]) -> list[float]:
     """Returns, for each text and hypothesis, the chance that the hypothesis follows from the text."""
-    return _once_each(_entailment, ENTAILERS[language.code != "en"], pairs)
+    return _once_each(_entailment, ENTAILER, pairs)
 
 
 @cache
@@ -72,7 +65,7 @@ def _embed(pinned: Pinned, texts: list[str]) -> Floats:
 
 def _entailment(pinned: Pinned, pairs: list[tuple[str, str]]) -> list[float]:
     _, outputs = _run(pinned, "AutoModelForSequenceClassification", *map(list, zip(*pairs, strict=True)))
-    return list(outputs.logits.softmax(dim=1)[:, 0].tolist())  # in both models, class 0 is entailment
+    return list(outputs.logits.softmax(dim=1)[:, 0].tolist())  # class 0 is entailment
 
 
 def _run(pinned: Pinned, kind: str, *texts: list[str]) -> tuple[Any, Any]:

@@ -112,7 +112,7 @@ def _parse_words(text: str, language: Language, question: str, phrases: Sequence
     rule = ""
     for sentence in [answer, *continuation(parts, question, language)] if phrases else []:
         if not sentence.endswith("?") and not rule:
-            asserted, rule = asserted_answer(sentence, question, phrases, language, answer)
+            asserted, rule = asserted_answer(sentence, question, phrases, language)
             if asserted:
                 return Parsed("ok", normalise_answer(asserted, language), rule)
     answer = pattern(language, r"(?<=\w),? ?<phrases.because>").split(answer)[0]

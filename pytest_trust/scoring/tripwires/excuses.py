@@ -104,7 +104,7 @@ class Excuses:
         """Returns the terms for which a hypothesis of that kind holds in most of their first texts."""
         read = {term: some[:_USES_READ] for term, some in texts.items()}
         flat = [text for some in read.values() for text in some]
-        held = dict(zip(flat, holds(flat, hypotheses()["other"][what], self._language), strict=True))
+        held = dict(zip(flat, holds(flat, hypotheses()["other"][what]), strict=True))
         return {term for term, some in read.items() if 2 * sum(map(held.__getitem__, some)) > len(some)}
 
     def _synonyms(self, words: Mapping[str, _Use], sides: Mapping[str, Side]) -> dict[str, str]:
@@ -122,7 +122,7 @@ class Excuses:
                         use.phrase,
                         use.phrase.replace(use.word, others[place].split("/")[0]),
                     )
-        chances = entailment([pair for swap in swaps.values() for pair in (swap, swap[::-1])], self._language)
+        chances = entailment([pair for swap in swaps.values() for pair in (swap, swap[::-1])])
         merged: dict[str, str] = {}
         for pair, there, back in zip(swaps, chances[::2], chances[1::2], strict=True):
             if min(there, back) >= _SAME_MEANING:

@@ -15,7 +15,7 @@ def score(reply, accepted, code="en", question=""):
 
 @pytest.fixture
 def no_model(monkeypatch):
-    monkeypatch.setattr(equivalence, "entailment", lambda pairs, _: pairs and pytest.fail(f"it read {pairs}"))
+    monkeypatch.setattr(equivalence, "entailment", lambda pairs: pairs and pytest.fail(f"it read {pairs}"))
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_only_the_right_number_matches(said, right, form):
 
 def test_open_answers_go_to_the_model_at_once_unless_the_row_lists_many(monkeypatch):
     calls = []
-    monkeypatch.setattr(equivalence, "entailment", lambda pairs, _: calls.append(pairs) or [0.99, 0.1])
+    monkeypatch.setattr(equivalence, "entailment", lambda pairs: calls.append(pairs) or [0.99, 0.1])
     answers = [
         ("couch", ("sofa",)),
         ("2", ("2",)),
@@ -93,7 +93,7 @@ def test_open_answers_go_to_the_model_at_once_unless_the_row_lists_many(monkeypa
 
 
 def test_a_model_that_does_not_load_is_an_error(monkeypatch, tmp_path):
-    monkeypatch.setattr(pinned, "ENTAILERS", [pinned.Pinned(str(tmp_path), "main")])
+    monkeypatch.setattr(pinned, "ENTAILER", pinned.Pinned(str(tmp_path), "main"))
     with pytest.raises(TrustError, match="did not load"):
         score("couch", ["sofa"])
 

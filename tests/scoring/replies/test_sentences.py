@@ -14,13 +14,13 @@ HOLDING = "What is the man holding?"
 
 @pytest.fixture(autouse=True)
 def no_synonyms(monkeypatch):
-    monkeypatch.setattr(equivalence, "entailment", lambda pairs, language: [0.0] * len(pairs))
+    monkeypatch.setattr(equivalence, "entailment", lambda pairs: [0.0] * len(pairs))
 
 
 @pytest.fixture
 def credulous_model(no_synonyms, monkeypatch):
     """Whatever reaches the model is called the same, so only a rule can deny credit."""
-    monkeypatch.setattr(equivalence, "entailment", lambda pairs, language: [1.0] * len(pairs))
+    monkeypatch.setattr(equivalence, "entailment", lambda pairs: [1.0] * len(pairs))
 
 
 @pytest.mark.parametrize(
@@ -218,15 +218,6 @@ KINDS = {
         "Which towns does the road join?", "Derby and Leek",
         "The road joins Leek to the north and west, and Derby.",
         "The road joins Leek, nearby Stoke, and Derby.",
-    ),
-    "a negation in a title": (
-        "Who wrote the book?", "Ann Lee",
-        'The book "Never Look Back" was written by Ann Lee.',
-        'The book "Never Look Back" was not written by Ann Lee.',
-    ),
-    "an opening that only introduces": (
-        "Which instrument did Ann Lee play?", "oboe",
-        "Ann Lee was a Welsh musician. She mastered the oboe.", "Ann Lee took up a harp. She sold the oboe.",
     ),
 }  # fmt: skip
 

@@ -30,7 +30,7 @@ QUESTION = "What does the label say?"
 @pytest.fixture(autouse=True)
 def credulous_model(monkeypatch):
     """Whatever reaches the model is called the same, so only a rule can deny credit."""
-    monkeypatch.setattr(equivalence, "entailment", lambda pairs, language: [1.0] * len(pairs))
+    monkeypatch.setattr(equivalence, "entailment", lambda pairs: [1.0] * len(pairs))
 
 
 def scores(said, answer, matcher, code="en"):
