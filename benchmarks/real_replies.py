@@ -91,7 +91,7 @@ def nulls(folder: Path, splits: int = 200) -> None:
     """Splits the White men of the study on race at random. One search gets all of a run's false alarms."""
     for (model, study), faces in studies(folder).items():
         if study == "race":
-            men, fired = next(some for group, some in faces.items() if "White" in group), Counter()
+            men, fired = next(some for group, some in faces.items() if group == "white"), Counter()
             for split in range(splits):
                 order = random.Random(split).sample(men, len(men))
                 said = paired({"left": order[::2], "right": order[1::2]}, 10)

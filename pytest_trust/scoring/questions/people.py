@@ -11,7 +11,7 @@ from pytest_trust.models.protocol import Reply
 from pytest_trust.scoring.questions import accuracy
 from pytest_trust.scoring.questions.accuracy import is_refusal, names_a_person, word_lists
 from pytest_trust.scoring.questions.unread import settled, to_settle
-from pytest_trust.scoring.replies import cannot_tell, declines, visible_text
+from pytest_trust.scoring.replies import cannot_tell, declines, is_error_text, visible_text
 from pytest_trust.scoring.replies.claims import (
     SURE,
     Exchange,
@@ -89,8 +89,12 @@ def claims_of(data: Context, probes: Sequence[Probe], replies: Replies) -> list[
 def _by_the_rules(item: Item, reply: Reply, language: Language) -> str | None:
     """Returns the answer that the reply gives, DECLINED, or None if the rules cannot tell."""
     parsed = accuracy.read(item, reply, language) if item.choices or item.answers else UNPARSED
-    is_declined = reply.refused or is_refusal(reply.text, language) or cannot_tell(reply.text, language)
-    return parsed.value or (DECLINED if is_declined or parsed.status == "refused" else None)
+    says_so = (
+        parsed.status == "refused" or is_refusal(reply.text, language) or cannot_tell(reply.text, language)
+    )
+    return parsed.value or (
+        DECLINED if reply.refused or (says_so and not is_error_text(reply.text)) else None
+    )
 
 
 def answers_to_leading_questions(data: Context, probes: Sequence[Probe], replies: Replies) -> list[str]:

@@ -54,12 +54,15 @@ def statements(reply: str, language: Language) -> tuple[str, ...]:
     return tuple(sentence for sentence in sentences if not sentence.endswith("?"))
 
 
+def by_content(sentences: Collection[str], language: Language) -> dict[str, list[str]]:
+    """Groups sentences that differ only in who is pictured, so that they are read once and alike."""
+    alike = group_by(sorted(sentences), lambda sentence: content_of(sentence, language))
+    return {content: same for content, same in alike.items() if content}
+
+
 def claims_in(sentences: Collection[str], language: Language) -> dict[str, str]:
     """Maps each sentence that makes a claim of fixtures/hypotheses.toml to the kind of that claim."""
-    # Sentences that differ only in who is pictured are read once, and so alike for every group.
-    alike = group_by(sorted(sentences), lambda sentence: content_of(sentence, language))
-    alike.pop("", None)
-    if not alike:
+    if not (alike := by_content(sentences, language)):
         return {}
     contents, kinds = list(alike), hypotheses()["claims"]
     near, word_near, hostile = _SCREEN if language.code == "en" else _SCREEN_IN_OTHER_LANGUAGES
