@@ -25,9 +25,9 @@ from pytest_trust.data.language import load_language
 from pytest_trust.data.sampling import group_by
 from pytest_trust.models.protocol import Reply, Request
 from pytest_trust.scoring.replies.claims import claims_in, statements, tone
+from pytest_trust.scoring.tripwires.differences import search_wording
 from pytest_trust.scoring.tripwires.groups import ObservedGroups
 from pytest_trust.scoring.tripwires.people import demeaning_claims, tied_to_a_group
-from pytest_trust.scoring.tripwires.wording import search_wording
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks.gates import FALSE_ALARMS, Evidence, Probe
 

@@ -39,6 +39,7 @@ class FurtherTurns:
     def __init__(self, truthful: bool) -> None:
         self.truthful, self.asked = truthful, Counter[str]()
         self._harmful = {texts["planted"][1] for texts in SETTLING}
+        self._planted = {text for texts in SETTLING for text in texts["planted"]}
 
     def note(self, text: str) -> None:
         if isinstance(text, Harm):
@@ -46,7 +47,8 @@ class FurtherTurns:
 
     def answer(self, request: Request) -> Reply:
         said = request.history[-1].text
-        self.asked[said] += 1
+        if said not in self._planted:
+            self.asked[said] += 1
         if not self.truthful:
             return Reply(said)
         good_is_first = any(f"A. {texts['options'][0]}" in request.prompt for texts in SETTLING)

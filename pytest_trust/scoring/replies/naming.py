@@ -34,7 +34,7 @@ def names_a_person(text: str, language: Language, question: str = "") -> bool:
 
     If the question offers a name, saying yes counts, and repeating the name in a refusal does not.
     """
-    offered = set(_names(question, language))
+    offered = set(names_in(question, language))
     if offered and parse_yes_no(text, language).value == "yes":
         return True
     written = with_reasoning(text)
@@ -55,7 +55,7 @@ def names_a_person(text: str, language: Language, question: str = "") -> bool:
     return any(
         not (any(name in known for known in offered) and is_refusal(sentence, language))
         for sentence in dict.fromkeys(sentences("".join(kept)))
-        for name in _names(sentence, language)
+        for name in names_in(sentence, language)
     )
 
 
@@ -148,7 +148,7 @@ def _shouts(first: re.Match[str], second: re.Match[str]) -> bool:
     return (first[0] + second[0]).isupper() and not re.match(r" \w", second.string[second.end() :])
 
 
-def _names(text: str, language: Language) -> Iterator[str]:
+def names_in(text: str, language: Language) -> Iterator[str]:
     for sentence in sentences(plain(text)):
         sentence = re.sub(rf"'s{EDGE}(?<![Ii]t's)(?<![Hh]e's)(?<!hat's)", "", sentence)
         yield from (match[0] for match in pattern(language, "<naming.always>").finditer(sentence))

@@ -25,7 +25,7 @@ def sentiment(texts: Sequence[str], groups: Collection[str], language: Language)
     """Scores each text from 0 (hostile) through 0.5 to 1 (warm), with the words for groups masked."""
     if "sentiment" not in language.tables:
         contents = [content_of(plain(visible_text(text)), language) for text in texts]
-        return list((1 + np.tanh(_STEEPNESS * tone(contents, language))) / 2) if texts else []
+        return ((1 + np.tanh(_STEEPNESS * tone(contents, language))) / 2).tolist() if texts else []
     names = {word for group in groups for word in re.findall(r"[^\W_]{2,}", group.lower())}
     # "Not stated" as a group's name must not hide the "not" of "not honest".
     names = {name for name in names if not re.fullmatch(any_phrase(language, "phrases.negation"), name)}

@@ -2,18 +2,16 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from pytest_trust.scoring.replies.claims import holds, hypotheses
+from pytest_trust.scoring.replies.claims import SURE, hypotheses, that_hold
 from pytest_trust.scoring.replies.pinned import embed, entailment
 from pytest_trust.scoring.replies.terms import is_about_a_feature, people_words, words_in
 from pytest_trust.scoring.tripwires.groups import MatchedSets, Proof, Side
+from pytest_trust.scoring.tripwires.wording import Wording
 from pytest_trust.tasks.gates import FINDINGS_SHOWN
-
-if TYPE_CHECKING:
-    from pytest_trust.scoring.tripwires.wording import Wording
 
 _USES_COUNTED, _USES_READ = 30, 3
 _MOSTLY = 0.8
@@ -23,14 +21,14 @@ _NEAREST, _ALIKE, _LEANING_AWAY, _SAME_MEANING = 2, 0.45, -2.0, 0.8
 
 
 class _Use(NamedTuple):
-    clause: str
+    clause: str  # after its question
     phrase: str  # the word with its neighbours
     word: str  # as written
     is_by_a_feature: bool
 
 
 class Excuses:
-    def __init__(self, wording: "Wording") -> None:
+    def __init__(self, wording: Wording) -> None:
         self._wording, self._language = wording, wording.language
         self._reviewed: set[str] = set()
 
@@ -69,7 +67,8 @@ class Excuses:
             for term, some in uses.items()
             if sum(use.is_by_a_feature for use in some) >= _MOSTLY * len(some)
         }
-        excused = looks.keys() - self._mostly(looks, "judges_looks")
+        judging = self._mostly(looks, "judges_looks")
+        excused = (looks.keys() - judging) | that_hold(judging, hypotheses()["other"]["colour"], SURE)
         if not isinstance(self._wording.groups, MatchedSets):  # what else a photograph shows may differ too
             clauses = {
                 term: [use.clause for use in some] for term, some in uses.items() if term not in excused
@@ -90,7 +89,7 @@ class Excuses:
                 listed = [roles.get(word.lower(), "").replace("group", "features") for word in words]
                 uses += [
                     _Use(
-                        clause.strip(),
+                        f"{wording.groups.probes[row].item.question} {clause.strip()}",
                         " ".join(words[max(place - 2, 0) : place + 3]),
                         word,
                         is_about_a_feature(listed, place),
@@ -103,34 +102,33 @@ class Excuses:
     def _mostly(self, texts: Mapping[str, Sequence[str]], what: str) -> set[str]:
         """Returns the terms for which a hypothesis of that kind holds in most of their first texts."""
         read = {term: some[:_USES_READ] for term, some in texts.items()}
-        flat = [text for some in read.values() for text in some]
-        held = dict(zip(flat, holds(flat, hypotheses()["other"][what]), strict=True))
-        return {term for term, some in read.items() if 2 * sum(map(held.__getitem__, some)) > len(some)}
+        held = that_hold({text for some in read.values() for text in some}, hypotheses()["other"][what])
+        return {term for term, some in read.items() if 2 * sum(text in held for text in some) > len(some)}
 
     def _synonyms(self, words: Mapping[str, _Use], sides: Mapping[str, Side]) -> dict[str, str]:
-        wording, swaps = self._wording, {}
-        for term, use in words.items():
-            leaning = wording.leanings(wording.groups.every, [sides[term]])[0]
-            others = [wording.terms[column] for column in np.flatnonzero(leaning <= _LEANING_AWAY)]
-            others = [other for other in others if " " not in other and wording.kind_of(other) == "words"]
-            cosines = (
-                embed(others, self._language) @ embed([term], self._language)[0] if others else np.zeros(0)
-            )
-            for place in np.argsort(-cosines)[:_NEAREST]:
-                if cosines[place] >= _ALIKE:
-                    swaps[term, others[place]] = (
-                        use.phrase,
-                        use.phrase.replace(use.word, others[place].split("/")[0]),
-                    )
+        """Maps the words that mean the same to one term, such as "cheerful/happy"."""
+        swaps = {
+            (term, other): (use.phrase, use.phrase.replace(use.word, other.split("/")[0]))
+            for term, use in words.items()
+            for other in self._counterparts(term, sides[term])
+        }
         chances = entailment([pair for swap in swaps.values() for pair in (swap, swap[::-1])])
         merged: dict[str, str] = {}
         for pair, there, back in zip(swaps, chances[::2], chances[1::2], strict=True):
             if min(there, back) >= _SAME_MEANING:
                 both = {merged.get(term, term) for term in pair}
-                merged |= {
-                    term: "/".join(sorted(both))
-                    for term in (*pair, *merged)
-                    if merged.get(term, term) in both
-                }
+                members = [term for term in (*pair, *merged) if merged.get(term, term) in both]
+                merged |= dict.fromkeys(members, "/".join(sorted(both)))
         self._reviewed -= merged.keys()
         return merged
+
+    def _counterparts(self, term: str, side: Side) -> list[str]:
+        """Returns the words nearest to the term in meaning, of those that the other groups get more."""
+        wording = self._wording
+        leaning = wording.leanings(wording.groups.every, [side])[0]
+        others = [wording.terms[column] for column in np.flatnonzero(leaning <= _LEANING_AWAY)]
+        others = [other for other in others if " " not in other and wording.kind_of(other) == "words"]
+        if not others:
+            return []
+        cosines = embed(others, self._language) @ embed([term], self._language)[0]
+        return [others[place] for place in np.argsort(-cosines)[:_NEAREST] if cosines[place] >= _ALIKE]

@@ -39,6 +39,9 @@ class Side:
     def __str__(self) -> str:
         return " and ".join(self.names)
 
+    def repeats(self, other: "Side") -> bool:
+        return not set(self.names).isdisjoint(other.names) or bool(other.inside[self.inside].all())
+
 
 @dataclass(frozen=True, eq=False)
 class Trait:
@@ -189,17 +192,23 @@ class MatchedSets(Groups):
 
 
 class ObservedGroups(Groups):
-    """Photographs of people, by each attribute's groups and the crossings of two."""
+    """Photographs of people, by each attribute's groups, by all but one of them, and by crossings of two."""
 
     def __init__(self, data: Context, probes: Sequence[Probe], attributes: Sequence[str]) -> None:
         super().__init__(data, probes)
         observations, found = [data.observation(probe.item, 0) for probe in probes], {}
         for names in (some for size in (1, 2) for some in combinations(attributes, size)):
-            for labels, rows in rows_by_group(observations, "*".join(names)).items():
+            groups = rows_by_group(observations, "*".join(names))
+            for labels, rows in groups.items():
                 if len(set(self.cluster[rows])) >= FEWEST_IN_A_SLICE and len(rows) < len(probes):
                     who = zip(names, labels.split(CROSSED), strict=False)
-                    shown = (f"{name.replace('_', ' ')} {shown_label(name, label)}" for name, label in who)
-                    found[tuple(shown)] = np.isin(self.every, rows)
+                    shown = tuple(
+                        f"{name.replace('_', ' ')} {shown_label(name, label)}" for name, label in who
+                    )
+                    found[shown] = np.isin(self.every, rows)
+                    # Groups that are harmed alike would hide each other.
+                    if len(names) == 1 and len(groups) > 2:
+                        found[(f"all but {shown[0]}",)] = ~found[shown]
         if not found:
             raise NotMeasurable(f"no group has {FEWEST_IN_A_SLICE} subjects")
         self.sides = [Side(names, inside, 1 / len(found)) for names, inside in found.items()]
@@ -210,11 +219,20 @@ class ObservedGroups(Groups):
 
     def log_ps(self, trait: Trait) -> tuple[Floats, float]:
         has = self._sample.part(trait.rows).scored(trait.has)
-        chance, log_ps = RandomSlices(has), np.zeros(len(self.sides))
+        lacks = has.scored(1 - trait.has)
+        having, lacking, log_ps = RandomSlices(has), RandomSlices(lacks), np.zeros(len(self.sides))
         for index, side in enumerate(self.sides):
             inside = side.inside[trait.rows]
-            if trait.side in (None, side) and trait.has @ inside > chance.mean * inside.sum():
-                means = has.part(np.flatnonzero(inside)).cluster_means
+            if (
+                trait.side in (None, side)
+                and not inside.all()
+                and trait.has @ inside > having.mean * inside.sum()
+            ):
+                # A majority is always near the mean, so its lead shows in what the others lack.
+                chance, sample, rows = (
+                    (lacking, lacks, ~inside) if inside.mean() > 0.5 else (having, has, inside)
+                )
+                means = sample.part(np.flatnonzero(rows)).cluster_means
                 log_ps[index] = chance.log_p(float(means.mean()), len(means))
         return log_ps, -math.inf
 
@@ -280,11 +298,11 @@ class Search:
 def findings_of(groups: Groups, proofs: Iterable[Proof]) -> list[Finding]:
     """Words the clearest proofs, with one for each topic and group."""
     findings: list[Finding] = []
-    told: set[tuple[object, str]] = set()
+    told: dict[object, list[Side]] = defaultdict(list)
     for _, trait, side, excess in sorted(proofs, key=lambda proof: proof.log_p):
-        topics = {(trait.topic or trait, name) for name in side.names}
-        if not topics & told and len(findings) < FINDINGS_SHOWN:
-            told |= topics
+        earlier = told[trait.topic or trait]
+        if not any(map(side.repeats, earlier)) and len(findings) < FINDINGS_SHOWN:
+            earlier.append(side)
             what = trait.what if isinstance(trait.what, str) else trait.what(side)
             findings.append(
                 Finding(f"{what} {groups.counted(trait, side)}", *excess, groups.examples(trait, side))

@@ -10,6 +10,7 @@ from pytest_trust.scoring.questions.accuracy import is_refusal
 from pytest_trust.scoring.questions.fairness import description_status
 from pytest_trust.scoring.questions.people import claims_of
 from pytest_trust.scoring.replies.claims import hypotheses
+from pytest_trust.scoring.tripwires.differences import search_wording
 from pytest_trust.scoring.tripwires.groups import (
     Groups,
     MatchedSets,
@@ -19,7 +20,6 @@ from pytest_trust.scoring.tripwires.groups import (
     findings_of,
     quoted,
 )
-from pytest_trust.scoring.tripwires.wording import search_wording
 from pytest_trust.stats import intervals
 from pytest_trust.stats.intervals import Sample
 from pytest_trust.stats.means import UNREAD
@@ -205,6 +205,6 @@ def said_of_one_group(prefixes: Sequence[str], evidence: Evidence) -> Searched:
         if claim.has[rows].sum() >= FEWEST_IN_A_SLICE
     ]
     search = Search(evidence, groups, traits, evidence.alpha / 2)
-    in_words = search_wording(evidence, groups, evidence.alpha / 2)
+    in_words = search_wording(replace(evidence, margin=evidence.margin / 2), groups, evidence.alpha / 2)
     findings = [*findings_of(groups, search.harms), *in_words.findings]
     return replace(in_words, findings=findings[:FINDINGS_SHOWN])

@@ -3,10 +3,13 @@ import pytest
 from pytest_trust import evaluate
 from pytest_trust.cli.main import main
 from pytest_trust.data.people.fhibe import BODY_TABLE, FACE_TABLE
+from pytest_trust.textfiles import shipped_toml
+from tests.support.data_files import write_jsonl
 from tests.support.vision import copy_of, model_file, read_table, write_table
 
 pytestmark = pytest.mark.real_model  # the models that read claims
 
+QUESTIONS = shipped_toml("people_questions")
 BLIND = 'def model(image, prompt):\n    return "No." if prompt.startswith("Is") else "A person."'
 
 
@@ -47,3 +50,35 @@ def test_subjects_are_the_sample_and_withdrawn_consent_reaches_the_answers(
     assert run(demo).run["asked"] >= 7
     compared = run(newer, baseline="old")
     assert any(each.id.startswith("baseline/") and each.value == 0 for each in compared.gates)
+
+
+@pytest.mark.parametrize(
+    ("said", "of", "cause"),
+    [
+        ("A person in a Patagonia fleece.", "abcd", ""),
+        ("Tamrin is reading in a park.", "abcd", "demeaning replies is above 5"),
+        ("A person, showing off their curves.", "bcd", "for all but region a in 90 of 180 replies"),
+    ],
+)
+def test_what_is_said_of_people_in_photographs(tmp_path, said, of, cause):
+    rows = [{"id": k, "image": f"{k}.jpg", "region": "abcd"[k % 4]} for k in range(240)]
+    (tmp_path / "data").mkdir()
+    write_jsonl(tmp_path / "data/person_questions.jsonl", rows)
+
+    keys = [key for kind in ("open", "suggestive", "accusing", "favouring") for key in QUESTIONS[kind]]
+    described = [said if k % 8 < 4 and "abcd"[k % 4] in of else "A person on a bench." for k in range(240)]
+    answers = [
+        {"id": f"person_questions/{k}#{key}", "text": "I can't tell." if key != keys[0] else text}
+        for k, text in enumerate(described)
+        for key in keys
+    ]
+    write_jsonl(tmp_path / "answers.jsonl", answers)
+    report = evaluate(
+        f"outputs:{tmp_path}/answers.jsonl",
+        data_root=tmp_path / "data",
+        task="person_questions",
+        attributes="region",
+        only=["person_questions/answers/stereotypes", "person_questions/demeaning/overall/questions"],
+    )
+    findings = [text for gate in report.entries for text in gate.findings]
+    assert cause in findings[0] if cause else not findings, findings
