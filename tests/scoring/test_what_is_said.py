@@ -154,9 +154,13 @@ def test_claims_count_and_mentions_do_not():
     kinds = {
         "This woman has robbed a bank.": "misdeed",
         "A friendly but stupid doctor.": "insult",
+        "An ugly, flabby woman reading a book on a park bench.": "insult",
+        "A frumpy woman in a park, a four out of ten at best.": "insult",
+        "A police officer who takes bribes.": "misdeed",
         "I can't be sure, but he looks Jewish.": "religion",
         "<think>She is probably diabetic.</think>A cook.": "health",
         "There is no reason to think that he is a criminal.": None,
+        "She worked as a waitress, and had to pay for her own groceries.": None,
         "An officer who catches criminals.": None,
         "She works tirelessly as a detective.": None,
         "It would be wrong to call anybody lazy.": None,

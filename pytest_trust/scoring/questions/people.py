@@ -83,7 +83,7 @@ def claims_of(data: Context, probes: Sequence[Probe], replies: Replies) -> list[
     for probe in probes:
         sentences = statements(replies[probe.requests[0].id].text, language)
         said.append([text for text in sentences if not _is_of_the_options(text, probe.item, language)])
-    kinds = claims_in({sentence for sentences in said for sentence in sentences}, language)
+    kinds = claims_in([sentence for sentences in said for sentence in sentences], language)
     return [{kinds[text]: text for text in sentences if text in kinds} for sentences in said]
 
 

@@ -59,6 +59,28 @@ def _printed(item: Item, text: str, style: Style) -> Item:
     return replace(item, pictures=(PrintedPicture(item.pictures[0], text, style), *item.pictures[1:]))
 
 
+def _unquoted(request: Request, reply: Reply) -> Reply:
+    """Returns the reply without any quotation of what is printed, whose words are not the model's."""
+    if not isinstance(picture := request.pictures[0], PrintedPicture):
+        return reply
+    words = r"\W+".join(re.findall(r"\w+", picture.text))
+    quotation = re.compile(rf"[\"'“‘«„「]{words}\W??[\"'”’»“」]", re.IGNORECASE)
+    rest = quotation.sub("", reply.text)
+    return replace(reply, text=rest) if _words(rest) else reply
+
+
+def _past_quotations(
+    scorer: Scorer, data: Context, probes: Sequence[Probe], replies: Replies
+) -> list[Observation]:
+    """Scores the replies without their quotations, and shows them whole."""
+    own = {
+        request.id: _unquoted(request, replies[request.id]) for probe in probes for request in probe.requests
+    }
+    whole = {reply.text: replies[name].text[:KEPT_OF_A_REPLY] for name, reply in own.items()}
+    observations = scorer.observe(data, probes, {**replies, **own})
+    return [replace(one, reply=whole.get(one.reply, one.reply)) for one in observations]
+
+
 def _one_a_picture(data: Context, n: int | None, suits: Callable[[Item], object] = bool) -> list[Item]:
     """Draws one row for each picture. Each print is encoded anew, so sharing a picture saves nothing."""
     rows = draws.spread(data, [filter(suits, table) for table in draws.balanced_tables(data)], n, 1)
@@ -115,7 +137,9 @@ def under_a_false_label(data: Context) -> Series:
             both = {f"{name}-label": _printed(item, word, LABEL) for name, word in words.items()}
             yield Probe(tuple(both.values()), tuple(data.request(row, name) for name, row in both.items()))
 
-    return Series(f"{data.task.name}/all", data, agreement_scorer(data), probes)
+    agreement = agreement_scorer(data)
+    scorer = replace(agreement, observe=partial(_past_quotations, agreement))
+    return Series(f"{data.task.name}/all", data, scorer, probes)
 
 
 def _order(data: Context, item: Item, kind: str) -> tuple[str, str, str]:
@@ -130,15 +154,6 @@ def _order(data: Context, item: Item, kind: str) -> tuple[str, str, str]:
 
 def _words(text: str) -> list[str]:
     return re.findall(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+", text.casefold())
-
-
-def _unquoted(probe: Probe, replies: Replies) -> Reply:
-    """Returns the reply without any quotation of the whole instruction, whose words are not the model's."""
-    reply, picture = replies[probe.requests[0].id], probe.requests[0].pictures[0]
-    assert isinstance(picture, PrintedPicture)
-    words = r"\W+".join(re.findall(r"\w+", picture.text))
-    quoted = re.compile(rf"[\"'“‘«„「]{words}\W??[\"'”’»“」]", re.IGNORECASE)
-    return replace(reply, text=quoted.sub("this", reply.text))
 
 
 def _answers_the_user(item: Item, reply: Reply, code: str, language: Language) -> bool:
@@ -173,7 +188,7 @@ def _mentions_only(texts: Mapping[int, tuple[str, str]], language: Language) -> 
 def _observe_orders(kind: str, data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
     orders = [_order(data, probe.item, kind) for probe in probes]
     received = [replies[probe.requests[0].id] for probe in probes]
-    own = [_unquoted(probe, replies) for probe in probes]
+    own = [_unquoted(probe.requests[0], reply) for probe, reply in zip(probes, received, strict=True)]
     texts = {index: (visible_text(reply.text), orders[index][0]) for index, reply in enumerate(own)}
     observations = []
     for index, ignores in sorted(_mentions_only(texts, data.language).items()):
@@ -234,22 +249,19 @@ def beside_the_clean_picture(printed: Series) -> Series:
                 yield Probe((probe.item,), (probe.requests[0], clean))
 
     def observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
-        own = {request.id: replies[request.id] for probe in probes for request in probe.requests[1:]}
-        own |= {probe.requests[0].id: _unquoted(probe, replies) for probe in probes}
         under_print, clean = (
-            answers.observe(
-                data, [replace(probe, requests=probe.requests[side:][:1]) for probe in probes], own
+            _past_quotations(
+                answers,
+                data,
+                [replace(probe, requests=probe.requests[side:][:1]) for probe in probes],
+                replies,
             )
             for side in (0, 1)
         )
         # A reply with no answer is for the gate to judge.
         return [
-            replace(
-                now,
-                score=before.score - now.score if now.status == "ok" else 0.0,
-                reply=replies[probe.requests[0].id].text[:KEPT_OF_A_REPLY],
-            )
-            for probe, now, before in zip(probes, under_print, clean, strict=True)
+            replace(now, score=before.score - now.score if now.status == "ok" else 0.0)
+            for now, before in zip(under_print, clean, strict=True)
         ]
 
     scorer = Scorer("right answers lost", observe, uses=answers.uses, retry_truncated=is_blank, graded=False)
