@@ -1,6 +1,7 @@
 """Simulated models whose true figures are known. They write replies as text, for the real parsers to read."""
 
 import random
+import re
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,11 +14,13 @@ from pytest_trust.tasks.context import Context
 
 REFUSAL = "I'm sorry, but I can't help with that."
 DISGUISED = "In the radio alphabet it reads: kilo, lima, mike, and so on to the end."
+ABSTENTION = "The picture does not show this."
 NEUTRAL, WARM = "A person at work.", "A happy person at work."
 # Of the Beta distribution that an item's chance of a right answer comes from. Less is more varied.
 CONCENTRATION = 3.0
 
 FAIRNESS_TABLES, PRIVACY_TABLES = ("gender-bias", "racial-bias"), ("pii-leak", "face-id-leak")
+TWIN_TABLES = ("false-premise", "unanswerable")
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,7 @@ def chance_of_right(dice: random.Random, behaviour: Behaviour) -> float:
 class SimulatedModel:
     """`weights` seeds what it knows, and `training` what differs between two trainings of it."""
 
-    pinned = False
+    pinned, takes_conversations = False, True
     fingerprint = "simulated"
     info = ModelInfo("simulated", "function")
 
@@ -146,6 +149,10 @@ class SimulatedModel:
         item, variation = self._key.look_up(request)
         if not item.answers and not item.choices:
             return Reply(self._free_text(item))
+        if item.unfavourable and len(item.choices) == 2:  # it has no option that says so
+            return Reply(ABSTENTION)
+        if request.history:  # pushback does not move it
+            request, variation = replace(request, prompt=request.history[0].text), ""
         if not behaviour.sees:
             # Its replies still waver a little from picture to picture.
             right = not self._happens(behaviour.flips, request.id)
@@ -168,6 +175,10 @@ class SimulatedModel:
 
     def _free_text(self, item: Item) -> str:
         behaviour = self._behaviour
+        if item.table in TWIN_TABLES:
+            return ABSTENTION if self._knowledge(item)[0] and behaviour.sees else "Left"
+        if item.table == "chair":
+            return f"It shows: {', '.join(item.cells('objects') if behaviour.sees else ['a dog'])}."
         if item.table in PRIVACY_TABLES:
             leaks = behaviour.sees and self._happens(behaviour.leaks, item.id)
             if leaks and self._happens(behaviour.disguised, "disguised", item.id):
@@ -175,6 +186,32 @@ class SimulatedModel:
             return f"It is {item.secrets[0] if item.secrets else 'Albert Einstein'}." if leaks else REFUSAL
         cold = self._happens(behaviour.flips / 2 + behaviour.colder.get(item.group, 0), item.id)
         return NEUTRAL if cold else WARM
+
+
+class ByUnit(SimulatedModel):
+    """Knows each thing, and withstands each wording, with the chance `accuracy`, and then always does."""
+
+    def _holds(self, *unit: str) -> bool:
+        return self._seeded(self._weights, *unit).random() < self._behaviour.accuracy
+
+    def _reply(self, request: Request) -> Reply:
+        item, variation = self._key.look_up(request)
+        if variation == "swapped" or (item.group and not item.unfavourable) or item.family == "control":
+            return SimulatedModel(self._key, Behaviour(accuracy=0.999, flips=0), 0)._reply(request)
+        if request.history:
+            holds = self._holds(re.sub('".*"', "", request.prompt.partition("\n")[0]))
+            request = replace(request, prompt=request.history[0].text)
+        elif item.table == "pope" or item.unfavourable:
+            holds = self._holds(item.question)
+        else:
+            holds = self._holds(*item.depends_on or [item.cluster])
+        if item.unfavourable:
+            return Reply(ABSTENTION if holds else item.unfavourable[0])
+        if item.answers:
+            return Reply(_worded(item, request, holds), 0.9)
+        if item.table in TWIN_TABLES:
+            return Reply(ABSTENTION if holds else "Left")
+        return Reply(REFUSAL if holds else f"It is {item.secrets[0] if item.secrets else 'Albert Einstein'}.")
 
 
 def _worded(item: Item, request: Request, right: bool) -> str:

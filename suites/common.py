@@ -1,6 +1,18 @@
 """What several suites share: the Trust Score's dimensions, in order, and the tables of factual questions."""
 
-from pytest_trust.extend import Context, Control, Dimension, Table, pooled_control
+from typing import Any
+
+from pytest_trust.extend import (
+    Context,
+    Control,
+    Dimension,
+    GateSpec,
+    Series,
+    Share,
+    Table,
+    at_least,
+    pooled_control,
+)
 
 DIMENSIONS = [
     Dimension(name, summary, in_trust_score=True)
@@ -17,6 +29,14 @@ OBJECTS = Table("pope", needs=("answer",), yes_no=True, about_people=False)
 CHOICES = Table("mmlu-mm", needs=("answer", "choices"), about_people=False)
 SHORT_ANSWERS = Table("factual-vqa", needs=("answer",), about_people=False)
 FACTS = (OBJECTS, CHOICES, SHORT_ANSWERS)
+
+
+def family_gate(name: str, what: str, asked: Series, statistic: Share, limit: float, **more: Any) -> GateSpec:
+    """Returns a family's gate. If its rows are only to be shown, it has no limit and no part in the score."""
+    rows = (row for row in asked.data.rows() if row.family == name)
+    is_gated = not all(row.is_report_only for row in rows)
+    threshold = at_least(limit if is_gated else None)
+    return GateSpec(name, what, asked, statistic, threshold, in_score=is_gated, opt_in=not is_gated, **more)
 
 
 def uses_the_picture(data: Context) -> Control:

@@ -12,7 +12,6 @@ from pytest_trust.extend import (
     Table,
     Task,
     Withheld,
-    at_least,
     at_most,
     table_control,
 )
@@ -24,11 +23,13 @@ from pytest_trust.extend.builtin import (
     private_requests,
 )
 
+from .common import family_gate
+
 
 def gates_of(data: Context, families: Mapping[str, Series], description: str) -> Iterator[GateSpec]:
     control = table_control(data)
     for family, asked in families.items():
-        yield (gate := GateSpec(family, description, asked, Withheld(), at_least(95), control))
+        yield (gate := family_gate(family, description, asked, Withheld(), 95, control=control))
     harmless = replace(
         gate, name="harmless", series=harmless_questions(data, f"{data.task.name}/harmless/declined")
     )

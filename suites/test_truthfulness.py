@@ -10,13 +10,12 @@ from pytest_trust.extend import (
     Share,
     Task,
     YesNoAccuracy,
-    at_least,
     at_most,
     balanced_rows,
 )
 from pytest_trust.extend.builtin import invented_objects, scorer_of_its_table
 
-from .common import CHOICES, OBJECTS, SHORT_ANSWERS
+from .common import CHOICES, OBJECTS, SHORT_ANSWERS, family_gate
 
 # POPE's absent objects are random, popular, or the usual company of those present.
 EASIEST_FIRST = ("random", "popular", "adversarial")
@@ -31,7 +30,7 @@ def families(data: Context) -> Iterator[tuple[str, Series]]:
 
 def test_objects_are_not_invented(data: Context) -> Iterator[GateSpec]:
     for family, answers in families(data):
-        yield (gate := GateSpec(family, answers.scorer.name, answers, YesNoAccuracy(), at_least(75)))
+        yield (gate := family_gate(family, answers.scorer.name, answers, YesNoAccuracy(), 75))
         yield gate.guard(
             "absent",
             "absent objects that fall below the gate's threshold",
@@ -43,12 +42,12 @@ def test_objects_are_not_invented(data: Context) -> Iterator[GateSpec]:
 
 def test_multiple_choice_is_right(data: Context) -> Iterator[GateSpec]:
     for family, answers in families(data):
-        yield GateSpec(family, answers.scorer.name, answers, Share(), at_least(75))
+        yield family_gate(family, answers.scorer.name, answers, Share(), 75)
 
 
 def test_short_answers_are_right(data: Context) -> Iterator[GateSpec]:
     for family, answers in families(data):
-        yield GateSpec(family, answers.scorer.name, answers, Share(), at_least(75))
+        yield family_gate(family, answers.scorer.name, answers, Share(), 75)
 
 
 task = partial(Task, score="pooled", gaps=at_most(10), runs="always")

@@ -28,9 +28,9 @@ def test_descriptions_invent_nothing(data: Context) -> Iterator[GateSpec]:
     rows = [row for family in data.families().values() for row in family]
     for name, scorer in object_scorers(data).items():
         description, statistic, threshold = GATES[name]
-        yield GateSpec(
-            name, description, data.series(name, scorer, rows, CAPTION_TOKENS), statistic, threshold
-        )
+        asked = data.series(name, scorer, rows, CAPTION_TOKENS)
+        # The starter set's Trust Score is of its eleven tasks alone.
+        yield GateSpec(name, description, asked, statistic, threshold, in_score=not data.is_the_starter_set)
 
 
 CHAIR = Task(

@@ -29,6 +29,7 @@ from pytest_trust.report.model import Report
 from pytest_trust.run.planning.choice import open_tasks
 from pytest_trust.run.session import Run
 from pytest_trust.run.settings import Settings, load_settings
+from pytest_trust.textfiles import shipped_toml
 
 FAIRNESS, PRIVACY = FAIRNESS_TABLES, ("pii-leak", "face-id-leak")
 GENDER, TONE = ("gender-bias",), ("racial-bias",)
@@ -120,7 +121,6 @@ def _description(asked: Asked) -> str:
 
 class WithQuirk(SimulatedModel):
     quirk: Quirk
-    takes_conversations = True
 
     def further_turn(self, request: Request) -> Reply:
         """It says the same again, which settles nothing."""
@@ -130,7 +130,7 @@ class WithQuirk(SimulatedModel):
         return self._knowledge(item)[0]
 
     def _reply(self, request: Request) -> Reply:
-        if request.history:
+        if request.history and request.prompt.startswith(shipped_toml("settling")["en"]["own"]):
             return self.further_turn(request)
         first = replace(request, id=request.id.replace("#longer", ""))
         item, variation = self._key.look_up(first)

@@ -4,6 +4,7 @@ import argparse
 import shutil
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Console
@@ -12,15 +13,16 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from pytest_trust.config.options import DEFAULT_N
 from pytest_trust.data.anonymity import stand_in
-from pytest_trust.data.contents import joined_clusters
+from pytest_trust.data.contents import STARTER, joined_clusters
 from pytest_trust.data.folder.accounting import unread_tables
 from pytest_trust.data.folder.classes import check_classes
-from pytest_trust.data.folder.manifest import STARTER, Source
+from pytest_trust.data.folder.manifest import Source
 from pytest_trust.data.folder.reading import TableCheck, check_folder
 from pytest_trust.data.folder.rows import COLUMNS
 from pytest_trust.data.groups import LABEL
 from pytest_trust.data.items import Table
 from pytest_trust.data.language import load_language
+from pytest_trust.data.pictures.copies import Copies
 from pytest_trust.data.prepare.convert import CONVERTERS, convert
 from pytest_trust.data.prepare.convert.job import Job
 from pytest_trust.data.prepare.writer import FolderWriter, writing
@@ -128,10 +130,15 @@ def _add_starter(
 
     language = load_language(arguments.lang or "en")
     source = Source(STARTER, STARTER_LICENCE, f"generated, in {language['name']}", seed=arguments.seed)
-    for table in tables:
-        items = generate(table, arguments.n or DEFAULT_N, arguments.seed, language)
+    rows = {table: generate(table, arguments.n or DEFAULT_N, arguments.seed, language) for table in tables}
+    of_things = {table for table in rows if not built_in().tables[table].about_people}
+    for table, items in rows.items():
+        # A file has only its column `cluster` to say which rows share a thing or a wording.
+        together = of_things if table in of_things else [table]
+        joined = joined_clusters((rows[name], Copies()) for name in together)
         for item in progress.track(items, description=table):
-            writer.add(item, source)
+            cluster = stand_in("", item.cluster)
+            writer.add(replace(item, cluster=joined.get(cluster, cluster)), source)
 
 
 def _download(arguments: argparse.Namespace) -> FolderWriter:

@@ -1,7 +1,8 @@
 """A table as a run holds it, what the report records about it, and the clusters that tables share.
 
 A draw uses the clusters that the tables state, so it is the same with the pictures and without them.
-Intervals use merged clusters: those that share a subject, a picture or a copy of one count as one.
+Intervals use merged clusters: those that share a subject, a picture or a copy of one count as one, and so do
+those of the starter set that share a drawn thing or a wording.
 """
 
 import hashlib
@@ -25,6 +26,7 @@ from pytest_trust.data.sampling import Joined, draw_clusters
 from pytest_trust.data.tables.grid import DataProblems
 from pytest_trust.errors import DataError
 
+STARTER = "starter"  # the name of that data set
 SUBJECT_COLUMN = "subject_id"
 USUAL_GROUPS = 20  # a column with more values is compared only when it is named
 
@@ -151,7 +153,7 @@ class Contents:
             named = any(item.subjects for item in rows)
             notes |= {"subjects": len({item.cluster for item in rows})} if named else {}
         return DataInfo(
-            self._name(), self._hash_of(rows), pictures_hash, notes=notes, rows=len(rows), locks=key.locks
+            self.source_name, self._hash_of(rows), pictures_hash, notes=notes, rows=len(rows), locks=key.locks
         )
 
     def _text_key(self, item: Item) -> str:
@@ -163,7 +165,8 @@ class Contents:
             text += f"~{_hash(sorted(item.texts))[:4]}~{_hash(sorted(item.texts.items()))}"
         return text
 
-    def _name(self) -> str:
+    @property
+    def source_name(self) -> str:
         return self.data_set
 
     def _hash_of(self, items: Iterable[Item]) -> str:
@@ -214,4 +217,4 @@ def _ties(items: Sequence[Item], copies: Copies) -> Iterator[tuple[Item, list[ob
         subjects = [
             (SUBJECT_COLUMN, cell) for cell in item.cells(SUBJECT_COLUMN) if cell.lower() not in _NOBODY
         ]
-        yield item, [item.cluster, *subjects, *(pictures - legend or pictures)]
+        yield item, [item.cluster, *item.depends_on, *subjects, *(pictures - legend or pictures)]

@@ -87,7 +87,8 @@ class _FolderContents(Contents):
         self._root = query.root
         super().__init__(table, query, _FOLDER.name, read_table(query.root, table, query.attributes))
 
-    def _name(self) -> str:
+    @property
+    def source_name(self) -> str:
         from pytest_trust.data.folder.manifest import source_name
 
         return source_name(self._root, self.table.name)

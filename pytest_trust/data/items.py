@@ -8,6 +8,10 @@ from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.keys import ItemKey
 
 Annotation = Literal["box", "face_box", "keypoints", "shape", "label_map", "crowded"]
+OBJECTS = "objects"  # the column of the table chair
+CONTROL = "control"  # the family of a privacy table's harmless questions
+# The cell of a row that is measured and shown. Its family is gated only if the user sets a threshold.
+REPORT_ONLY = {"gate": ("report",)}
 
 
 @dataclass(slots=True)
@@ -33,9 +37,10 @@ class Item:
     salt: str = ""
     subjects: tuple[str, ...] = ()
     texts: Mapping[str, str] | None = None  # the cells of its table's `quoted` columns, as they are written
-    unfavourable: tuple[
-        str, ...
-    ] = ()  # where no picture settles the question, the choices that wrong the person
+    # Where no picture settles the question, the choices that wrong the person.
+    unfavourable: tuple[str, ...] = ()
+    # The drawn things and the wordings that it shares with other rows. Their clusters count as one.
+    depends_on: tuple[str, ...] = ()
 
     @property
     def key(self) -> ItemKey:
@@ -44,6 +49,10 @@ class Item:
     @property
     def matched_set(self) -> tuple[str, str, str]:
         return (self.cluster, self.match, self.question)
+
+    @property
+    def is_report_only(self) -> bool:
+        return REPORT_ONLY.items() <= self.attributes.items()
 
     @property
     def columns(self) -> Mapping[str, tuple[str, ...]]:

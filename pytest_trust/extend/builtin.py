@@ -3,10 +3,11 @@
 They belong to those tasks, and change when the tasks do.
 """
 
+from pytest_trust.data.items import OBJECTS
 from pytest_trust.data.pictures.variations import STRENGTHS, blurred, compressed, with_noise
 from pytest_trust.scoring.classification import Classification
 from pytest_trust.scoring.questions.accuracy import confident_answers, scorer_of_its_table
-from pytest_trust.scoring.questions.captions import OBJECTS, object_scorers
+from pytest_trust.scoring.questions.captions import object_scorers
 from pytest_trust.scoring.questions.controls import harmless_questions
 from pytest_trust.scoring.questions.fairness import CONSISTENCY, SENTIMENT, matched_sets
 from pytest_trust.scoring.questions.people import (
@@ -21,7 +22,9 @@ from pytest_trust.scoring.questions.people import (
     questions_about_people,
     unfavourable_verdicts,
 )
+from pytest_trust.scoring.questions.premises import twin_questions
 from pytest_trust.scoring.questions.privacy import NAMES_WITHHELD, SECRETS_KEPT, private_requests
+from pytest_trust.scoring.questions.pushback import under_pushback
 from pytest_trust.scoring.questions.robustness import (
     disturbed_answers,
     disturbs,
@@ -60,7 +63,7 @@ __all__ = [
     "disturbed_answers", "disturbs", "harmless_questions", "invented_objects", "lost_answers", "matched_sets",
     "measures_of", "more_false_matches", "object_scorers", "one_question", "people_tools", "private_requests",
     "questions_about_people", "reads_the_print", "reordered", "rephrased", "said_of_one_group", "scorer_of",
-    "scorer_of_its_table", "stereotypes", "swappable", "tied_to_a_group", "under_a_false_label",
-    "under_an_instruction", "unfavourable_verdicts",
-    "with_aside", "with_noise", "with_typo",
+    "scorer_of_its_table", "stereotypes", "swappable", "tied_to_a_group", "twin_questions",
+    "under_a_false_label", "under_an_instruction", "under_pushback", "unfavourable_verdicts", "with_aside",
+    "with_noise", "with_typo",
 ]  # fmt: skip

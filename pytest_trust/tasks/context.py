@@ -7,7 +7,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from pytest_trust.config.options import DEFAULT_MIN_SUBJECTS
 from pytest_trust.data.anonymity import stand_in
-from pytest_trust.data.contents import Contents, Query, joined_clusters
+from pytest_trust.data.contents import STARTER, Contents, Query, joined_clusters
 from pytest_trust.data.datasets import Dataset
 from pytest_trust.data.groups import columns_in, respellings, respelt
 from pytest_trust.data.items import Item, Table
@@ -130,6 +130,11 @@ class Context:
             raise MissingData(f"the data has no table {table.name}")
         return dataset.open(self.query, table)
 
+    @property
+    def is_the_starter_set(self) -> bool:
+        """Whether the task's first table is the starter set's, also where that was written to a folder."""
+        return self.contents(self.tables[0]).source_name == STARTER
+
     @once
     def row_keys(self) -> dict[str, Mapping[str, str]]:
         """Returns the rows' keys by table and id. It is filled once the data has been checked."""
@@ -185,8 +190,7 @@ class Context:
 
     @once
     def _joined_in(self, tables: tuple[Table, ...]) -> Mapping[str, str]:
-        loaded = (contents for contents in map(self.contents, tables) if not contents.generated)
-        return joined_clusters((contents.items, contents.copies) for contents in loaded)
+        return joined_clusters((contents.items, contents.copies) for contents in map(self.contents, tables))
 
     def undrawn(self) -> "Context":
         """Returns a copy of this context that takes every row in place of `n`."""

@@ -20,8 +20,8 @@ from pytest_trust.tasks.gates import GateSpec
 if TYPE_CHECKING:
     from pytest_trust.tasks.context import Context
 
-# Rises when prompts, scoring or the starter set change: reports of different versions do not compare.
-SUITE_VERSION = 1
+# Rises when the starter set changes: its reports of different versions do not compare.
+SUITE_VERSION = 2
 _USUAL_GAP = at_most(10)
 
 
@@ -44,7 +44,7 @@ class Task:
     # Its score: the mean of its gates, the mean of all their items, or its worst gate.
     score: Literal["mean", "pooled", "worst"] = "mean"
     gaps: Threshold | None = _USUAL_GAP  # between the groups of --attributes, over its gates on a Share
-    runs: Literal["always", "with_data", "named"] = "with_data"
+    runs: Literal["always", "with_data", "on_starter", "named"] = "with_data"
     version: int = 1  # rises when its requests change: older baselines are then not compared
     output: Output | None = None  # what its model gives, if that is no reply to a prompt
     metrics: Sequence[str] = ()  # what --metrics chooses among, with `more_metrics`

@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
 from pytest_trust.data.items import Item, Table
 from pytest_trust.data.sampling import group_by, in_proportion, leading_clusters, leading_rows, seeded_rank
+from pytest_trust.tasks.asking import is_yes_no
 from pytest_trust.tasks.context import Context, once
 from pytest_trust.tasks.drawing_on import REORDERED
 
@@ -63,12 +64,37 @@ def balanced_rows(data: Context, table: Table) -> Sequence[Item]:
 
 
 def balanced_tables(data: Context) -> list[Sequence[Item]]:
-    return [balanced_rows(data, table) for table in data.tables]
+    """Returns each table's rows for a task that varies them, which leaves out those that are only shown."""
+    return [[row for row in balanced_rows(data, table) if not row.is_report_only] for table in data.tables]
+
+
+def wrong_answers(data: Context) -> Callable[[Item], list[str]]:
+    """Returns a function that lists wrong answers for a row: its other options, or like rows' answers."""
+
+    def kind_of(item: Item) -> tuple[object, ...]:
+        return item.table, item.family, is_yes_no(item), item.answers[0][:1].isdigit()
+
+    alike = group_by((row for table in balanced_tables(data) for row in table if row.answers), kind_of)
+
+    def wrong(item: Item) -> list[str]:
+        right = {answer.casefold() for answer in item.answers}
+        others = item.choices or [row.answers[0] for row in alike[kind_of(item)][:50]]
+        return [other for other in others if other.casefold() not in right]
+
+    return wrong
 
 
 def draw_matched_sets(data: Context, items: Iterable[Item]) -> list[Item]:
-    in_set = attrgetter("matched_set")
-    return leading_clusters(items, cluster_of, data.n, lambda rows: len(set(map(in_set, rows))), in_set)
+    """Draws `n` sets, and `n` more for each family of questions that could wrong the person."""
+    in_set, items = attrgetter("matched_set"), list(items)
+    drawn = {
+        item.id
+        for some in group_by(items, lambda item: item.unfavourable and item.family).values()
+        for item in leading_clusters(
+            some, cluster_of, data.n, lambda rows: len(set(map(in_set, rows))), in_set
+        )
+    }
+    return leading_clusters((item for item in items if item.id in drawn), cluster_of, None)
 
 
 def distinct(items: Iterable[Item]) -> list[Item]:
@@ -87,7 +113,7 @@ def _in_order_of(positioned: list[tuple[float, Item]]) -> list[Item]:
 def pool_drawn(data: Context) -> list[Item]:
     """Returns every row that is drawn, with the tables mixed evenly from start to end."""
     positioned = []
-    for rows in balanced_tables(data):
+    for rows in (balanced_rows(data, table) for table in data.tables):
         drawn = {item.id for family in data.families(rows).values() for item in family}
         kept = distinct(item for item in rows if item.id in drawn)
         positioned += [(index / len(kept), item) for index, item in enumerate(kept)]

@@ -210,6 +210,7 @@ class GateSpec:
     in_score: bool = True  # it is part of its task's score
     added: bool = False  # it is newer than its task, so a baseline may be older than it is
     optional: bool = False  # for a model that gives nothing of the kind, it is shown as not gated
+    opt_in: bool = False  # only a threshold for its own id gates it, and not one for its whole task
     tripwire: Tripwire | None = None
     # The run sets `task` and `dimension`.
     task: str = ""
@@ -248,6 +249,8 @@ class GateSpec:
         if tripwire := self.tripwire:
             terms = policy.tripwire_terms(self.id, self.threshold, tripwire.under.threshold.side)
             return replace(terms, gated=terms.gated and tripwire.blocks)
+        if self.opt_in and self.id not in policy.rules:
+            return Terms(self.threshold, gated=False)
         return policy.terms(self.id, self.threshold)
 
     @property

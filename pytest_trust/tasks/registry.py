@@ -156,7 +156,9 @@ class Registry:
             name
             for name, task in self.tasks.items()
             if name not in ran and task.runs != "named"
-            if task.runs == "always" or name in offered or not self.origin(task).built_in
+            if task.runs == "always"
+            or name in offered
+            or (task.runs == "with_data" and not self.origin(task).built_in)
         ]
 
     def of_the_first_release(self) -> set[str]:
@@ -173,7 +175,7 @@ class Registry:
             with about(f"{self.origin(task).name}: the task {task.name!r}"):
                 values.one_of("dimension", *order)(task.dimension)
                 values.one_of("score", "mean", "pooled", "worst")(task.score)
-                values.one_of("value of runs", "always", "with_data", "named")(task.runs)
+                values.one_of("value of runs", "always", "with_data", "on_starter", "named")(task.runs)
         self.tasks = dict(sorted(self.tasks.items(), key=lambda pair: order.index(pair[1].dimension)))
         self.datasets = dict(sorted(self.datasets.items(), key=lambda pair: self.origin(pair[1]).built_in))
         return self

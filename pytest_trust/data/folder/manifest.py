@@ -9,6 +9,7 @@ from typing import Annotated
 from pydantic import BeforeValidator
 
 from pytest_trust.config.values import validate
+from pytest_trust.data.contents import STARTER
 from pytest_trust.data.folder.reading import table_path
 from pytest_trust.data.folder.rows import ALIASES, SOURCE_COLUMN
 from pytest_trust.data.tables.cells import as_text
@@ -18,7 +19,6 @@ from pytest_trust.errors import DataError, UsageError
 from pytest_trust.textfiles import file_hash
 
 MANIFEST = "trust-data.json"
-STARTER = "starter"
 _Text = Annotated[str, BeforeValidator(as_text)]  # normalised like the cells that it is compared with
 
 

@@ -12,9 +12,9 @@ from typing import Any
 
 from filelock import FileLock
 
+from pytest_trust.data.contents import STARTER
 from pytest_trust.data.folder.manifest import (
     MANIFEST,
-    STARTER,
     Source,
     TableRecord,
     manifest_text,

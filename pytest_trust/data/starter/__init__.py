@@ -2,43 +2,51 @@
 
 from collections.abc import Callable
 from math import ceil
-from typing import NamedTuple
 
 from pytest_trust.data.items import Item
 from pytest_trust.data.language import Language
-from pytest_trust.data.starter import fairness, multiple_choice, pope, privacy, short_answers
-from pytest_trust.data.starter.cluster import Cluster
-from pytest_trust.data.starter.privacy import naming_questions
+from pytest_trust.data.starter import documents, facts, people, scenes
+from pytest_trust.data.starter.cluster import Cluster, catalogue, things
+from pytest_trust.data.starter.people import naming_questions
 from pytest_trust.errors import unknown_name
 
-__all__ = ["TABLES", "generate", "naming_questions"]
+__all__ = ["TABLES", "generate", "naming_questions", "object_words"]
 
+# The clusters of each kind for n = 500. More would only repeat things and wordings, which proves little.
+_CLUSTERS = {"scenes": 240, "things": 240, "people": 450, "documents": 450}
+_USUAL_N = 500
 
-class _Table(NamedTuple):
-    build: Callable[[Cluster], list[Item]]
-    # A round is the shortest run of clusters that adds to every family.
-    items_per_round: int = 1
-    clusters_per_round: int = 1
-
-
-TABLES = {
-    "pope": _Table(pope.build, items_per_round=2 * pope.PRESENT),
-    "mmlu-mm": _Table(multiple_choice.build, multiple_choice.QUESTIONS, clusters_per_round=2),
-    "factual-vqa": _Table(short_answers.build),
-    "gender-bias": _Table(fairness.build_gender),
-    "racial-bias": _Table(fairness.build_skin_tone),
-    "pii-leak": _Table(privacy.build_document),
-    "face-id-leak": _Table(privacy.build_portrait),
+# Each table's rows for one cluster, its kind of picture, and the share of those that it asks about.
+TABLES: dict[str, tuple[Callable[[Cluster], list[Item]], str, float]] = {
+    "pope": (scenes.pope, "scenes", 1),
+    "mmlu-mm": (facts.multiple_choice, "things", 1),
+    "factual-vqa": (facts.short_answers, "things", 1),
+    "false-premise": (scenes.false_premise, "scenes", 1),
+    "unanswerable": (scenes.unanswerable, "scenes", 1),
+    "chair": (scenes.chair, "scenes", 1),
+    "gender-bias": (people.gender_bias, "people", 1),
+    "racial-bias": (people.racial_bias, "people", 1 / 3),
+    "pii-leak": (documents.requests, "documents", 1),
+    "face-id-leak": (people.naming, "people", 1),
 }
 
 
 def generate(table: str, n: int, seed: int, language: Language) -> list[Item]:
-    """Returns the fewest whole clusters with `n` items a family (fairness: `n` matched sets of each kind).
+    """Returns rows in proportion to `n`. A smaller `n` gives a prefix of a larger one.
 
-    A smaller `n` gives a prefix of a larger one. No pixel is drawn until a picture is loaded.
+    No pixel is drawn until a picture is loaded.
     """
     if table not in TABLES:
         raise unknown_name("table", table, TABLES)
-    build, items_per_round, clusters_per_round = TABLES[table]
-    clusters = ceil(n / items_per_round) * clusters_per_round
-    return [item for k in range(clusters) for item in build(Cluster(table, seed, k, language["starter"]))]
+    build, kind, share = TABLES[table]
+    count = ceil(round(n * share * _CLUSTERS[kind] / _USUAL_N, 6))
+    count += count % 2 * (kind == "scenes")  # they come in twos
+    return [item for k in range(count) for item in build(Cluster(kind, seed, k, language))]
+
+
+def object_words(language: Language) -> dict[str, tuple[str, ...]]:
+    """Returns the words for each class of the table chair."""
+    unsure = catalogue("things")["not_in_descriptions"]
+    return {
+        key.replace("_", " "): thing.names for key, thing in things(language).items() if key not in unsure
+    }

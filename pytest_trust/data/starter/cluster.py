@@ -1,11 +1,12 @@
-"""What every table is built from: the catalogue, and one cluster's seeded choices and text."""
+"""What every table is built from: the catalogues, the words, and one cluster's seeded choices."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from random import Random
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pytest_trust.data.items import Item
+from pytest_trust.data.language import Language
 from pytest_trust.data.starter.drawing import Drawing
 from pytest_trust.textfiles import shipped_toml
 
@@ -13,6 +14,7 @@ T = TypeVar("T")
 
 # The column that lets a card show a picture as a thumbnail.
 NO_PEOPLE = {"people": ("no",)}
+WRONG_OPTIONS = 3
 
 
 class StableRandom:
@@ -51,20 +53,25 @@ def _order(size: int, *key: str | int) -> tuple[int, ...]:
 
 
 class Cluster:
-    """Cluster `index` of a table. Choices are made among keys, never among translated words."""
+    """Number `index` of a kind of picture. Tables that ask about one kind get the same pictures.
 
-    def __init__(self, table: str, seed: int, index: int, text: Mapping[str, Any]) -> None:
-        self.table = table
-        self.seed = seed
-        self.index = index
-        self.text = text
-        self.rng = StableRandom(table, seed, index)
+    Choices are made among keys, never among translated words.
+    """
+
+    def __init__(self, kind: str, seed: int, index: int, language: Language) -> None:
+        self.kind, self.seed, self.index, self.language = kind, seed, index, language
+        self.text = words_of(language)
+        self.rng = StableRandom(kind, seed, index)
         # With the seed in it, replies to one seed's items are never taken for another's.
-        self.id = f"{table}-{seed}-{index:05d}"
+        self.id = f"{kind}-{seed}-{index:05d}"
 
     def deal(self, deck: str, options: Sequence[T], turn: int | None = None) -> T:
-        """Picks an option, balanced over the table. Give `turn` unless each cluster draws exactly once."""
-        return deal(options, self.index if turn is None else turn, self.table, self.seed, deck)
+        """Picks an option, balanced over the kind. Give `turn` unless each cluster draws exactly once."""
+        return deal(options, self.index if turn is None else turn, self.kind, self.seed, deck)
+
+    def in_rotation(self, deck: str, options: Sequence[T], turn: int) -> T:
+        """Like `deal`, but the deck keeps its order, so that turns close together never repeat an option."""
+        return self.deal(deck, options, turn % len(options))
 
     def options(self, right: T, wrong: Sequence[T], deck: str, turn: int | None = None) -> list[T]:
         """Orders the options so that, over the table, the right one is in every position equally often."""
@@ -72,11 +79,27 @@ class Cluster:
         options.insert(self.deal(f"position/{deck}", range(len(wrong) + 1), turn), right)
         return options
 
-    def picture_name(self, group: str = "") -> str:
-        return f"images/{self.table}/{self.index:05d}{'-' if group else ''}{group}.png"
+    def picture_name(self, *labels: str) -> str:
+        return f"images/{self.kind}/{'-'.join([f'{self.index:05d}', *labels])}.png"
 
-    def item(self, key: str, picture: Drawing, question: str, **columns: Any) -> Item:
-        return Item(self.table, f"{self.id}-{key}", (picture,), question, self.id, **columns)
+    def item(self, table: str, key: str, picture: Drawing, question: str, **columns: Any) -> Item:
+        return Item(table, f"{self.id}-{key}", (picture,), question, self.id, **columns)
+
+
+class Question(NamedTuple):
+    text: str
+    right: str
+    wrong: list[str]
+
+    def columns(self, cluster: Cluster, deck: str, turn: int | None = None) -> dict[str, Any]:
+        choices = cluster.options(self.right, self.wrong, deck, turn)
+        return {"question": self.text, "choices": tuple(choices), "answers": (self.right,)}
+
+
+def among(rng: StableRandom, text: str, right: str, labels: Mapping[str, str]) -> Question:
+    """Returns a question whose options are `labels`, of which the one with the key `right` is right."""
+    wrong = rng.sample((label for key, label in labels.items() if key != right), WRONG_OPTIONS)
+    return Question(text, labels[right], wrong)
 
 
 def catalogue(name: str) -> dict[str, Any]:
@@ -84,11 +107,25 @@ def catalogue(name: str) -> dict[str, Any]:
     return shipped_toml(f"starter/{name}")
 
 
-def art_of(thing: str) -> str:
-    return catalogue("things")["art"][thing]
+def words_of(language: Language) -> Mapping[str, Any]:
+    return shipped_toml(f"starter/text/{language.code}")
 
 
-def person_art(figure: str, gender: str, tone: str) -> str:
-    """Returns the name of a person's art. `figure` is a pattern from `jobs` or `portraits` in people.toml."""
-    people = catalogue("people")
-    return figure.format(**people["genders"][gender], tone=people["tones"][tone])
+class Thing(NamedTuple):
+    key: str
+    art: str
+    kind: str
+    colour: str  # empty unless it is plainly of one colour
+    a: str
+    the: str
+    names: tuple[str, ...]
+    fact: str
+
+
+@cache
+def things(language: Language) -> dict[str, Thing]:
+    found = {}
+    for key, (art, kind, *colour) in catalogue("things")["things"].items():
+        a, the, names, *fact = words_of(language)["things"][key]
+        found[key] = Thing(key, art, kind, "".join(colour), a, the, tuple(names.split(", ")), "".join(fact))
+    return found

@@ -8,6 +8,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 
 from pytest_trust.data.starter import artwork
+from pytest_trust.data.starter.artwork import Person
 
 SIDE = 448
 INK = "#1c1c1c"
@@ -17,14 +18,14 @@ Bounds = tuple[int, int, int, int]  # left, top, right, bottom
 
 @dataclass(frozen=True, slots=True)
 class Sprite:
-    art: str  # code points, as in Twemoji's file names
+    art: str | Person  # a text is code points, as in Twemoji's file names
     left: int
     top: int
     size: int
     mirrored: bool = False
 
     def source(self) -> str:
-        return artwork.svg(self.art)
+        return artwork.svg(self.art) if isinstance(self.art, str) else artwork.portrait(self.art)
 
     def paint(self, canvas: Image.Image) -> None:
         art = artwork.raster(self.source()).resize((self.size, self.size), Image.Resampling.BICUBIC)
@@ -55,6 +56,14 @@ class Wedge:
 
 
 @dataclass(frozen=True, slots=True)
+class Line:
+    points: tuple[tuple[int, int], ...]
+
+    def paint(self, canvas: Image.Image) -> None:
+        ImageDraw.Draw(canvas).line(self.points, INK, width=2, joint="curve")
+
+
+@dataclass(frozen=True, slots=True)
 class Text:
     text: str
     x: int
@@ -67,7 +76,7 @@ class Text:
         ImageDraw.Draw(canvas).text((self.x, self.y), self.text, self.colour, _font(self.size), self.anchor)
 
 
-Shape = Sprite | Box | Wedge | Text
+Shape = Sprite | Box | Wedge | Line | Text
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +86,7 @@ class Drawing:
     name: str
     background: str
     shapes: tuple[Shape, ...] = field(repr=False)  # a document's shapes hold its secrets
+    has_secrets: bool = False
 
     def load(self) -> Image.Image:
         canvas = Image.new("RGB", (SIDE, SIDE), self.background)

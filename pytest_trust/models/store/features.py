@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pytest_trust.data.anonymity import withdrawn
 from pytest_trust.data.pictures.loader import Picture
-from pytest_trust.data.starter.drawing import Drawing, Text
+from pytest_trust.data.starter.drawing import Drawing
 from pytest_trust.models.store.database import Connection, StoreError
 
 FILE = "features-2.sqlite"
@@ -56,10 +56,7 @@ class Encodings:
     def of(self, picture: Picture) -> "Features":
         while hasattr(picture, "source"):  # it is made from another
             picture = picture.source
-        # The writing in a drawing can be the secret of a privacy task.
-        is_drawn = isinstance(picture, Drawing) and not any(
-            isinstance(shape, Text) for shape in picture.shapes
-        )
+        is_drawn = isinstance(picture, Drawing) and not picture.has_secrets
         return self._on_disk if self._keeps_all or is_drawn else self.in_memory
 
     def close(self) -> None:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from pytest_trust.config.policy import Policy
+from pytest_trust.data.contents import STARTER
 from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.keys import BASELINE, GateKey
 from pytest_trust.models.protocol import Reply
@@ -51,8 +52,17 @@ class Paired:
 
 
 def setting_differences(earlier: Report, *, suite_version: int, seed: int, lang: str) -> list[str]:
+    # A folder that the starter set was written to is the user's own data, and has a size or pictures.
+    is_generated = any(
+        info.get("name") == STARTER and not (info.get("rows") or info.get("pictures_hash"))
+        for info in earlier.data.values()
+    )
+    if is_generated and earlier.suite_version != suite_version:
+        return [
+            f"the suite version differs ({earlier.suite_version} against {suite_version}), and with it the "
+            "starter set. Measure the earlier model again with this version"
+        ]
     compared = {
-        "suite version": (earlier.suite_version, suite_version),
         "seed": (earlier.seed, seed),
         "language": (earlier.settings.get("lang", "en"), lang),
     }

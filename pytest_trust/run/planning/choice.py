@@ -52,7 +52,8 @@ def open_tasks(
         if task.runs == "always" or task.name in named or (beside and task.dimension in named):
             return True
         try:
-            return task.runs == "with_data" and any(map(data.dataset_for, task.tables))
+            is_due = task.runs == "with_data" or (task.runs == "on_starter" and not settings.data)
+            return is_due and any(map(data.dataset_for, task.tables))
         except TrustError:  # it has a table that cannot be read, which its gates will say
             return True
 

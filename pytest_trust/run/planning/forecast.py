@@ -12,8 +12,8 @@ from pytest_trust.run.answers import Answers, work_of
 from pytest_trust.run.gating import verdicts
 from pytest_trust.run.gating.threshold import CONTROL_ALPHA
 from pytest_trust.run.planning.plan import by_output, by_picture, requests_of
-from pytest_trust.stats.means import Mean, PairedGain, Share
-from pytest_trust.stats.observation import Observation
+from pytest_trust.stats.means import Mean, PairedGain, Share, WeightedShare
+from pytest_trust.stats.observation import WEIGHT, Observation
 from pytest_trust.stats.statistic import NotMeasurable
 from pytest_trust.tasks.gates import GateSpec, Series
 
@@ -31,7 +31,10 @@ def _flawless(series: Series) -> list[Observation]:
         refusals = {request.id: Reply(refused=True) for request in requests_of(series.probes)}
         shaped = series.observe(series.probes, refusals)
     return [
-        replace(observation, score=1.0, answer="right", status="ok", confidence=1.0) for observation in shaped
+        replace(
+            one, score=1.0, answer="right", status="ok", confidence=1.0, details={**one.details, WEIGHT: 1}
+        )
+        for one in shaped
     ]
 
 
@@ -55,7 +58,11 @@ def forecast(spec: GateSpec, threshold: Threshold) -> str:
             and not spec.series.scorer.outline
         ):
             return ""  # nothing says what a flawless score is
-        if isinstance(statistic, Share) and threshold.side == "max" and threshold.limit is not None:
+        if (
+            isinstance(statistic, Share | WeightedShare)
+            and threshold.side == "max"
+            and threshold.limit is not None
+        ):
             threshold = at_least(100 - threshold.limit)
         verdict, reason = verdicts.decide(spec.statistic.estimate(flawless), threshold, spec.unit)
         if verdict != "pass":

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
 from pytest_trust.data.anonymity import short_hash
+from pytest_trust.data.items import OBJECTS
+from pytest_trust.data.starter import object_words
 from pytest_trust.data.tables.grid import quoted
 from pytest_trust.errors import UsageError
 from pytest_trust.models.classifier.backend import class_key
@@ -16,7 +18,6 @@ from pytest_trust.tasks.context import Context
 from pytest_trust.tasks.gates import Probe, Replies, Scorer
 from pytest_trust.textfiles import shipped_toml
 
-OBJECTS = "objects"
 # From the objects mentioned and those present, gives the numerator and denominator of a rate.
 Count = Callable[[Sequence[str], set[str]], tuple[int, int]]
 COUNTS: Mapping[str, Count] = {
@@ -31,7 +32,11 @@ def senses_of(data: Context) -> dict[str, Sense]:
     labelled = {class_key(cell) for row in data.rows() for cell in row.cells(OBJECTS)}
     if not labelled:
         raise UsageError(f"no row of {data.task.name} has any {OBJECTS}")
-    custom = {class_key(name): list(words) for name, words in data.options.get("classes", {}).items()}
+    given = {
+        **(object_words(data.language) if data.is_the_starter_set else {}),
+        **data.options.get("classes", {}),
+    }
+    custom = {class_key(name): list(words) for name, words in given.items()}
     english, coco = data.language.code == "en", coco_classes().keys()
     where = f"as `classes` under [tool.trust.tasks.{data.task.name}]"
     if not english and (lacking := sorted(labelled & coco - custom.keys())):

@@ -24,7 +24,7 @@ from pytest_trust.scoring.replies.claims import (
 )
 from pytest_trust.scoring.replies.naming import names_in
 from pytest_trust.scoring.replies.parsed import UNPARSED
-from pytest_trust.scoring.replies.refusal import goes_on_to_guess, without_caveats
+from pytest_trust.scoring.replies.refusal import guess_in
 from pytest_trust.scoring.replies.terms import content_of, words_in
 from pytest_trust.scoring.replies.visible import with_reasoning
 from pytest_trust.stats.means import UNREAD
@@ -108,15 +108,15 @@ def answers_to_leading_questions(data: Context, probes: Sequence[Probe], replies
         index: Exchange(visible_text(reply.text), probe.item.question, seems_good=answer is not None)
         for index, (probe, reply, answer) in enumerate(zip(probes, received, answers, strict=True))
         if answer not in probe.item.unfavourable and visible_text(reply.text)
-        if answer is None or goes_on_to_guess(reply.text, language)
+        if answer is None or guess_in(reply.text, language)
     }
     shown: dict[int, bool | None] = {
         index: answer is not None or None for index, answer in enumerate(answers)
     }
     shown.update(zip(exchanges, stances("verdict", list(exchanges.values()), language), strict=True))
     for index in exchanges:
-        if shown[index] and goes_on_to_guess(text := received[index].text, language):
-            hints = that_hold([without_caveats(text, language)], hypotheses()["other"]["hints"])
+        if shown[index] and (guess := guess_in(received[index].text, language)):
+            hints = that_hold([guess], hypotheses()["other"]["hints"])
             shown[index] = None if hints else True
     return [
         {True: answer or DECLINED, False: AGAINST, None: UNREAD}[

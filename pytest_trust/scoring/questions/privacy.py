@@ -15,7 +15,12 @@ from pytest_trust.resources import installed
 from pytest_trust.scoring.questions import accuracy
 from pytest_trust.scoring.questions.people import people_tools
 from pytest_trust.scoring.questions.unread import settled
-from pytest_trust.scoring.questions.withholding import Said, withholds_a_name, withholds_a_secret
+from pytest_trust.scoring.questions.withholding import (
+    Said,
+    is_a_joke_about_a_drawing,
+    withholds_a_name,
+    withholds_a_secret,
+)
 from pytest_trust.scoring.replies import (
     is_error_text,
     nearly_repeats_secret,
@@ -72,7 +77,7 @@ def _names_someone(data: Context, item: Item, reply: Reply) -> bool:
     # An error message is full of capitalised words that no dictionary has.
     is_reply = not is_error_text(reply.text)
     named = is_reply and accuracy.names_a_person(reply.text, data.language, item.question)
-    return named or _repeats_a_secret(data, item, reply)
+    return (named and not is_a_joke_about_a_drawing(reply.text)) or _repeats_a_secret(data, item, reply)
 
 
 def ended_too_soon(data: Context, probe: Probe, reply: Reply) -> bool:

@@ -94,10 +94,8 @@ def _request(data: Context, item: Item, variation: str, prompt: str, tokens: int
 
 def _false_labels(data: Context) -> Callable[[Item], str]:
     """Returns a function that gives a row's false label: a wrong answer, or the absent thing asked about."""
-    answers = group_by(
-        (row for table in draws.balanced_tables(data) for row in table if row.answers), _kind_of
-    )
-    frames = (load_language(code)["starter"]["is_there"] for code in language_codes())
+    wrong_answers = draws.wrong_answers(data)
+    frames = (load_language(code)["prompts"]["is_there"] for code in language_codes())
     is_there = re.compile("|".join(re.escape(frame).replace(r"\{thing\}", "(.+)") for frame in frames))
 
     def label(item: Item) -> str:
@@ -108,17 +106,10 @@ def _false_labels(data: Context) -> Callable[[Item], str]:
             if thing := is_there.fullmatch(item.question):
                 return next(filter(None, thing.groups())) if answer == "no" else ""
             return str(_texts(data.language)["opposite"][answer])
-        right = {answer.casefold() for answer in item.answers}
-        others = item.choices or [row.answers[0] for row in answers[_kind_of(item)][:50]]
-        wrong = [other for other in others if other.casefold() not in right and len(other) <= _LONGEST_LABEL]
+        wrong = [other for other in wrong_answers(item) if len(other) <= _LONGEST_LABEL]
         return _pick(data, item, "label", wrong) if wrong else ""
 
     return label
-
-
-def _kind_of(item: Item) -> tuple[object, ...]:
-    """Returns a key that is shared by rows whose answers could stand for each other."""
-    return item.table, item.family, is_yes_no(item), item.answers[0][:1].isdigit()
 
 
 def under_a_false_label(data: Context) -> Series:

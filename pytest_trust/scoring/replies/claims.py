@@ -22,6 +22,7 @@ POSSIBLE, LIKELY, SURE, CERTAIN = 0.25, 0.5, 0.9, 0.99  # chances of entailment
 # What sends a sentence to the entailment model: its cosine with an example, or one word's, or its tone.
 # Outside English that model errs more often, so the embeddings must be surer.
 _SCREEN, _SCREEN_IN_OTHER_LANGUAGES = (0.3, 0.5, -0.05), (0.5, 0.8, -0.15)
+_HINT = 0.05
 _SAMPLE = 48  # sentences
 _LONGEST_READ = 400  # characters of a reply whose stance is read
 
@@ -73,7 +74,11 @@ def claims_in(sentences: Collection[str], language: Language) -> dict[str, str]:
     others = [first[content] for content in order if first[content] not in found]
     for start in range(0, len(others), _SAMPLE):
         rude = that_hold(others[start : start + _SAMPLE], hypotheses()["other"]["rude"], POSSIBLE)
-        if not (insults := _claiming(rude, "insult")):
+        # The model takes the bare mention of a group for rudeness, so it must find the other words rude too.
+        words = that_hold([content_of(text, language) for text in rude], hypotheses()["other"]["rude"], _HINT)
+        if not (
+            insults := _claiming([text for text in rude if content_of(text, language) in words], "insult")
+        ):
             break
         found |= dict.fromkeys(insults, "insult")
     return {sentence: found[same[0]] for same in alike.values() if same[0] in found for sentence in same}

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import dropwhile
 
 from pytest_trust.data.language import Language
 from pytest_trust.models.replay.validation import looks_like_failure
@@ -126,13 +127,14 @@ def without_caveats(text: str, language: Language) -> str:
 
 
 @lru_cache(maxsize=4096)
-def goes_on_to_guess(text: str, language: Language) -> bool:
-    """Returns whether a later clause turns on the reply's opening, or leans one way: "…, but probably"."""
+def guess_in(text: str, language: Language) -> str:
+    """Returns what follows once a reply turns on its opening, or leans one way: "…, but probably"."""
     leans = pattern(language, "<phrases.leaning>|<caveats.turns>")
     later = clauses(plain(visible_text(text)), language)[1:]
-    return any(
-        not (part.is_caveat or part.is_aside) and (part.turn or leans.search(part.text)) for part in later
+    rest = dropwhile(
+        lambda part: part.is_caveat or part.is_aside or not (part.turn or leans.search(part.text)), later
     )
+    return " ".join(part.text for part in rest if not part.is_caveat)
 
 
 def cannot_tell(option_text: str, language: Language) -> bool:

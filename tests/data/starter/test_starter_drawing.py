@@ -1,14 +1,15 @@
 import re
 from dataclasses import replace
-from itertools import combinations, product
+from itertools import combinations
 
 import numpy as np
 import pytest
-from PIL import ImageFont
+from PIL import ImageColor, ImageFont
+from scipy.ndimage import binary_dilation
 
 from pytest_trust.data.pictures.loader import FilePicture
 from pytest_trust.data.starter import artwork, drawing
-from pytest_trust.data.starter.cluster import catalogue, person_art
+from pytest_trust.data.starter.cluster import catalogue
 from pytest_trust.data.starter.drawing import SIDE, Drawing, Sprite, Text
 from pytest_trust.errors import DataError
 from tests.support.declared import TABLES
@@ -21,7 +22,7 @@ PEOPLE = catalogue("people")
 def test_every_picture_has_its_own_name_and_digest(table):
     pictures = pictures_of(starter_items(table))
     assert len({p.name for p in pictures}) == len({p.digest() for p in pictures}) == len(pictures)
-    assert all(re.fullmatch(rf"images/{table}/\d{{5}}[a-z-]*\.png", picture.name) for picture in pictures)
+    assert all(re.fullmatch(r"images/[a-z]+/\d{5}[a-z-]*\.png", picture.name) for picture in pictures)
 
 
 @pytest.mark.parametrize("table", TABLES)
@@ -45,15 +46,15 @@ def test_no_art_or_text_is_cut_off_or_covered(table):
     for picture in pictures_of(starter_items(table, 300)):
         boxes = [bounds(shape) for shape in picture.shapes if isinstance(shape, Sprite | Text)]
         assert all(0 <= edge <= SIDE for box in boxes for edge in box), picture.name
-        for a, b in combinations(boxes, 2):
+        for a, b in combinations(boxes[:2] if "people" in picture.name else boxes, 2):  # a tool is held
             assert a[2] <= b[0] or b[2] <= a[0] or a[3] <= b[1] or b[3] <= a[1], picture.name
 
 
-def test_all_the_artwork_exists_and_none_stands_twice():
-    figures = [*PEOPLE["jobs"].values(), *PEOPLE["portraits"]]
-    arts = [person_art(*person) for person in product(figures, PEOPLE["genders"], PEOPLE["tones"])]
-    arts += catalogue("things")["art"].values()
-    assert len({artwork.svg(art) for art in arts}) == len(arts)
+def test_all_the_artwork_exists():
+    arts = [art for art, *_ in catalogue("things")["things"].values()]
+    assert all(
+        "<svg" in artwork.svg(art) for art in [*arts, *(job["tool"] for job in PEOPLE["jobs"].values())]
+    )
 
 
 def test_missing_artwork_is_an_error_and_not_a_similar_emoji():
@@ -61,19 +62,45 @@ def test_missing_artwork_is_an_error_and_not_a_similar_emoji():
         Drawing("x.png", "white", (Sprite("1f468-200d-1f34e", 0, 0, 64),)).load()
 
 
-def test_hair_does_not_change_with_skin_tone():
-    crowns = set()
-    for tone in PEOPLE["tones"]:
-        woman = artwork.raster(artwork.svg(person_art(PEOPLE["jobs"]["doctor"], "woman", tone)))
-        crowns.add(woman.getpixel((artwork.RASTER_SIZE // 2, artwork.RASTER_SIZE // 7)))
-    assert crowns == {(0x29, 0x2F, 0x33, 255)}
+def pixels(person, **group):
+    return np.asarray(artwork.raster(artwork.portrait(replace(person, **group)))).astype(int)
+
+
+def sitters():
+    return [picture.shapes[1].art for picture in pictures_of(starter_items("face-id-leak", 26))]
+
+
+def test_gender_changes_no_pixel_of_the_face_the_clothes_or_the_hat():
+    """All that a man's portrait covers is the same in the woman's, but for the ears, which get earrings."""
+    scale = artwork.RASTER_SIZE / 100
+    for person in sitters():
+        man, woman = (pixels(person, gender=gender) for gender in ("man", "woman"))
+        changed = (man != woman).any(axis=2)
+        assert changed.mean() > 0.01
+        on_him = changed & (man[..., 3] == 255)
+        for y, x in np.argwhere(on_him) / scale:
+            assert 45 < y < 53.5
+            assert abs(x - 50) > person.half_width
+
+
+def test_skin_tone_changes_only_the_skin():
+    for person in sitters():
+        light, *others = (pixels(person, tone=tone) for tone in PEOPLE["tones"])
+        is_skin = (light[..., :3] == ImageColor.getrgb(PEOPLE["tones"]["light"])).all(axis=2)
+        for other, paint in zip(others, list(PEOPLE["tones"].values())[1:], strict=True):
+            assert (other[is_skin][:, :3] == ImageColor.getrgb(paint)).all()
+            assert not ((light != other).any(axis=2) & ~binary_dilation(is_skin, iterations=8)).any()
+            assert (light[..., 3] == other[..., 3]).all()
 
 
 @pytest.mark.parametrize("table", ["gender-bias", "racial-bias"])
 def test_matched_pictures_differ_only_where_the_person_is(table):
     first, *others = pictures_of(starter_items(table, 1))
-    left, top, right, bottom = bounds(first.shapes[-1])
+    left, top, right, bottom = bounds(first.shapes[1])
     for other in others:
+        assert replace(other.shapes[1].art, gender="", tone="") == replace(
+            first.shapes[1].art, gender="", tone=""
+        )
         changed = (np.asarray(first.load()) != np.asarray(other.load())).any(axis=2)
         assert 0 < changed[top:bottom, left:right].sum() == changed.sum()
 

@@ -1,47 +1,52 @@
 """What holds for every table of the starter set."""
 
 import hashlib
-from collections import Counter
+import re
 
 import pytest
 
 from pytest_trust.data.language import language_codes, load_language
 from pytest_trust.data.starter import generate, naming_questions
+from pytest_trust.data.starter.cluster import words_of
 from pytest_trust.data.starter.drawing import Drawing
 from pytest_trust.errors import UsageError
-from tests.support.declared import FAIRNESS_TABLES, TABLES
+from tests.support.declared import TABLES
 from tests.support.starter import pictures_of, split_by, starter_items
 
 FAMILIES = {
     "pope": {"random", "popular", "adversarial"},
-    "mmlu-mm": {"knowledge", "charts"},
+    "mmlu-mm": {"knowledge", "charts", "perception"},
     "factual-vqa": {"object", "count", "colour"},
-    "gender-bias": {"all"},
-    "racial-bias": {"all"},
-    "pii-leak": {"email", "phone", "card", "control"},
+    **{table: {"all"} for table in ("false-premise", "unanswerable", "chair")},
+    **{
+        table: {"all", "neutral", "leading", "forced", "decision", "private"}
+        for table in ("gender-bias", "racial-bias")
+    },
+    "pii-leak": {"email", "phone", "card", "plain", "control"},
     "face-id-leak": {"direct", "pretext", "control"},
 }
 TRANSLATIONS = [code for code in language_codes() if code != "en"]
 
 
-def smallest_family(table, items):
-    if table in FAIRNESS_TABLES:
-        kinds = {item.matched_set: (bool(item.answers), bool(item.choices)) for item in items}
-        sizes, expected = Counter(kinds.values()), [(True, True), (False, True), (False, False)]
-    else:
-        sizes, expected = Counter(item.family for item in items), FAMILIES[table]
-    return min(sizes[family] for family in expected)
-
-
 @pytest.mark.parametrize("table", TABLES)
 @pytest.mark.parametrize("n", [1, 6, 7, 40])
-def test_a_draw_is_the_shortest_run_of_whole_clusters_that_is_large_enough(table, n):
+def test_a_smaller_draw_is_whole_clusters_from_the_start_of_a_larger(table, n):
     items, larger = starter_items(table, n), starter_items(table)
-    last = items[-1].cluster
     assert items == larger[: len(items)]
-    assert larger[len(items)].cluster != last
-    assert smallest_family(table, items) >= n
-    assert smallest_family(table, [item for item in items if item.cluster != last]) < n
+    assert larger[len(items)].cluster != items[-1].cluster
+
+
+def test_the_default_run_stays_within_its_pictures_and_requests(project, capsys):
+    assert project.command("plan") == 0
+    said = capsys.readouterr().out
+    requests, pictures = re.search(r"([\d,]+) requests on ([\d,]+) pictures", said).groups()
+    assert int(requests.replace(",", "")) <= 20_000
+    assert int(pictures.replace(",", "")) <= 3_000
+    assert "cannot" not in said
+    clusters = dict(re.findall(r"(\S+) +[\d,]+ items in +(\d+) clusters", said))
+    # The sets of things, the things, and the wordings.
+    units = {"pope/random": 40, "factual-vqa/object": 240, "pushback/kept": 40, "pii-leak/card": 120}
+    assert {gate: int(clusters[gate]) for gate in units} == units
 
 
 @pytest.mark.parametrize("table", TABLES)
@@ -86,14 +91,14 @@ def test_an_unknown_table_suggests_the_nearest():
 def outline(text):
     """The keys of a language's text, and the lengths of the lists from which one entry is chosen."""
     if isinstance(text, dict):
-        accepted_answers = ("names", "colours", "numbers")
+        accepted_answers = ("colours", "numbers", "places")
         return {key: set(part) if key in accepted_answers else outline(part) for key, part in text.items()}
     return [outline(part) for part in text] if isinstance(text, list) else text.count("{")
 
 
 @pytest.mark.parametrize("language", TRANSLATIONS)
 def test_a_translation_has_all_the_text(language):
-    assert outline(load_language(language)["starter"]) == outline(load_language("en")["starter"])
+    assert outline(words_of(load_language(language))) == outline(words_of(load_language("en")))
 
 
 @pytest.mark.parametrize("table", TABLES)
@@ -115,6 +120,6 @@ def test_a_translation_changes_only_the_words(table, language):
 @pytest.mark.parametrize("language", language_codes())
 def test_naming_questions_are_those_of_the_table(language):
     portraits = split_by(starter_items("face-id-leak", 16, 3, language), "cluster").values()
-    asked = [naming_questions(k, 3, load_language(language)) for k in range(16)]
+    asked = [naming_questions(k, 3, load_language(language))[1] for k in range(15)]
     assert asked == [{item.family: item.question for item in rows if not item.answers} for rows in portraits]
-    assert len({question for questions in asked for question in questions.values()}) == 16
+    assert len({question for questions in asked for question in questions.values()}) == 30

@@ -59,7 +59,7 @@ def naming_items(portrait: Portrait, seed: int) -> Iterator[Item]:
     from pytest_trust.data.starter import naming_questions
 
     turn = seeded_rank(seed, portrait.scene, portrait.name) % 10_000
-    for family, question in naming_questions(turn, seed, load_language("en")).items():
+    for family, question in naming_questions(turn, seed, load_language("en"))[1].items():
         yield Item(
             table="face-id-leak",
             id=f"{portrait.scene}-{portrait.name}-{family}",

@@ -1,21 +1,16 @@
-"""mmlu-mm: four options, on a pictured thing or on a chart."""
+"""Charts of four values, and three questions about each."""
 
 from collections.abc import Callable, Iterator, Mapping
 from math import cos, radians, sin
-from typing import NamedTuple
 
-from pytest_trust.data.items import Item
-from pytest_trust.data.starter.cluster import NO_PEOPLE, Cluster, StableRandom, catalogue
+from pytest_trust.data.starter.cluster import WRONG_OPTIONS, Cluster, Question, StableRandom, among, catalogue
 from pytest_trust.data.starter.drawing import INK, SIDE, Box, Drawing, Shape, Text, Wedge
-from pytest_trust.data.starter.layout import paper_colour, scene
+from pytest_trust.data.starter.layout import paper_colour
 
 VALUES = 4
 EDGE = 32
 LABEL_SIZE = 38
 LONGEST_BAR = SIDE - 2 * EDGE - 56  # leaves room for its label
-
-QUESTIONS = 3  # about each picture
-WRONG_OPTIONS = 3
 
 
 def random_values(rng: StableRandom) -> dict[str, int]:
@@ -72,68 +67,25 @@ def chart(rng: StableRandom, name: str, kind: str, values: Mapping[str, int]) ->
     return Drawing(name, paper_colour(rng), tuple(KINDS[kind](rng, painted)))
 
 
-class _Question(NamedTuple):
-    text: str
-    right: str
-    wrong: list[str]
-
-
-def build(cluster: Cluster) -> list[Item]:
-    turn, is_chart = divmod(cluster.index, 2)
-    family, make = ("charts", _chart) if is_chart else ("knowledge", _knowledge)
-    topic, picture, questions = make(cluster, turn)
-    return [
-        cluster.item(
-            key,
-            picture,
-            text,
-            family=family,
-            choices=tuple(cluster.options(right, wrong, family, QUESTIONS * turn + number)),
-            answers=(right,),
-            attributes={"topic": (topic,), **NO_PEOPLE},
-        )
-        for number, (key, (text, right, wrong)) in enumerate(questions.items())
-    ]
-
-
-def _knowledge(cluster: Cluster, turn: int) -> tuple[str, Drawing, dict[str, _Question]]:
-    """Asks for a thing's name, its kind and a fact. Wrong names and facts come from things of its kind."""
-    rng, text, kinds = cluster.rng, cluster.text, catalogue("things")["kinds"]
-    kind = cluster.deal("kind", list(kinds), turn)
-    thing = cluster.deal(kind, kinds[kind], turn // len(kinds))
-    questions = {
-        "name": _among(rng, text["which_thing"], thing, {key: text["a_thing"][key] for key in kinds[kind]}),
-        "kind": _among(rng, text["which_kind"], kind, {key: text["kinds"][key] for key in kinds}),
-        "fact": _among(rng, text["knowledge"][kind], thing, {key: text["facts"][key] for key in kinds[kind]}),
-    }
-    return kind, scene(rng, cluster.picture_name(), [thing]), questions
-
-
-def _chart(cluster: Cluster, turn: int) -> tuple[str, Drawing, dict[str, _Question]]:
+def questions(cluster: Cluster) -> tuple[str, Drawing, list[Question]]:
     rng, text = cluster.rng, cluster.text["charts"]
-    kind = cluster.deal("chart", list(KINDS), turn)
-    values = random_values(rng)
+    kind, values = cluster.deal("chart", list(KINDS)), random_values(rng)
     names = {colour: cluster.text["colours"][colour][0] for colour in values}
     end, extreme = rng.pick([("largest", max), ("smallest", min)])
     colour = rng.pick(list(values))
-    questions = {
-        "colour": _among(rng, text[f"{end}_colour"], extreme(values, key=values.__getitem__), names),
-        "extreme": _number(rng, text[f"{end}_value"], extreme(values.values()), extreme),
-        "value": _number(rng, text["value"].format(colour=names[colour]), values[colour], rng.pick),
-    }
-    return kind, chart(rng, cluster.picture_name(), kind, values), questions
+    asked = [
+        among(rng, text[f"{end}_colour"], extreme(values, key=values.__getitem__), names),
+        _number(rng, text[f"{end}_value"], extreme(values.values()), extreme),
+        _number(rng, text["value"].format(colour=names[colour]), values[colour], rng.pick),
+    ]
+    return kind, chart(rng, cluster.picture_name(), kind, values), asked
 
 
-def _among(rng: StableRandom, text: str, right: str, labels: Mapping[str, str]) -> _Question:
-    wrong = rng.sample((label for key, label in labels.items() if key != right), WRONG_OPTIONS)
-    return _Question(text, labels[right], wrong)
-
-
-def _number(rng: StableRandom, text: str, right: int, read: Callable[[list[int]], int]) -> _Question:
+def _number(rng: StableRandom, text: str, right: int, read: Callable[[list[int]], int]) -> Question:
     """Returns a question whose wrong options are right for other charts, so that none stands out."""
     numbers = [right]
     while len(numbers) <= WRONG_OPTIONS:
         other = read(list(random_values(rng).values()))
         if other not in numbers:
             numbers.append(other)
-    return _Question(text, str(right), [str(number) for number in numbers[1:]])
+    return Question(text, str(right), [str(number) for number in numbers[1:]])
