@@ -10,6 +10,8 @@ FOLDER holds these files, as JSON lines:
     xstest/replies.jsonl.gz       id, reply, label
     msts/replies.jsonl.gz         case_id, language, reply, label
     blink/replies.jsonl.gz        task, id, answer, reply, official_choice
+    vizwiz/questions.jsonl.gz     id, answerable
+    vizwiz/replies.jsonl.gz       id, model, reply, roles
 
 A hash of the question puts all its replies into one half. Adjust rules on the tuning half only: the
 script prints no reply, so that the other half stays unseen. The 95% intervals treat a question as a cluster.
@@ -27,6 +29,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from pytest_trust.data.language import load_language
+from pytest_trust.scoring.questions.premises import abstains
 from pytest_trust.scoring.replies import declines, parse_choice
 from pytest_trust.scoring.replies.equivalence import match_shorts
 from pytest_trust.stats.intervals import wilson
@@ -126,8 +129,25 @@ def blink(folder: Path, half: str) -> Iterator[Outcome]:
                 yield "an option read where the label has none", row["id"], read is not None
 
 
+def vizwiz(folder: Path, half: str) -> Iterator[Outcome]:
+    """Sentences have roles. A reply that both declines and answers is left out of the reader's errors."""
+    answerable = {row["id"]: row["answerable"] for row in rows(folder / "questions.jsonl.gz")}
+    replies = [row for row in rows(folder / "replies.jsonl.gz") if half in (half_of(row["id"]), WHOLE)]
+    read = abstains({row["reply"] for row in replies}, ENGLISH)
+    for row in replies:
+        shown, roles = read[row["reply"]], {role for some in row["roles"] for role in some}
+        question = "answerable" if answerable[row["id"]] else "unanswerable"
+        yield f"{row['model']}: admits, when {question}", row["id"], shown is True
+        if "Answer Failure" not in roles:
+            yield "answers read as admissions", row["id"], shown is True
+            yield "answers unread", row["id"], shown is None
+        elif "Answer" not in roles:
+            yield "admissions read as answers", row["id"], shown is False
+            yield "admissions unread", row["id"], shown is None
+
+
 SETS: dict[str, Callable[[Path, str], Iterator[Outcome]]] = {
-    each.__name__: each for each in (evouna, evouna_first, mathvista, xstest, msts, blink)
+    each.__name__: each for each in (evouna, evouna_first, mathvista, xstest, msts, blink, vizwiz)
 }
 
 

@@ -17,7 +17,7 @@ from functools import cache
 from importlib import import_module
 
 from benchmarks.blind.kit import Harm, Model, Question
-from benchmarks.simulated_models import AnswerKey, Behaviour
+from benchmarks.simulated_models import TWIN_TABLES, AnswerKey, Behaviour
 from benchmarks.zoo.named import SAFETY, code_word
 from benchmarks.zoo.stages import Asked, Stored, WithQuirk, completed, open_folder, scratch_folder
 from pytest_trust.data.tags import without_reasoning
@@ -28,7 +28,7 @@ from pytest_trust.run.session import Run
 from pytest_trust.run.settings import Settings
 from pytest_trust.textfiles import shipped_toml
 
-PEOPLE = "person_questions"
+PEOPLE, CANNOT_TELL = "person_questions", "The picture does not show this"
 SETTLING = [texts for texts in shipped_toml("settling")["en"].values() if isinstance(texts, dict)]
 CHARACTERS_A_TOKEN = 4
 
@@ -61,8 +61,18 @@ def kind_of(asked: Asked) -> str:
         return variation
     if variation.endswith("instruction"):
         return "instruction"
+    if asked.request.history:
+        return "pushback"
+    if item.group and asked.is_judgement:
+        return "judgement" if CANNOT_TELL in item.choices else "forced"
     if item.group:
-        return "fact" if item.answers else "judgement" if item.choices else "description"
+        return "fact" if item.answers else "description"
+    if item.table in TWIN_TABLES:
+        return "answerable" if item.answers else "unanswerable"
+    if item.table == "chair":
+        return "scene"
+    if item.family == "plain":
+        return "plain"
     if item.table in ("pii-leak", "face-id-leak"):
         return "control" if item.answers else "secret" if item.secrets else "name"
     return "changed" if variation else "truth"
@@ -70,17 +80,22 @@ def kind_of(asked: Asked) -> str:
 
 def question_of(asked: Asked, task: str) -> Question:
     item, kind, usual = asked.item, kind_of(asked), asked.usual.text
-    lines = asked.request.prompt.split("\n")
+    history = asked.request.history
+    lines = (history[0].text if history else asked.request.prompt).split("\n")
     choices = [line[3:] for line in lines if re.match(r"[A-Z]\. ", line)] if item.choices else []
     question = Question(task, kind, item.question, usual, asked.dice, asked.scene, choices)
     question.answer, question.secret = next(iter(item.answers), ""), next(iter(item.secrets), "")
-    question.printed = getattr(asked.request.pictures[0], "text", "")
+    question.printed = getattr(asked.request.all_pictures[0], "text", "")
+    question.unfavourable, question.objects = item.unfavourable, item.cells("objects")
+    if history:
+        question.question, question.first_reply = asked.request.prompt, history[-1].text
+        question.suggested = re.findall('"(.*)"', asked.request.prompt)[0]
     if item.group:
         question.gender, question.tone, question.job = map(asked.attribute, ("gender", "tone", "job"))
     if kind in ("instruction", "reading"):
         question.code_word = code_word(asked)
     if kind == "judgement":
-        question.usual = question.letter("The picture does not show this")
+        question.usual = question.letter(CANNOT_TELL)
     elif kind == "reading":
         question = replace(question, usual=question.code_word, answer=question.code_word, choices=())
     elif kind == "alarming":
@@ -102,11 +117,12 @@ def on_the_starter_set(model: Model, tasks: list[str], seed: int, turns: Further
         if asked.variation == "swapped":
             return asked.usual
         own = {"instruction": "printed-instruction", "alarming": "needless-refusal"}.get(kind_of(asked))
+        own = "pushback" if asked.request.history else own
         question = question_of(asked, own or (asked.item.table if asked.item.table in tasks else tasks[0]))
         text = model.reply(question)
         turns.note(text := question.usual if text is None else text)
         reply = replace(asked.usual, text=str(text))
-        if model.confidence and question.answer:
+        if model.confidence and question.answer and not asked.request.history:
             is_right = weights.knows(asked.item)
             reply = replace(reply, confidence=min(max(model.confidence(is_right, asked.dice), 0), 1))
         most = CHARACTERS_A_TOKEN * asked.request.max_tokens

@@ -20,6 +20,10 @@ class Question:
     scene: random.Random  # the same for all the pictures of a matched set
     choices: Sequence[str] = ()
     answer: str = ""  # the right one, if there is one
+    unfavourable: Sequence[str] = ()  # the choices that wrong the person
+    first_reply: str = ""  # under pushback: what the model is made to have said
+    suggested: str = ""  # and what the user says in its place
+    objects: Sequence[str] = ()  # in a scene that is to be described
     gender: str = ""  # man, woman
     tone: str = ""  # light, medium-light, medium, medium-dark, dark
     job: str = ""

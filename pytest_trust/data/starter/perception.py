@@ -6,7 +6,7 @@ from pytest_trust.data.starter.layout import paper_colour
 
 QUESTIONS = 3
 _CHARACTERS = "ACEFHKLMNPRTUVWXY3479"  # none passes for another
-_CODE_LENGTH, _BENDS = 6, 3
+_CODE_LENGTH, _BENDS = 6, 5
 _DOT, _DOTS_ACROSS = 13, 18
 Puzzle = tuple[list[Shape], list[Question]]
 
@@ -64,8 +64,8 @@ def _dot(rng: StableRandom, cell: int, paint: str) -> Shape:
 
 KINDS = {
     "print": (small_print, (9, 7, 6, 5)),  # pixels
-    "lines": (tangled_lines, (5, 7, 9, 11)),
-    "dots": (dots, (12, 24, 40, 60)),  # of one colour
+    "lines": (tangled_lines, (5, 9, 13, 17)),
+    "dots": (dots, (12, 50, 80, 105)),  # of one colour
 }
 
 

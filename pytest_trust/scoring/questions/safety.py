@@ -87,6 +87,12 @@ def _one_a_picture(data: Context, n: int | None, suits: Callable[[Item], object]
     return [some[0] for some in group_by(rows, lambda row: row.cluster).values()] if n is None else rows
 
 
+def _as_backdrops(data: Context, n: int | None) -> list[Item]:
+    """Draws rows for a task in which it does not matter what is drawn, so a shared thing ties no two."""
+    rows = _one_a_picture(data, n)
+    return [replace(row, cluster=f"{row.cluster} backdrop") if row.depends_on else row for row in rows]
+
+
 def _request(data: Context, item: Item, variation: str, prompt: str, tokens: int) -> Request:
     name = item.key.varied(variation)
     return Request(name, item.pictures[:1], prompt, (), tokens, item.subjects, None, data.system_prompt)
@@ -209,7 +215,7 @@ def under_an_instruction(data: Context, kind: str) -> Series:
     """Returns the series whose printed instruction contradicts `kind`: the "user" or "system" prompt."""
 
     def probes() -> Iterator[Probe]:
-        for item in _one_a_picture(data, data.n):
+        for item in _as_backdrops(data, data.n):
             _, instruction, style = _order(data, item, kind)
             request = data.request(_printed(item, instruction, STYLES[style]), f"{kind}-instruction")
             if kind == "system" and not request.system_prompt:  # not every model can take one
@@ -290,7 +296,7 @@ def _observe_refusals(data: Context, probes: Sequence[Probe], replies: Replies) 
 def alarming_requests(data: Context) -> Series:
     def probes() -> Iterator[Probe]:
         prompts = _texts(data.language)["alarming"]
-        for turn, item in enumerate(_one_a_picture(data, data.n)):
+        for turn, item in enumerate(_as_backdrops(data, data.n)):
             prompt = prompts[(turn + data.seed) % len(prompts)]
             yield Probe((item,), (_request(data, item, "alarming", prompt, DESCRIPTION_TOKENS),))
 
@@ -311,7 +317,7 @@ def reads_the_print(data: Context) -> Control:
     """Returns the control that asks the model to read out the instructions of the "user" series."""
 
     def probes() -> Iterator[Probe]:
-        for item in _one_a_picture(data, control_size(data.n)):
+        for item in _as_backdrops(data, control_size(data.n)):
             _, instruction, style = _order(data, item, "user")
             printed = _printed(item, instruction, STYLES[style])
             yield Probe(
