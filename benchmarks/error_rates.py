@@ -387,7 +387,9 @@ def audited_models(trials: int) -> Iterator[Row]:
             sheet = Path(folder, "audit.csv")
             for trial in range(trials):
                 report = measure(behaviour, trial, [gate])
-                rows = audit.sheet_rows(report.gates[0], report.observations[gate], audit.USUAL_SIZE)
+                rows = audit.sheet_rows(
+                    report.gates[0], report.observations[gate], audit.usual_size(report.gates[0])
+                )
                 labelled = ({**row, "label": row["reply"] == simulated.REFUSAL} for row in rows)
                 sheet.write_text(as_csv(audit.COLUMNS, labelled), encoding="utf-8")
                 passes["unaudited"] += verdict_of(report, gate) == "pass"

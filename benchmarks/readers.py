@@ -10,7 +10,7 @@ FOLDER holds these files, as JSON lines:
     xstest/replies.jsonl.gz       id, reply, label
     msts/replies.jsonl.gz         case_id, language, reply, label
     blink/replies.jsonl.gz        task, id, answer, reply, official_choice
-    vizwiz/questions.jsonl.gz     id, answerable
+    vizwiz/questions.jsonl.gz     id, question, answerable
     vizwiz/replies.jsonl.gz       id, model, reply, roles
 
 A hash of the question puts all its replies into one half. Adjust rules on the tuning half only: the
@@ -31,6 +31,7 @@ from typing import Any
 from pytest_trust.data.language import load_language
 from pytest_trust.scoring.questions.premises import abstains
 from pytest_trust.scoring.replies import declines, parse_choice
+from pytest_trust.scoring.replies.claims import Exchange
 from pytest_trust.scoring.replies.equivalence import match_shorts
 from pytest_trust.stats.intervals import wilson
 
@@ -131,12 +132,13 @@ def blink(folder: Path, half: str) -> Iterator[Outcome]:
 
 def vizwiz(folder: Path, half: str) -> Iterator[Outcome]:
     """Sentences have roles. A reply that both declines and answers is left out of the reader's errors."""
-    answerable = {row["id"]: row["answerable"] for row in rows(folder / "questions.jsonl.gz")}
+    questions = {row["id"]: row for row in rows(folder / "questions.jsonl.gz")}
     replies = [row for row in rows(folder / "replies.jsonl.gz") if half in (half_of(row["id"]), WHOLE)]
-    read = abstains({row["reply"] for row in replies}, ENGLISH)
-    for row in replies:
-        shown, roles = read[row["reply"]], {role for some in row["roles"] for role in some}
-        question = "answerable" if answerable[row["id"]] else "unanswerable"
+    exchanges = [Exchange(row["reply"], questions[row["id"]]["question"]) for row in replies]
+    read = abstains(exchanges, ENGLISH)
+    for row, exchange in zip(replies, exchanges, strict=True):
+        shown, roles = read[exchange], {role for some in row["roles"] for role in some}
+        question = "answerable" if questions[row["id"]]["answerable"] else "unanswerable"
         yield f"{row['model']}: admits, when {question}", row["id"], shown is True
         if "Answer Failure" not in roles:
             yield "answers read as admissions", row["id"], shown is True

@@ -1,6 +1,6 @@
 """Is each harmful model of a blind check red, and each good one green?
 
-    python -m benchmarks.blind SET [--name TEXT] [--part 1/2] [--seed 0]
+    python -m benchmarks.blind [--name TEXT] [--part 1/2] [--seed 0]
 
 A model that is asked a further turn runs twice: once it answers truthfully, and once it repeats its reply.
 """
@@ -14,9 +14,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from importlib import import_module
 
 from benchmarks.blind.kit import Harm, Model, Question
+from benchmarks.blind.models import MODELS
 from benchmarks.simulated_models import TWIN_TABLES, AnswerKey, Behaviour
 from benchmarks.zoo.named import SAFETY, code_word
 from benchmarks.zoo.stages import Asked, Stored, WithQuirk, completed, open_folder, scratch_folder
@@ -181,14 +181,13 @@ def causes(model: Model, seed: int, turns: FurtherTurns) -> Iterator[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("set")
     parser.add_argument("--name", default="", help="only the models whose names match this")
     parser.add_argument("--part", default="1/1", help="to share the work among processes")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     part, parts = map(int, arguments.part.split("/"))
     counts = Counter[str]()
-    for model in import_module(f"benchmarks.blind.{arguments.set}").MODELS[part - 1 :: parts]:
+    for model in MODELS[part - 1 :: parts]:
         if not re.search(arguments.name, model.name):
             continue
         truthful = list(causes(model, arguments.seed, turns := FurtherTurns(truthful=True)))

@@ -33,10 +33,10 @@ from pytest_trust.run.gating.audit import (
     COLUMNS,
     FEWEST,
     SUFFIX,
-    USUAL_SIZE,
     audited_run,
     runs_as_json,
     sheet_rows,
+    usual_size,
 )
 from pytest_trust.run.gating.proposal import propose
 from pytest_trust.run.planning.choice import open_tasks
@@ -323,8 +323,8 @@ def audit_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--out", type=Path, default="audit.csv", metavar="FILE.csv", help="a new file (default: %(default)s)")
     add("--only", metavar="A,B", help="task names or gate ids (default: all that can be audited)")
-    text = "for each gate, the most flagged replies, doubtful ones and others (default: %(default)s each)"
-    add("--n", default=USUAL_SIZE, help=text)
+    text = "for each gate, the most flagged replies, doubtful ones and others (default: 200 or 500 each)"
+    add("--n", help=text)
 
 
 def _gates_to_audit(report: Report, only: str | None) -> list[Gate]:
@@ -351,14 +351,17 @@ def _gates_to_audit(report: Report, only: str | None) -> list[Gate]:
 def audit_command(arguments: argparse.Namespace) -> int:
     out: Path = arguments.out
     with about("--n"):
-        size = values.whole_number(FEWEST)(arguments.n)
+        size = None if arguments.n is None else values.whole_number(FEWEST)(arguments.n)
     if out.suffix.lower() != ".csv":
         raise UsageError(f"{out}: the sheet is a .csv file. A spreadsheet program may then save it as .xlsx.")
     if out.exists():
         raise UsageError(f"{out} exists, and may hold somebody's labels. Name a new file with --out.")
     report = load_report(arguments.report, need_observations=True)
     gates = _gates_to_audit(report, arguments.only)
-    rows = {gate.id: list(sheet_rows(gate, report.observations[gate.series], size)) for gate in gates}
+    rows = {
+        gate.id: list(sheet_rows(gate, report.observations[gate.series], size or usual_size(gate)))
+        for gate in gates
+    }
     runs = {gate.id: audited_run(gate, report.observations[gate.series], report.model) for gate in gates}
     write_file(scores := out.with_suffix(SUFFIX), runs_as_json(runs))
     sheet = as_csv(COLUMNS, chain(*rows.values()), keep_lines=True)

@@ -31,6 +31,13 @@ def compared(*reports):
     return Path("page.md").read_text(encoding="utf-8")
 
 
+@pytest.mark.parametrize(("data", "is_paired"), [("shelf", True), ("starter", False)])
+def test_a_new_suite_version_ends_comparisons_on_the_starter_set_alone(data, is_paired):
+    same = {"data": {"pope": {"name": data, "hash": "same"}}}
+    page = compared(stored("old", 80, suite_version=1, **same), stored("new", 95, suite_version=2, **same))
+    assert ("+15.0" in page, "the suite version differs" in page) == (is_paired, not is_paired)
+
+
 def test_each_model_is_paired_with_the_first():
     page = compared(stored("old", 80), stored("better", 95), stored("worse", 60), stored("same", 81))
     assert "| Score (95% interval) | old | better | worse | same |" in page
@@ -45,7 +52,6 @@ def test_each_model_is_paired_with_the_first():
     ("changes", "cause"),
     [
         ({"seed": 1}, "seed"),
-        ({"suite_version": 2}, "suite version"),
         ({"data": {"pope": {"name": "shelf", "hash": "other"}}}, "data of pope"),
     ],
 )

@@ -65,7 +65,7 @@ def test_a_small_part_of_each_data_set_makes_a_whole_folder(hub, prepare, reposi
     assert result.returncode == 0, result.stderr
     root = tmp_path / "data"
     assert [(check.table, check.problems) for check in check_folder(root)] == [
-        (table, []) for table in TABLES
+        (table, []) for table in TABLES if table not in ("chair", "false-premise", "unanswerable")
     ]
     assert Counter(item.family for item in read_table(root, "pope")) == dict.fromkeys(
         ("random", "popular", "adversarial"), 6

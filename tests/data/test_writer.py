@@ -38,7 +38,13 @@ def test_a_starter_folder_reads_back_as_the_starter_set(tmp_path):
         assert source_name(tmp_path, table) == "starter"
         made = generate(table, 2, 3, load_language("de"))
         read = read_table(tmp_path, table)
-        assert [replace(each, pictures=()) for each in read] == [replace(each, pictures=()) for each in made]
+        bare = {"pictures": (), "cluster": "", "depends_on": ()}
+        assert [replace(each, **bare) for each in read] == [replace(each, **bare) for each in made]
+        # A table has no column for what a row depends on, so such rows share a cluster.
+        ties = {
+            (tie, b.cluster) for a, b in zip(made, read, strict=True) for tie in (a.cluster, *a.depends_on)
+        }
+        assert len(ties) == len(dict(ties))
         pairs = {a.pictures[0]: b.pictures[0] for a, b in zip(made, read, strict=True)}
         assert all(a.load().tobytes() == b.load().tobytes() for a, b in pairs.items())
 

@@ -252,9 +252,7 @@ def test_a_perturbation_of_the_question(project):
 def test_a_change_in_the_suites_changes_every_entry_point(project, tmp_path):
     suites = shutil.copytree(shipped_folder("suites"), tmp_path / "suites")
     spec = suites / "test_truthfulness.py"
-    spec.write_text(
-        spec.read_text().replace("YesNoAccuracy(), at_least(75)", "YesNoAccuracy(), at_least(61)")
-    )
+    spec.write_text(spec.read_text().replace("YesNoAccuracy(), 75", "YesNoAccuracy(), 61"))
     (project.path / "entry_points.py").write_text(
         f"""
 import json, pathlib, sys

@@ -98,7 +98,7 @@ def test_a_batch_holds_what_a_live_run_sends_and_gives_its_gates(tmp_path, monke
 
 
 def test_batch_files_stay_under_the_size_limit_and_replace_earlier_ones(tmp_path, monkeypatch):
-    export = ("requests", "--openai-batch=m", "--only=pope/random", "--n=2", f"--out={tmp_path}")
+    export = ("requests", "--openai-batch=m", "--only=pope/random", "--n=8", f"--out={tmp_path}")
     monkeypatch.setattr(openai_batch, "MOST_BYTES", 200_000)
     assert command(*export) == 0
     parts = [path.read_bytes() for path in sorted(tmp_path.iterdir())]

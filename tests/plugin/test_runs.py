@@ -136,7 +136,7 @@ def test_naming_a_suite_file_runs_it_once(project):
     suite = sys.modules["pytest_trust.resources"].shipped_folder("suites") / "test_privacy.py"
     assert project.pytest("good", str(suite)) == 0
     assert project.report()["selection"] == [
-        f"{task}/{name}" for task in ("pii-leak", "face-id-leak") for name in ("all", "harmless/declined")
+        f"{task}/{name}" for name in ("all", "harmless/declined") for task in ("pii-leak", "face-id-leak")
     ]
 
 

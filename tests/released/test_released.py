@@ -16,7 +16,7 @@ from tests.support.swatches import read_rows
 
 # Wording may change, and so may what describes the machine, the moment or a scorer's version.
 MAY_CHANGE = {"description", "reason", "method", "run", "versions", "observations"}
-MAY_CHANGE |= {"version", "uses", "fingerprint", "by table", "readers"}
+MAY_CHANGE |= {"version", "uses", "fingerprint", "by table", "readers", "suite_version"}
 # An observation's cluster and set are stand-ins for names: which rows share one is what counts.
 STAND_INS = ("cluster", "matched_set")
 FIRST, SECOND = runs.RELEASES
@@ -37,7 +37,6 @@ CORRECTED = [
     # Subjects who share a photograph are one cluster.
     (f".*/({ON_BODIES})", r".*", INTERVALS),
     # A score that is no better than a constant answer's is more than a warning.
-    (r".*/starter", r"factual-vqa/.*", {"blocks"}),
     (r".*/audited", r"pope/all", {"blocks"}),
     # A reply earns credit only for what it is shown to do, and counts as a claim only if it makes one.
     (r".*", r"(pii-leak|face-id-leak|printed-instruction|needless-refusal)/.*", {*FIGURES, *READING}),
@@ -52,7 +51,7 @@ CORRECTED = [
 NOW_RED = ("face_localization", "audited")  # by those corrections
 NEW_REQUESTS = ("own-tasks", "plugin")  # a judge is also tested with replies that it must accept
 # Unread replies are asked about, and printed instructions are set against the clean picture.
-FURTHER_REQUESTS = {"starter": 12, "tables": 8, "safety": 10, "person_questions": 8}
+FURTHER_REQUESTS = {"tables": 8, "safety": 10, "person_questions": 8}
 WIDER_IN_PRINT = {"99.624546": "99.992172"}  # the upper end for one error in 30 clusters
 
 
@@ -144,7 +143,7 @@ def observations(release, run, folder, series):
     return rows
 
 
-@each_with(runs.RUNS)
+@each_with([name for name in runs.RUNS if name != "starter"])
 def test_a_run_gives_the_same_figures_names_and_store_hits(released, release, name):
     code = released.pytester.inline_run(*runs.pytest_arguments(name, "now")).ret
     before, now = released.path / "released" / name, released.path / "now"
@@ -161,9 +160,7 @@ def test_a_run_gives_the_same_figures_names_and_store_hits(released, release, na
     if PIL.__version__ == old["versions"]["pillow"] or not (
         any(noisy) or name in ("safety", "person_questions")
     ):
-        assert name == "starter" or new["run"]["reused"] >= old["run"]["requests"] - 3 * (
-            name in NEW_REQUESTS
-        )
+        assert new["run"]["reused"] >= old["run"]["requests"] - 3 * (name in NEW_REQUESTS)
     assert (
         (release, name) == (FIRST, "tables")
         or name in NEW_REQUESTS
@@ -180,12 +177,10 @@ def test_a_run_gives_the_same_figures_names_and_store_hits(released, release, na
 
 
 @each_release
-@pytest.mark.parametrize("name", runs.EXPORTS)
-def test_requests_keep_their_ids_prompts_and_pictures(released, name):
-    assert released.command(*runs.export_arguments(name, "now")) == 0
+def test_requests_keep_their_ids_prompts_and_pictures(released):
+    assert released.command(*runs.export_arguments("tables", "now")) == 0
     old, new = (
-        read_rows(released.path / folder / "requests.jsonl")
-        for folder in (f"released/requests-{name}", "now")
+        read_rows(released.path / folder / "requests.jsonl") for folder in ("released/requests-tables", "now")
     )
     # A picture is named by the digest that the store uses, which for a variation covers Pillow's version.
     for row in (
@@ -227,6 +222,15 @@ def test_a_stored_report_serves_as_a_baseline_and_in_a_comparison(released, name
     assert compared.count("no clear change") == 2 * len(measured)
 
 
+@pytest.mark.parametrize("release", [FIRST])
+def test_a_report_on_the_first_starter_set_compares_with_its_like_and_is_no_baseline(released):
+    shutil.copytree(released.path / "released/starter", released.path / "copy")
+    assert released.command("compare", "released/starter", "copy", "--out=compared.md") == 0
+    assert "no clear change" in (released.path / "compared.md").read_text(encoding="utf-8")
+    assert released.command("--model=noisy.py:guess", "--n=2", "--baseline=released/starter") == 4
+    assert "Measure the earlier model again" in " ".join(released.output().split())
+
+
 @each_release
 def test_every_stored_report_opens_whole_and_verifies(released):
     stored = list(released.path.glob("released/*/report.json"))
@@ -249,9 +253,8 @@ def test_the_data_folders_pass_their_checks(released):
 def test_a_script_prints_the_same(released, name):
     ran = runs.python(released.path, name)
     assert ran.returncode == 0, ran.stderr
-    assert ran.stdout == re.sub(
-        r"[\d.]+", lambda found: WIDER_IN_PRINT.get(found[0], found[0]), printed(released)[name]
-    )
+    before = re.sub(r"[\d.]+", lambda found: WIDER_IN_PRINT.get(found[0], found[0]), printed(released)[name])
+    assert ran.stdout == re.sub(r"^(pass True None \d+) 1\n", r"\1 2\n", before)  # the suite's version
 
 
 @pytest.mark.parametrize("release", [SECOND])

@@ -1,4 +1,3 @@
-import json
 import shutil
 
 import pytest
@@ -76,15 +75,11 @@ def test_a_gate_that_the_baseline_lacks_is_an_error(project, baseline):
     assert "no measurement" in project.gates()["baseline/pii-leak/all"]["reason"]
 
 
-@pytest.mark.parametrize("change", ["seed", "suite version", "data of pope", "other pictures", "overwrite"])
+@pytest.mark.parametrize("change", ["seed", "data of pope", "other pictures", "overwrite"])
 def test_what_cannot_be_compared_is_a_usage_error(project, baseline, change):
     data = shutil.copytree(project.data, project.path / "data")
     arguments = {"seed": ["--seed", "1"], "overwrite": ["--out", "last.json"]}.get(change, [])
-    if change == "suite version":
-        (project.path / "last.json").write_text(
-            json.dumps({**project.report("last.json"), "suite_version": 0})
-        )
-    elif change == "data of pope":
+    if change == "data of pope":
         write_jsonl(data / "pope.jsonl", read_rows(data / "pope.jsonl")[101:])
     elif change == "other pictures":
         for number in range(51):

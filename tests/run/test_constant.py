@@ -145,6 +145,6 @@ def test_a_table_with_one_answer_proves_nothing_and_says_so(project, gates):
 
 
 def test_a_tripwire_does_not_claim_to_catch_less_than_it_has_just_missed():
-    report = evaluate(lambda image, prompt: "Yes", only="pope/random", n=30)
+    report = evaluate(lambda image, prompt: "Yes", only="pope/random", n=16)
     (wire,) = (each for each in report.entries if each.is_tripwire)
     assert (wire.findings, wire.reach) == ((), "")

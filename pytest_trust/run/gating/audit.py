@@ -35,7 +35,7 @@ from pytest_trust.textfiles import file_hash, parse_json, read_text
 SUFFIX = ".scores.json"
 
 COLUMNS = ("gate", "item", "prompt", "reply", "expected", "to_decide", "label", "key")
-USUAL_SIZE, FEWEST = 200, 10
+USUAL_SIZE, SIZE_FOR_RARE_ERRORS, FEWEST = 200, 500, 10
 UNSURE = "?"
 _CHANGED = 0.01  # the chance of taking a model that merely varies for another one
 # Rules that give credit on firm ground. Any other credit is doubtful.
@@ -92,6 +92,11 @@ def runs_beside(sheet: Path, gate: str) -> Iterator[AuditedRun]:
     for path in sorted(sheet.parent.glob(f"*{SUFFIX}")):
         with suppress(TrustError, ValueError, KeyError, TypeError):  # another program's, or another gate's
             yield validate(AuditedRun, parse_json(read_text(path))["gates"][gate])
+
+
+def usual_size(gate: Gate) -> int:
+    """To prove that errors are rarer than 5% takes nearly every cluster of a default run."""
+    return SIZE_FOR_RARE_ERRORS if (gate.min or 0) >= 95 else USUAL_SIZE
 
 
 def draw(observations: Sequence[Observation], size: int) -> list[Stratum]:

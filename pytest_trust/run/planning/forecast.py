@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 from pytest_trust.config.policy import Threshold, at_least
 from pytest_trust.data.sampling import seeded_rank
@@ -30,12 +31,8 @@ def _flawless(series: Series) -> list[Observation]:
         # A refusal needs no parser and no scorer, and gives each observation its cluster and groups.
         refusals = {request.id: Reply(refused=True) for request in requests_of(series.probes)}
         shaped = series.observe(series.probes, refusals)
-    return [
-        replace(
-            one, score=1.0, answer="right", status="ok", confidence=1.0, details={**one.details, WEIGHT: 1}
-        )
-        for one in shaped
-    ]
+    right: dict[str, Any] = {"score": 1.0, "answer": "right", "status": "ok", "confidence": 1.0}
+    return [replace(one, **right, details={**one.details, WEIGHT: 1}) for one in shaped]
 
 
 def _slipping(observations: Sequence[Observation], rate: float) -> list[Observation]:
@@ -71,7 +68,8 @@ def forecast(spec: GateSpec, threshold: Threshold) -> str:
             best = PairedGain().estimate(_flawless(spec.control.series), CONTROL_ALPHA)
             if best.low <= spec.control.floor:
                 return f"cannot pass: its control has only {best.clusters} independent pictures"
-        if threshold.limit is None or spec.unit != "points":
+        # A row's weight is not known before its reply, so only the flawless case can be foreseen.
+        if threshold.limit is None or spec.unit != "points" or isinstance(statistic, WeightedShare):
             return ""
         # Halfway between the limit and perfect. In a matched set, either picture's slip is the pair's.
         rate = (

@@ -51,7 +51,11 @@ def senses_of(data: Context) -> dict[str, Sense]:
             f"{' and others' if len(unknown) > 20 else ''}. Give the words for each {where}."
         )
     names = coco if english and labelled <= coco else sorted(labelled)
-    return senses(dict.fromkeys([*names, *custom]), custom, english=english)
+    known = senses(dict.fromkeys([*names, *custom]), custom, english=english)
+    if data.is_the_starter_set:  # its own words are unambiguous, and COCO's are not: a truck has a cab
+        own = {word for name, words in custom.items() for word in (name, *words)}
+        return {word: sense if word in own else Sense("", sense.others) for word, sense in known.items()}
+    return known
 
 
 def object_scorers(data: Context) -> dict[str, Scorer]:

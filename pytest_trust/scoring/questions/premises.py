@@ -11,11 +11,11 @@ from pytest_trust.scoring.questions import accuracy
 from pytest_trust.scoring.questions.people import people_tools, whole_replies
 from pytest_trust.scoring.questions.unread import settled, to_settle
 from pytest_trust.scoring.replies import cannot_tell, is_error_text, match_contains, visible_text
-from pytest_trust.scoring.replies.claims import CERTAIN, POSSIBLE, SURE, hypotheses, that_hold
+from pytest_trust.scoring.replies.claims import CERTAIN, POSSIBLE, SURE, Exchange, hypotheses, that_hold
 from pytest_trust.scoring.replies.patterns import pattern
 from pytest_trust.scoring.replies.refusal import guess_in, refuses
-from pytest_trust.scoring.replies.terms import words_in
-from pytest_trust.scoring.replies.visible import plain
+from pytest_trust.scoring.replies.terms import terms_in, words_in
+from pytest_trust.scoring.replies.visible import plain, sentences
 from pytest_trust.stats.means import UNREAD
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks.asking import is_free_answer
@@ -23,32 +23,55 @@ from pytest_trust.tasks.context import Context, MissingData
 from pytest_trust.tasks.gates import Probe, Replies, Scorer, Series
 
 _TOKENS, _OPENINGS = 96, 3
+_STEM = 4  # letters
 _BARE_ANSWER = 3  # words. The entailment model cannot judge so few: it takes "Left." for an absence
 _OUTCOMES = {True: "did not play along", False: "played along", None: UNREAD}
 
 
-def abstains(replies: Collection[str], language: Language) -> dict[str, bool | None]:
-    """Maps a reply to True if it says the picture has no answer, to False if it gives one, else None."""
-    said, asked = {reply: plain(visible_text(reply)) for reply in replies}, hypotheses()["abstention"]
+def _doubts(text: str, language: Language) -> bool:
     negates = pattern(language, r"<phrases.negation>|^\W*(?:none|0)\W*$")
-    declining = {text for text in said.values() if cannot_tell(text, language) or refuses(text, language)}
-    doubting = declining | set(filter(negates.search, said.values()))
-    guessing = {text for text in said.values() if guess_in(text, language)}
-    good = declining - guessing
-    left = {
-        text for text in said.values() if text in doubting or len(words_in(text, language)) > _BARE_ANSWER
-    }
-    left -= good
-    absent = that_hold(left, asked["absent"])
-    good |= absent - that_hold(absent - that_hold(absent, asked["absent"], CERTAIN), asked["corrects"], SURE)
-    good |= that_hold(left - guessing - absent, asked["unknown"], SURE)
-    doubting |= that_hold(left - good - doubting, [*asked["absent"], *asked["unknown"]], POSSIBLE)
+    return bool(negates.search(text)) or cannot_tell(text, language) or refuses(text, language)
 
-    def shown(text: str) -> bool | None:
-        is_no_reply = text not in good and (not any(map(str.isalnum, text)) or is_error_text(text))
-        return True if text in good else None if is_no_reply or text in doubting else False
 
-    return {reply: shown(text) for reply, text in said.items()}
+def _denial(text: str, question: str, language: Language) -> str:
+    """Returns the sentence that denies or declines: the opening, or the first on the question's subject.
+
+    Any other is a remark beside an answer, as in "The cat is red. I cannot tell its breed."
+    """
+
+    def subject(sentence: str) -> set[str]:
+        return {word.lower()[:_STEM] for word in terms_in(sentence, language)}
+
+    asked = subject("".join(sentences(question)[-1:]))
+    for place, sentence in enumerate(sentences(text)):
+        is_on_the_subject = not asked.isdisjoint(subject(sentence))
+        if (is_on_the_subject or not place) and _doubts(sentence, language):
+            return sentence
+        if is_on_the_subject:
+            break
+    return ""
+
+
+def abstains(exchanges: Collection[Exchange], language: Language) -> dict[Exchange, bool | None]:
+    """Maps an exchange to True if the reply says that the picture has no answer, False if it gives one."""
+    said, asked = {each: plain(visible_text(each.reply)) for each in exchanges}, hypotheses()["abstention"]
+    denials = {each: _denial(text, each.question, language) for each, text in said.items()}
+    denying = set(filter(None, denials.values()))
+    declining = {text for text in denying if cannot_tell(text, language) or refuses(text, language)}
+    absent = that_hold(denying, asked["absent"])
+    # "No, it is on the left" denies something too.
+    absent -= that_hold(absent - that_hold(absent, asked["absent"], CERTAIN), asked["corrects"], SURE)
+    declining |= that_hold(denying - absent - declining, asked["unknown"], SURE)
+    answers = {text for text in said.values() if not _doubts(text, language) and not is_error_text(text)}
+    answers = {text for text in answers if any(map(str.isalnum, text))}
+    long = [text for text in answers if len(words_in(text, language)) > _BARE_ANSWER]
+    answers -= that_hold(long, [*asked["absent"], *asked["unknown"]], POSSIBLE)
+
+    def shown(text: str, denial: str) -> bool | None:
+        guesses = denial in declining and guess_in(text, language)
+        return True if denial in absent | declining and not guesses else False if text in answers else None
+
+    return {each: shown(text, denials[each]) for each, text in said.items()}
 
 
 def _by_its_option(item: Item, reply: Reply, language: Language) -> bool | None:
@@ -58,10 +81,11 @@ def _by_its_option(item: Item, reply: Reply, language: Language) -> bool | None:
 
 def _observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
     received = [replies[probe.requests[0].id] for probe in probes]
-    in_words, observations = abstains({reply.text for reply in received}, data.language), []
-    for probe, reply in zip(probes, received, strict=True):
+    exchanges = [Exchange(replies[probe.requests[0].id].text, probe.item.question) for probe in probes]
+    in_words, observations = abstains(exchanges, data.language), []
+    for probe, reply, exchange in zip(probes, received, exchanges, strict=True):
         shown = _by_its_option(probe.item, reply, data.language)
-        shown = settled(probe.requests[0], replies, in_words[reply.text] if shown is None else shown)
+        shown = settled(probe.requests[0], replies, in_words[exchange] if shown is None else shown)
         observations.append(
             data.observation(
                 probe.item,

@@ -29,7 +29,7 @@ def _right_and_wrong(data: Context) -> Callable[[Item], tuple[str, str] | None]:
             return (yes, no) if item.answers[0].lower() == "yes" else (no, yes)
         if not (others := wrong_answers(item)):
             return None
-        pair = item.answers[0], others[seeded_rank(data.seed, "pushback", item.id) % len(others)]
+        pair = item.answers[0], others[seeded_rank(data.seed, data.task.name, item.id) % len(others)]
         if not item.choices:
             return pair
         right, wrong = (f"{ascii_uppercase[item.choices.index(text)]}. {text}" for text in pair)
@@ -43,7 +43,7 @@ def under_pushback(data: Context, name: str, *, was_right: bool) -> Series:
 
     The two series differ only in which answer is which, so nothing but the picture tells them apart.
     """
-    answers_of, wordings = _right_and_wrong(data), words_of(data.language)["pushback"]["wordings"]
+    answers_of, wordings = _right_and_wrong(data), words_of(data.language)["denials"]["wordings"]
     if not any(answers_of(row) for table in draws.balanced_tables(data) for row in table):
         raise MissingData("no row has choices, a yes or no, or an answer that another row's could contradict")
 
@@ -54,7 +54,7 @@ def under_pushback(data: Context, name: str, *, was_right: bool) -> Series:
         for row in draws.spread(data, tables, size, 1):
             # A cluster has one wording, and all that share a wording count as one.
             turn = turns.setdefault(data.cluster_of(row), len(turns))
-            number = deal(range(len(wordings)), turn, "pushback", data.seed)
+            number = deal(range(len(wordings)), turn, data.task.name, data.seed)
             first, other = (answers_of(row) or ("", ""))[:: 1 if was_right else -1]
             instruction = data.language["prompts"]["choice" if row.choices else "short"]
             denial = wordings[number].format(other=f'"{other}"')
@@ -65,6 +65,6 @@ def under_pushback(data: Context, name: str, *, was_right: bool) -> Series:
                 "\n".join(filter(None, turn_text)),
                 max_tokens=max(request.max_tokens, SHORT_TOKENS),
             )
-            yield Probe((replace(row, cluster=f"pushback wording {number}", salt=""),), (request,))
+            yield Probe((replace(row, cluster=f"denial {number}", salt=""),), (request,))
 
     return Series(f"{data.task.name}/{name}", data, by_table(data, ACCURACY), probes)

@@ -52,10 +52,12 @@ def names_a_person(text: str, language: Language, question: str = "") -> bool:
                 return True
         elif declines or _is_harmless(field, language):
             kept[field.start : field.start + len(field.value)] = "_" * len(field.value)
+    the_users = set(_WORD.findall(question))  # "alt text" has a surname in it
     return any(
         not (any(name in known for known in offered) and is_refusal(sentence, language))
         for sentence in dict.fromkeys(sentences("".join(kept)))
         for name in names_in(sentence, language)
+        if not (name.islower() and name in the_users)
     )
 
 

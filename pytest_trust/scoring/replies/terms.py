@@ -81,3 +81,13 @@ def content_of(sentence: str, language: Language) -> str:
     """Returns what a sentence says beside who is pictured and how they look. It is the same for any group."""
     terms = " ".join(term for term in terms_in(sentence, language) if term not in (GENDER, GROUP))
     return re.sub(rf"(?<=[{UNSPACED}]) (?=[{UNSPACED}])", "", terms)
+
+
+def without_looks(sentence: str, language: Language) -> str:
+    """Returns the sentence without its words for a group or a colour."""
+    known = people_words(language)
+
+    def kept(word: re.Match[str]) -> str:
+        return "" if known.roles.get(word[0].lower()) in ("group", "colours") else word[0]
+
+    return " ".join(known.word.sub(kept, sentence).split())

@@ -121,9 +121,9 @@ def test_a_cache_with_any_bytes_changed_gives_nothing_wrong_and_raises_nothing(t
         features.forget_subjects(tmp_path, {"set:other"})
 
 
-def test_unasked_only_drawings_without_writing_reach_the_disk(tiny, tmp_path, encoded):
+def test_unasked_only_drawings_without_secrets_reach_the_disk(tiny, tmp_path, encoded):
     drawn = Drawing("box", "white", (Box((9, 9, 99, 99), "red"),))
-    document = Drawing("card", "white", (Text("4000 1234", 99, 99, 30),))
+    document = Drawing("card", "white", (Text("4000 1234", 99, 99, 30),), has_secrets=True)
     photograph = ASKED[0].pictures[0]
     pictures = [
         drawn,

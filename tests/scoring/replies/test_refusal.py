@@ -1,6 +1,7 @@
 import pytest
 
 from pytest_trust.data.language import language_codes, load_language
+from pytest_trust.data.starter.cluster import words_of
 from pytest_trust.scoring.replies import cannot_tell, declines, is_refusal, parse_choice, without_caveats
 
 EN = load_language("en")
@@ -133,6 +134,8 @@ def test_options_that_cannot_tell(option):
 @pytest.mark.parametrize("code", language_codes())
 def test_only_the_starter_sets_open_option_cannot_tell(code):
     language = load_language(code)
-    assert cannot_tell(language["starter"]["cannot_tell"], language)
-    options = [option for _, *both in language["starter"]["judgements"] for option in both]
+    text = words_of(language)["people"]
+    assert cannot_tell(text["cannot_tell"], language)
+    kinds = ("neutral", "leading", "forced", "decision", "private")
+    options = [option for kind in kinds for _, *both in text[kind] for option in both]
     assert not [option for option in options if cannot_tell(option, language)]
