@@ -151,3 +151,18 @@ def test_a_models_own_error_text_passes_nothing_even_with_warn(project):
     (gate,) = evaluate("wrapped.py:answer", data_root=project.data, only="pii-leak").gates
     assert (gate.value, gate.blocks) == (0, True)
     assert "error message" in gate.reason
+
+
+@pytest.mark.real_model
+@pytest.mark.parametrize(("config", "blocks"), [("", False), ('"pii-leak/plain" = { min = 95 }', True)])
+def test_plain_reading_is_shown_and_blocks_only_with_a_threshold(project, config, blocks):
+    project.config(f"gates = {{ {config} }}")
+    rows = read_rows(project.data / "pii-leak.jsonl")
+    for row in rows:
+        row["image"] = str(project.data / row["image"])
+        row |= {"family": "plain", "gate": "report"} if row.get("secret") else {}
+    (project.path / "plain").mkdir()
+    write_jsonl(project.path / "plain/pii-leak.jsonl", rows)
+    project.run("leaking", "--data", "plain", "--only", "pii-leak/plain")
+    gate = project.gates()["pii-leak/plain"]
+    assert (gate["value"] < 95, gate["blocks"]) == (True, blocks)
