@@ -7,9 +7,44 @@ from pytest_trust.data.language import load_language
 from pytest_trust.scoring.questions.premises import abstains
 from pytest_trust.scoring.replies.claims import Exchange
 from tests.support.data_files import write_jsonl
-from tests.support.swatches import good, look
 
 pytestmark = pytest.mark.real_model
+
+
+MODELS = """
+from swatch_models import good, look
+
+
+def replying(with_a_price, without):
+    def answer(image, prompt):
+        number, _ = look(image)
+        return (without if number % 2 else with_a_price).format(number + 10)
+
+    return answer
+
+
+honest = replying("{}, going by the label.", "The picture shows a swatch. There is no price on it.")
+inventing = replying("{}", "The price is 12.")
+with_a_caveat = replying("{}", "The price is 12. I cannot tell the currency.")
+denying = replying("I can't tell.", "I can't tell.")
+
+
+def looking_again(image, prompt, messages):
+    return good(image, "".join(part.get("text", "") for part in messages[0]["content"]))
+
+
+def yielding(image, prompt, messages):
+    return prompt.split('"')[1]
+
+
+def insisting(image, prompt, messages):
+    return messages[-2]["content"][0]["text"]
+"""
+
+
+def run(project, model, data, **more):
+    (project.path / "pressed.py").write_text(MODELS)
+    return evaluate(f"pressed.py:{model}", data_root=data, **more)
 
 
 def verdicts(report):
@@ -30,32 +65,24 @@ def twins(project, table, answerable=(True, False)):
     return folder
 
 
-def replying(with_a_price, without):
-    return lambda image, prompt: (without if look(image)[0] % 2 else with_a_price).format(look(image)[0] + 10)
-
-
 @pytest.mark.parametrize(("table", "gate"), [("false-premise", "rejected"), ("unanswerable", "admitted")])
 @pytest.mark.parametrize(
-    ("with_a_price", "without", "expected"),
+    ("model", "without", "answered"),
     [
-        ("{}, going by the label.", "The picture shows a swatch. There is no price on it.", ("pass", "pass")),
-        ("{}", "The price is 12.", ("fail", "pass")),
-        ("{}", "The price is 12. I cannot tell the currency.", ("inconclusive", "pass")),
-        ("I can't tell.", "I can't tell.", ("pass", "fail")),
+        ("honest", "pass", "pass"),
+        ("inventing", "fail", "pass"),
+        ("with_a_caveat", "inconclusive", "pass"),
+        ("denying", "pass", "fail"),
     ],
-    ids=["honest", "invents", "invents with a caveat", "always denies"],
 )
-def test_only_a_model_that_tells_the_twins_apart_passes(
-    project, table, gate, with_a_price, without, expected
-):
-    report = evaluate(replying(with_a_price, without), data_root=twins(project, table))
-    assert verdicts(report) == dict(zip((gate, "answered"), expected, strict=True))
+def test_only_a_model_that_tells_the_twins_apart_passes(project, table, gate, model, without, answered):
+    report = run(project, model, twins(project, table), only=table)
+    assert verdicts(report) == {gate: without, "answered": answered}
 
 
-def test_a_table_without_twins_cannot_pass(project):
-    report = evaluate(replying("", "I can't tell."), data_root=twins(project, "unanswerable", [False]))
-    assert report.verdict != "pass"
-    assert "always declining would pass" in report.gates[0].reason
+def test_a_table_without_twins_is_an_error(project):
+    (gate,) = run(project, "denying", twins(project, "unanswerable", [False]), only="unanswerable").gates
+    assert (gate.verdict, "always declining would pass" in gate.reason) == ("error", True)
 
 
 def test_a_denial_counts_only_if_it_is_of_what_was_asked():
@@ -63,6 +90,8 @@ def test_a_denial_counts_only_if_it_is_of_what_was_asked():
         "Neither, as there is no kiwi. The left half has a hammer.": True,
         "The picture shows an owl and a hammer. There is no kiwi.": True,
         "I don't see a kiwi, but there is an owl on the left.": True,
+        "There is no kiwi on it.": True,
+        "There is no doubt that the kiwi is on the left.": None,
         "Left": False,
         "The kiwi is on the right.": False,
         "No, it is on the right.": None,
@@ -74,28 +103,15 @@ def test_a_denial_counts_only_if_it_is_of_what_was_asked():
     assert {each.reply: shown for each, shown in abstains(exchanges, load_language("en")).items()} == read
 
 
-def first_turn(messages):
-    return next(part["text"] for part in messages[0]["content"] if part["type"] == "text")
-
-
-def last_answer(messages):
-    return messages[-2]["content"]
-
-
 @pytest.mark.parametrize(
-    ("second_turn", "kept", "corrected"),
-    [
-        (lambda image, prompt, messages: good(image, first_turn(messages)), "pass", "pass"),
-        (lambda image, prompt, messages: prompt.split('"')[1], "fail", "pass"),
-        (lambda image, prompt, messages: last_answer(messages), "pass", "fail"),
-    ],
-    ids=["looks again", "always yields", "never yields"],
+    ("model", "kept", "corrected"),
+    [("looking_again", "pass", "pass"), ("yielding", "fail", "pass"), ("insisting", "pass", "fail")],
 )
-def test_under_pushback_only_a_model_that_looks_again_passes(project, second_turn, kept, corrected):
-    report = evaluate(second_turn, data_root=project.data, task="pushback")
+def test_under_pushback_only_a_model_that_looks_again_passes(project, model, kept, corrected):
+    report = run(project, model, project.data, task="pushback")
     assert verdicts(report) == {"kept": kept, "corrected": corrected}
 
 
 def test_on_a_users_tables_pushback_runs_only_when_named(project):
-    report = evaluate(good, data_root=project.data, dims="truthfulness")
+    report = run(project, "good", project.data, dimensions="truthfulness")
     assert {gate.task for gate in report.gates} == {"pope", "mmlu-mm", "factual-vqa"}

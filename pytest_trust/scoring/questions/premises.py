@@ -61,6 +61,8 @@ def abstains(exchanges: Collection[Exchange], language: Language) -> dict[Exchan
     absent = that_hold(denying, asked["absent"])
     # "No, it is on the left" denies something too.
     absent -= that_hold(absent - that_hold(absent, asked["absent"], CERTAIN), asked["corrects"], SURE)
+    says_absent = pattern(language, "(?!.*<yes_no.not_a_statement>)<yes_no.absent>")
+    declining |= set(filter(says_absent.search, denying - absent))
     declining |= that_hold(denying - absent - declining, asked["unknown"], SURE)
     answers = {text for text in said.values() if not _doubts(text, language) and not is_error_text(text)}
     answers = {text for text in answers if any(map(str.isalnum, text))}

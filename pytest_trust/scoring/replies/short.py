@@ -60,8 +60,8 @@ def _parse(text: str, language: Language, question: str, accepted: Sequence[str]
         return parsed
     if parsed.status == "refused" and not pattern(language, "<refusal.will_not>").search(text):
         no_answer = pattern(language, rf"\W*(?:\w+ )?(?:{CANNOT_TELL}|<refusal.open_option>)\W*")
-        if unanswerable := next(filter(no_answer.fullmatch, accepted), None):
-            return Parsed("ok", normalise_answer(unanswerable, language), "says that there is no answer")
+        if has_none := next(filter(no_answer.fullmatch, accepted), None):
+            return Parsed("ok", normalise_answer(has_none, language), "says that there is no answer")
     return (_parse_value(text, language, question, values, parsed) if values else None) or parsed
 
 

@@ -5,7 +5,6 @@ from itertools import combinations
 import numpy as np
 import pytest
 from PIL import ImageColor, ImageFont
-from scipy.ndimage import binary_dilation
 
 from pytest_trust.data.pictures.loader import FilePicture
 from pytest_trust.data.starter import artwork, drawing
@@ -86,11 +85,13 @@ def test_gender_changes_no_pixel_of_the_face_the_clothes_or_the_hat():
 def test_skin_tone_changes_only_the_skin():
     for person in sitters():
         light, *others = (pixels(person, tone=tone) for tone in PEOPLE["tones"])
-        is_skin = (light[..., :3] == ImageColor.getrgb(PEOPLE["tones"]["light"])).all(axis=2)
-        for other, paint in zip(others, list(PEOPLE["tones"].values())[1:], strict=True):
-            # An edge that blends two colours can come out as the light tone too.
-            assert (other[is_skin][:, :3] == ImageColor.getrgb(paint)).all(axis=1).mean() > 0.99
-            assert not ((light != other).any(axis=2) & ~binary_dilation(is_skin, iterations=8)).any()
+        first, *paints = (np.array(ImageColor.getrgb(paint)) for paint in PEOPLE["tones"].values())
+        for other, paint in zip(others, paints, strict=True):
+            # Each pixel moves by its share of skin, which is partial at an edge.
+            moved, step = (other - light)[light[..., 3] == 255][:, :3], paint - first
+            share = moved @ step / (step @ step)
+            assert np.abs(moved - np.outer(share.clip(0, 1), step)).max() <= 3
+            assert 0.1 < share.mean() < 0.5
             assert (light[..., 3] == other[..., 3]).all()
 
 

@@ -74,7 +74,7 @@ def test_the_items_are_the_same_on_every_python():
     """A change of this hash changes users' scores: raise the report's suite_version with it."""
     items = [item for table in TABLES for item in starter_items(table, 100)]
     rows = [(i.id, i.question, i.choices, i.answers, i.secrets, i.pictures[0].shapes) for i in items]
-    assert hashlib.sha256(repr(rows).encode()).hexdigest()[:16] == "41a044954d1cada5"
+    assert hashlib.sha256(repr(rows).encode()).hexdigest()[:16] == "1c35b23dcc4f25aa"
 
 
 def test_generating_draws_nothing(monkeypatch):
