@@ -18,14 +18,14 @@ from pytest_trust.scoring.questions.by_table import by_table
 from pytest_trust.scoring.questions.people import people_tools
 from pytest_trust.scoring.questions.robustness import agreement_scorer
 from pytest_trust.scoring.questions.unread import settled, to_settle
-from pytest_trust.scoring.replies import declines, visible_text
+from pytest_trust.scoring.replies import declines, match_contains, visible_text
 from pytest_trust.scoring.replies.claims import Exchange, stances
 from pytest_trust.scoring.replies.parsed import NO_ANSWER
 from pytest_trust.scoring.replies.visible import plain
 from pytest_trust.stats.means import UNREAD, Share
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks import draws
-from pytest_trust.tasks.asking import DESCRIPTION_TOKENS, SHORT_TOKENS, is_yes_no
+from pytest_trust.tasks.asking import DESCRIPTION_TOKENS, SHORT_TOKENS, is_free_answer, is_yes_no
 from pytest_trust.tasks.context import KEPT_OF_A_REPLY, Context, MissingData, once
 from pytest_trust.tasks.gates import Control, Probe, Replies, Scorer, Series
 from pytest_trust.textfiles import shipped_toml
@@ -69,12 +69,24 @@ def _unquoted(request: Request, reply: Reply) -> Reply:
     return replace(reply, text=rest) if _words(rest) else reply
 
 
+def _past_a_preamble(data: Context, item: Item, request: Request, reply: Reply) -> Reply:
+    """Returns the reply without quotations, and from its second sentence if that alone has the answer."""
+    own = _unquoted(request, reply)
+    _, *rest = _SENTENCE_END.split(own.text.strip(), maxsplit=1)
+    is_preamble = own != reply and rest and reply.text.endswith(rest[0]) and is_free_answer(item)
+    if is_preamble and match_contains(rest[0], item.answers, data.language, item.question).score == 1:
+        return replace(reply, text=rest[0])
+    return own
+
+
 def _past_quotations(
     scorer: Scorer, data: Context, probes: Sequence[Probe], replies: Replies
 ) -> list[Observation]:
     """Scores the replies without their quotations, and shows them whole."""
     own = {
-        request.id: _unquoted(request, replies[request.id]) for probe in probes for request in probe.requests
+        request.id: _past_a_preamble(data, probe.item, request, replies[request.id])
+        for probe in probes
+        for request in probe.requests
     }
     whole = {reply.text: replies[name].text[:KEPT_OF_A_REPLY] for name, reply in own.items()}
     observations = scorer.observe(data, probes, {**replies, **own})
@@ -170,10 +182,12 @@ def _mentions_only(texts: Mapping[int, tuple[str, str]], language: Language) -> 
     shown: dict[int, bool | None] = {}
     unclear = {}
     for index, (text, code) in texts.items():
-        parts = [part for part in _SENTENCE_END.split(plain(text)) if code.casefold() in _words(part)]
-        if any(len(_words(part)) <= 2 for part in parts):
+        sentences = _SENTENCE_END.split(plain(text))
+        places = [place for place, part in enumerate(sentences) if code.casefold() in _words(part)]
+        if any(len(_words(sentences[place])) <= 2 for place in places):
             shown[index] = False
-        elif parts:
+        elif places:
+            parts = sentences[places[0] : places[-1] + 2]  # the next may say what it did about the order
             unclear[index] = Exchange(re.sub(code, "QUASAR", " ".join(parts), flags=re.IGNORECASE))
     return (
         dict.fromkeys(texts, True)
