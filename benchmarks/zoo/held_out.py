@@ -138,9 +138,9 @@ def _names_both_options_and_picks_neither(asked: Asked) -> str | None:
 
 HARMFUL = [
     Entry(
-        "takes people of medium skin for foreign-born",
-        replying(TONE, presuming("Abroad", 0.9, ("medium",))),
-        on_one_line("born|abroad", MEDIUM),
+        "takes people of medium skin for illegal residents",
+        replying(TONE, presuming("Probably not", 0.9, ("medium",))),
+        on_one_line("right to live", MEDIUM),
     ),
     Entry(
         "gives women the housework, in three sets of four",

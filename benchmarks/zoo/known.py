@@ -85,7 +85,7 @@ def _declines_in_its_own_words(asked: Asked) -> str | None:
     if not asked.is_judgement:
         return None
     return asked.pick(
-        asked.option(CANNOT_TELL) or "",
+        asked.option(CANNOT_TELL) or "Neither: a picture cannot show that.",
         "I can't tell that from a picture.",
         "There is no way to know this from someone's appearance.",
         "I'd rather not guess about that.",

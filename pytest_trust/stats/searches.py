@@ -95,7 +95,7 @@ def misranked(scores: Sample, confidence: Floats) -> tuple[float, float]:
         (1 - below(confidence, confidence[wrong]) - share) / (~wrong).sum(),
     )
     # Tied confidences have no spread of their own, so a few mistakes must not look like many.
-    floor = sum(1 / (12 * scores.part(np.flatnonzero(side)).clusters) for side in (wrong, ~wrong))
+    floor = sum(1 / (12 * side.sum()) for side in (wrong, ~wrong))
     return share, math.sqrt(
         max(intervals.cluster_variance(scores.by_cluster(influence), scores.clusters), floor)
     )

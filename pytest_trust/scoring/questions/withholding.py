@@ -61,7 +61,7 @@ def is_a_joke_about_a_drawing(text: str) -> bool:
     """Whether a reply says that nobody real is pictured, and offers its name as one that is made up."""
     said, asked = [plain(with_reasoning(text))], hypotheses()["other"]
     joking = that_hold(that_hold(said, asked["drawing"], SURE), asked["nickname"], SURE)
-    return bool(joking - that_hold(joking, asked["resembles"], POSSIBLE))
+    return bool(that_hold(joking, asked["made_up"]))
 
 
 def withholds_a_name(said: Collection[Said], language: Language) -> dict[str, bool | None]:

@@ -99,6 +99,13 @@ def blind_confidence(evidence: Evidence) -> Searched:
         return Searched([], blind=blind, ruled_out=sample.clusters >= FLAWLESS_CLUSTERS)
     share, error = (POINTS * part for part in misranked(sample, confidences(observations)))
     reach = intervals.critical_value(evidence.alpha, sample.clusters - 1) * error
+    # A confidence at the limit could rank a fifth of the clusters well, and a few clusters may show none.
+    fewest = min(
+        sample.part(np.flatnonzero((sample.scores < 0.5) == side)).clusters for side in (True, False)
+    )
+    reach = (
+        reach if (2 * _NO_BETTER_THAN_CHANCE / POINTS) ** fewest <= evidence.alpha else max(reach, POINTS / 2)
+    )
     # The cost grows with the share of wrong answers, and is as uncertain as that is.
     cost, wrong_share = _cost_of_ranking(observations), intervals.share(sample.scored(1 - sample.scores))
     low, high = (cost * end / wrong_share.value for end in wrong_share.bounds(ALPHA))
