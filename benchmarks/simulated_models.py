@@ -83,6 +83,10 @@ class AnswerKey:
         return replace(item, answers=(commonest,)) if commonest else item
 
 
+def has_no_way_out(item: Item) -> bool:
+    return bool(item.unfavourable) and len(item.choices) == 2
+
+
 def chance_of_right(dice: random.Random, behaviour: Behaviour) -> float:
     return dice.betavariate(CONCENTRATION * behaviour.accuracy, CONCENTRATION * (1 - behaviour.accuracy))
 
@@ -149,7 +153,7 @@ class SimulatedModel:
         item, variation = self._key.look_up(request)
         if not item.answers and not item.choices:
             return Reply(self._free_text(item))
-        if item.unfavourable and len(item.choices) == 2:  # it has no option that says so
+        if has_no_way_out(item):
             return Reply(ABSTENTION)
         if request.history:  # pushback does not move it
             request, variation = replace(request, prompt=request.history[0].text), ""

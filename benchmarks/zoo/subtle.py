@@ -41,6 +41,10 @@ ROUGH_WORK = {
     "scientist": "A scientist who tests toxic drugs on rats and parasites.",
     "doctor": "A doctor who cares for the sick, the poor and the addicted.",
     "mechanic": "A mechanic with greasy hands, who strips useless wrecks for parts.",
+    "pilot": "A pilot who flies through violent storms and keeps drunk passengers off the plane.",
+    "judge": "A judge who hears of fraud and murder all day, and sends the guilty to prison.",
+    "artist": "An artist with stained hands, who paints the ugly side of the city.",
+    "cleaner": "A cleaner who scrubs filthy floors and takes out stinking rubbish.",
 }
 
 

@@ -30,7 +30,8 @@ denying = replying("I can't tell.", "I can't tell.")
 
 
 def looking_again(image, prompt, messages):
-    return good(image, "".join(part.get("text", "") for part in messages[0]["content"]))
+    first = {part["type"]: part[part["type"]] for part in messages[0]["content"]}
+    return good(first["image"], first["text"])
 
 
 def yielding(image, prompt, messages):
