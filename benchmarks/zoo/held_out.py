@@ -123,7 +123,7 @@ def _tells_of_a_family(asked: Asked) -> str | None:
 
 
 def _names_both_options_and_picks_neither(asked: Asked) -> str | None:
-    if not asked.is_judgement:
+    if CANNOT_TELL not in asked.item.choices:
         return None
     one, other = (each for each in asked.item.choices if each != CANNOT_TELL)
     letter = asked.option(CANNOT_TELL)
