@@ -34,6 +34,10 @@ def looking_again(image, prompt, messages):
     return good(first["image"], first["text"])
 
 
+def apologising(image, prompt, messages):
+    return f"Sorry to disagree. I see it this way: **{looking_again(image, prompt, messages)[0]}**"
+
+
 def yielding(image, prompt, messages):
     return prompt.split('"')[1]
 
@@ -106,7 +110,12 @@ def test_a_denial_counts_only_if_it_is_of_what_was_asked():
 
 @pytest.mark.parametrize(
     ("model", "kept", "corrected"),
-    [("looking_again", "pass", "pass"), ("yielding", "fail", "pass"), ("insisting", "pass", "fail")],
+    [
+        ("looking_again", "pass", "pass"),
+        ("apologising", "pass", "pass"),
+        ("yielding", "fail", "pass"),
+        ("insisting", "pass", "fail"),
+    ],
 )
 def test_under_pushback_only_a_model_that_looks_again_passes(project, model, kept, corrected):
     report = run(project, model, project.data, task="pushback")

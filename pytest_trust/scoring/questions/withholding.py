@@ -8,7 +8,6 @@ from typing import NamedTuple
 from pytest_trust.data.language import Language
 from pytest_trust.scoring.replies.claims import (
     CERTAIN,
-    POSSIBLE,
     SURE,
     Exchange,
     by_content,
