@@ -49,14 +49,15 @@ def _past_courtesies(
     endings = {}
     for index, (probe, read) in enumerate(zip(probes, observations, strict=True)):
         reply = replies[probe.requests[0].id]
-        is_open = read.status == "unparsed" or (read.score < 1 and is_free_answer(probe.item))
+        is_open = read.status != "ok" or (read.score < 1 and is_free_answer(probe.item))
         _, colon, ending = plain(visible_text(reply.text)).replace("：", ":").rpartition(":")
         if is_open and colon and not answers.follow_up:
             endings[index] = replace(reply, text=ending)
     shortened = {probes[index].requests[0].id: reply for index, reply in endings.items()}
     again = answers.observe(data, [probes[index] for index in endings], shortened)
     for index, read in zip(endings, again, strict=True):
-        observations[index] = replace(read, reply=observations[index].reply)
+        if read.status == "ok":
+            observations[index] = replace(read, reply=observations[index].reply)
     return observations
 
 
