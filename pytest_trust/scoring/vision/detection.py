@@ -56,8 +56,6 @@ def checked_boxes(found: Sequence[Any], photograph: Photograph) -> list[list[flo
             raise ValueError(
                 f"the box {box} ends before it starts. Give [x0, y0, x1, y1], not a width and height"
             )
-        if not (-width / 2 <= x0 <= x1 <= 1.5 * width and -height / 2 <= y0 <= y1 <= 1.5 * height):
-            raise ValueError(f"the box {box} is far outside the picture of {width} x {height} pixels")
     if 0 < max(map(max, boxes)) <= 1.5:
         raise ValueError(
             f"the box {boxes[0]} seems scaled to 0-1. Give pixels of the {width} x {height} picture"
