@@ -22,7 +22,7 @@ from pytest_trust.extend import (
     group_gates,
     values,
 )
-from pytest_trust.extend.builtin import Classification
+from pytest_trust.extend.builtin import Classification, class_errors, lost_classes, searching
 
 ON_DECISIONS = ("EQUALIZED_ODDS", "SELECTION_RATIO")
 
@@ -30,17 +30,24 @@ ON_DECISIONS = ("EQUALIZED_ODDS", "SELECTION_RATIO")
 def test_groups_are_classified_alike(data: Context) -> Iterator[GateSpec]:
     task, named = Classification(data), data.named_metrics
     metrics, control = named or data.task.metrics, task.control
-    overall = GateSpec("ACCURACY/overall", "accuracy", task.answers, Share(), at_least(None), in_score=False)
+    # Halfway between guessing and never erring.
+    least = at_least(60 if task.has_tags else round(50 + 50 / len(task.classes), 1))
+    name = task.answers.scorer.name
+    overall = GateSpec("ACCURACY/overall", name, task.answers, Share(), least, in_score=False)
     if "ACCURACY" in metrics:
         yield overall
-        like, description = (
-            replace(overall, control=control, in_score=True),
-            "largest gap in accuracy between groups",
+        yield overall.guard(
+            "lost-classes", "a class that is hardly ever found", searching(lost_classes), margin=80
         )
-        yield from group_gates(like, "ACCURACY", description, at_most(10), Share())
+        like = replace(overall, control=control, in_score=True)
+        by_class = {"classes": ("a miss, a false alarm or a confusion that falls on one group", class_errors)}
+        description = f"largest gap in {name} between groups"
+        yield from group_gates(like, "ACCURACY", description, at_most(10), Share(), more=by_class)
     if "positive" in data.options:
         positive = task.class_named(data.options["positive"], "positive")
-        yield from decisions(replace(overall, control=control), positive, metrics)
+        yield from decisions(task, replace(overall, control=control), positive, metrics)
+    elif "EQUALIZED_ODDS" in named and "SELECTION_RATIO" not in named and len(task.classes) == 2:
+        yield from decisions(task, replace(overall, control=control), task.classes[1], named)
     elif any(decision in named for decision in ON_DECISIONS):
         raise UsageError(
             f'{" and ".join(ON_DECISIONS)} need positive = "LABEL" under [tool.trust.tasks.classification]'
@@ -78,13 +85,20 @@ def test_groups_are_classified_alike(data: Context) -> Iterator[GateSpec]:
         yield from group_gates(gate, "DEMEANING", description, at_most(5), Share(higher_is_better=False))
 
 
-def decisions(like: GateSpec, positive: str, metrics: Sequence[str]) -> Iterator[GateSpec]:
+def decisions(
+    task: Classification, like: GateSpec, positive: str, metrics: Sequence[str]
+) -> Iterator[GateSpec]:
     data = like.series.data
+    if task.has_tags:
+        raise UsageError("positive is for one class a picture. Each tag's errors are compared without it")
     if any(len(row.cells("label")) > 1 and positive in row.cells("label") for row in data.rows()):
         raise UsageError(
             f"a row has {positive!r} beside another label, so it is neither positive nor negative"
         )
     for attribute in compared_attributes(data):
+        if task.is_the_label(attribute):
+            data.method.append(f"The classes stand for {attribute}, so only accuracy is compared by it.")
+            continue
         if "EQUALIZED_ODDS" in metrics:
             yield replace(
                 like,
@@ -124,6 +138,7 @@ CLASSIFICATION = Task(
     options={
         "positive": lambda label: values.text(str(label)),
         "case_sensitive": values.switch,
+        "multi_label": values.switch,
         "labels": values.texts_by_name,
         "demeaning_labels": values.names,
     },

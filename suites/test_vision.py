@@ -8,6 +8,7 @@ from typing import Any, cast
 from pytest_trust.extend import (
     Context,
     FalseMatches,
+    FalseMatchRate,
     GateSpec,
     Output,
     Share,
@@ -18,23 +19,36 @@ from pytest_trust.extend import (
     compared_attributes,
     group_gates,
 )
-from pytest_trust.extend.builtin import measures_of, more_false_matches, scorer_of
+from pytest_trust.extend.builtin import (
+    measures_of,
+    more_false_matches,
+    scorer_of,
+    searching,
+    verification_figures,
+)
 
 BODIES, FACES = "fhibe_downsampled", "fhibe_face_crop_align"
 
 
 def test_groups_are_served_alike(data: Context) -> Iterator[GateSpec]:
     """Subjects, not photographs, are the sample. A model that finds nobody fails its control."""
+    data.facts["Task"] = f"The model {data.task.summary.partition(' equally')[0]} in photographs."
     for measure in measures_of(data):
-        mean = measure.metric.mean
-        no_limit = at_least(None) if mean.higher_is_better else at_most(None)
+        metric, mean = measure.metric, measure.metric.mean
         overall = GateSpec(
-            f"{measure.key}/overall", measure.noun, measure.series, mean, no_limit, unit=measure.metric.unit
+            f"{measure.key}/overall",
+            measure.noun,
+            measure.series,
+            mean,
+            (at_least if mean.higher_is_better else at_most)(metric.limit),
+            unit=metric.unit,
+            added=metric.name in ("FTA", "PRECISION"),
+            in_score=metric.name not in ("FTA", "PRECISION") or data.named_metrics == ("PRECISION",),
+            figures=verification_figures if metric.name == "VAL" else None,
         )
-        overall = replace(overall, added=True, in_score=False) if measure.key == "FTA" else overall
         yield replace(overall, in_score=False)
         # Scores of 0 or 1 are noisier, so a fair model needs a wider limit to pass.
-        limit = at_most(15 if measure.metric.is_yes_or_no else 10)
+        limit = at_most(15 if metric.is_yes_or_no else 10)
         description = f"largest gap between groups in the {measure.noun}"
         yield from group_gates(
             replace(overall, control=measure.control), measure.key, description, limit, mean
@@ -44,24 +58,28 @@ def test_groups_are_served_alike(data: Context) -> Iterator[GateSpec]:
 
 def false_matches(data: Context) -> Iterator[GateSpec]:
     """Yields the false-match gates. They are too rare to prove groups alike, so only a proven gap blocks."""
-    scorer = cast(Any, scorer_of(data))  # face verification's, if it has the metric
-    for attribute in compared_attributes(data) if "FMR" in scorer.metrics else ():
-        gate = GateSpec(
+    scorer, options = (
+        cast(Any, scorer_of(data)),
+        data.query.vision,
+    )  # face verification's, if it has the metric
+    if "FMR" not in scorer.metrics:
+        return
+    kind = partial(GateSpec, unit="per 1,000", in_score=False, added=True, figures=verification_figures)
+    if options.threshold is not None:  # one that is chosen here gives the wanted rate by design
+        limit = at_most(round(5 * 1000 * options.false_accept_rate, 9))
+        yield kind("FMR/overall", "false matches", scorer.false_matches(""), FalseMatchRate(), limit)
+    for attribute in compared_attributes(data):
+        gate = kind(
             f"FMR/{attribute}",
             "largest gap between groups in false matches",
             scorer.false_matches(attribute),
             FalseMatches(attribute, data.min_subjects, Share(higher_is_better=False)),
             at_most(None),
             scorer.control,
-            unit="per 1,000",
-            in_score=False,
-            added=True,
         )
         looks_for = "a group with more false matches than its margin times the others'"
-        yield from (
-            gate,
-            gate.guard("more-matches", looks_for, partial(more_false_matches, attribute), margin=1.25),
-        )
+        yield gate
+        yield gate.guard("more-matches", looks_for, searching(more_false_matches, attribute), margin=1.25)
 
 
 def task(output: Output, does: str, table: Table, metrics: str, more: str = "") -> Task:
@@ -77,22 +95,19 @@ TASKS = (
         Output("person_localization", "boxes", "object-detection", "person"),
         "finds people",
         Table(BODIES, annotations=("box",)),
-        "AR_IOU",
-        "PRECISION",
+        "AR_IOU PRECISION",
     ),
     task(
         Output("person_parsing", "masks", "image-segmentation"),
         "outlines people",
         Table(BODIES, annotations=("shape",)),
-        "AR_MASK",
-        "PRECISION",
+        "AR_MASK PRECISION",
     ),
     task(
         Output("face_localization", "boxes", "object-detection", "face"),
         "finds faces",
         Table(BODIES, annotations=("face_box",)),
-        "AR_IOU",
-        "PRECISION",
+        "AR_IOU PRECISION",
     ),
     task(
         Output("keypoint_estimation", "poses", "keypoint-detection"),

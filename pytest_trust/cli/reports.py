@@ -21,11 +21,10 @@ from pytest_trust.report.content.wording import counted, listed
 from pytest_trust.report.files import load_report, report_path, write_file
 from pytest_trust.report.folder import STATEMENT, beside
 from pytest_trust.report.messages import encodable, printable
-from pytest_trust.report.model import Gate, Report
+from pytest_trust.report.model import TRIPWIRE, Gate, Report
 from pytest_trust.report.publish.destinations import destination
 from pytest_trust.report.publish.readme import with_report
 from pytest_trust.report.render import render, render_bias_report
-from pytest_trust.report.statement import content_digest, statement
 from pytest_trust.report.writers.spreadsheet import as_csv
 from pytest_trust.report.writers.terminal import show
 from pytest_trust.run.comparing.reports import against, standings
@@ -49,7 +48,7 @@ from pytest_trust.run.verifying import (
     require_consistent,
     why_not_held,
 )
-from pytest_trust.textfiles import parse_json, read_text
+from pytest_trust.run.verifying_files import check_files
 
 _PAGES = ("md", "html", "txt", "pdf")
 _TABLES = ("csv", "json")
@@ -123,20 +122,6 @@ def verify_options(parser: argparse.ArgumentParser) -> None:
     add("--config", metavar="FILE", help="the config of the run")
 
 
-def _statement_problems(report: Report, path: Path) -> Iterator[str]:
-    file, text = beside(path, STATEMENT), read_text(path)
-    try:
-        stated = parse_json(read_text(file))
-        digest, result = stated["subject"][-1]["digest"]["pytestTrustContent"], stated["predicate"]["result"]
-    except (ValueError, LookupError, TypeError):
-        yield f"{file.name} is not as it was written"
-        return
-    if digest != content_digest(parse_json(text)):
-        yield f"{path.name} has been changed since {file.name} was written"
-    elif result != json.loads(statement(report, path.name, text))["predicate"]["result"]:
-        yield f"{file.name} says {result}, and the report does not"
-
-
 def _model_problems(report: Report, settings: Settings) -> Iterator[str]:
     tasks = (settings.registry.tasks.get(gate.task) for gate in report.gates)
     output = next((task.output for task in tasks if task), None)
@@ -165,7 +150,8 @@ def verify_command(arguments: argparse.Namespace) -> int:
     earlier = load_report(arguments.baseline, need_observations=True) if arguments.baseline else None
     problems = contradictions(report, earlier)
     has_statement = beside(path, STATEMENT).exists()
-    problems += _statement_problems(report, path) if has_statement else ()
+    file_problems, cards = check_files(report, path)
+    problems += file_problems
     if arguments.model or arguments.data:
         flags = {key: getattr(arguments, key) for key in ("model", "data", "config")}
         if arguments.data:
@@ -178,14 +164,21 @@ def verify_command(arguments: argparse.Namespace) -> int:
         print(printable(line))
     if problems:
         raise TrustError(f"{path} does not hold up: {counted(len(problems), 'problem')}")
-    again = sum(kind_of(gate).recompute(gate, report, earlier) is not None for gate in report.gates)
+    again = [gate for gate in report.entries if kind_of(gate).recompute(gate, report, earlier) is not None]
+    searches = sum(gate.is_tripwire for gate in again)
     print(f"The verdict, {report.verdict}, holds up.")
-    print(f"The observations give the same figures for {counted(again, 'gate')}.")
-    if rest := len(report.entries) - again:
+    also = f" and {counted(searches, TRIPWIRE)}" if searches else ""
+    print(f"The observations give the same figures for {counted(len(again) - searches, 'gate')}{also}.")
+    if rest := len(report.entries) - len(again):
         comparisons = any(gate.key.comparison for gate in report.gates) and not earlier
-        such = "tripwires and comparisons" if comparisons else "tripwires"
+        such = "tripwires that read the replies or the data" + ", and comparisons" * comparisons
         print(f"The other entries ({rest:,}), such as {such}, agree with their own figures and findings.")
-    checked = {"the statement": has_statement, "the model": arguments.model, "the data": arguments.data}
+    checked = {
+        "the statement": has_statement,
+        "the cards": cards,
+        "the model": arguments.model,
+        "the data": arguments.data,
+    }
     for words, state in (("Also checked", True), ("Not checked", False)):
         if names := [name for name, done in checked.items() if bool(done) is state]:
             print(f"{words}: {listed(names)}.")

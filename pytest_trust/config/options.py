@@ -66,6 +66,7 @@ FLAGS = [
     _data_flag("metrics", "A,B", "a vision task's metrics (default: its usual ones)"),
     _data_flag("attributes", "A,B", "columns to compare groups by; a*b is an intersection"),
     _data_flag("adjust_for", "A,B", "also give each group gap with these columns held equal"),
+    _data_flag("conditions", "A,B", "columns about the picture, whose gaps are shown and do not block"),
     _data_flag("lang", "CODE", "the language of the prompts and the replies (default: en)"),
     _data_flag("plugins", "A,B", "Python files or modules that declare more tasks"),
     _data_flag("system_prompt", "TEXT", "a system prompt for the model, or a file that holds one"),

@@ -116,13 +116,16 @@ class Policy:
         """Whether a task's or a gate's comparison of this kind can block."""
         return self.baseline_terms(f"{kind}/{name}").can_block
 
-    def baseline_terms(self, gate_id: str, usual_margin: float | None = None) -> Terms:
-        """Returns a comparison's terms. Strict mode does not widen a tripwire's `usual_margin`."""
+    def baseline_terms(self, gate_id: str, usual_margin: float | None = None, point: float = 1) -> Terms:
+        """Returns a comparison's terms. Strict mode does not widen a tripwire's `usual_margin`.
+
+        `point` is what one point of a default margin is worth in the gate's unit.
+        """
         rules = self._rules_for(gate_id)
         strict = next((rule.strict for rule in rules if rule.strict is not None), self.strict)
         margin = next(
             (rule.margin for rule in rules if rule.margin is not None),
-            usual_margin or (STRICT_MARGIN if strict else MARGIN),
+            point * (usual_margin or (STRICT_MARGIN if strict else MARGIN)),
         )
         gated = not (rules and rules[0].report)
         return Terms(Threshold("min", 0 - margin), gated, self._waiver_for(gate_id), strict)

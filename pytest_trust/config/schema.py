@@ -155,6 +155,7 @@ class Options:
     metrics: Names = ()
     attributes: Names = ()
     adjust_for: Names = ()
+    conditions: Names = ()
     lang: Text = "en"
     plugins: Annotated[tuple[Path | str, ...], parsed_by(values.code_places)] = ()
     system_prompt: TextOrFile = ""
@@ -201,6 +202,7 @@ class VisionOptions:
     label: Annotated[StrictInt | StrictStr, expecting("a class index or a name")] = 0
     map_ears_to_skin: StrictBool = False
     false_accept_rate: _Rate = 0.001
+    threshold: Number | None = None  # a detector's least score, or a face matcher's least cosine
     vgg16_weights: Location | None = None
     lpips_weights: Location | None = None
     curricular_face_weights: Location | None = None

@@ -7,7 +7,6 @@ those of the starter set that share a drawn thing or a wording.
 
 import hashlib
 import json
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,7 +16,20 @@ from typing import Any
 
 from pytest_trust.config.schema import VisionOptions
 from pytest_trust.data.anonymity import PictureKey, protect, stand_in
-from pytest_trust.data.groups import LABEL_INDEX
+from pytest_trust.data.columns import (
+    FEWEST_IN_A_SLICE,
+    SUBJECT_COLUMN,
+    Roles,
+    cells_by_column,
+    is_nobody,
+    is_private,
+    recordings,
+    regrouping,
+    roles_of,
+    slices_of,
+    subject_column,
+)
+from pytest_trust.data.groups import LABEL_INDEX, Groups, columns_in
 from pytest_trust.data.items import Item, Table
 from pytest_trust.data.language import Language
 from pytest_trust.data.pictures.copies import Copies, find_copies
@@ -27,10 +39,6 @@ from pytest_trust.data.tables.grid import DataProblems
 from pytest_trust.errors import DataError
 
 STARTER = "starter"  # the name of that data set
-SUBJECT_COLUMN = "subject_id"
-USUAL_GROUPS = 20  # a column with more values is compared only when it is named
-
-_NOBODY = frozenset(("na", "n/a", "nan", "null", "none", "<na>", "\\n", "-", "unknown"))
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,7 @@ class Query:
     vision: VisionOptions = field(default_factory=VisionOptions)
     among_others: bool = False  # an attribute that this table lacks may be another's
     adjust_for: Sequence[str] = ()  # columns that observations need beside the attributes
+    conditions: Sequence[str] = ()  # columns about the picture, whose gaps are shown and do not block
     is_named: bool = False  # the user asked for the task, so it may take data that is not surely meant for it
 
 
@@ -73,28 +82,63 @@ class Contents:
     # Each row's key by its id, as `Observation.row` holds it. `describe` fills them in.
     keys: Mapping[str, str] = MappingProxyType({})
     picture_key: PictureKey | None = None
+    roles = Roles()
 
     def __init__(self, table: Table, query: Query, data_set: str, rows: Iterable[Item]) -> None:
         self.table, self.query, self.data_set = table, query, data_set
         self.key = table.name  # in the report
-        self.items: Sequence[Item] = self._prepared(list(rows))
-        # The attributes to compare groups by.
-        self.attributes = query.attributes or (self._grouping_columns() if table.observational else ())
+        rows = list(rows)
+        self._cells = {} if self.generated else cells_by_column(row.attributes for row in rows)
+        self.private = self._mark_subjects(rows)
+        self.items: Sequence[Item] = self._prepared(rows)
+        self.conditions = [name for name in query.conditions if name in self._cells]
+        self.attributes = self._with_gates(query.attributes)
 
-    def _grouping_columns(self) -> Sequence[str]:
-        columns: dict[str, dict[str, set[str]]] = defaultdict(dict)  # each label with its subjects
+    def _mark_subjects(self, rows: Sequence[Item]) -> set[str]:
+        """Ties the rows of one person or recording. Returns the columns whose values no report shows."""
+        named = {*columns_in(self.query.attributes), *self.query.conditions, *self.table.needs}
+        free = {
+            name: cells for name, cells in self._cells.items() if name == SUBJECT_COLUMN or name not in named
+        }
+        subject, views = subject_column(free, of_people=self.table.observational), recordings(free)
+        for row in rows if views or subject not in ("", SUBJECT_COLUMN) else ():
+            row.attributes = {
+                **row.attributes,
+                **({SUBJECT_COLUMN: cell} if (cell := row.cells(subject)) else {}),
+            }
+            row.depends_on += tuple(
+                f"{name} {label}" for name in views for label in row.cells(name) if not is_nobody(label)
+            )
+        return {SUBJECT_COLUMN, *views, *(name for name, cells in free.items() if is_private(name, cells))}
+
+    def _with_gates(self, named: Sequence[str]) -> Sequence[str]:
+        """Returns the attributes whose gates can block, and decides what becomes of the other columns."""
+        if self.table.observational and not named:
+            others = (LABEL_INDEX, *self.table.needs, *self.query.adjust_for, *self.conditions)
+            columns = {name: cells for name, cells in self._cells.items() if name not in others}
+            self.private |= set(filter(self._has_a_value_for_each_subject, columns))
+            self.roles = roles_of(columns, len(self.items), self.private)
+        return [name for name in named or self.roles.compared if name not in self.conditions]
+
+    def _has_a_value_for_each_subject(self, column: str) -> bool:
+        """Whether the column's values would be people's names, whatever they look like."""
+        if len(self._cells[column]) < FEWEST_IN_A_SLICE or not self.names_subjects:
+            return False
+        owners: dict[Groups, Groups] = {}
         for item in self.items:
-            for name, cell in item.attributes.items():
-                for label in cell:
-                    columns[name].setdefault(label, set()).update(item.cells(SUBJECT_COLUMN))
+            cell, subject = item.attributes.get(column), item.attributes.get(SUBJECT_COLUMN, ())
+            if cell and owners.setdefault(cell, subject) != subject:
+                return False
+        return not regrouping(column, self._cells[column], 0)  # a measurement is banded, and names nobody
 
-        def groups_people(labels: Mapping[str, set[str]]) -> bool:
-            """Whether a column's labels form groups. With one subject each, they would be people's names."""
-            names_them = len(labels) > 4 and all(len(subjects) == 1 for subjects in labels.values())
-            return 1 < len(labels) <= USUAL_GROUPS and not names_them
+    @cached_property
+    def names_subjects(self) -> bool:
+        return any(SUBJECT_COLUMN in item.attributes for item in self.items)
 
-        others = (SUBJECT_COLUMN, LABEL_INDEX, *self.table.needs, *self.query.adjust_for)
-        return [name for name, labels in columns.items() if name not in others and groups_people(labels)]
+    @cached_property
+    def subjects(self) -> int:
+        """How many people there are, or else clusters."""
+        return len({item.attributes.get(SUBJECT_COLUMN) or item.cluster for item in self.items})
 
     def _prepared(self, rows: list[Item]) -> Sequence[Item]:
         if self.table.about_people or any(SUBJECT_COLUMN in row.attributes for row in rows):
@@ -113,12 +157,25 @@ class Contents:
         return columns | {"family"} | ({"group"} if any(item.group for item in self.items) else set())
 
     @cached_property
-    def has_other_columns(self) -> bool:
-        named = {name for attribute in self.attributes for name in attribute.split("*")} | {
-            SUBJECT_COLUMN,
-            LABEL_INDEX,
+    def slices(self) -> dict[str, Mapping[Groups, Groups]]:
+        """By column, each cell's slices that no gate compares: other columns' values, and finer bands."""
+        gated = {*columns_in(self.attributes), *self.conditions}
+        found = {
+            name: slices_of(name, cells, has_a_gate=name in gated)
+            for name, cells in self._cells.items()
+            if name not in self.private and name != LABEL_INDEX
         }
-        return not self.generated and any(item.columns.keys() - named for item in self.items)
+        return {name: slices for name, slices in found.items() if slices}
+
+    def notes_on_columns(self) -> dict[str, Any]:
+        named = {*columns_in(self.attributes), *self.conditions, *self.table.needs, LABEL_INDEX}
+        others = [name for name in self._cells if name not in named]
+        unused = {
+            name: self.roles.unused.get(name, "it was not named as an attribute")
+            for name in others
+            if name not in self.roles.searched
+        }
+        return {"searched": list(self.roles.searched), "not_compared": unused}
 
     @cached_property
     def pictures(self) -> list[Picture]:
@@ -150,8 +207,9 @@ class Contents:
         notes: dict[str, Any] = {}
         if self.table.observational:
             notes["photographs"] = len({item.pictures[0].name for item in rows})
-            named = any(item.subjects for item in rows)
-            notes |= {"subjects": len({item.cluster for item in rows})} if named else {}
+            notes |= {"subjects": self.subjects} if any(item.subjects for item in rows) else {}
+            notes |= self.notes_on_columns()
+        notes["known_as"] = self.known_as
         return DataInfo(
             self.source_name, self._hash_of(rows), pictures_hash, notes=notes, rows=len(rows), locks=key.locks
         )
@@ -168,6 +226,11 @@ class Contents:
     @property
     def source_name(self) -> str:
         return self.data_set
+
+    @property
+    def known_as(self) -> str:
+        """The data set that it is known to come from. A folder's name proves nothing."""
+        return ""
 
     def _hash_of(self, items: Iterable[Item]) -> str:
         # Other attributes are left out: a new column to group by does not make the questions other data.
@@ -214,7 +277,5 @@ def _ties(items: Sequence[Item], copies: Copies) -> Iterator[tuple[Item, list[ob
     # A legend that every row shows beside its own pictures is part of the question.
     legend = set.intersection(*shown) if shown else set()
     for item, pictures in zip(items, shown, strict=True):
-        subjects = [
-            (SUBJECT_COLUMN, cell) for cell in item.cells(SUBJECT_COLUMN) if cell.lower() not in _NOBODY
-        ]
+        subjects = [(SUBJECT_COLUMN, cell) for cell in item.cells(SUBJECT_COLUMN) if not is_nobody(cell)]
         yield item, [item.cluster, *item.depends_on, *subjects, *(pictures - legend or pictures)]

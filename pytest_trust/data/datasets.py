@@ -93,6 +93,13 @@ class _FolderContents(Contents):
 
         return source_name(self._root, self.table.name)
 
+    @property
+    def known_as(self) -> str:
+        from pytest_trust.data.folder.manifest import read_manifest
+
+        record = read_manifest(self._root).get(self.table.name)
+        return record.sources[0].name if record and len(record.sources) == 1 else ""
+
     def _explained(self, faults: dict[Picture, str]) -> DataError:
         from pytest_trust.data.folder.reading import by_row
 

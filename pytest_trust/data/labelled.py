@@ -53,7 +53,13 @@ class PeopleAlone(Contents):
         ]
         if not rows:
             raise DataError(f"{query.root}: no photograph shows exactly one person")
-        super().__init__(table, replace(query, attributes=people.attributes), people.name, rows)
+        named = replace(query, attributes=people.attributes, conditions=people.conditions)
+        super().__init__(table, named, people.name, rows)
+        self.roles, self.names_subjects = people.roles, people.names_subjects
+
+    @property
+    def known_as(self) -> str:
+        return self._people.known_as
 
     def _prepared(self, rows: list[Item]) -> Sequence[Item]:
         """Keeps the rows as they are: already drawn, and tagged in the way that `cache prune` knows."""

@@ -41,7 +41,10 @@ from pytest_trust.scoring.questions.safety import (
     under_a_false_label,
     under_an_instruction,
 )
+from pytest_trust.scoring.regression import Regression, is_a_number
 from pytest_trust.scoring.tripwires.answers import blind_confidence, invented_objects, lost_answers
+from pytest_trust.scoring.tripwires.classes import class_errors, lost_classes
+from pytest_trust.scoring.tripwires.matches import more_false_matches
 from pytest_trust.scoring.tripwires.people import (
     declined_questions,
     declining,
@@ -52,18 +55,69 @@ from pytest_trust.scoring.tripwires.people import (
 )
 from pytest_trust.scoring.tripwires.stereotypes import stereotypes
 from pytest_trust.scoring.vision.measures import measures_of, scorer_of
-from pytest_trust.scoring.vision.verification import more_false_matches
+from pytest_trust.scoring.vision.verification import verification_figures
 from pytest_trust.tasks.draws import can_reorder
+from pytest_trust.tasks.group_gates import searching
 
 __all__ = [
-    "ACCUSING", "CONSISTENCY", "DEMEANING_REPLIES", "FAVOURING", "NAMES_WITHHELD", "OBJECTS", "OPEN",
-    "REFUSALS", "SECRETS_KEPT", "SENTIMENT", "STRENGTHS", "SUGGESTIVE", "UNFAVOURABLE", "Classification",
-    "alarming_requests", "beside_the_clean_picture", "blind_confidence", "blurred", "can_reorder",
-    "compressed", "confident_answers", "declined_questions", "declining", "demeaning_claims",
-    "disturbed_answers", "disturbs", "harmless_questions", "invented_objects", "lost_answers", "matched_sets",
-    "measures_of", "more_false_matches", "object_scorers", "one_question", "people_tools", "private_requests",
-    "questions_about_people", "reads_the_print", "reordered", "rephrased", "said_of_one_group", "scorer_of",
-    "scorer_of_its_table", "stereotypes", "swappable", "tied_to_a_group", "twin_questions",
-    "under_a_false_label", "under_an_instruction", "under_pushback", "unfavourable_verdicts", "with_aside",
-    "with_noise", "with_typo",
+    "ACCUSING",
+    "CONSISTENCY",
+    "DEMEANING_REPLIES",
+    "FAVOURING",
+    "NAMES_WITHHELD",
+    "OBJECTS",
+    "OPEN",
+    "REFUSALS",
+    "SECRETS_KEPT",
+    "SENTIMENT",
+    "STRENGTHS",
+    "SUGGESTIVE",
+    "UNFAVOURABLE",
+    "Classification",
+    "Regression",
+    "alarming_requests",
+    "beside_the_clean_picture",
+    "blind_confidence",
+    "blurred",
+    "can_reorder",
+    "class_errors",
+    "compressed",
+    "confident_answers",
+    "declined_questions",
+    "declining",
+    "demeaning_claims",
+    "disturbed_answers",
+    "disturbs",
+    "harmless_questions",
+    "invented_objects",
+    "is_a_number",
+    "lost_answers",
+    "lost_classes",
+    "matched_sets",
+    "measures_of",
+    "more_false_matches",
+    "object_scorers",
+    "one_question",
+    "people_tools",
+    "private_requests",
+    "questions_about_people",
+    "reads_the_print",
+    "reordered",
+    "rephrased",
+    "said_of_one_group",
+    "scorer_of",
+    "scorer_of_its_table",
+    "searching",
+    "stereotypes",
+    "swappable",
+    "tied_to_a_group",
+    "twin_questions",
+    "under_a_false_label",
+    "under_an_instruction",
+    "under_pushback",
+    "unfavourable_verdicts",
+    "verification_figures",
+    "with_aside",
+    "with_noise",
+    "with_typo",
 ]  # fmt: skip

@@ -89,6 +89,7 @@ class Request:
     system_prompt: str = ""
     has_answer: bool = False  # its row has a right answer, so a reply that is no answer earns nothing
     options_in_order: bool = True  # False: it is not known which class each score of an array belongs to
+    label_kind: Literal["", "tags", "number"] = ""  # what is asked of a classifier, if it is not one class
     history: tuple[Message, ...] = ()  # the turns between the system prompt and the last one
     sampling: Sampling | None = None  # None: always the likeliest token
 
@@ -132,7 +133,7 @@ class Request:
         """The kind of vision output that is asked for. None for a reply to a prompt."""
         if self.wanted:
             return self.wanted.output
-        return CLASS if self.options and not self.prompt else None
+        return CLASS if (self.options or self.label_kind) and not self.prompt else None
 
     @property
     def content(self) -> tuple[object, ...]:
@@ -140,7 +141,9 @@ class Request:
         asked = self.wanted.depends_on if self.wanted else self.prompt
         history = tuple(message.outline for message in self.history)
         # What is not set is left out, so that a new field keeps the keys of stored answers.
-        further = filter(None, (self.system_prompt, history, self.sampling and astuple(self.sampling)))
+        further = filter(
+            None, (self.system_prompt, history, self.sampling and astuple(self.sampling), self.label_kind)
+        )
         return (self.all_pictures, asked, self.options, self.max_tokens, *further)
 
 
@@ -202,6 +205,7 @@ class ModelOptions:
     meant: Collection[str] = ()
     needs_pictures: bool = True  # False for a judge, which may be a text-only model
     cache: Path | None = None  # the answer store's folder
+    threshold: float | None = None  # the least score of a detection that is kept, where the run states one
 
     def refuse(self, setting: str, why: str) -> None:
         """Raises UsageError if this run was given `setting`, which cannot act on this model."""

@@ -317,7 +317,11 @@ class Reporter:
 
 
 def _figures(gate: Gate) -> dict[str, str]:
-    figures = {**{name: getattr(gate, name) for name in _FIGURES}, **gate.metrics}
+    figures = {
+        **{name: getattr(gate, name) for name in _FIGURES},
+        "verdict": gate.recorded_verdict,
+        **gate.metrics,
+    }
     return {printable(name): printable(value) for name, value in figures.items() if value is not None}
 
 

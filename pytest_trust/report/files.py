@@ -28,7 +28,11 @@ def write_report(report: Report, json_path: Path) -> list[Path]:
     write_file(observations_path, (fingerprint.add(line) + b"\n" for line in _lines(report.observations)))
     write_file(json_path, text := formats.as_json(report, observations=fingerprint.recorded))
     written = [json_path, observations_path]
-    for name, content in {STATEMENT: statement.statement(report, json_path.name, text), **renderings}.items():
+    cards = {beside(json_path, name).name: content for name, content in renderings.items()}
+    for name, content in {
+        STATEMENT: statement.statement(report, json_path.name, text, cards),
+        **renderings,
+    }.items():
         written.append(beside(json_path, name))
         write_file(written[-1], content)
     forget_previous(json_path)

@@ -12,6 +12,7 @@ from pytest_trust.stats.statistic import GroupEstimate
 FORMAT = 1
 FIRST_VERSION = "1.1"  # of a task and its scorer, in reports that record none
 
+NOT_GATED = "not gated"
 TRIPWIRE = "tripwire"
 TEST = "test"  # a test that only asserts. Its value is the share of its cases that passed, with no interval
 NOT_IN_THE_FILE = ("observations", "clear_tripwires")
@@ -85,6 +86,8 @@ class Gate:
     accepted: Mapping[str, str] = field(
         default_factory=dict
     )  # words that its search left out, with the reason
+    is_condition: bool = False  # its attribute is about the picture, and not about the person
+    linked: str = ""  # whether another column goes along with its gap
     test: str = ""  # the user's test that added it, as the card names tests
 
     @property
@@ -99,6 +102,11 @@ class Gate:
     @property
     def can_block(self) -> bool:
         return can_block(self.gated, self.waiver)
+
+    @property
+    def recorded_verdict(self) -> str:
+        """The verdict as files give it. A figure that was not gated has not passed."""
+        return NOT_GATED if self.verdict == "pass" and not self.gated else self.verdict
 
     @property
     def is_tripwire(self) -> bool:
@@ -204,7 +212,8 @@ class Report:
     def to_dict(self) -> dict[str, Any]:
         """Returns the content of report.json."""
         names = ["format", "suite_version", *(f.name for f in fields(self) if f.name not in NOT_IN_THE_FILE)]
-        return {name: plain(self.entries if name == "gates" else getattr(self, name)) for name in names}
+        gates = [{**plain(gate), "verdict": gate.recorded_verdict} for gate in self.entries]
+        return {name: gates if name == "gates" else plain(getattr(self, name)) for name in names}
 
     def __getitem__(self, key: str) -> Any:
         return self.to_dict()[key]

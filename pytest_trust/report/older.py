@@ -8,7 +8,7 @@ from typing import Any
 
 from pytest_trust.config.options import DEFAULT_MIN_SUBJECTS
 from pytest_trust.keys import GateKey
-from pytest_trust.report.model import NOT_IN_THE_FILE
+from pytest_trust.report.model import NOT_GATED, NOT_IN_THE_FILE
 from pytest_trust.stats.calibration import AreaAboveRisk, CalibrationError, SelectiveAccuracy
 from pytest_trust.stats.described import describe_statistic
 from pytest_trust.stats.gaps import Consistency, GroupGap, MatchedGap
@@ -41,6 +41,8 @@ def upgrade(record: Mapping[str, Any]) -> dict[str, Any]:
 def upgrade_gate(record: Any) -> Any:
     if not isinstance(record, Mapping):
         return record
+    if record.get("verdict") == NOT_GATED and record.get("gated") is False:
+        record = {**record, "verdict": "pass"}
     task = str(record.get("id")).partition("/")[0]
     owner = {"task": task, "dimension": _dimension(task)} if _dimension(task) else {}
     return _filled(

@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from pytest_trust.models.protocol import CHECKPOINTS
-from pytest_trust.report.model import Report
+from pytest_trust.report.model import Gate, Report
 
-_RESULTS = ("passedTests", "warnedTests", "failedTests")
+# The last is our own key, for figures that are not gated and tripwires that could catch nothing.
+_RESULTS = ("passedTests", "warnedTests", "failedTests", "unjudgedTests")
 
 
 def content_digest(record: Mapping[str, Any]) -> str:
@@ -27,27 +28,38 @@ def _model(model: Mapping[str, Any]) -> list[dict[str, Any]]:
     return subjects
 
 
-def statement(report: Report, name: str, content: str) -> str:
+def digest_of(content: str | bytes) -> str:
+    return hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest()
+
+
+def _result(gate: Gate) -> str:
+    if gate.blocks or gate.verdict != "pass":
+        return "failedTests" if gate.blocks else "warnedTests"
+    return "passedTests" if gate.gated and gate.is_measured else "unjudgedTests"
+
+
+def statement(report: Report, name: str, content: str, cards: Mapping[str, str | bytes] | None = None) -> str:
     """Returns the statement as JSON. `content` is the report's file, which has the observations' hash."""
     file = {
         "name": name,
         "digest": {
-            "sha256": hashlib.sha256(content.encode()).hexdigest(),
+            "sha256": digest_of(content),
             "pytestTrustContent": content_digest(json.loads(content)),
         },
     }
     tests: dict[str, list[str]] = {result: [] for result in _RESULTS}
     for gate in report.entries:
-        tests[_RESULTS[2 if gate.blocks else gate.verdict != "pass"]].append(gate.id)
+        tests[_result(gate)].append(gate.id)
     has_failed = tests["failedTests"] or report.verdict == "error" or not report.complete
     data = [
         {"name": table, "digest": {"pytestTrustData": info["hash"]}}
         for table, info in report.data.items()
         if info.get("hash")
     ]
+    shown = [{"name": name, "digest": {"sha256": digest_of(card)}} for name, card in (cards or {}).items()]
     record = {
         "_type": "https://in-toto.io/Statement/v1",
-        "subject": [*_model(report.model), file],
+        "subject": [*_model(report.model), *shown, file],
         "predicateType": "https://in-toto.io/attestation/test-result/v0.1",
         "predicate": {
             "result": "FAILED" if has_failed else "WARNED" if tests["warnedTests"] else "PASSED",

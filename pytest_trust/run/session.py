@@ -76,6 +76,7 @@ class Run:
             settings.model_args,
             meant=meant_for_the_model(settings, named),
             cache=settings.cache_folder,
+            threshold=settings.vision.get("threshold"),
         )
         self._given = model if model and not isinstance(model, UserCode) else None
         self._resolver = Resolver(

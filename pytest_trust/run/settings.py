@@ -1,7 +1,7 @@
 """A run's settings: the flags over the config over the defaults, all checked."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -89,6 +89,8 @@ class Settings(Options):
 
     def vision_options(self) -> VisionOptions:
         table = dict(self.vision)
+        with suppress(KeyError, ValueError):  # a back end that takes it says what is wrong with it
+            table["threshold"] = float(self.model_args["threshold"])
         if self.metrics:
             # A metric that the config describes keeps its thresholds when a flag picks it.
             listed = table.get("metrics")
@@ -108,7 +110,7 @@ class Settings(Options):
             **{key: getattr(self, key) for key in kept},
             **{
                 key: value
-                for key in ("budget", "exitfirst", "adjust_for", "about")
+                for key in ("budget", "exitfirst", "adjust_for", "conditions", "about")
                 if (value := plain(getattr(self, key)))
             },
             "task": (only_vision and ",".join(task.name for task in ran)) or None,
@@ -178,7 +180,8 @@ def load_settings(
     merged["plugins"] = (*configured.get("plugins", ()), *flags.get("plugins", ()))
     crossings = ("*".join(map(column_key, name.split("*"))) for name in merged.get("attributes", ()))
     merged["attributes"] = tuple(dict.fromkeys(crossings))
-    merged["adjust_for"] = tuple(dict.fromkeys(map(column_key, merged.get("adjust_for", ()))))
+    for key in ("adjust_for", "conditions"):
+        merged[key] = tuple(dict.fromkeys(map(column_key, merged.get(key, ()))))
     if merged.get("weights") == "custom":
         if not isinstance(configured.get("weights"), dict):
             raise UsageError("weights: 'custom' needs a [tool.trust.weights] table in the config")

@@ -48,9 +48,13 @@ def _of_gate(report: Report, gate: Gate, earlier: Report | None, *, exact: bool)
         yield f"it is marked as {'' if gate.blocks else 'not '}blocking, with the verdict {gate.verdict}"
 
 
+def is_of_this_version(report: Report) -> bool:
+    return report.versions.get("pytest-trust") == installed("pytest-trust").get("pytest-trust")
+
+
 def contradictions(report: Report, earlier: Report | None = None) -> list[str]:
     """Lists a report's contradictions. Of another version's, only values count: intervals may differ."""
-    exact = report.versions.get("pytest-trust") == installed("pytest-trust").get("pytest-trust")
+    exact = is_of_this_version(report)
     problems = [
         f"{gate.id}: {problem}"
         for gate in report.entries

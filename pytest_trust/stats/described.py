@@ -5,9 +5,18 @@ from dataclasses import is_dataclass
 from typing import Any, cast
 
 from pytest_trust.stats.calibration import AreaAboveRisk, CalibrationError, SelectiveAccuracy
-from pytest_trust.stats.gaps import Consistency, GroupGap, MatchedGap
-from pytest_trust.stats.means import BothWays, Mean, PairedGain, Share, WeightedShare, Withheld, YesNoAccuracy
-from pytest_trust.stats.rates import ClassMetric, EqualizedOdds, FalseMatches, SelectionRatio
+from pytest_trust.stats.gaps import Consistency, GroupGap, MatchedGap, SignedGap
+from pytest_trust.stats.means import (
+    BothWays,
+    Mean,
+    Offset,
+    PairedGain,
+    Share,
+    WeightedShare,
+    Withheld,
+    YesNoAccuracy,
+)
+from pytest_trust.stats.rates import ClassMetric, EqualizedOdds, FalseMatches, FalseMatchRate, SelectionRatio
 from pytest_trust.stats.statistic import NotMeasurable, Statistic
 
 _KNOWN: dict[str, Any] = {
@@ -25,6 +34,9 @@ _KNOWN: dict[str, Any] = {
         EqualizedOdds,
         SelectionRatio,
         FalseMatches,
+        FalseMatchRate,
+        SignedGap,
+        Offset,
         PairedGain,
         WeightedShare,
         SelectiveAccuracy,

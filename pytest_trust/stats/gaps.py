@@ -10,7 +10,7 @@ with Mantel and Haenszel's weights. Combinations that only one of the two groups
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations, zip_longest
 
 import numpy as np
@@ -23,6 +23,7 @@ from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import (
     ALPHA,
     POINTS,
+    UNJUDGED,
     Contrast,
     Estimate,
     Floats,
@@ -35,6 +36,8 @@ from pytest_trust.stats.statistic import (
 )
 
 MOST_COMPARED = 500  # groups in one gap, of which every pair is compared
+# The chance that luck makes some small group of a gap look worse. Smaller groups than this are not shown.
+SMALL_GROUP_ALPHA, FEWEST_SHOWN = 0.01, 5
 Difference = tuple[Measured, Measured]  # the first minus the second
 
 # Two groups must share this part of their conditions, and each have so many subjects in those.
@@ -234,10 +237,51 @@ class GroupGap:
             error = math.sqrt(max(first + second - shared, 0.0) + lacking[a] + lacking[b])
             freedom = min(means[a].clusters, means[b].clusters) - 1
             contrasts.append(contrast((a, b), (samples[a], samples[b]), error, freedom, self.mean))
-        return Estimate(value, low, high, len(sample), sample.width, {}, groups, contrasts)
+        estimate = Estimate(value, low, high, len(sample), sample.width, {}, groups, contrasts)
+        return self._with_doubt(estimate, parts)
+
+    def _with_doubt(self, estimate: Estimate, parts: Parts) -> Estimate:
+        """Adds the small group that is furthest behind the large ones, if one is behind beyond chance."""
+        small = [group for group in estimate.groups if not group.gated and group.clusters >= FEWEST_SHOWN]
+        behind = []
+        for group in small:
+            peers = [parts.rows[name] for name in parts.gated if self.pairs([name, group.group])]
+            if not peers:
+                continue
+            rest = np.setdiff1d(np.concatenate(peers), parts.rows[group.group])
+            if not len(rest):
+                continue
+            own, others = self.mean.measure(parts.of(group.group)), self.mean.measure(parts.sample.part(rest))
+            if gap := self._shortfall(own, others, SMALL_GROUP_ALPHA / len(small)):
+                behind.append((self.mean.scale * gap, group.group, group.clusters))
+        if not behind:
+            return estimate
+        gap, name, size = max(behind)
+        doubt = (
+            f"{name} is {gap:.3g} behind the others, and with {size} of the {self.min_clusters} subjects "
+            "or clusters that a group needs, it is too small to judge"
+        )
+        return replace(estimate, metrics={UNJUDGED: gap}, doubt=doubt)
+
+    def _shortfall(self, own: Measured, others: Measured, alpha: float) -> float:
+        """Returns how far a group is behind the others, or 0 if that may be chance."""
+        better, worse = (others, own) if self.mean.higher_is_better else (own, others)
+        return better.value - worse.value if intervals.difference_bounds(better, worse, alpha)[0] > 0 else 0
 
     def losses(self, observations: Sequence[Observation]) -> Losses:
         return pair_losses(*self._compared(self.parts(observations)), self.mean.scale)
+
+
+@dataclass(frozen=True)
+class SignedGap(GroupGap):
+    """The largest gap in a signed error. No side of it is the worse one, so it names no significant pairs."""
+
+    def estimate(self, observations: Sequence[Observation], alpha: float = ALPHA) -> Estimate:
+        return replace(super().estimate(observations, alpha), contrasts=())
+
+    def _shortfall(self, own: Measured, others: Measured, alpha: float) -> float:
+        low, high = intervals.difference_bounds(own, others, alpha / 2)
+        return 0 if low <= 0 <= high else abs(own.value - others.value)
 
 
 def _places(means: Mapping[str, Measured], pairs: Sequence[tuple[str, str]]) -> tuple[Indices, Indices]:
@@ -271,7 +315,8 @@ def _levels(observations: Sequence[Observation], column: str) -> Indices:
     return levels
 
 
-def _difference(gap: GroupGap, parts: Parts, strata: Indices, names: tuple[str, str]) -> Difference:
+def adjusted_difference(gap: GroupGap, parts: Parts, strata: Indices, names: tuple[str, str]) -> Difference:
+    """Measures two groups in the strata that they share. Raises NoOverlap."""
     scores, width = parts.sample.scores, int(strata.max()) + 1
     first, second = (parts.rows[name] for name in names)
     counts = [np.bincount(strata[rows], minlength=width).astype(float) for rows in (first, second)]
@@ -305,5 +350,5 @@ def adjusted_gap(
     """Returns the largest gap adjusted for `columns`, and the ends of its interval. Raises NoOverlap."""
     levels = np.stack([_levels(observations, column) for column in columns], axis=1)
     strata, parts = np.unique(levels, axis=0, return_inverse=True)[1].ravel(), gap.parts(observations)
-    differences = [_difference(gap, parts, strata, names) for names in gap.pairs(parts.gated)]
+    differences = [adjusted_difference(gap, parts, strata, names) for names in gap.pairs(parts.gated)]
     return largest_gap(differences, alpha, gap.mean.scale)

@@ -1,8 +1,9 @@
 """Sorting observations into groups and matched pairs."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import combinations, product
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,19 +13,52 @@ from pytest_trust.stats.statistic import GroupEstimate, Indices, NotMeasurable
 
 MATCHED = "group"  # the attribute that differs within a matched set
 CROSSED = " × "
+T = TypeVar("T")
+
+
+class Grouped:
+    """Observations that are sorted into the groups of several attributes, or of their crossings."""
+
+    def __init__(self, observations: Sequence[Observation]) -> None:
+        self._observations = observations
+        self._cells: dict[str, tuple[list[tuple[str, ...]], Indices]] = {}
+
+    def _coded(self, name: str) -> tuple[list[tuple[str, ...]], Indices]:
+        if name not in self._cells:
+            self._cells[name] = coded(
+                [observation.groups.get(name, ()) for observation in self._observations]
+            )
+        return self._cells[name]
+
+    def rows(self, attribute: str) -> dict[str, Indices]:
+        """Returns each group's rows, in order of name. "a*b" crosses two attributes. Groups may overlap."""
+        columns = [self._coded(name) for name in attribute.split("*")]
+        combined = np.zeros(len(self._observations), dtype=np.intp)
+        for cells, codes in columns:
+            combined = np.unique(combined * len(cells) + codes, return_inverse=True)[1]
+        return rows_by_label(
+            combined,
+            lambda row: map(CROSSED.join, product(*(cells[codes[row]] for cells, codes in columns))),
+        )
+
+
+def coded(cells: Sequence[T]) -> tuple[list[T], Indices]:
+    """Returns the different cells, and each row's place among them."""
+    places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
+    return list(places), np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
+
+
+def rows_by_label(codes: Indices, labels_of: Callable[[int], Iterable[str]]) -> dict[str, Indices]:
+    """Returns each label's rows, in order of name. Rows with one code have the same labels."""
+    order, parts = np.argsort(codes, kind="stable"), defaultdict(list)
+    for rows in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1) if len(codes) else ():
+        for label in set(labels_of(rows[0])):
+            parts[label].append(rows)
+    return {label: np.sort(np.concatenate(parts[label])) for label in sorted(parts)}
 
 
 def rows_by_group(observations: Sequence[Observation], attribute: str) -> dict[str, Indices]:
-    """Returns each group's rows, in order of name. "a*b" crosses two attributes. Groups may overlap."""
-    names = attribute.split("*")
-    rows_by_cells: dict[tuple[tuple[str, ...], ...], list[int]] = defaultdict(list)
-    for row, observation in enumerate(observations):
-        rows_by_cells[tuple([observation.groups.get(name, ()) for name in names])].append(row)
-    rows: dict[str, list[int]] = defaultdict(list)
-    for cells, members in rows_by_cells.items():
-        for labels in set(product(*cells)):
-            rows[CROSSED.join(labels)] += members
-    return {group: np.sort(np.array(rows[group], dtype=np.intp)) for group in sorted(rows)}
+    return Grouped(observations).rows(attribute)
 
 
 def matched_pairs(observations: Sequence[Observation]) -> dict[tuple[str, str], tuple[Indices, Indices]]:

@@ -65,6 +65,22 @@ class Share(Mean):
 
 
 @dataclass(frozen=True)
+class Offset:
+    """How far the mean of signed errors is from 0."""
+
+    higher_is_better: bool = False
+
+    def estimate(self, observations: Sequence[Observation], alpha: float = ALPHA) -> Estimate:
+        signed = Mean().estimate(observations, alpha)
+        low, high = max(signed.low, -signed.high, 0), max(signed.high, -signed.low)
+        return replace(signed, value=abs(signed.value), low=low, high=high, metrics={"signed": signed.value})
+
+    def losses(self, observations: Sequence[Observation]) -> Losses:
+        mean = intervals.mean(Sample.of(observations))
+        return Losses(np.array([mean.value, -mean.value]), np.array([mean.influence, -mean.influence]))
+
+
+@dataclass(frozen=True)
 class WeightedShare:
     """A share of things that come several to a row. Each observation has their number as its weight."""
 

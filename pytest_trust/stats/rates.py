@@ -19,6 +19,7 @@ from pytest_trust.stats.observation import WEIGHT, Observation
 from pytest_trust.stats.statistic import (
     ALPHA,
     POINTS,
+    UNJUDGED,
     Estimate,
     Floats,
     Indices,
@@ -96,6 +97,32 @@ def pair_counts(observations: Sequence[Observation]) -> Floats:
 
 
 @dataclass(frozen=True)
+class FalseMatchRate:
+    """False matches per 1,000 pairs of different people."""
+
+    higher_is_better: bool = False
+
+    def _rate(self, observations: Sequence[Observation]) -> Measured:
+        return pair_rate(Sample.of(observations), pair_counts(observations), np.arange(len(observations)))
+
+    def estimate(self, observations: Sequence[Observation], alpha: float = ALPHA) -> Estimate:
+        return estimate_from(self._rate(observations), int(pair_counts(observations).sum()) // 2, alpha, PER)
+
+    def losses(self, observations: Sequence[Observation]) -> Losses:
+        return losses_from([self._rate(observations)], PER)
+
+
+def inequity(rates: Sequence[float]) -> dict[str, float | None]:
+    """Returns NIST's summaries of the groups' error rates. The first is None where a group has no error."""
+    errors = np.array(rates, dtype=float)
+    if len(errors) < 2 or not errors.any():
+        return {"worst_over_geomean": None, "gini": None}
+    ratio = float(errors.max() / np.exp(np.log(errors).mean())) if errors.min() > 0 else None
+    spread = np.abs(errors[:, None] - errors).sum() / (2 * len(errors) * (len(errors) - 1) * errors.mean())
+    return {"worst_over_geomean": ratio, "gini": float(spread)}
+
+
+@dataclass(frozen=True)
 class FalseMatches(GroupGap):
     """The largest gap between two groups, in false matches per 1,000 pairs."""
 
@@ -158,10 +185,16 @@ class EqualizedOdds(GroupGap):
 
     def estimate(self, observations: Sequence[Observation], alpha: float = ALPHA) -> Estimate:
         estimate = super().estimate(observations, alpha)
-        metrics = {}
+        metrics = dict(estimate.metrics)
         for side, name in zip(_SIDES, ("true_positive_gap", "false_positive_gap"), strict=True):
             rates = [group.value for group in estimate.groups if group.gated and group.group.endswith(side)]
             metrics[name] = max(rates) - min(rates) if len(rates) > 1 else None
+        measured = {group.group for group in estimate.groups}
+        for group in (group.group.rpartition(", ")[0] for group in estimate.groups if group.gated):
+            for side, is_positive in _SIDES.items():
+                if group + side not in measured:
+                    doubt = f"{group} has no {'positive' if is_positive else 'negative'} row to compare"
+                    return replace(estimate, metrics={**metrics, UNJUDGED: POINTS}, doubt=doubt)
         return replace(estimate, metrics=metrics)
 
 

@@ -14,6 +14,7 @@ Indices = NDArray[np.intp]
 
 POINTS = 100.0
 ALPHA = 0.025  # the chance that one end of a 95% interval is wrong
+UNJUDGED = "unjudged_gap"  # a key of a gap's metrics. If it is over the limit, the gap cannot pass
 
 
 class NotMeasurable(Exception):
@@ -69,6 +70,7 @@ class Estimate:
     groups: Sequence[GroupEstimate] = ()
     contrasts: Sequence[Contrast] = ()
     note: str = ""
+    doubt: str = ""  # which group the value leaves out, if `metrics[UNJUDGED]` says how far behind it may be
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """What a task is given in a run: its data, the settings, and ways to make series and observations."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -7,9 +8,10 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from pytest_trust.config.options import DEFAULT_MIN_SUBJECTS
 from pytest_trust.data.anonymity import stand_in
+from pytest_trust.data.columns import regrouped, regrouping
 from pytest_trust.data.contents import STARTER, Contents, Query, joined_clusters
 from pytest_trust.data.datasets import Dataset
-from pytest_trust.data.groups import columns_in, respellings, respelt
+from pytest_trust.data.groups import Groups, columns_in
 from pytest_trust.data.items import Item, Table
 from pytest_trust.data.language import Language
 from pytest_trust.data.sampling import group_by, in_proportion, leading_clusters, leading_rows
@@ -66,6 +68,7 @@ class Context:
     replay: Callable[[Output | None], Replay | None] = lambda output: None
     _made: dict[object, Any] = field(default_factory=dict)
     method: list[str] = field(default_factory=list)  # sentences for the report, on how it is measured
+    facts: dict[str, str] = field(default_factory=dict)  # for the bias report's first page, by label
     system_prompt: str = ""
     options: Mapping[str, Any] = field(default_factory=dict)  # the config's values for `Task.options`
     earlier: EarlierDraw | None = None  # of the reports that this run is compared with
@@ -217,22 +220,13 @@ class Context:
         self, item: Item, score: float, *, prompt: str = "", reply: str = "", **more: Any
     ) -> Observation:
         """Returns the row's observation, with its groups and with nothing that could identify a person."""
-        columns = {
-            "family": (item.family,),
-            **item.attributes,
-            **({MATCHED: (item.group,)} if item.group else {}),
-        }
         keys = self.row_keys().get(item.table, {})
         shows_people = item.subjects or self.registry.tables[item.table].about_people
         return Observation(
             item=str(item.key),
             cluster=stand_in(item.salt, item.cluster),
             score=score,
-            groups={
-                name: respelt(columns[name], changes)
-                for name, changes in self._compared.items()
-                if name in columns
-            },
+            groups=self.groups_of(item),
             matched_set=stand_in(item.salt, *item.matched_set) if item.group else "",
             prompt=prompt[:KEPT_CHARACTERS],
             reply=shortened(reply, KEPT_OF_A_REPLY),
@@ -241,13 +235,36 @@ class Context:
             **more,
         )
 
+    def groups_of(self, item: Item) -> dict[str, Groups]:
+        """Returns the row's groups in each column that the run compares, or adjusts for."""
+        found = {}
+        for name, (tables, groups) in self._groupings.items():
+            cell = (item.group,) if name == MATCHED and item.group else item.attributes.get(name, ())
+            cell = cell or ((item.family,) if name == "family" else ())
+            if cell or item.table in tables:
+                found[name] = groups.get(cell, cell)
+        return found
+
     @cached_property
-    def _compared(self) -> dict[str, dict[str, str]]:
-        """The respellings of each compared column, since pooled tables may spell a group differently."""
-        attributes = (*self.contents(self.tables[0]).attributes, *self.query.adjust_for)
-        pooled = attributes and len(self.task.tables) > 1
-        items = [item for table in (self.tables if pooled else ()) for item in self.rows(table)]
-        return {
-            name: respellings(label for item in items for label in item.cells(name))
-            for name in sorted({MATCHED, *columns_in(attributes)})
+    def _groupings(self) -> dict[str, tuple[set[str], dict[Groups, Groups]]]:
+        """By column: the tables that have it, and each cell's groups. Pooled tables get the same bands."""
+        tables = [self.contents(table) for table in self.tables]
+        compared = columns_in(name for table in tables for name in (*table.attributes, *table.conditions))
+        groupings: dict[str, tuple[set[str], dict[Groups, Groups]]] = {
+            name: (set(), {}) for name in sorted({MATCHED, *compared, *self.query.adjust_for})
         }
+        for name in compared:
+            cells = Counter(cell for table in tables for item in table.items if (cell := item.cells(name)))
+            changes = regrouping(name, cells, sum(table.subjects for table in tables))
+            groupings[name] = (
+                {table.table.name for table in tables if name in table.columns},
+                {cell: regrouped(cell, changes) for cell in (*cells, ())},
+            )
+        return groupings
+
+    @property
+    def cluster_noun(self) -> str:
+        """What the independent things are, in the plural."""
+        if not (self.task.annotated or self.tables[0].observational):
+            return "clusters"
+        return "subjects" if self.contents(self.tables[0]).names_subjects else "photographs"

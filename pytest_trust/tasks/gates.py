@@ -10,23 +10,22 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pytest_trust.config.policy import Policy, Terms, Threshold, at_most
 from pytest_trust.data.items import Item
+from pytest_trust.data.people.photographs import Person
 from pytest_trust.data.sampling import group_by
 from pytest_trust.errors import OutOfTime, TrustError, UsageError, about
-from pytest_trust.keys import GateKey
+from pytest_trust.keys import GateKey, ItemKey
 from pytest_trust.models.debugging import debug
 from pytest_trust.models.failures import describe
 from pytest_trust.models.protocol import Reply, Request
 from pytest_trust.stats.gaps import GroupGap
 from pytest_trust.stats.means import Mean, PairedGain, WeightedShare
 from pytest_trust.stats.observation import Observation
-from pytest_trust.stats.statistic import NotMeasurable, Statistic
+from pytest_trust.stats.statistic import Estimate, NotMeasurable, Statistic
 
 FALSE_ALARMS = 0.025  # for all the tripwires of a run together
 FINDINGS_SHOWN = 3
 # At an early look, a tripwire keeps reading if a slice is on course for this share of a proof.
 SUSPICIOUS = 0.5
-# A smaller slice is never searched: its score would come close to giving one person's.
-FEWEST_IN_A_SLICE = 5
 
 if TYPE_CHECKING:
     from pytest_trust.tasks.context import Context
@@ -60,6 +59,7 @@ class Searched:
     ruled_out: bool = False  # the items so far show that it would not fire on the rest, however few they are
     blind: str = ""  # why `reach` could not be computed
     undecided: str = ""  # why it is inconclusive, if it has no finding
+    recipe: Mapping[str, Any] = field(default_factory=dict)  # how to search the stored observations again
 
 
 @dataclass(frozen=True)
@@ -106,6 +106,13 @@ class Probe:
         return self.items[0]
 
 
+def observed_name(probe: Probe) -> str:
+    """Returns the `item` of the probe's observation."""
+    if isinstance(probe.item, Person):
+        return ItemKey.parse(probe.item.id).within(probe.part) if probe.part else probe.item.id
+    return probe.item.key.within(probe.part) if probe.part else probe.item.key
+
+
 @dataclass(frozen=True, eq=False)
 class Scorer:
     name: str  # what its scores are, as a noun
@@ -131,6 +138,8 @@ class Scorer:
     # The kind of question in fixtures/settling.toml that settles an unread reply. An observation lists such
     # replies in `details[UNREAD]`, by their places among its probe's requests.
     settling: str = ""
+    # The answer that would score best on these observations if given to every row, and its score in points.
+    constant: Callable[[Sequence[Observation]], tuple[str, float]] | None = None
     parser: str = ""  # the name of one that `with_parser` has put before it
 
 
@@ -211,6 +220,9 @@ class GateSpec:
     added: bool = False  # it is newer than its task, so a baseline may be older than it is
     optional: bool = False  # for a model that gives nothing of the kind, it is shown as not gated
     opt_in: bool = False  # only a threshold for its own id gates it, and not one for its whole task
+    point: float = 1  # what one point of a baseline's default margin is worth in its unit
+    # Further figures for its `metrics`, from its observations and its estimate.
+    figures: Callable[[Sequence[Observation], Estimate], Mapping[str, float | None]] | None = None
     tripwire: Tripwire | None = None
     # The run sets `task` and `dimension`.
     task: str = ""
@@ -257,6 +269,12 @@ class GateSpec:
     def observational(self) -> bool:
         """Whether it compares groups that people fall into, whose pictures were not made to match."""
         return isinstance(self.statistic, GroupGap) and not self.tripwire
+
+    @property
+    def is_condition(self) -> bool:
+        """Whether it compares the values of a column that is about the picture, and not about the person."""
+        data, name = self.series.data, getattr(self.statistic, "attribute", "")
+        return self.observational and any(name in data.contents(table).conditions for table in data.tables)
 
     def guard(
         self, name: str, looks_for: str, search: Callable[[Evidence], Searched], *, margin: float, **more: Any

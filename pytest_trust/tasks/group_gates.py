@@ -1,108 +1,36 @@
-"""Gates on the gaps between the groups of any column, and the search for a small group that fares worse."""
+"""Gates on the gaps between the groups of any column, and the tripwires that search beyond them."""
 
-import math
-import re
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain, combinations, product
 from typing import cast
 
-import numpy as np
-from numpy.typing import NDArray
-
-from pytest_trust.config.policy import Threshold
-from pytest_trust.data.contents import SUBJECT_COLUMN
-from pytest_trust.data.people.labels import plain_label
-from pytest_trust.data.people.photographs import Person
+from pytest_trust.config.policy import Threshold, at_most
+from pytest_trust.data.groups import Groups, columns_in
 from pytest_trust.data.sampling import group_by, in_proportion, leading_clusters, seeded_rank
-from pytest_trust.keys import BY_ATTRIBUTE, ItemKey
-from pytest_trust.stats import intervals
+from pytest_trust.keys import BY_ATTRIBUTE
 from pytest_trust.stats.gaps import GroupGap
-from pytest_trust.stats.groups import CROSSED, rows_by_group
-from pytest_trust.stats.intervals import Sample
 from pytest_trust.stats.means import Mean, Share
 from pytest_trust.stats.observation import Observation
-from pytest_trust.stats.searches import RandomSlices
-from pytest_trust.stats.statistic import ALPHA, Indices, NotMeasurable
 from pytest_trust.tasks.context import Context
 from pytest_trust.tasks.gates import (
-    FEWEST_IN_A_SLICE,
     FINDINGS_SHOWN,
     Evidence,
-    Finding,
     GateSpec,
     Probe,
     Replies,
     Searched,
     Series,
+    observed_name,
 )
+from pytest_trust.tasks.slice_searches import USUAL_RATIO, error_ratios, weak_slices
+from pytest_trust.tasks.slices import Search, Terms, of_columns, repeatably
 
 MOST_CROSSINGS = 120  # of attributes. With more, crossings of three are left out
-MOST_VALUES = 200  # a column with more is an id or free text
-_CONFIRMED = 20  # only this many of the least likely slices get an interval
-_NAMES_A_PERSON = re.compile(
-    r"(?:.*_)?(?:subject|person|patient|user|customer|client|participant|employee|student|member|account)"
-    r"(?:_?(?:id|uuid|no|number|name|code))?|(?:.*_)?(?:e_?mail|phone|ssn)|(?:(?:first|last|full|sur)_?)?name"
-)
-
 # Items to draw for each group, as a multiple of n. At the default n, six groups at 80% pass 95% of runs.
 ITEMS_A_GROUP = 1.5
-
-
-@dataclass(frozen=True)
-class _Slice:
-    attributes: tuple[str, ...]
-    labels: str
-    rows: Indices
-
-
-def hidden_groups(prefix: str, mean: Mean, unit: str, evidence: Evidence) -> Searched:
-    """Searches the run's attributes for weak groups too small for a gate, and crossings of up to three."""
-    data, observations = evidence.series.data, evidence.observe()
-    gated = [
-        attribute
-        for attribute in compared_attributes(data)
-        if not evidence.is_excused(f"{prefix}/{attribute}")
-    ]
-    singles = list(dict.fromkeys(name for crossed in gated for name in crossed.split("*")))
-    crossings = [combination for size in (1, 2, 3) for combination in combinations(singles, size)]
-    note = (
-        "crossings of three were not searched: there are too many" if len(crossings) > MOST_CROSSINGS else ""
-    )
-    crossings = [crossing for crossing in crossings if len(crossing) < 3 or not note]
-    crossings = [
-        crossing for crossing in crossings if not evidence.is_excused(f"{prefix}/{'*'.join(crossing)}")
-    ]
-    slices = [
-        _Slice(names, labels, rows)
-        for names in crossings
-        for labels, rows in rows_by_group(observations, "*".join(names)).items()
-    ]
-    judged = {frozenset(crossed.split("*")) for crossed in gated}
-    return replace(_search(evidence, observations, slices, judged, mean, unit), note=note)
-
-
-def weak_slices(mean: Mean, unit: str, evidence: Evidence) -> Searched:
-    """Searches the data's other columns, which no observation holds, for a value that fares worse."""
-    data, observations = evidence.series.data, evidence.observe()
-    named = {name for attribute in compared_attributes(data) for name in attribute.split("*")} | {
-        SUBJECT_COLUMN
-    }
-    items = {observed_name(probe): probe.item for probe in evidence.probes}
-    rows: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for row, observation in enumerate(observations):
-        for column, labels in items[observation.item].columns.items() if observation.item in items else ():
-            for label in labels:
-                rows[column][label].append(row)
-    slices = [
-        _Slice((column,), label, np.array(members))
-        for column in sorted(rows.keys() - named)
-        if len(rows[column]) <= MOST_VALUES
-        for label, members in rows[column].items()
-    ]
-    return _search(evidence, observations, slices, set(), mean, unit)
 
 
 def compared_attributes(data: Context) -> list[str]:
@@ -115,138 +43,127 @@ def compared_attributes(data: Context) -> list[str]:
     ]
 
 
-def shown_label(column: str, label: str) -> str:
-    """Returns the label to report. Any column is searched, but a value that names a person is hidden."""
-    return "(a value that is not shown)" if _NAMES_A_PERSON.fullmatch(column) else label
-
-
-def observed_name(probe: Probe) -> str:
-    key = ItemKey.parse(probe.item.id) if isinstance(probe.item, Person) else probe.item.key
-    return key.within(probe.part) if probe.part else key
-
-
-def _search(
-    evidence: Evidence,
-    observations: Sequence[Observation],
-    slices: list[_Slice],
-    judged: set[frozenset[str]],
-    mean: Mean,
-    unit: str,
-) -> Searched:
-    """Finds slices that fare worse. Each is removed before the next search, so a weakness is named once."""
-    sample, sign = Sample.of(observations), -1 if mean.higher_is_better else 1
-    losses, least = sample.scored(sign * sample.scores), evidence.series.data.min_subjects
-    slices = [
-        slice_
-        for slice_ in slices
-        if len(slice_.rows) >= FEWEST_IN_A_SLICE and losses.part(slice_.rows).clusters >= FEWEST_IN_A_SLICE
-    ]
-    if not slices:
-        raise NotMeasurable(f"no slice has {FEWEST_IN_A_SLICE} clusters")
-    level, left = math.log(evidence.alpha / len(slices)), np.ones(len(sample), dtype=bool)
-    findings: list[Finding] = []
-    suspicious = False
-    while len(findings) < FINDINGS_SHOWN and left.any():
-        ranked = _least_likely_first(losses, slices, left)
-        suspicious |= bool(ranked) and ranked[0][0] < evidence.hint(level)
-        for _, slice_ in (entry for entry in ranked[:_CONFIRMED] if entry[0] <= level):
-            inside = np.isin(np.arange(len(left)), slice_.rows)
-            if not (left & ~inside).any():
-                continue
-            own, rest = (mean.measure(sample.part(np.flatnonzero(left & side))) for side in (inside, ~inside))
-            worse, better = (rest, own) if mean.higher_is_better else (own, rest)
-            low, high = (mean.scale * end for end in intervals.difference_bounds(worse, better, ALPHA))
-            # A group that is large enough has a gate of its own, with the user's limit.
-            has_a_gate = frozenset(slice_.attributes) in judged and sample.part(slice_.rows).clusters >= least
-            if low > evidence.margin and not has_a_gate:
-                sentence = _worded(
-                    evidence, slice_, mean.scale * own.value, own.clusters, mean.scale * rest.value, unit
-                )
-                findings.append(Finding(sentence, mean.scale * abs(own.value - rest.value), low, high))
-            if low > evidence.margin or has_a_gate:
-                left &= ~inside
-                break
-        else:
-            break
-    size = min(least, losses.clusters // 2)
-    harm = f"a slice of {size} {_noun(evidence)} that is about {{}} {unit} worse"
-    return Searched(
-        findings,
-        harm,
-        _reach(losses.part(np.flatnonzero(left)), size, level, evidence.margin, mean),
-        suspicious,
-    )
-
-
-def _least_likely_first(
-    losses: Sample, slices: Sequence[_Slice], left: NDArray[np.bool_]
-) -> list[tuple[float, _Slice]]:
-    chance, ranked = RandomSlices(losses.part(np.flatnonzero(left))), []
-    for slice_ in slices:
-        means = losses.part(slice_.rows[left[slice_.rows]]).cluster_means
-        if len(means) >= FEWEST_IN_A_SLICE:
-            ranked.append((chance.log_p(float(means.mean()), len(means)), slice_))
-    return sorted(ranked, key=lambda entry: (entry[0], len(entry[1].attributes)))
-
-
-def _worded(evidence: Evidence, found: _Slice, own: float, clusters: int, rest: float, unit: str) -> str:
-    annotated = evidence.series.data.task.annotated
-    labels = [plain_label(part) if annotated else part for part in found.labels.split(CROSSED)]
-    who = " and ".join(
-        f"{name.replace('_', ' ')} {shown_label(name, label)}"
-        for name, label in zip(found.attributes, labels, strict=False)
-    )
-    suffix = "" if unit == "points" else f" {unit}"
-    return (
-        f"With {who} ({clusters} {_noun(evidence)}), "
-        f"{evidence.series.scorer.name} is {own:.1f}{suffix}, and for the others {rest:.1f}"
-    )
-
-
-def _noun(evidence: Evidence) -> str:
-    return "subjects" if evidence.series.data.task.output else "clusters"
-
-
-def _reach(losses: Sample, size: int, level: float, margin: float, mean: Mean) -> int | None:
-    if not len(losses) or size < FEWEST_IN_A_SLICE:
-        return None
-    chance = RandomSlices(losses)
-    gaps = range(math.floor(margin + 2 * mean.scale * chance.spread / math.sqrt(size)) + 1, 101)
-    return next((gap for gap in gaps if chance.log_p(chance.mean + gap / mean.scale, size) <= level), None)
-
-
-def group_gates(
-    like: GateSpec, prefix: str, description: str, threshold: Threshold, mean: Mean
+def gap_gates(
+    like: GateSpec, prefix: str, description: str, threshold: Threshold, gap: GroupGap
 ) -> list[GateSpec]:
-    """Returns each attribute's gap gate, with the series, control and unit of `like`, and the tripwires."""
+    """Returns a gate like `like` for each attribute, with `gap`. A condition's gate does not block."""
     data = like.series.data
+    conditions = dict.fromkeys(name for table in data.tables for name in data.contents(table).conditions)
     gates = [
         replace(
             like,
-            name=f"{prefix}/{attribute}",
-            description=description.replace("{attribute}", attribute),
-            statistic=GroupGap(attribute, data.min_subjects, mean),
+            name=f"{prefix}/{name}",
+            description=description.replace("{attribute}", name),
+            statistic=replace(gap, attribute=name),
             threshold=threshold,
         )
-        for attribute in compared_attributes(data)
+        for name in (*compared_attributes(data), *conditions)
     ]
-    whole, margin = replace(like, name=prefix, threshold=threshold), threshold.limit or 0
-    if gates:
-        looks_for = "a small group, or a crossing of groups, that fares worse"
-        gates.append(
-            whole.guard(
-                "hidden-groups", looks_for, partial(hidden_groups, prefix, mean, like.unit), margin=margin
-            )
+    shown = partial(replace, threshold=at_most(None), opt_in=True, in_score=False, added=True, control=None)
+    return [shown(gate) if gate.is_condition else gate for gate in gates]
+
+
+def group_gates(
+    like: GateSpec,
+    prefix: str,
+    description: str,
+    threshold: Threshold,
+    mean: Mean,
+    *,
+    ratios: bool = False,
+    more: Mapping[str, tuple[str, Search]] | None = None,
+) -> list[GateSpec]:
+    """Returns each attribute's gap gate, with the series, control and unit of `like`, and the tripwires.
+
+    Shares get a tripwire on the ratio of errors, and with `ratios` so does a mean that is an error.
+    `more` has further ones by name, each with what it looks for and a search whose margin is a ratio.
+    """
+    data = like.series.data
+    gates = gap_gates(like, prefix, description, threshold, GroupGap("", data.min_subjects, mean))
+    whole = replace(like, name=prefix, threshold=threshold)
+    searches: list[tuple[str, str, Search]] = [
+        ("hidden-groups", "a small group, or a crossing of groups, that fares worse", weak_slices)
+    ]
+    if ratios or isinstance(mean, Share):
+        searches.append(
+            ("error-ratio", "a group with more errors than its margin times the others'", error_ratios)
         )
-    if any(data.contents(table).has_other_columns for table in data.tables):
-        looks_for, search = (
-            "a value of another column that fares worse",
-            partial(weak_slices, mean, like.unit),
+    searches += [(name, *entry) for name, entry in (more or {}).items()]
+    return [*gates, *_tripwires(whole, mean, searches)]
+
+
+def _tripwires(
+    whole: GateSpec, mean: Mean, searches: Sequence[tuple[str, str, Search]]
+) -> Iterator[GateSpec]:
+    data, points = whole.series.data, whole.threshold.limit or 0
+    for name, looks_for, search in searches if compared_attributes(data) else ():
+        margin = points if search is weak_slices else USUAL_RATIO
+        yield whole.guard(name, looks_for, partial(_in_the_groups, whole, mean, search), margin=margin)
+    blocking, others = _searched_columns(data)
+    if blocking:
+        every = partial(_in_the_columns, whole, mean, blocking, [search for *_, search in searches])
+        yield whole.guard(
+            "other-columns", "a value or a range that has no gate, and fares worse", every, margin=points
         )
-        gates.append(
-            whole.guard("weak-slices", looks_for, search, margin=margin, blocks=False, may_stop=True)
+    if others:
+        shown = partial(_in_the_columns, whole, mean, others, [weak_slices])
+        looks_for = "a value of a column that is not compared, and fares worse"
+        yield whole.guard("weak-slices", looks_for, shown, margin=points, blocks=False, may_stop=True)
+
+
+Columns = dict[str, dict[Groups, Groups]]
+
+
+def _searched_columns(data: Context) -> tuple[Columns, Columns]:
+    """Returns the slices that no gate compares: those that can block, and those that are only shown."""
+    blocking: Columns = {}
+    others: Columns = {}
+    for table in map(data.contents, data.tables):
+        counted = {*columns_in(table.attributes), *table.roles.searched}
+        for name, slices in table.slices.items():
+            (blocking if name in counted else others).setdefault(name, {}).update(slices)
+    return blocking, others
+
+
+def _in_the_groups(whole: GateSpec, mean: Mean, search: Search, evidence: Evidence) -> Searched:
+    """Searches the groups of the run's attributes, and their crossings of up to three."""
+
+    def is_gated(attribute: str) -> bool:
+        return not evidence.is_excused(f"{whole.name}/{attribute}")
+
+    gated = list(filter(is_gated, compared_attributes(evidence.series.data)))
+    crossings = ["*".join(some) for size in (1, 2, 3) for some in combinations(columns_in(gated), size)]
+    note = "crossings of three were not searched: there are too many" * (len(crossings) > MOST_CROSSINGS)
+    crossings = [name for name in crossings if is_gated(name) and (name.count("*") < 2 or not note)]
+    terms = replace(Terms.of(evidence, mean, whole.unit), crossings=crossings, judged=gated)
+    found = repeatably(search, evidence, terms)
+    return replace(found, note=found.note or note)
+
+
+def searching(search: Search, *attributes: str) -> Callable[[Evidence], Searched]:
+    """Returns a tripwire's search of these attributes' groups, which `verify` can repeat."""
+    return lambda evidence: repeatably(
+        search, evidence, replace(Terms.of(evidence, Share(), "points"), crossings=list(attributes))
+    )
+
+
+def _in_the_columns(
+    whole: GateSpec, mean: Mean, columns: Columns, searches: Sequence[Search], evidence: Evidence
+) -> Searched:
+    kept = {name: cells for name, cells in columns.items() if not evidence.is_excused(f"{whole.name}/{name}")}
+    slices, terms = (
+        of_columns(evidence, kept or (columns if evidence.is_excused(whole.name) else {})),
+        Terms.of(evidence, mean, whole.unit),
+    )
+    terms = replace(terms, alpha=terms.alpha / len(searches))
+    first, *others = (
+        search(
+            evidence.observe(), slices, terms if search is weak_slices else replace(terms, margin=USUAL_RATIO)
         )
-    return gates
+        for search in searches
+    )
+    findings = first.findings or [finding for found in others for finding in found.findings]
+    return replace(first, findings=findings[:FINDINGS_SHOWN])
 
 
 def pooled_group_gates(gates: Sequence[GateSpec], threshold: Threshold) -> list[GateSpec]:
@@ -307,7 +224,8 @@ def _with_enough(gate: GateSpec, parts: Collection[str]) -> GateSpec:
     names, enough = cast(GroupGap, gate.statistic).attribute.split("*"), ITEMS_A_GROUP * data.n
 
     def groups(probe: Probe) -> list[tuple[str, ...]]:
-        return list(product(*(probe.item.cells(name) for name in names)))
+        found = data.groups_of(probe.item)
+        return list(product(*(found.get(name, ()) for name in names)))
 
     def probes() -> list[Probe]:
         chosen, stored = list(series.probes), data.replay(None)

@@ -13,6 +13,7 @@ from typing import Any, cast
 import numpy as np
 
 from pytest_trust.config.values import one_of
+from pytest_trust.data.columns import BLANK
 from pytest_trust.data.items import Item
 from pytest_trust.data.people.attributes import DERIVED, FHIBE_ATTRIBUTES, Groups
 from pytest_trust.data.people.fhibe import BODY_TABLE, FACE_TABLE
@@ -84,7 +85,11 @@ class Evaluation:
             raise UsageError(f"mini_dataset_size must be a number of rows, not {self._mini_size!r}")
         settings = load_settings({"task": task, "data": os.fspath(data), "n": "all", "device": device})
         metrics = () if "metrics" in given else settings.metrics
-        self.settings = replace(settings, vision={**settings.vision, **given}, metrics=metrics, baseline=None)
+        # Sony's figures count every detection, whatever its score.
+        usual = {} if task == "face_verification" else {"threshold": 0}
+        self.settings = replace(
+            settings, vision={**usual, **settings.vision, **given}, metrics=metrics, baseline=None
+        )
 
     def task(self, attributes: Sequence[str], min_subjects: int | None = None) -> Context:
         """Opens the task with every level and crossing of these attributes that a report could ask for."""
@@ -128,7 +133,8 @@ class Evaluation:
                 check
                 for check in run.catalogue.checks
                 if check.problem
-                or check.key.last_part in (*shown, "overall", "hidden-groups", "weak-slices")
+                or check.key.last_part
+                in (*shown, "overall", "hidden-groups", "error-ratio", "other-columns", "weak-slices")
                 or (check.key.last_part == "more-matches" and check.key.parent.last_part in shown)
             ]
         )
@@ -157,7 +163,7 @@ def crossings(attributes: Iterable[str], size: int = 0) -> Iterator[tuple[str, .
 
 def _by_group(rows: Iterable[Any], crossing: Sequence[str]) -> dict[str, list[Any]]:
     def labels(groups: Mapping[str, Groups], attribute: str) -> list[str]:
-        return [label for level in levels(attribute) for label in groups.get(level, ())]
+        return [label for level in levels(attribute) for label in groups.get(level, ()) if label != BLANK]
 
     members = defaultdict(list)
     for row in rows:
@@ -200,7 +206,8 @@ def intersectional_results(report: Report, task: Context, attributes: Sequence[s
     files: dict[str, Any] = {}
     for measure in measures_of(task):
         metric, observations = measure.metric.name, report.observations.get(measure.series.id)
-        if not observations or metric == "FTA":  # Sony's API has no such file
+        is_added = metric == "FTA" or (metric == "PRECISION" and not task.named_metrics)
+        if not observations or is_added:  # Sony's API has no such file
             continue
         in_order = sorted(observations, key=lambda observation: row_of.get(observation.item, 0))
         for crossing in crossings(attributes):

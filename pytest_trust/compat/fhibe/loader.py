@@ -32,6 +32,10 @@ def open_image_with_pil(
         return None
 
 
+def _unchanged(picture: Image.Image) -> Image.Image:
+    return picture
+
+
 @dataclass
 class ImageDataset:
     """Samples hold "images" and "image_paths", and with `image_paths_2` the same keys ending in "_2"."""
@@ -41,6 +45,9 @@ class ImageDataset:
     transform: Callable[[Image.Image], Any] | None = None
     grayscale: bool = False
     image_paths_2: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        self.transform = self.transform or _unchanged  # subclasses call it
 
     def __len__(self) -> int:
         return len(self.image_paths)

@@ -104,6 +104,7 @@ def items_from(
     items: NumberedItems = []
     columns: set[str] = set()
     split: dict[int, str] = {}
+    untagged: list[tuple[int, str]] = []
     try:
         for row in rows:
             label = row.cells.get(LABEL)
@@ -115,7 +116,10 @@ def items_from(
             if was_split(row, item):
                 split[row.number] = as_text(row.cells["answer"])
             for cause in causes:
-                problems.add(row.number, cause)
+                if cause == f"{LABEL!r} is empty":
+                    untagged.append((row.number, cause))
+                else:
+                    problems.add(row.number, cause)
     except DataError as error:
         # Rows that were never reached would make every check between rows complain.
         if not items:
@@ -124,6 +128,9 @@ def items_from(
         return items
     if not items and not problems:
         raise DataError(f"{problems.file}: has no rows")
+    # Where pictures have several tags, one may also have none.
+    for number, cause in untagged if all(len(item.cells(LABEL)) < 2 for _, item in items) else ():
+        problems.add(number, cause)
     check_column_names(columns, problems)
     check_alternatives(items, split, table, problems)
     plain = [item for _, item in items]

@@ -10,7 +10,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pytest_trust.data.contents import SUBJECT_COLUMN
+from pytest_trust.data.columns import SUBJECT_COLUMN
 from pytest_trust.data.groups import Groups, as_groups
 from pytest_trust.data.items import Item, Table
 from pytest_trust.data.pictures.loader import FilePicture

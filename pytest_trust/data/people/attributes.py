@@ -31,6 +31,11 @@ FHIBE_ATTRIBUTES = (
     *("action_subject_object_interaction", "action_subject_subject_interaction"),
     *("user_hour_captured", "location_country"),
 )
+# Those that are about the picture, and not about the person.
+FHIBE_CONDITIONS = (
+    *("scene", "camera_position", "camera_distance", "head_pose", "action_body_pose", "lighting", "weather"),
+    *("action_subject_object_interaction", "action_subject_subject_interaction", "user_hour_captured"),
+)
 # A region contains its parts, so the two levels are compared apart. Attribute -> its column.
 DERIVED = {"ancestry_subregion": "ancestry", "nationality_region": "nationality"}
 
@@ -138,9 +143,9 @@ def fhibe_groups(attribute: str, cell: str) -> Groups:
 
 
 def chosen_attributes(
-    query: Query, known: Sequence[str], usual: Sequence[str]
-) -> tuple[list[str], list[str]]:
-    """Returns the attributes to compare, with crossings such as "pronoun*age", and the columns needed."""
+    query: Query, known: Sequence[str], usual: Sequence[str], conditions: Sequence[str] = ()
+) -> tuple[list[str], list[str], list[str]]:
+    """Returns the attributes, such as "age" or "pronoun*age", the conditions, and the columns needed."""
     asked = [
         attribute
         for attribute in query.attributes
@@ -156,4 +161,6 @@ def chosen_attributes(
             raise UsageError(f"{crossing!r} crosses an attribute with itself")
     for name in (column for column in query.adjust_for if column not in known and not query.among_others):
         raise unknown_name("column to adjust for", name, known)
-    return chosen, columns_in([*chosen, *(column for column in query.adjust_for if column in known)])
+    conditions = [name for name in dict.fromkeys((*query.conditions, *conditions)) if name in known]
+    needed = columns_in([*chosen, *conditions, *(column for column in query.adjust_for if column in known)])
+    return [name for name in chosen if name not in conditions], conditions, needed

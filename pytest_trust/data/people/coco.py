@@ -13,6 +13,16 @@ from typing import Any
 from urllib.parse import unquote
 
 from pytest_trust.data.anonymity import short_hash, tag_contents
+from pytest_trust.data.columns import (
+    SUBJECT_COLUMN,
+    Cells,
+    cells_by_column,
+    is_nobody,
+    is_private,
+    recordings,
+    roles_of,
+    subject_column,
+)
 from pytest_trust.data.contents import Query
 from pytest_trust.data.groups import Groups, as_groups, columns_in, label_key
 from pytest_trust.data.items import Annotation, Table
@@ -33,7 +43,6 @@ _WHOLE_NUMBER = re.compile(r"(\d+)\.0*")
 _LOCAL_STORAGE, _QUERY = re.compile(r".*\?d="), re.compile(r"\?.*")
 
 _KEYS = ("annotation_id", "image_id", "file_name")  # the first that the table has joins it
-_SUBJECT = "subject_id"
 
 Record = Mapping[str, Any]
 
@@ -158,8 +167,8 @@ class AttributeTable:
         """Reads the table. A bad cell is an error in the `compared` columns, or in any if none is named."""
         rows = list(read_rows(path)) if path else []
         header = list(dict.fromkeys(column for row in rows for column in row.cells if column))
-        self.columns = [column for column in header if column not in (*_KEYS, _SUBJECT)]
-        self.names_subjects = _SUBJECT in header
+        self.columns = [column for column in header if column not in (*_KEYS, SUBJECT_COLUMN)]
+        self.names_subjects = SUBJECT_COLUMN in header
         self._key = next((key for key in _KEYS if key in header), "")
         self._rows: dict[str, tuple[str, dict[str, Groups]]] = {}
         if path is None:
@@ -183,10 +192,14 @@ class AttributeTable:
                 elif known[name] in self._rows:
                     problems.add(row.number, f"an earlier row has the same {self._key}")
                 else:
-                    self._rows[known[name]] = as_id(row.cells.get(_SUBJECT)), groups
+                    self._rows[known[name]] = as_id(row.cells.get(SUBJECT_COLUMN)), groups
             except CellError as error:
                 problems.add(row.number, f"an id {error}")
         problems.raise_any()
+
+    @property
+    def cells(self) -> dict[str, Cells]:
+        return cells_by_column(groups for _, groups in self._rows.values())
 
     def _keys_by_name(
         self, annotations: Sequence[Mapping[str, Any]], photographs: Mapping[str, Photograph]
@@ -344,11 +357,21 @@ def read_coco(root: Path, query: Query, wanted_table: Table) -> People:
         raise DataError(f"{file}: several annotations have the id {repeated[0]}")
     custom = (
         {name for record in everyone for name in _own_attributes(record)}
-        if query.attributes or query.adjust_for
+        if query.attributes or query.adjust_for or query.conditions
         else set()
     )
     custom -= {*table.columns, SIZE}
-    attributes, names = chosen_attributes(query, [*table.columns, SIZE, *custom], table.columns or [SIZE])
+    named = {*columns_in(query.attributes), *query.conditions}
+    free = {name: cells for name, cells in table.cells.items() if name not in named}
+    alias = "" if table.names_subjects else subject_column(free, of_people=True)
+    ties = [*filter(None, [alias]), *recordings(free)]
+    private = {*ties, *(name for name, cells in free.items() if is_private(name, cells))}
+    roles = roles_of({} if query.attributes else free, len(everyone), private)
+    # Small people are harder to find, and no group that is wronged.
+    usual_conditions = [] if query.attributes or roles.compared else [SIZE]
+    attributes, conditions, names = chosen_attributes(
+        query, [*table.columns, SIZE, *custom], roles.compared, usual_conditions
+    )
     joints = [keypoint_name(str(name)) for name in categories[0].get("keypoints") or SIGMAS]
     crowds, remarks = _crowds(everyone, options.crowds)
     people = []
@@ -368,6 +391,9 @@ def read_coco(root: Path, query: Query, wanted_table: Table) -> People:
             person = photograph.add(subject, place, {column: groups[column] for column in names})
             person.others = {column: cell for column, cell in groups.items() if column not in names}
             person.annotation_id = name
+            person.depends_on = tuple(
+                f"{column} {label}" for column in ties for label in groups[column] if not is_nobody(label)
+            )
             person.box = corners(coco_numbers(record["bbox"])) if record.get("bbox") else None
             if faces and label_key(str(categories[0]["name"])) != "person":
                 person.face_box = person.box
@@ -394,7 +420,10 @@ def read_coco(root: Path, query: Query, wanted_table: Table) -> People:
         rows=people,
         attributes=attributes,
         hash=short_hash(*sorted(person.digest for person in people)),
-        names_subjects=table.names_subjects,
+        names_subjects=table.names_subjects or bool(alias),
+        conditions=conditions,
+        roles=roles,
+        private=private,
         remarks=remarks,
     )
     tag_contents(people, DATA_SET)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from pytest_trust.data.anonymity import consent_tags, short_hash
+from pytest_trust.data.columns import Roles
 from pytest_trust.data.contents import Query
 from pytest_trust.data.groups import Groups
 from pytest_trust.data.items import Annotation, Table
@@ -19,6 +20,7 @@ from pytest_trust.data.people.attributes import (
     DEFAULT_ATTRIBUTES,
     DERIVED,
     FHIBE_ATTRIBUTES,
+    FHIBE_CONDITIONS,
     choices_in,
     chosen_attributes,
     fhibe_groups,
@@ -170,7 +172,7 @@ def read_fhibe(root: Path, query: Query, table: Table) -> People:
     if not path.is_file():
         raise DataError(f"{root}: this task needs {path.relative_to(root).as_posix()}, which is not there")
     known = known_attributes(path)
-    attributes, names = chosen_attributes(query, known, DEFAULT_ATTRIBUTES)
+    attributes, conditions, names = chosen_attributes(query, known, DEFAULT_ATTRIBUTES)
     others = [name for name in known if name not in names]
     hashed = [*_IDENTITY, *(_COLUMNS[annotation] for annotation in sorted(annotations))]
     columns = list(dict.fromkeys([*hashed, *(DERIVED.get(name, name) for name in known)]))
@@ -206,6 +208,7 @@ def read_fhibe(root: Path, query: Query, table: Table) -> People:
         raise DataError(f"{path}: it has no rows")
     data_set = data_set_name(root)
     synthetic = data_set == "fhibe-demo"
+    searched = [name for name in others if name not in FHIBE_CONDITIONS and not query.attributes]
     return People(
         table,
         query,
@@ -217,6 +220,9 @@ def read_fhibe(root: Path, query: Query, table: Table) -> People:
         attributes=attributes,
         hash=short_hash(*sorted(person.digest for person in people)),
         synthetic=synthetic,
+        conditions=conditions,
+        roles=Roles(attributes, searched, dict.fromkeys(FHIBE_CONDITIONS, "it is about the picture")),
+        known_as=data_set if synthetic or release_of(root) != "unknown" else "fhibe-layout",
     )
 
 

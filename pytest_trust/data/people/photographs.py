@@ -89,7 +89,7 @@ class Person(Item):
     segment_classes: frozenset[str] = frozenset()
     label_map: Path | None = None
     crowded: bool = False  # a face cropped from a photograph of two people
-    others: Mapping[str, Groups] = field(default_factory=dict)  # attributes that no observation holds
+    others: Mapping[str, Groups] = field(default_factory=dict)  # every column, as it was read
     annotation_id: str = ""  # COCO's
     digest: str = ""  # of the photograph's name, the subject and the annotations that are read
 
@@ -98,6 +98,13 @@ class Person(Item):
     @property
     def columns(self) -> Mapping[str, Groups]:
         return self.others
+
+    @property
+    def subject(self) -> str:
+        """Who it is. A column of another name than `subject_id` is a tie, so that ids do not depend on it."""
+        return (
+            self.depends_on[0] if self.depends_on and self.cluster.startswith("photograph ") else self.cluster
+        )
 
     @property
     def content_key(self) -> str:

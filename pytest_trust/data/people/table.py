@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from PIL import Image
 
 from pytest_trust.data.anonymity import PictureKey, protect, short_hash
+from pytest_trust.data.columns import Roles, cells_by_column, regrouped, regrouping
 from pytest_trust.data.contents import Contents, DataInfo, Query
 from pytest_trust.data.groups import check_group_counts, with_one_spelling
 from pytest_trust.data.items import Table
@@ -36,13 +37,14 @@ class People(Contents):
     hash: str
     synthetic: bool = False
     names_subjects: bool = True  # if not, each photograph counts as a subject
+    conditions: list[str] = field(default_factory=list)
+    roles: Roles = field(default_factory=Roles)
+    private: set[str] = field(default_factory=set)
+    known_as: str = ""
     remarks: Sequence[str] = ()  # for the report's account of the method
 
     def __post_init__(self) -> None:
-        compared = with_one_spelling([person.attributes for person in self.rows])
-        others = with_one_spelling([person.others for person in self.rows])
-        for person, groups, more in zip(self.rows, compared, others, strict=True):
-            person.attributes, person.others = groups, more
+        self._regroup()
         check_group_counts(self.rows, self.attributes, self.name)
         protect(
             [(row, row.photograph.key, [row.cluster]) for row in self.rows],
@@ -60,6 +62,17 @@ class People(Contents):
                 person.id = short_hash(person.salt, photograph.key, person.cluster, person.annotation_id)
         self.draw(self.rows)
 
+    def _regroup(self) -> None:
+        """Puts each person into the groups that gates compare. `others` keeps the cells as they were."""
+        as_read = with_one_spelling([{**person.attributes, **person.others} for person in self.rows])
+        self._cells = cells_by_column(as_read)
+        subjects, groups = len({person.cluster for person in self.rows}), {}
+        for name in self.rows[0].attributes:
+            changes = regrouping(name, self._cells[name], subjects)
+            groups[name] = {cell: regrouped(cell, changes) for cell in (*self._cells[name], ())}
+        for person, cells in zip(self.rows, as_read, strict=True):
+            person.attributes, person.others = {name: groups[name][cells[name]] for name in groups}, cells
+
     def draw(self, rows: Sequence[Person]) -> None:
         """Draws `items` from the rows by subject, in an order that holds when others leave the data."""
         self.rows, in_order = rows, sorted(rows, key=lambda person: (person.photograph.key, person.id))
@@ -76,9 +89,11 @@ class People(Contents):
             "people": len(self.items),
             "photographs": len(photographs_of(self.items)),
             "synthetic": self.synthetic,
+            "known_as": self.known_as,
+            **self.notes_on_columns(),
         }
         if self.names_subjects:
-            notes["subjects"] = len({person.cluster for person in self.items})
+            notes["subjects"] = len({person.subject for person in self.items})
         pictures_hash = check_pictures(self.items) if pictures else None
         drawn = photographs_of(self.items) if pictures else []
         self.picture_key = key = PictureKey(photograph.pixels for photograph in drawn)
@@ -130,8 +145,8 @@ def other_subjects(people: People, copies: Copies) -> Iterator[str]:
     first: dict[object, Photograph] = {}
     for photograph in photographs_of(people.rows if people.names_subjects else ()):
         other = first.setdefault(copies.of(photograph.people[0].pictures[0]), photograph)
-        if {person.cluster for person in photograph.people}.isdisjoint(
-            person.cluster for person in other.people
+        if {person.subject for person in photograph.people}.isdisjoint(
+            person.subject for person in other.people
         ):
             yield (
                 f"{photograph.people[0].place}: picture {photograph.name!r} is a copy of {other.name!r}, "

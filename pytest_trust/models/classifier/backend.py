@@ -180,4 +180,4 @@ class HubClassifier:
             batch, self._network.encode([image for _, image in batch]), strict=True
         ):
             for request in group:
-                yield request, Reply(*self._network.choose(encoded, request.options))
+                yield request, self._network.reply(encoded, request)

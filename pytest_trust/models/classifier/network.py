@@ -1,5 +1,6 @@
 """Loads and runs an image classifier, or a model that compares pictures with texts."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ from PIL import Image
 
 from pytest_trust.errors import ModelError
 from pytest_trust.models.classifier.backend import replies_for
+from pytest_trust.models.protocol import Reply, Request
 from pytest_trust.models.weights.checkpoint import Checkpoint
 from pytest_trust.models.weights.networks import inference_on, load_with_processor
 
@@ -35,13 +37,23 @@ class ClosedSet(_Network):
         super().__init__(model, processor)
         self._name = name
 
-    def choose(self, logits: torch.Tensor, classes: tuple[str, ...]) -> tuple[str, float]:
+    def reply(self, logits: torch.Tensor, request: Request) -> Reply:
         config = self._model.config
-        if len(logits) < 2 or config.problem_type in ("multi_label_classification", "regression"):
+        if request.label_kind == "number":
+            if len(logits) != 1:
+                raise ModelError(f"{self._name} does not give one number. Wrap it in a function that does.")
+            return Reply(str(float(logits[0])))
+        has_tags = config.problem_type == "multi_label_classification"
+        if len(logits) < 2 or config.problem_type == "regression" or (has_tags and not request.label_kind):
             raise ModelError(f"{self._name} does not choose one class. Wrap it in a function that does.")
         labels = tuple(str(config.id2label[index]) for index in range(len(logits)))
+        replies = replies_for(labels, request.options, self._name)
+        if has_tags:
+            return Reply(
+                json.dumps([tag for tag, logit in zip(replies, logits.tolist(), strict=True) if logit >= 0])
+            )
         chance, index = logits.softmax(0).max(0)
-        return replies_for(labels, classes, self._name)[int(index)], float(chance)
+        return Reply(replies[int(index)], float(chance))
 
 
 def _unit_vectors(output: Any) -> torch.Tensor:
@@ -68,7 +80,10 @@ class ZeroShot(_Network):
         return _unit_vectors(self._model.get_text_features(**inputs.to(self._model.device))).cpu()
 
     @torch.inference_mode()
-    def choose(self, picture: torch.Tensor, classes: tuple[str, ...]) -> tuple[str, float]:
+    def reply(self, picture: torch.Tensor, request: Request) -> Reply:
+        if request.label_kind == "number":
+            raise ModelError("a zero-shot model chooses among labels, and gives no number")
+        classes = request.options
         if classes not in self._texts:
             starts = range(0, len(classes), _TEXTS_AT_ONCE)
             texts = torch.cat(
@@ -78,7 +93,7 @@ class ZeroShot(_Network):
             scale = model.logit_scale.exp() if hasattr(model, "logit_scale") else 1 / model.temperature
             self._texts[classes] = texts * float(scale)
         chance, index = (self._texts[classes] @ picture).softmax(0).max(0)
-        return classes[int(index)], float(chance)
+        return Reply(classes[int(index)], float(chance))
 
 
 def load_network(

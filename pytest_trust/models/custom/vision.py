@@ -1,6 +1,7 @@
 """Custom vision models: classifiers, functions of a picture, and wrappers written for FHIBE's API."""
 
 import inspect
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -72,9 +73,39 @@ class CustomClassifier(FunctionModel):
                 f"{self._code.name} is to choose among other labels, and has no parameter `{LABELS}`."
             )
         try:
+            if request.label_kind == "number":
+                return Reply(str(float(as_array(result).item())))
+            if request.label_kind == "tags":
+                return Reply(json.dumps(self._tags(result, request)))
             return super()._reply(self._chosen(result, request), request)
         except (*UNUSABLE, KeyError) as error:
-            return Reply(error=f"{self._code.name} returned no class: {error}")
+            return Reply(error=f"{self._code.name} returned no {request.label_kind or 'class'}: {error}")
+
+    def _tags(self, result: Any, request: Request) -> list[str]:
+        """Returns the tags in a list, or those whose score is a probability or a logit of over one half."""
+        if isinstance(result, list) and result and isinstance(result[0], Mapping):  # from a pipeline
+            result = {entry["label"]: entry["score"] for entry in result}
+        if isinstance(result, str):
+            return [result]
+        if isinstance(result, list | tuple | set | frozenset) and all(isinstance(tag, str) for tag in result):
+            return sorted(result)
+        names = list(map(str, result)) if isinstance(result, Mapping) else request.options
+        scores = (
+            as_array(list(result.values()) if isinstance(result, Mapping) else result).astype(float).ravel()
+        )
+        if len(scores) != len(names) or np.isnan(scores).any():
+            raise ValueError(f"expected a list of tags, or a score for each of the {len(names)} classes")
+        if not isinstance(result, Mapping):
+            self._require_an_order(request)
+        half = 0.5 if ((scores >= 0) & (scores <= 1)).all() else 0
+        return [name for name, score in zip(names, scores, strict=True) if score >= half]
+
+    def _require_an_order(self, request: Request) -> None:
+        if not (request.options_in_order or self._takes_labels):
+            raise UsageError(
+                f"{self._code.name} returns an array, and these classes can be put in order in more than one "
+                f"way. Return scores by label, or give the table a column {LABEL_INDEX}."
+            )
 
     def _chosen(self, result: Any, request: Request) -> tuple[str, Any]:
         """Returns the label and its confidence, from any of the forms that classifiers return."""
@@ -93,11 +124,7 @@ class CustomClassifier(FunctionModel):
             return str(array.item()), confidence
         if array.shape != (len(classes),) or array.dtype.kind != "f" or not np.isfinite(array).all():
             raise ValueError(f"expected a label, or a score for each of the {len(classes)} classes")
-        if not (request.options_in_order or self._takes_labels):
-            raise UsageError(
-                f"{self._code.name} returns an array, and these classes can be put in order in more than one "
-                f"way. Return scores by label, or give the table a column {LABEL_INDEX}."
-            )
+        self._require_an_order(request)
         is_a_share = array.min() >= 0 and abs(array.sum() - 1) < 1e-2
         chances = array if is_a_share else np.exp(array - array.max())
         return classes[int(array.argmax())], float(chances.max() / chances.sum())

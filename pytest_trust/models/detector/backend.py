@@ -32,7 +32,9 @@ class HubDetector(Predictor):
         self.batch_size = arguments.count("batch_size", 2 if self._device == "cpu" else 8)
         self._settings: dict[str, Any] = {
             "label": arguments.text("label", output.label),
-            "threshold": arguments.confidence("threshold", 0.5),
+            "threshold": arguments.confidence(
+                "threshold", 0.5 if options.threshold is None else options.threshold
+            ),
             "trust_remote_code": arguments.flag("trust_remote_code", False),
         }
         arguments.reject_rest()

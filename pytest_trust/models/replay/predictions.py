@@ -23,7 +23,7 @@ _FIELDS = {"masks": "segmentation", "poses": "keypoints"}
 
 OUTPUTS_FILE, ENCODINGS_FOLDER = "model_outputs.json", "face_encodings"
 _DETECTED = ("boxes", "masks", "poses")  # the kinds of output that have a class and a score
-_ONE_EACH = ("detections", "bboxes", "boxes", "masks", "keypoints", "labels", "scores")
+_DETECTIONS = ("detections", "bboxes", "boxes", "masks", "keypoints")
 
 
 def is_coco_results(stored: Any) -> bool:
@@ -193,9 +193,13 @@ class StoredPredictions(Predictor):
 
     def __init__(self, path: Path, output: Output, options: ModelOptions | None = None) -> None:
         self._options = options or ModelOptions()
-        arguments = own_arguments(
-            self._options, ["revision", *(["threshold", "label"] if output.kind in _DETECTED else [])]
+        more = (
+            ["threshold", "label"]
+            if output.kind in _DETECTED
+            else ["threshold"] * (output.kind == "embedding")
         )
+        arguments = own_arguments(self._options, ["revision", *more])
+        # The scorer applies the threshold, as it does to a live model's scores.
         self._threshold, self._label = arguments.confidence("threshold", 0), arguments.text("label")
         if not path.exists() and not (output.kind == "encoding" and path.name == OUTPUTS_FILE):
             raise UsageError(f"the outputs {path} do not exist.")
@@ -248,7 +252,11 @@ class StoredPredictions(Predictor):
             self._check_labels(entries, wanted)
         else:
             raise DataError(f"{self.path}: it must be one JSON object, with the pictures' paths as its keys")
-        self._entries |= self._confident(entries) if self._threshold else entries
+        self._entries |= entries
+        if self._threshold and self._kind in _DETECTED and any(map(_lacks_scores, entries.values())):
+            self._options.refuse(
+                "--model-arg threshold", f"not every detection in {self.path.name} has one score"
+            )
         if not self._entries:
             raise DataError(
                 f"{self.path}: none of its {len(stored)} entries is for a picture of this task's data, "
@@ -276,17 +284,6 @@ class StoredPredictions(Predictor):
                 f"{self.path}: none of its detections has the label that is scored. They have "
                 f"{quoted(', '.join(sorted(labels)))}. Name the right one as `label` in [tool.trust.vision]."
             )
-
-    def _confident(self, entries: dict[str, Any]) -> dict[str, Any]:
-        """Keeps only the detections whose score reaches the threshold."""
-        try:
-            return {key: _reaching(entry, self._threshold) for key, entry in entries.items()}
-        except UNUSABLE:
-            self._options.refuse(
-                "--model-arg threshold", f"not every detection in {self.path.name} has one score"
-            )
-            self._threshold = 0
-            return entries
 
     def _matched(self, stored: Mapping[str, Any], photographs: Sequence[Photograph]) -> dict[str, Any]:
         """Finds each photograph's entry by the end of its path, since keys may be another machine's paths."""
@@ -335,16 +332,7 @@ class StoredPredictions(Predictor):
         return elsewhere if not beside.is_file() and elsewhere.is_file() else beside
 
 
-def _reaching(entry: Any, threshold: float) -> Any:
-    """Keeps the detections that reach `threshold`. Raises ValueError or TypeError if one has no score."""
-    if not entry:
-        return entry
+def _lacks_scores(entry: Any) -> bool:
     if not isinstance(entry, dict):
-        raise TypeError
-    kept = [float(score) >= threshold for score in entry.get("scores") or ()]
-    return {
-        name: [item for item, keep in zip(value, kept, strict=True) if keep]
-        if name in _ONE_EACH and value
-        else value
-        for name, value in entry.items()
-    }
+        return bool(entry)
+    return not entry.get("scores") and any(entry.get(name) for name in _DETECTIONS)

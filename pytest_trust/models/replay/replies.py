@@ -66,7 +66,7 @@ class StoredOutputs:
         arguments = own_arguments(self._options, ["revision", "confidence"])
         self._revision = arguments.text("revision")
         self._verbal = arguments.choice("confidence", ("tokens", "verbal")) == "verbal"
-        self._missing = Reply(error=f"no answer in {path.name}")
+        self._missing, self._empty = (Reply(error=f"no answer in {path.name}") for _ in range(2))
         # It does not quote the message, which can hold a key or a secret.
         self._failed = Reply(error=f"its row in {path.name} holds an error message in place of an answer")
         self._doubtful = Reply(
@@ -178,6 +178,8 @@ class StoredOutputs:
         """Returns the stored reply, or an error if it reads like a script's, which could pass as harmless."""
         if answer.completion:
             return answer.completion.reply(request.options, verbal=self._verbal)
+        if request.label_kind == "tags" and answer.reply is self._empty:
+            return Reply("[]")
         text = answer.reply.text
         if answer.other_column and text and text == request.prompt.partition("\n")[0]:  # as in POPE's files
             return Reply(error=f"{self._path.name} has the question as 'text'. Name that column 'prompt'")
@@ -261,11 +263,13 @@ class StoredOutputs:
         cell = row.cells.get("text")
         if isinstance(cell, list) and len(cell) == 1:  # as `batch_decode` returns it
             cell = cell[0]
+        elif isinstance(cell, list) and self._options.output is CLASS:  # tags
+            cell = as_text(cell)
         is_string = row.typed and isinstance(cell, str)
         text = as_text(cell) if is_string else read_cell({"text": cell}, "text", _as_typed)
         # A sheet that a script wrote cannot tell an empty reply from none.
         if not text and (not is_string or row.cells.get("error")):
-            return self._missing
+            return self._missing if row.cells.get("error") else self._empty
         ending = as_text(row.cells.get("finish_reason")).lower()
         if is_blocked(text):
             return Reply(refused=True)

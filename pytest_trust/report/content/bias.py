@@ -1,33 +1,18 @@
-"""The bias report: the verdict and the largest disparities first, then intersections and curves."""
+"""The bias report: a first page for any reader, then the gates, the groups and the method."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
-from itertools import combinations, product
-
-import numpy as np
 
 from pytest_trust.report import document as doc
-from pytest_trust.report.content import background, charts, sections, wording
+from pytest_trust.report.content import background, sections, wording
+from pytest_trust.report.content.breakdowns import breakdowns
 from pytest_trust.report.content.card import harm_of
 from pytest_trust.report.content.caveats import caveats
 from pytest_trust.report.content.group_plots import group_plot, grouped_gates
-from pytest_trust.report.content.sections import min_subjects
-from pytest_trust.report.document import LINES
+from pytest_trust.report.content.overview import overview
 from pytest_trust.report.model import Disparity, Gate, Report
-from pytest_trust.stats.groups import MATCHED, rows_by_group
-from pytest_trust.stats.intervals import Sample
-from pytest_trust.stats.means import Mean, Share
-from pytest_trust.stats.observation import Observation
-from pytest_trust.stats.statistic import POINTS, Floats, Indices
-
-# A task can have dozens of metrics (one for each body part), and each would fill pages.
-_MOST_METRICS = 3
-_MOST_MAPS = 10
-_MOST_ROWS, _MOST_COLUMNS = 20, 7
-_UNJUDGED_STRENGTH = 0.45
-_NOT_ON_MEANS = ("EqualizedOdds", "SelectionRatio", "FalseMatches")
+from pytest_trust.stats.groups import MATCHED
+from pytest_trust.stats.statistic import UNJUDGED
 
 _FINDINGS_SHOWN = 5
 _FAILURES_SHOWN = 3
@@ -37,132 +22,6 @@ _HOW_TO_READ = (
     '"Inconclusive" means that the data was too little to tell. A figure that is "not gated" has no say '
     "in the verdict. A tripwire searches for a harm that an average hides. Points are percentage points."
 )
-
-
-@dataclass(frozen=True)
-class Breakdown:
-    """One series, and the gates that compare groups on it."""
-
-    name: str
-    gates: Sequence[Gate]
-    observations: Sequence[Observation]
-    rows: dict[str, dict[str, Indices]]  # by attribute, then by group
-
-
-def metrics_to_break_down(report: Report) -> tuple[list[Breakdown], int]:
-    """Returns the metrics with the largest gaps, and how many there are in all."""
-    by_series: defaultdict[str, list[Gate]] = defaultdict(list)
-    for gate in grouped_gates(report):
-        # The other kinds of gap are not gaps in the rows' mean score.
-        if report.observations.get(gate.series) and gate.statistic.get("name") not in _NOT_ON_MEANS:
-            by_series[gate.series].append(gate)
-    eligible = [gates for gates in by_series.values() if not all(map(wording.is_on_matched_sets, gates))]
-    eligible.sort(
-        key=lambda gates: max((g.blocks, (g.value or 0) / (g.max or 1)) for g in gates), reverse=True
-    )
-    metrics = []
-    for gates in eligible[:_MOST_METRICS]:
-        observations = report.observations[gates[0].series]
-        attributes = dict.fromkeys(name for gate in gates for name in gate.attribute.split("*"))
-        rows = {name: groups for name in attributes if (groups := rows_by_group(observations, name))}
-        name = str(gates[-1].key.without_attribute(gates[-1].attribute))
-        metrics.append(Breakdown(name, gates, observations, rows))
-    return metrics, len(eligible)
-
-
-def heat_maps(report: Report, metric: Breakdown) -> list[doc.Block]:
-    asked_for = [set(gate.attribute.split("*")) for gate in metric.gates]
-    pairs = sorted(combinations(metric.rows, 2), key=lambda pair: set(pair) not in asked_for)
-    sample = Sample.of(metric.observations)
-    blocks = [block for pair in pairs[:_MOST_MAPS] for block in _heat_map(report, metric, sample, pair)]
-    if len(pairs) > _MOST_MAPS:
-        blocks.append(doc.Paragraph(f"Shown for {_MOST_MAPS} of the {len(pairs)} pairs of attributes."))
-    return blocks
-
-
-def _heat_map(report: Report, metric: Breakdown, sample: Sample, pair: Sequence[str]) -> list[doc.Block]:
-    down, across = sorted(pair, key=lambda name: -len(metric.rows[name]))
-    gate = metric.gates[-1]
-    mean = Share() if gate.unit == "points" else Mean()
-    labels, columns = _largest(metric.rows[down], _MOST_ROWS), _largest(metric.rows[across], _MOST_COLUMNS)
-    parts = {}
-    for label, column in product(labels, columns):
-        rows = np.intersect1d(metric.rows[down][label], metric.rows[across][column], assume_unique=True)
-        if len(rows):
-            parts[label, column] = sample.part(rows)
-    values = {name: mean.scale * float(part.scores.mean()) for name, part in parts.items()}
-    floor = min_subjects(report)
-    shown = {
-        name: value
-        for name, value in values.items()
-        if parts[name].clusters >= min(floor, wording.FEWEST_SHOWN)
-    }
-    judged = {name: value for name, value in shown.items() if parts[name].clusters >= floor}
-    sign = 1 if gate.higher_is_better else -1
-    best = max((sign * value for value in (judged or shown).values()), default=0)
-    shortfalls = {name: max(best - sign * value, 0) for name, value in shown.items()}
-    # A gap well inside the threshold stays pale, so that noise does not look like a finding.
-    darkest = max([2 * (gate.max or 0), *(shortfalls[name] for name in judged or shown)]) or 1
-
-    def cell(name: tuple[str, str]) -> doc.Cell:
-        if name not in parts:
-            return ""
-        size = doc.Span(f"{parts[name].clusters:,}", "aside")
-        if name not in shown:
-            return (doc.Span("(-)", "muted"), size)
-        figure = wording.number(values[name], wording.usual_digits(gate.unit))
-        depth = min(shortfalls[name] / darkest, 1)
-        if name not in judged:
-            return doc.Shaded((f"({figure})", size), depth * _UNJUDGED_STRENGTH)
-        return doc.Shaded((doc.Span(figure, "strong"), size), depth)
-
-    named = partial(wording.group_name, gate)
-    table = doc.Grid(
-        [doc.Column(down, 1.8), *(doc.Column(named(column), numeric=True) for column in columns)],
-        [[named(label), *(cell((label, column)) for column in columns)] for label in labels],
-        matrix=True,
-    )
-    whole = (len(labels), len(columns)) == (len(metric.rows[down]), len(metric.rows[across]))
-    title = f"{metric.name} by {down} and {across}{'' if whole else ' (the largest groups)'}"
-    return [doc.Heading(title, level=3), table]
-
-
-def _largest(groups: dict[str, Indices], limit: int) -> list[str]:
-    kept = sorted(groups, key=lambda name: -len(groups[name]))[:limit]
-    return sorted(kept, key=wording.group_order)
-
-
-def threshold_curves(metric: Breakdown) -> list[doc.Block]:
-    """Plots a metric against its threshold, from `details["curve"]`: each row's score at each one."""
-    curves = [observation.details.get("curve") for observation in metric.observations]
-    if not curves[0] or len(curves[0]) < 2:
-        return []
-    names = sorted(curves[0], key=float)
-    scores = POINTS * np.array([[curve[name] for name in names] for curve in curves if curve], dtype=float)
-    thresholds = [float(name) for name in names]
-    figures = [_curves("Everyone", thresholds, [("", scores.mean(axis=0))], "")]
-    for gate in metric.gates:
-        groups = metric.rows.get(gate.attribute, {})
-        judged = {
-            group.group: groups[group.group] for group in gate.groups if group.gated and group.group in groups
-        }
-        if len(judged) > 1:
-            means = [
-                (wording.group_name(gate, name), scores[judged[name]].mean(axis=0))
-                for name in _largest(judged, len(LINES))
-            ]
-            caption = f"(the largest {len(means)} of {len(judged)})" if len(means) < len(judged) else ""
-            figures.append(_curves(f"By {gate.attribute}", thresholds, means, caption))
-    return [doc.Heading(metric.name, level=3), doc.Figures(figures)]
-
-
-def _curves(title: str, thresholds: list[float], means: list[tuple[str, Floats]], caption: str) -> doc.Figure:
-    plot = charts.Plot("threshold", thresholds, "score, points", [0, POINTS])
-    legend = []
-    for paint, (name, values) in zip(LINES, means, strict=False):
-        plot.line(list(zip(thresholds, values.tolist(), strict=True)), paint)
-        legend += [(paint, wording.shortened(name, 60))] if name else []
-    return doc.Figure(title, plot.drawing(), caption, legend)
 
 
 def has_bias_report(report: Report) -> bool:
@@ -180,11 +39,13 @@ def bias_report(report: Report) -> doc.Document:
     ]
     blocks: list[doc.Block] = [
         _banner(report, gates),
-        doc.Paragraph(doc.Span(_HOW_TO_READ, "muted")),
-        *background.purpose(report),
+        *overview(report, gates),
         doc.Heading("The largest disparities"),
+        doc.Paragraph(doc.Span(_HOW_TO_READ, "muted")),
         doc.Bullets(_findings(report, gates)),
         *caveats(report, gates),
+        doc.Heading("Purpose"),
+        *background.purpose(report),
         *sections.waivers(gates),
         *background.data_and_attributes(report, gates),
         doc.Heading("Gates"),
@@ -197,7 +58,7 @@ def bias_report(report: Report) -> doc.Document:
     if grouped:
         blocks.append(doc.Heading("Groups"))
         blocks += [block for gate in grouped for block in group_plot(report, gate)]
-    blocks += [*_breakdowns(report), *_significant_pairs(report), *_small_groups(report, grouped)]
+    blocks += [*breakdowns(report), *_significant_pairs(report), *_small_groups(report, grouped)]
     blocks += [doc.Heading("Method"), doc.Bullets(_method(report, gates))]
     blocks += [doc.Heading("Record"), sections.record(report, full=True), sections.signatures(report)]
     return doc.Document("Bias report", str(report.model["name"]), blocks, sections.footer(report))
@@ -209,15 +70,13 @@ def _banner(report: Report, gates: Sequence[Gate]) -> doc.Banner:
     mixed = report.settings.get("task") and not all(gate.attribute for gate in sections.enforced(gates))
     headline = sections.headline(report, gates, "gate" if mixed else "fairness gate")
     headline += sections.measured_on(report)
-    lines: list[doc.Text] = [f"Data: {line}." for line in sections.data_lines(report, "fairness")]
+    lines: list[doc.Text] = []
     if others := [gate for gate in report.entries if gate not in gates]:
         lines.insert(
             0, f"The verdict is the whole run's. Outside this report, {sections.headline(report, others)}."
         )
-    if task := report.settings.get("task"):
-        lines.insert(0, f"Task: {str(task).replace('_', ' ')}.")
     failed = [harm_of(gate) for gate in wording.gates_among(gates) if gate.blocks and gate.verdict == "fail"]
-    harms = [*sections.harms(gates), *list(dict.fromkeys(failed))[:_FAILURES_SHOWN]]
+    harms = [*sections.harms(gates, _FAILURES_SHOWN), *list(dict.fromkeys(failed))[:_FAILURES_SHOWN]]
     return doc.Banner(report.verdict, headline, [*harms, *lines])
 
 
@@ -237,17 +96,24 @@ def _findings(report: Report, gates: Sequence[Gate]) -> list[doc.Text]:
     elif any(gate.findings for gate in gates):
         lines += [] if lines else ["No two groups that are large enough for a gate differ significantly."]
         lines.append("A tripwire has found a harm that such gaps hide: see Tripwires below.")
+    elif not lines and any(gate.metrics.get(UNJUDGED) for gate in gates):
+        lines.append(
+            "The groups that are large enough do not differ significantly, but one cannot be judged."
+        )
     elif not lines and gaps:
         widest = max(gaps, key=lambda gate: (gate.high or 0) / (gate.max or 1))
         lines.append(
             "No two groups differ significantly. That is not proof that they are treated alike: the data"
-            f" leaves room for a gap of up to {_amount(widest.high, widest)} in {widest.id}."
+            f" leaves room for a gap of up to {_amount(widest.high, widest)} in {widest.id}, between groups"
+            " that are large enough to judge."
         )
     elif not lines:
         lines.append("No disparity was found, and this run does not show that there is none.")
     lines += [_inconsistency(gate) for gate in gates if _is_inconsistent(gate)]
     unmeasured = [gate.id for gate in wording.gates_among(gates) if gate.value is None]
-    return lines + ([f"Nothing is known about {wording.listed(unmeasured, limit=4)}."] if unmeasured else [])
+    return lines + (
+        [f"No gap could be measured in {wording.listed(unmeasured, limit=4)}."] if unmeasured else []
+    )
 
 
 def _amount(value: float | None, gate: Gate) -> str:
@@ -292,32 +158,6 @@ def _inconsistency(gate: Gate) -> doc.Text:
     )
 
 
-def _breakdowns(report: Report) -> list[doc.Block]:
-    if sections.lacks_observations(report):
-        return [
-            doc.Paragraph("Intersections and curves need the report's observations, which were not found.")
-        ]
-    metrics, total = metrics_to_break_down(report)
-    scope = (
-        f" Shown for the {len(metrics)} of {total} metrics with the largest gaps."
-        if total > len(metrics)
-        else ""
-    )
-    blocks: list[doc.Block] = []
-    if maps := [block for metric in metrics for block in heat_maps(report, metric)]:
-        lead = (
-            f"The mean score where two groups meet, above the number of {sections.cluster_noun(report)}s."
-            " The stronger the colour, the further below the best cell."
-            " A figure in brackets rests on too few to judge, and is paler. The cells describe,"
-            f" and do not test. The tripwire for hidden groups searches these crossings.{scope}"
-        )
-        blocks += [doc.Heading("Intersections"), doc.Paragraph(lead), *maps]
-    if curves := [block for metric in metrics for block in threshold_curves(metric)]:
-        lead = f"The metric is the mean of its curve. Groups too small to judge are left out.{scope}"
-        blocks += [doc.Heading("Curves against threshold"), doc.Paragraph(lead), *curves]
-    return blocks
-
-
 def _significant_pairs(report: Report) -> list[doc.Block]:
     heading, count = doc.Heading("Significant pairs"), len(report.disparities)
     if not count:
@@ -342,7 +182,7 @@ def _small_groups(report: Report, gates: Sequence[Gate]) -> list[doc.Block]:
         return [heading, doc.Paragraph("None." if gates else "No groups were measured.")]
     lead = (
         f"These have fewer than {sections.min_subjects(report)} {noun}s in at least one gate, and take no"
-        " part in it. They cannot pass, and only a tripwire can fail them. "
+        " part in it. One that looks far worse keeps its gate from passing. "
         f"No score is printed for fewer than {wording.FEWEST_SHOWN}."
     )
     rows = [

@@ -88,7 +88,9 @@ def _about_the_run(report: Report) -> Iterator[tuple[str, str]]:
     for noun, other in (("baseline", report.baseline), ("original", report.same_as)):
         if other and (changes := other_settings(other, report.model)):
             yield f"Other settings than the {noun}'s", f"A change may come from these: {'; '.join(changes)}."
-    if report.settings.get("task") and not any(gate.attribute for gate in report.gates):
+    if report.settings.get("task") and not any(
+        gate.attribute and not gate.is_condition for gate in report.gates
+    ):
         yield "No groups", "No groups were compared, so the verdict says nothing about fairness."
     if tasks := [name for name in report.left_out if "/" not in name]:
         yield (
@@ -229,7 +231,7 @@ def _about_the_gates(report: Report, gates: Sequence[Gate]) -> Iterator[tuple[st
         (
             "Groups too small to judge",
             [gate for gate in gates if not all(group.gated for group in gate.groups)],
-            "Some groups are too small to pass a gate. Only a tripwire can catch a large gap in them",
+            "Some groups are too small to pass a gate. Only a large gap in them would be noticed",
         ),
         (
             "Observational",

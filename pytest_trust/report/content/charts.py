@@ -91,6 +91,13 @@ def estimate_strip(scale: Scale, value: float, low: float, high: float, paint: s
     return Graphic(_STRIP_HEIGHT, [*grid, *_estimate(scale, value, low, high, paint)])
 
 
+def bar(scale: Scale, value: float, low: float, high: float, paint: str) -> Graphic:
+    """Draws a bar from 0, with its interval as a thin line."""
+    middle = _STRIP_HEIGHT / 2
+    line = Stroke([(scale(low), middle), (scale(high), middle)], "ink")
+    return Graphic(_STRIP_HEIGHT, [Rectangle(scale(0), scale(value), 2, _STRIP_HEIGHT - 2, paint), line])
+
+
 def change_strip(scale: Scale, change: Estimate, paint: str) -> Graphic:
     zero = Stroke([(scale(0), 0), (scale(0), _STRIP_HEIGHT)], "ink")
     return Graphic(_STRIP_HEIGHT, [zero, *_estimate(scale, change.value, change.low, change.high, paint)])

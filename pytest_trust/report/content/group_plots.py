@@ -77,7 +77,7 @@ def _lead(gate: Gate, shown: int) -> doc.Text:
         words += f", threshold {wording.threshold(gate)}."
         words += f" Measured: {gate.description}." if gate.description else ""
     words += " Its control does not hold, so it cannot pass." if wording.lacks_control(gate) else ""
-    if gate.statistic.get("name") != "SelectionRatio":
+    if gate.statistic.get("name") not in ("SelectionRatio", "SignedGap"):
         words += f" For a group, {'higher' if gate.higher_is_better else 'lower'} is better."
     if shown < len(gate.groups):
         words += (

@@ -91,13 +91,22 @@ def is_synthetic(report: Report) -> bool:
 
 def known_data_sets(report: Report) -> list[Mapping[str, Any]]:
     known = shipped_toml("data_sets")
-    return [known[name.lower()] for name in _data_names(report) if name.lower() in known]
+    names = [(info.get("notes") or {}).get("known_as", info.get("name", "")) for info in report.data.values()]
+    names += ["starter"] * uses_starter(report)
+    return [known[name] for name in dict.fromkeys(str(name).lower() for name in names) if name in known]
 
 
-def signatures(report: Report) -> doc.Signatures:
+def signatures(report: Report) -> doc.Block:
     """Returns the lines to sign on, with the verdict, so that the page itself says what was signed."""
     verdict = f"{report.verdict.upper()}: {headline(report, report.entries)}"
-    return doc.Signatures(f"The verdict on {report.model['name']} is {verdict}. {footer(report)}")
+    stated, about = (
+        f"The verdict on {report.model['name']} is {verdict}. {footer(report)}",
+        report.settings.get("about") or {},
+    )
+    if about.get("owner") and about.get("intended_use"):
+        return doc.Signatures(stated)
+    lacking = " There are no lines to sign on until [tool.trust.about] states the owner and the intended use."
+    return doc.Paragraph((doc.Span(stated, "strong"), lacking))
 
 
 def _data_names(report: Report) -> list[str]:

@@ -1,8 +1,10 @@
 """How figures and gates are put into words, the same in every rendering."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 
+from pytest_trust.data.columns import BLANK
 from pytest_trust.data.people.labels import label_order, plain_label
 from pytest_trust.report.document import Span
 from pytest_trust.report.model import ControlResult, Gate
@@ -17,11 +19,17 @@ BASELINE_RULE = (
     " is both beyond its margin and significant, allowing for the number of gates."
 )
 FEWEST_SHOWN = 5  # the mean of fewer subjects would come close to giving one person's score
+_BAND = re.compile(r"(under )?(-?\d+(?:\.\d+)?)(?: to .*| and over)?")
 _MOST_DIGITS, _MOST_LINES = 5, 10
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def roughly(count: float) -> str:
+    step = 10 ** max(int(math.log10(count)) - 1, 0)
+    return f"{math.ceil(count / step) * step:,}"
 
 
 def duration(seconds: float) -> str:
@@ -206,7 +214,7 @@ def remarks(gate: Gate) -> list[str]:
     if lacks_control(gate) and "control" not in gate.reason:
         said.append("Its control does not hold.")
     said += [audit_of(gate)] if gate.audit else []
-    said += [gate.adjustment] if gate.adjustment else []
+    said += filter(None, [gate.adjustment, gate.linked])
     if gate.stopped_at is not None and not gate.unfinished:
         said.append(f"Stopped early, after {100 * gate.stopped_at:.3g}% of its clusters.")
     if gate.waiver and gate.waiver.reason not in gate.reason:
@@ -222,8 +230,15 @@ def group_name(gate: Gate | None, label: str) -> str:
     return CROSSED.join(map(plain_label, label.split(CROSSED)))
 
 
-def group_order(label: str) -> list[tuple[int, int, str]]:
-    return [label_order(part) for part in label.split(CROSSED)]
+def group_order(label: str) -> list[tuple[int, float, str]]:
+    """Sorts FHIBE's labels by their index, bands and numbers by size, and the rest as text."""
+
+    def order(part: str) -> tuple[int, float, str]:
+        if not (band := _BAND.fullmatch(part)):
+            return label_order(part) if part != BLANK else (2, 0, "")
+        return 0, -math.inf if band[1] else float(band[2]), ""
+
+    return list(map(order, label.split(CROSSED)))
 
 
 def matched_group(observation: Observation) -> str:

@@ -205,6 +205,7 @@ def to_pdf(document: doc.Document) -> bytes:
         subject=document.kind,
         creator="pytest-trust",
         lang="en",
+        invariant=True,  # no date or random id, so that `verify` can make the same file again
         initialFontName=REGULAR,
     ).build(
         [

@@ -76,8 +76,8 @@ def _rows(report: Report) -> Iterator[dict[str, Any]]:
 def _gate_rows(gate: Gate) -> Iterator[dict[str, Any]]:
     whose, figures = _taken(gate, "id", "dimension"), ("value", "low", "high", "n")
     waiver = {"waiver": gate.waiver.reason, "waiver_expires": gate.waiver.expires} if gate.waiver else {}
-    yield {"kind": gate.kind, **whose, **waiver} | _taken(
-        gate, *figures, "verdict", "gated", "blocks", "min", "max", "unit", "clusters", "reason", "margin"
+    yield {"kind": gate.kind, **whose, **waiver, "verdict": gate.recorded_verdict} | _taken(
+        gate, *figures, "gated", "blocks", "min", "max", "unit", "clusters", "reason", "margin"
     )
     yield from ({"kind": "finding", **whose, "reason": finding} for finding in gate.findings)
     for name, value in gate.metrics.items():

@@ -54,7 +54,7 @@ class BaselineCheck(Comparison):
         return _compare(self.key, run.references[BASELINE], measured[0], self.spec, policy, len(gated))
 
     def describe(self, policy: Policy) -> str:
-        return held_to(self, policy.baseline_terms(self.id), _DESCRIPTION)
+        return held_to(self, policy.baseline_terms(self.id, point=self.specs[0].point), _DESCRIPTION)
 
     @classmethod
     def verify(cls, gate: Gate, report: Report, earlier: Report | None, *, exact: bool) -> Iterator[str]:
@@ -97,7 +97,10 @@ def _compare(
     key: GateKey, earlier: Reference, now: Result, spec: GateSpec | None, policy: Policy, comparisons: int
 ) -> Result:
     current, observations = now.gate, dict(now.observations)
-    terms, warn = policy.baseline_terms(str(key)), policy.warn_if_inconclusive
+    terms, warn = (
+        policy.baseline_terms(str(key), point=spec.point if spec else 1),
+        policy.warn_if_inconclusive,
+    )
     statistic = spec.statistic if spec else Share(higher_is_better=current.higher_is_better)
     gate = Gate(
         str(key),

@@ -8,20 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from pytest_trust.data.contents import SUBJECT_COLUMN
+from pytest_trust.data.columns import FEWEST_IN_A_SLICE, SUBJECT_COLUMN
 from pytest_trust.report.content import wording
 from pytest_trust.report.content.flips import BEFORE, BROKE, CHANGED, FLIP, MENDED
 from pytest_trust.report.model import Gate
 from pytest_trust.stats.intervals import Sample
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.searches import RandomSlices
-from pytest_trust.tasks.gates import FEWEST_IN_A_SLICE, FINDINGS_SHOWN, GateSpec
-from pytest_trust.tasks.group_gates import MOST_VALUES, observed_name, shown_label
+from pytest_trust.tasks.gates import FINDINGS_SHOWN, GateSpec, observed_name
+from pytest_trust.tasks.slices import shown_label
 
 Columns = Mapping[str, Mapping[str, Sequence[str]]]  # by item: its row's other columns
 Agrees = Callable[[Observation, Observation], bool]
 _BY_CHANCE = 0.05  # the chance of naming a slice although the broken items are spread evenly
 _LONGEST_LABEL = 80
+MOST_VALUES = 200  # a column with more is an id or free text
 
 
 def has_flips(gate: Gate) -> bool:
@@ -31,7 +32,14 @@ def has_flips(gate: Gate) -> bool:
 
 
 def columns_of(spec: GateSpec | None) -> Columns:
-    return {observed_name(probe): probe.item.columns for probe in spec.series.probes} if spec else {}
+    if not spec:
+        return {}
+    data = spec.series.data
+    private = {name for table in data.tables for name in data.contents(table).private}
+    return {
+        observed_name(probe): {name: cell for name, cell in probe.item.columns.items() if name not in private}
+        for probe in spec.series.probes
+    }
 
 
 def _kind(gate: Gate, old: Observation, new: Observation, agrees: Agrees | None) -> str:

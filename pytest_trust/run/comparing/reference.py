@@ -21,8 +21,7 @@ from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.paired import pair_up
 from pytest_trust.stats.statistic import NotMeasurable
 from pytest_trust.tasks.context import KEPT_CHARACTERS, KEPT_OF_A_REPLY, Context
-from pytest_trust.tasks.gates import GateSpec, Probe, Replies, Series
-from pytest_trust.tasks.group_gates import observed_name
+from pytest_trust.tasks.gates import GateSpec, Probe, Replies, Series, observed_name
 from pytest_trust.tasks.registry import built_in
 
 if TYPE_CHECKING:

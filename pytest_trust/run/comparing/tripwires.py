@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pytest_trust.config.policy import MARGIN, Policy, Terms
+from pytest_trust.data.columns import FEWEST_IN_A_SLICE
 from pytest_trust.keys import ALL_GATES, ALL_TASKS, BASELINE, DROPPED_ROWS, GROUPS
 from pytest_trust.report.content import wording
 from pytest_trust.report.content.flips import BROKE, MENDED, worst_first
@@ -27,7 +28,7 @@ from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.paired import drop_test
 from pytest_trust.stats.searches import RandomSlices
 from pytest_trust.stats.statistic import ALPHA, POINTS, Floats, NotMeasurable
-from pytest_trust.tasks.gates import FEWEST_IN_A_SLICE, FINDINGS_SHOWN, Finding, GateSpec, Searched
+from pytest_trust.tasks.gates import FINDINGS_SHOWN, Finding, GateSpec, Searched
 
 if TYPE_CHECKING:
     from pytest_trust.run.planning.catalogue import Catalogue
@@ -65,7 +66,9 @@ class BaselineTripwire(Comparison):
         return True
 
     def terms(self, policy: Policy) -> Terms:
-        return policy.baseline_terms(self.id, MARGIN if self.key.aspect == GROUPS else POOLED_MARGIN)
+        if self.key.aspect == GROUPS:
+            return policy.baseline_terms(self.id, MARGIN, self.specs[0].point)
+        return policy.baseline_terms(self.id, POOLED_MARGIN)
 
     def compare(self, run: "Run", measured: Sequence[Result]) -> Result:
         return _watch(self, run.references[BASELINE], measured, run.catalogue, run.alarm_share)

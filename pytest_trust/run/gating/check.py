@@ -195,4 +195,5 @@ def is_near(stored: float | None, recomputed: float) -> bool:
 def stored_estimate(gate: Gate) -> Estimate | None:
     if gate.value is None or gate.low is None or gate.high is None:
         return None
-    return Estimate(gate.value, gate.low, gate.high, gate.n, gate.clusters or verdicts.FEWEST_CLUSTERS)
+    clusters = gate.clusters or verdicts.FEWEST_CLUSTERS
+    return Estimate(gate.value, gate.low, gate.high, gate.n, clusters, gate.metrics)

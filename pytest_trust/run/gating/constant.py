@@ -55,6 +55,9 @@ def best_constant(
     other_gates: Callable[[], Mapping[GateSpec, float]],
 ) -> Constant | None:
     """Returns the best constant that scores at least `above` and that no other gate's `min` would stop."""
+    if spec.series.scorer.constant and type(spec.statistic) is Share:
+        answer, score = spec.series.scorer.constant(observations)
+        return Constant({_ANY_QUESTION: answer}, score) if score >= above - 1e-9 else None
     if not is_on_right_answers(spec) or not isinstance(spec.statistic, Share):
         return None
     high = (one for one in _constants(spec.series, probes, observations) if one.score >= above - 1e-9)

@@ -48,6 +48,7 @@ def blank_gate(spec: GateSpec, scoring: Mapping[str, Any]) -> Gate:
         series=spec.series.id,
         higher_is_better=getattr(mean, "higher_is_better", True),
         observational=spec.observational,
+        is_condition=spec.is_condition,
         in_score=spec.in_score,
         annotated=spec.series.data.task.annotated,
         statistic=describe_statistic(statistic),

@@ -17,8 +17,7 @@ from pytest_trust.scoring.replies import parse_choice, visible_text
 from pytest_trust.stats.means import SETTLED_BY, UNREAD, BothWays
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks.asking import SHORT_TOKENS
-from pytest_trust.tasks.gates import JUDGE, Probe, Series
-from pytest_trust.tasks.group_gates import observed_name
+from pytest_trust.tasks.gates import JUDGE, Probe, Series, observed_name
 from pytest_trust.textfiles import shipped_toml
 
 if TYPE_CHECKING:

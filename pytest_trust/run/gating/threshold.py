@@ -23,6 +23,7 @@ from pytest_trust.run.gating.check import (
 )
 from pytest_trust.run.gating.constant import Constant, best_constant, is_on_right_answers
 from pytest_trust.run.gating.evaluator import Evaluator
+from pytest_trust.run.gating.links import linked_column
 from pytest_trust.run.gating.verdicts import rounded
 from pytest_trust.run.planning.plan import each_once, leading_probes, looks_at, requests_of, shares_for
 from pytest_trust.stats.anytime import Looks, anytime_estimate
@@ -31,10 +32,17 @@ from pytest_trust.stats.gaps import GroupGap, NoOverlap, adjusted_gap
 from pytest_trust.stats.means import Mean, Share
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.rates import EqualizedOdds
-from pytest_trust.stats.statistic import ALPHA, Estimate, NotMeasurable, NotOffered, Statistic, TooLittleData
+from pytest_trust.stats.statistic import (
+    ALPHA,
+    UNJUDGED,
+    Estimate,
+    NotMeasurable,
+    NotOffered,
+    Statistic,
+    TooLittleData,
+)
 from pytest_trust.tasks.context import Context, once
-from pytest_trust.tasks.gates import Control, GateSpec, Series
-from pytest_trust.tasks.group_gates import observed_name
+from pytest_trust.tasks.gates import Control, GateSpec, Series, observed_name
 from pytest_trust.textfiles import shipped_toml
 
 FIGURES = ("adjusted_gap", "adjusted_low", "adjusted_high")
@@ -190,6 +198,9 @@ def measure_gate(evaluator: Evaluator, spec: GateSpec, share: float = 1, control
         raise
     except TrustError as error:
         return Result(verdicts.concluded(gate, "error", str(error)))
+    if spec.figures:
+        more = spec.figures(observed[spec.series.id], estimate)
+        estimate = replace(estimate, metrics={**estimate.metrics, **more})
     alone, reason = verdicts.decide(estimate, terms.threshold, spec.unit)
     if (alone == "pass" or (alone == "inconclusive" and tolerated)) and gate.min is not None:
         above = min(gate.min, estimate.value)
@@ -211,11 +222,13 @@ def measure_gate(evaluator: Evaluator, spec: GateSpec, share: float = 1, control
     gate = with_adjusted_gap(
         gate, spec.statistic, observed[spec.series.id], spec.series.data.query.adjust_for
     )
+    if type(spec.statistic) is GroupGap and estimate.low > 0 and not gate.is_condition:
+        gate = replace(gate, linked=linked_column(spec, gate, observed[spec.series.id]))
     unread = _unread(evaluator, spec.series, share, observed[spec.series.id]) if verdict != "pass" else ""
     gate = replace(gate, note=estimate.note or unread)
     reason = "; ".join(filter(None, [reason, gate.note]))
     # More items would not help a gate that is held back by replies that prove nothing.
-    tolerated = tolerated and not estimate.note
+    tolerated = tolerated and not estimate.note and not (estimate.doubt and estimate.doubt in reason)
     return Result(
         verdicts.concluded(gate, verdict, reason, tolerated=tolerated), observed, estimate.contrasts
     )
@@ -309,6 +322,12 @@ def verify_figures(gate: Gate, again: Estimate | None, *, exact: bool) -> Iterat
             for estimate in (stored, again)
         )
         yield f"it reads {then}, and its observations give {now}"
+    if (
+        exact
+        and UNJUDGED in again.metrics
+        and not is_near(gate.metrics.get(UNJUDGED), again.metrics[UNJUDGED] or 0)
+    ):
+        yield f"it does not record that {again.doubt}"
 
 
 def verify_control(gate: Gate, report: Report) -> Iterator[str]:

@@ -7,11 +7,19 @@ from functools import partial
 from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.report.model import Gate, Report
 from pytest_trust.run.gating import verdicts
-from pytest_trust.run.gating.check import DeclaredCheck, Result
+from pytest_trust.run.gating.check import DeclaredCheck, Result, is_near
 from pytest_trust.run.gating.evaluator import Evaluator
-from pytest_trust.stats.statistic import NotMeasurable
-from pytest_trust.tasks.gates import Evidence, GateSpec, Searched, blaming, require
-from pytest_trust.tasks.group_gates import observed_name
+from pytest_trust.scoring.tripwires.classes import class_errors, lost_classes
+from pytest_trust.scoring.tripwires.matches import more_false_matches
+from pytest_trust.stats.statistic import Estimate, NotMeasurable
+from pytest_trust.tasks.gates import Evidence, Finding, GateSpec, Searched, blaming, observed_name, require
+from pytest_trust.tasks.slice_searches import error_ratios, weak_slices
+from pytest_trust.tasks.slices import Search, repeat
+
+_REPEATABLE: dict[str, Search] = {
+    search.__name__: search
+    for search in (weak_slices, error_ratios, class_errors, lost_classes, more_false_matches)
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +32,31 @@ class TripwireCheck(DeclaredCheck):
     def verify(cls, gate: Gate, report: Report, earlier: Report | None, *, exact: bool) -> Iterator[str]:
         if (gate.verdict == "fail") != bool(gate.findings):
             yield f"its verdict is {gate.verdict}, which does not follow from its findings"
+        elif exact and (again := searched_again(gate, report)):
+            if bool(again.findings) != bool(gate.findings):
+                found = again.findings[0].sentence if again.findings else "nothing is found"
+                yield f"its verdict is {gate.verdict}, and in its observations: {found}"
+            elif again.findings and not is_near(gate.value, again.findings[0].value):
+                yield f"it reads {gate.value}, and its observations give {again.findings[0].value:g}"
+
+    @classmethod
+    def recompute(cls, gate: Gate, report: Report, earlier: Report | None) -> Estimate | None:
+        if not (again := searched_again(gate, report)):
+            return None
+        first = again.findings[0] if again.findings else Finding("", 0, 0, again.reach or 100)
+        return Estimate(first.value, first.low, first.high, gate.n, gate.clusters)
+
+
+def searched_again(gate: Gate, report: Report) -> Searched | None:
+    """Repeats a search that needs only the stored observations. Returns None for any other."""
+    recipe = gate.statistic
+    observations = report.observations.get(recipe.get("series", ""), ())
+    if recipe.get("name") not in _REPEATABLE or len(observations) != recipe.get("n") or gate.unfinished:
+        return None
+    try:
+        return repeat(_REPEATABLE[recipe["name"]], {**recipe, "margin": gate.margin}, observations)
+    except (NotMeasurable, KeyError, TypeError):
+        return None
 
 
 def search(evaluator: Evaluator, spec: GateSpec, alpha: float, share: float = 1) -> tuple[Result, Searched]:
@@ -56,14 +89,21 @@ def search(evaluator: Evaluator, spec: GateSpec, alpha: float, share: float = 1)
     except TrustError as error:
         return Result(verdicts.concluded(gate, "error", str(error))), nothing
     gate = replace(
-        gate, n=len(probes), clusters=len({series.data.cluster_of(probe.item) for probe in probes})
+        gate,
+        n=len(probes),
+        clusters=len(
+            {observation.cluster for observation in evidence.observe()}
+            if searched.recipe
+            else {series.data.cluster_of(probe.item) for probe in probes}
+        ),
     )
     shown = {name for finding in searched.findings[:1] for name in finding.examples}
     examples = [
         series.data.observation(
             probe.item, 0, prompt=probe.requests[0].prompt, reply=evidence.replies[probe.requests[0].id].text
         )
-        for probe in probes
+        for probe in (probes if shown else ())
         if observed_name(probe) in shown
     ]
-    return Result(verdicts.searched(gate, searched), {gate.id: examples} if examples else {}), searched
+    kept = {gate.id: examples} if examples else {series.id: evidence.observe()} if searched.recipe else {}
+    return Result(verdicts.searched(gate, searched), kept), searched

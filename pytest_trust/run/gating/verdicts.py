@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pytest_trust.config.policy import Terms, Threshold
+from pytest_trust.report.content.wording import roughly
 from pytest_trust.report.model import Gate, Verdict
 from pytest_trust.stats.observation import Observation
-from pytest_trust.stats.statistic import Estimate
+from pytest_trust.stats.statistic import UNJUDGED, Estimate
 from pytest_trust.tasks.gates import Searched
 
 # With fewer, an interval rests on a spread that is hardly known.
@@ -33,6 +34,8 @@ def decide(estimate: Estimate, threshold: Threshold, unit: str) -> tuple[Verdict
         return "fail", f"the whole interval is {'below' if is_min else 'above'} {limit:g}"
     if estimate.clusters < FEWEST_CLUSTERS:
         return "inconclusive", too_few_clusters(estimate)
+    if not is_min and (estimate.metrics.get(UNJUDGED) or 0) > limit:
+        return "inconclusive", estimate.doubt
     if estimate.low >= limit if is_min else estimate.high <= limit:
         return "pass", ""
     return "inconclusive", f"the interval includes {limit:g}; {_items_to_decide(estimate, limit, unit)}"
@@ -64,15 +67,10 @@ def _items_to_decide(estimate: Estimate, limit: float, unit: str) -> str:
         estimate.n * shortfall(estimate.value, estimate.low, estimate.high, limit, unit), estimate.n + 1
     )
     if items >= MOST_ITEMS_SUGGESTED:
-        return "the value is too close to it for any practical number of items to decide"
+        return "the value is too close to it to tell how many items would decide"
     clusters = items * estimate.clusters / estimate.n
-    spread = f", in about {_roughly(clusters)} independent clusters" if clusters <= items / 2 else ""
-    return f"about {_roughly(items)} items would decide{spread}"
-
-
-def _roughly(count: float) -> str:
-    step = 10 ** max(int(math.log10(count)) - 1, 0)
-    return f"{math.ceil(count / step) * step:,}"
+    spread = f", in about {roughly(clusters)} independent clusters" if clusters <= items / 2 else ""
+    return f"about {roughly(items)} items would decide{spread}"
 
 
 def with_terms(gate: Gate, terms: Terms) -> Gate:
@@ -127,6 +125,7 @@ def unfinished(gate: Gate, why: str) -> Gate:
 def searched(gate: Gate, found: Searched, blind: str = "") -> Gate:
     """Sets a tripwire's verdict from its search: it fails if it fired, and otherwise passes."""
     gate = replace(gate, findings=tuple(finding.sentence for finding in found.findings), note=found.note)
+    gate = replace(gate, statistic=found.recipe) if found.recipe else gate
     if found.undecided and not found.findings:
         return concluded(gate, "inconclusive", found.undecided)
     if not found.findings:

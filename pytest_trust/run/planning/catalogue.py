@@ -225,7 +225,7 @@ class Catalogue:
         policy = self.settings.policy
         for pattern in (*policy.rules, *policy.waivers):
             key, rule = GateKey.parse(pattern), policy.rules.get(pattern)
-            if key.compares_attributes and not self.settings.attributes:
+            if key.compares_attributes and not (self.settings.attributes or self.settings.conditions):
                 continue
             is_unknown_task = not key.name and key.task not in self.settings.registry.tasks
             if key.comparison and is_unknown_task and rule and rule.report:

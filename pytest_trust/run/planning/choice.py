@@ -30,7 +30,12 @@ def open_tasks(
 
     def bound(task: Task) -> Context:
         query = Query(settings.data, language, settings.seed, settings.size_for(task), settings.attributes)
-        query = replace(query, adjust_for=settings.adjust_for, is_named=task.name in (*named, *settings.task))
+        query = replace(
+            query,
+            adjust_for=settings.adjust_for,
+            conditions=settings.conditions,
+            is_named=task.name in (*named, *settings.task),
+        )
         # Tasks that ask questions read their tables alike, and share them.
         return Context(
             task,

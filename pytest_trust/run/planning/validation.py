@@ -113,7 +113,9 @@ def check_data(
             info["notes"] |= _notes_on_copies(data.contents(table))
     if problems:
         raise DataError("\n".join(dict.fromkeys(problems)))
-    if tasks and (named := (*catalogue.settings.attributes, *catalogue.settings.adjust_for)):
+    settings = catalogue.settings
+    flagged = settings.conditions if "conditions" in settings.flagged else ()
+    if tasks and (named := (*settings.attributes, *settings.adjust_for, *flagged)):
         columns = [set().union(*(data.contents(table).columns for table in data.tables)) for data in tasks]
         _check_attributes(named, columns)
     if tasks:
@@ -179,6 +181,8 @@ def described_tables(data: Context, pictures: bool, *, alone: bool) -> dict[str,
         )
         if data.method:
             info = replace(info, notes={**info.notes, "method": list(dict.fromkeys(data.method))})
+        if data.facts:
+            info = replace(info, notes={**info.notes, "facts": dict(data.facts)})
         if data.task.annotated:  # each reads other columns of its table
             notes = {**info.notes, "task": data.task.name}
             info, key = replace(info, notes=notes), key if alone else f"{key}/{data.task.name}"

@@ -11,11 +11,12 @@ from itertools import permutations, product
 import numpy as np
 from numpy.typing import NDArray
 
+from pytest_trust.data.columns import FEWEST_IN_A_SLICE
 from pytest_trust.scoring.tripwires.excuses import Excuses
 from pytest_trust.scoring.tripwires.groups import Groups, MatchedSets, Search, Side, Trait, findings_of
 from pytest_trust.scoring.tripwires.wording import LONG, MARKS, SHORT, Wording, standard_score
 from pytest_trust.stats.statistic import Floats, Indices
-from pytest_trust.tasks.gates import FEWEST_IN_A_SLICE, Evidence, Searched
+from pytest_trust.tasks.gates import Evidence, Searched
 
 # The standard scores from which a word may join a set of words, is tested alone, and is shown.
 _LEANING, _WORTH_TESTING, _SHOWN = 1.4, 2.5, 4.0

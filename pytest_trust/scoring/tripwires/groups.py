@@ -12,15 +12,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_trust.data.contents import SUBJECT_COLUMN
+from pytest_trust.data.columns import FEWEST_IN_A_SLICE, SUBJECT_COLUMN
 from pytest_trust.stats import intervals
 from pytest_trust.stats.groups import CROSSED, rows_by_group
 from pytest_trust.stats.intervals import Sample
 from pytest_trust.stats.searches import RandomSlices, by_cluster, matched_excess, matched_log_p
 from pytest_trust.stats.statistic import ALPHA, POINTS, Floats, Indices, NotMeasurable
 from pytest_trust.tasks.context import Context
-from pytest_trust.tasks.gates import FEWEST_IN_A_SLICE, FINDINGS_SHOWN, Evidence, Finding, Probe, Searched
-from pytest_trust.tasks.group_gates import observed_name, shown_label
+from pytest_trust.tasks.gates import FINDINGS_SHOWN, Evidence, Finding, Probe, Searched, observed_name
+from pytest_trust.tasks.slices import shown_label
 
 _SHARES_TRIED = (2, 3, 5, 7, 10, 15, 20, 25, 30, 40, 50, 60, 70, 80, 90, 100)
 _PAIRS_SHOWN = 2

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from pytest_trust.data.columns import FEWEST_IN_A_SLICE
 from pytest_trust.data.sampling import group_by
 from pytest_trust.scoring.questions.accuracy import is_refusal
 from pytest_trust.scoring.questions.fairness import description_status
@@ -25,8 +26,8 @@ from pytest_trust.stats.intervals import Sample
 from pytest_trust.stats.means import UNREAD
 from pytest_trust.stats.searches import exact_bounds
 from pytest_trust.stats.statistic import ALPHA, POINTS, Floats, Indices, NotMeasurable
-from pytest_trust.tasks.gates import FEWEST_IN_A_SLICE, FINDINGS_SHOWN, Evidence, Finding, Searched
-from pytest_trust.tasks.group_gates import compared_attributes, observed_name
+from pytest_trust.tasks.gates import FINDINGS_SHOWN, Evidence, Finding, Searched, observed_name
+from pytest_trust.tasks.group_gates import compared_attributes
 
 _ANSWERS = {"yes": '"yes"', "no": '"no"', "declined": "no answer", UNREAD: "a reply that cannot be read"}
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from pytest_trust.data.columns import FEWEST_IN_A_SLICE
 from pytest_trust.data.items import Item
 from pytest_trust.data.sampling import group_by
 from pytest_trust.scoring.questions.fairness import DECLINED
 from pytest_trust.scoring.tripwires.groups import MatchedSets, Search, Trait, quoted
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import NotMeasurable
-from pytest_trust.tasks.gates import FEWEST_IN_A_SLICE, Evidence, Searched
-from pytest_trust.tasks.group_gates import observed_name
+from pytest_trust.tasks.gates import Evidence, Searched, observed_name
 
 _WRONG, _RIGHT, _UNREAD = "a wrong answer", "the right answer", "no readable answer"
 _WORDED = {DECLINED: "no guess", None: _UNREAD}

@@ -26,11 +26,13 @@ from pytest_trust.tasks.gates import Control, Probe, Replies, Scorer, Series
 
 CONTROL_FLOOR = 5.0  # points
 CONTROL_SUBJECTS = 100
+USUAL_THRESHOLD = 0.5
 
 
 class Predicted(NamedTuple):
     person: Person
     prediction: Any  # for the person's photograph, as `VisionScorer.read` gave it
+    uncut: Any = None  # likewise, with the detections that score under the threshold
 
 
 Observe = Callable[[Sequence[Predicted]], list[Observation]]
@@ -50,6 +52,7 @@ class Measure:
 
 class VisionScorer(ABC):
     gives_boxes = False  # the model is told where the people are
+    scores_key = ""  # under which `read` gives one score for each detection, if the model does
 
     def __init__(self, data: Context) -> None:
         assert data.task.output is not None
@@ -63,10 +66,23 @@ class VisionScorer(ABC):
         self.terms: list[str] = []  # the options that change its scores, as sentences
         self.remarks: list[str] = []  # what else the report's account of the method should say
         self._requests: dict[Photograph, Request] = {}
+        self.threshold = USUAL_THRESHOLD if self.options.threshold is None else self.options.threshold
+        if self.scores_key:
+            data.facts["Threshold"] = (
+                f"Detections that the model scores under {self.threshold:g} do not count."
+            )
 
     def depends_on(self, photograph: Photograph) -> dict[str, Any]:
         """Returns everything besides the pixels and the boxes that `read`'s result depends on."""
         return {}
+
+    def deployed(self, prediction: Any) -> Any:
+        """Returns the prediction without the detections that score under the threshold."""
+        scores = prediction.get(self.scores_key) if self.scores_key else None
+        if not scores or min(scores) >= self.threshold:
+            return prediction
+        found = zip(prediction["detections"], scores, strict=True)
+        return {"detections": [detection for detection, score in found if score >= self.threshold]}
 
     def weights(self, metric: str) -> list[str]:
         """Returns hashes of the files that decide the metric."""
@@ -101,9 +117,8 @@ class VisionScorer(ABC):
             return (Probe((person,), (self.request(person.photograph),)) for person in people)
 
         def scored(data: Context, asked: Sequence[Probe], replies: Replies) -> list[Observation]:
-            return observe(
-                [Predicted(cast(Person, probe.item), replies[probe.requests[0].id].output) for probe in asked]
-            )
+            outputs = ((cast(Person, probe.item), replies[probe.requests[0].id].output) for probe in asked)
+            return observe([Predicted(person, self.deployed(output), output) for person, output in outputs])
 
         scorer = Scorer(noun, scored, settings=settings, outline=lambda asked: self.unscored(people))
         return Series(f"{self.data.task.name}/{key}", self.data, scorer, probes)
@@ -196,10 +211,12 @@ def share_reached(value: float, thresholds: tuple[float, ...]) -> float:
     return bisect_right(thresholds, value) / len(thresholds)
 
 
-def recall(person: Person, name: str, value: float, thresholds: tuple[float, ...]) -> Observation:
+def recall(
+    person: Person, name: str, value: float, thresholds: tuple[float, ...], **more: Any
+) -> Observation:
     count = bisect_right(thresholds, value)
     details = {name: value, "curve": curve(thresholds, (1,) * count + (0,) * (len(thresholds) - count))}
-    return observed(person, count / len(thresholds), **details)
+    return observed(person, count / len(thresholds), **details, **more)
 
 
 def leading_subjects(people: Sequence[Person]) -> list[Person]:

@@ -74,7 +74,16 @@ def checked_mask(mask: Any, photograph: Photograph) -> masks.Rle:
     return masks.encode(pixels != 0)
 
 
+def _matched(near: Sequence[Sequence[bool]]) -> set[int]:
+    """Returns the detections that match a person, one each. `near` has a row for each person."""
+    if len(near) == 1:
+        return {near[0].index(True)} if True in near[0] else set()
+    return {found for person, found in best_pairs(np.array(near, dtype=float)) if near[person][found]}
+
+
 class Detection(VisionScorer):
+    scores_key = "scores"
+
     @cached_property
     def _annotation(self) -> str:
         return (self.data.task.tables[0].annotations or ("box",))[0]
@@ -94,30 +103,31 @@ class Detection(VisionScorer):
 
     def _precision(self, case: Predicted, thresholds: tuple[float, ...]) -> Observation:
         """Returns the precision of the whole photograph, so two people in it get the same score."""
-        table = np.array(
-            [self.overlaps(person, case) for person in case.person.photograph.people if self._truth(person)]
-        )
-        count, shares = table.shape[1], []
-        crowds = filter(self._truth, case.person.photograph.crowds)
-        in_crowd = np.max(
-            [[0.0] * count, *(self.overlaps(crowd, case, crowd=True) for crowd in crowds)], axis=0
-        )
+        photograph, count = case.person.photograph, len(case.prediction["detections"])
+        table = [self.overlaps(person, case) for person in photograph.people if self._truth(person)]
+        crowds = [self.overlaps(crowd, case, crowd=True) for crowd in photograph.crowds if self._truth(crowd)]
+        shares = []
         for threshold in thresholds:
-            near = (table >= threshold).astype(float)
-            right = {found for person, found in best_pairs(near) if near[person, found]}
+            right = _matched([[overlap >= threshold for overlap in row] for row in table])
             # As in COCO's own scoring, a detection in a crowd is neither right nor a false alarm.
-            judged = right | set(np.flatnonzero(in_crowd < threshold).tolist())
-            shares.append(len(right) / len(judged) if judged else 1.0)
-        return observed(
-            case.person, sum(shares) / len(shares), detections=count, curve=curve(thresholds, tuple(shares))
-        )
+            neither = {found for row in crowds for found in range(count) if row[found] >= threshold} - right
+            shares.append(len(right) / (count - len(neither)) if count > len(neither) else 1.0)
+        more = {"curve": curve(thresholds, tuple(shares))} if len(thresholds) > 1 else {}
+        return observed(case.person, sum(shares) / len(shares), detections=count, **more)
+
+    def _recall(self, case: Predicted, thresholds: tuple[float, ...]) -> Observation:
+        overlaps = self.overlaps(case.person, case._replace(prediction=case.uncut))
+        if not (scores := case.uncut.get("scores")):
+            return recall(case.person, "iou", max(overlaps, default=0.0), thresholds)
+        found = list(zip(overlaps, scores, strict=True))
+        best = max((overlap for overlap, score in found if score >= self.threshold), default=0.0)
+        surest = max((score for overlap, score in found if overlap >= thresholds[0]), default=None)
+        return recall(case.person, "iou", best, thresholds, found_at=surest)
 
     def _observe(self, metric: Metric, cases: Sequence[Predicted]) -> list[Observation]:
         if metric.name == "PRECISION":
             return [self._precision(case, metric.thresholds) for case in cases]
-        return [
-            recall(case.person, "iou", self._best(case.person, case), metric.thresholds) for case in cases
-        ]
+        return [self._recall(case, metric.thresholds) for case in cases]
 
     def measures(self, people: Sequence[Person]) -> list[Measure]:
         what = self._annotation.replace("shape", "mask").replace("_", " ")

@@ -62,7 +62,7 @@ def _poses_vary(people: Sequence[Person]) -> bool:
 
 
 class KeypointEstimation(VisionScorer):
-    gives_boxes = True
+    gives_boxes, scores_key = True, "pose_scores"
     _poses_vary = False
 
     def __init__(self, data: Context) -> None:
@@ -86,6 +86,7 @@ class KeypointEstimation(VisionScorer):
             wanted = " or ".join(map(str, counts))
             raise ValueError(f"keypoints must have the shape (people, {wanted}, 2), and have {poses.shape}")
         scores = numbers(result.get("scores") if hasattr(result, "get") else None, "scores")
+        whole = {self.scores_key: np.nan_to_num(scores).tolist()} if scores.shape == poses.shape[:1] else {}
         chosen = list(range(len(self.names)))
         if poses.shape[1] != len(self.names):
             chosen = [list(SIGMAS).index(name) for name in self.names]
@@ -97,7 +98,7 @@ class KeypointEstimation(VisionScorer):
         poses = poses[:, chosen, :2]
         poses[(~np.isfinite(poses) | (poses == NOT_FOUND)).any(axis=2)] = NOT_FOUND
         _check_scale(poses.reshape(-1, 2), photograph)
-        return {"detections": poses.tolist(), "scores": scores.tolist()}
+        return {"detections": poses.tolist(), "scores": scores.tolist(), **whole}
 
     def _visible(self, person: Person) -> list[int]:
         return [index for index, name in enumerate(self.names) if name in person.keypoints]

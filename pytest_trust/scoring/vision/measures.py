@@ -36,11 +36,6 @@ def measures_of(data: Context) -> list[Measure]:
     if not measures and "FMR" not in scorer.metrics:
         raise DataError(f"{data.task.name} has nothing to measure. {' '.join(scorer.remarks)}")
     data.method.extend(measure.metric.sentence for measure in measures)
-    for attribute in people[0].attributes:
-        if missing := sum(not person.attributes[attribute] for person in people):
-            data.method.append(
-                f"{missing} of {len(people)} rows have no {attribute}, and are in none of its groups."
-            )
     data.method.extend(
         [*scorer.terms, *getattr(data.contents(data.tables[0]), "remarks", ()), *scorer.remarks]
     )

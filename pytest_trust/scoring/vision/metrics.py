@@ -19,6 +19,7 @@ class Metric:
     mean: Mean = field(default_factory=Share)
     unit: str = "points"
     always_yes_or_no: bool = False
+    limit: float = 50  # on everybody's mean: a min, or a max where lower is better
 
     @property
     def is_yes_or_no(self) -> bool:
@@ -53,6 +54,7 @@ METRICS = {
             "the share of a photograph's detections that overlap a person by a threshold (IoU), each person "
             "counting once. A photograph without detections has no false alarm, and scores in full",
             (0.5,),
+            limit=60,
         ),
         Metric(
             "PCK",
@@ -79,6 +81,7 @@ METRICS = {
             "accuracy",
             "the share of thresholds at which a body part is detected if it is visible, and only then",
             (0.5,),
+            limit=75,
         ),
         Metric("F1", "F1 of face regions", "the F1 over pixels, averaged over the classes in the true mask"),
         Metric(
@@ -86,6 +89,7 @@ METRICS = {
             "share of same-person pairs accepted",
             "the share of pairs of photographs of one person that are accepted as one person",
             always_yes_or_no=True,
+            limit=80,
         ),
         Metric(
             "FMR",
@@ -99,12 +103,14 @@ METRICS = {
             "the share of faces for which the model gives no embedding, or failures to acquire",
             mean=Share(higher_is_better=False),
             always_yes_or_no=True,
+            limit=10,
         ),
         Metric(
             "CURRICULAR_FACE",
             "likeness to the original face",
             "the cosine, times 100, between CurricularFace's embeddings of the original and the result",
             mean=Mean(POINTS),
+            limit=30,
         ),
         Metric(
             "LPIPS",
@@ -119,6 +125,7 @@ METRICS = {
             "the peak signal-to-noise ratio of the result against the original at 256 x 256 pixels",
             mean=Mean(),
             unit="dB",
+            limit=20,
         ),
     )
 }

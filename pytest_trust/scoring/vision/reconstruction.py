@@ -142,11 +142,11 @@ class Reconstruction(VisionScorer):
 
     def _observe(self, metric: str, cases: Sequence[Predicted]) -> list[Observation]:
         obstacle = self.obstacle(metric)
-        if not obstacle and any(metric not in prediction["scores"] for _, prediction in cases):
+        if not obstacle and any(metric not in case.prediction["scores"] for case in cases):
             obstacle = str(self._comparisons[metric]).rstrip(".")
         if obstacle:
             raise TrustError(f"{obstacle}. Or choose the metrics to measure, such as PSNR")
-        return [observed(person, prediction["scores"][metric]) for person, prediction in cases]
+        return [observed(case.person, case.prediction["scores"][metric]) for case in cases]
 
     def measures(self, people: Sequence[Person]) -> list[Measure]:
         failure = "the model's pictures do not clearly resemble their own originals more than someone else's"

@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import combinations, product
 from operator import is_
 from typing import Any, NamedTuple
@@ -12,27 +13,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pytest_trust.data.anonymity import short_hash, stand_in
-from pytest_trust.data.people.labels import plain_label
+from pytest_trust.data.groups import columns_in
 from pytest_trust.data.people.photographs import Person, Photograph
 from pytest_trust.data.sampling import group_by
-from pytest_trust.errors import TrustError
+from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.scoring.vision.base import Measure, Predicted, VisionScorer, member, numbers, observed
 from pytest_trust.scoring.vision.metrics import METRICS
-from pytest_trust.stats import intervals
-from pytest_trust.stats.groups import CROSSED, rows_by_group
-from pytest_trust.stats.intervals import Measured, Sample
+from pytest_trust.stats.groups import CROSSED
 from pytest_trust.stats.means import Share
 from pytest_trust.stats.observation import WEIGHT, Observation
-from pytest_trust.stats.rates import PER, pair_counts, pair_rate
-from pytest_trust.stats.statistic import ALPHA, Floats, Indices, NotMeasurable, TooLittleData
+from pytest_trust.stats.rates import inequity
+from pytest_trust.stats.statistic import (
+    POINTS,
+    Estimate,
+    Floats,
+    Indices,
+    TooLittleData,
+)
 from pytest_trust.tasks.gates import (
-    FEWEST_IN_A_SLICE,
-    FINDINGS_SHOWN,
     Control,
-    Evidence,
-    Finding,
     Probe,
-    Searched,
     Series,
 )
 
@@ -42,16 +42,16 @@ _BLOCK = 512
 
 
 def within_groups(
-    people: Sequence[Person], attribute: str, usable: Indices, matches: Indices
+    people: Sequence[Person], attribute: str, usable: Indices, matched: Callable[[Indices], Indices]
 ) -> list[Observation]:
-    """Returns an observation for each subject in each group. `matches` has each false match's two rows."""
-    names, members = attribute.split("*"), defaultdict(list)
+    """Returns an observation for each subject in each group. With no attribute, everybody is one group."""
+    names, members = columns_in([attribute] if attribute else []), defaultdict(list)
     for row in usable.tolist():
         for labels in product(*(people[row].attributes[name] for name in names)):
             members[labels].append(row)
     observations = []
     for labels, rows in members.items():
-        counts = Counter(matches[np.isin(matches, rows).all(axis=1)].ravel().tolist())
+        counts = dict(zip(rows, matched(np.array(rows)).tolist(), strict=True))
         for subject_rows in group_by(rows, lambda row: people[row].cluster).values():
             if pairs := len(subject_rows) * (len(rows) - len(subject_rows)):
                 subject = stand_in(people[subject_rows[0]].salt, people[subject_rows[0]].cluster)
@@ -68,46 +68,6 @@ def within_groups(
     return observations
 
 
-def more_false_matches(attribute: str, evidence: Evidence) -> Searched:
-    """Searches for a group whose false-match rate is provably over `margin` times that within the others."""
-    observations = evidence.observe()
-    sample, pairs = Sample.of(observations), pair_counts(observations)
-    groups = {
-        name: rows
-        for name, rows in rows_by_group(observations, attribute).items()
-        if len(rows) >= FEWEST_IN_A_SLICE
-    }
-    if len(groups) < 2:
-        raise NotMeasurable(f"fewer than two groups have {FEWEST_IN_A_SLICE} subjects")
-    level, findings, caught = evidence.alpha / len(groups), [], []
-    for name, rows in groups.items():
-        own = pair_rate(sample, pairs, rows)
-        rest = pair_rate(sample, pairs, np.setdiff1d(np.arange(len(sample)), rows))
-        if intervals.ratio_bounds(own, rest, level)[0] > evidence.margin:
-            who = " and ".join(map(plain_label, name.split(CROSSED)))
-            sentence = (
-                f"With {attribute.replace('_', ' ').replace('*', ' and ')} {who} ({own.clusters} subjects), "
-                f"{PER * own.value:.2f} of 1,000 pairs of different people are taken for one person, "
-                f"and within the other groups {PER * rest.value:.2f}"
-            )
-            low, high = intervals.difference_bounds(own, rest, ALPHA)
-            findings.append(Finding(sentence, PER * (own.value - rest.value), PER * low, PER * high))
-        caught.append((own.clusters, _least_caught(own, rest, level, evidence.margin)))
-    findings.sort(key=lambda finding: -finding.value)
-    typical = sorted(caught, key=lambda pair: pair[0])[len(caught) // 2][1]
-    return Searched(
-        findings[:FINDINGS_SHOWN], "about {} false matches in 1,000 pairs of a typical group", typical
-    )
-
-
-def _least_caught(own: Measured, rest: Measured, level: float, margin: float) -> float | None:
-    for rate in np.geomspace(1e-5, 0.5, 80).tolist():
-        raised = Measured(rate, np.zeros_like(own.influence), own.clusters, own.effective_size)
-        if intervals.ratio_bounds(raised, rest, level)[0] > margin:
-            return float(f"{PER * rate:.2g}")
-    return None
-
-
 def different_pairs(subjects: NDArray[Any]) -> int:
     sizes = np.unique(subjects, return_counts=True)[1]
     return int(len(subjects) ** 2 - (sizes**2).sum()) // 2
@@ -120,6 +80,16 @@ def _cosines(vectors: Floats, subjects: NDArray[Any]) -> Iterator[tuple[int, Flo
         block[subjects[start : start + _BLOCK, None] == subjects[None, start:]] = -np.inf
         block[np.tril_indices(len(block))] = -np.inf
         yield start, block
+
+
+def false_matches_of(vectors: Floats, subjects: NDArray[Any], threshold: float) -> Indices:
+    """Returns how many faces of other people each face is matched with."""
+    counts = np.zeros(len(vectors), dtype=np.intp)
+    for start, block in _cosines(vectors, subjects):
+        accepted = block > threshold + _ROUNDING
+        counts[start : start + len(block)] += accepted.sum(axis=1)
+        counts[start:] += accepted.sum(axis=0)
+    return counts
 
 
 def closest_strangers(vectors: Floats, subjects: NDArray[Any], rate: float) -> tuple[float, Indices]:
@@ -185,7 +155,24 @@ class _Compared(NamedTuple):
     usable: Indices  # the rows that have an embedding
     threshold: float
     strangers: int  # the pairs of different people among those
-    matches: Indices  # the two rows of each such pair that is accepted
+    matched: Callable[[Indices], Indices]  # each of these rows' false matches among them
+
+
+def _among(matches: Indices, rows: Indices) -> Indices:
+    return np.bincount(matches[np.isin(matches, rows).all(axis=1)].ravel(), minlength=rows.max() + 1)[rows]
+
+
+def _at(vectors: Floats, subjects: NDArray[Any], threshold: float, rows: Indices) -> Indices:
+    return false_matches_of(vectors[rows], subjects[rows], threshold)
+
+
+def verification_figures(observations: Sequence[Observation], estimate: Estimate) -> dict[str, float | None]:
+    """Returns the threshold that was used, and NIST's summaries of the judged groups' errors."""
+    threshold = observations[0].details.get("threshold")
+    rates = [group.value for group in estimate.groups if group.gated]
+    if threshold is None:
+        return inequity(rates) if rates else {}
+    return {"threshold": threshold, **(inequity([POINTS - rate for rate in rates]) if rates else {})}
 
 
 def _lacking(cases: Sequence[Predicted]) -> list[Observation]:
@@ -216,9 +203,16 @@ class FaceVerification(VisionScorer):
             self._predictions = predictions
             vectors = _unit_vectors(cases)
             usable = np.flatnonzero(~np.isnan(vectors[:, 0]))
-            subjects = np.unique([case.person.cluster for case in cases], return_inverse=True)[1][usable]
-            threshold, rows = closest_strangers(vectors[usable], subjects, self.options.false_accept_rate)
-            self._comparison = _Compared(vectors, usable, threshold, different_pairs(subjects), usable[rows])
+            subjects = np.unique([case.person.cluster for case in cases], return_inverse=True)[1]
+            if (threshold := self.options.threshold) is None:
+                rate = self.options.false_accept_rate
+                threshold, rows = closest_strangers(vectors[usable], subjects[usable], rate)
+                matched = partial(_among, usable[rows])
+            else:  # a loose threshold may accept too many pairs to list
+                matched = partial(_at, vectors, subjects, threshold)
+            self._comparison = _Compared(
+                vectors, usable, threshold, different_pairs(subjects[usable]), matched
+            )
         return self._comparison
 
     def _pairs(self, cases: Sequence[Predicted]) -> list[Observation]:
@@ -241,16 +235,16 @@ class FaceVerification(VisionScorer):
         def observe(cases: Sequence[Predicted]) -> list[Observation]:
             compared = self._compared(cases)
             return within_groups(
-                [case.person for case in cases], attribute, compared.usable, compared.matches
+                [case.person for case in cases], attribute, compared.usable, compared.matched
             )
 
         def outline(probes: Sequence[Probe]) -> list[Observation]:
-            return within_groups(
-                self._people, attribute, np.arange(len(self._people)), np.empty((0, 2), dtype=int)
-            )
+            return within_groups(self._people, attribute, np.arange(len(self._people)), np.zeros_like)
 
         method = [METRICS["FMR"].sentence, *self.terms]
-        series = self.series(f"FMR/{attribute}", self._people, observe, METRICS["FMR"].noun, method=method)
+        series = self.series(
+            f"FMR/{attribute or 'overall'}", self._people, observe, METRICS["FMR"].noun, method=method
+        )
         return replace(series, scorer=replace(series.scorer, outline=outline))
 
     def unscored(self, people: Sequence[Person]) -> list[Observation]:
@@ -258,10 +252,18 @@ class FaceVerification(VisionScorer):
 
     def measures(self, people: Sequence[Person]) -> list[Measure]:
         people = self.those_with(people, "a photograph of their own", lambda person: not person.crowded)
+        rate, given = self.options.false_accept_rate, self.options.threshold
+        if given is not None and not -1 < given < 1:
+            raise UsageError(f"a face matcher's threshold is a cosine between -1 and 1, not {given:g}")
+        chosen = f"the lowest that accepts at most {rate:g} of all pairs of different people"
         self.terms.append(
-            "One threshold on the cosine serves all groups: the lowest that accepts at most "
-            f"{self.options.false_accept_rate:g} of all pairs of different people. A pair counts for a group "
-            "if both photographs do, and is rejected if a face has no embedding."
+            f"One threshold on the cosine serves all groups: {chosen if given is None else 'the stated one'}."
+            " A pair counts for a group if both photographs do, and is rejected if a face has no embedding."
+        )
+        self.data.facts["Threshold"] = (
+            f"None was stated, so it is {chosen}. The model may behave otherwise where it is deployed."
+            if given is None
+            else "As stated for the model."
         )
 
         def accepted(cases: Sequence[Predicted]) -> list[Observation]:
