@@ -81,6 +81,27 @@ def test_results_follow_the_stored_outputs_and_are_never_stale(demo, tmp_path, n
     assert not list(path.parent.glob("intersectional_*"))
 
 
+class Recorder:
+    def __init__(self):
+        self.paths = []
+
+    def data_preprocessor(self, img_filepaths, **kwargs):
+        self.paths += img_filepaths
+        return [img_filepaths]
+
+    def __call__(self, batch):
+        return [{"detections": [], "scores": []} for _ in batch]
+
+
+@pytest.mark.parametrize("mini", [False, True])
+def test_a_wrapper_gets_the_pictures_in_the_order_of_the_table_or_the_sample(demo, no_cards, mini):
+    recorder, rows = Recorder(), read_table(demo)
+    evaluate_task(demo, "fhibe", recorder, "toy", "face_localization", None, ["age"], mini, 12)
+    order = np.random.RandomState(42).permutation(len(rows))[:12] if mini else range(len(rows))
+
+    assert recorder.paths == list(dict.fromkeys(str(demo / rows[index]["filepath"]) for index in order))
+
+
 class Interrupted:
     def __init__(self, network, allowed):
         self.model, self.allowed, self.calls = network, allowed, 0

@@ -93,7 +93,8 @@ def _entry(scorer: VisionScorer, root: str, photograph: Photograph, output: Any)
 
 
 def write_outputs(task: Context, model: Any, evaluation: Evaluation, store: Path | None, root: str) -> None:
-    people, folder, scorer = people_of(task).items, evaluation.folder, scorer_of(task)
+    # Sony's order, that of the table or of the mini sample: a wrapper may replay its results by position.
+    people, folder, scorer = people_of(task).rows, evaluation.folder, scorer_of(task)
     check_pictures(people)
     if scorer.output.is_picture:
         scorer = _PictureKeeper(task, folder.resolve())
