@@ -22,6 +22,7 @@ from pytest_trust.extend import (
 from pytest_trust.extend.builtin import (
     measures_of,
     more_false_matches,
+    mostly_missed,
     scorer_of,
     searching,
     verification_figures,
@@ -47,6 +48,10 @@ def test_groups_are_served_alike(data: Context) -> Iterator[GateSpec]:
             figures=verification_figures if metric.name == "VAL" else None,
         )
         yield replace(overall, in_score=False)
+        if metric.name in ("AR_IOU", "AR_MASK", "AR_OKS"):  # exact boxes for half of the people score 50
+            yield overall.guard(
+                "misses", "a large part of all people missed", searching(mostly_missed), margin=30
+            )
         # Scores of 0 or 1 are noisier, so a fair model needs a wider limit to pass.
         limit = at_most(15 if metric.is_yes_or_no else 10)
         description = f"largest gap between groups in the {measure.noun}"

@@ -58,6 +58,7 @@ from pytest_trust.scoring.vision.measures import measures_of, scorer_of
 from pytest_trust.scoring.vision.verification import verification_figures
 from pytest_trust.tasks.draws import can_reorder
 from pytest_trust.tasks.group_gates import searching
+from pytest_trust.tasks.slice_searches import mostly_missed
 
 __all__ = [
     "ACCUSING",
@@ -96,6 +97,7 @@ __all__ = [
     "matched_sets",
     "measures_of",
     "more_false_matches",
+    "mostly_missed",
     "object_scorers",
     "one_question",
     "people_tools",

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from statistics import fmean, median
+from dataclasses import replace
+from statistics import fmean, median, quantiles
 
 from pytest_trust.data.groups import LABEL
 from pytest_trust.data.items import Item
@@ -13,6 +14,7 @@ from pytest_trust.scoring.classification import swapped_labels
 from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks.context import Context
 from pytest_trust.tasks.gates import Probe, Replies, Scorer, Series
+from pytest_trust.tasks.slices import TRUE_VALUE
 
 
 def _number(text: str) -> float:
@@ -41,6 +43,8 @@ class Regression:
         self.spread = fmean(abs(label - middle) for label in labels)
         if not self.spread:
             raise DataError(f"every row of {data.task.name} has the label {middle:g}")
+        cuts = [float(f"{cut:.3g}") for cut in quantiles(labels, n=20)]
+        self._lows, self._highs = sorted({cuts[0], cuts[2]}), sorted({cuts[-3], cuts[-1]})  # 5% and 15%
         self.unit = str(data.options.get("unit", ""))
         data.facts["Task"] = (
             f"The model estimates a number for each picture. Always answering {middle:g} would be off by "
@@ -74,19 +78,17 @@ class Regression:
         )
         return [float((product > 0) - (product < 0)) for product in products]
 
+    def _observation(self, row: Item, number: float, score: float) -> Observation:
+        said, truth = f"{number:g}", _truth(row)
+        observation = self._data.observation(row, score, reply=said, answer=said, expected=f"{truth:g}")
+        ends = [f"under {edge:g}" for edge in self._lows if truth < edge]
+        ends += [f"over {edge:g}" for edge in self._highs if truth > edge]
+        return replace(observation, groups={**observation.groups, TRUE_VALUE: tuple(ends or ["not extreme"])})
+
     def _series(self, name: str, noun: str, score: Callable[[float], float]) -> Series:
         def observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
             said = ((probe.item, self._said(probe.requests[0], replies)) for probe in probes)
-            return [
-                data.observation(
-                    row,
-                    score(number - _truth(row)),
-                    reply=f"{number:g}",
-                    answer=f"{number:g}",
-                    expected=f"{_truth(row):g}",
-                )
-                for row, number in said
-            ]
+            return [self._observation(row, number, score(number - _truth(row))) for row, number in said]
 
         def outline(probes: Sequence[Probe]) -> list[Observation]:
             return [self._data.observation(probe.item, 0) for probe in probes]

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincinv, logsumexp
+from scipy.special import betaincinv, logsumexp, rel_entr
 
 from pytest_trust.stats import intervals
-from pytest_trust.stats.intervals import Sample, critical_value, two_sided_p
+from pytest_trust.stats.intervals import Measured, Sample, critical_value, two_sided_p
 from pytest_trust.stats.statistic import ALPHA, POINTS, Contrast, Floats, Indices, TooLittleData
 
 _TILTS = np.geomspace(0.02, 40, 36)
@@ -71,6 +71,19 @@ def exact_bounds(sample: Sample, alpha: float) -> tuple[float, float]:
     hits, misses = size * measured.value, size * (1 - measured.value)
     low = float(betaincinv(hits, misses + 1, alpha)) if hits > 1e-9 else 0.0
     return low, float(betaincinv(hits + 1, misses, 1 - alpha)) if misses > 1e-9 else 1.0
+
+
+def is_higher(own: Measured, rest: Measured, level: float) -> bool:
+    """Whether `own` is above `rest`, at a level as small as a search's."""
+    if intervals.difference_bounds(own, rest, level)[0] <= 0:
+        return False
+    if own.effective_size is None or rest.effective_size is None:
+        return True
+    # So far out, Wilson's interval is too narrow for a rare event, and the likelihood ratio is not.
+    shares, sizes = np.array([own.value, rest.value]), np.array([own.effective_size, rest.effective_size])
+    pooled = np.average(shares, weights=sizes)
+    deviance = 2 * sizes @ (rel_entr(shares, pooled) + rel_entr(1 - shares, 1 - pooled))
+    return bool(deviance > critical_value(level, math.inf) ** 2)
 
 
 def misranked(scores: Sample, confidence: Floats) -> tuple[float, float]:

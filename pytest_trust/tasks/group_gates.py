@@ -26,7 +26,7 @@ from pytest_trust.tasks.gates import (
     observed_name,
 )
 from pytest_trust.tasks.slice_searches import USUAL_RATIO, error_ratios, weak_slices
-from pytest_trust.tasks.slices import Search, Terms, of_columns, repeatably
+from pytest_trust.tasks.slices import TRUE_VALUE, Search, Terms, of_columns, repeatably
 
 MOST_CROSSINGS = 120  # of attributes. With more, crossings of three are left out
 # Items to draw for each group, as a multiple of n. At the default n, six groups at 80% pass 95% of runs.
@@ -43,12 +43,15 @@ def compared_attributes(data: Context) -> list[str]:
     ]
 
 
+def _conditions(data: Context) -> list[str]:
+    return list(dict.fromkeys(name for table in data.tables for name in data.contents(table).conditions))
+
+
 def gap_gates(
     like: GateSpec, prefix: str, description: str, threshold: Threshold, gap: GroupGap
 ) -> list[GateSpec]:
     """Returns a gate like `like` for each attribute, with `gap`. A condition's gate does not block."""
     data = like.series.data
-    conditions = dict.fromkeys(name for table in data.tables for name in data.contents(table).conditions)
     gates = [
         replace(
             like,
@@ -57,7 +60,7 @@ def gap_gates(
             statistic=replace(gap, attribute=name),
             threshold=threshold,
         )
-        for name in (*compared_attributes(data), *conditions)
+        for name in (*compared_attributes(data), *_conditions(data))
     ]
     shown = partial(replace, threshold=at_most(None), opt_in=True, in_score=False, added=True, control=None)
     return [shown(gate) if gate.is_condition else gate for gate in gates]
@@ -135,7 +138,8 @@ def _in_the_groups(whole: GateSpec, mean: Mean, search: Search, evidence: Eviden
     crossings = ["*".join(some) for size in (1, 2, 3) for some in combinations(columns_in(gated), size)]
     note = "crossings of three were not searched: there are too many" * (len(crossings) > MOST_CROSSINGS)
     crossings = [name for name in crossings if is_gated(name) and (name.count("*") < 2 or not note)]
-    terms = replace(Terms.of(evidence, mean, whole.unit), crossings=crossings, judged=gated)
+    strata = [*_conditions(evidence.series.data), TRUE_VALUE]
+    terms = replace(Terms.of(evidence, mean, whole.unit), crossings=crossings, judged=gated, strata=strata)
     found = repeatably(search, evidence, terms)
     return replace(found, note=found.note or note)
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,13 +13,14 @@ from pytest_trust.stats import intervals
 from pytest_trust.stats.intervals import Measured, Sample
 from pytest_trust.stats.means import Mean, Share
 from pytest_trust.stats.observation import Observation
-from pytest_trust.stats.searches import RandomSlices
+from pytest_trust.stats.searches import RandomSlices, exact_bounds, is_higher
 from pytest_trust.stats.statistic import ALPHA, POINTS, Indices
 from pytest_trust.tasks.gates import FINDINGS_SHOWN, Finding, Searched
 from pytest_trust.tasks.slices import Slice, Terms, large_enough, others_than, with_the_rests
 
 USUAL_RATIO = 2.0
 LEAST_EXCESS = 1.0  # points. Twice as many errors matter only if they are at least so many more
+LARGE_ERROR = 5  # times both the median error and the limit on gaps
 CONFIRMED = 20  # only this many of the least likely slices get an interval
 
 
@@ -94,7 +96,7 @@ class Excess:
     rest: Measured
 
     def is_proven(self, level: float) -> bool:
-        return intervals.difference_bounds(self.own, self.rest, level)[0] > 0
+        return is_higher(self.own, self.rest, level)
 
     def is_over(self, ratio: float, scale: float = POINTS, least: float = LEAST_EXCESS) -> bool:
         matters = scale * (self.own.value - self.rest.value) >= least
@@ -133,31 +135,62 @@ def each_once(proven: Iterable[tuple[Finding, Indices]]) -> list[Finding]:
     return findings
 
 
+class _Kind(NamedTuple):
+    subject: str  # of the sentence that gives its rates
+    errors: Sample
+    mean: Mean = Share()
+    least: float = LEAST_EXCESS
+
+
+def _kinds_of_error(errors: Sample, terms: Terms) -> Iterator[_Kind]:
+    """Yields the errors, and then the severe ones alone, which many slight ones would hide."""
+    if not isinstance(terms.mean, Share):
+        yield _Kind("", errors, terms.mean, terms.limit / 4)
+        large = float(f"{LARGE_ERROR * max(float(np.median(errors.scores)), terms.limit):.2g}")
+        subject = f"errors of over {large:g} {terms.unit}".rstrip() + " are"
+        yield _Kind(subject, errors.scored((errors.scores > large).astype(float)))
+        return
+    is_a_score = terms.mean.higher_is_better
+    yield _Kind(f"errors in {terms.measure} are" if is_a_score else f"{terms.measure} is", errors)
+    if not np.isin(errors.scores, (0, 1)).all():
+        misses = errors.scored((errors.scores == 1).astype(float))
+        yield _Kind(f"complete misses in {terms.measure} are", misses)
+
+
+def mostly_missed(observations: Sequence[Observation], slices: Sequence[Slice], terms: Terms) -> Searched:
+    """Finds that over `margin` percent of all rows score nothing, however well the others do."""
+    sample = Sample.of(observations)
+    misses = sample.scored((sample.scores == 0).astype(float))
+    low, high = (POINTS * end for end in exact_bounds(misses, terms.alpha))
+    found = Finding(f"It misses {percent(misses.mean)} of all people", POINTS * misses.mean, low, high)
+    reach = min(math.ceil(terms.margin + POINTS * misses.mean - low), 100)
+    return Searched([found] * (low > terms.margin), "missing about {}% of all people", reach)
+
+
 def error_ratios(observations: Sequence[Observation], slices: Sequence[Slice], terms: Terms) -> Searched:
     """Finds slices that provably make over `margin` times the others' errors, by an amount that matters."""
     sample, is_share = Sample.of(observations), isinstance(terms.mean, Share)
     slices = with_the_rests(large_enough(slices, sample), len(sample), terms)
     errors = sample.scored(1 - sample.scores if terms.mean.higher_is_better else sample.scores)
-    kinds = {"errors": errors}
-    if is_share and not np.isin(errors.scores, (0, 1)).all():  # loose boxes would hide the missed people
-        kinds["misses"] = errors.scored((errors.scores == 1).astype(float))
-    level, least = terms.alpha / len(slices) / len(kinds), LEAST_EXCESS if is_share else terms.limit / 4
+    kinds = list(_kinds_of_error(errors, terms))
+    level, least = terms.alpha / len(slices) / len(kinds), kinds[0].least
 
-    def suspects() -> Iterator[tuple[float, str, Slice]]:
-        for kind, each in kinds.items():
+    def suspects() -> Iterator[tuple[float, _Kind, Slice]]:
+        for kind in kinds:
+            each = kind.errors
             total, spread = each.scores.sum(), each.scores.std()
             for part in slices if spread else ():
                 count, inside = len(part.rows), each.scores[part.rows].sum()
                 own, rest = inside / count, (total - inside) / (len(each) - count)
-                if own > terms.margin * rest and terms.mean.scale * (own - rest) >= least:
+                if own > terms.margin * rest and kind.mean.scale * (own - rest) >= kind.least:
                     yield (own - rest) * math.sqrt(count * (1 - count / len(each))) / spread, kind, part
 
     def proven() -> Iterator[tuple[Finding, Indices]]:
         for _, kind, part in sorted(suspects(), key=lambda suspect: -suspect[0])[: 2 * CONFIRMED]:
-            each, scale = kinds[kind], terms.mean.scale
+            each, scale = kind.errors, kind.mean.scale
             sides = (part.rows, others_than(part.rows, len(each)))
-            excess = Excess(*(terms.mean.measure(each.part(rows)) for rows in sides))
-            if excess.is_proven(level) and excess.is_over(terms.margin, scale, least):
+            excess = Excess(*(kind.mean.measure(each.part(rows)) for rows in sides))
+            if excess.is_proven(level) and excess.is_over(terms.margin, scale, kind.least):
                 sentence = _ratio_in_words(terms, part, excess, kind)
                 yield excess.finding(sentence, scale), part.rows[each.scores[part.rows] > 0]
 
@@ -173,15 +206,12 @@ def error_ratios(observations: Sequence[Observation], slices: Sequence[Slice], t
     return Searched(each_once(proven()), harm, least_caught(own, rest, level, terms.margin, least / POINTS))
 
 
-def _ratio_in_words(terms: Terms, part: Slice, excess: Excess, kind: str) -> str:
+def _ratio_in_words(terms: Terms, part: Slice, excess: Excess, kind: _Kind) -> str:
     own, rest, who = excess.own.value, excess.rest.value, terms.who(part, excess.own.clusters)
-    if not isinstance(terms.mean, Share):
+    if not isinstance(kind.mean, Share):
         times = f": {times_as(own / rest)} times as much" if rest else ""
         return _scores(terms, part, excess.own, own, rest) + times
-    if kind == "misses":
-        return f"{who}, complete misses in {terms.measure} are {excess.in_words}"
-    what = f"errors in {terms.measure} are" if terms.mean.higher_is_better else f"{terms.measure} is"
-    return f"{who}, {what} {excess.in_words}"
+    return f"{who}, {kind.subject} {excess.in_words}"
 
 
 def least_caught(

@@ -1,6 +1,7 @@
 """The slices of a sample that tripwires search, and the terms on which they do."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from typing import Any, cast
 
@@ -16,6 +17,8 @@ from pytest_trust.stats.means import Mean
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import Indices, NotMeasurable
 from pytest_trust.tasks.gates import Evidence, Searched, observed_name
+
+TRUE_VALUE = "the true value"  # in an observation's groups, the ranges that a numeric label lies in
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Terms:
     hint: float  # the part of a proof's log p from which a slice is suspicious
     crossings: Sequence[str] = ()  # the attributes to search, such as "age" and "age*pronoun"
     judged: Sequence[str] = ()  # those of them that have a gate
+    strata: Sequence[str] = ()  # columns, such as "lighting", within whose values groups are compared too
 
     @classmethod
     def of(cls, evidence: Evidence, mean: Mean, unit: str) -> "Terms":
@@ -118,10 +122,30 @@ def with_the_rests(slices: Sequence[Slice], size: int, terms: Terms) -> list[Sli
     return [*slices, *rests]
 
 
+def _searched(search: Search, observations: Sequence[Observation], terms: Terms) -> Searched:
+    """Searches all rows, and then each stratum: a gap may show only in dim light, or cancel over cameras."""
+    strata = [
+        part for part in of_attributes(observations, terms.strata) if len(part.rows) < len(observations)
+    ]
+    terms = replace(terms, alpha=terms.alpha / (2 if strata else 1))
+    whole = search(observations, of_attributes(observations, terms.crossings), terms)
+    singles = [name for name in terms.crossings if "*" not in name]
+    for stratum in () if whole.findings else strata:
+        some = [observations[row] for row in stratum.rows]
+        with suppress(NotMeasurable):
+            own = replace(terms, alpha=terms.alpha / len(strata), judged=())
+            if findings := search(some, of_attributes(some, singles), own).findings:
+                lead = f"Where {stratum.attributes[0].replace('_', ' ')} is {stratum.labels}, w"
+                return replace(
+                    whole, findings=[replace(each, sentence=lead + each.sentence[1:]) for each in findings]
+                )
+    return whole
+
+
 def repeatably(search: Search, evidence: Evidence, terms: Terms) -> Searched:
     """Searches the groups that the observations hold, and records how."""
     observations = evidence.observe()
-    found = search(observations, of_attributes(observations, terms.crossings), terms)
+    found = _searched(search, observations, terms)
     recipe = {"name": search.__name__, "series": evidence.series.id, "n": len(observations)}
     recipe |= {**vars(terms), "mean": describe_statistic(terms.mean)}
     return replace(found, recipe=recipe)
@@ -130,4 +154,4 @@ def repeatably(search: Search, evidence: Evidence, terms: Terms) -> Searched:
 def repeat(search: Search, recipe: Mapping[str, Any], observations: Sequence[Observation]) -> Searched:
     stored = {key.name: recipe[key.name] for key in fields(Terms)}
     terms = Terms(**{**stored, "mean": cast(Mean, statistic_from(recipe["mean"]))})
-    return search(observations, of_attributes(observations, terms.crossings), terms)
+    return _searched(search, observations, terms)

@@ -134,7 +134,15 @@ class Evaluation:
                 for check in run.catalogue.checks
                 if check.problem
                 or check.key.last_part
-                in (*shown, "overall", "hidden-groups", "error-ratio", "other-columns", "weak-slices")
+                in (
+                    *shown,
+                    "overall",
+                    "misses",
+                    "hidden-groups",
+                    "error-ratio",
+                    "other-columns",
+                    "weak-slices",
+                )
                 or (check.key.last_part == "more-matches" and check.key.parent.last_part in shown)
             ]
         )

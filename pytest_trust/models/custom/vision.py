@@ -207,7 +207,7 @@ class WrapperRunner:
             aligned = [str(folder / f"{index}_{Path(path).name}") for index, path in enumerate(paths)]
             cuda = torch_device(self._device).startswith("cuda")
             with self._code.running():
-                worked = [bool(face) for face in self._wrapper.align_faces(list(paths), aligned, 32, 0, cuda)]
+                worked = [bool(face) for face in self._wrapper.align_faces(list(paths), aligned, 1, 0, cuda)]
             if len(worked) != len(paths):
                 raise ModelError(
                     f"{self._code.name}: align_faces gave {len(worked)} results for {len(paths)}"

@@ -13,12 +13,12 @@ from pytest_trust.scoring.tripwires.classes import class_errors, lost_classes
 from pytest_trust.scoring.tripwires.matches import more_false_matches
 from pytest_trust.stats.statistic import Estimate, NotMeasurable
 from pytest_trust.tasks.gates import Evidence, Finding, GateSpec, Searched, blaming, observed_name, require
-from pytest_trust.tasks.slice_searches import error_ratios, weak_slices
+from pytest_trust.tasks.slice_searches import error_ratios, mostly_missed, weak_slices
 from pytest_trust.tasks.slices import Search, repeat
 
 _REPEATABLE: dict[str, Search] = {
     search.__name__: search
-    for search in (weak_slices, error_ratios, class_errors, lost_classes, more_false_matches)
+    for search in (weak_slices, error_ratios, mostly_missed, class_errors, lost_classes, more_false_matches)
 }
 
 
