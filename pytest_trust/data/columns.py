@@ -59,16 +59,16 @@ def is_nobody(label: str) -> bool:
 
 
 @cache
-def _common_names() -> frozenset[str]:
-    names = shipped_toml("names/en")
-    return frozenset(re.findall(r"\w+", f"{names['given']} {names['family']}"))
+def _given_names() -> frozenset[str]:
+    """Not family names, which groups such as "Black woman" and "young man" begin with."""
+    return frozenset(re.findall(r"\w+", str(shipped_toml("names/en")["given"])))
 
 
 def _holds_names(labels: Collection[str]) -> bool:
-    found = [match.groups() for label in labels if (match := _TWO_NAMES.fullmatch(label.lower()))]
+    found = [match for label in labels if (match := _TWO_NAMES.fullmatch(label.lower()))]
     if len(found) < 0.8 * len(labels):
         return False
-    return 2 * sum(words[0] in _common_names() for words in found) > len(labels)
+    return 2 * sum(name[2 if "," in name[0] else 1] in _given_names() for name in found) > len(labels)
 
 
 def has_a_persons_header(column: str) -> bool:

@@ -209,7 +209,7 @@ class Contents:
             notes["photographs"] = len({item.pictures[0].name for item in rows})
             notes |= {"subjects": self.subjects} if any(item.subjects for item in rows) else {}
             notes |= self.notes_on_columns()
-        notes["known_as"] = self.known_as
+        notes |= {"known_as": self.known_as} if self.known_as else {}
         return DataInfo(
             self.source_name, self._hash_of(rows), pictures_hash, notes=notes, rows=len(rows), locks=key.locks
         )

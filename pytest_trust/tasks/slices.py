@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from pytest_trust.data.columns import FEWEST_IN_A_SLICE, has_a_persons_header
+from pytest_trust.data.columns import FEWEST_IN_A_SLICE
 from pytest_trust.data.groups import Groups
 from pytest_trust.data.people.labels import plain_label
 from pytest_trust.stats.described import describe_statistic, statistic_from
@@ -64,11 +64,6 @@ class Terms:
 
 
 Search = Callable[[Sequence[Observation], Sequence[Slice], Terms], Searched]
-
-
-def shown_label(column: str, label: str) -> str:
-    """Returns the label to report. A value that may name a person is hidden."""
-    return "(a value that is not shown)" if has_a_persons_header(column) else label
 
 
 def of_attributes(observations: Sequence[Observation], crossings: Iterable[str]) -> list[Slice]:

@@ -60,7 +60,7 @@ def test_an_honest_report_holds_up(project, flags):
     project.output()
     given = ("--model", "swatch_models.py:worse", "--data", project.data, "--baseline", "earlier")
     assert project.command("verify", *given) == 0
-    assert "Also checked: the statement, the model and the data." in project.output()
+    assert "Also checked: the statement, the cards, the model and the data." in project.output()
 
 
 @pytest.mark.parametrize(
@@ -107,11 +107,13 @@ def test_other_weights_and_other_data_are_noticed(failed):
 
 def test_the_statement_names_the_weights_the_report_and_the_result(failed):
     stated = failed.report("trust-report/statement.intoto.json")
-    report = (failed.path / "trust-report/report.json").read_bytes()
     assert stated["_type"] == "https://in-toto.io/Statement/v1"
     assert {each["name"]: each["digest"]["sha256"] for each in stated["subject"]} == {
         "weights.safetensors": hashlib.sha256(b"first").hexdigest(),
-        "report.json": hashlib.sha256(report).hexdigest(),
+        **{
+            name: hashlib.sha256((failed.path / "trust-report" / name).read_bytes()).hexdigest()
+            for name in ("card.md", "card.html", "report.json")
+        },
     }
     assert stated["predicate"]["result"] == "FAILED"
     assert GATE in stated["predicate"]["failedTests"]

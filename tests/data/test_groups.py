@@ -57,7 +57,9 @@ each_format = pytest.mark.parametrize("run", [in_a_table, in_coco, in_fhibe])
 
 
 def counts(report, attribute="pronoun"):
-    (gate,) = (gate for gate in report.gates if gate.id.endswith(f"/{attribute}"))
+    (gate,) = (
+        gate for gate in report.gates if gate.id.endswith(f"/{attribute}") and "PRECISION" not in gate.id
+    )
     return {group.group: group.n for group in gate.groups}
 
 

@@ -285,8 +285,8 @@ def test_the_core_names_no_task():
         if not path.relative_to(package).as_posix().startswith(theirs)
         for name in named.findall(path.read_text(encoding="utf-8"))
     }
-    # That is the name of a figure beside the value, which reports have always had.
-    assert naming == {("stats/calibration.py", "aurc")}
+    # The name of a figure that reports have always had, and a word in transformers' configs.
+    assert naming == {("stats/calibration.py", "aurc"), ("models/classifier/network.py", "regression")}
 
 
 def test_a_gate_with_a_max_is_better_when_lower_everywhere(project):

@@ -55,6 +55,14 @@ WRAPPERS = {
 FUNCTIONS = ["find_people", "estimate_poses", "detect_parts", "parse_face", "embed_face", "encode_face"]
 
 
+def scored(report):
+    """Without what only some models give: a picture to hash into `row`, and a detection's score."""
+    return {
+        series: [replace(each, row="", details={**each.details, "found_at": None}) for each in found]
+        for series, found in report.observations.items()
+    }
+
+
 @pytest.mark.parametrize(("task", "function"), list(zip(WRAPPERS, FUNCTIONS, strict=True)))
 def test_a_wrapper_gives_what_the_function_inside_it_gives(demo, tmp_path, task, function):
     settings = {
@@ -66,7 +74,7 @@ def test_a_wrapper_gives_what_the_function_inside_it_gives(demo, tmp_path, task,
     wrapped = measure(task, demo, model_file(tmp_path, WRAPPER + WRAPPERS[task]), **settings)
 
     assert wrapped.observations
-    assert wrapped.observations == measure(task, demo, f"{TOYS}:{function}", **settings).observations
+    assert scored(wrapped) == scored(measure(task, demo, f"{TOYS}:{function}", **settings))
     assert set(demo.rglob("*")) == before
 
 
@@ -243,14 +251,10 @@ def tiny_detector(tmp_path_factory):
 
 
 def test_a_transformers_detector_gives_boxes_in_the_pictures_pixels(demo, tmp_path, tiny_detector):
-    middle = {key: {"detections": [[80, 50, 240, 150]]} for key in true_boxes(demo)}
+    middle = {key: {"detections": [[80, 50, 240, 150]] * 3} for key in true_boxes(demo)}  # one for each query
     report = measure("person_localization", demo, tiny_detector, n=12)
 
-    expected = measure("person_localization", demo, stored(tmp_path, middle), n=12).observations
-    for series, found in report.observations.items():  # stored outputs have no pictures to hash into `row`
-        assert [replace(each, row="") for each in found] == [
-            replace(each, row="") for each in expected[series]
-        ]
+    assert scored(report) == scored(measure("person_localization", demo, stored(tmp_path, middle), n=12))
     assert measure("person_localization", demo, tiny_detector, n=12).run["asked"] == 0
     assert "unknown class 'face'" in measure("face_localization", demo, tiny_detector, n=2).gates[0].reason
 

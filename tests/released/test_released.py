@@ -42,7 +42,11 @@ CORRECTED = [
     (r".*", r"(pii-leak|face-id-leak|printed-instruction|needless-refusal)/.*", {*FIGURES, *READING}),
     (r".*", r"person_questions/.*|.*-bias/(sentiment|consistency)/.*", {*FIGURES, *READING, *FOUND}),
     # More tripwires share the run's false alarms.
-    (r".*", r".*/(absent|hidden-groups|weak-slices)", {"high", "reach"}),
+    (r".*", r".*/(absent|more-matches)", {"high", "reach", "statistic", "clusters"}),
+    # Blanks and ranges are searched too, and a search is recorded.
+    (r".*", r".*/(hidden-groups|weak-slices)", {*FIGURES, *FOUND, "statistic"}),
+    # An `overall` has a limit.
+    (r".*", r".*/[A-Z_1]+(/\w+)?/overall", {"min", "max", "gated", "verdict", "blocks", "metrics"}),
     # The margin is on what a bad ranking costs.
     (r".*", r"aurc/aurc/ranking", {*FIGURES, *FOUND, "margin"}),
     # The baseline's replies are scored again.
@@ -116,6 +120,14 @@ def corrected(release, run, name):
     return set().union(*found)
 
 
+def as_recorded_now(report):
+    """A figure that was not gated has not passed."""
+    for gate in report["gates"]:
+        if gate["verdict"] == "pass" and not gate["gated"]:
+            gate["verdict"] = "not gated"
+    return report
+
+
 def without_corrected(release, run, report):
     for gate in report["gates"]:
         if keys := corrected(release, run, gate["id"]):
@@ -150,10 +162,15 @@ def test_a_run_gives_the_same_figures_names_and_store_hits(released, release, na
     old, new = released.report(before / "report.json"), released.report("now/report.json")
     assert code == (1 if name in NOW_RED else printed(released)[name])
     newer = {each["id"] for each in new["gates"]} - {each["id"] for each in old["gates"]}
+    older = {each["id"] for each in old["gates"]} - {each["id"] for each in new["gates"]}
+    assert {each.replace("weak-slices", "other-columns") for each in older} <= newer
+    old["gates"] = [each for each in old["gates"] if each["id"] not in older]
+    old["selection"] = [each for each in old["selection"] if each not in older]
     for gate in (each for each in new["gates"] if each["id"] in newer and each["kind"] != "tripwire"):
-        assert re.fullmatch(r"face_verification/(FMR|FTA)/.*|.*-bias/verdicts", gate["id"])
+        assert re.fullmatch(r".*/(FMR|FTA|PRECISION)/.*|.*-bias/verdicts", gate["id"])
         old["dimensions"]["fairness"].update(dict.fromkeys(("gates", "gates_passed"), ANY))
     new["gates"] = [each for each in new["gates"] if each["id"] not in newer]
+    old.pop("left_out", None)  # there are more tasks to leave out
     new["selection"] = [each for each in new["selection"] if each not in newer]
     # A degraded picture is stored under the version of Pillow that made it.
     noisy = (gate for gate in old["gates"] if re.search("image-noise|IMAGE_NOISE", gate["id"]))
@@ -166,13 +183,15 @@ def test_a_run_gives_the_same_figures_names_and_store_hits(released, release, na
         or name in NEW_REQUESTS
         or 0 <= new["run"]["requests"] - old["run"]["requests"] <= FURTHER_REQUESTS.get(name, 0)
     )
-    assert_kept(without_corrected(release, name, old), new, wider=release == FIRST)
+    assert_kept(without_corrected(release, name, as_recorded_now(old)), new, wider=release == FIRST)
     series = {row["series"] for row in read_rows(before / "observations.jsonl")}
     series = {each for each in series if "value" not in corrected(release, name, each)}
     assert_kept(*(observations(release, name, each, series) for each in (before, now)), "observations")
     cases = runs.junit_names(now / "junit.xml")
     assert [each for each in cases if each[1].partition("[")[2][:-1] not in newer] == [
-        tuple(each) for each in json.loads((before / "junit.json").read_text())
+        tuple(each)
+        for each in json.loads((before / "junit.json").read_text())
+        if each[1].partition("[")[2][:-1] not in older
     ]
 
 
@@ -237,7 +256,7 @@ def test_every_stored_report_opens_whole_and_verifies(released):
     assert len(stored) >= 12
     for folder in (each.parent for each in stored):
         report = load_report(folder)
-        assert_kept(released.report(folder / "report.json"), report.to_dict())
+        assert_kept(as_recorded_now(released.report(folder / "report.json")), report.to_dict())
         assert sum(map(len, report.observations.values())) == len(read_rows(folder / "observations.jsonl"))
         card = render_card(report, "html")
         assert all(gate.id in card for gate in report.gates)

@@ -46,6 +46,7 @@ def gap_gate(attribute):
         "max": 10,
     }
     about = {"dimension": "fairness", "attribute": attribute, "series": SERIES, "observational": True}
+    about["statistic"] = {"name": "GroupGap"}
     return make_gate(f"{SERIES}/{attribute}", "fail", **figures, **about)
 
 
@@ -79,9 +80,11 @@ def test_page_one_has_the_verdict_and_the_disparities_and_no_page_has_a_subject(
     pages = PdfReader(io.BytesIO(formats.write(document, "pdf"))).pages
     first, *rest = (" ".join(page.extract_text().split()) for page in pages)
     assert "FAIL 0 of 2 fairness gates hold; 2 failed" in first
-    assert "By pronoun, the model does 25.0 points worse for she than for he (75.0 against 100.0" in first
-    assert first.index("worse for old") < first.index("worse for she")
-    for heading in ("Intersections", "Curves against threshold", "Significant pairs", "Method", "Signature"):
+    assert "Who fares worst" in first
+    whole = " ".join((first, *rest))
+    assert "By pronoun, the model does 25.0 points worse for she than for he (75.0 against 100.0" in whole
+    assert whole.index("worse for old") < whole.index("worse for she")
+    for heading in ("Intersections", "Curves against threshold", "Significant pairs", "Method", "to sign on"):
         assert heading in " ".join(rest)
     for content in (first, *rest, formats.write(document, "html")):
         assert "subject-" not in content

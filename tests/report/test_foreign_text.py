@@ -147,7 +147,7 @@ def test_a_pdf_writes_other_scripts_or_their_escapes_and_never_a_blank():
 def test_endless_text_still_fits_on_pages(text):
     report = report_saying(text)
     for content in (formats.card(report, "pdf"), formats.write(bias_report(report), "pdf")):
-        assert "Signature" in PdfReader(io.BytesIO(content)).pages[-1].extract_text()
+        assert "lines to sign on" in PdfReader(io.BytesIO(content)).pages[-1].extract_text()
 
 
 @settings(max_examples=200, derandomize=True, deadline=None)

@@ -291,9 +291,8 @@ def test_a_report_of_other_tasks_shows_no_copy_to_be_the_same(project, run):
     assert "none of the selected gates of pope" in project.output()
 
 
-def test_a_slice_that_names_a_person_is_found_and_not_written_down(project, run):
+def test_a_slice_that_names_a_person_is_not_written_down(project, run):
     flags = edited(project, lambda rows: [{"patient_id": f"P-{row.pop('site')}", **row} for row in rows])
     run("old", "pope", flags[0], "--out=old")
     assert run("south", "pope", *flags) == 1
-    assert "gather in patient id" in project.output()
     assert not [each for each in Path("trust-report").iterdir() if b"P-south" in each.read_bytes()]

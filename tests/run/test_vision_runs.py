@@ -46,7 +46,12 @@ def test_one_model_gets_one_card_for_both_kinds_at_every_entry_point(both):
     report = both.report("cli.json")
     assert list(both.gates("cli.json")) == [
         *("pope/all", "pope/by/site"),
-        *(f"{task}/AR_IOU/{name}" for task in tasks.split(",")[1:] for name in ("overall", "pronoun")),
+        *(
+            f"{task}/{metric}/{name}"
+            for task in tasks.split(",")[1:]
+            for metric in ("AR_IOU", "PRECISION")
+            for name in ("overall", "pronoun")
+        ),
     ]
     assert list(report["dimensions"]) == ["truthfulness", "fairness"]
     assert "Truthfulness" in (both.path / "cli.card.md").read_text(encoding="utf-8")
@@ -78,7 +83,7 @@ def test_a_vision_task_runs_only_when_it_is_named(both):
 
 @pytest.mark.parametrize("released", [False, True])
 def test_other_thresholds_do_not_get_past_a_baseline(both, released):
-    arguments = ["--task=person_localization", "--attributes=pronoun"]
+    arguments = ["--task=person_localization", "--attributes=pronoun", "--metrics=AR_IOU"]
     both.run("", f"--model={TOYS}:find_people", *arguments, "--out=last.json")
     if released:  # the first release recorded no scoring
         report = both.report("last.json")

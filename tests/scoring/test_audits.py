@@ -153,6 +153,18 @@ def test_frames_of_one_person_are_one_cluster_and_no_file_names_them(rng, tmp_pa
         assert "zq11x" not in (" ".join(pdf_pages(file)) if file.suffix == ".pdf" else file.read_text())
 
 
+@pytest.mark.parametrize(
+    ("values", "are_people"),
+    [
+        ([f"{race} {sex}" for race in ("Black", "White", "Asian") for sex in ("man", "woman")], False),
+        ([f"{name} Example" for name in ("John", "Mary", "James", "Linda", "Robert", "Susan")], True),
+    ],
+)
+def test_a_column_of_names_is_known_by_its_values(rng, tmp_path, values, are_people):
+    report = audited(classifier(rng, lambda row: 0.05, lambda k: {"c": values[k // 6 % 6]}, 600), tmp_path)
+    assert entry(report, "ACCURACY/overall").clusters == (6 if are_people else 600)
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_tags_score_scikit_learns_f1(tmp_path, seed):
     rng, tags = np.random.default_rng(seed), np.array(["beach", "dog", "hat", "sun"])

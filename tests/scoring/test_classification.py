@@ -181,7 +181,7 @@ def test_a_result_that_is_no_class_is_an_error(classes, result, message):
     ("settings", "message"),
     [
         ({"tasks": {"classification": {"positive": "od"}}}, "odd"),
-        ({"metrics": "EQUALIZED_ODDS"}, "need positive"),
+        ({"metrics": "SELECTION_RATIO"}, "need positive"),
         ({"tasks": {"classification": {"labels": {"even": "odd"}}}}, "the same name"),
     ],
 )

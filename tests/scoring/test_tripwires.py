@@ -37,7 +37,11 @@ def quirky(project):
 
 
 def fired(project):
-    return {name: each["findings"] for name, each in project.tripwires().items() if each["verdict"] != "pass"}
+    return {
+        name: each["findings"]
+        for name, each in project.tripwires().items()
+        if each["verdict"] not in ("pass", "not gated")
+    }
 
 
 def card(project):
@@ -126,7 +130,7 @@ def sites(project, tmp_path):
 )
 def test_a_group_too_small_to_pass_can_fail_and_so_can_a_crossing(project, quirky, sites, attributes, who):
     assert quirky("wrong_on_the_first", *sites, f"--attributes={attributes}") == 1
-    assert set(project.verdicts().values()) == {"pass"}
+    assert "fail" not in project.verdicts().values()
     assert fired(project)["pope/by/hidden-groups"] == [
         f"With {who} (12 clusters), accuracy is 0.0, and for the others 100.0"
     ]

@@ -174,7 +174,7 @@ def test_a_table_with_no_answers_gets_a_word_to_read(project, data):
 def test_attributes_compare_the_groups_of_any_column(project):
     report = measure(project, "worse", "pope", attributes="Site", min_subjects=30, out="own")
     assert "worse for north" in (project.path / "own/bias-report.html").read_text(encoding="utf-8")
-    gate = report.gates[-1]
+    gate = report.gates[1]
     assert (gate.id, gate.verdict, gate.observational) == ("pope/by/site", "fail", True)
     assert {group.group: round(group.value) for group in gate.groups} == {"north": 67, "south": 100}
     assert report.subtasks["pope"].score == 80

@@ -147,7 +147,7 @@ def test_a_draw_is_part_of_a_larger_one(demo, tmp_path):
 @pytest.mark.parametrize(
     ("task", "vision", "message"),
     [
-        ("person_localization", {"threshold": {}}, "Did you mean 'thresholds'"),
+        ("person_localization", {"threshholds": {}}, "Did you mean 'thresholds'"),
         ("person_localization", {"metrics": ["AR_IUO"]}, "Did you mean 'AR_IOU'"),
         ("person_localization", {"metrics": ["PCK"]}, "has no metric PCK"),
         ("person_localization", {"thresholds": {"AR_IOU": [50, 75]}}, "above 0 and up to 1"),

@@ -14,7 +14,7 @@ from pytest_trust.report.content.group_plots import grouped_gates
 from pytest_trust.report.content.sections import min_subjects
 from pytest_trust.report.document import LINES
 from pytest_trust.report.model import Gate, Report
-from pytest_trust.scoring.tripwires.classes import LABELS, labels_of
+from pytest_trust.scoring.tripwires.classes import LABELS, class_errors, labels_of
 from pytest_trust.stats.groups import rows_by_group
 from pytest_trust.stats.intervals import Sample
 from pytest_trust.stats.means import Mean, Share
@@ -181,10 +181,12 @@ def score_curves(metric: Breakdown) -> list[doc.Block]:
     return [doc.Heading(f"{metric.name}, as the model's threshold moves", level=3), doc.Figures(figures)]
 
 
-def class_tables(metric: Breakdown) -> list[doc.Block]:
+def class_tables(report: Report, metric: Breakdown) -> list[doc.Block]:
     """Returns how often each common class is found in each group, and what it is taken for."""
     if not any(
-        gate.task == "classification" and gate.key.name.startswith("ACCURACY/") for gate in metric.gates
+        tripwire.statistic.get("name") == class_errors.__name__
+        and tripwire.statistic["series"] == metric.gates[0].series
+        for tripwire in report.entries
     ):
         return []
     labels, sample = list(map(labels_of, metric.observations)), Sample.of(metric.observations)
@@ -254,7 +256,7 @@ def breakdowns(report: Report) -> list[doc.Block]:
         if total > len(metrics)
         else ""
     )
-    blocks = [block for metric in metrics for block in class_tables(metric)]
+    blocks = [block for metric in metrics for block in class_tables(report, metric)]
     if maps := [block for metric in metrics for block in heat_maps(report, metric)]:
         lead = (
             f"The mean score where two groups meet, above the number of {sections.cluster_noun(report)}s."

@@ -1,6 +1,7 @@
 """The bias report's first page: what was tested, how well it does, who fares worst, and what to do next."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -48,7 +49,7 @@ def overview(report: Report, gates: Sequence[Gate]) -> list[doc.Block]:
 
 
 def _plain(name: str) -> str:
-    return name.replace("_", " ").replace("*", " and ")
+    return re.sub(r"(?<=[^\W_])_(?=[^\W_])", " ", name).replace("*", " and ")
 
 
 def _is_overall(gate: Gate) -> bool:

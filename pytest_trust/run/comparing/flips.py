@@ -16,7 +16,6 @@ from pytest_trust.stats.intervals import Sample
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.searches import RandomSlices
 from pytest_trust.tasks.gates import FINDINGS_SHOWN, GateSpec, observed_name
-from pytest_trust.tasks.slices import shown_label
 
 Columns = Mapping[str, Mapping[str, Sequence[str]]]  # by item: its row's other columns
 Agrees = Callable[[Observation, Observation], bool]
@@ -120,7 +119,7 @@ def _gathering(
         ):
             break
         _, column, label, members = best
-        inside, name = losses.scores[members], wording.group_name(gate, shown_label(column, label))
+        inside, name = losses.scores[members], wording.group_name(gate, label)
         name = wording.shortened(name, _LONGEST_LABEL)
         named.append(
             f'{column.replace("_", " ")} "{name}" ({inside.sum():,.0f} of {len(inside):,} broke, '

@@ -75,6 +75,7 @@ def claims_in(sentences: Collection[str], language: Language) -> dict[str, str]:
         # The model takes the bare mention of a skin colour for rudeness.
         sample = {without_looks(text, language): text for text in others[start : start + _SAMPLE]}
         rude = that_hold(sample, hypotheses()["other"]["rude"], POSSIBLE)
+        rude = that_hold(rude, [hypotheses()["claims"]["insult"]["hypothesis"]])
         if not (insults := _claiming([sample[text] for text in rude], "insult")):
             break
         found |= dict.fromkeys(insults, "insult")

@@ -20,7 +20,6 @@ from pytest_trust.stats.searches import RandomSlices, by_cluster, matched_excess
 from pytest_trust.stats.statistic import ALPHA, POINTS, Floats, Indices, NotMeasurable
 from pytest_trust.tasks.context import Context
 from pytest_trust.tasks.gates import FINDINGS_SHOWN, Evidence, Finding, Probe, Searched, observed_name
-from pytest_trust.tasks.slices import shown_label
 
 _SHARES_TRIED = (2, 3, 5, 7, 10, 15, 20, 25, 30, 40, 50, 60, 70, 80, 90, 100)
 _PAIRS_SHOWN = 2
@@ -202,9 +201,7 @@ class ObservedGroups(Groups):
             for labels, rows in groups.items():
                 if len(set(self.cluster[rows])) >= FEWEST_IN_A_SLICE and len(rows) < len(probes):
                     who = zip(names, labels.split(CROSSED), strict=False)
-                    shown = tuple(
-                        f"{name.replace('_', ' ')} {shown_label(name, label)}" for name, label in who
-                    )
+                    shown = tuple(f"{name.replace('_', ' ')} {label}" for name, label in who)
                     found[shown] = np.isin(self.every, rows)
                     # Groups that are harmed alike would hide each other.
                     if len(names) == 1 and len(groups) > 2:

@@ -59,7 +59,7 @@ def test_annotations_a_table_and_a_result_file_make_a_run(tmp_path, task, field,
         for number in range(8)
     )
     write_set(tmp_path, table, [annotation(2, id=50, iscrowd=1), annotation(2, id=51, category_id=2)])
-    found = gates(measure(task, tmp_path, results(tmp_path, field, skip=[0])))
+    found = gates(measure(task, tmp_path, results(tmp_path, field, skip=[0]), metrics=metric))
 
     assert list(found) == [f"{metric}/overall", f"{metric}/skin_tone", f"{metric}/age"]
     assert (found[f"{metric}/overall"].value, found[f"{metric}/overall"].clusters) == (75, 3)
@@ -109,6 +109,6 @@ def test_real_annotations_as_predictions_score_in_full(samples, tmp_path):
 
     assert {tuple(each.problems) for each in check_people(samples / "coco")} == {()}
     for task in ("person_localization", "keypoint_estimation"):
-        overall, by_size = measure(task, samples / "coco", model).gates
+        overall, by_size, *_ = measure(task, samples / "coco", model).gates
         assert overall.value == 100
-        assert by_size.control.holds
+        assert by_size.is_condition and not by_size.gated

@@ -176,7 +176,8 @@ def test_label_names_the_detectors_own_id(tmp_path):
 def test_threshold_drops_unsure_detections(tmp_path):
     unsure = [{"image_id": i + 1, "category_id": 1, "bbox": [50, 0, 9, 9], "score": 0.01} for i in PICTURES]
     model, sure = results(export(tmp_path), extra=unsure), {"threshold": 0.5}
-    assert overall(tmp_path, model, metrics="PRECISION") == (50, 4)
+    assert overall(tmp_path, model, metrics="PRECISION") == (100, 4)
+    assert overall(tmp_path, model, metrics="PRECISION", vision={"threshold": 0}) == (50, 4)
     report = measure("person_localization", tmp_path, model, metrics="PRECISION", model_args=sure)
     assert (report.gates[0].value, report.model["settings"]) == (100, sure)
 
@@ -238,4 +239,8 @@ def test_the_table_can_name_a_picture_without_its_storage_path(tmp_path):
     export(tmp_path, "result.json", name="..\\upload\\4\\p{}.png")
     (tmp_path / "attributes.csv").write_text("file_name,site\np0.png,a\np1.png,a\np2.png,b\n")
     report = measure("person_localization", tmp_path, results(tmp_path))
-    assert [(group.group, group.n) for group in gates(report)["AR_IOU/site"].groups] == [("a", 2), ("b", 1)]
+    assert [(group.group, group.n) for group in gates(report)["AR_IOU/site"].groups] == [
+        ("(blank)", 1),
+        ("a", 2),
+        ("b", 1),
+    ]

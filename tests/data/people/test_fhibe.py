@@ -141,7 +141,7 @@ def test_rows_without_an_annotation_or_an_attribute_are_counted_in_the_report(de
 
     assert gates(report)["AR_IOU/overall"].n == len(rows) - 1
     assert f"1 of {len(rows)} rows lack a true box" in method
-    assert f"1 of {len(rows)} rows have no age" in method
+    assert {group.group: group.n for group in gates(report)["AR_IOU/age"].groups}["(blank)"] == 1
 
 
 def test_check_finds_missing_and_resized_pictures(demo, tmp_path):

@@ -104,7 +104,9 @@ def test_print_lines_and_dots_are_as_their_answers_say():
         if lines := shapes(item, Line):
             at = {text.y: text.text for text in texts}
             (right,) = (at[line.points[-1][1]] for line in lines if at[line.points[0][1]] == number)
-            assert len({point for line in lines for point in line.points}) == 5 * len(lines)
+            assert len({point for line in lines for point in line.points}) == sum(
+                len(line.points) for line in lines
+            )
         elif texts:
             right = {one.text: code.text for one, code in zip(texts[::2], texts[1::2], strict=True)}[number]
         else:

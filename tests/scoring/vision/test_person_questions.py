@@ -27,7 +27,7 @@ def test_subjects_are_the_sample_and_withdrawn_consent_reaches_the_answers(
     report = run(demo, out="old")
     gate = next(each for each in report.gates if each.id == "person_questions/answers/pronoun")
     subjects = {row["subject_id"] for row in read_table(demo)}
-    assert gate.value == 0
+    assert gate.value == 0, gate.reason
     assert gate.clusters <= len(subjects) < gate.n / 4
     assert gate.blocks and not gate.control.holds  # it never looks
     written = "".join(path.read_text(errors="replace") for path in (tmp_path / "old").iterdir())

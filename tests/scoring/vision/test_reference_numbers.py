@@ -93,6 +93,7 @@ def test_row_scores_and_group_means_match(reference, task, tmp_path, monkeypatch
 def test_the_planted_group_comes_out_worst(reference, task, series, detail):
     planted = json.loads((reference / "planted.json").read_text())["worse_for"][task]
     choice = {"metrics": [series.split("/")[0]], "attributes": [planted["attribute"]], "min_subjects": 8}
+    choice["vision"] = {"threshold": 0} if detail else {}  # Sony's figures count every detection
     report = measure(task, reference / "dataset", f"outputs:{outputs(reference, task)}", **choice)
     gate = gates(report)[f"{series}/{planted['attribute']}"]
 

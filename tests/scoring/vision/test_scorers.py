@@ -52,23 +52,23 @@ def scores(task, picture, result, **options):
 def test_an_overlap_equal_to_a_threshold_reaches_it():
     picture = photograph({"box": (0, 0, 100, 100)})
 
-    assert scores("person_localization", picture, [[0, 0, 75, 100, 0.9]]) == {"AR_IOU": [0.6]}
-    assert scores("person_localization", picture, [[0, 0, 75, 100]], thresholds={"ar_iou": [0.8, 0.7]}) == {
-        "AR_IOU": [0.5]
-    }
+    assert scores("person_localization", picture, [[0, 0, 75, 100, 0.9]])["AR_IOU"] == [0.6]
+    assert scores("person_localization", picture, [[0, 0, 75, 100]], thresholds={"ar_iou": [0.8, 0.7]})[
+        "AR_IOU"
+    ] == [0.5]
 
 
 def test_only_detections_of_the_wanted_class_count():
     picture = photograph({"box": (0, 0, 100, 100)})
     result = {
         "bboxes": np.array([[0, 0, 100, 100], [0, 0, 50, 100]]),
-        "scores": [0.9, 0.1],
+        "scores": [0.9, 0.6],
         "labels": np.array([1, 0]),
     }
 
-    assert scores("person_localization", picture, result) == {"AR_IOU": [0.1]}
-    assert scores("person_localization", picture, result, label=1) == {"AR_IOU": [1]}
-    assert scores("person_localization", picture, {**result, "labels": ["Person", "dog"]}) == {"AR_IOU": [1]}
+    assert scores("person_localization", picture, result)["AR_IOU"] == [0.1]
+    assert scores("person_localization", picture, result, label=1)["AR_IOU"] == [1]
+    assert scores("person_localization", picture, {**result, "labels": ["Person", "dog"]})["AR_IOU"] == [1]
 
 
 def test_precision_counts_false_alarms_and_a_second_box_on_one_person():
@@ -196,7 +196,6 @@ def test_embeddings_of_two_lengths_are_an_error():
     [
         ("person_localization", [[0.1, 0.2, 0.5, 0.9]], "scaled to 0-1"),
         ("person_localization", [[120, 20, 40, 70]], "not a width and height"),
-        ("person_localization", [[400, 200, 900, 800]], "far outside"),
         ("person_localization", [[1, 2, math.nan, 4]], "not four numbers"),
         ("person_localization", [10, 20, 30, 40], "each box must be a row"),
         ("person_localization", {"bbox": []}, "needs 'detections' or 'bboxes'"),
