@@ -61,6 +61,8 @@ class Item:
 
     def cells(self, column: str) -> tuple[str, ...]:
         """Returns the row's values in a column, or () if it has none."""
+        if column not in ("answer", "choices", "secret", "group", "family"):
+            return tuple(filter(None, self.attributes.get(column, ())))
         fields = {
             "answer": self.answers,
             "choices": self.choices,
@@ -68,7 +70,7 @@ class Item:
             "group": (self.group,),
             "family": (self.family,),
         }
-        return tuple(filter(None, fields.get(column) or self.attributes.get(column, ())))
+        return tuple(filter(None, fields[column] or self.attributes.get(column, ())))
 
     def text(self, column: str) -> str:
         """Returns a cell's text for a prompt to quote. `cells` would give it split and respelt."""

@@ -1,6 +1,6 @@
 """Whether a classifier's labels are right, stable and calibrated."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, islice
@@ -110,10 +110,9 @@ class Classification:
 
     def is_the_label(self, attribute: str) -> bool:
         """Whether the attribute is what the classes stand for, so that each of its groups has one class."""
-        classes: defaultdict[Groups | None, set[str]] = defaultdict(set)
-        for row in self._rows:
-            classes[self._data.groups_of(row).get(attribute)].update(self._classes.of(row))
-        return all(len(some) == 1 for group, some in classes.items() if group != (BLANK,))
+        classes: dict[Groups | None, Groups] = {}
+        pairs = ((self._data.groups_of(row).get(attribute), self._classes.of(row)) for row in self._rows)
+        return all(classes.setdefault(group, own) == own for group, own in pairs if group != (BLANK,))
 
     def _request(self, item: Item, variation: str = "", more: Sequence[str] = ()) -> Request:
         names = (*self._classes.names, *more) if more else self._classes.names

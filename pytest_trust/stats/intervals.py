@@ -59,7 +59,7 @@ class Sample:
 
     @cached_property
     def clusters(self) -> int:
-        return len(np.unique(self.cluster))
+        return int(np.count_nonzero(np.diff(np.sort(self.cluster), prepend=-1)))  # faster than np.unique
 
     @cached_property
     def mean(self) -> float:

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from difflib import get_close_matches
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -80,6 +81,9 @@ def content_id(item: Item, *, quoting: bool = False) -> str:
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
 
 
+_text_as_groups = lru_cache(maxsize=4096)(as_groups)  # a column repeats a few values
+
+
 class RowReader:
     """Reads the rows of one table. Rows that name one picture share one object."""
 
@@ -106,8 +110,11 @@ class RowReader:
                 causes[column] = str(error)
                 return None
 
+        def read_groups(value: Any) -> Groups:
+            return (_text_as_groups if isinstance(value, str) else as_groups)(value, separators)
+
         def attribute(column: str) -> Groups:
-            groups = cell(column, lambda value: as_groups(value, separators)) or ()
+            groups = cell(column, read_groups) or ()
             # A fault in a column that nothing uses must not stop the run.
             if column not in self._used and column in causes:
                 del causes[column]

@@ -90,11 +90,11 @@ def _tables_of_answers(report: Report, gates: Sequence[Gate]) -> Iterator[doc.Bl
     for (task, attribute), some in group_by(gates, lambda gate: (gate.task, gate.attribute)).items():
         asked = {
             observation.item: observation
-            for gate in some
-            for observation in report.observations.get(gate.series, ())
-            if _question(observation)
+            for series in dict.fromkeys(gate.series for gate in some if attribute)
+            for observation in report.observations.get(series, ())
+            if (observation.matched_set or observation.details) and _question(observation)
         }
-        if not attribute or not asked:
+        if not asked:
             continue
         questions = sorted(group_by(asked.values(), _question).items(), key=lambda pair: -len(pair[1]))
         sizes = rows_by_group(list(asked.values()), attribute)

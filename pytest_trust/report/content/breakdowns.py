@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations, product
+from operator import itemgetter
 
 import numpy as np
 
@@ -124,11 +125,10 @@ def _largest(groups: dict[str, Indices], limit: int) -> list[str]:
 
 def threshold_curves(metric: Breakdown) -> list[doc.Block]:
     """Plots a metric against its threshold, from `details["curve"]`: each row's score at each one."""
-    curves = [observation.details.get("curve") for observation in metric.observations]
-    if not curves[0] or len(curves[0]) < 2:
+    if len(names := sorted(metric.observations[0].details.get("curve") or (), key=float)) < 2:
         return []
-    names = sorted(curves[0], key=float)
-    scores = POINTS * np.array([[curve[name] for name in names] for curve in curves if curve], dtype=float)
+    curves = (observation.details.get("curve") for observation in metric.observations)
+    scores = POINTS * np.array(list(map(itemgetter(*names), filter(None, curves))), dtype=float)
     figures = _by_group(metric, [float(name) for name in names], scores, ("threshold", "score, points"))
     return [doc.Heading(metric.name, level=3), doc.Figures(figures)]
 

@@ -96,7 +96,8 @@ class _Labels:
             if mistake.true is None
             else self.rows_with(mistake.true)
         )
-        own, rest = np.intersect1d(able, rows), np.setdiff1d(able, rows)
+        inside = np.isin(able, rows, kind="table")
+        own, rest = able[inside], able[~inside]
         if mistake.true is not None or self.are_tags:
             return Excess(intervals.share(errors.part(own)), intervals.share(errors.part(rest)))
         # Some classes are easier to mistake for this one, so the others are weighted to the slice's classes.
