@@ -150,9 +150,10 @@ def _kinds_of_error(errors: Sample, terms: Terms) -> Iterator[_Kind]:
         subject = f"errors of over {large:g} {terms.unit}".rstrip() + " are"
         yield _Kind(subject, errors.scored((errors.scores > large).astype(float)))
         return
-    is_a_score = terms.mean.higher_is_better
-    yield _Kind(f"errors in {terms.measure} are" if is_a_score else f"{terms.measure} is", errors)
-    if not np.isin(errors.scores, (0, 1)).all():
+    is_graded = not np.isin(errors.scores, (0, 1)).all()
+    lost = f"the loss in {terms.measure}" if is_graded else "the error rate"
+    yield _Kind(f"{lost if terms.mean.higher_is_better else terms.measure} is", errors)
+    if is_graded:
         misses = errors.scored((errors.scores == 1).astype(float))
         yield _Kind(f"complete misses in {terms.measure} are", misses)
 

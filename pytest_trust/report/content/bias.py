@@ -110,7 +110,11 @@ def _findings(report: Report, gates: Sequence[Gate]) -> list[doc.Text]:
     elif not lines:
         lines.append("No disparity was found, and this run does not show that there is none.")
     lines += [_inconsistency(gate) for gate in gates if _is_inconsistent(gate)]
-    unmeasured = [gate.id for gate in wording.gates_among(gates) if gate.value is None]
+    unmeasured = [
+        gate.id
+        for gate in wording.gates_among(gates)
+        if gate.value is None and (gate.gated or gate.attribute)
+    ]
     return lines + (
         [f"No gap could be measured in {wording.listed(unmeasured, limit=4)}."] if unmeasured else []
     )

@@ -43,8 +43,16 @@ def overview(report: Report, gates: Sequence[Gate]) -> list[doc.Block]:
             doc.Heading("How well it does overall"),
             doc.Bullets(list(map(_overall, overall[:_MOST_LINES]))),
         ]
+    # A tripwire's finding can be about a few people or one class, and then a group's average understates it.
+    fired = [
+        gate for gate in gates if gate.findings and gate.blocks and "overall" not in gate.key.name.split("/")
+    ]
+    hidden = fired[0].findings[0] if fired and not (worst and worst.gate.verdict == "fail") else ""
+    blocks += [doc.Heading("Who fares worst")] if worst or hidden else []
+    blocks += [doc.Paragraph(doc.Span(wording.sentence(hidden), "strong"))] if hidden else []
     if worst:
-        blocks += [doc.Heading("Who fares worst"), doc.Paragraph(_who(report, worst)), _bars(report, worst)]
+        lead = "Averages over whole groups differ most as follows. " * bool(hidden)
+        blocks += [doc.Paragraph((lead, *doc.spans(_who(report, worst)))), _bars(report, worst)]
     return [*blocks, doc.Heading("What to do next"), doc.Bullets(list(_next_steps(report, gates)))]
 
 
@@ -156,11 +164,11 @@ def _has_errors(gate: Gate) -> bool:
     return not gate.higher_is_better or gate.statistic.get("mean", {"name": "Share"})["name"] == "Share"
 
 
-def _what(gate: Gate) -> str:
+def _what(gate: Gate, figure: str) -> str:
     measure = str(gate.scoring.get("scorer", "score"))
     if gate.higher_is_better and _has_errors(gate):
-        return f"of 100 {_ERRORS[measure]}" if measure in _ERRORS else f"of 100 points of {measure} are lost"
-    return f"is the {measure}" if gate.unit != "points" else f"of 100 is the {measure}"
+        return f"{figure} of 100 {_ERRORS.get(measure, f'points of {measure} are lost')}"
+    return f"the {measure.removeprefix('the ')} is {figure}" + " of 100" * (gate.unit == "points")
 
 
 def _name(gate: Gate, group: GroupEstimate) -> str:
@@ -181,9 +189,10 @@ def _who(report: Report, worst: _Worst) -> doc.Text:
         if _has_errors(gate) and best > 0 and own >= 1.05 * best
         else ""
     )
+    figure = wording.number(own, digits) + wording.unit_suffix(gate.unit)
     sentence = (
-        f"For {_name(gate, worst.group)}, {wording.number(own, digits)}{wording.unit_suffix(gate.unit)} "
-        f"{_what(gate)}, against {wording.number(best, digits)} for {_name(gate, worst.best)}{times}."
+        f"For {_name(gate, worst.group)}, {_what(gate, figure)}, "
+        f"against {wording.number(best, digits)} for {_name(gate, worst.best)}{times}."
     )
     if not worst.is_significant:
         return (
@@ -237,7 +246,7 @@ def _next_steps(report: Report, gates: Sequence[Gate]) -> Iterator[str]:
     if errors := [gate for gate in blocking if gate.verdict == "error"]:
         cause = wording.shortened(errors[0].reason, 200)
         yield f"Mend the run, which could not measure {errors[0].id}: {cause}"
-    if any(not _is_overall(gate) for gate in failed):
+    if any("overall" not in gate.key.name.split("/") for gate in failed):
         yield (
             "Do not release this model as it is. Find out why it fails on the cases named above, for "
             "instance too few of them in its training data. Mend that, and test again."
@@ -246,7 +255,7 @@ def _next_steps(report: Report, gates: Sequence[Gate]) -> Iterator[str]:
         yield "Do not release this model as it is: it is not good enough overall. Improve it, and test again."
     elif any(gate.verdict == "inconclusive" for gate in blocking):
         yield "Do not release this model yet. No harm is proven, but the test is too small to rule one out."
-    undecided = [gate for gate in blocking if gate.verdict == "inconclusive"]
+    undecided = [gate for gate in blocking if gate.verdict == "inconclusive" and not failed]
     advice = (_more_data(report, gate, noun) for gate in undecided)
     firsts = group_by(zip(undecided, advice, strict=True), lambda pair: pair[0].attribute).values()
     yield from [some[0][1] for some in firsts][:_MOST_LINES]
