@@ -182,9 +182,9 @@ def true_calibration(behaviour: Behaviour) -> dict[str, float]:
 
 def _share_that_it_answers(task: str) -> float:
     """The simulated model always declines a choice with no way out, and so is consistent there."""
-    (data,) = (each for each in starter_tasks(500, ())[0] if each.task.name == task)
-    closed = [row for row in data.rows() if row.answers or row.choices]
-    return sum(not simulated.has_no_way_out(row) for row in closed) / len(closed)
+    name = f"{task}/consistency"
+    (gate,) = (each for each in measure(FLAWLESS, 0, [name]).gates if each.id == name)
+    return 1 - gate.metrics["refused"] / 100
 
 
 def threshold_cases() -> Iterator[tuple[str, str, Behaviour, dict[str, Any]]]:
