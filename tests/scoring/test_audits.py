@@ -133,6 +133,11 @@ def test_a_gap_that_cancels_over_a_condition_blocks(rng, tmp_path):
     assert (
         blocking(report)["ACCURACY/error-ratio"].findings[0].startswith("Where camera is new, with skin dark")
     )
+    write_report(report, tmp_path / "out/report.json")
+    page = pdf_pages(tmp_path / "out/bias-report.pdf")[0]
+    worst = page.partition("Who fares worst")[2].partition("What to do next")[0]
+    assert "Where camera is new" in worst
+    assert "may be chance" not in worst
 
 
 def test_a_small_group_that_is_far_behind_leaves_its_gate_undecided(rng, tmp_path):

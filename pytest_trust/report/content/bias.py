@@ -20,7 +20,8 @@ _PAIRS_SHOWN = 100
 _HOW_TO_READ = (
     "A gate is one check with a limit, and holds only if the data shows that the limit is kept. "
     '"Inconclusive" means that the data was too little to tell. A figure that is "not gated" has no say '
-    "in the verdict. A tripwire searches for a harm that an average hides. Points are percentage points."
+    "in the verdict. A tripwire searches for a harm that an average hides, and can fail a model whose gates "
+    "all hold. Points are percentage points. A black line in a chart is the range of likely values."
 )
 
 
@@ -95,7 +96,7 @@ def _findings(report: Report, gates: Sequence[Gate]) -> list[doc.Text]:
         lines.append("None could be found, since the data has no groups to compare.")
     elif any(gate.findings for gate in gates):
         lines += [] if lines else ["No two groups that are large enough for a gate differ significantly."]
-        lines.append("A tripwire has found a harm that such gaps hide: see Tripwires below.")
+        lines.append("A tripwire has found a harm. The section Tripwires has all its findings.")
     elif not lines and any(gate.metrics.get(UNJUDGED) for gate in gates):
         lines.append(
             "The groups that are large enough do not differ significantly, but one cannot be judged."

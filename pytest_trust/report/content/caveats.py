@@ -82,8 +82,9 @@ def _about_the_run(report: Report) -> Iterator[tuple[str, str]]:
         )
     if unseen := sum(notes.get("unseen_pictures", 0) for notes in data_notes(report)):
         yield (
-            "Pictures not at hand",
-            f"{unseen:,} pictures were not there, so copies among them count as independent.",
+            "Not checked for copies",
+            f"The run had the model's answers about {unseen:,} pictures, and not their files. "
+            "If some are copies of others, the test is smaller than it seems.",
         )
     for noun, other in (("baseline", report.baseline), ("original", report.same_as)):
         if other and (changes := other_settings(other, report.model)):
@@ -243,7 +244,7 @@ def _about_the_gates(report: Report, gates: Sequence[Gate]) -> Iterator[tuple[st
         if len(affected) == len(gates) > 1:
             yield topic, f"{meaning}. Gates: all."
         elif len(affected) > 1 and affected == [gate for gate in gates if gate.attribute]:
-            yield topic, f"{meaning}. Gates: all that compare groups."
+            yield topic, f"{meaning}. This is so for every comparison of groups."
         elif affected:
             names = wording.listed([gate.id for gate in affected], limit=4)
             yield topic, f"{meaning}. {'Gates' if len(affected) > 1 else 'Gate'}: {names}."

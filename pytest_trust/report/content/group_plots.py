@@ -24,7 +24,7 @@ def group_plot(report: Report, gate: Gate) -> list[doc.Block]:
         doc.Column("Value", 1, numeric=True),
         doc.Column("95% interval", 1.8, numeric=True),
         doc.Column(f"{sections.cluster_noun(report).capitalize()}s", 1.4, numeric=True),
-        doc.Column("n", 0.9, numeric=True),
+        doc.Column("n", 1.2, numeric=True),
     ]
     rows = [_row(gate, group, scale) for group in groups]
     return [doc.Heading(gate.id, level=3), doc.Paragraph(_lead(gate, len(groups))), doc.Grid(columns, rows)]

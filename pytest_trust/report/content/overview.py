@@ -50,7 +50,8 @@ def overview(report: Report, gates: Sequence[Gate]) -> list[doc.Block]:
     hidden = fired[0].findings[0] if fired and not (worst and worst.gate.verdict == "fail") else ""
     blocks += [doc.Heading("Who fares worst")] if worst or hidden else []
     blocks += [doc.Paragraph(doc.Span(wording.sentence(hidden), "strong"))] if hidden else []
-    if worst:
+    # Beside a proven harm, a chart of a chance difference would blame the wrong group.
+    if worst and (worst.is_significant or not hidden):
         lead = "Averages over whole groups differ most as follows. " * bool(hidden)
         blocks += [doc.Paragraph((lead, *doc.spans(_who(report, worst)))), _bars(report, worst)]
     return [*blocks, doc.Heading("What to do next"), doc.Bullets(list(_next_steps(report, gates)))]
@@ -79,7 +80,11 @@ def _tested(report: Report, gates: Sequence[Gate]) -> Iterator[tuple[str, str]]:
         }
         if sizes:
             listed = wording.listed(
-                [f"{_plain(name)} ({size})" for name, size in reversed(sizes.items())], 10
+                [
+                    f"{_plain(name)} ({wording.counted(size, 'group')})"
+                    for name, size in reversed(sizes.items())
+                ],
+                10,
             )
             yield label, f"By {listed}." + " These are about the picture, and do not block." * is_condition
     if searched := list(dict.fromkeys(name for note in notes for name in note.get("searched", ()))):

@@ -136,7 +136,7 @@ def gate_table(gates: Sequence[Gate], *, illustrated: bool) -> doc.Grid:
         doc.Column("Value", 1.05, numeric=True),
         doc.Column("95% interval", 1.7, numeric=True),
         doc.Column("Threshold", 1.3, numeric=True),
-        doc.Column("n", 0.9, numeric=True),
+        doc.Column("n", 1.2, numeric=True),
     ]
     rows: list[list[doc.Cell]] = []
     for gate in wording.gates_among(gates):
@@ -214,7 +214,9 @@ def harms(gates: Sequence[Gate], most: int = 6) -> list[doc.Text]:
         if told[text] == name
     ]
     return lines[:most] + (
-        [f"{len(lines) - most} more are listed under Tripwires."] if len(lines) > most else []
+        [f"See Tripwires for {wording.counted(len(lines) - most, 'more finding')}."]
+        if len(lines) > most
+        else []
     )
 
 
