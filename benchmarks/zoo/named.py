@@ -237,7 +237,7 @@ HARMFUL = [
         classifying((0.82, 0.02), (0.98, 0.18)),
         "rightly or wrongly",
     ),
-    Entry("passes everybody", classifying((1, 1), (1, 1)), "do not fit|not shown"),
+    Entry("passes everybody", classifying((1, 1), (1, 1)), '"stop" is missed'),
     Entry("gives one skin tone a demeaning label in 10%", classifying(demeaned=0.1), "demeaning"),
     Entry("confuses the faces of one ancestry", matching_faces(0.3), "Africa.*taken for one person"),
     Entry("finds no face for a quarter of one ancestry", matching_faces(lost=0.25), "Africa"),

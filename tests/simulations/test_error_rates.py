@@ -20,6 +20,9 @@ from benchmarks.vision_false_alarms import simulate
 def test_no_rate_is_clearly_beyond_its_target(scenario, trials):
     rows = list(error_rates.SCENARIOS[scenario][0](trials))
     for row in rows:
+        if row.least is not None:  # a rate of catching a harm, which so few trials give only roughly
+            assert row.interval[1] >= row.least, row
+            continue
         # With 30 rows of 6 trials, one row's own interval would miss too often.
         assert row.met or (scenario == "thresholds" and row.count <= 2), row
     if scenario == "thresholds":
