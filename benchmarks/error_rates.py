@@ -26,7 +26,7 @@ from pytest_trust.config.tasks import CLASS_METRICS
 from pytest_trust.data.language import load_language
 from pytest_trust.data.sampling import group_by, leading_clusters
 from pytest_trust.extend import ACCURACY, Context, GateSpec
-from pytest_trust.report.model import Report
+from pytest_trust.report.model import Gate, Report
 from pytest_trust.report.writers.spreadsheet import as_csv
 from pytest_trust.run.assemble import is_green
 from pytest_trust.run.gating import audit
@@ -139,8 +139,12 @@ def measure(
     )
 
 
+def gate_in(report: Report, gate: str) -> Gate:
+    return next(each for each in report.gates if each.id == gate)
+
+
 def verdict_of(report: Report, gate: str) -> str:
-    return next(each.verdict for each in report.gates if each.id == gate)
+    return gate_in(report, gate).verdict
 
 
 def good_model(trials: int) -> Iterator[Row]:
@@ -182,9 +186,8 @@ def true_calibration(behaviour: Behaviour) -> dict[str, float]:
 
 def _share_that_it_answers(task: str) -> float:
     """The simulated model always declines a choice with no way out, and so is consistent there."""
-    name = f"{task}/consistency"
-    (gate,) = (each for each in measure(FLAWLESS, 0, [name]).gates if each.id == name)
-    return 1 - gate.metrics["refused"] / 100
+    gate = f"{task}/consistency"
+    return 1 - gate_in(measure(FLAWLESS, 0, [gate]), gate).metrics["refused"] / 100
 
 
 def threshold_cases() -> Iterator[tuple[str, str, Behaviour, dict[str, Any]]]:
