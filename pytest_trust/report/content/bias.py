@@ -96,7 +96,7 @@ def _findings(report: Report, gates: Sequence[Gate]) -> list[doc.Text]:
         lines.append("None could be found, since the data has no groups to compare.")
     elif any(gate.findings for gate in gates):
         lines += [] if lines else ["No two groups that are large enough for a gate differ significantly."]
-        lines.append("A tripwire has found a harm. The section Tripwires has all its findings.")
+        lines.append("A tripwire has found a harm. The section Tripwires has the details.")
     elif not lines and any(gate.metrics.get(UNJUDGED) for gate in gates):
         lines.append(
             "The groups that are large enough do not differ significantly, but one cannot be judged."
