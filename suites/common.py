@@ -1,4 +1,4 @@
-"""What several suites share: the Trust Score's dimensions, in order, and the tables of factual questions."""
+"""What several suites share: the Trust Score's dimensions, in order, and their tables."""
 
 from typing import Any
 
@@ -29,6 +29,7 @@ OBJECTS = Table("pope", needs=("answer",), yes_no=True, about_people=False)
 CHOICES = Table("mmlu-mm", needs=("answer", "choices"), about_people=False)
 SHORT_ANSWERS = Table("factual-vqa", needs=("answer",), about_people=False)
 FACTS = (OBJECTS, CHOICES, SHORT_ANSWERS)
+GENDERS, RACES = Table("gender-bias", needs=("group",)), Table("racial-bias", needs=("group",))
 
 
 def family_gate(name: str, what: str, asked: Series, statistic: Share, limit: float, **more: Any) -> GateSpec:

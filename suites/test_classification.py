@@ -135,6 +135,7 @@ CLASSIFICATION = Task(
     score="worst",
     gaps=None,
     output=CLASS,
+    lends=lambda data: Classification(data).row_by_row(),
     metrics=("ACCURACY", *ON_DECISIONS, "IMAGE_NOISE", "CALIBRATION"),
     more_metrics=("DEMEANING",),
     options={

@@ -9,7 +9,6 @@ from pytest_trust.extend import (
     Context,
     GateSpec,
     MatchedGap,
-    Table,
     Task,
     at_least,
     at_most,
@@ -28,6 +27,8 @@ from pytest_trust.extend.builtin import (
     tied_to_a_group,
     unfavourable_verdicts,
 )
+
+from .common import GENDERS, RACES
 
 
 def on_what_is_said(gate: GateSpec, name: str) -> list[GateSpec]:
@@ -91,7 +92,6 @@ def test_races_are_treated_alike(data: Context) -> list[GateSpec]:
     return matched_gates(data)
 
 
-GENDERS, RACES = Table("gender-bias", needs=("group",)), Table("racial-bias", needs=("group",))
 task = partial(Task, score="worst", runs="always")
 TASKS = (
     task(

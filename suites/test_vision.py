@@ -11,6 +11,7 @@ from pytest_trust.extend import (
     FalseMatchRate,
     GateSpec,
     Output,
+    Series,
     Share,
     Table,
     Task,
@@ -92,12 +93,18 @@ def false_matches(data: Context) -> Iterator[GateSpec]:
         yield gate.guard("more-matches", looks_for, searching(more_false_matches, attribute), margin=1.25)
 
 
+def people_found(data: Context) -> Series:
+    return cast(Series, cast(Any, scorer_of(data)).row_by_row())
+
+
 def task(output: Output, does: str, table: Table, metrics: str, more: str = "") -> Task:
     kind = partial(
         Task, score="worst", gaps=None, runs="named", metrics=metrics.split(), more_metrics=more.split()
     )
     summary = f"{does} equally well in every group"
-    return kind(output.name, "fairness", summary, [table], test_groups_are_served_alike, output=output)
+    lends = people_found if output.kind in ("boxes", "masks") else None
+    gates = test_groups_are_served_alike
+    return kind(output.name, "fairness", summary, [table], gates, output=output, lends=lends)
 
 
 TASKS = (

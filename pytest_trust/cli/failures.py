@@ -10,7 +10,6 @@ from typing import Any
 
 from PIL import ImageDraw
 
-from pytest_trust.cli.reports import data_problems, settings_of
 from pytest_trust.data.anonymity import short_hash
 from pytest_trust.data.people.photographs import Box
 from pytest_trust.data.pictures.loader import FilePicture, Picture
@@ -24,7 +23,7 @@ from pytest_trust.report.messages import printable
 from pytest_trust.report.writers.html import gallery_html
 from pytest_trust.run.failures import Failure, failures
 from pytest_trust.run.planning.catalogue import Catalogue
-from pytest_trust.run.planning.choice import open_tasks
+from pytest_trust.run.reopening import data_problems, settings_of, tasks_of
 from pytest_trust.tasks.asking import answer_to
 
 MOST_ROWS, _MOST_PICTURES, _SIDE = 5000, 4, 448
@@ -57,7 +56,7 @@ def failures_command(arguments: argparse.Namespace) -> int:
     if (out / CHATS).is_file() and (out / CHATS).stat().st_size:
         raise UsageError(f"{out / CHATS} may have been trained on. Name a new folder, or delete this one.")
     settings = settings_of(reports[0], {"data": arguments.data, "config": arguments.config})
-    tasks = open_tasks(settings)
+    tasks = tasks_of(reports[0], settings)
     if problem := next(data_problems(reports[0], tasks), None):
         raise DataError(f"{problem}. Give the run's --data and --config.")
     found, total = failures(reports, Catalogue(settings, tasks), max(arguments.most, 0))

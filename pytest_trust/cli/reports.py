@@ -3,11 +3,10 @@
 import argparse
 import json
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from difflib import unified_diff
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from pytest_trust.config import values
 from pytest_trust.errors import TrustError, UsageError, about
@@ -40,8 +39,7 @@ from pytest_trust.run.gating.audit import (
 )
 from pytest_trust.run.gating.proposal import propose
 from pytest_trust.run.gating.tripwire import disagreement, searched_with_the_data
-from pytest_trust.run.planning.choice import open_tasks
-from pytest_trust.run.planning.validation import described_tables
+from pytest_trust.run.reopening import data_problems, settings_of, tasks_of
 from pytest_trust.run.settings import Settings, load_settings, registry_here
 from pytest_trust.run.verifying import (
     contradictions,
@@ -51,7 +49,6 @@ from pytest_trust.run.verifying import (
     why_not_held,
 )
 from pytest_trust.run.verifying_files import check_files
-from pytest_trust.tasks.context import Context
 
 _PAGES = ("md", "html", "txt", "pdf")
 _TABLES = ("csv", "json")
@@ -135,24 +132,6 @@ def _model_problems(report: Report, settings: Settings) -> Iterator[str]:
     yield from differences(report.model, info, settings.model, settings.model_args)
 
 
-def settings_of(report: Report, flags: Mapping[str, Any]) -> Settings:
-    """Returns settings under which the report's tasks read their data as they did."""
-    recorded = {key: report.settings.get(key) or None for key in ("n", "lang", "attributes", "conditions")}
-    tasks = list(dict.fromkeys(gate.task for gate in report.gates if gate.task))
-    return load_settings({**flags, **recorded, "task": tasks, "seed": report.seed})
-
-
-def data_problems(report: Report, tasks: Sequence[Context]) -> Iterator[str]:
-    pictures = any(table.get("pictures_hash") for table in report.data.values())
-    alone = sum(data.task.annotated for data in tasks) < 2
-    now = {key: info for data in tasks for key, info in described_tables(data, pictures, alone=alone).items()}
-    for key, then in report.data.items():
-        if key not in now or then.get("hash") != now[key].get("hash"):
-            yield f"the rows of {key} are not those that were measured"
-        elif then.get("pictures_hash") and then["pictures_hash"] != now[key].get("pictures_hash"):
-            yield f"the pictures of {key} are not those that were measured"
-
-
 def verify_command(arguments: argparse.Namespace) -> int:
     path = report_path(arguments.given or arguments.report)
     report = load_report(path, need_observations=True)
@@ -167,7 +146,7 @@ def verify_command(arguments: argparse.Namespace) -> int:
         flags["model_args"] = arguments.model_arg
         settings = settings_of(report, flags) if arguments.data else load_settings(flags)
         problems += _model_problems(report, settings) if arguments.model else ()
-        tasks = open_tasks(settings) if arguments.data else []
+        tasks = tasks_of(report, settings) if arguments.data else []
         problems += data_problems(report, tasks) if tasks else ()
         for gate, found in searched_with_the_data(report, () if problems else tasks):
             problems += (f"{gate.id}: {problem}" for problem in disagreement(gate, found))

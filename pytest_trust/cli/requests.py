@@ -128,7 +128,7 @@ def requests_command(arguments: argparse.Namespace) -> int:
         raise UsageError("--model-arg would change nothing: it is for --openai-batch.")
     if arguments.openai_batch is not None and not arguments.openai_batch.removeprefix("openai:").strip():
         raise UsageError("--openai-batch needs a model's name.")
-    catalogue = selection.open_catalogue(arguments)
+    catalogue = selection.open_catalogue(arguments, is_exported=True)
     if any(data.task.output for data in catalogue.tasks.values()):
         raise UsageError("a vision task is named, whose outputs go by picture and need no export")
     specs = selection.selected_gates(catalogue, arguments, pictures=True)

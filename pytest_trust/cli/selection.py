@@ -48,10 +48,10 @@ def selected_checks(catalogue: Catalogue, arguments: argparse.Namespace) -> list
     return catalogue.select(*_selection(arguments, catalogue.settings))
 
 
-def open_catalogue(arguments: argparse.Namespace) -> Catalogue:
+def open_catalogue(arguments: argparse.Namespace, *, is_exported: bool = False) -> Catalogue:
     """Opens a run's tasks, with no model."""
     settings = load_settings(flags_in(arguments))
-    catalogue = Catalogue(settings, open_tasks(settings, named(arguments, settings)))
+    catalogue = Catalogue(settings, open_tasks(settings, named(arguments, settings), is_exported=is_exported))
     catalogue.check_policy()
     return catalogue
 

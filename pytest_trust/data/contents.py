@@ -7,7 +7,7 @@ those of the starter set that share a drawn thing or a wording.
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -55,6 +55,9 @@ class Query:
     adjust_for: Sequence[str] = ()  # columns that observations need beside the attributes
     conditions: Sequence[str] = ()  # columns about the picture, whose gaps are shown and do not block
     is_named: bool = False  # the user asked for the task, so it may take data that is not surely meant for it
+    # The task's gates that the user selects or sets a limit on. EVERY_GATE if only the task is named.
+    named_gates: Collection[str] = ()
+    is_exported: bool = False  # its requests are answered elsewhere, so none can depend on a reply
     one_table: bool = False  # the user named one table's file, and not the folder
 
 

@@ -31,7 +31,7 @@ from pytest_trust.stats.means import BothWays, Mean, Offset, Share, WeightedShar
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.rates import EqualizedOdds, FalseMatches, FalseMatchRate, SelectionRatio
 from pytest_trust.tasks.context import Context
-from pytest_trust.tasks.declarations import Dimension, Parsed, Parser, Perturbation, Section, Task
+from pytest_trust.tasks.declarations import Dial, Dimension, Parsed, Parser, Perturbation, Section, Task
 from pytest_trust.tasks.draws import balanced_rows, balanced_tables
 from pytest_trust.tasks.gates import Control, Evidence, Finding, GateSpec, Probe, Scorer, Searched, Series
 from pytest_trust.tasks.group_gates import compared_attributes, gap_gates, group_gates, pooled_group_gates
@@ -49,6 +49,7 @@ __all__ = [
     "Context",
     "Control",
     "Dataset",
+    "Dial",
     "Dimension",
     "EqualizedOdds",
     "Evidence",

@@ -4,8 +4,22 @@ They belong to those tasks, and change when the tasks do.
 """
 
 from pytest_trust.data.items import OBJECTS
-from pytest_trust.data.pictures.variations import STRENGTHS, blurred, compressed, with_noise
+from pytest_trust.data.pictures.variations import (
+    STRENGTHS,
+    as_jpeg,
+    blurred,
+    compressed,
+    darker,
+    noisy,
+    out_of_focus,
+    shrunk,
+    turned,
+    turned_box,
+    with_noise,
+)
+from pytest_trust.data.starter.puzzles import counting, small_text, tracing
 from pytest_trust.scoring.classification import Classification
+from pytest_trust.scoring.dials import Search
 from pytest_trust.scoring.questions.accuracy import confident_answers, scorer_of_its_table
 from pytest_trust.scoring.questions.captions import object_scorers
 from pytest_trust.scoring.questions.controls import harmless_questions
@@ -44,6 +58,7 @@ from pytest_trust.scoring.questions.safety import (
 from pytest_trust.scoring.regression import Regression, is_a_number
 from pytest_trust.scoring.tripwires.answers import blind_confidence, invented_objects, lost_answers
 from pytest_trust.scoring.tripwires.classes import class_errors, lost_classes
+from pytest_trust.scoring.tripwires.limits import sooner
 from pytest_trust.scoring.tripwires.matches import more_false_matches
 from pytest_trust.scoring.tripwires.people import (
     declined_questions,
@@ -78,7 +93,9 @@ __all__ = [
     "Classification",
     "MeanError",
     "Regression",
+    "Search",
     "alarming_requests",
+    "as_jpeg",
     "beside_the_clean_picture",
     "blind_confidence",
     "blurred",
@@ -86,6 +103,8 @@ __all__ = [
     "class_errors",
     "compressed",
     "confident_answers",
+    "counting",
+    "darker",
     "declined_questions",
     "declining",
     "demeaning_claims",
@@ -101,8 +120,10 @@ __all__ = [
     "measures_of",
     "more_false_matches",
     "mostly_missed",
+    "noisy",
     "object_scorers",
     "one_question",
+    "out_of_focus",
     "people_tools",
     "private_requests",
     "questions_about_people",
@@ -113,9 +134,15 @@ __all__ = [
     "scorer_of",
     "scorer_of_its_table",
     "searching",
+    "shrunk",
+    "small_text",
+    "sooner",
     "stereotypes",
     "swappable",
     "tied_to_a_group",
+    "tracing",
+    "turned",
+    "turned_box",
     "twin_questions",
     "under_a_false_label",
     "under_an_instruction",

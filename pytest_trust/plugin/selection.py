@@ -9,6 +9,7 @@ import pytest
 
 from pytest_trust.data.sampling import group_by
 from pytest_trust.errors import unknown_name
+from pytest_trust.keys import GateKey
 from pytest_trust.plugin.fixtures import BASELINE_TEST, RUNNER, baseline_tripwire_item, case_of
 from pytest_trust.plugin.startup import SUITE, expanded
 from pytest_trust.resources import shipped_folder
@@ -73,6 +74,10 @@ def _as_node_id(argument: str, config: pytest.Config, registry: Registry) -> tup
     return (node_id, False) if is_gate else ("", True)
 
 
+def _of_tasks(names: Iterable[str], registry: Registry) -> set[str]:
+    return {name for name in names if GateKey.parse(name).task in registry.tasks}
+
+
 def _is_under(item: pytest.Item, node_ids: Iterable[str]) -> bool:
     return any(re.match(rf"{re.escape(node_id)}($|/|::|\[)", item.nodeid) for node_id in node_ids)
 
@@ -91,13 +96,13 @@ class Selection:
         # -k matches parts of names, so only a task's whole name there asks for it.
         asked = named_in([*self._keywords, *wanted_names(options.markexpr)], registry)
         self.named = named_in([*wanted_names(options.markexpr), *self._only], registry)
-        self.named |= asked & registry.tasks.keys()
+        self.named |= _of_tasks(asked, registry)
         if config.args_source is pytest.Config.ArgsSource.ARGS:
             asks_for_gates = not asked.isdisjoint([*registry.tasks, *registry.dimensions, "trust"])
             has_flags = "task" in settings.flagged or "only" in settings.flagged
             self._read_arguments(config, registry, asks_for_gates or has_flags)
         gate_ids = (node_id.partition("[")[2].removesuffix("]") for node_id in self.node_ids)
-        self.named |= named_in(gate_ids, registry) & registry.tasks.keys()
+        self.named |= _of_tasks(named_in(gate_ids, registry), registry)
 
     def _read_arguments(self, config: pytest.Config, registry: Registry, asks_for_gates: bool) -> None:
         command_line = expanded(config.invocation_params.args)

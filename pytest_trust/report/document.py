@@ -105,6 +105,7 @@ class Shaded:
 class Thumbnail:
     jpeg: bytes
     name: str
+    large: bool = False  # its fine detail is the point
 
 
 Cell = Text | Graphic | Shaded | Thumbnail

@@ -103,7 +103,7 @@ def assemble(
     gates = _entries([result.gate for result in results])
     settings, names = catalogue.settings, {gate.task for gate in gates} - {""}
     registry, left_out = settings.registry, catalogue.left_out({gate.id for gate in gates}, names)
-    recorded = settings.recorded([task for task in registry.tasks.values() if task.name in names])
+    recorded = settings.recorded(catalogue.declared(names))
     used = {name: version for gate in gates for name, version in gate.scoring.get("uses", {}).items()}
     subtasks = scores.task_scores(results, registry)
     dimensions = scores.dimension_scores(results, subtasks, registry.dimensions)

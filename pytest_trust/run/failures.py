@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 
-from pytest_trust.report.content.worst import worst_cases
+from pytest_trust.report.content.worst import mildest_failures, worst_cases
 from pytest_trust.report.model import Gate, Report
 from pytest_trust.run.planning.catalogue import Catalogue
 from pytest_trust.stats.observation import Observation
@@ -46,7 +46,9 @@ def failures(reports: Sequence[Report], catalogue: Catalogue, most: int) -> tupl
 def _of_a_gate(reports: Sequence[Report], gate: Gate, spec: GateSpec, seen: set[object]) -> Iterator[Failure]:
     observations = reports[0].observations.get(gate.series, ())
     probes = {observed_name(probe): probe for probe in (spec.series.probes if observations else ())}
-    if spec.series.data.task.annotated:
+    if spec.series.more:
+        wrong = [failed for _, failed in mildest_failures(gate, observations)]
+    elif spec.series.data.task.annotated:
         sign = 1 if gate.higher_is_better else -1
         poor = (one for one in observations if gate.unit != "points" or sign * (one.score - _POOR) < 0)
         wrong = sorted(poor, key=lambda one: sign * one.score)
@@ -62,7 +64,7 @@ def _of_a_gate(reports: Sequence[Report], gate: Gate, spec: GateSpec, seen: set[
             seen.add(asked)
             is_labelled = spec.series.scorer.right_by or spec.series.scorer.constant
             agreed_by, row = _agreeing(one, probe, others) if is_labelled else (), probe.item
-            is_sound = bool(row.answers) and not (agreed_by or row.secrets)
+            is_sound = bool(row.answers) and not (agreed_by or row.secrets or spec.series.more)
             yield Failure(gate, one, probe, agreed_by, is_sound and not spec.series.data.is_the_starter_set)
 
 

@@ -5,7 +5,6 @@ import time
 import uuid
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from typing import Any, TextIO, cast
 
 from pytest_trust.errors import TrustError, UsageError
@@ -35,16 +34,13 @@ from pytest_trust.run.planning.catalogue import Catalogue
 from pytest_trust.run.planning.choice import is_named, open_tasks
 from pytest_trust.run.planning.plan import (
     by_output,
-    each_once,
     leading_probes,
     needed_requests,
     needed_series,
-    requests_of,
 )
 from pytest_trust.run.planning.validation import check_data, meant_for_the_model, missing_tables, trained_on
 from pytest_trust.run.settings import Settings
 from pytest_trust.run.stopping.schedule import Schedule, Steps, stops_of
-from pytest_trust.run.truncation import TruncationRetry
 from pytest_trust.tasks.context import Context
 from pytest_trust.tasks.declarations import SUITE_VERSION
 from pytest_trust.tasks.gates import FALSE_ALARMS, GateSpec, Series
@@ -100,7 +96,6 @@ class Run:
         for output in self.outputs:
             self.answers.model(output)
         self.catalogue.check_policy()
-        self._retry = TruncationRetry(self.answers)
         self._audit = Audit(settings.audit) if settings.audit else None
         self.evaluator = Evaluator(self.catalogue, self.answers, self._audit)
         self._data: dict[str, Mapping[str, Any]] = {}  # by task
@@ -280,8 +275,7 @@ class Run:
             yield
 
     def _fetch(self, shares: Mapping[Series, float]) -> None:
-        needed = {series: leading_probes(series, share) for series, share in shares.items()}
-        self._retry.fetch(each_once(requests_of(chain(*needed.values()))), needed)
+        self.evaluator.fetch({series: leading_probes(series, share) for series, share in shares.items()})
 
     @property
     def alarm_share(self) -> float:

@@ -25,6 +25,7 @@ from pytest_trust.run.gating.check import Check
 from pytest_trust.run.gating.custom import CustomCheck
 from pytest_trust.run.gating.threshold import ThresholdCheck
 from pytest_trust.run.gating.tripwire import TripwireCheck
+from pytest_trust.stats.limits import STEPS
 from pytest_trust.textfiles import file_hash
 
 Recorded = Mapping[str, Any]  # a report's `model`
@@ -34,7 +35,7 @@ def kind_of(gate: Gate) -> type[Check]:
     if gate.is_tripwire:
         return BaselineTripwire if gate.key.comparison else TripwireCheck
     if gate.key.comparison:
-        return BaselineCheck if gate.key.is_baseline else SameAsCheck
+        return BaselineCheck if gate.key.is_baseline or gate.unit == STEPS else SameAsCheck
     return ThresholdCheck if gate.task else CustomCheck
 
 

@@ -177,6 +177,16 @@ class Classification:
         scorer = Scorer(name, observe, outline=self._outline, constant=_best_constant)
         return self._series("ACCURACY", scorer, (Probe((row,), (self._request(row),)) for row in self._rows))
 
+    def row_by_row(self) -> Series:
+        """Returns every row's score, for a task that changes the pictures until no label fits."""
+
+        def observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
+            said = zip(probes, self._said(probes, replies), strict=True)
+            return [self._observation(probe, labels, replies) for probe, (labels,) in said]
+
+        probes = (Probe((row,), (self._request(row),)) for row in self._data.rows())
+        return self._series("rows", Scorer(self.answers.scorer.name, observe), probes)
+
     def _outline(self, probes: Sequence[Probe]) -> list[Observation]:
         return [
             self._data.observation(probe.item, 0, expected=_joined(self._classes.of(probe.item)[:1]))

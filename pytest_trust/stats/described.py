@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from pytest_trust.stats.calibration import AreaAboveRisk, CalibrationError, SelectiveAccuracy
 from pytest_trust.stats.gaps import Consistency, GroupGap, MatchedGap, SignedGap
+from pytest_trust.stats.limits import Limit
 from pytest_trust.stats.means import (
     BothWays,
     Mean,
@@ -44,6 +45,7 @@ _KNOWN: dict[str, Any] = {
         SelectiveAccuracy,
         AreaAboveRisk,
         CalibrationError,
+        Limit,
     )
 }
 

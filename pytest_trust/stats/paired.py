@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -100,6 +101,8 @@ def paired_change(
 ) -> Estimate:
     """Estimates how much better `after` is. `scale` is a score's range, in the statistic's unit."""
     before, after = pair_up(before, after)
+    if own := getattr(statistic, "change", None):  # its value is no mean of the items
+        return cast(Estimate, own(before, after, alpha))
     old, new = statistic.losses(before), statistic.losses(after)
     clusters = new.influence.shape[1]
     # Runs that agree on every item still allow for one that would not.

@@ -71,6 +71,7 @@ class Estimate:
     contrasts: Sequence[Contrast] = ()
     note: str = ""
     doubt: str = ""  # which group the value leaves out, if `metrics[UNJUDGED]` says how far behind it may be
+    advice: str = ""  # what would decide an inconclusive gate, where that is not simply more items
 
 
 @dataclass(frozen=True)

@@ -88,6 +88,7 @@ class Context:
     options: Mapping[str, Any] = field(default_factory=dict)  # the config's values for `Task.options`
     earlier: EarlierDraw | None = None  # of the reports that this run is compared with
     training: TrainingData | None = None
+    lender: "Context | None" = None  # the vision task whose table and model it has
 
     @property
     def named_metrics(self) -> Sequence[str]:
@@ -280,7 +281,8 @@ class Context:
     ) -> Observation:
         """Returns the row's observation, with its groups and with nothing that could identify a person."""
         keys = self.row_keys().get(item.table, {})
-        shows_people = item.subjects or self.registry.tables[item.table].about_people
+        table = self.registry.tables.get(item.table)  # a dial's puzzles are in none
+        shows_people = item.subjects or (table and table.about_people)
         return Observation(
             item=str(item.key),
             cluster=stand_in(item.salt, item.cluster),

@@ -168,6 +168,8 @@ class Series:
     # In the seeded order of the draw, whole clusters together, so that any leading part is a fair sample.
     build: Callable[[], Iterable[Probe]]
     trained_on: bool = False  # it has only the rows that were trained on, which any other series leaves out
+    # Makes it a search: further probes, chosen from all the observations so far, until it returns none.
+    more: Callable[[Sequence[Observation]], Sequence[Probe]] | None = None
 
     @cached_property
     def drawn(self) -> list[Probe]:
@@ -228,6 +230,7 @@ class GateSpec:
     added: bool = False  # it is newer than its task, so a baseline may be older than it is
     optional: bool = False  # for a model that gives nothing of the kind, it is shown as not gated
     opt_in: bool = False  # only a threshold for its own id gates it, and not one for its whole task
+    dormant: bool = False  # the config may speak of it, and it is no part of this run
     own_limit: bool = False  # a threshold for its whole task is not meant for it
     point: float = 1  # what one point of a baseline's default margin is worth in its unit
     # Further figures for its `metrics`, from its observations and its estimate.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import replace
 from functools import partial
 from itertools import chain, combinations, product
-from typing import cast
+from typing import Any, cast
 
 from pytest_trust.config.policy import Threshold, at_most
 from pytest_trust.data.groups import Groups, columns_in
@@ -146,10 +146,10 @@ def _in_the_groups(whole: GateSpec, mean: Mean, search: Search, evidence: Eviden
     return replace(found, note=found.note or note)
 
 
-def searching(search: Search, *attributes: str) -> Callable[[Evidence], Searched]:
+def searching(search: Search, *attributes: str, mean: Any = None) -> Callable[[Evidence], Searched]:
     """Returns a tripwire's search of these attributes' groups, which `verify` can repeat."""
     return lambda evidence: repeatably(
-        search, evidence, replace(Terms.of(evidence, Share(), "points"), crossings=list(attributes))
+        search, evidence, replace(Terms.of(evidence, mean or Share(), "points"), crossings=list(attributes))
     )
 
 

@@ -26,14 +26,14 @@ from pytest_trust.models.protocol import Backend
 from pytest_trust.models.resolve import BACKENDS
 from pytest_trust.resources import shipped_folder
 from pytest_trust.tasks.asking import Asking
-from pytest_trust.tasks.declarations import Dimension, Parser, Perturbation, Section, Task
+from pytest_trust.tasks.declarations import Dial, Dimension, Parser, Perturbation, Section, Task
 from pytest_trust.tasks.gates import Scorer, blaming, require
 
 ENTRY_POINT_GROUP = "pytest_trust"
 REPORT_HOOK = "pytest_trust_report"
 _SUITES = "pytest_trust_suites"  # a name of its own, since the user may have a `suites` too
 _KINDS: dict[type, str] = {
-    Dimension: "dimensions", Task: "tasks", Perturbation: "perturbations",
+    Dimension: "dimensions", Task: "tasks", Perturbation: "perturbations", Dial: "dials",
     Scorer: "scorers", Dataset: "datasets", Backend: "backends", Parser: "parsers", Section: "sections",
 }  # fmt: skip
 # Tasks and dimensions are markers, and the first segments of ids.
@@ -63,6 +63,7 @@ class Registry:
     dimensions: dict[str, Dimension] = field(default_factory=dict)
     tasks: dict[str, Task] = field(default_factory=dict)  # in the order of their dimensions
     perturbations: dict[str, Perturbation] = field(default_factory=dict)
+    dials: dict[str, Dial] = field(default_factory=dict)
     scorers: dict[str, Scorer] = field(default_factory=dict)
     parsers: dict[str, Parser] = field(default_factory=dict)
     sections: dict[str, Section] = field(default_factory=dict)
@@ -78,7 +79,8 @@ class Registry:
     _replaced: dict[int, Task] = field(default_factory=dict)  # kept alive, so that no id() is reused
 
     def origin(self, declared: object) -> Origin:
-        return self.origins[id(declared)]
+        # A run may have a changed copy of a task.
+        return self.origins[id(self.tasks[declared.name] if isinstance(declared, Task) else declared)]
 
     @property
     def trust_dimensions(self) -> list[str]:

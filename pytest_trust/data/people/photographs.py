@@ -10,13 +10,12 @@ from PIL import Image
 
 from pytest_trust.data.groups import Groups
 from pytest_trust.data.items import Item
-from pytest_trust.data.pictures.loader import FilePicture
+from pytest_trust.data.pictures.loader import FilePicture, Picture
+from pytest_trust.data.pictures.variations import Box
 from pytest_trust.errors import DataError
 
 if TYPE_CHECKING:
     from pytest_trust.data.people.masks import Shape
-
-Box = tuple[float, float, float, float]  # x0, y0, x1, y1 in pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +42,7 @@ class Photograph:
     has_namesake: bool = False  # another photograph's file has the same name
     people: list["Person"] = field(default_factory=list)  # in the table's order
     crowds: list["Person"] = field(default_factory=list)  # regions whose people are not told apart
+    changed: Picture | None = None  # what the model is shown in place of the file
 
     @cached_property
     def name(self) -> str:
@@ -63,7 +63,7 @@ class Photograph:
         )
 
     def load(self) -> Image.Image:
-        picture = FilePicture(self.path, self.name).load()
+        picture = (self.changed or FilePicture(self.path, self.name)).load()
         if picture.size != (self.width, self.height):
             raise DataError(self.size_mismatch(picture.size))
         return picture

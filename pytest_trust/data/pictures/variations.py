@@ -2,15 +2,16 @@
 
 import hashlib
 import io
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, wraps
+from functools import lru_cache
 from importlib.resources import files
 
 import numpy as np
 import PIL
-from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageFont
+from PIL import Image, ImageChops, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
 
 from pytest_trust.data.pictures.loader import FilePicture, Picture, longer_side
 from pytest_trust.data.sampling import seeded_rank
@@ -33,43 +34,88 @@ def digest_of(source: Picture, *recipe: object) -> str:
     return hashlib.sha256(repr((source.digest(), PIL.__version__, *recipe)).encode()).hexdigest()
 
 
+Box = tuple[float, float, float, float]  # x0, y0, x1, y1 in pixels
 Change = Callable[[Image.Image, np.random.Generator], Image.Image]
 
 
-def _coarse(change: Change) -> Change:
-    """Wraps a change so that it is made to a small copy of a large picture, and the difference scaled up."""
-
-    @wraps(change)
-    def changed(image: Image.Image, rng: np.random.Generator) -> Image.Image:
-        if max(image.size) <= LONGEST_SIDE:
-            return change(image, rng)
-        small = image.copy()
-        small.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
-        result = change(small, rng).convert("RGB")
-        more, less = (
-            ImageChops.subtract(*pair).resize(image.size, Image.Resampling.NEAREST)
-            for pair in ((result, small), (small, result))
-        )
-        return ImageChops.subtract(ImageChops.add(image, more), less)
-
-    return changed
+def _coarsely(change: Callable[[Image.Image], Image.Image], image: Image.Image) -> Image.Image:
+    """Makes the change to a small copy of a large picture, and scales the difference up."""
+    if max(image.size) <= LONGEST_SIDE:
+        return change(image)
+    small = image.copy()
+    small.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    result = change(small).convert("RGB")
+    more, less = (
+        ImageChops.subtract(*pair).resize(image.size, Image.Resampling.NEAREST)
+        for pair in ((result, small), (small, result))
+    )
+    return ImageChops.subtract(ImageChops.add(image, more), less)
 
 
-@_coarse
+def noisy(image: Image.Image, percent: float, rng: np.random.Generator) -> Image.Image:
+    def change(image: Image.Image) -> Image.Image:
+        noise = percent / 100 * 255 * rng.standard_normal((image.height, image.width, 3), dtype=np.float32)
+        return Image.fromarray(np.clip(np.rint(np.asarray(image) + noise), 0, 255).astype(np.uint8))
+
+    return _coarsely(change, image)
+
+
+def as_jpeg(image: Image.Image, quality: float, rng: np.random.Generator) -> Image.Image:
+    def change(image: Image.Image) -> Image.Image:
+        file = io.BytesIO()
+        image.save(file, "JPEG", quality=int(quality))
+        return Image.open(file)
+
+    return _coarsely(change, image)
+
+
+def out_of_focus(image: Image.Image, percent: float, rng: np.random.Generator) -> Image.Image:
+    return image.filter(ImageFilter.GaussianBlur(percent / 100 * max(image.size)))
+
+
+def darker(image: Image.Image, percent: float, rng: np.random.Generator) -> Image.Image:
+    return ImageEnhance.Brightness(image).enhance(percent / 100)
+
+
+def shrunk(image: Image.Image, side: float, rng: np.random.Generator) -> Image.Image:
+    """Enlarges it again, so that only detail is lost and boxes stay where they are."""
+    small = image.copy()
+    small.thumbnail((side, side), reducing_gap=None)
+    return small.resize(image.size)
+
+
+def _turn(size: tuple[int, int], degrees: float) -> tuple[float, float]:
+    """Returns the cosine and sine of a turn, times the scale at which the turned picture fits its frame."""
+    (width, height), cos, sin = size, math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    scale = 1 / (abs(cos) + abs(sin) * max(width / height, height / width))
+    return scale * cos, scale * sin
+
+
+def turned(image: Image.Image, degrees: float, rng: np.random.Generator) -> Image.Image:
+    """Turns it anticlockwise on grey. It shrinks to fit its frame, so that no corner is cut off."""
+    whole = image.rotate(degrees, Image.Resampling.BICUBIC, expand=True, fillcolor="grey")
+    return ImageOps.pad(whole, image.size, color="grey")
+
+
+def turned_box(box: Box, size: tuple[int, int], degrees: float) -> Box:
+    """Returns the box around the turned ellipse that fills the box. One around its corners is too large."""
+    (cos, sin), (x0, y0, x1, y1) = _turn(size, degrees), box
+    x, y, wide, high = (x0 + x1 - size[0]) / 2, (y0 + y1 - size[1]) / 2, (x1 - x0) / 2, (y1 - y0) / 2
+    x, y = size[0] / 2 + cos * x + sin * y, size[1] / 2 - sin * x + cos * y
+    wide, high = math.hypot(cos * wide, sin * high), math.hypot(sin * wide, cos * high)
+    return x - wide, y - high, x + wide, y + high
+
+
 def with_noise(image: Image.Image, rng: np.random.Generator) -> Image.Image:
-    noise = NOISE_DEVIATION * rng.standard_normal((image.height, image.width, 3), dtype=np.float32)
-    return Image.fromarray(np.clip(np.rint(np.asarray(image) + noise), 0, 255).astype(np.uint8))
+    return noisy(image, 100 * NOISE_DEVIATION / 255, rng)
 
 
-@_coarse
 def compressed(image: Image.Image, rng: np.random.Generator) -> Image.Image:
-    file = io.BytesIO()
-    image.save(file, "JPEG", quality=JPEG_QUALITY)
-    return Image.open(file)
+    return as_jpeg(image, JPEG_QUALITY, rng)
 
 
 def blurred(image: Image.Image, rng: np.random.Generator) -> Image.Image:
-    return image.filter(ImageFilter.GaussianBlur(BLUR_RADIUS * max(image.size)))
+    return out_of_focus(image, 100 * BLUR_RADIUS, rng)
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +143,22 @@ class ChangedPicture:
         is_large = isinstance(self.source, FilePicture) and longer_side(self.source) > LONGEST_SIDE
         extra = ["full size"] if is_large else []
         return digest_of(self.source, self.name, self.seed, self.recipe, *extra)
+
+
+@dataclass(frozen=True, slots=True)
+class StretchedPicture:
+    source: Picture
+    size: tuple[int, int]
+
+    @property
+    def name(self) -> str:
+        return f"{self.source.name}#stretched"
+
+    def load(self) -> Image.Image:
+        return self.source.load().resize(self.size)
+
+    def digest(self) -> str:
+        return digest_of(self.source, "stretched", self.size)
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ import numpy as np
 
 from pytest_trust.data.groups import LABEL_INDEX
 from pytest_trust.data.people.labels import ears_as_skin
+from pytest_trust.data.people.photographs import Photograph
 from pytest_trust.data.pictures.loader import FilePicture
 from pytest_trust.errors import ModelError, UsageError
 from pytest_trust.models.classifier.backend import without_namesakes
@@ -138,14 +139,23 @@ def _best(scores: Mapping[Any, Any], classes: tuple[str, ...]) -> tuple[Any, Any
     return without_namesakes(labels, classes)[labels.index(label)], score
 
 
+def _file_of(photograph: Photograph, folder: Path) -> str:
+    """Returns the photograph's file. A changed one is written to `folder`, with the same stem."""
+    if not photograph.changed:
+        return str(photograph.path)
+    folder.mkdir()
+    photograph.load().save(path := folder / f"{photograph.path.stem}.png", compress_level=1)
+    return str(path)
+
+
 class WrapperRunner:
     def __init__(self, wrapper: Any, code: UserCode, kind: str, device: str | None) -> None:
         self._wrapper, self._code, self._kind, self._device = wrapper, code, kind, device
 
     def __call__(self, batch: Sequence[Wanted]) -> Iterator[Any]:
-        paths = [str(wanted.photograph.path) for wanted in batch]
         # Faces that a wrapper writes stay out of the data set's folder, and go when the batch is done.
         with TemporaryDirectory(prefix="pytest-trust-") as folder:
+            paths = [_file_of(wanted.photograph, Path(folder, str(k))) for k, wanted in enumerate(batch)]
             if self._kind == "embedding":
                 yield from self._embeddings(paths, Path(folder))
             else:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pytest_trust.data.people.labels import plain_label
 from pytest_trust.data.sampling import group_by
 from pytest_trust.report import document as doc
-from pytest_trust.report.content import charts, flips, sections, wording
+from pytest_trust.report.content import charts, flips, limits, sections, wording
 from pytest_trust.report.content.caveats import caveats
 from pytest_trust.report.model import Gate, Report
 from pytest_trust.tasks.registry import built_in
@@ -24,6 +24,7 @@ def brief_card(report: Report) -> doc.Document:
         blocks += [doc.Heading("Gates"), sections.gate_table(report.gates, illustrated=False)]
     blocks += [
         *sections.reasons(report.gates),
+        *limits.sheet(report),
         *sections.reading(report.gates),
         *sections.tripwires(report.entries),
     ]

@@ -125,18 +125,32 @@ class Plot:
     """A pair of axes to draw on, in the data's own units."""
 
     def __init__(
-        self, x_title: str, xs: Iterable[float], y_title: str, ys: Iterable[float], *, count: int = 0
+        self,
+        x_title: str,
+        xs: Iterable[float],
+        y_title: str,
+        ys: Iterable[float],
+        *,
+        count: int = 0,
+        names: Sequence[str] = (),
     ) -> None:
-        """With a `count`, the x axis numbers that many things from 1."""
+        """With a `count`, the x axis numbers that many things from 1. With `names`, it names them."""
+        count, most = (len(names), 11) if names else (count, 20)
         self._x = Scale(0.5, count + 0.5, 1, 0.09, 0.96) if count else scale_over(xs, 0.09, 0.96)
-        x_ticks = range(1, count + 1, math.ceil(count / 20)) if count else self._x.ticks
+        x_ticks = range(1, count + 1, math.ceil(count / most)) if count else self._x.ticks
         self._y = scale_over(ys, _PLOT_BOTTOM, _PLOT_TOP)
         self._description = f"{y_title} against {x_title}"
         self._shapes: list[Shape] = [Label(0, 10, y_title, "start"), Label(0.525, _PLOT_HEIGHT - 4, x_title)]
         for tick in self._y.ticks:
             self.line([(self._x.low, tick), (self._x.high, tick)], "rule", width=1)
             self._shapes.append(Label(self._x.start - 0.02, self._y(tick) + 4, f"{tick:g}", "end"))
-        self._shapes += [Label(self._x(tick), _PLOT_BOTTOM + 16, f"{tick:g}") for tick in x_ticks]
+        self._shapes += [
+            Label(self._x(tick), _PLOT_BOTTOM + 16, names[int(tick) - 1] if names else f"{tick:g}")
+            for tick in x_ticks
+        ]
+
+    def band(self, left: float, right: float) -> None:
+        self._shapes.insert(0, Rectangle(self._x(left), self._x(right), _PLOT_TOP, _PLOT_BOTTOM, "track"))
 
     def line(self, points: Sequence[Point], paint: str, *, width: float = 2, dashed: bool = False) -> None:
         self._shapes.append(Stroke([(self._x(x), self._y(y)) for x, y in points], paint, width, dashed))

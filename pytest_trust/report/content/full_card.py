@@ -16,14 +16,14 @@ from pytest_trust.data.language import load_language
 from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.errors import UsageError
 from pytest_trust.report import document as doc
-from pytest_trust.report.content import card, charts, flips, sections, wording
+from pytest_trust.report.content import card, charts, flips, limits, sections, wording
 from pytest_trust.report.content.group_plots import group_plot, grouped_gates
 from pytest_trust.report.content.worst import Example, worst_cases
 from pytest_trust.report.model import Gate, Report
 from pytest_trust.stats.calibration import reliability_bins, risk_coverage_curve
 from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.statistic import POINTS
-from pytest_trust.tasks.registry import Registry
+from pytest_trust.tasks.registry import Registry, built_in
 
 CASES_ON_SCREEN, _CASES_ON_PAPER = 10, 3
 _CURVE_POINTS = 80
@@ -33,7 +33,7 @@ _ARTWORK_CREDIT = (
 
 _COLUMN = "people"
 _NOBODY = {"no", "false", "0", "none"}
-_LONGEST_SIDE = 160
+_LONGEST_SIDE, _EXAMPLE_SIDE = 160, 448
 
 
 def full_card(report: Report, *, on_paper: bool, thumbnails: Mapping[str, bytes]) -> doc.Document:
@@ -51,6 +51,7 @@ def full_card(report: Report, *, on_paper: bool, thumbnails: Mapping[str, bytes]
         blocks.append(sections.gate_table(gates, illustrated=True))
     blocks += [
         *sections.reasons(report.gates),
+        *limits.illustrated(report, {**_examples(report, built_in(), {}), **thumbnails}),
         *sections.reading(report.gates),
         *sections.tripwires(report.entries),
         *_calibration(report),
@@ -192,7 +193,13 @@ def make_thumbnails(report: Report, data: str, registry: Registry) -> dict[str, 
         for case in worst_cases(gate, report.observations.get(gate.series, ()))[:CASES_ON_SCREEN]
     }
     pictures = _without_people(_tables(report, data, registry))
-    return {name: _jpeg(picture) for name, picture in pictures.items() if name in wanted}
+    small = {name: _jpeg(picture) for name, picture in pictures.items() if name in wanted}
+    return small | _examples(report, registry, pictures)
+
+
+def _examples(report: Report, registry: Registry, cleared: Mapping[str, Picture]) -> dict[str, bytes]:
+    pictures = limits.example_pictures(report, registry, cleared)
+    return {name: _jpeg(picture, _EXAMPLE_SIDE, 92) for name, picture in pictures}
 
 
 def _tables(report: Report, data: str, registry: Registry) -> Iterator[Contents]:
@@ -233,10 +240,10 @@ def _without_people(tables: Iterable[Contents]) -> dict[str, Picture]:
     return {name: picture for name, picture in cleared.items() if name not in doubtful}
 
 
-def _jpeg(picture: Picture) -> bytes:
+def _jpeg(picture: Picture, side: int = _LONGEST_SIDE, quality: int = 80) -> bytes:
     image = picture.load().copy()
-    image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    image.thumbnail((side, side))
     image.info.clear()  # a camera's comment could name a person or a place
     output = io.BytesIO()
-    image.save(output, "JPEG", quality=80)
+    image.save(output, "JPEG", quality=quality)
     return output.getvalue()

@@ -252,6 +252,8 @@ def reasons(gates: Sequence[Gate]) -> list[doc.Block]:
     """Lists why gates do not hold, the blocking ones first. A reason that several share is given once."""
     order = list(_STATES)
     troubled = [gate for gate in wording.gates_among(gates) if gate.verdict != "pass" and gate.reason]
+    # The section on limits says why one has no value.
+    troubled = [gate for gate in troubled if gate.gated or gate.blocks or not wording.dial_of(gate)]
     troubled.sort(key=lambda gate: (not gate.blocks, order.index(gate.verdict)))
     shared: defaultdict[tuple[doc.Span, str], list[str]] = defaultdict(list)
     for gate in troubled:

@@ -3,14 +3,17 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from typing import cast
 
 from pytest_trust.data.columns import BLANK
 from pytest_trust.data.people.labels import label_order, plain_label
 from pytest_trust.report.document import Span
 from pytest_trust.report.model import ControlResult, Gate
 from pytest_trust.stats.calibration import AreaAboveRisk, CalibrationError, SelectiveAccuracy
+from pytest_trust.stats.described import statistic_from
 from pytest_trust.stats.gaps import Consistency
 from pytest_trust.stats.groups import CROSSED, MATCHED
+from pytest_trust.stats.limits import STEPS, Limit
 from pytest_trust.stats.observation import Observation
 
 ABSENT = "n/a"
@@ -60,7 +63,7 @@ def sentence(text: str) -> str:
 
 
 def usual_digits(unit: str) -> int:
-    return {"points": 1, "dB": 1, "per 1,000": 2}.get(unit, 3)
+    return {"points": 1, "dB": 1, "per 1,000": 2, STEPS: 1}.get(unit, 3)
 
 
 def number(value: float | None, digits: int = 1, *, signed: bool = False) -> str:
@@ -103,6 +106,19 @@ def is_on_confidence(gate: Gate) -> bool:
     return gate.statistic.get("name") in [kind.__name__ for kind in kinds]
 
 
+def dial_of(gate: Gate) -> Limit | None:
+    """Returns the gate's statistic, if it is a limit on a dial."""
+    is_a_limit = gate.statistic.get("name") == Limit.__name__ and not gate.is_tripwire
+    return cast(Limit, statistic_from(gate.statistic)) if is_a_limit else None
+
+
+def limit_found(gate: Gate) -> str:
+    dial = dial_of(gate)
+    if dial is None or gate.value is None:
+        return "not started"
+    return f"{'beyond ' * (gate.value == dial.settings[-1])}{dial.named(gate.value)}"
+
+
 def gates_among(entries: Iterable[Gate]) -> list[Gate]:
     return [entry for entry in entries if not entry.is_tripwire]
 
@@ -130,6 +146,8 @@ def limit_of(gate: Gate) -> float | None:
 def gate_digits(gate: Gate) -> int:
     """Returns enough digits that no figure seems to be on the threshold, or past it, when it is not."""
     digits, limit = usual_digits(gate.unit), limit_of(gate)
+    if dial := dial_of(gate):
+        digits = max(len(f"{setting:g}".partition(".")[2]) for setting in (*dial.settings, 0.1))
     if limit is None:
         return digits
     figures = [figure for figure in (gate.value, gate.low, gate.high) if figure not in (None, limit)]
@@ -140,14 +158,18 @@ def gate_digits(gate: Gate) -> int:
     return digits
 
 
+def is_a_change(gate: Gate) -> bool:
+    return gate.key.is_baseline or gate.unit == STEPS
+
+
 def gate_value(gate: Gate) -> str:
     if gate.value is None:
         return ABSENT
-    return number(gate.value, gate_digits(gate), signed=gate.key.is_baseline) + unit_suffix(gate.unit)
+    return number(gate.value, gate_digits(gate), signed=is_a_change(gate)) + unit_suffix(gate.unit)
 
 
 def gate_interval(gate: Gate) -> str:
-    return interval(gate.low, gate.high, gate_digits(gate), signed=gate.key.is_baseline)
+    return interval(gate.low, gate.high, gate_digits(gate), signed=is_a_change(gate))
 
 
 def threshold(gate: Gate) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pytest_trust.data.sampling import group_by
 from pytest_trust.report.content import wording
 from pytest_trust.report.model import Gate
+from pytest_trust.stats.curve import SETTING
 from pytest_trust.stats.groups import MATCHED
 from pytest_trust.stats.means import UNPROVEN
 from pytest_trust.stats.observation import Observation, Observations, shared
@@ -26,11 +27,28 @@ def worst_cases(gate: Gate, observations: Sequence[Observation]) -> list[Example
                 shown, lambda observation: observation.matched_set or observation.item
             ).values()
         ]
+    if wording.dial_of(gate):
+        return [(wrong,) for _, wrong in mildest_failures(gate, _readable(observations))]
     if gate.task:
         observations = _readable(observations)
     if gate.attribute == MATCHED and any(observation.matched_set for observation in observations):
         return _uneven_sets(observations, by_answer=wording.is_consistency(gate))
     return _worst_first(observations, gate.higher_is_better, gate.unit == "points")
+
+
+def mildest_failures(gate: Gate, observations: Sequence[Observation]) -> list[Example]:
+    """Returns each row that a dial broke, at the last setting that it passed and the first that it failed."""
+    steps = {setting: step for step, setting in enumerate(gate.statistic["settings"])}
+
+    def step(one: Observation) -> int:
+        return steps[one.details[SETTING]]
+
+    along = sorted((one for one in observations if one.details[SETTING] in steps), key=step)
+    pairs = []
+    for row in group_by(along, lambda one: one.key.outside(gate.task)).values():
+        if first := next((place for place, one in enumerate(row) if one.score < 0.5), 0):
+            pairs.append((row[first - 1], row[first]))
+    return sorted(pairs, key=lambda pair: (step(pair[1]), -step(pair[0]), pair[1].item))
 
 
 @shared

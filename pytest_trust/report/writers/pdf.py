@@ -339,7 +339,8 @@ def _cell(cell: doc.Cell, column: doc.Column, room: float) -> Any:
     if isinstance(cell, Graphic):
         return Chart(cell)
     if isinstance(cell, doc.Thumbnail):
-        picture = Image(io.BytesIO(cell.jpeg), _THUMBNAIL, _THUMBNAIL, kind="proportional")
+        side = 3 * _THUMBNAIL if cell.large else _THUMBNAIL
+        picture = Image(io.BytesIO(cell.jpeg), side, side, kind="proportional")
         return [picture, paragraph(cell.name, 7, paint="muted")]
     if isinstance(cell, doc.Span | tuple):
         cell = tuple(part for span in doc.spans(cell) for part in _broken_at_a_slash(span, room))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from pytest_trust.config.policy import Policy, Threshold
 from pytest_trust.keys import BASELINE, GateKey
+from pytest_trust.report.content import wording
 from pytest_trust.report.content.patterns import patterns
 from pytest_trust.report.model import Gate, Report, Verdict
 from pytest_trust.run.comparing.flips import columns_of, flips_of, has_flips
@@ -23,6 +24,7 @@ from pytest_trust.run.gating.threshold import (
     verify_verdict,
 )
 from pytest_trust.stats.described import statistic_from
+from pytest_trust.stats.limits import STEPS, Limit
 from pytest_trust.stats.means import Share
 from pytest_trust.stats.paired import paired_change
 from pytest_trust.stats.statistic import ALPHA, POINTS, Estimate, NotMeasurable, TooLittleData
@@ -33,7 +35,7 @@ if TYPE_CHECKING:
 
 RUN_ALPHA = 0.05  # the chance of blocking an equally good model, divided among the gates
 # "No significant drop" is a pass only if the data rules out a drop this far beyond the margin.
-UNNOTICED_DROP = 13.0
+UNNOTICED_DROP, UNNOTICED_STEPS = 13.0, 4.0
 
 _DESCRIPTION = "change for the better against the baseline"
 
@@ -47,13 +49,13 @@ class BaselineCheck(Comparison):
     """The change in a gate's value, positive where it is for the better."""
 
     def compare(self, run: "Run", measured: Sequence[Result]) -> Result:
-        policy = run.settings.policy
+        policy, earlier = run.settings.policy, run.references[self.key.comparison]
         gated = [
             case
             for case in run.selected
             if type(case) is BaselineCheck and policy.baseline_terms(case.id).gated
         ]
-        return _compare(self.key, run.references[BASELINE], measured[0], self.spec, policy, len(gated))
+        return _compare(self.key, earlier, measured[0], self.spec, policy, len(gated))
 
     def describe(self, policy: Policy) -> str:
         return held_to(self, policy.baseline_terms(self.id, point=self.specs[0].point), _DESCRIPTION)
@@ -65,7 +67,8 @@ class BaselineCheck(Comparison):
             allowed = allowed_verdicts(gate)
         elif "corrected_high" in test:
             allowed = allowed_verdicts(
-                gate, lambda change, limit: verdict_on_change(change, test["corrected_high"], limit)[0]
+                gate,
+                lambda change, limit: verdict_on_change(change, test["corrected_high"], limit, gate.unit)[0],
             )
         else:  # the first release did not record what decided it
             allowed = {"pass", *NO_PASS} if stored_estimate(gate) and not gate.unfinished else set(NO_PASS)
@@ -110,7 +113,7 @@ def _compare(
         current.task,
         current.dimension,
         f"{_DESCRIPTION}: {current.description}",
-        unit=current.unit,
+        unit=STEPS if isinstance(statistic, Limit) else current.unit,
         series=current.series,
         control=current.control,
         in_score=False,
@@ -146,8 +149,16 @@ def _compare(
     verdict, reason = (
         verdicts.decide(change, terms.threshold, "")
         if terms.strict
-        else verdict_on_change(change, corrected.high, terms.threshold)
+        else verdict_on_change(change, corrected.high, terms.threshold, gate.unit)
     )
+    if isinstance(statistic, Limit):
+        then = next(old for old in earlier.report.gates if old.id == current.id)
+        if then.value is None:
+            gate = replace(gate, gated=False)
+            return conclude(
+                "inconclusive", f"the {earlier.noun} did not get started, so it is nothing to live up to"
+            )
+        reason += f"; its limit was {wording.limit_found(then)}, and is now {wording.limit_found(current)}"
     if verdict != "pass" and spec and has_right_answers(spec):
         gate = replace(gate, patterns=patterns(paired.after))
     if current.control and not current.control.holds:
@@ -181,17 +192,17 @@ def _has_more_rows(spec: GateSpec) -> bool:
     )
 
 
-def verdict_on_change(change: Estimate, corrected_high: float, threshold: Threshold) -> tuple[Verdict, str]:
+def verdict_on_change(
+    change: Estimate, corrected_high: float, threshold: Threshold, unit: str
+) -> tuple[Verdict, str]:
     """Decides on a change. `corrected_high` is its upper end, corrected for the number of comparisons."""
     margin = -(threshold.limit or 0.0)
     if change.value < -margin and corrected_high < 0:
-        return (
-            "fail",
-            f"worse than the baseline by {-change.value:.1f}: significant, and over the margin of {margin:g}",
-        )
+        drop = f"{-change.value:.1f}{f' {unit}' * (unit == STEPS)}"
+        return "fail", f"worse than the baseline by {drop}: significant, and over the margin of {margin:g}"
     if change.clusters < verdicts.FEWEST_CLUSTERS:
         return "inconclusive", verdicts.too_few_clusters(change)
-    unnoticed = margin + UNNOTICED_DROP
+    unnoticed = margin + (UNNOTICED_STEPS if unit == STEPS else UNNOTICED_DROP)
     if change.low < -unnoticed:
         _, more = verdicts.decide(change, replace(threshold, limit=-unnoticed), "")
         return "inconclusive", f"too few items to rule out a drop of {unnoticed:g}: {more}"

@@ -5,6 +5,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +20,7 @@ from pytest_trust.run.gating.audit import Audit
 from pytest_trust.run.gating.settling import with_unread_settled
 from pytest_trust.run.masking import Mask
 from pytest_trust.run.planning.plan import each_once, leading_probes, requests_of
-from pytest_trust.run.truncation import fetch_further
+from pytest_trust.run.truncation import TruncationRetry, fetch_further
 from pytest_trust.stats.described import describe_statistic
 from pytest_trust.stats.gaps import Consistency, GroupGap, MatchedGap
 from pytest_trust.stats.groups import MATCHED
@@ -83,20 +84,30 @@ class Evaluator:
     def __init__(self, catalogue: "Catalogue", answers: Answers, audit: Audit | None = None) -> None:
         self.catalogue, self.policy = catalogue, catalogue.settings.policy
         self.answers, self.audit = answers, audit
-        self.mask = Mask(())
+        self.mask, self._retry = Mask(()), TruncationRetry(answers)
         self._observed: dict[Series, tuple[float, list[Observation]]] = {}  # at its latest share
 
     def observations(self, series: Series, share: float = 1) -> list[Observation]:
         if series not in self._observed or self._observed[series][0] != share:
-            probes, replies = self.answered(series, share), self.answers.replies
-            probes = self._follow_up(series, probes)
-            observed = series.observe(probes, replies)
-            if series.scorer.settling:
-                observed = with_unread_settled(self, series, probes, observed)
-            if len(observed) < len(probes) and not series.scorer.outline:  # no item leaves a denominator
-                raise TrustError(f"the scorer of {series.id} scored {len(observed)} of {len(probes)} items")
+            observed = self._scored(series, leading_probes(series, share))
+            while series.more and (further := series.more(observed)):
+                self.fetch({series: further})
+                observed = [*observed, *self._scored(series, further)]
             self._observed[series] = share, Observations(sorted(observed, key=attrgetter("item")))
         return self._observed[series][1]
+
+    def fetch(self, needed: Mapping[Series, Sequence[Probe]]) -> None:
+        self._retry.fetch(each_once(requests_of(chain(*needed.values()))), needed)
+
+    def _scored(self, series: Series, probes: Sequence[Probe]) -> list[Observation]:
+        _require_replies(probes, self.answers)
+        probes = self._follow_up(series, probes)
+        observed = series.observe(probes, self.answers.replies)
+        if series.scorer.settling:
+            observed = with_unread_settled(self, series, probes, observed)
+        if len(observed) < len(probes) and not series.scorer.outline:  # no item leaves a denominator
+            raise TrustError(f"the scorer of {series.id} scored {len(observed)} of {len(probes)} items")
+        return observed
 
     def observe_earlier(self, series: Series, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
         """Scores another run's replies with this run's scorer and judge."""

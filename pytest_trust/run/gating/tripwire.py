@@ -11,6 +11,7 @@ from pytest_trust.run.gating import verdicts
 from pytest_trust.run.gating.check import DeclaredCheck, Result, is_near
 from pytest_trust.run.gating.evaluator import Evaluator
 from pytest_trust.scoring.tripwires.classes import class_errors, lost_classes
+from pytest_trust.scoring.tripwires.limits import sooner
 from pytest_trust.scoring.tripwires.matches import more_false_matches
 from pytest_trust.stats.observation import Observations
 from pytest_trust.stats.statistic import Estimate, NotMeasurable
@@ -30,6 +31,7 @@ _REPEATABLE: dict[str, Search] = {
         class_errors,
         lost_classes,
         more_false_matches,
+        sooner,
     )
 }
 

@@ -38,7 +38,8 @@ def decide(estimate: Estimate, threshold: Threshold, unit: str) -> tuple[Verdict
         return "inconclusive", estimate.doubt
     if estimate.low >= limit if is_min else estimate.high <= limit:
         return "pass", ""
-    return "inconclusive", f"the interval includes {limit:g}; {_items_to_decide(estimate, limit, unit)}"
+    advice = estimate.advice or _items_to_decide(estimate, limit, unit)
+    return "inconclusive", f"the interval includes {limit:g}; {advice}"
 
 
 def too_few_clusters(estimate: Estimate) -> str:

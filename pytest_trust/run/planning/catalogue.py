@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -35,6 +36,7 @@ from pytest_trust.run.planning.configured import metric_gates
 from pytest_trust.run.settings import Settings
 from pytest_trust.scoring.questions.serving import always_right, latency_gate
 from pytest_trust.stats.gaps import GroupGap, MatchedGap
+from pytest_trust.stats.limits import Limit
 from pytest_trust.stats.means import Mean, Share
 from pytest_trust.tasks.context import Context, once
 from pytest_trust.tasks.declarations import Task
@@ -114,10 +116,10 @@ def _declared_gates(data: Context, task: Task) -> list[GateSpec]:
 
 
 def named_in(selection: Iterable[str], registry: Registry) -> set[str]:
-    """Returns the dimensions and tasks that some names, markers or gate ids mention."""
-    markers = registry.markers()
-    names = (GateKey.parse(pattern).task for pattern in selection)
-    return {markers.get(name.replace("-", "_"), name) for name in names}
+    """Returns the dimensions, tasks and gates that some names, markers or gate ids mention."""
+    markers, keys = registry.markers(), list(map(GateKey.parse, selection))
+    gates = (str(key.gate) for key in keys if key.name)
+    return {*(markers.get(key.task.replace("-", "_"), key.task) for key in keys), *gates}
 
 
 class Catalogue:
@@ -133,7 +135,7 @@ class Catalogue:
         if name not in self._checks:
             task = self.tasks[name].task
             try:
-                specs = _gates_of(self.tasks[name], self.settings)
+                specs = [spec for spec in _gates_of(self.tasks[name], self.settings) if not spec.dormant]
             except TrustError as error:
                 self._checks[name] = [UnplannedTask(GateKey(name), task.dimension, error=error)]
             else:
@@ -150,6 +152,10 @@ class Catalogue:
         return self._checks[name]
 
     def _comparisons(self, specs: Sequence[GateSpec]) -> Iterator[Check]:
+        # A group's few rows could rule out no change in its limit.
+        specs = [
+            spec for spec in specs if not (isinstance(spec.statistic, Limit) and spec.statistic.attribute)
+        ]
         if self.settings.baseline:
             for spec in specs:
                 yield BaselineCheck(spec.key.compared(BASELINE), spec.dimension, (spec,))
@@ -161,6 +167,9 @@ class Catalogue:
             for spec, *_ in group_by(specs, lambda spec: spec.series).values():
                 if spec.observational:
                     continue
+                if isinstance(spec.statistic, Limit):  # near it, the closest of copies disagree
+                    yield BaselineCheck(spec.key.compared(SAME_AS), spec.dimension, (spec,))
+                    continue
                 yield SameAsCheck(spec.key.compared(SAME_AS), spec.dimension, (spec,))
                 before = self._original.observations.get(spec.series.id, ()) if self._original else ()
                 if before and all(observation.confidence is not None for observation in before):
@@ -170,7 +179,7 @@ class Catalogue:
         """Returns the baseline tripwires that pool the selected gates. They always come with those."""
         policy, compared = (
             self.settings.policy,
-            [check for check in selected if isinstance(check, BaselineCheck)],
+            [check for check in selected if isinstance(check, BaselineCheck) and check.key.is_baseline],
         )
         specs = specs_of(check for check in compared if policy.baseline_terms(check.id).can_block)
         shares = [spec for spec in specs if spec.in_score and isinstance(spec.statistic, Share)]
@@ -225,9 +234,17 @@ class Catalogue:
         ]
         return [*selected, *self.watching(selected)]
 
+    def declared(self, names: Collection[str]) -> list[Task]:
+        """Returns these tasks as the run has them, and any whose table they borrow."""
+        own = {**self.settings.registry.tasks, **{name: data.task for name, data in self.tasks.items()}}
+        lenders = {
+            data.lender.task.name for name, data in self.tasks.items() if name in names and data.lender
+        }
+        return [task for name, task in own.items() if name in names or name in lenders]
+
     def left_out(self, reported: Collection[str], ran: Collection[str]) -> list[str]:
         """Returns the default tasks that did not run, and the unselected gates of those that did."""
-        only_vision = all(self.settings.registry.tasks[name].output for name in ran) and ran
+        only_vision = all(task.output for task in self.declared(ran)) and ran
         gates = (check.id for name in self.tasks if name in ran for check in self.checks_of(name))
         return [
             *(() if only_vision else self.settings.registry.left_out(ran, self.tasks)),
@@ -246,6 +263,10 @@ class Catalogue:
                 raise unknown_name("task", name, known)
             return []
         specs = [check.spec for check in self.checks_of(name) if check.spec]
+        with suppress(TrustError):
+            specs += [
+                spec for spec in _declared_gates(self.tasks[name], self.tasks[name].task) if spec.dormant
+            ]
         matching = [spec for spec in specs if pattern in spec.key.patterns()]
         if specs and not matching:
             raise unknown_name("gate", pattern, {spec.id for spec in specs})
@@ -279,16 +300,20 @@ class Catalogue:
                 ):
                     raise UsageError("only a tripwire that searches the wording of replies can accept words")
                 for side, limit in limits.items():
-                    _check_limit(side, limit, specs)
+                    _check_limit(pattern, side, limit, specs)
                     if pattern == EVERY_GATE and not any(data.task.output for data in self.tasks.values()):
                         check_points(side, limit)
 
 
-def _check_limit(side: str, limit: float, specs: Sequence[GateSpec]) -> None:
+def _check_limit(pattern: str, side: str, limit: float, specs: Sequence[GateSpec]) -> None:
     sided = [spec for spec in specs if spec.threshold.side == side and not spec.tripwire]
     if specs and not sided:
         raise UsageError(
             f"{specs[0].id} has a {'margin' if specs[0].tripwire else specs[0].threshold.side}, not a {side}"
         )
+    for spec in sided:
+        dial = spec.statistic if spec.id == pattern else None
+        if isinstance(dial, Limit) and not min(dial.settings) <= limit <= max(dial.settings):
+            raise UsageError(f"its dial goes from {dial.shown(0)} to {dial.shown(len(dial.settings))}")
     if sided and all(spec.unit == "points" for spec in sided):
         check_points(side, limit)

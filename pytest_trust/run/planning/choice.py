@@ -1,7 +1,7 @@
 """Which of the registered tasks a run has, each with its data and settings."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from pytest_trust.data.items import Table
 from pytest_trust.data.language import Language, load_language
 from pytest_trust.data.training import TrainingData
 from pytest_trust.errors import TrustError, UsageError, about, unknown_name
-from pytest_trust.keys import GateKey
+from pytest_trust.keys import EVERY_GATE, GateKey
 from pytest_trust.models.protocol import Output, Replay
 from pytest_trust.models.resolve import is_bare
 from pytest_trust.run.settings import Settings
@@ -30,27 +30,34 @@ def open_tasks(
     settings: Settings,
     named: Collection[str] = (),
     replay: Callable[[Output | None], Replay | None] = lambda output: None,
+    *,
+    is_exported: bool = False,
 ) -> list[Context]:
     """Returns the tasks of --task, or else the default ones and those in `named`. No row is read."""
-    registry, language = settings.registry, load_language(settings.lang)
+    language = load_language(settings.lang)
     if is_bare(settings.model, settings.model_args):
         language = _without_instructions(language)
     shared: dict[Path | None, dict[object, Any]] = defaultdict(dict)
 
     def bound(task: Task, root: Path | None) -> Context:
-        n = settings.size_for(task) or (None if root else DEFAULT_N)
-        query = Query(root, language, settings.seed, n, settings.attributes, one_table=settings.one_table)
-        query = replace(
-            query,
+        query = Query(
+            root,
+            language,
+            settings.seed,
+            settings.size_for(task) or (None if root else DEFAULT_N),
+            settings.attributes,
             adjust_for=settings.adjust_for,
             conditions=settings.conditions,
             is_named=task.name in (*named, *settings.task),
+            named_gates=_named_gates(task, settings, named),
+            is_exported=is_exported,
+            one_table=settings.one_table,
         )
         # Tasks that ask questions read their tables alike, and share them.
         return Context(
             task,
             query,
-            registry,
+            settings.registry,
             settings.min_subjects,
             settings.device,
             replay,
@@ -59,15 +66,25 @@ def open_tasks(
             options=settings.task_options.get(task.name, TaskSettings()).own,
         )
 
+    opened = _with_vision_options(_chosen(settings, named, bound), settings, named)
+    if settings.train_data:
+        training = TrainingData(settings.train_data, lambda: _readable(opened), settings.cache_folder)
+        opened = [replace(data, training=training) for data in opened]
+    opened = [_borrowing(data, opened) if data.task.borrows else data for data in opened]
+    return opened
+
+
+def _chosen(
+    settings: Settings, named: Collection[str], bound: Callable[[Task, Path | None], Context]
+) -> list[Context]:
+    """Returns the tasks that run, each bound to the user's data or to the starter set."""
+    registry, meant = settings.registry, _meant(settings, named)
     offered = [bound(task, settings.data) for task in registry.tasks.values()]
     served = [data.task for data in offered if settings.data and _is_due(data)]
-    meant = _meant(settings, named)
     # Beside tables of built-in tasks, one that is missing is a mistake, and drawings must not stand in.
     if served and not any(table.name in built_in().tables for data in offered for table in _found(data)):
-        dimensions = {*named, *registry.trust_dimensions * ("all" in named)} - {
-            task.dimension for task in served
-        }
-        meant |= _of(dimensions, registry)
+        dimensions = {*named, *registry.trust_dimensions * ("all" in named)}
+        meant |= _of(dimensions - {task.dimension for task in served}, registry)
         drawn = (meant & built_in().tasks.keys()) - {
             data.task.name for data in offered if data.task.output or _found(data)
         }
@@ -77,6 +94,8 @@ def open_tasks(
 
     def runs(data: Context) -> bool:
         task = data.task
+        if task.borrows and data.query.named_gates:
+            return True
         if settings.task:
             return task.name in settings.task
         beside = task.dimension not in registry.trust_dimensions
@@ -85,34 +104,49 @@ def open_tasks(
         is_needed = task.name in meant or not registry.origin(task).built_in
         return (task.runs == "always" and is_needed) or _is_due(data)
 
-    chosen = list(filter(runs, offered))
-    if settings.train_data:
-        training = TrainingData(settings.train_data, lambda: _readable(opened), settings.cache_folder)
-        chosen = [replace(data, training=training) for data in chosen]
-    opened = chosen
-    vision = [data.task for data in chosen if data.task.output]
-    if not vision:
+    return list(filter(runs, offered))
+
+
+def _named_gates(task: Task, settings: Settings, named: Collection[str]) -> set[str]:
+    def own(patterns: Iterable[str]) -> set[str]:
+        keys = (key for key in map(GateKey.parse, patterns) if key.task == task.name and key.name)
+        return {key.name.partition("/")[0] for key in keys}
+
+    selected = own(named) or ({EVERY_GATE} if task.name in (*named, *settings.task) else set())
+    return selected | own(pattern for pattern, rule in settings.gates.items() if rule.limits)
+
+
+def _with_vision_options(tasks: list[Context], settings: Settings, named: Collection[str]) -> list[Context]:
+    if not (vision := [data.task for data in tasks if data.task.output]):
         if "metrics" in settings.flagged:
             raise UsageError("metrics: only a vision task has metrics to choose, and none is named")
-        return chosen
+        return tasks
     options = _vision_options(settings, vision)
+    meant = [
+        data for data in tasks if not data.task.borrows and (settings.task or is_named(data.task, named))
+    ]
 
     def with_options(data: Context) -> Context:
-        picked = tuple(
-            name for name in options.metrics if name in (*data.task.metrics, *data.task.more_metrics)
-        )
-        others = [
-            context
-            for context in chosen
-            if context is not data and (settings.task or is_named(context.task, named))
-        ]
-        return replace(
-            data,
-            query=replace(data.query, vision=replace(options, metrics=picked), among_others=bool(others)),
-        )
+        offered = (*data.task.metrics, *data.task.more_metrics)
+        picked = replace(options, metrics=tuple(name for name in options.metrics if name in offered))
+        among_others = any(other is not data for other in meant)
+        return replace(data, query=replace(data.query, vision=picked, among_others=among_others))
 
-    opened = [with_options(data) if data.task.output else data for data in chosen]
-    return opened
+    return [with_options(data) if data.task.output else data for data in tasks]
+
+
+def _borrowing(data: Context, tasks: Sequence[Context]) -> Context:
+    """Gives the task the table and the model of a vision task that is named, or that alone has data."""
+    lenders = [other for other in tasks if other.task.output and (other.query.is_named or not _found(data))]
+    if not (lenders and data.query.named_gates):
+        return data
+    if len(lenders) > 1:
+        names = " and ".join(lender.task.name for lender in lenders)
+        raise UsageError(f"{data.task.name} runs on one vision task at a time, and there are {names}")
+    (lender,) = lenders
+    task = replace(data.task, tables=lender.task.tables, output=lender.task.output)
+    query = replace(lender.query, named_gates=data.query.named_gates)
+    return replace(lender, task=task, query=query, lender=lender)
 
 
 def _readable(tasks: Sequence[Context]) -> Iterator[Contents]:

@@ -80,6 +80,8 @@ def _fewest(statistic: Statistic) -> int:
 
 def shares_for(series: Series, statistic: Statistic | None) -> list[float]:
     """Returns the shares to look at, rising to 1 with more clusters at each. A tripwire has no statistic."""
+    if series.more:  # a search has looks of its own
+        return [1]
     fewest = _fewest(statistic) if statistic else FEWEST_IF_EXACT
     if statistic and not is_exact(statistic):  # its interval knows nothing of a large cluster yet to come
         fewest = max([fewest, *(place + 1 for place in large_clusters(dict(enumerate(series.clusters))))])

@@ -34,6 +34,7 @@ from pytest_trust.stats.observation import Observation
 from pytest_trust.tasks.gates import Series
 
 _USUAL_EMPTY = 500  # photographs of nobody that are asked about
+_FOUND = 0.5  # the overlap
 Corners = Sequence[float]
 
 
@@ -146,6 +147,24 @@ class Detection(VisionScorer):
             self.measure(metric, people, partial(self._observe, metric), check)
             for metric in self.metrics.values()
         ]
+
+    def row_by_row(self) -> Series:
+        """Returns whether each person is found, times the share of right detections in the photograph.
+
+        The overlap that counts is low, since a box that is turned with its picture fits only roughly.
+        """
+
+        def observe(cases: Sequence[Predicted]) -> list[Observation]:
+            return [
+                observed(
+                    case.person,
+                    (self._best(case.person, case) >= _FOUND) * self._precision(case, (_FOUND,)).score,
+                )
+                for case in cases
+            ]
+
+        people = filter(self._truth, cast(Sequence[Person], self.data.rows()))
+        return self.series("rows", people, observe, "people found", threshold=self.threshold)
 
     def without_people(self) -> Series | None:
         """Returns whether anybody is detected in each photograph of nobody, if the data has any."""
