@@ -121,15 +121,16 @@ class Limit:
         Those lie mostly near the limit of `before`. The paired change in their scores is read off its curve:
         how much easier would they have to be, for it to do as well? A fall in the easy level counts too.
         """
+        curve = Curve.of(before, self.settings)
         before, after = (
             [one for one in some if one.details[SETTING] is not None] for some in (before, after)
         )
-        points, curve = paired_change(Share(), before, after, alpha), Curve.of(before, self.settings)
-        steps, last = np.array(curve.steps), curve.steps[-1]
+        points, steps, last = paired_change(Share(), before, after, alpha), curve.steps, curve.steps[-1]
         shifts = np.linspace(-last, last, 20 * last + 1)
-        moved = steps - shifts[:, None]
-        # The curve goes on past the dial's ends, and is never quite flat.
-        lost = np.interp(moved, steps, curve.fitted) + LOSS * (moved - moved.clip(0, last)) + 1e-6 * moved
+        moved = np.array(steps) - shifts[:, None]
+        # Past the dial's ends the curve goes on, until all that the picture gave is lost. It is never flat.
+        lost = np.interp(moved, steps, curve.fitted) + LOSS * (moved - moved.clip(0, last))
+        lost = np.minimum(lost, max(curve.fitted[-1], curve.means[SWAPPED], 2 * LOSS)) + 1e-6 * moved
         items = np.array(
             [sum(one.details[SETTING] == setting for one in before) for setting in self.settings]
         )

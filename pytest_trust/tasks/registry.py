@@ -128,8 +128,9 @@ class Registry:
         known[name], self.origins[id(declared)] = declared, origin
 
     def change(self, task: Task, **changes: Any) -> None:
-        self.tasks[task.name] = changed = replace(task, **changes)
+        changed = replace(task, **changes)
         self.origins[id(changed)] = self.origin(task)
+        self.tasks[task.name] = changed
         self._replaced[id(task)] = task
 
     def markers(self) -> dict[str, str]:
