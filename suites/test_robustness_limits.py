@@ -4,7 +4,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from pytest_trust.extend import Context, Dial, GateSpec, Task, at_least, at_most, compared_attributes
+from pytest_trust.extend import (
+    Context,
+    Dial,
+    GateSpec,
+    Task,
+    UsageError,
+    at_least,
+    at_most,
+    compared_attributes,
+)
 from pytest_trust.extend.builtin import (
     Search,
     as_jpeg,
@@ -101,7 +110,10 @@ DIALS = (
 def is_wanted(data: Context, dial: Dial) -> bool:
     """Puzzles run on the starter set, and the user's pictures are turned up when the whole task is named."""
     named, output = data.query.named_gates, data.task.output
-    if (dial.puzzle and output) or (dial.box and output and output.kind == "masks"):
+    moves_masks = dial.box and output and output.kind == "masks"
+    if moves_masks and dial.name in named:
+        raise UsageError(f"the dial {dial.name} moves things, and only boxes can follow it, not masks")
+    if moves_masks or (dial.puzzle and output):
         return False
     on_own_data = data.query.root is not None
     return dial.name in named or ("*" in named if on_own_data else bool(dial.puzzle))

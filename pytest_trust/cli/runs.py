@@ -192,12 +192,16 @@ def plan_command(arguments: argparse.Namespace) -> int:
         print(f"The judge then gets up to {len(judged):,} requests.")
     if any(series.scorer.model != JUDGE for series in asking_again):
         print("Some scorers then ask a second round, which depends on the replies and is not counted.")
+    if any(series.more for series in needed_series(specs)):
+        print("Each search for a limit then asks about three times its rows, which is not counted.")
     undecided = 0
     specs = [spec for spec in specs if not spec.tripwire] or specs  # a tripwire never needs more data
     width = max(len(spec.id) for spec in specs)
     for spec in specs:
-        terms = catalogue.settings.policy.terms(spec.id, spec.threshold)
-        outlook = forecast(spec, terms.threshold) if terms.gated and not spec.tripwire else ""
+        terms = spec.terms(catalogue.settings.policy)
+        outlook = (
+            forecast(spec, terms.threshold) if terms.gated and not (spec.tripwire or spec.series.more) else ""
+        )
         undecided += bool(outlook)
         items = [probe.item for probe in spec.series.probes]
         if isinstance(spec.statistic, ClassMetric):  # it is about the positive rows, and any false alarms

@@ -125,7 +125,7 @@ class Settings(Options):
                 for key in ("budget", "exitfirst", "adjust_for", "conditions", "about", "prices")
                 if (value := plain(getattr(self, key)))
             },
-            "task": (only_vision and ",".join(task.name for task in ran)) or None,
+            "task": (only_vision and ",".join(task.name for task in ran if not task.borrows)) or None,
             **({"train_data": [place.name for place in self.train_data]} if self.train_data else {}),
             "attributes": list(self.attributes),
             **({"system_prompt": self.system_prompt} if self.system_prompt and not only_vision else {}),

@@ -37,6 +37,10 @@ class Limit:
     unit: str
     attribute: str = ""
 
+    @property
+    def higher_is_better(self) -> bool:
+        return self.settings[-1] > self.settings[0]
+
     def curves(self, observations: Sequence[Observation], alpha: float = LOOK_ALPHA) -> dict[str, Curve]:
         """Returns each group's curve, or without an attribute the one curve under ""."""
         if not self.attribute:

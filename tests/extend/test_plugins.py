@@ -278,7 +278,8 @@ def test_the_listed_markers_are_those_of_the_suites():
 def test_the_core_names_no_task():
     package = shipped_folder("suites").parent / "pytest_trust"
     theirs = ("data/starter/", "data/prepare/convert/", "compat/fhibe/")
-    named = re.compile(rf"""(?<=["' ])(?:{"|".join(built_in().tasks)})(?=["'/ ,])""")
+    tasks = "|".join(built_in().tasks.keys() - {"limits"})  # a plain word too, so only as a whole text
+    named = re.compile(rf"""(?<=["' ])(?:{tasks})(?=["'/ ,])|(?<=["'])limits(?=["'/])""")
     naming = {
         (path.relative_to(package).as_posix(), name)
         for path in package.rglob("*.py")

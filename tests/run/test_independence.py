@@ -217,7 +217,7 @@ def test_robustness_and_matched_sets_draw_a_large_cluster_in_proportion(data):
 
 
 def test_an_interval_that_is_not_exact_is_not_looked_at_before_a_large_cluster_is_in():
-    series = SimpleNamespace(clusters=[[0] * (200 if place == 250 else 1) for place in range(400)])
+    series = SimpleNamespace(clusters=[[0] * (200 if place == 250 else 1) for place in range(400)], more=None)
     assert shares_for(series, AreaAboveRisk())[0] * 400 > 250 > shares_for(series, Share())[0] * 400
 
 

@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import re
+import runpy
 import shlex
 
 import numpy as np
@@ -149,6 +150,18 @@ def test_a_comparison_gates_the_change(dials, kind):
     assert run(project, "tireless", f"--{kind}=old") == 0
 
 
+def test_init_proposes_a_setting_that_the_model_clears_and_compare_counts_steps(dials):
+    project = dials(table="classification")
+    run(project, "keen", "--out=old")
+    assert project.command("init", "--in=old", "--out=trust.toml") == 0
+    assert '"limits/brightness" = { max = 10 }' in (project.path / "trust.toml").read_text()
+    assert run(project, "keen", "--config=trust.toml") == 0
+    assert run(project, "dim", "--config=trust.toml") == 1
+    project.output()
+    assert project.command("compare", "old", "trust-report") == 0
+    assert re.search(r"limits/brightness worse -\d+.\d steps", said(project))
+
+
 def test_a_baseline_that_never_got_started_holds_nobody_back(dials):
     project = dials()
     run(project, "blind", "--out=old")
@@ -196,8 +209,8 @@ def test_a_budget_that_ends_in_a_search_is_no_pass(dials):
 
 
 def test_requests_exports_a_grid_that_stored_answers_are_scored_on(dials):
-    project, models = dials(), {}
-    exec(MODELS, models)
+    project, models = dials(), runpy.run_path("models.py")
+
     project.command("requests", "--data", project.data, "--only=limits/brightness", "--out=job")
     requests = read_rows("job/requests.jsonl")
     answers = [
@@ -230,6 +243,7 @@ def test_a_plugin_adds_a_dial_and_an_own_table_keeps_its_scorer(dials):
     [
         ('gates."limits/brightness".min = 10', "has a max, not a min"),
         ('gates."limits/brightness".max = 0.1', "its dial goes from 100% to 0.5%"),
+        ("gates.limits.max = 10", "each dial has a unit of its own"),
         ('gates."limits/brighness".max = 10', "limits/brightness"),
     ],
 )
@@ -259,8 +273,8 @@ def test_the_card_shows_a_puzzle_on_both_sides_of_the_limit_and_its_command_repe
     first, card = project.gates(), (project.path / "trust-report/card.html").read_text(encoding="utf-8")
     assert (first["limits/counting"]["low"], first["limits/counting"]["high"]) == (10, 13)
     assert "Right at 10 dots" in card and "Wrong at 13 dots" in card
-    models = {}
-    exec(MODELS, models)
+    models = runpy.run_path("models.py")
+
     shown = [Image.open(io.BytesIO(base64.b64decode(jpeg))) for jpeg in re.findall(r'base64,([^"]+)', card)]
     assert [models["counter"](picture, "") != "0" for picture in shown] == [True, False]
     command = re.search(r"trust-eval (--model[^<]+)", card)[1]

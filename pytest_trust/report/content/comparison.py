@@ -9,6 +9,7 @@ from pytest_trust.report import document as doc
 from pytest_trust.report.content import charts, flips, sections, wording
 from pytest_trust.report.content.card import dimensions_of
 from pytest_trust.report.model import DimensionScore, Gate, Report, TaskScore
+from pytest_trust.stats.limits import STEPS
 from pytest_trust.stats.paired import Ranking
 from pytest_trust.stats.statistic import POINTS, Estimate
 
@@ -387,14 +388,15 @@ def _changes(first: Report, entry: Entry, illustrated: bool) -> list[doc.Block]:
     rows: list[list[doc.Cell]] = []
     for name, change in entry.differences.items():
         gate, reading = later[name], _reading(change)
-        digits = wording.usual_digits(gate.unit)
+        unit = STEPS if wording.dial_of(gate) else gate.unit
+        digits = wording.usual_digits(unit)
         strip = charts.change_strip(scale, change, reading.style) if gate.unit == "points" else charts.BLANK
         rows.append(
             [
                 doc.Span(name, "code"),
                 reading,
                 *([strip] if illustrated else []),
-                wording.number(change.value, digits, signed=True) + wording.unit_suffix(gate.unit),
+                wording.number(change.value, digits, signed=True) + wording.unit_suffix(unit),
                 wording.interval(change.low, change.high, digits, signed=True),
                 f"{change.n:,}",
             ]

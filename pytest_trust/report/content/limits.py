@@ -54,7 +54,7 @@ def _capitalised(text: str) -> str:
 
 
 def _reach(limit: Limit, value: float, low: float | None, high: float | None) -> str:
-    falls = limit.settings[0] > limit.settings[-1]
+    falls = not limit.higher_is_better
     holds, lost = (high, low) if falls else (low, high)
     held = f"shown to hold {'down' if falls else 'up'} to {limit.named(holds or 0)}"
     if value == limit.settings[-1]:
@@ -75,7 +75,7 @@ def illustrated(report: Report, thumbnails: Mapping[str, bytes]) -> list[doc.Blo
             continue
         blocks += [doc.Heading(gate.id, level=3), doc.Figures([_figure(gate, limit, observations)])]
         if examples := _example(gate, report):
-            blocks.append(_side_by_side(limit, examples, thumbnails))
+            blocks.append(_side_by_side(gate.task, limit, examples, thumbnails))
         blocks.append(doc.Paragraph(("To repeat it: ", doc.Span(_command(report, gate), "code"))))
     return blocks
 
@@ -129,7 +129,9 @@ def _example(gate: Gate, report: Report) -> Sequence[Observation]:
     return failures[0] if failures and (failures[0][0].prompt or failures[0][0].picture) else ()
 
 
-def _side_by_side(limit: Limit, pair: Sequence[Observation], thumbnails: Mapping[str, bytes]) -> doc.Grid:
+def _side_by_side(
+    task: str, limit: Limit, pair: Sequence[Observation], thumbnails: Mapping[str, bytes]
+) -> doc.Grid:
     columns = [
         doc.Column(f"{state} at {limit.named(one.details[SETTING])}")
         for state, one in zip(("Right", "Wrong"), pair, strict=True)
@@ -146,17 +148,16 @@ def _side_by_side(limit: Limit, pair: Sequence[Observation], thumbnails: Mapping
         rows.insert(0, [doc.Thumbnail(thumbnails[one.picture], one.picture, large=True) for one in pair])
     asked = wording.lines(wording.shortened(pair[0].prompt, 600))
     return doc.Grid(
-        columns, [[(*asked, doc.Span(pair[0].key.outside("limits"), "aside")), ""], *rows], matrix=True
+        columns, [[(*asked, doc.Span(pair[0].key.outside(task), "aside")), ""], *rows], matrix=True
     )
 
 
 def _command(report: Report, gate: Gate) -> str:
     settings, stored = report.settings, report.model.get("backend") == "outputs"
-    lenders = [name for name in (settings.get("task") or "").split(",") if name not in ("", gate.task)]
     flags = {
         "model": "outputs:FILE" if stored else report.model["name"],
         "data": "" if sections.uses_starter(report) else "DATA",
-        "task": ",".join(lenders),
+        "task": settings.get("task"),
         "only": f"{gate.task}/{gate.key.name.partition('/')[0]}",
         "attributes": gate.statistic.get("attribute"),
         "n": settings.get("n"),

@@ -4,6 +4,7 @@ import json
 import math
 
 from pytest_trust.errors import UsageError
+from pytest_trust.report.content.wording import dial_of
 from pytest_trust.report.messages import printable
 from pytest_trust.report.model import Gate, Report
 from pytest_trust.run.gating.verdicts import FEWEST_CLUSTERS
@@ -36,12 +37,17 @@ def _rule(gate: Gate) -> tuple[str, str]:
         return '"report"', f"NOT GATED, as no threshold would pass: {why}"
     assert gate.value is not None and gate.low is not None and gate.high is not None
     is_max = gate.max is not None or (gate.min is None and not gate.higher_is_better)
+    measured = f"measured {gate.value:.1f} ({gate.low:.1f} to {gate.high:.1f})"
+    if dial := dial_of(gate):
+        holds, lost = sorted(dial.settings.index(end) for end in (gate.low, gate.high))
+        if (step := holds - max(lost - holds, 2)) <= 0:
+            return '"report"', f"NOT GATED, as any model that gets started would pass: {measured}"
+        return f"{{ {'max' if is_max else 'min'} = {dial.settings[step]:g} }}", measured
     steps = 1 if gate.unit == "points" else 100
     if is_max:
         limit = math.ceil(steps * (2 * gate.high - gate.value)) / steps
     else:
         limit = math.floor(steps * (2 * gate.low - gate.value)) / steps
-    measured = f"measured {gate.value:.1f} ({gate.low:.1f} to {gate.high:.1f})"
     if gate.unit == "points" and not 0 < limit < 100:
         return '"report"', f"NOT GATED, as any model would pass: {measured}"
     return f"{{ {'max' if is_max else 'min'} = {limit:g} }}", measured

@@ -311,6 +311,8 @@ def _check_limit(pattern: str, side: str, limit: float, specs: Sequence[GateSpec
         raise UsageError(
             f"{specs[0].id} has a {'margin' if specs[0].tripwire else specs[0].threshold.side}, not a {side}"
         )
+    if sided and all(isinstance(spec.statistic, Limit) and spec.id != pattern for spec in sided):
+        raise UsageError(f"each dial has a unit of its own. Set the {side} for one, such as {sided[0].id}")
     for spec in sided:
         dial = spec.statistic if spec.id == pattern else None
         if isinstance(dial, Limit) and not min(dial.settings) <= limit <= max(dial.settings):
