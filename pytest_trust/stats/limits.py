@@ -144,6 +144,12 @@ class Limit:
         low, high = min(low, value * _SLOPE, value / _SLOPE), max(high, value * _SLOPE, value / _SLOPE)
         return replace(points, value=value, low=low, high=high)
 
+    def distance(self, before: Sequence[Observation], after: Sequence[Observation]) -> Estimate:
+        """Estimates the steps between the limits of two searches that each went their own way."""
+        old, new = (Curve.of(observations, self.settings) for observations in (before, after))
+        ends = new.holds - old.gives_out, new.gives_out - old.holds
+        return Estimate(new.limit - old.limit, *ends, len(after), len(new.scores))
+
 
 def _why_not_started(curve: Curve) -> NotMeasurable:
     easy, swapped = (POINTS * float(np.nanmean(curve.scores[:, step])) for step in (0, SWAPPED))

@@ -153,7 +153,7 @@ def test_a_comparison_gates_the_change(dials, kind):
 def test_init_proposes_a_setting_that_the_model_clears_and_compare_counts_steps(dials):
     project = dials(table="classification")
     run(project, "keen", "--out=old")
-    assert project.command("init", "--in=old", "--out=trust.toml") == 0
+    assert project.command("init", "--from=old", "--out=trust.toml") == 0
     assert '"limits/brightness" = { max = 10 }' in (project.path / "trust.toml").read_text()
     assert run(project, "keen", "--config=trust.toml") == 0
     assert run(project, "dim", "--config=trust.toml") == 1

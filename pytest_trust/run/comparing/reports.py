@@ -86,6 +86,10 @@ def against(first: Report, entry: Entry) -> Entry:
         return replace(entry, obstacle=obstacle)
     differences, flipped, listed = {}, [], {}
     for old, gate in _shared_gates(first, second):
+        if dial := wording.dial_of(gate):
+            if not dial.attribute:
+                differences[gate.id] = dial.distance(_of(first, old), _of(second, gate))
+            continue
         with suppress(NotMeasurable):
             before, after = pair_up(_of(first, old), _of(second, gate))
             differences[gate.id] = paired_change(
