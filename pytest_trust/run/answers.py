@@ -58,6 +58,7 @@ class Answers:
         self.unanswered: list[Request] = []  # those that stored outputs lack
         self.meter = Meter()
         self.in_steps = False  # each fetch is a small part of the run
+        self.purpose = ""  # of the next fetch, if it is one round of a search
         self.is_unfinished = False  # the budget has ended, or a gate is an error
         self._counts = {"requests": 0, "asked": 0, "reused": 0}
         self._open_model, self._progress = open_model, progress
@@ -155,7 +156,9 @@ class Answers:
         work = {request.id: part for group, part in costs for request in group}
         asked, reused, finished = store.asked, store.reused, True
         with closing(
-            Progress(self._progress, len(requests), sum(work.values()), a_step=self.in_steps)
+            Progress(
+                self._progress, len(requests), sum(work.values()), a_step=self.in_steps, purpose=self.purpose
+            )
         ) as progress:
             try:
                 with blaming("the back end", TrustError), harmless_output():

@@ -13,8 +13,10 @@ RATE_SECONDS, RATE_SAMPLES = 90.0, 8  # a slow model answers a whole batch at on
 class Progress:
     """Redraws one line on a terminal, and writes a line now and then to a log."""
 
-    def __init__(self, stream: TextIO | None, total: int, work: float, *, a_step: bool = False) -> None:
-        self._a_step = a_step
+    def __init__(
+        self, stream: TextIO | None, total: int, work: float, *, a_step: bool = False, purpose: str = ""
+    ) -> None:
+        self._a_step, self._lead = a_step, f"{purpose}: " if purpose else ""
         self._stream, self._total, self._work = stream, total, work
         self._redraws = bool(stream and stream.isatty())
         self._done, self._work_done = 0, 0.0
@@ -47,7 +49,8 @@ class Progress:
     def _show(self, state: str, end: str = "") -> None:
         if self._stream:
             total = f"this step's {self._total:,}" if self._a_step else f"{self._total:,}"
-            line = f"trust: {self._done:,} of {total} requests ({self._done / self._total:.0%}), {state}"
+            share = self._done / self._total
+            line = f"trust: {self._lead}{self._done:,} of {total} requests ({share:.0%}), {state}"
             self._stream.write(f"\r{line:<79}{end}" if self._redraws else f"{line}\n")
             self._stream.flush()
             self._wrote = True

@@ -5,7 +5,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, count
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
@@ -74,8 +74,8 @@ def _require_replies(probes: Sequence[Probe], answers: Answers) -> None:
             shown = 3 if len(ids) == total > IDS_SHOWN else IDS_SHOWN
             more = f" and {len(ids) - shown:,} more" if len(ids) > shown else ""
             causes.append(f"{cause} ({', '.join(ids[:shown])}{more})")
-        count = sum(len(ids) for ids in ids_by_cause.values())
-        raise TrustError(f"{count:,} of {total:,} requests have no answer: " + "; ".join(causes))
+        lacking = sum(len(ids) for ids in ids_by_cause.values())
+        raise TrustError(f"{lacking:,} of {total:,} requests have no answer: " + "; ".join(causes))
 
 
 class Evaluator:
@@ -90,11 +90,22 @@ class Evaluator:
     def observations(self, series: Series, share: float = 1) -> list[Observation]:
         if series not in self._observed or self._observed[series][0] != share:
             observed = self._scored(series, leading_probes(series, share))
-            while series.more and (further := series.more(observed)):
-                self.fetch({series: further})
-                observed = [*observed, *self._scored(series, further)]
+            observed = self._searched(series, observed)
             self._observed[series] = share, Observations(sorted(observed, key=attrgetter("item")))
         return self._observed[series][1]
+
+    def _searched(self, series: Series, observed: list[Observation]) -> list[Observation]:
+        """Adds the later rounds of a search."""
+        for turn in count(2):
+            if not (further := series.more and series.more(observed)):
+                break
+            self.answers.purpose = f"{series.id}, round {turn}"
+            try:
+                self.fetch({series: further})
+            finally:
+                self.answers.purpose = ""
+            observed = [*observed, *self._scored(series, further)]
+        return observed
 
     def fetch(self, needed: Mapping[Series, Sequence[Probe]]) -> None:
         self._retry.fetch(each_once(requests_of(chain(*needed.values()))), needed)
