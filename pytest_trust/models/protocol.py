@@ -227,6 +227,7 @@ class ModelOptions:
     needs_pictures: bool = True  # False for a judge, which may be a text-only model
     cache: Path | None = None  # the answer store's folder
     threshold: float | None = None  # the least score of a detection that is kept, where the run states one
+    tell: Callable[[str], None] = field(default=lambda notice: None, compare=False)  # shows it to the user
 
     def refuse(self, setting: str, why: str) -> None:
         """Raises UsageError if this run was given `setting`, which cannot act on this model."""

@@ -12,9 +12,9 @@ from pytest_trust.errors import DataError, ModelError, UsageError
 from pytest_trust.models import chat, predicting
 from pytest_trust.models.arguments import Arguments, fingerprint_of, literal, without_secrets
 from pytest_trust.models.confidence import ALTERNATIVES
-from pytest_trust.models.failures import FailFast, describe, failed
+from pytest_trust.models.failures import describe, failed
 from pytest_trust.models.protocol import ModelInfo, ModelOptions, Reply, Request
-from pytest_trust.models.timing import loading
+from pytest_trust.models.templated import Answer, TemplatedModel
 from pytest_trust.models.weights import devices
 from pytest_trust.models.weights.checkpoint import open_checkpoint
 from pytest_trust.models.weights.gathering import gathered
@@ -34,8 +34,8 @@ _DEFAULTS = {
 _QUIET = {"VLLM_LOGGING_LEVEL": "ERROR", "VLLM_NO_USAGE_STATS": "1"}
 
 
-class VllmModel:
-    pinned = restores_opening_tag = True
+class VllmModel(TemplatedModel):
+    pinned = True
 
     def __init__(self, name: str, source: str, options: ModelOptions) -> None:
         if importlib.util.find_spec("vllm") is None:
@@ -48,15 +48,13 @@ class VllmModel:
             raise UsageError("vllm: runs in this process. For `vllm serve`, write --model openai:NAME.")
         arguments = Arguments(options.args)
         self._checkpoint = open_checkpoint(source, arguments)
-        self._template = Template(self._checkpoint, arguments)
+        super().__init__(f"vllm:{name}", Template(self._checkpoint, arguments))
         self._batch_size = arguments.count("batch_size", 256)
         self._reasoning_tokens = arguments.count("reasoning_tokens", 0, least=0)
         self._processor = processor_settings(self._checkpoint, arguments)
         self._engine_settings = {name: literal(value) for name, value in arguments.rest().items()}
-        self._name = f"vllm:{name}"
         if self._checkpoint.base:
             raise UsageError(f"{name} is an adapter. Merge it into its base model, or leave out vllm:.")
-        self._fail_fast = FailFast(self._name)
         self._llm: Any = None
         self._folder = ExitStack()  # vLLM reads the processor's files while it runs
 
@@ -81,19 +79,9 @@ class VllmModel:
         builds = sorted((name, version(name)) for name in set(packages_distributions().get("vllm", ())))
         return fingerprint_of("vllm", builds, self._checkpoint.revision, self._settings)
 
-    @property
-    def takes_conversations(self) -> bool:
-        return self._template.takes_conversations
-
-    def layout(self, request: Request) -> chat.Layout:
-        return self._template.layout(request)
-
-    def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
-        self._template.check_requests(requests)
-        if requests:
-            with loading():
-                self._llm = self._llm or self._start()
-            yield from self._fail_fast.watch(self._answer(requests))
+    def _started(self) -> Answer:
+        self._llm = self._llm or self._start()
+        return self._answer
 
     def close(self) -> None:
         self._llm = None  # vLLM stops its worker processes when the engine is collected

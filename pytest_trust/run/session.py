@@ -73,6 +73,7 @@ class Run:
             meant=meant_for_the_model(settings, named),
             cache=settings.cache_folder,
             threshold=settings.vision.get("threshold"),
+            tell=lambda notice: self.tell(f"trust: {notice}"),
         )
         self._given = model if model and not isinstance(model, UserCode) else None
         self._resolver = Resolver(

@@ -196,7 +196,7 @@ def _smolvlm(transformers):
     return _idefics3(transformers, "SmolVLM", transformers.SmolVLMVideoProcessor())
 
 
-def _qwen_family(transformers, name, vision):
+def _qwen_family(transformers, name, vision, config=None, **text):
     from pytest_trust.models.local.loading import without_video
 
     tokenizer = _tokenizer(
@@ -214,9 +214,9 @@ def _qwen_family(transformers, name, vision):
         chat_template=TEMPLATE.replace("PLACEHOLDER", "<|vision_start|><|image_pad|><|vision_end|>"),
     )
     rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 1, 1]}
-    return processor, getattr(transformers, f"{name}Config")(
+    return processor, getattr(transformers, f"{config or name}Config")(
         vision_config={"depth": 2, "num_heads": 2, **vision},
-        text_config=_text(tokenizer, rope_parameters=rope),
+        text_config=_text(tokenizer, rope_parameters=rope, **text),
         image_token_id=tokenizer.image_token_id,
         video_token_id=tokenizer.video_token_id,
         vision_start_token_id=tokenizer.vision_start_token_id,
@@ -254,7 +254,12 @@ def _gemma3(transformers):
     )
     return processor, transformers.Gemma3Config(
         vision_config=_vision(vision_use_head=False),
-        text_config=_text(tokenizer, tie_word_embeddings=False),
+        text_config=_text(
+            tokenizer,
+            tie_word_embeddings=False,
+            sliding_window=24,
+            layer_types=["sliding_attention", "full_attention"],
+        ),
         mm_tokens_per_image=4,
         tie_word_embeddings=False,
         image_token_index=tokenizer.image_token_id,
@@ -263,7 +268,71 @@ def _gemma3(transformers):
     )
 
 
+def _qwen3_5(transformers):
+    """One of its two layers has linear attention, whose state runs through any padding."""
+    vision = {"hidden_size": 16, "intermediate_size": 32, "out_hidden_size": 32, "patch_size": 14}
+    linear = {f"linear_{name}": 8 for name in ("key_head_dim", "value_head_dim")}
+    linear |= {f"linear_num_{name}_heads": 2 for name in ("key", "value")}
+    layers = ["linear_attention", "full_attention"]
+    return _qwen_family(transformers, "Qwen3VL", vision, "Qwen3_5", layer_types=layers, head_dim=32, **linear)
+
+
+def _internvl(transformers):
+    from pytest_trust.models.local.loading import without_video
+
+    tokenizer = _tokenizer(
+        transformers,
+        start_image_token="<img>",
+        end_image_token="</img>",
+        context_image_token="<IMG_CONTEXT>",
+        video_token="<video>",
+    )
+    processor = without_video(transformers.InternVLProcessor)(
+        image_processor=transformers.GotOcr2ImageProcessorPil(
+            size={"height": 32, "width": 32}, max_patches=2
+        ),
+        tokenizer=tokenizer,
+        image_seq_length=4,
+        chat_template=TEMPLATE.replace("PLACEHOLDER", "<IMG_CONTEXT>\n"),
+    )
+    return processor, transformers.InternVLConfig(
+        vision_config=_vision(),
+        text_config=_text(tokenizer, model_type="qwen2"),
+        image_token_id=tokenizer.context_image_token_id,
+        image_seq_length=4,
+        tie_word_embeddings=False,
+    )
+
+
+def _llava_onevision(transformers):
+    from pytest_trust.models.local.loading import without_video
+
+    tokenizer, grids = (
+        _tokenizer(transformers, image_token="<image>", video_token="<video>"),
+        [[32, 64], [64, 32]],
+    )
+    processor = without_video(transformers.LlavaOnevisionProcessor)(
+        image_processor=transformers.LlavaOnevisionImageProcessorPil(
+            size={"height": 32, "width": 32}, image_grid_pinpoints=grids
+        ),
+        tokenizer=tokenizer,
+        num_image_tokens=16,
+        vision_feature_select_strategy="full",
+        chat_template=TEMPLATE.replace("PLACEHOLDER", "<image>\n"),
+    )
+    return processor, transformers.LlavaOnevisionConfig(
+        vision_config=_vision(model_type="siglip_vision_model", vision_use_head=False),
+        text_config=_text(tokenizer, model_type="qwen2"),
+        image_token_index=tokenizer.image_token_id,
+        video_token_index=tokenizer.video_token_id,
+        image_grid_pinpoints=grids,
+    )
+
+
 BUILDERS = {
+    "internvl": _internvl,
+    "llava_onevision": _llava_onevision,
+    "qwen3_5": _qwen3_5,
     "gemma3": _gemma3,
     "idefics3": _idefics3,
     "llava": _llava,

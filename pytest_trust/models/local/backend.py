@@ -1,20 +1,17 @@
 """A transformers model: its settings and identity. The weights load at the first answer."""
 
 import gc
-from collections.abc import Iterator, Sequence
 from functools import cached_property
 from importlib.metadata import version
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from pytest_trust.errors import UsageError
-from pytest_trust.models import chat
 from pytest_trust.models.arguments import Arguments, fingerprint_of
-from pytest_trust.models.failures import FailFast
-from pytest_trust.models.protocol import ModelInfo, ModelOptions, Reply, Request
+from pytest_trust.models.protocol import ModelInfo, ModelOptions
 from pytest_trust.models.store.features import Encodings, erase_unasked
-from pytest_trust.models.timing import loading
-from pytest_trust.models.weights import devices
+from pytest_trust.models.templated import Answer, TemplatedModel
+from pytest_trust.models.weights import devices, fitting
 from pytest_trust.models.weights.checkpoint import open_checkpoint
 from pytest_trust.models.weights.processor import described, processor_settings
 from pytest_trust.models.weights.template import Template
@@ -22,12 +19,9 @@ from pytest_trust.models.weights.template import Template
 if TYPE_CHECKING:
     from pytest_trust.models.local.engine import Engine
 
-# Above this share of one GPU, the weights leave too little memory to compute.
-_FULL_GPU = 0.8
 
-
-class TransformersModel:
-    pinned = restores_opening_tag = True
+class TransformersModel(TemplatedModel):
+    pinned = True
 
     def __init__(self, name: str, source: str, options: ModelOptions) -> None:
         arguments = Arguments(options.args)
@@ -39,16 +33,19 @@ class TransformersModel:
         self._share_prefix = arguments.flag("share_prefix", True)
         self._attention = arguments.text("attn_implementation")
         self._trust_remote_code = arguments.flag("trust_remote_code", False)
+        self._in_four_bits, self._tell = arguments.flag("load_in_4bit", False), options.tell
         devices.check_name(options.device)
         if options.url:
             raise UsageError(f"a URL is for openai: models, and {name} runs in this process.")
-        self._name = name
         self._named_device, self._needs_pictures = options.device, options.needs_pictures
         self._checkpoint = open_checkpoint(source, arguments)
         self._processor = processor_settings(self._checkpoint, arguments)
-        self._template = Template(self._checkpoint, arguments)
+        super().__init__(name, Template(self._checkpoint, arguments))
         arguments.reject_rest()
-        self._fail_fast = FailFast(name)
+        if self._in_four_bits and self._checkpoint.quantization:
+            raise UsageError(f"{name} is quantized already. Leave out load_in_4bit.")
+        if self._in_four_bits and not find_spec("bitsandbytes"):
+            raise UsageError("load_in_4bit needs bitsandbytes: pip install bitsandbytes.")
         self._engine: Engine | None = None
         self._features: Encodings | None = None
 
@@ -56,11 +53,13 @@ class TransformersModel:
     def _device(self) -> str:
         if self._named_device:
             return self._named_device
-        gpus = devices.gpu_memories()
         dtype = "float16" if self._dtype == "auto" else self._dtype
-        if len(gpus) > 1 and self._checkpoint.size(dtype) > _FULL_GPU * min(gpus):
+        if len(devices.gpu_memories()) > 1 and fitting.needs_several_gpus(self._size(dtype)):
             return devices.SPREAD
         return devices.default_device()
+
+    def _size(self, dtype: str) -> int:
+        return fitting.weights_size(self._checkpoint, dtype, in_four_bits=self._in_four_bits)
 
     def replica_devices(self) -> list[str]:
         return devices.one_for_each_copy(self._named_device, self._device)
@@ -69,10 +68,14 @@ class TransformersModel:
     def _asked_dtype(self) -> str:
         if self._dtype != "auto":
             return self._dtype
+        if (
+            self._in_four_bits and devices.kind_of(self._device) == "cpu"
+        ):  # float32 would undo much of the saving
+            return "bfloat16"
         # transformers leaves such a checkpoint's other weights as they were saved, whatever it is asked for.
         if self._checkpoint.quantization == "bitsandbytes" and self._checkpoint.saved_dtype in devices.DTYPES:
             return self._checkpoint.saved_dtype
-        return devices.default_dtype(devices.kind_of(self._device))
+        return fitting.usual_dtype(self._checkpoint, self._device)
 
     @cached_property
     def info(self) -> ModelInfo:
@@ -90,8 +93,10 @@ class TransformersModel:
             settings["repository"] = self._checkpoint.source
         if quantization:
             settings["quantization"] = quantization
+        if self._in_four_bits:
+            settings["load_in_4bit"] = True
         # Merged into few bits, most of an adapter's small changes are rounded away.
-        if self._checkpoint.base and (quantization or dtype != "float32"):
+        if self._checkpoint.base and (quantization or self._in_four_bits or dtype != "float32"):
             settings["adapter"] = "unmerged"
         if not self._template.saved:
             settings["instructions"] = "none"
@@ -115,19 +120,9 @@ class TransformersModel:
         libraries = [version("transformers"), find_spec("torchvision") is not None]
         return fingerprint_of("transformers", libraries, self.info.revision, settings)
 
-    @property
-    def takes_conversations(self) -> bool:
-        return self._template.takes_conversations
-
-    def layout(self, request: Request) -> chat.Layout:
-        return self._template.layout(request)
-
-    def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
-        self._template.check_requests(requests)
-        if requests:
-            with loading():
-                self._engine = self._engine or self._start()
-            yield from self._fail_fast.watch(self._engine.answer(requests))
+    def _started(self) -> Answer:
+        self._engine = self._engine or self._start()
+        return self._engine.answer
 
     def close(self) -> None:
         if self._cache:
@@ -145,10 +140,14 @@ class TransformersModel:
         from pytest_trust.models.local.engine import Engine
         from pytest_trust.models.local.loading import load
 
+        dtype, four = self.info.settings["dtype"], self._in_four_bits
+        devices.check_usable(self._device)
+        self._tell(fitting.placement(self._name, self._checkpoint, self._device, dtype, in_four_bits=four))
         loaded = load(
             self._checkpoint,
             device=self._device,
-            dtype=self.info.settings["dtype"],
+            dtype=dtype,
+            in_four_bits=four,
             merge_adapter="adapter" not in self.info.settings,
             attention=self._attention,
             processor_settings=self._processor,
@@ -156,9 +155,9 @@ class TransformersModel:
             needs_pictures=self._needs_pictures,
             trust_remote_code=self._trust_remote_code,
         )
-        self._features = (
-            None if self._cache_gb == 0 else Encodings(self._cache, self._cache_gb, self.fingerprint)
-        )
+        # A GPU encodes a picture about as fast as its encoding is hashed and copied.
+        if self._cache_gb or (self._cache_gb is None and loaded.model.device.type == "cpu"):
+            self._features = Encodings(self._cache, self._cache_gb, self.fingerprint)
         return Engine(
             loaded,
             self._batch_size,

@@ -5,7 +5,7 @@ import gc
 import random
 import tempfile
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import PurePath
 from typing import Any
@@ -14,14 +14,12 @@ import numpy as np
 import torch
 
 from pytest_trust.errors import UsageError
-from pytest_trust.models import chat
 from pytest_trust.models.arguments import Arguments
-from pytest_trust.models.failures import FailFast
 from pytest_trust.models.local.engine import Engine, release_memory
 from pytest_trust.models.local.loading import quiet, ready
-from pytest_trust.models.protocol import ModelInfo, Reply, Request
+from pytest_trust.models.protocol import ModelInfo
 from pytest_trust.models.store.features import Encodings
-from pytest_trust.models.timing import loading
+from pytest_trust.models.templated import Answer, TemplatedModel
 from pytest_trust.models.weights.checkpoint import Checkpoint
 from pytest_trust.models.weights.processor import described
 from pytest_trust.models.weights.template import Template
@@ -79,10 +77,10 @@ def undisturbed() -> Iterator[None]:
         np.random.set_state(states[1])
 
 
-class InMemoryModel:
+class InMemoryModel(TemplatedModel):
     """Its weights may change at any time, so no other run gets its answers."""
 
-    pinned, restores_opening_tag = False, True
+    pinned = False
 
     def __init__(
         self, model: Any, processor: Any, args: Mapping[str, str], features: Encodings | None
@@ -100,7 +98,7 @@ class InMemoryModel:
             copy.deepcopy(self._model.config).save_pretrained(self._folder.name)
             self._processor.save_pretrained(self._folder.name)
         checkpoint = Checkpoint(self._folder.name)
-        self._template = Template(checkpoint, arguments)
+        super().__init__(name_of(model), Template(checkpoint, arguments))
         arguments.reject_rest()
         settings = {
             "device": self._model.device.type,
@@ -110,22 +108,11 @@ class InMemoryModel:
             **described(checkpoint, self._template, {}),
         }
         self.info, self.fingerprint = ModelInfo(name_of(model), "memory", "", settings), uuid.uuid4().hex
-        self._fail_fast = FailFast(self.info.name)
         self._engine: Engine | None = None
 
-    @property
-    def takes_conversations(self) -> bool:
-        return self._template.takes_conversations
-
-    def layout(self, request: Request) -> chat.Layout:
-        return self._template.layout(request)
-
-    def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
-        self._template.check_requests(requests)
-        if requests:
-            with loading():
-                self._engine = self._engine or self._start()
-            yield from self._fail_fast.watch(self._engine.answer(requests))
+    def _started(self) -> Answer:
+        self._engine = self._engine or self._start()
+        return self._engine.answer
 
     def _start(self) -> Engine:
         self._processor.chat_template = self._template.text or None
@@ -137,7 +124,7 @@ class InMemoryModel:
             self._batch_size,
             self._reasoning_tokens,
             share_prefix=self._share_prefix,
-            features=self._features,
+            features=self._features if self._model.device.type == "cpu" else None,
         )
 
     def close(self) -> None:

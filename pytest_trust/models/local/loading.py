@@ -22,6 +22,7 @@ from pytest_trust.models.weights.vocabulary import Vocabulary
 
 # These were tuned to chat. Without its template, such a model would be measured on prompts that it never saw.
 _CHAT_MODELS = ("idefics", "smolvlm", "llava", "qwen", "gemma3", "internvl", "mllama", "mistral3")
+_VISION_PARTS = ("vision_tower", "vision_model", "visual", "multi_modal_projector", "connector")
 _TOKEN_IDS = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id")
 
 
@@ -66,6 +67,7 @@ def load(
     *,
     device: str,
     dtype: str,
+    in_four_bits: bool,
     merge_adapter: bool,
     attention: str,
     processor_settings: Mapping[str, Any],
@@ -73,7 +75,6 @@ def load(
     needs_pictures: bool,
     trust_remote_code: bool,
 ) -> Loaded:
-    _check_present(device)
     try:
         with quiet():
             sees = "vision_config" in checkpoint.config
@@ -81,12 +82,14 @@ def load(
             processor = _load_processor(checkpoint, processor_settings, trust_remote_code)
             processor.chat_template = template.text or getattr(processor, "chat_template", None)
             loader = _loader(checkpoint, processor, needs_pictures)
-            options = {
+            options: dict[str, Any] = {
                 "device_map": None if device == "cpu" else device,
                 "dtype": torch.float32 if dtype == "mixed" else getattr(torch, dtype),
                 "trust_remote_code": trust_remote_code,
                 **({"attn_implementation": attention} if attention else {}),
             }
+            if in_four_bits:
+                options |= {"device_map": device, "quantization_config": _four_bits(options["dtype"])}
             model = load_model(loader, checkpoint, merge=merge_adapter, **options)
             _check_precision(model, checkpoint, options["dtype"])
     except TrustError:
@@ -131,14 +134,15 @@ def without_video(processor_class: Any) -> Any:
     return type(processor_class.__name__, (processor_class,), {"get_attributes": staticmethod(lambda: parts)})
 
 
-def _check_present(device: str) -> None:
-    if device in ("cpu", devices.SPREAD):
-        return
-    wanted = torch.device(device)
-    backend = getattr(torch, wanted.type)
-    count = backend.device_count() if backend.is_available() else 0
-    if (wanted.index or 0) >= count:
-        raise UsageError(f"the device {device!r} is not available: torch sees {count} of its kind here.")
+def _four_bits(dtype: torch.dtype) -> Any:
+    """QLoRA's format. The vision encoder, the projector and the head stay as they are, as they are small."""
+    whole = ["lm_head", *(f"model.{name}" for name in _VISION_PARTS)]
+    return transformers.BitsAndBytesConfig(  # type: ignore[no-untyped-call]
+        load_in_4bit=True,
+        bnb_4bit_quant_type="nf4",
+        bnb_4bit_compute_dtype=dtype,
+        llm_int8_skip_modules=whole,
+    )
 
 
 def _load_processor(checkpoint: Checkpoint, settings: Mapping[str, Any], trust_remote_code: bool) -> Any:

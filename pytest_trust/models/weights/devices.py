@@ -1,5 +1,6 @@
 """Chooses the device and the precision, importing torch only on a machine that may have a GPU."""
 
+import os
 import re
 import sys
 from pathlib import Path
@@ -29,6 +30,51 @@ def gpu_memories() -> list[int]:
 
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0
     return [torch.cuda.get_device_properties(index).total_memory for index in range(count)]
+
+
+def why_no_gpu() -> str:
+    """Says why torch leaves an NVIDIA GPU of this machine unused, or returns ""."""
+    if not Path(_GPU_DRIVERS[0]).exists() or gpu_memories() or os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+        return ""
+    import torch
+
+    if not torch.version.cuda:
+        return "This machine has a GPU, and this build of torch is for the CPU alone."
+    return f"This machine has a GPU that torch cannot use. CUDA {torch.version.cuda} may need a newer driver."
+
+
+def check_usable(device: str) -> None:
+    if device in ("cpu", SPREAD):
+        return
+    import torch
+
+    wanted = torch.device(device)
+    backend = getattr(torch, wanted.type)
+    count = backend.device_count() if backend.is_available() else 0
+    if (wanted.index or 0) >= count:
+        cause = f"the device {device!r} is not available: torch sees {count} of its kind here."
+        raise UsageError(f"{cause} {why_no_gpu()}".strip())
+    built = (
+        re.findall(r"(?:sm|compute)_(\d+)", " ".join(backend.get_arch_list()))
+        if wanted.type == "cuda"
+        else []
+    )
+    if built and (own := backend.get_device_capability(wanted)) < divmod(min(map(int, built)), 10):
+        raise UsageError(
+            f"this build of torch has no kernels for {backend.get_device_name(wanted)}, whose compute "
+            f"capability is {own[0]}.{own[1]}. Install a build for an older CUDA, or give --device cpu."
+        )
+
+
+def memory_of(device: str) -> int:
+    """Returns the bytes that weights could take there. What does not fit on all GPUs goes to the CPU."""
+    import psutil
+
+    kind, _, index = device.partition(":")
+    gpus, own = gpu_memories(), psutil.virtual_memory().total + psutil.swap_memory().total
+    if kind == "cuda" and int(index or 0) < len(gpus):
+        return gpus[int(index or 0)]
+    return int(own + sum(gpus) * (device == SPREAD))
 
 
 def default_device() -> str:

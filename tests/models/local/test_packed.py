@@ -9,6 +9,7 @@ import pytest
 from pytest_trust.data.pictures.loader import FilePicture
 from pytest_trust.errors import ModelError
 from pytest_trust.models.local.batch import Batch
+from pytest_trust.models.local.plain import PADDED
 from pytest_trust.models.protocol import Request
 from tests.support.asking import ask, open_model, options, replies, request, requests
 
@@ -71,6 +72,24 @@ def test_it_answers_as_generate_does_at_any_batch_size_and_order(tiny, architect
     order = random.Random(0).sample(range(len(ASKED)), len(ASKED))
     shuffled = ask(tiny(architecture), [ASKED[index] for index in order], dtype="float32")
     assert_same(shuffled, [expected[index] for index in order])
+
+
+@pytest.mark.parametrize("architecture", PADDED)
+def test_a_padded_batch_answers_as_one_request_at_a_time_does(tiny, architecture, monkeypatch):
+    from pytest_trust.models.local.plain import PlainDecoder
+
+    expected = ask(tiny(architecture), ASKED, share_prefix=False, dtype="float32")
+    assert len({reply.text for reply in expected}) > 6
+    sizes, generate = [], PlainDecoder._generate
+    monkeypatch.setattr(
+        PlainDecoder,
+        "_generate",
+        lambda self, some, images: sizes.append(len(some)) or generate(self, some, images),
+    )
+    batched = ask(tiny(architecture), ASKED, dtype="float32")
+    assert_same(batched, expected)
+    assert [reply.prompt_tokens for reply in batched] == [reply.prompt_tokens for reply in expected]
+    assert sizes == [8, 4, 2, 1, 1]
 
 
 @pytest.mark.parametrize("architecture", ["llava", "qwen3_vl"])
