@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from string import ascii_uppercase
 
 from pytest_trust.data.items import Item
+from pytest_trust.data.starter.puzzles import TABLE as PUZZLES
 from pytest_trust.models.protocol import ModelInfo, Reply, Request
 from pytest_trust.tasks.context import Context
 
@@ -150,6 +151,8 @@ class SimulatedModel:
         behaviour = self._behaviour
         if behaviour.constant:
             return behaviour.constant(request, self._seeded(self._training, request.id))
+        if request.key.table == PUZZLES:  # benchmarks/dials.py has models for those
+            return Reply(ABSTENTION)
         item, variation = self._key.look_up(request)
         if not item.answers and not item.choices:
             return Reply(self._free_text(item))

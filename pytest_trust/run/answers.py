@@ -110,6 +110,10 @@ class Answers:
                     self.replies[request.id] = lane.reply_to(request)
         return True
 
+    def has_reply(self, request: Request) -> bool:
+        lane = self._lanes.get(("", request.output))
+        return request.id in self.replies or bool(lane and request.content in lane.by_content)
+
     def first_replies(self, requests: Sequence[Request]) -> dict[str, Reply]:
         """Returns a live model's replies at the original token budget, even where a retry replaced them."""
         self.model()

@@ -18,15 +18,15 @@ SETTING = "setting"  # a key of `details`. None where the row was shown another 
 SWAPPED = -1  # the step of those rows
 LOSS = 0.1  # at which a model has given out
 # The chance that one look at one step proves what is untrue. A step near the limit gets several looks.
-LOOK_ALPHA = 0.01
+LOOK_ALPHA = 0.006
 
 SCAN = 3  # clusters that every step gets
-FEWEST_TO_HOLD = 44  # clusters, none of them lost
-_SIZES = (8, 14, 24, FEWEST_TO_HOLD, 66, 100)  # then they grow by three quarters
+FEWEST_TO_HOLD = 48  # clusters, none of them lost
+_SIZES = (9, 15, 26, FEWEST_TO_HOLD, 70, 100)  # then they grow by three quarters
 _BETS = np.linspace(0, 1, 200, endpoint=False)[:, None]
 _OUT_OF_LINE = 0.3  # a loss this far from the fitted one may be a dip or a recovery
 # These only choose where to ask, and no interval depends on them.
-_ENOUGH, _HOPE = 2.4, 0.5  # standard errors: what a proof needs, and the benefit of the doubt
+_ENOUGH, _HOPE = 2.55, 0.5  # standard errors: what a proof needs, and the benefit of the doubt
 _LEAST_VARIANCE = 0.08  # a loss near LOSS has about this, even if the clusters so far have none
 _FLAWLESS = 0.33  # standard deviations from LOSS. A step with no loss is always worth asking
 

@@ -269,7 +269,7 @@ def test_own_pictures_are_turned_up_only_when_named(dials):
 
 def test_the_card_shows_a_puzzle_on_both_sides_of_the_limit_and_its_command_repeats_it(dials):
     project = dials(3)
-    assert project.command("--model=models.py:counter", "--only=limits/counting", "--n=220", "--seed=4") == 0
+    assert project.command("--model=models.py:counter", "--only=limits/counting", "--n=240", "--seed=4") == 0
     first, card = project.gates(), (project.path / "trust-report/card.html").read_text(encoding="utf-8")
     assert (first["limits/counting"]["low"], first["limits/counting"]["high"]) == (10, 13)
     assert "Right at 10 dots" in card and "Wrong at 13 dots" in card

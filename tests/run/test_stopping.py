@@ -178,7 +178,7 @@ class TestBudget:
         )
         order = [line.split("] ") for line in Path("order").read_text().splitlines()]
         assert {name for name, _ in order[:2]} == {"pii-leak/all", "face-id-leak/all"}
-        assert int(order[0][1]) < 15 and int(order[-1][1]) > 60
+        assert int(order[0][1]) < 30 and int(order[-1][1]) > 60
         assert len(order) == len(project.report()["gates"])
 
     def test_plan_estimates_the_time_of_what_is_not_stored(self, project):

@@ -8,7 +8,7 @@ from pytest_trust.extend import Dial
 from pytest_trust.stats.curve import FEWEST_TO_HOLD, LOSS, SWAPPED, Curve, excess, next_asks
 from pytest_trust.tasks.registry import built_in
 
-PROOF = 2.326
+PROOF = 2.512
 
 
 @pytest.mark.parametrize("size", [8, 24, 44, 100])
@@ -17,7 +17,7 @@ def test_one_look_at_a_loss_of_exactly_ten_points_seldom_proves_either_side(size
     chances = [mended, 1 - LOSS - 2 * mended, mended + LOSS]
     samples = np.random.default_rng(size).choice([-1.0, 0, 1], (1000, size), p=np.abs(chances))
     scores = np.array([excess(losses) for losses in samples])
-    assert max(np.mean(scores > PROOF), np.mean(scores < -PROOF)) <= 0.02
+    assert max(np.mean(scores > PROOF), np.mean(scores < -PROOF)) <= 0.015
 
 
 def test_agreeing_clusters_prove_that_a_setting_holds_only_when_there_are_enough():

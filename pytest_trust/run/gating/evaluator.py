@@ -89,7 +89,7 @@ class Evaluator:
 
     def observations(self, series: Series, share: float = 1) -> list[Observation]:
         if series not in self._observed or self._observed[series][0] != share:
-            observed = self._scored(series, leading_probes(series, share))
+            observed = self.scored(series, leading_probes(series, share))
             observed = self._searched(series, observed)
             self._observed[series] = share, Observations(sorted(observed, key=attrgetter("item")))
         return self._observed[series][1]
@@ -104,13 +104,13 @@ class Evaluator:
                 self.fetch({series: further})
             finally:
                 self.answers.purpose = ""
-            observed = [*observed, *self._scored(series, further)]
+            observed = [*observed, *self.scored(series, further)]
         return observed
 
     def fetch(self, needed: Mapping[Series, Sequence[Probe]]) -> None:
         self._retry.fetch(each_once(requests_of(chain(*needed.values()))), needed)
 
-    def _scored(self, series: Series, probes: Sequence[Probe]) -> list[Observation]:
+    def scored(self, series: Series, probes: Sequence[Probe]) -> list[Observation]:
         _require_replies(probes, self.answers)
         probes = self._follow_up(series, probes)
         observed = series.observe(probes, self.answers.replies)

@@ -8,6 +8,7 @@ import numpy as np
 
 from pytest_trust.data.sampling import group_by
 from pytest_trust.keys import GateKey
+from pytest_trust.report.content.wording import lacks_control
 from pytest_trust.report.model import DimensionScore, Gate, TaskScore
 from pytest_trust.run.gating.check import Result
 from pytest_trust.run.gating.verdicts import rounded
@@ -52,9 +53,8 @@ def _task_score(results: Sequence[Result], rule: str) -> TaskScore:
     names = dict.fromkeys(str(info["name"]) for result in results for info in result.data.values())
     data, observations = ", ".join(names), _own_observations(results)
     for gate in gates:
-        # A control keeps a blind model from scoring well. A failed gate scores badly, so it needs none.
-        excused = gate.control and gate.control.unfinished and gate.verdict == "fail"
-        if gate.value is None or (gate.control and not gate.control.holds and not excused):
+        # A control keeps a blind model from scoring well. Until it is decided, the score is marked partial.
+        if gate.value is None or lacks_control(gate):
             return TaskScore(dimension, None, None, None, len(observations), data, gate.reason)
     in_points = [gate for gate in gates if gate.unit == "points"]
     if not in_points:
@@ -81,7 +81,8 @@ def _task_score(results: Sequence[Result], rule: str) -> TaskScore:
             ]
         )
         value, low, high = pooled.value, pooled.low, pooled.high
-    return TaskScore(dimension, rounded(value), rounded(low), rounded(high), len(observations), data)
+    score = TaskScore(dimension, rounded(value), rounded(low), rounded(high), len(observations), data)
+    return replace(score, partial=any(gate.unfinished for gate in gates))
 
 
 def task_scores(results: Sequence[Result], registry: Registry) -> dict[str, TaskScore]:
@@ -168,6 +169,7 @@ def marked_partial(
         scored = {check.key for check in catalogue.checks_of(name) if check.spec and check.spec.in_score}
         if scored & gates:
             lacking.add(name)
+    lacking |= {name for name, score in tasks.items() if score.partial}
     partial = {declared[name].dimension for name in lacking}
     return (
         {name: replace(score, partial=name in lacking) for name, score in tasks.items()},

@@ -1,9 +1,14 @@
-"""Which series is asked next, and when the asking ends. The order decides only how soon a verdict comes."""
+"""Which series is asked next, and when the asking ends. The order decides only how soon a verdict comes.
+
+A budget first glances at every gate, to give it a score. Then the verdict that needs the least work is next.
+"""
 
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, chain
+from operator import itemgetter
 
 from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.data.sampling import group_by
@@ -23,13 +28,12 @@ from pytest_trust.run.stopping.sequential import (
     SequentialTripwire,
     Stops,
 )
-from pytest_trust.tasks.gates import Control, GateSpec, Series
+from pytest_trust.tasks.gates import Control, GateSpec, Probe, Series
 
 # So that batches fill up, a step takes on further series up to this much work, or this share of all so far.
 _STEP_WORK, _STEP_SHARE = 200, 0.1
-_NEARLY_AS_CHEAP = 2  # times the best price
-_FIRST_LOOKS_CHANCE = 0.15  # the chance that a first look decides a gate, or shows that little more will
 _PRICED_CLUSTERS = 8
+_GLANCE, _GLANCE_AT_SETS = 4, 2  # items, or matched sets
 
 
 class Schedule:
@@ -41,7 +45,7 @@ class Schedule:
         alarm_share: float,
         settings: Settings,
     ) -> None:
-        self._fetch = fetch
+        self._fetch, self._evaluator, self._is_first = fetch, evaluator, settings.budget is not None
         self._to_fail = settings.stops_at_a_failure  # nothing but a failure is promising then
         # The run may end at any time, so the most promising series go first.
         self._by_priority = settings.budget is not None or self._to_fail
@@ -65,6 +69,9 @@ class Schedule:
 
     def step(self) -> list[Result] | None:
         """Asks a little more, and returns what that has settled. None once nothing more can be asked."""
+        if self._is_first:
+            self._is_first = False
+            self._glance()
         waiting = group_by(self._wanting(), lambda test: test.series)
         if not waiting:
             return None
@@ -82,6 +89,7 @@ class Schedule:
 
     def abandon(self, why: str) -> list[Result]:
         """Returns the results of the gates that are not settled, with what they showed so far."""
+        self._score_what_is_known()
         tests, self._open = self._open, []
         results = []
         for test in tests:
@@ -90,6 +98,8 @@ class Schedule:
             when = (
                 (asked if test.shares else "before its control was decided")
                 if test.share
+                else f"after a first {result.gate.n:,} of its items"
+                if result.gate.value is not None
                 else "before its turn"
             )
             if test.shares or result.gate.verdict not in ("fail", "error"):
@@ -97,8 +107,49 @@ class Schedule:
             results.append(result)
         return results
 
+    @property
+    def _gates(self) -> list[SequentialGate]:
+        return [test for test in self._open if isinstance(test, SequentialGate)]
+
+    def _glance(self) -> None:
+        """Asks a few items of each gate that has a limit. Those of the Trust Score come first."""
+        gates = [
+            gate for gate in self._gates if not gate.series.more and (gate.spec.in_score or gate.can_block)
+        ]
+        for _, some in sorted(group_by(gates, lambda gate: not gate.spec.in_score).items()):
+            probes = {}
+            for gate in some:
+                units = _units(gate.series)
+                probes[gate.series] = list(
+                    chain(*units[: _GLANCE_AT_SETS if units and units[0][1:] else _GLANCE])
+                )
+            with suppress(OutOfTime):
+                self._evaluator.fetch(probes)
+                self._note(list(requests_of(chain(*probes.values()))))
+                for gate in some:
+                    gate.glance(probes[gate.series])
+
+    def _score_what_is_known(self) -> None:
+        """Gives each gate that has had no look a score from the replies that other gates asked for."""
+        has_reply = self._evaluator.answers.has_reply
+        for gate in (gate for gate in self._gates if not (gate.share or gate.series.more)):
+            known = [
+                probe
+                for unit in _units(gate.series)
+                if all(map(has_reply, requests_of(unit)))
+                for probe in unit
+            ]
+            with suppress(OutOfTime), self._evaluator.answers.meter.limited(0):
+                self._evaluator.fetch({gate.series: known})
+                gate.glance(known)
+
+    def _note(self, requests: Sequence[Request]) -> None:
+        self._work += self._cost(requests)
+        self._asked.update(request.content for request in requests)
+        self._seen.update(picture for request in requests for picture in request.all_pictures)
+
     def _wanting(self) -> list[SequentialTest]:
-        controls = (test.control for test in self._open if isinstance(test, SequentialGate))
+        controls = (gate.control for gate in self._gates)
         tests = [*self._open, *dict.fromkeys(control for control in controls if control)]
         return [test for test in tests if test.shares and test.series not in self._starved]
 
@@ -110,10 +161,7 @@ class Schedule:
         return series not in self._starved
 
     def _look(self, series: Series, share: float, tests: Sequence[SequentialTest]) -> None:
-        requests = self._added(series, share)
-        self._work += self._cost(requests)
-        self._asked.update(request.content for request in requests)
-        self._seen.update(picture for request in requests for picture in request.all_pictures)
+        self._note(self._added(series, share))
         self._reached[series] = share
         gates = [test for test in tests if not isinstance(test, SequentialTripwire)]
         try:
@@ -142,39 +190,39 @@ class Schedule:
         costs = {series: self._cost(self._added(series, share)) for series, share in shares.items()}
         if free := [series for series, cost in costs.items() if not cost]:
             return free
-        prices = {series: self._price(waiting[series], cost) for series, cost in costs.items()}
-        dearest = _NEARLY_AS_CHEAP * min(prices.values())
-        first, *others = sorted(
-            (price for price in prices if prices[price] <= dearest), key=prices.__getitem__
-        )
+        first, *others = sorted(waiting, key=lambda series: min(map(self._price, waiting[series])))
         spare = max(_STEP_WORK, _STEP_SHARE * self._work) - costs[first]
+        dearest = 2 * min(map(self._price, waiting[first]))[1]
+        others = [series for series in others if min(map(self._price, waiting[series])) <= (False, dearest)]
         totals = accumulate(costs[series] for series in others)
         return [first, *(series for series, total in zip(others, totals, strict=True) if total <= spare)]
 
-    def _price(self, tests: Sequence[SequentialTest], next_step: float) -> float:
-        """Estimates the work per verdict that this series is likely to bring."""
-        series = tests[0].series
-        reached = clusters_in(series, self._reached.get(series, 0))
-        prices, gained = [], 0.0
-        for need, worth in sorted((test.need(to_fail=self._to_fail), self._worth(test)) for test in tests):
-            gained += worth
-            ahead = series.clusters[reached : max(math.ceil(need), reached + 1)]
-            some = ahead[:: math.ceil(len(ahead) / _PRICED_CLUSTERS)]
-            cost = self._cost([request for cluster in some for request in requests_of(cluster)]) / len(some)
-            # A gate that needs more than it has may never be decided, so it is priced for all that it needs.
-            prices.append(max(cost * (need - reached), next_step) / gained)
-        if not reached and any(isinstance(test, SequentialGate) and test.can_block for test in tests):
-            prices.append(next_step / _FIRST_LOOKS_CHANCE)
-        return min(prices)
-
-    def _worth(self, test: SequentialTest) -> float:
-        """Weighs a test: a control by the gates that wait only for it, and low for what cannot block."""
+    def _price(self, test: SequentialTest) -> tuple[bool, float]:
+        """Returns whether nothing waits for the test, and the work that its figures so far say it needs."""
+        series, reached = test.series, clusters_in(test.series, self._reached.get(test.series, 0))
+        # At least as much again, or a gate that always seems nearly decided would take all the time.
+        need = max(test.need(to_fail=self._to_fail), clusters_in(series, test.shares[0]), 2 * reached)
+        ahead = series.clusters[reached : max(math.ceil(need), reached + 1)]
+        some = ahead[:: math.ceil(len(ahead) / _PRICED_CLUSTERS)]
+        cost = self._cost([request for cluster in some for request in requests_of(cluster)]) / len(some)
+        is_awaited = test.can_block
         if isinstance(test, SequentialControl):
-            waiting = [
-                gate for gate in self._open if isinstance(gate, SequentialGate) and gate.control is test
-            ]
-            return max(sum(not gate.shares for gate in waiting), 0.1)
-        return 1 if test.can_block else 0.01
+            is_awaited = any(gate.control is test and not gate.shares for gate in self._gates)
+        return not is_awaited, cost * (need - reached)
+
+
+def _units(series: Series) -> list[list[Probe]]:
+    """Returns the series' smallest parts that can be scored: each cluster's first, and then the others."""
+    ranked = (
+        (place, unit)
+        for cluster in series.clusters
+        for place, unit in enumerate(
+            group_by(
+                cluster, lambda probe: probe.item.matched_set if probe.item.group else id(probe)
+            ).values()
+        )
+    )
+    return [unit for _, unit in sorted(ranked, key=itemgetter(0))]
 
 
 def stops_of(

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -16,7 +17,8 @@ from pytest_trust.run.gating.tripwire import search
 from pytest_trust.run.planning import plan
 from pytest_trust.run.planning.plan import clusters_in
 from pytest_trust.stats.anytime import is_exact
-from pytest_trust.tasks.gates import Control, GateSpec, Series
+from pytest_trust.stats.statistic import NotMeasurable
+from pytest_trust.tasks.gates import Control, GateSpec, Probe, Series
 
 # Of a tripwire's false alarms, the part that its early looks share.
 EARLY_ALARMS = 0.1
@@ -26,7 +28,6 @@ LEAST_SEARCHED = 0.25
 # These only order the asking, and no verdict depends on them.
 _DECIDING_Z, _DOUBT_Z = 3.2, 0.7  # standard errors: what an early look needs, and the benefit of the doubt
 _FLAWLESS_EVIDENCE = 5.2  # the logarithm of the wealth that one bet needs
-_POOR_SCORE, _POOR_EXCESS = 55.0, 2.5  # an unknown model: in points, and in times a max
 _USUAL_CONTROL = 20  # clusters
 _HOPEFUL = 0.7  # of the clusters that a gate is likely to need
 
@@ -124,6 +125,17 @@ class SequentialGate(SequentialTest):
                 look for look in self.shares if look == 1 or clusters_in(self.series, look) >= least
             ]
 
+    def glance(self, probes: Sequence[Probe]) -> None:
+        """Gives the gate figures from a few items. They decide nothing, and its first look replaces them."""
+        with suppress(NotMeasurable, TrustError):  # that look will say so
+            if len(probes) > self._own.gate.n:
+                observed = self._evaluator.scored(self.series, probes)
+                gate = verdicts.with_estimate(
+                    self._own.gate, self.spec.statistic.estimate(observed), observed
+                )
+                share = min(len(probes) / len(self.series.probes), 0.99)
+                self._own = Result(replace(gate, stopped_at=share), {self.series.id: observed})
+
     @property
     def is_settled(self) -> bool:
         control = self.control
@@ -146,7 +158,8 @@ class SequentialGate(SequentialTest):
             return whole
         least = clusters_in(self.series, self.shares[0])
         if gate.value is None or gate.low is None or gate.high is None:
-            return max(_need_of_a_poor_model(gate, limit), 2 * self.clusters, least)
+            bar = _bar(gate, limit)  # as if the model were right half the time
+            return max(_DECIDING_Z**2 * bar * (1 - bar) / max(bar - 0.5, 0.05) ** 2, 2 * self.clusters, least)
         fails = (gate.value < limit) == (gate.min is not None)
         if is_exact(self.spec.statistic):  # its interval is too lopsided to tell the standard error
             bar, size = _bar(gate, limit), math.sqrt(gate.n * gate.clusters)
@@ -155,7 +168,7 @@ class SequentialGate(SequentialTest):
             times = verdicts.shortfall(gate.value, gate.low, gate.high, limit, gate.unit)
             z = _DECIDING_Z / math.sqrt(max(times, 1e-9))
         z *= -1 if to_fail and not fails else 1
-        need = self.clusters * (_DECIDING_Z / max(z + _DOUBT_Z, _DOUBT_Z / 4)) ** 2
+        need = gate.clusters * (_DECIDING_Z / max(z + _DOUBT_Z, _DOUBT_Z / 4)) ** 2
         if not fails and not to_fail:
             least = max(least, 0 if is_exact(self.spec.statistic) else plan.FEWEST_TO_PASS)
             with suppress(ValueError, ZeroDivisionError):
@@ -166,13 +179,6 @@ class SequentialGate(SequentialTest):
 def _bar(gate: Gate, limit: float) -> float:
     """Returns the share of clusters that must go well."""
     return (limit if gate.min is not None else 100 - limit) / 100 if gate.unit == "points" else 0.5
-
-
-def _need_of_a_poor_model(gate: Gate, limit: float) -> float:
-    """Guesses the clusters needed to fail a poor model. Strict thresholds fail most often, and soonest."""
-    bar = _bar(gate, limit)
-    miss = bar - _POOR_SCORE / 100 if gate.min is not None else (_POOR_EXCESS - 1) * (1 - bar)
-    return _DECIDING_Z**2 * bar * (1 - bar) / max(miss, 0.05) ** 2
 
 
 class SequentialTripwire(SequentialTest):
