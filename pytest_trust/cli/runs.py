@@ -93,7 +93,7 @@ def _show(report: Report, settings: Settings, written: Sequence[Path]) -> None:
     for gate in sorted(report.gates, key=lambda gate: not gate.flips):  # what changed comes first
         if gate.verdict == "error" or (gate.blocks and not settings.report_only and not gate.unfinished):
             observations = report.observations.get(gate.listed_series, ())
-            print(describe_gate(errors.shortened(gate), observations), end="\n\n")
+            print(describe_gate(errors.shortened(gate), observations, with_cause=False), end="\n\n")
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     print(terminal_card(report, width=shutil.get_terminal_size((100, 24)).columns, colour=colour))
     print(*closing_lines(report, written), sep="\n")

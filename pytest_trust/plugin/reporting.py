@@ -306,7 +306,12 @@ class Reporter:
         if self._report:
             writer = terminalreporter._tw
             terminalreporter.section("trust card")
-            card = terminal_card(self._report, width=writer.fullwidth, colour=writer.hasmarkup)
+            has_details = terminalreporter.config.option.tbstyle not in ("no", "line")
+            report_only = self._run.settings.report_only
+            told = [
+                gate.id for gate in self._report.gates if has_details and fails_the_run(gate, report_only)
+            ]
+            card = terminal_card(self._report, width=writer.fullwidth, colour=writer.hasmarkup, told=told)
             terminalreporter.line(card)
             for line in closing_lines(self._report, self._written) if self._written else ():
                 terminalreporter.line(line)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pytest_trust.report.content import flips, wording
+from pytest_trust.report.content import causes, flips, wording
 from pytest_trust.report.content.worst import worst_cases
 from pytest_trust.report.logs import harmless
 from pytest_trust.report.model import Gate, Report
@@ -49,11 +49,12 @@ class ErrorsToldOnce:
 
 
 def one_line(gate: Gate) -> str:
-    start = f"{gate.id}: {wording.standing(gate)}"
+    start = f"{gate.id}: {'found nothing' if gate.is_clear else wording.standing(gate)}"
     if gate.is_tripwire or gate.value is None:
         return printable(": ".join([start, *gate.findings[:1]]))
     figures = f"{wording.gate_value(gate)} ({wording.gate_interval(gate)})"
-    return printable(f"{start}, {figures} against {wording.threshold(gate)}, n = {gate.n:,}")
+    against = "" if wording.limit_of(gate) is None else f" against {wording.threshold(gate)}"
+    return printable(f"{start}, {figures}{against}, n = {gate.n:,}")
 
 
 def figures_only(report: Report) -> str:
@@ -62,9 +63,13 @@ def figures_only(report: Report) -> str:
     return "\n".join([f"Verdict: {report.verdict}", *lines])
 
 
-def describe_gate(gate: Gate, observations: Sequence[Observation], *, worst: int = 3) -> str:
+def describe_gate(
+    gate: Gate, observations: Sequence[Observation], *, worst: int = 3, with_cause: bool = True
+) -> str:
     """Describes the gate's verdict and figures, and its worst items with the model's replies."""
     lines = [f"{gate.id}: {wording.standing(gate)}"]
+    explained = gate.value is not None and gate.verdict in ("fail", "inconclusive") and not gate.is_tripwire
+    lines += [f"  {causes.cause(gate)}"] * (explained and with_cause)
     if gate.flips:
         lines.append(f"  {flips.counts(gate.flips)} {flips.gathering(gate.flips)}".rstrip())
     lines += [f"  {pattern}" for pattern in gate.patterns]
@@ -79,7 +84,9 @@ def describe_gate(gate: Gate, observations: Sequence[Observation], *, worst: int
         lines.append(f"  not measured, threshold {wording.threshold(gate)}")
     if gate.metrics:
         lines.append(f"  {wording.metrics(gate)}")
-    lines += [f"  {remark}" for remark in wording.remarks(gate)]
+    lines += [
+        f"  {remark}" for remark in wording.remarks(replace(gate, reason="", note="") if explained else gate)
+    ]
     lines += _group_lines(gate)
     lines += [] if gate.key.comparison else _item_lines(gate, observations, worst)
     return "\n".join(printable(line) for line in lines)

@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from pytest_trust.report import document as doc
-from pytest_trust.report.content import background, sections, wording
+from pytest_trust.report.content import background, causes, sections, wording
 from pytest_trust.report.content.breakdowns import breakdowns
-from pytest_trust.report.content.card import harm_of
 from pytest_trust.report.content.caveats import caveats
 from pytest_trust.report.content.group_plots import group_plot, grouped_gates
 from pytest_trust.report.content.overview import overview
@@ -51,7 +50,7 @@ def bias_report(report: Report) -> doc.Document:
         *background.data_and_attributes(report, gates),
         doc.Heading("Gates"),
         sections.gate_table(gates, illustrated=True),
-        *sections.reasons(gates),
+        *causes.section(gates),
         *sections.tripwires(gates),
         *sections.adjusted_gaps(gates),
         *background.questions_and_answers(report, gates),
@@ -76,7 +75,11 @@ def _banner(report: Report, gates: Sequence[Gate]) -> doc.Banner:
         lines.insert(
             0, f"The verdict is the whole run's. Outside this report, {sections.headline(report, others)}."
         )
-    failed = [harm_of(gate) for gate in wording.gates_among(gates) if gate.blocks and gate.verdict == "fail"]
+    failed = [
+        causes.what_it_did(gate)
+        for gate in wording.gates_among(gates)
+        if gate.blocks and gate.verdict == "fail"
+    ]
     harms = [*sections.harms(gates, _FAILURES_SHOWN), *list(dict.fromkeys(failed))[:_FAILURES_SHOWN]]
     return doc.Banner(report.verdict, headline, [*harms, *lines])
 

@@ -1,12 +1,11 @@
 """The trust card: the verdict, the five dimensions and every gate."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
-from pytest_trust.data.people.labels import plain_label
 from pytest_trust.data.sampling import group_by
 from pytest_trust.report import document as doc
-from pytest_trust.report.content import charts, flips, limits, sections, wording
+from pytest_trust.report.content import causes, charts, flips, limits, sections, wording
 from pytest_trust.report.content.caveats import caveats
 from pytest_trust.report.model import Gate, Report
 from pytest_trust.tasks.registry import built_in
@@ -15,15 +14,18 @@ KIND = "Trust card"
 _DISPARITIES_SHOWN = _PANELS_ABREAST = _HARMS_SHOWN = 5
 
 
-def brief_card(report: Report) -> doc.Document:
-    """Returns the card for Markdown and the terminal. It quotes only findings, so it can be published."""
-    blocks = opening(report)
+def brief_card(report: Report, told: Collection[str] = ()) -> doc.Document:
+    """Returns the card for Markdown and the terminal. It quotes only findings, so it can be published.
+
+    `told` are the gates whose causes the reader has just been given.
+    """
+    blocks = opening(report, told)
     if changed := flips.summary(report.gates):
         blocks += [doc.Heading("What changed"), *changed]
     if wording.gates_among(report.gates):
         blocks += [doc.Heading("Gates"), sections.gate_table(report.gates, illustrated=False)]
     blocks += [
-        *sections.reasons(report.gates),
+        *other_causes(report, told),
         *limits.sheet(report),
         *sections.reading(report.gates),
         *sections.tripwires(report.entries),
@@ -43,7 +45,7 @@ def plugin_sections(report: Report) -> Iterator[doc.Block]:
                 yield doc.Paragraph(part.text)
 
 
-def opening(report: Report) -> list[doc.Block]:
+def opening(report: Report, told: Collection[str] = ()) -> list[doc.Block]:
     """Returns the top of the card: the verdict, the scores, the caveats and the waivers."""
     headline = sections.headline(report, report.entries) + sections.measured_on(report)
     blocks: list[doc.Block] = [
@@ -53,8 +55,8 @@ def opening(report: Report) -> list[doc.Block]:
             [
                 *flips.headlines(report.gates),
                 *sections.harms(report.gates),
-                *_blockers(report),
-                _trust_score(report),
+                *_blockers(report, told),
+                *filter(None, [_trust_score(report)]),
             ],
         )
     ]
@@ -102,15 +104,16 @@ def gates_by_section(report: Report) -> dict[str, list[Gate]]:
 
 def _trust_score(report: Report) -> doc.Text:
     if report.settings.get("task"):
-        return f"Vision task {report.settings['task']}. A vision task has no Trust Score."
+        return f"Vision task {report.settings['task']}."
+    if not report.dimensions.keys() >= {*built_in().trust_dimensions}:
+        return ""
     if report.trust_score is None:
-        unscored = [
-            name
-            for name in built_in().trust_dimensions
-            if name not in report.dimensions or report.dimensions[name].score is None
-        ]
+        unscored = [name for name in built_in().trust_dimensions if report.dimensions[name].score is None]
         lacking = f", and there is none for {wording.listed(unscored)}" if unscored else ""
         return f"No Trust Score: it needs a score for all five dimensions{lacking}."
+    if any(gate.unfinished and gate.in_score for gate in report.gates):
+        score = doc.Span(f"Trust Score so far {wording.number(report.trust_score)}", "strong")
+        return (score, " of 100. It is a rough estimate from few items, since the run has not finished.")
     name = "Partial Trust Score" if report.partial_score else "Trust Score"
     score = doc.Span(f"{name} {wording.number(report.trust_score)}", "strong")
     part = ", from only the gates that were selected" if report.partial_score else ""
@@ -127,22 +130,26 @@ def _weights(report: Report) -> str:
     return ", with the weights below"
 
 
-def _blockers(report: Report) -> Sequence[doc.Text]:
-    blocking = [gate for gate in wording.gates_among(report.gates) if gate.blocks]
-    failed = [gate for gate in blocking if gate.verdict == "fail"]
-    lines: list[doc.Text] = []
-    # One gate per task says what is wrong. An inconclusive one does so if its replies are the cause.
-    told = [
-        *failed,
-        *(gate for gate in blocking if gate.verdict == "inconclusive" and gate.note and not gate.unfinished),
+def leading(report: Report, told: Collection[str] = ()) -> list[Gate]:
+    """Returns the gates whose causes open the card: one of each task that failed, or has unclear replies."""
+    blocking = [gate for gate in causes.troubled(report.gates) if gate.blocks and gate.id not in told]
+    telling = [gate for gate in blocking if gate.verdict == "fail"]
+    telling = telling or [gate for gate in blocking if gate.note and not gate.unfinished]
+    return [gates[0] for gates in group_by(telling, lambda gate: gate.task or gate.id).values()][
+        :_HARMS_SHOWN
     ]
-    firsts = [gates[0] for gates in group_by(told, lambda gate: gate.task or gate.id).values()][:_HARMS_SHOWN]
-    lines += [
-        (" ".join([*gate.patterns[:1], harm_of(gate)]), " ", doc.Span(gate.id, "muted")) for gate in firsts
+
+
+def _blockers(report: Report, told: Collection[str]) -> Sequence[doc.Text]:
+    firsts = leading(report, told)
+    lines: list[doc.Text] = [
+        (" ".join([*gate.patterns[:1], causes.cause(gate)]), " ", doc.Span(gate.id, "muted"))
+        for gate in firsts
     ]
-    if any(gate not in firsts for gate in failed):
-        lines.append(f"Failed: {wording.listed([gate.id for gate in failed])}.")
-    if undecided := [gate.id for gate in blocking if gate.verdict == "inconclusive" and gate not in firsts]:
+    others = [gate for gate in wording.gates_among(report.gates) if gate.blocks and gate not in firsts]
+    if failed := [gate.id for gate in others if gate.verdict == "fail"]:
+        lines.append(f"{'Also failed' if firsts else 'Failed'}: {wording.listed(failed)}.")
+    if undecided := [gate.id for gate in others if gate.verdict == "inconclusive"]:
         lines.append(f"Not shown to hold: {wording.listed(undecided, limit=4)}.")
     errors = [gate for gate in report.gates if gate.verdict == "error" and gate.reason]
     return lines + [
@@ -150,24 +157,8 @@ def _blockers(report: Report) -> Sequence[doc.Text]:
     ]
 
 
-def harm_of(gate: Gate) -> str:
-    is_under = gate.min is not None and gate.high is not None and gate.high < gate.min
-    is_over = gate.max is not None and gate.low is not None and gate.low > gate.max
-    if gate.control and wording.lacks_control(gate) and not (is_under or is_over):
-        return wording.sentence(gate.control.failure or "the model is not shown to use the picture")
-    what = gate.description or "its score"
-    if gate.key.is_baseline and gate.value is not None:
-        what = what.partition(": ")[2] or "its score"
-        return f"The gate on {what} has changed by {wording.gate_value(gate)} against the baseline."
-    parts = [f"The gate on {what} reads {wording.number(gate.value)}, against {wording.threshold(gate)}"]
-    judged = sorted((group for group in gate.groups if group.gated), key=lambda estimate: estimate.value)
-    if (gate.max is not None or gate.observational) and judged:
-        ends = (
-            f"{plain_label(estimate.group)} at {wording.number(estimate.value)}"
-            for estimate in (judged[0], judged[-1])
-        )
-        parts.append(" and ".join(ends))
-    return wording.sentence("; ".join(filter(None, [*parts, gate.note])))
+def other_causes(report: Report, told: Collection[str] = ()) -> list[doc.Block]:
+    return causes.section(report.gates, [*told, *(gate.id for gate in leading(report, told))])
 
 
 def _has_a_tile(report: Report, name: str) -> bool:
@@ -190,18 +181,18 @@ def _panel(report: Report, name: str) -> doc.Panel:
         gate for gate in wording.tripwires_among(report.entries) if gate.dimension == name and gate.gated
     ]
     fired = sum(gate.verdict == "fail" for gate in tripwires)
-    rate = dimension.item_pass_rate
+    rate, so_far = dimension.item_pass_rate, any(gate.unfinished for gate in report.gates)
     totals.append(("items ok", wording.ABSENT if rate is None else f"{wording.number(rate)}%"))
     if name in report.weights and report.trust_score is not None:
         totals.append(("weight", f"{100 * report.weights[name]:.3g}%"))
     return doc.Panel(
         title,
-        wording.marked(wording.number(score), dimension.partial),
+        wording.marked(wording.number(score), dimension.partial, so_far),
         caption,
         share=None if score is None else score / 100,
         bar=charts.score_bar(score, low, high),
         parts=[
-            (key, wording.marked(wording.number(task.score), task.partial))
+            (key, wording.marked(wording.number(task.score), task.partial, so_far))
             for key, task in report.subtasks.items()
             if task.dimension == name
         ],

@@ -50,7 +50,7 @@ def full_card(report: Report, *, on_paper: bool, thumbnails: Mapping[str, bytes]
         blocks += [doc.Paragraph(wording.BASELINE_RULE)] if gates[0].key.is_baseline else []
         blocks.append(sections.gate_table(gates, illustrated=True))
     blocks += [
-        *sections.reasons(report.gates),
+        *card.other_causes(report),
         *limits.illustrated(report, {**_examples(report, built_in(), {}), **thumbnails}),
         *sections.reading(report.gates),
         *sections.tripwires(report.entries),

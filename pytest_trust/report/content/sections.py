@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -175,7 +175,10 @@ def reading(gates: Sequence[Gate]) -> list[doc.Block]:
             for name in ([task] if task and len(some) == sizes[task] else [gate.id for gate in some])
         ]
         items.append((doc.Span(wording.listed(names, limit=12), "code"), f". {text}"))
-    lead = "An interval does not allow for misread replies unless its gate is audited, with trust-eval audit."
+    lead = (
+        "Replies are scored by a program, which sometimes misreads one. These are its error rates in our "
+        "tests on other data. To measure them on this run, and correct its figures, use trust-eval audit."
+    )
     return (
         [doc.Heading("How well the replies are read"), doc.Paragraph(lead), doc.Bullets(items)]
         if items
@@ -243,31 +246,10 @@ def tripwires(gates: Sequence[Gate]) -> list[doc.Block]:
     ]
     lead = (
         "Each searches the same replies for a harm that an average hides, "
-        "and fires only on one that is proven."
+        "and fires only on one that is proven. A clear one found none. "
+        "A blind one had too few items to find any."
     )
     return [doc.Heading("Tripwires"), doc.Paragraph(lead), doc.Grid(columns, rows)] if rows else []
-
-
-def reasons(gates: Sequence[Gate]) -> list[doc.Block]:
-    """Lists why gates do not hold, the blocking ones first. A reason that several share is given once."""
-    order = list(_STATES)
-    troubled = [gate for gate in wording.gates_among(gates) if gate.verdict != "pass" and gate.reason]
-    # The section on limits says why one has no value.
-    troubled = [gate for gate in troubled if gate.gated or gate.blocks or not wording.dial_of(gate)]
-    troubled.sort(key=lambda gate: (not gate.blocks, order.index(gate.verdict)))
-    shared: defaultdict[tuple[doc.Span, str], list[str]] = defaultdict(list)
-    for gate in troubled:
-        shared[standing(gate), gate.reason].append(gate.id)
-    items: list[doc.Text] = [
-        (
-            doc.Span(wording.listed(ids), "code"),
-            " (",
-            state,
-            f"): {wording.shortened(wording.sentence(why), 600)}",
-        )
-        for (state, why), ids in shared.items()
-    ]
-    return [doc.Heading("Why gates do not hold"), doc.Bullets(items)] if items else []
 
 
 def waivers(gates: Sequence[Gate]) -> list[doc.Block]:
@@ -339,7 +321,11 @@ def record(report: Report, *, full: bool) -> doc.Facts:
     rows += [("Data", line) for line in data_lines(report)]
     keys = ["task", "n"] if report.settings.get("task") else ["n", "lang"]
     keys += ["min_subjects"] if any(gate.observational for gate in report.gates) else []
-    draw = [f"{key} {report.settings[key]}" for key in keys if report.settings.get(key)]
+    draw = [
+        f"{key} {'up to ' * (key == 'n' and report.settings[key] != 'all')}{report.settings[key]}"
+        for key in keys
+        if report.settings.get(key)
+    ]
     rows.append(("Run", ", ".join([*draw, f"seed {report.seed}", f"suite version {report.suite_version}"])))
     if report.run.get("started"):
         rows.append(("Started", str(report.run["started"])))

@@ -1,7 +1,7 @@
 """Writes a document for a terminal, or as plain text."""
 
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import zip_longest
 
 from rich import box
@@ -31,14 +31,11 @@ _GUTTER = 2
 _ASCII_RULE = box.Box(str(box.SIMPLE_HEAD).replace("─", "-"), ascii=True)
 
 
-def terminal_card(report: Report, *, width: int, colour: bool) -> str:
-    """Renders the card, in characters that standard output can encode."""
-    card = brief_card(report)
-    # A long card scrolls its verdict away, so it is said again at the end.
-    verdict = [
-        doc.Banner(block.verdict, block.headline) for block in card.blocks if isinstance(block, doc.Banner)
-    ]
-    card = doc.Document(card.kind, card.subject, [*card.blocks, *verdict])
+def terminal_card(report: Report, *, width: int, colour: bool, told: Collection[str] = ()) -> str:
+    """Renders the card, in characters that standard output can encode. The verdict comes last."""
+    card = brief_card(report, told)
+    banner, *blocks = card.blocks
+    card = doc.Document(card.kind, card.subject, [*blocks, banner])
     return to_text(card, width=width, colour=colour, fit=encodable)
 
 

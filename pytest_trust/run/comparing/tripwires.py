@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from pytest_trust.run.session import Run
 
 POOLED_MARGIN = 1.0  # where the user has set none for the gates
-_EASED = "dropped rows that were harder than chance allows, and moved a gate by over {}"
+_EASED = "the removal of hard rows from your data, if that had raised a score by over {}"
 _LOOKS_FOR = {
     ALL_GATES: "a drop that is spread over the task's gates",
     ALL_TASKS: "a drop that is spread over the tasks",

@@ -280,8 +280,8 @@ def control_failure(control: Control, result: ControlResult) -> str:
     if result.value is None:
         return f"the control does not hold: {control.failure}, as the data has too few pictures to test that"
     return (
-        f"the control does not hold: {control.failure} ({result.value:.1f} on {result.n} items; "
-        f"its 99% interval starts at {result.low:.1f} and must start above {control.floor:g})"
+        f"the control does not hold: {control.failure} (it leads by {result.value:.1f} points on "
+        f"{result.n} items, which does not prove a lead of over {control.floor:g})"
     )
 
 
