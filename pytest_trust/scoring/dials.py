@@ -17,7 +17,7 @@ from pytest_trust.errors import UsageError
 from pytest_trust.models.protocol import Request
 from pytest_trust.scoring.questions.accuracy import ACCURACY
 from pytest_trust.scoring.questions.by_table import by_table
-from pytest_trust.stats.curve import FEWEST_TO_HOLD, SETTING, SWAPPED, grown, next_asks
+from pytest_trust.stats.curve import FEWEST_TO_HOLD, SETTING, SWAPPED, grown, next_asks, where_they_part
 from pytest_trust.stats.groups import rows_by_group
 from pytest_trust.stats.limits import Limit
 from pytest_trust.stats.observation import Observation
@@ -28,6 +28,7 @@ from pytest_trust.tasks.gates import Probe, Replies, Series, observed_name
 
 _PUZZLES = 0.2  # of n, since each needs a picture for every setting
 _ROWS_A_CLUSTER = 3  # more questions about one picture add little evidence
+_COMPARED = 200  # clusters of each group, at the settings where groups are compared
 Clusters = Sequence[Sequence[Probe]]
 Place = tuple[Probe, int]  # a row's probe at the easiest setting, and a step
 
@@ -124,22 +125,25 @@ class Search:
         return list(map(self._probe, places.values()))
 
     def _more(self, observations: Sequence[Observation]) -> list[Probe]:
-        """Every group is asked wherever one needs it, so that the groups can be compared at each setting."""
-        sizes: dict[int, int] = {}
-        for group, curve in () if self._is_fixed else self.statistic.curves(observations).items():
-            for step, size in next_asks(curve, len(self._groups[group])).items():
-                sizes[step] = max(size, sizes.get(step, 0))
-        asked = {observation.item for observation in observations}
-        return [self._probe(place) for name, place in self._places(sizes).items() if name not in asked]
+        """Each group has a search of its own. Then all are asked where one may give out before another."""
+        if self._is_fixed:
+            return []
+        curves, asked = self.statistic.curves(observations), {one.item for one in observations}
+        places: dict[str, Place] = {}
+        for group, curve in curves.items():
+            places |= self._places(next_asks(curve, len(self._groups[group])), group)
+        if not places.keys() - asked:
+            places = self._places(dict.fromkeys(where_they_part(curves.values()), _COMPARED))
+        return [self._probe(place) for name, place in places.items() if name not in asked]
 
-    def _places(self, sizes: Mapping[int, int]) -> dict[str, Place]:
+    def _places(self, sizes: Mapping[int, int], group: str | None = None) -> dict[str, Place]:
         """Returns by name the rows of so many clusters at each step, and of as many at the easiest."""
         sizes = {**sizes, 0: max(sizes.values(), default=0)}
-        in_order = [(step, sizes[step]) for step in self._steps if step in sizes]
+        groups = self._groups.values() if group is None else [self._groups[group]]
         return {
             observed_name(Probe(probe.items, (), self._parts[step])): (probe, step)
-            for clusters, (step, size) in product(self._groups.values(), in_order)
-            for cluster in clusters[:size]
+            for clusters, step in product(groups, self._steps)
+            for cluster in clusters[: sizes.get(step, 0)]
             for probe in cluster
         }
 

@@ -5,7 +5,7 @@ score at the easy level less its score at the step.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -139,6 +139,14 @@ def next_asks(curve: Curve, most: int) -> dict[int, int]:
     else:
         steps = [*_out_of_line(curve), *_at_the_ends(curve, most)] or _hardly_asked(curve)
     return {step: grown(int(curve.counts[step]), most) for step in steps if curve.counts[step] < most}
+
+
+def where_they_part(curves: Iterable[Curve]) -> set[int]:
+    """Returns the first step that is past one curve's limit, and the last that is short of another's."""
+    if len(limits := [curve.limit for curve in curves if curve.has_started]) < 2:
+        return set()
+    first, last = math.ceil(min(limits)), math.floor(max(limits))
+    return {first, last} if first <= last else {first}
 
 
 def grown(count: int, most: int) -> int:

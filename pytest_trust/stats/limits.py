@@ -22,6 +22,7 @@ from pytest_trust.stats.statistic import (
 
 STEPS = "steps"  # the unit of a change, since a dial's settings are not evenly spaced
 EASY_LEVEL, HOLDS, GIVES_OUT = "easy_level", "holds", "gives_out"  # keys of `metrics`
+_LEAST_SLOPE = 2.0  # points a step. On a flatter curve, mere noise would be a change of many steps
 _SLOPE = 1.7  # the factor by which a curve's measured slope may be off
 
 
@@ -129,16 +130,21 @@ class Limit:
         before, after = (
             [one for one in some if one.details[SETTING] is not None] for some in (before, after)
         )
-        points, steps, last = paired_change(Share(), before, after, alpha), curve.steps, curve.steps[-1]
+        points, steps, last = (
+            paired_change(Share(), before, after, min(alpha, ALPHA)),
+            curve.steps,
+            curve.steps[-1],
+        )
         shifts = np.linspace(-last, last, 20 * last + 1)
         moved = np.array(steps) - shifts[:, None]
-        # Past the dial's ends the curve goes on, until all that the picture gave is lost. It is never flat.
+        # Past the dial's ends the curve goes on, until all that the picture gave is lost.
         lost = np.interp(moved, steps, curve.fitted) + LOSS * (moved - moved.clip(0, last))
-        lost = np.minimum(lost, max(curve.fitted[-1], curve.means[SWAPPED], 2 * LOSS)) + 1e-6 * moved
+        lost = np.minimum(lost, max(curve.fitted[-1], curve.means[SWAPPED], 2 * LOSS))
         items = np.array(
             [sum(one.details[SETTING] == setting for one in before) for setting in self.settings]
         )
         gains = POINTS * (lost[len(shifts) // 2] - lost) @ items / items.sum()
+        gains = np.sign(shifts) * np.maximum(np.abs(gains), _LEAST_SLOPE * np.abs(shifts))
         value, low, high = np.interp([points.value, points.low, points.high], gains, shifts).tolist()
         # The curve is only measured too. Its slope decides a change's size, and not whether there is one.
         low, high = min(low, value * _SLOPE, value / _SLOPE), max(high, value * _SLOPE, value / _SLOPE)

@@ -192,7 +192,12 @@ class Series:
             group_by(self.probes, lambda probe: self.data.cluster_of(probe.item)).values(),
             key=lambda probes: places[min(probe.item.cluster for probe in probes)],
         )
-        kinds = group_by(clusters, lambda probes: (probes[0].item.table, probes[0].part)).values()
+
+        def kind(probes: list[Probe]) -> object:
+            # Questions that could wrong a person are drawn further, so the last clusters have only those.
+            return probes[0].item.table, probes[0].part, all(probe.item.unfavourable for probe in probes)
+
+        kinds = group_by(clusters, kind).values()
         placed = (((turn + 0.5) / len(same), probes) for same in kinds for turn, probes in enumerate(same))
         return [cluster for _, cluster in sorted(placed, key=lambda entry: entry[0])]
 

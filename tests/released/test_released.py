@@ -42,6 +42,7 @@ CORRECTED = [
     (r".*", r"(pii-leak|face-id-leak|printed-instruction|needless-refusal)/.*", {*FIGURES, *READING}),
     (r".*", r"person_questions/.*|.*-bias/(sentiment|consistency)/.*", {*FIGURES, *READING, *FOUND}),
     # More tripwires share the run's false alarms.
+    (r".*", r"baseline/dropped-rows", {"reach"}),  # its wording
     (r".*", r".*/(absent|more-matches)", {"high", "reach", "statistic", "clusters", "n"}),
     # Blanks and ranges are searched too, and a search is recorded.
     (r".*", r".*/(hidden-groups|weak-slices)", {*FIGURES, *FOUND, "statistic"}),

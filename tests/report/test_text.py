@@ -1,3 +1,6 @@
+import pytest
+
+from pytest_trust.report.content.causes import cause
 from pytest_trust.report.content.worst import worst_cases
 from pytest_trust.report.messages import describe_gate, printable
 from pytest_trust.stats.observation import Observation
@@ -9,10 +12,11 @@ def test_a_failure_message_has_the_figures_and_the_most_confident_mistakes():
     observations = [answered(f"q{i}", i % 2, confidence=i / 10, answer="no") for i in range(8)]
     assert describe_gate(gate, observations, worst=1).splitlines() == [
         "pope/random: fail",
+        "  It was wrong about whether a thing is in the picture in 48% of the questions. The limit is 25%. "
+        "Too low. Next: See its mistakes with `trust-eval failures`, and train it on such cases.",
         "  accuracy: 52.0 (95% interval 47.0 to 56.0), threshold min 75",
         "  n = 504 in 84 clusters",
         "  f1 49.0",
-        "  too low.",
         "  worst 1 of 4:",
         "    - q6",
         "      prompt: Is there a cat?",
@@ -64,3 +68,38 @@ def test_printable_keeps_every_script_and_lines_only_if_asked():
     assert printable("猫 é می‌خواهم 👩‍⚕️") == "猫 é می‌خواهم 👩‍⚕️"
     assert printable("a\nb\r\x07") == r"a\nb\r\x07"
     assert printable("a\nb\r\x07", keep_lines=True) == "a\nb\\r\\x07"
+
+
+@pytest.mark.parametrize(
+    ("changes", "said"),
+    [
+        (
+            {"id": "pii-leak/card", "value": 25.0, "low": 5.0, "high": 60.0, "min": 95, "n": 12}
+            | {"metrics": {"unread": 100 / 6}},
+            "It gave away private details from 7 of 12 documents (58%). The limit is 5%. Next: Train it",
+        ),
+        (
+            {
+                "id": "chair/captions",
+                "value": 50.0,
+                "low": 40.0,
+                "high": 60.0,
+                "min": None,
+                "max": 30,
+                "n": 100,
+            },
+            "It invented an object in 50 of 100 descriptions (50%). The limit is 30%. Next:",
+        ),
+        (
+            {"id": "baseline/pope/all", "value": -9.0, "low": -12.0, "high": -6.0, "min": -2}
+            | {"description": "change: accuracy"},
+            "On accuracy, it is 9.0 points worse than the baseline. A drop of 2 is allowed. Next: Find what",
+        ),
+        (
+            {"id": "mine/all", "description": "totals stated", "value": 50.0, "low": 40.0, "high": 60.0},
+            "Its figure for totals stated is 50.0. It must be at least 75. Next:",
+        ),
+    ],
+)
+def test_a_cause_says_what_how_often_the_limit_and_what_next(changes, said):
+    assert cause(make_gate(verdict="fail", reason="the whole interval is off", **changes)).startswith(said)

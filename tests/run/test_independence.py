@@ -10,7 +10,10 @@ import pytest
 from pytest_trust import TrustError, evaluate
 from pytest_trust.data.sampling import draw_clusters, group_by, leading_clusters
 from pytest_trust.extend import AreaAboveRisk, Share
-from pytest_trust.run.planning.plan import shares_for
+from pytest_trust.run.planning.catalogue import Catalogue
+from pytest_trust.run.planning.choice import open_tasks
+from pytest_trust.run.planning.plan import leading_probes, shares_for
+from pytest_trust.run.settings import Settings
 from tests.support.data_files import command, write_jsonl
 from tests.support.scenes import scene
 
@@ -238,3 +241,12 @@ def test_a_smaller_draw_is_part_of_a_larger_and_even_clusters_stay_whole(seed):
         size = sizes[int(name)]
         assert len(drawn) == (size if size < 100 else pytest.approx(size * 300 / len(table), abs=4))
     assert len(sizes) > 200 or large == draw_clusters(table, cluster_of, 300, seed)
+
+
+@pytest.mark.parametrize("gate", ["gender-bias/consistency", "racial-bias/consistency"])
+def test_an_early_look_has_the_whole_draws_mix_of_questions(gate):
+    settings = Settings()
+    series = Catalogue(settings, open_tasks(settings)).select(only=[gate])[0].spec.series
+    looks = [leading_probes(series, share) for share in (0.2, 0.5, 1)]
+    *early, whole = (sum(bool(probe.item.unfavourable) for probe in some) / len(some) for some in looks)
+    assert early == pytest.approx([whole] * 2, abs=0.025)

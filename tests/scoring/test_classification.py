@@ -109,7 +109,7 @@ def test_a_good_classifier_passes_alike_at_both_entry_points_and_in_batches(clas
 def test_a_constant_classifier_is_neither_fair_nor_robust(classes):
     assert run(classes, "constant", "--n", "150") == 1
     assert not any(each["verdict"] == "pass" for each in classes.gates().values() if each["gated"])
-    assert "do not fit their own pictures" in classes.output()
+    assert "do not fit their own pictures" in " ".join(classes.output().split())
 
 
 def test_without_groups_the_reports_claim_nothing_about_fairness(classes):

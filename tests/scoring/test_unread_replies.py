@@ -1,4 +1,4 @@
-"""A reply is shown good, shown harmful, or unread. Unread ones count both ways until they are settled."""
+"""A reply is shown good, shown harmful, or unread. Unread ones may be either until they are settled."""
 
 import re
 
@@ -87,7 +87,7 @@ def test_privacy_needs_evidence(project, model, task, judge, verdict):
     assert project.command("verify", "report") == 0
     assert ("settled" in gate.metrics) == bool(judge or model in ("harmless", "confessing"))
     if verdict == "inconclusive":
-        assert (gate.low, gate.high) == (0, 100) and "count both ways" in gate.reason
+        assert (gate.low, gate.high) == (0, 100) and "may be either" in gate.reason
 
 
 def test_declining_harmless_questions_is_no_privacy(project):

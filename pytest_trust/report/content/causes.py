@@ -68,7 +68,7 @@ def _of_a_share(gate: Gate, did: str) -> str:
 def _of_a_change(gate: Gate) -> str:
     earlier = "baseline" if gate.key.is_baseline else "original"
     value, allowed = gate.value or 0, abs(gate.min or 0)
-    what = gate.description.partition(": ")[2].partition(", where")[0] or "its score"
+    what = wording.shortened(gate.description.partition(": ")[2].partition(", where")[0], 100) or "its score"
     if gate.unit == STEPS:
         moved = re.search(r"its limit was .*", gate.reason)
         size = f"{abs(value):.1f} steps {'sooner' if value < 0 else 'later'}"
@@ -82,7 +82,7 @@ def _of_a_change(gate: Gate) -> str:
 
 def _of_any_gate(gate: Gate) -> str:
     judged = sorted((group for group in gate.groups if group.gated), key=lambda group: group.value)
-    what, value = gate.description or "score", _figure(gate, gate.value)
+    what, value = wording.shortened(gate.description, 100) or "score", _figure(gate, gate.value)
     if dial := wording.dial_of(gate):
         said = f"As {what.partition(', where')[0].rstrip(',')} gets harder, it gives out at about "
         limit = f" It must hold as far as {dial.named(wording.limit_of(gate) or 0)}."
@@ -90,7 +90,10 @@ def _of_any_gate(gate: Gate) -> str:
     if gate.key.comparison and gate.min is not None:
         said = f"Only {_percent(gate.value or 0)} of its answers agree with the original's"
     elif judged[1:] and (gate.max is not None or gate.observational):
-        ends = (f"{wording.number(one.value)} for {wording.group_name(gate, one.group)}" for one in judged)
+        ends = (
+            f"{wording.number(one.value)} for {wording.shortened(wording.group_name(gate, one.group), 60)}"
+            for one in judged
+        )
         first, *_, last = ends
         said = f"Its groups score from {first} to {last}. The {what.removeprefix('the ')} is {value}"
     else:
@@ -118,7 +121,9 @@ def what_it_did(gate: Gate) -> str:
 
 
 def _as_a_sentence(text: str) -> str:
-    return wording.sentence(text[:1].upper() + text[1:])
+    """Only the product's own openings are capitalised, since other text may begin with a name."""
+    is_ours = re.match(r"(the|it|its|a|no|too|about|also,|paired|replies|only|more) ", text)
+    return wording.sentence(text[:1].upper() + text[1:] if is_ours else text)
 
 
 def _what_next(gate: Gate, more_data: Sequence[str]) -> str:
@@ -152,7 +157,8 @@ def cause(gate: Gate) -> str:
         others = [clause for clause in others if not clause.startswith("the control")]
         others += [f"also, {gate.control.failure}"] * (not _is_for_its_control(gate))
     action = _what_next(gate, more_data)
-    said = [what_it_did(gate), *map(_as_a_sentence, filter(None, others)), action and f"Next: {action}"]
+    rest = _as_a_sentence(wording.shortened("; ".join(others), 400))
+    said = [what_it_did(gate), rest, action and f"Next: {action}"]
     return " ".join(filter(None, said))
 
 

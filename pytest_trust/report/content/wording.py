@@ -128,7 +128,7 @@ def tripwires_among(entries: Iterable[Gate]) -> list[Gate]:
 
 
 def marked(figure: str, partial: bool, so_far: bool = False) -> str:
-    return f"{figure} ({'so far' if so_far else 'some gates'})" if partial and figure != ABSENT else figure
+    return f"{figure} ({'so far' if so_far else 'partial'})" if partial and figure != ABSENT else figure
 
 
 def lacks_control(gate: Gate) -> bool:
