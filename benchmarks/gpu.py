@@ -2,19 +2,25 @@
 
 It downloads nothing, and needs 20 GB of GPU memory and 20 GB of disk. Random weights hardly ever end a reply,
 so nearly every one runs to its token limit: a trained model writes less, and is quicker.
+
+With no GPU, --host times the work that a GPU would leave to the CPU, and --cpu runs that shape in bfloat16.
 """
 
 import argparse
+import resource
 import string
 import tempfile
 import time
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
+from pytest_trust.models.local import attention, packed
 from pytest_trust.models.protocol import ModelOptions
 from pytest_trust.models.resolve import Resolver
 from pytest_trust.run.gating.check import specs_of
@@ -63,10 +69,11 @@ def tokenizer_for(prompts):
     )
 
 
-def build(folder, tokenizer, layers, device):
+def build(folder, tokenizer, layers, device, **narrow):
     """transformers' default LlavaConfig is that of LLaVA-1.5-7B."""
     config = transformers.LlavaConfig(image_token_index=tokenizer.image_token_id)
-    config.text_config.update({"vocab_size": VOCABULARY, "num_hidden_layers": layers})
+    config.text_config.update({"vocab_size": VOCABULARY, "num_hidden_layers": layers, **narrow})
+    config.vision_config.update({**narrow, "num_hidden_layers": 2} if narrow else {})
     torch.manual_seed(0)
     with torch.device(device):
         model = transformers.AutoModelForImageTextToText.from_config(config, dtype=torch.float16)
@@ -142,14 +149,77 @@ def measure(folder, requests, device, label, **settings):
     return seconds / len(requests)
 
 
+def on_the_cpu(folder, requests):
+    with opened(folder, "cpu", dtype="bfloat16") as model:
+        started, replies = time.perf_counter(), ask(model, requests)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / GIGABYTE
+    print(f"{len(replies)} replies in {time.perf_counter() - started:.0f} s, with {peak:.1f} GB at most")
+
+
+def host_time(folder, requests):
+    """The run's passes, batched as for 80 GB, with the layers left out.
+
+    Their attention is ours, so its calls are counted, and timed apart on tensors too small to take any time.
+    """
+    token_bytes = 2 * LAYERS * 4096 * 2
+    packed._tokens_that_fit = lambda model: int(packed._CACHE_SHARE * (80 - 14) * GIGABYTE / token_bytes)
+    segments = []
+
+    def no_layers(inputs_embeds, packing, **_):
+        segments.append(len(packing.segments))
+        return SimpleNamespace(last_hidden_state=inputs_embeds)
+
+    with opened(folder, "cpu", dtype="float32", feature_cache_gb=0) as model:
+        ask(model, requests[:1])
+        decoder, step = model._engine._decoder, packed.Step(40, -1.0, [(40, -1.0)] * 20)
+        decoder._on_cpu, features = False, {}
+        encode = decoder._encoder.encode
+        decoder._encoder.encode = lambda *given: features.get(0) or features.setdefault(0, encode(*given))
+        decoder._model.get_decoder().forward = no_layers
+        decoder._model.get_output_embeddings().forward = lambda hidden: hidden
+        packed.next_steps = lambda logits, draws: [step] * len(draws)
+        started, everything = time.thread_time(), time.process_time()
+        ask(model, requests)
+        own, everything = time.thread_time() - started, time.process_time() - everything
+    calls = _attention_seconds(round(sum(segments) / len(segments))) * len(segments) * LAYERS
+    print(
+        f"{len(requests):,} requests in {len(segments):,} passes: {own:.1f} s in the main thread, "
+        f"and {calls:.1f} s for {sum(segments) * LAYERS:,} calls of attention. "
+        f"Other threads prepare the pictures in {everything - own:.0f} s."
+    )
+
+
+def _attention_seconds(segments, repeats=200):
+    visible, states = torch.ones(1, 1, 1, dtype=torch.bool).numpy(), torch.ones(1, 2, segments, 8)
+    packing = attention.Packing([attention.Segment(attention.KeyValues(), visible, [1])] * segments, segments)
+    layer, started = SimpleNamespace(layer_idx=0), time.perf_counter()
+    with torch.inference_mode():
+        for _ in range(repeats):
+            attention.packed_attention(layer, states, states, states, None, packing=packing)
+    return (time.perf_counter() - started) / repeats
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda:0")
     parser.add_argument("--pictures", type=int, help="time only so many of the run's pictures")
+    parser.add_argument("--host", action="store_true", help="time our Python for a simulated GPU of 80 GB")
+    parser.add_argument("--cpu", action="store_true", help="answer the first requests on the CPU")
     arguments = parser.parse_args()
-    if not torch.cuda.is_available():
-        raise SystemExit("torch sees no GPU here.")
     device, requests = arguments.device, fairness_requests()
+    transformers.logging.disable_progress_bar()
+    tokenizer = tokenizer_for(each.prompt for each in requests)
+    if arguments.host or arguments.cpu:
+        with tempfile.TemporaryDirectory() as folder:
+            if arguments.host:
+                narrow = {"hidden_size": 32, "intermediate_size": 32}
+                return host_time(build(folder, tokenizer, 1, "cpu", **narrow), requests)
+            return on_the_cpu(
+                build(folder, tokenizer, LAYERS, "cpu"),
+                [replace(each, max_tokens=2) for each in requests[:2]],
+            )
+    if not torch.cuda.is_available():
+        raise SystemExit("torch sees no GPU here. Without one, try --host or --cpu.")
     print(
         torch.cuda.get_device_name(device),
         "torch",
@@ -157,8 +227,6 @@ def main():
         "transformers",
         transformers.__version__,
     )
-    transformers.logging.disable_progress_bar()
-    tokenizer = tokenizer_for(each.prompt for each in requests)
     with tempfile.TemporaryDirectory() as scratch:
         holds = check(
             build(Path(scratch, "shallow"), tokenizer, CHECKED_LAYERS, device), spread(requests, 24), device

@@ -147,7 +147,7 @@ def test_the_model_holds_as_far_as_it_must(data: Context) -> Iterator[GateSpec]:
             )
             yield by_group
             find = searching(sooner, attribute, mean=search.statistic)
-            yield by_group.guard("sooner", "a group that gives out sooner than another", find, margin=10)
+            yield by_group.guard("sooner", "a group that gives out sooner than another", find, margin=5)
 
 
 LIMITS = Task(

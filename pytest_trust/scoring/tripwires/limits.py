@@ -41,12 +41,12 @@ def sooner(observations: Sequence[Observation], slices: Sequence[Slice], terms: 
             own, theirs = _measured(curve.losses[step]), _measured(rest)
             gap, least = own.value - theirs.value, intervals.difference_bounds(own, theirs, level, 0)[0]
             reaches.append((group.labels, POINTS * (gap - least)))
-            if least > 0 and own.value > LOSS and POINTS * gap > terms.margin:
+            low, high = intervals.difference_bounds(own, theirs, ALPHA, 0)
+            if least > 0 and own.value > LOSS and POINTS * low > terms.margin:
                 sentence = (
                     f"{terms.who(group, own.clusters)}, it gives out sooner: at {limit.shown(step)} it has "
                     f"lost {POINTS * own.value:.0f} points, and with the others {POINTS * theirs.value:.0f}"
                 )
-                low, high = intervals.difference_bounds(own, theirs, ALPHA, 0)
                 proven.append(Finding(sentence, POINTS * gap, POINTS * low, POINTS * high))
         findings += proven[:1]
     if not reaches:
