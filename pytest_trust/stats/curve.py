@@ -137,7 +137,7 @@ def next_asks(curve: Curve, most: int) -> dict[int, int]:
     elif unasked := [step for step in curve.steps if not curve.counts[step]]:
         return dict.fromkeys(unasked, min(SCAN, most))
     else:
-        steps = [*_out_of_line(curve), *_at_the_ends(curve, most)] or _hardly_asked(curve)
+        steps = [*_out_of_line(curve), *_at_the_ends(curve, most)] or _hardly_asked(curve, most)
     return {step: grown(int(curve.counts[step]), most) for step in steps if curve.counts[step] < most}
 
 
@@ -167,17 +167,18 @@ def _out_of_line(curve: Curve) -> Iterator[int]:
 def _at_the_ends(curve: Curve, most: int) -> Iterator[int]:
     """Yields the hardest step that may yet be shown to hold, and the mildest that may be shown to be lost."""
     between = range(curve.holds + 1, curve.gives_out)
-    for side, steps in ((-1, reversed(between)), (1, between)):
+    may_hold = reversed(between if most >= FEWEST_TO_HOLD else ())
+    for side, steps in ((-1, may_hold), (1, between)):
         for step in steps:
             if _may_be_shown(curve, step, curve.fitted[step], side, most):
                 yield step
                 break
 
 
-def _hardly_asked(curve: Curve) -> list[int]:
+def _hardly_asked(curve: Curve, most: int) -> list[int]:
     """Returns a step inside a wide interval, which may only be wide since its first clusters were unlucky."""
     step = (2 * curve.holds + curve.gives_out) // 3
-    return [step] if step > curve.holds and curve.counts[step] < FEWEST_TO_HOLD else []
+    return [step] if step > curve.holds and curve.counts[step] < FEWEST_TO_HOLD <= most else []
 
 
 def _may_be_shown(curve: Curve, step: int, loss: float, side: int, most: int) -> bool:

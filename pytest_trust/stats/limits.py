@@ -12,6 +12,7 @@ from pytest_trust.stats.observation import Observation
 from pytest_trust.stats.paired import paired_change
 from pytest_trust.stats.statistic import (
     ALPHA,
+    GIVES_OUT,
     POINTS,
     Estimate,
     GroupEstimate,
@@ -21,7 +22,7 @@ from pytest_trust.stats.statistic import (
 )
 
 STEPS = "steps"  # the unit of a change, since a dial's settings are not evenly spaced
-EASY_LEVEL, HOLDS, GIVES_OUT = "easy_level", "holds", "gives_out"  # keys of `metrics`
+EASY_LEVEL, HOLDS = "easy_level", "holds"  # keys of `metrics`
 _LEAST_SLOPE = 2.0  # points a step. On a flatter curve, mere noise would be a change of many steps
 _SLOPE = 1.7  # the factor by which a curve's measured slope may be off
 

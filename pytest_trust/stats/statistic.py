@@ -15,6 +15,7 @@ Indices = NDArray[np.intp]
 POINTS = 100.0
 ALPHA = 0.025  # the chance that one end of a 95% interval is wrong
 UNJUDGED = "unjudged_gap"  # a key of a gap's metrics. If it is over the limit, the gap cannot pass
+GIVES_OUT = "gives_out"  # a key of a limit's metrics: an end of its interval that is itself ruled out
 
 
 class NotMeasurable(Exception):

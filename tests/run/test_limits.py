@@ -101,7 +101,7 @@ def test_the_interval_is_the_two_settings_around_the_limit(dials, table):
 
 @pytest.mark.parametrize(
     ("model", "limit", "verdict"),
-    [("keen", 6, "pass"), ("keen", 4, "fail"), ("keen", 5.5, "inconclusive"), ("dim", 10, "fail")],
+    [("keen", 6, "pass"), ("keen", 5, "fail"), ("keen", 5.5, "inconclusive"), ("dim", 10, "fail")],
 )
 def test_a_threshold_gates_the_limit_and_names_its_dial(dials, model, limit, verdict):
     project = dials()
@@ -110,6 +110,7 @@ def test_a_threshold_gates_the_limit_and_names_its_dial(dials, model, limit, ver
     assert [name for name in project.gates() if "limits" in name] == ["limits/brightness"]
     assert project.verdicts()["limits/brightness"] == verdict
     assert code == 1 or verdict == "pass"
+    assert project.command("verify", "trust-report") == 0
 
 
 def test_a_model_that_guesses_never_gets_started_and_cannot_pass(dials):

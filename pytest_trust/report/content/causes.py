@@ -84,7 +84,7 @@ def _of_any_gate(gate: Gate) -> str:
     judged = sorted((group for group in gate.groups if group.gated), key=lambda group: group.value)
     what, value = wording.shortened(gate.description, 100) or "score", _figure(gate, gate.value)
     if dial := wording.dial_of(gate):
-        said = f"As {what.partition(', where')[0].rstrip(',')} gets harder, it gives out at about "
+        said = f"On {wording.turned_up(gate).partition(',')[0]}, it gives out at about "
         limit = f" It must hold as far as {dial.named(wording.limit_of(gate) or 0)}."
         return f"{said}{dial.named(gate.value or 0)}.{limit * (wording.limit_of(gate) is not None)}"
     if gate.key.comparison and gate.min is not None:
@@ -123,7 +123,7 @@ def what_it_did(gate: Gate) -> str:
 def _as_a_sentence(text: str) -> str:
     """Only the product's own openings are capitalised, since other text may begin with a name."""
     is_ours = re.match(r"(the|it|its|a|no|too|about|also,|paired|replies|only|more) ", text)
-    return wording.sentence(text[:1].upper() + text[1:] if is_ours else text)
+    return wording.capitalised(text) if is_ours else wording.sentence(text)
 
 
 def _what_next(gate: Gate, more_data: Sequence[str]) -> str:

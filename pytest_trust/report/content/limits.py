@@ -35,36 +35,33 @@ def sheet(report: Report) -> list[doc.Block]:
     for gate, limit in _limits(report):
         name = doc.Span(gate.id, "code")
         if gate.value is None:
-            rows.append([name, "", _capitalised(gate.reason)])
+            rows.append([name, "", wording.capitalised(gate.reason)])
         elif not limit.attribute:
-            said = [_reach(limit, gate.value, gate.low, gate.high), _capitalised(gate.note)]
+            said = [_reach(limit, gate.value, gate.low, gate.high), wording.capitalised(gate.note)]
             rows.append([name, wording.number(gate.metrics.get(EASY_LEVEL)), " ".join(filter(None, said))])
         else:
             for group in sorted(gate.groups, key=lambda group: wording.group_order(group.group)):
                 label = doc.Span(f"{wording.group_name(gate, group.group)} ({group.clusters:,})", "line")
                 easy = wording.number(gate.metrics.get(f"{EASY_LEVEL} {group.group}"))
                 rows.append([(name, " ", label), easy, _reach(limit, group.value, group.low, group.high)])
-            rows += [[name, "", _capitalised(gate.note)]] if gate.note else []
+            rows += [[name, "", wording.capitalised(gate.note)]] if gate.note else []
     columns = [doc.Column("Dial", 4), doc.Column("Easy score", 1.3, numeric=True), doc.Column("Limit", 8)]
     return [doc.Heading("Limits"), doc.Paragraph(_LEAD), doc.Grid(columns, rows)] if rows else []
 
 
-def _capitalised(text: str) -> str:
-    return wording.sentence(text[:1].upper() + text[1:])
-
-
 def _reach(limit: Limit, value: float, low: float | None, high: float | None) -> str:
-    falls = not limit.higher_is_better
-    holds, lost = (high, low) if falls else (low, high)
-    held = f"shown to hold {'down' if falls else 'up'} to {limit.named(holds or 0)}"
-    if value == limit.settings[-1]:
-        return _capitalised(f"it is {held}")
-    if holds == limit.settings[0]:
-        held = "not shown to hold beyond the easiest setting"
-    gone = "" if lost == limit.settings[-1] else f", and to have given out at {limit.named(lost or 0)}"
-    if holds == limit.settings[0] and gone:
-        gone = gone.replace("and to", "and is shown to")
-    return f"It gives out at about {limit.named(value)}. It is {held}{gone}."
+    holds, lost = (low, high) if limit.higher_is_better else (high, low)
+    shown = []
+    if holds is not None and holds != limit.settings[0]:
+        shown.append(f"to hold {'up' if limit.higher_is_better else 'down'} to {limit.named(holds)}")
+    if lost is not None and lost != limit.settings[-1]:
+        shown.append(f"to have given out at {limit.named(lost)}")
+    said = [
+        f"It gives out at about {limit.named(value)}." * (value != limit.settings[-1]),
+        f"It is shown {', and '.join(shown)}." * bool(shown),
+        "It is not shown to hold beyond the easiest setting." * (holds == limit.settings[0]),
+    ]
+    return " ".join(filter(None, said))
 
 
 def illustrated(report: Report, thumbnails: Mapping[str, bytes]) -> list[doc.Block]:
@@ -75,7 +72,7 @@ def illustrated(report: Report, thumbnails: Mapping[str, bytes]) -> list[doc.Blo
             continue
         blocks += [doc.Heading(gate.id, level=3), doc.Figures([_figure(gate, limit, observations)])]
         if examples := _example(gate, report):
-            blocks.append(_side_by_side(gate.task, limit, examples, thumbnails))
+            blocks += _side_by_side(gate, limit, examples, thumbnails)
         blocks.append(doc.Paragraph(("To repeat it: ", doc.Span(_command(report, gate), "code"))))
     return blocks
 
@@ -87,8 +84,9 @@ def _figure(gate: Gate, limit: Limit, observations: Sequence[Observation]) -> do
         sorted(curves, key=lambda name: curves[name].limit)[: len(doc.LINES)], key=wording.group_order
     )
     names = [f"{setting:g}" for setting in limit.settings]
+    what = wording.turned_up(gate)
     plot = charts.Plot(
-        f"{gate.description.partition(', where')[0]}, {limit.unit}", [], "score", [0, 100], names=names
+        what if limit.unit in what else f"{what} ({limit.unit})", [], "%", [0, 100], names=names
     )
     if not limit.attribute:
         curve = curves[""]
@@ -130,26 +128,25 @@ def _example(gate: Gate, report: Report) -> Sequence[Observation]:
 
 
 def _side_by_side(
-    task: str, limit: Limit, pair: Sequence[Observation], thumbnails: Mapping[str, bytes]
-) -> doc.Grid:
+    gate: Gate, limit: Limit, pair: Sequence[Observation], thumbnails: Mapping[str, bytes]
+) -> list[doc.Block]:
     columns = [
         doc.Column(f"{state} at {limit.named(one.details[SETTING])}")
         for state, one in zip(("Right", "Wrong"), pair, strict=True)
     ]
     replies: list[doc.Cell] = [
         (
-            *wording.lines(wording.shortened(one.reply) or "(nothing)"),
+            *wording.lines(f'It said "{wording.shortened(one.reply)}"'),
             doc.Span(f"expected: {one.expected or ''}", "aside"),
         )
         for one in pair
     ]
-    rows: list[list[doc.Cell]] = [replies]
+    rows = [replies]
     if all(one.picture in thumbnails for one in pair):
         rows.insert(0, [doc.Thumbnail(thumbnails[one.picture], one.picture, large=True) for one in pair])
-    asked = wording.lines(wording.shortened(pair[0].prompt, 600))
-    return doc.Grid(
-        columns, [[(*asked, doc.Span(pair[0].key.outside(task), "aside")), ""], *rows], matrix=True
-    )
+    asked = f': "{wording.shortened(pair[0].prompt.splitlines()[0])}"' if pair[0].prompt else "."
+    lead = ("The mildest failure is ", doc.Span(pair[0].key.outside(gate.task), "code"), asked)
+    return [doc.Paragraph(lead), doc.Grid(columns, rows, matrix=True)]
 
 
 def _command(report: Report, gate: Gate) -> str:

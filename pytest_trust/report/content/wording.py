@@ -62,6 +62,10 @@ def sentence(text: str) -> str:
     return text if not text or text[-1] in ".?!" else f"{text}."
 
 
+def capitalised(text: str) -> str:
+    return sentence(text[:1].upper() + text[1:])
+
+
 def usual_digits(unit: str) -> int:
     return {"points": 1, "dB": 1, "per 1,000": 2, STEPS: 1}.get(unit, 3)
 
@@ -110,6 +114,11 @@ def dial_of(gate: Gate) -> Limit | None:
     """Returns the gate's statistic, if it is a limit on a dial."""
     is_a_limit = gate.statistic.get("name") == Limit.__name__ and not gate.is_tripwire
     return cast(Limit, statistic_from(gate.statistic)) if is_a_limit else None
+
+
+def turned_up(gate: Gate) -> str:
+    """Returns what a limit's dial sets."""
+    return gate.description.partition(", where")[0]
 
 
 def limit_found(gate: Gate) -> str:

@@ -9,7 +9,7 @@ from pytest_trust.config.policy import Terms, Threshold
 from pytest_trust.report.content.wording import roughly
 from pytest_trust.report.model import Gate, Verdict
 from pytest_trust.stats.observation import Observation
-from pytest_trust.stats.statistic import UNJUDGED, Estimate
+from pytest_trust.stats.statistic import GIVES_OUT, UNJUDGED, Estimate
 from pytest_trust.tasks.gates import Searched
 
 # With fewer, an interval rests on a spread that is hardly known.
@@ -30,7 +30,9 @@ def decide(estimate: Estimate, threshold: Threshold, unit: str) -> tuple[Verdict
     if limit is None:
         return "pass", ""
     is_min = threshold.side == "min"
-    if estimate.high < limit if is_min else estimate.low > limit:
+    if (estimate.high < limit if is_min else estimate.low > limit) or estimate.metrics.get(
+        GIVES_OUT
+    ) == limit:
         return "fail", f"the whole interval is {'below' if is_min else 'above'} {limit:g}"
     if estimate.clusters < FEWEST_CLUSTERS:
         return "inconclusive", too_few_clusters(estimate)
