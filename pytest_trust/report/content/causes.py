@@ -70,7 +70,7 @@ def _of_a_change(gate: Gate) -> str:
     value, allowed = gate.value or 0, abs(gate.min or 0)
     what = wording.shortened(gate.description.partition(": ")[2].partition(", where")[0], 100) or "its score"
     if gate.unit == STEPS:
-        moved = re.search(r"its limit was .*", gate.reason)
+        moved = re.search(r"its limit was [^;]*", gate.reason)
         size = f"{abs(value):.1f} steps {'sooner' if value < 0 else 'later'}"
         lead = f"On {what}, it gives out {size} than the {earlier}" + (f": {moved[0]}" if moved else "")
     else:
