@@ -87,6 +87,7 @@ def describe_gate(
     lines += [
         f"  {remark}" for remark in wording.remarks(replace(gate, reason="", note="") if explained else gate)
     ]
+    lines += [f"  {causes.AFTER_A_FINDING}"] * bool(gate.findings and with_cause)
     lines += _group_lines(gate)
     lines += [] if gate.key.comparison else _item_lines(gate, observations, worst)
     return "\n".join(printable(line) for line in lines)

@@ -54,7 +54,8 @@ def opening(report: Report, told: Collection[str] = ()) -> list[doc.Block]:
             headline,
             [
                 *flips.headlines(report.gates),
-                *sections.harms(report.gates),
+                *(harms := sections.harms(report.gates)),
+                *[causes.AFTER_A_FINDING] * bool(harms),
                 *_blockers(report, told),
                 *filter(None, [_trust_score(report)]),
             ],

@@ -16,6 +16,9 @@ _WRONG_ANSWERS = {"did": "got {bad} answers wrong"}
 _MORE_DATA = re.compile(r"would decide|too close to it|pass needs at least|would narrow it")
 # What the sentences here say in other words.
 _SAID = re.compile(r"the whole interval is|the interval includes|worse than the baseline by|its limit was")
+AFTER_A_FINDING = (
+    "Next: Train it on such cases. If you have reviewed the finding and accept it, waive its tripwire."
+)
 _ORDER = ("fail", "error", "inconclusive")
 
 
