@@ -193,7 +193,7 @@ def _panel(report: Report, name: str) -> doc.Panel:
         share=None if score is None else score / 100,
         bar=charts.score_bar(score, low, high),
         parts=[
-            (key, wording.marked(wording.number(task.score), task.partial, so_far))
+            (key, wording.marked(wording.number(task.score), task.partial and not so_far))
             for key, task in report.subtasks.items()
             if task.dimension == name
         ],

@@ -192,7 +192,7 @@ def section(gates: Sequence[Gate], told: Collection[str] = ()) -> list[doc.Block
         if gate in scarce:
             return "Each is within its limit, on too few items to prove that. Next: Raise n, or add rows."
         return (
-            wording.sentence(re.sub(" (after|before) .*", "", gate.reason))
+            _as_a_sentence(re.sub(",? (after|before) .*", "", gate.reason))
             if gate.unfinished
             else cause(gate)
         )
