@@ -188,8 +188,8 @@ def _panel(report: Report, name: str) -> doc.Panel:
         totals.append(("weight", f"{100 * report.weights[name]:.3g}%"))
     return doc.Panel(
         title,
-        wording.marked(wording.number(score), dimension.partial, so_far),
-        caption,
+        wording.marked(wording.number(score), dimension.partial and not so_far),
+        f"so far, {caption}" if so_far and dimension.partial and score is not None else caption,
         share=None if score is None else score / 100,
         bar=charts.score_bar(score, low, high),
         parts=[

@@ -136,8 +136,8 @@ def tripwires_among(entries: Iterable[Gate]) -> list[Gate]:
     return [entry for entry in entries if entry.is_tripwire]
 
 
-def marked(figure: str, partial: bool, so_far: bool = False) -> str:
-    return f"{figure} ({'so far' if so_far else 'partial'})" if partial and figure != ABSENT else figure
+def marked(figure: str, partial: bool) -> str:
+    return f"{figure} (partial)" if partial and figure != ABSENT else figure
 
 
 def lacks_control(gate: Gate) -> bool:
