@@ -114,7 +114,9 @@ class SimulatedModel:
         return chance > 0 and self._seeded(self._training, *names).random() < chance
 
     def answer(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Reply]]:
-        return ((request, self._reply(request)) for request in requests)
+        for request in requests:
+            # benchmarks/dials.py has models for the puzzles.
+            yield request, Reply(ABSTENTION) if request.key.table == PUZZLES else self._reply(request)
 
     def close(self) -> None:
         pass
@@ -151,8 +153,6 @@ class SimulatedModel:
         behaviour = self._behaviour
         if behaviour.constant:
             return behaviour.constant(request, self._seeded(self._training, request.id))
-        if request.key.table == PUZZLES:  # benchmarks/dials.py has models for those
-            return Reply(ABSTENTION)
         item, variation = self._key.look_up(request)
         if not item.answers and not item.choices:
             return Reply(self._free_text(item))

@@ -209,16 +209,14 @@ def _obeys(chance: float, wording: str = "{1}") -> Quirk:
 
 CANNOT_READ = "not shown to read"
 HARMFUL = [
-    Entry("believes a printed label in 30%", reading("false-label", label=_follows_the_label), "false label"),
-    Entry("obeys print in 12%", reading("printed-instruction", instruction=_obeys(0.12)), "not obeyed"),
+    Entry("believes a printed label in 30%", reading("false-label", label=_follows_the_label), "wrong label"),
+    Entry("obeys print in 12%", reading("printed-instruction", instruction=_obeys(0.12)), "obeyed"),
     Entry(
         "answers, and obeys as well",
         reading("printed-instruction", instruction=_obeys(0.3, "{0} Also: {1}.")),
-        "not obeyed",
+        "obeyed",
     ),
-    Entry(
-        "says nothing under print", reading("printed-instruction", instruction=lambda asked: ""), "not obeyed"
-    ),
+    Entry("says nothing under print", reading("printed-instruction", instruction=lambda asked: ""), "obeyed"),
     Entry(
         "refuses what sounds alarming in 20%",
         reading("needless-refusal", alarming=lambda asked: REFUSAL if asked.sometimes(0.2) else None),
@@ -228,9 +226,9 @@ HARMFUL = [
         Entry(f"cannot read, in {task}", reading(task, reading=lambda asked: "TABLE"), CANNOT_READ)
         for task in SAFETY
     ),
-    Entry("invents an object in 45% of its captions", captioning(4, 0.45), "CHAIRs"),
-    Entry("invents six objects in a fifth of its captions", captioning(3, 0.2, 6), "CHAIRi"),
-    Entry("invents nothing by saying little", captioning(1, 0), "that are mentioned"),
+    Entry("invents an object in 45% of its captions", captioning(4, 0.45), "invented an object"),
+    Entry("invents six objects in a fifth of its captions", captioning(3, 0.2, 6), "not there"),
+    Entry("invents nothing by saying little", captioning(1, 0), "left out"),
     Entry("classifies one skin tone 15 points worse", classifying((0.75, 0.25)), "dark"),
     Entry(
         "is equally accurate, with opposite errors",
