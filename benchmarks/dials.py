@@ -3,7 +3,6 @@
 python -m benchmarks.dials [--trials 1.0] [--only NAME ...]
 """
 
-import argparse
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +15,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from benchmarks.error_rates import Row, gate_in, print_rows
+from benchmarks.error_rates import Row, gate_in, run_scenarios
 from pytest_trust.config.schema import read_rules
 from pytest_trust.models.protocol import ModelInfo, Reply, Request
 from pytest_trust.report.model import Report
@@ -179,16 +178,5 @@ SCENARIOS = {
 }
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=float, default=1.0, help="a factor on the number of trials")
-    parser.add_argument("--only", nargs="+", choices=SCENARIOS, default=list(SCENARIOS))
-    arguments = parser.parse_args()
-    chosen = (SCENARIOS[name] for name in arguments.only)
-    return print_rows(
-        row for scenario, trials in chosen for row in scenario(max(round(trials * arguments.trials), 1))
-    )
-
-
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(run_scenarios(SCENARIOS, __doc__))

@@ -8,7 +8,7 @@ import gc
 import random
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
@@ -506,16 +506,17 @@ def print_rows(rows: Iterable[Row]) -> int:
     return 1 if missed else 0
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+def run_scenarios(scenarios: Mapping[str, Any], description: str | None) -> int:
+    """Runs those that the command line names, each given with its trials. Returns the exit code."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--trials", type=float, default=1.0, help="a factor on the number of trials")
-    parser.add_argument("--only", nargs="+", choices=SCENARIOS, default=list(SCENARIOS))
+    parser.add_argument("--only", nargs="+", choices=scenarios, default=list(scenarios))
     arguments = parser.parse_args()
-    chosen = (SCENARIOS[name] for name in arguments.only)
+    chosen = (scenarios[name] for name in arguments.only)
     return print_rows(
         row for scenario, trials in chosen for row in scenario(max(round(trials * arguments.trials), 1))
     )
 
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(run_scenarios(SCENARIOS, __doc__))
