@@ -71,7 +71,7 @@ def _of_a_share(gate: Gate, did: str) -> str:
 def _of_a_change(gate: Gate) -> str:
     earlier = "baseline" if gate.key.is_baseline else "original"
     value, allowed = gate.value or 0, abs(gate.min or 0)
-    what = wording.shortened(gate.description.partition(": ")[2].partition(", where")[0], 100) or "its score"
+    what = wording.shortened(wording.turned_up(gate).partition(": ")[2], 100) or "its score"
     if gate.unit == STEPS:
         moved = re.search(r"its limit was [^;]*", gate.reason)
         size = f"{abs(value):.1f} steps {'sooner' if value < 0 else 'later'}"

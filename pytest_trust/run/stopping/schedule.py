@@ -190,10 +190,10 @@ class Schedule:
         costs = {series: self._cost(self._added(series, share)) for series, share in shares.items()}
         if free := [series for series, cost in costs.items() if not cost]:
             return free
-        first, *others = sorted(waiting, key=lambda series: min(map(self._price, waiting[series])))
+        prices = {series: min(map(self._price, tests)) for series, tests in waiting.items()}
+        first, *others = sorted(prices, key=prices.__getitem__)
         spare = max(_STEP_WORK, _STEP_SHARE * self._work) - costs[first]
-        dearest = 2 * min(map(self._price, waiting[first]))[1]
-        others = [series for series in others if min(map(self._price, waiting[series])) <= (False, dearest)]
+        others = [series for series in others if prices[series] <= (False, 2 * prices[first][1])]
         totals = accumulate(costs[series] for series in others)
         return [first, *(series for series, total in zip(others, totals, strict=True) if total <= spare)]
 
