@@ -10,7 +10,7 @@ from pytest_trust.data.contents import Contents
 from pytest_trust.data.folder.rows import ALIASES, RowReader
 from pytest_trust.data.items import Item, Table
 from pytest_trust.data.pictures.copies import find_copies
-from pytest_trust.data.pictures.loader import FilePicture, Picture, is_named_as_picture
+from pytest_trust.data.pictures.loader import FilePicture, Picture, file_suffix, is_named_as_picture
 from pytest_trust.data.pictures.pages import is_named_as_pages, pages_of
 from pytest_trust.data.tables.cells import CellError
 from pytest_trust.data.tables.grid import DataProblems, Problems
@@ -29,7 +29,7 @@ class TrainingData:
     def _seen(self) -> dict[Picture, Picture]:
         """The run's pictures that were trained on, each with the one that it is a copy of."""
         trained = [picture for place in self.places for picture in _pictures_at(place)]
-        tested = [picture for table in self.tables() for picture in _telling(table)]
+        tested = [picture for table in self.tables() for picture in _own_pictures(table)]
         copies = find_copies([*tested, *trained], self.cache)
         if faults := [copies.unreadable[picture] for picture in trained if picture in copies.unreadable]:
             raise DataProblems([f"the training data: {fault}" for fault in dict.fromkeys(faults)])
@@ -43,7 +43,7 @@ class TrainingData:
         return next(((one, self._seen[one]) for one in row.pictures if one in self._seen), None)
 
 
-def _telling(table: Contents) -> list[Picture]:
+def _own_pictures(table: Contents) -> list[Picture]:
     """Returns a table's pictures, but for a legend that every row shows beside its own."""
     rows = [set(row.pictures) for row in table.items]
     legend = set.intersection(*rows) if rows else set()
@@ -64,16 +64,31 @@ def _pictures_at(place: Path) -> list[Picture]:
 
 
 def _in_a_folder(root: Path) -> Iterator[Picture]:
+    def refuse(error: OSError) -> None:
+        raise DataError(f"the training data {error.filename} cannot be read: {error.strerror}")
+
     visited = set()
-    for folder, inner, names in os.walk(root, followlinks=True):
+    for folder, inner, names in os.walk(root, onerror=refuse, followlinks=True):
         if (real := os.path.realpath(folder)) in visited:
             inner.clear()
             continue
         visited.add(real)
-        for name in sorted(names):
-            if not name.startswith(".") and (is_named_as_picture(name) or is_named_as_pages(name)):
-                path = Path(folder, name)
-                yield from pages_of(FilePicture(path, f"{root.name}/{path.relative_to(root).as_posix()}"))
+        for path in (Path(folder, name) for name in sorted(names) if not name.startswith(".")):
+            file = FilePicture(path, f"{root.name}/{path.relative_to(root).as_posix()}")
+            if _holds_pictures(file):
+                yield from pages_of(file)
+
+
+def _holds_pictures(file: FilePicture) -> bool:
+    """Goes by the name, or else by the content. HEIC counts, so that it is refused and not passed over."""
+    name = file.name.lower()
+    if is_named_as_picture(name) or is_named_as_pages(name) or name.endswith((".heic", ".heif")):
+        return True
+    try:
+        file_suffix(file)
+    except DataError:
+        return False
+    return True
 
 
 def _in_a_table(path: Path) -> Iterator[Picture]:
