@@ -115,7 +115,9 @@ def _edges(numbers: Mapping[str, float], labels: Counter[str], shares: Iterable[
     above_least = ranked[min(bisect_right(ranked, ranked[0]), len(ranked) - 1)]
     edges = [max(ranked[int(share * len(ranked))], above_least) for share in shares]
     spread = ranked[len(ranked) * 9 // 10] - ranked[len(ranked) // 10] or above_least - ranked[0] or 1
-    return sorted({round(edge, 2 - math.floor(math.log10(spread))) for edge in edges})
+    rounded = {edge: round(edge, 2 - math.floor(math.log10(spread))) for edge in edges}
+    # Rounded past the least or the greatest value, an edge would divide nothing.
+    return sorted({near if ranked[0] < near <= ranked[-1] else edge for edge, near in rounded.items()})
 
 
 def _bands(numbers: Mapping[str, float], labels: Counter[str], count: int) -> dict[str, str]:

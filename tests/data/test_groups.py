@@ -135,3 +135,8 @@ def test_a_change_in_a_gap_is_that_of_every_pair_written_out():
         paired_change(kind("g", 10), observations(1), observations(2)) for kind in (gaps.GroupGap, EveryPair)
     )
     assert (quick.value, quick.low, quick.high) == pytest.approx((plain.value, plain.low, plain.high))
+
+
+def test_a_measurement_that_is_mostly_zero_has_two_bands(tmp_path):
+    gains = ["0"] * 40 + ["3"] + [str(1000 * k) for k in range(1, 25)]
+    assert counts(in_a_table(tmp_path, gains)) == {"under 3": 40, "3 and over": 25}
