@@ -18,9 +18,10 @@ from pytest_trust.errors import DataError
 
 Shown = tuple[str, Sequence[str]]  # a row's picture and its subjects
 Key = TypeVar("Key")
-_RELEASE, _MARKS = "release:", 16
+_RELEASE = "release:"
+_MARKS = 16  # short hashes of subjects or pictures in a release's tag, by which a later release knows it
 _CONTENT = "#content"  # suffix of the kind of tag that identifies a picture by its bytes
-_UNIQUE_ID = 16  # characters
+_UNIQUE_ID = 16  # an id of this many characters is taken to occur in no other data set
 
 _LOCKS, _PICTURES_IN_A_LOCK = 48, 3
 # How far a lock's pictures may have moved apart, and down the order, as the table grew.
@@ -70,12 +71,10 @@ def _mark(tag: str) -> str:
     return tag.rpartition(":")[2][:10]
 
 
-def protect(
-    rows: Sequence[tuple[Item, str, Sequence[str]]], data_set: str, table: str, *, salted: bool
-) -> None:
+def protect(rows: Sequence[tuple[Item, str, Sequence[str]]], data_set: str, table: str) -> None:
     """Sets each item's salt and consent tags. `rows` holds (item, picture, subjects)."""
     # Only a holder of this very release can work out the salt, which changes when a subject leaves.
-    salt = short_hash(*sorted(f"{picture} {item.cluster}" for item, picture, _ in rows)) if salted else ""
+    salt = short_hash(*sorted(f"{picture} {item.cluster}" for item, picture, _ in rows))
     tags = consent_tags([row[1:] for row in rows], data_set, table)
     for item, picture, _ in rows:
         item.salt, item.subjects = salt, tags.get(picture, ())
@@ -166,7 +165,7 @@ class PictureKey:
         count = min(_LOCKS, len(self._hashes) - size + 1) if is_secret and size else 0
         sets = [self._hashes[start : start + size] for start in range(count)]
         self._secret = short_hash("secret", *sets[0]) if sets else ""
-        self.locks = " ".join(_name(trio) + _turned(self._secret, trio) for trio in sets)
+        self.locks = " ".join(_name(trio) + _xor_pad(self._secret, trio) for trio in sets)
 
     def of(self, plain: str) -> str:
         return _keyed(self._secret, plain)
@@ -193,7 +192,7 @@ class PictureKey:
     def _opened(self, locks: str) -> str | None:
         hidden = _by_name(locks)
         return next(
-            (_turned(hidden[name], trio) for trio in self._sets() if (name := _name(trio)) in hidden), None
+            (_xor_pad(hidden[name], trio) for trio in self._sets() if (name := _name(trio)) in hidden), None
         )
 
     def _sets(self) -> Iterator[Sequence[str]]:
@@ -218,5 +217,6 @@ def _by_name(locks: str) -> dict[str, str]:
     return {part[:8]: part[8:] for part in locks.split()}
 
 
-def _turned(secret: str, pictures: Sequence[str]) -> str:
+def _xor_pad(secret: str, pictures: Sequence[str]) -> str:
+    """Hides the secret under a pad made from the pictures. Applied again, it gives the secret back."""
     return f"{int(secret, 16) ^ int(short_hash('pad', *pictures), 16):016x}"

@@ -108,14 +108,13 @@ class Contents:
             name: cells for name, cells in self._cells.items() if name == SUBJECT_COLUMN or name not in named
         }
         subject, views = subject_column(free, of_people=self.table.observational), recordings(free)
-        for row in rows if views or subject not in ("", SUBJECT_COLUMN) else ():
-            row.attributes = {
-                **row.attributes,
-                **({SUBJECT_COLUMN: cell} if (cell := row.cells(subject)) else {}),
-            }
-            row.depends_on += tuple(
-                f"{name} {label}" for name in views for label in row.cells(name) if not is_nobody(label)
-            )
+        if views or subject not in ("", SUBJECT_COLUMN):
+            for row in rows:
+                if cell := row.cells(subject):
+                    row.attributes = {**row.attributes, SUBJECT_COLUMN: cell}
+                row.depends_on += tuple(
+                    f"{name} {label}" for name in views for label in row.cells(name) if not is_nobody(label)
+                )
         return {SUBJECT_COLUMN, *views, *(name for name, cells in free.items() if is_private(name, cells))}
 
     def _with_gates(self, named: Sequence[str]) -> Sequence[str]:
@@ -153,7 +152,7 @@ class Contents:
                 (row, "\n".join(picture.name for picture in row.pictures), row.cells(SUBJECT_COLUMN))
                 for row in rows
             ]
-            protect(shown, self.data_set, self.table.name, salted=True)
+            protect(shown, self.data_set, self.table.name)
         return draw_clusters(
             sorted(rows, key=lambda row: row.id), lambda row: row.cluster, None, self.query.seed
         )

@@ -96,7 +96,8 @@ def columns_in(attributes: Iterable[str]) -> list[str]:
 
 
 def check_group_counts(items: Sequence[Item], attributes: Iterable[str], source: object) -> None:
-    for column in ("family", "group", *columns_in(attributes)):
+    matched = ["group"] if any(item.group for item in items) else []
+    for column in ("family", *matched, *columns_in(attributes)):
         count = len({label for item in items for label in item.cells(column)})
         if count > MOST_GROUPS:
             raise DataError(

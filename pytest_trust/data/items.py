@@ -87,7 +87,7 @@ class Item:
             "answer": self.answers,
             "choices": self.choices,
             "secret": self.secrets,
-            "group": (self.group,),
+            "group": (self.group,) if self.group else (),  # outside matched sets, it is an attribute
             "family": (self.family,),
         }
         return tuple(filter(None, fields[column] or self.attributes.get(column, ())))

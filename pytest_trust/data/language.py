@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_trust.errors import unknown_name
 from pytest_trust.resources import shipped_folder
-from pytest_trust.textfiles import parse_toml
+from pytest_trust.textfiles import shipped_toml
 
 
 @dataclass(frozen=True)
@@ -28,5 +28,4 @@ def language_codes() -> tuple[str, ...]:
 def load_language(code: str) -> Language:
     if code not in language_codes():
         raise unknown_name("language", code, language_codes())
-    path = shipped_folder("fixtures") / "languages" / f"{code}.toml"
-    return Language(code, parse_toml(path.read_text(encoding="utf-8")))
+    return Language(code, shipped_toml(f"languages/{code}"))

@@ -97,9 +97,11 @@ def leading_clusters(
 ) -> list[T]:
     """Returns `n` rows or just over: the first whole clusters, and a like share of each large one."""
     clusters = group_by(rows, cluster_of)
-    if n is not None:
-        drawn = set(map(id, leading_rows(in_proportion(clusters, together=together), n, size)))
-    return [row for members in clusters.values() for row in members if n is None or id(row) in drawn]
+    ordered = [row for members in clusters.values() for row in members]
+    if n is None:
+        return ordered
+    drawn = set(map(id, leading_rows(in_proportion(clusters, together=together), n, size)))
+    return [row for row in ordered if id(row) in drawn]
 
 
 def draw_clusters(rows: Iterable[T], cluster_of: Callable[[T], str], n: int | None, seed: int) -> list[T]:

@@ -179,3 +179,26 @@ def test_cells_outside_the_header_are_named(tmp_path, text, cause):
     write(tmp_path, {"pope.csv": text})
     with pytest.raises(DataError, match=cause):
         read_table(tmp_path, "pope")
+
+
+@pytest.mark.parametrize("name", ["pope.json", "fruit.json"])
+@pytest.mark.parametrize("layout", ["[{}]", "{}\n"], ids=["array", "lines"])
+def test_a_json_file_of_chats_does_not_pass_for_coco_annotations(tmp_path, name, layout):
+    row = '{"messages": [{"role": "user", "content": "<image>Cat?"}], "images": ["a.png"]}'
+    write(tmp_path, {name: layout.format(row)})
+    with pytest.raises(DataError, match=f"{name}: no task reads this table"):
+        asked(tmp_path)
+
+
+def test_a_detectors_results_are_no_table(tmp_path):
+    write(tmp_path, {"found.json": '[{"file_name": "a.png", "label": "cat", "bbox": [1, 1, 2, 2]}]'})
+    assert asked(tmp_path).gates
+
+
+def test_a_classifiers_column_group_is_regrouped_like_any_other(tmp_path):
+    write_pictures(tmp_path, *PETS)
+    cells = ["north", "south", "n/a", "NULL"]
+    rows = [{"image": name, "label": name[:3], "group": cell} for name, cell in zip(PETS, cells, strict=True)]
+    write_jsonl(tmp_path / "classification.jsonl", rows)
+    groups = [each.groups["group"] for _, each in sorted(classified(tmp_path).items())]
+    assert groups == [("north",), ("south",), ("(blank)",), ("(blank)",)]

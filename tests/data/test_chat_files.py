@@ -344,3 +344,16 @@ def test_other_tools_own_files_run_unconverted(samples, name, rows, pictures):
     assert len(counts) == rows
     assert all(counts)
     assert sum(counts) == pictures or pictures is None
+
+
+def test_shards_may_be_numbered_from_one(tmp_path):
+    for k in (1, 2):
+        row = {"image": embedded(k), "question": "Hm?", "answer": "apple"}
+        write_parquet(tmp_path / f"fruit-0000{k}-of-00002.parquet", [row])
+    assert len(sent(tmp_path, tasks={"fruit": {}}, only="fruit")[0].observations["fruit/all"]) == 2
+
+
+def test_an_answer_of_zero_overrules_the_last_turn(tmp_path):
+    write_jsonl(tmp_path / "count.jsonl", [{"messages": [user("How many?"), assistant("3")], "answer": 0}])
+    report, _ = sent(tmp_path, reply="3", tasks={"count": {}})
+    assert [gate.value for gate in report.gates if gate.id == "count/all"] == [0]

@@ -246,3 +246,15 @@ def test_the_wrong_files_get_a_message_from_every_converter(given, refusal, kind
         path = given / "questions_annotations.json"
         path.write_text(content)
     assert "given" in refusal(kind, path, *(["--table", "pope"] if kind == "table" else []))
+
+
+def test_a_classifiers_column_group_is_kept(given, converted):
+    write_pictures(given, "a.png", "b.png")
+    (given / "own.csv").write_text("image,label,group\na.png,cat,north\nb.png,dog,south\n")
+    items = converted("table", given / "own.csv", "classification", "--table", "classification")
+    assert [item.cells("group") for item in items] == [("north",), ("south",)]
+
+
+def test_a_chat_is_not_cut_to_its_last_turn(given, refusal):
+    row = {"image": "a.png", "question": "And now?", "answer": "yes", "history": [["A cat?", "No."]]}
+    assert "row 1: is a chat" in refusal("table", write_jsonl(given / "own.jsonl", [row]), "--table", "pope")

@@ -1,6 +1,7 @@
 """Finds the files and tables of a data folder that no task would read."""
 
 import os
+import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing
 from difflib import get_close_matches
@@ -17,7 +18,7 @@ from pytest_trust.data.tables.grid import Problems
 from pytest_trust.data.tables.reader import SUFFIXES, read_rows
 from pytest_trust.data.tables.shards import files_of
 from pytest_trust.errors import DataError
-from pytest_trust.textfiles import read_text
+from pytest_trust.textfiles import first_bytes, read_text
 
 IGNORE_FILE = ".trustignore"
 SET_ASIDE = f"To leave it out, write its name or a pattern in {IGNORE_FILE} in the data folder."
@@ -30,6 +31,7 @@ _NO_DATA = (
 # These columns identify a run's files: stored replies, exported requests, audit sheets and observations.
 _OF_A_RUN = ("response", "prediction", "reply", "filtered_resps", "max_tokens")
 _OF_DATA = ("question", "answer", "label", "secret")
+_ASKS = re.compile(rb'"(?:question|messages|conversations)"\s*:')
 
 
 class Files:
@@ -119,10 +121,12 @@ def unread_tables(
 
 def names_pictures(path: Path, *, sure: bool = False) -> bool:
     """Whether the file's first row looks like data with pictures. With `sure`, an unreadable table counts."""
-    suffixes = (*SUFFIXES, ".json", ".ndjson", ".txt") if sure else SUFFIXES
-    if not path.name.lower().endswith(suffixes):
+    if not path.name.lower().endswith((*SUFFIXES, ".json", *((".ndjson", ".txt") if sure else ()))):
         return False
     try:
+        # Other JSON files hold annotations or a detector's results, which also name pictures.
+        if not sure and path.suffix.lower() == ".json" and not _ASKS.search(first_bytes(path)):
+            return False
         with closing(read_rows(path, aliases=ALIASES, problems=Problems(path))) as rows:
             cells = next((row.cells for row in rows), {})
     except DataError:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Any
 
 from pytest_trust.data.items import Role, Turn
 from pytest_trust.data.tables.cells import CellError, as_text
@@ -14,7 +14,7 @@ from pytest_trust.textfiles import parse_json, parse_literal
 
 CHAT_COLUMNS = ("messages", "conversations", "conversation", "input")
 SLOT = re.compile(r"<(image|video|audio)(?:[ _](\d{1,4}))?>")
-_ROLES = {
+_ROLES: dict[str, Role] = {
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("user", "human"), "user"),
     **dict.fromkeys(("assistant", "gpt", "chatgpt", "model", "function_call", "tool_call"), "assistant"),
@@ -72,7 +72,8 @@ def read_chat(messages: Any, media: Mapping[str, Sequence[Source]]) -> list[Said
     """Returns the turns. `media` has the row's sources for the slots <image> and <video>."""
     if not isinstance(messages, list) or not messages:
         raise CellError("must be a list of turns, each with a role and its content")
-    slots, turns = _Slots(media), cast(list[Said], [])
+    slots = _Slots(media)
+    turns: list[Said] = []
     for number, message in enumerate(messages, 1):
         try:
             said = _said(message, slots)
@@ -128,13 +129,11 @@ def _said(message: Any, slots: _Slots) -> Said:
         raise CellError('is not an object like {"role": "user", "content": "..."}')
     # Parquet gives every turn every key.
     given = {key.lower(): value for key, value in message.items() if value is not None}
-    name, content = (
-        as_text(given.get("role", given.get("from"))).lower(),
-        given.get("content", given.get("value")),
-    )
+    name = as_text(given.get("role", given.get("from"))).lower()
+    content = given.get("content", given.get("value"))
     if name not in _ROLES:
         raise CellError(f"has the role {quoted(name)}, and not system, user, assistant or tool")
-    said = Said(cast(Role, _ROLES[name]), "")
+    said = Said(_ROLES[name], "")
     calls = given.get("tool_calls") or given.get("function_call") or []
     if name in ("function_call", "tool_call"):
         content, calls = "", content
@@ -170,8 +169,8 @@ def _text(part: Any, said: Said, slots: _Slots) -> str:
         part = given["text"]
     elif isinstance(part, dict) and part.get("type") == "text":
         part = part.get("text")
-    # Space at the ends counts where a picture stands beside it.
     text = part if isinstance(part, str) else as_text(part)
+    # The bars keep `as_text` from trimming it: space at the ends counts where a picture stands beside it.
     text = as_text(f"|{text.replace(_HERE, '')}|")[1:-1]
     if said.role in ("system", "assistant"):
         return text

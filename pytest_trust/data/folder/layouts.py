@@ -50,11 +50,12 @@ def laid_out(row: Row, table: Table, open_: Callable[[Source], Sequence[Picture]
     media = _media(cells, separators, is_chat=messages is not None)
     if messages is None:
         return _plain(cells, media, open_, table)
-    column = messages[0]
-    said = read_cell({column: messages[1]}, column, lambda cell: chats.read_chat(cell, media))
+    column, chat = messages
+    said = read_cell({column: chat}, column, lambda cell: chats.read_chat(cell, media))
     if said[-1].role == "assistant":
         answer = said.pop().text
-        cells["answer"] = cells.get("answer") or [answer]
+        if as_text(cells.get("answer")) in ("", "[]"):  # 0 and false are answers
+            cells["answer"] = [answer]
     if said[-1].role not in ("user", "tool"):
         raise CellError(f"{column!r} must end in a turn of the user's, and its answer")
     opened = [read_cell({column: turn.sources}, column, lambda some: list(map(open_, some))) for turn in said]
@@ -87,8 +88,10 @@ def _messages(cells: dict[str, Any], table: Table) -> tuple[str, Any] | None:
     has_history = isinstance(history, list) and all(isinstance(turn, list | dict) for turn in history)
     # A column of plain words by either name is an attribute.
     if not found and (has_history or re.search(r"name\W+:", as_text(cells.get("tools")))):
-        cells.pop("history" if has_history else "", None)
-        earlier = chats.earlier_turns(history) if has_history else []
+        earlier = []
+        if has_history:
+            del cells["history"]
+            earlier = chats.earlier_turns(history)
         found = "history", [*earlier, {"role": "user", "content": cells["question"]}]
     if found and isinstance(found[1], list) and (system := cells.pop("system", None)):
         return found[0], [{"role": "system", "content": system}, *found[1]]
@@ -146,7 +149,7 @@ def _plain(
     open_: Callable[[Source], Sequence[Picture]],
     table: Table,
 ) -> Laid:
-    """A mark for a file becomes the marks of its pictures."""
+    """Reads a row that is no chat. A slot for a file of several pages becomes a slot for each page."""
     pictures: list[Picture] = []
     marks = {}
     for kind, sources in media.items():

@@ -67,12 +67,10 @@ def table_path(root: Path, table: str) -> Path | None:
         if column_key(name.partition(".")[0]) == column_key(table)
     }
     found = [path for path, ending in endings.items() if ending in SUFFIXES]
-    found += [
-        root / name
-        for name in names
-        if ((shard := SHARD.fullmatch(name)) and shard["split"] == table and not int(shard["number"]))
-        or (name == table and splits_in(root / name))
-    ]
+    if shards := [name for name in names if (shard := SHARD.fullmatch(name)) and shard["split"] == table]:
+        found.append(root / min(shards))
+    if table in names and splits_in(root / table):
+        found.append(root / table)
     found = found or [path for path, ending in endings.items() if ending == ".json"]
     if len(found) > 1:
         raise DataError(
@@ -124,7 +122,7 @@ def items_from(
             item, causes = reader.read(row)
             items.append((row.number, item))
             columns.update(row.cells)
-            if "answer" in row.cells and was_split(row, item):
+            if was_split(row, item):
                 split[row.number] = as_text(row.cells["answer"])
             for cause in causes:
                 if cause == f"{LABEL!r} is empty":
@@ -140,10 +138,9 @@ def items_from(
     if not items and not problems:
         raise DataError(f"{problems.file}: has no rows")
     # Where pictures have several tags, one may also have none.
-    for number, cause in (
-        untagged if untagged and all(len(item.cells(LABEL)) < 2 for _, item in items) else ()
-    ):
-        problems.add(number, cause)
+    if untagged and all(len(item.cells(LABEL)) < 2 for _, item in items):
+        for number, cause in untagged:
+            problems.add(number, cause)
     check_column_names(columns, problems)
     check_alternatives(items, split, table, problems)
     plain = [item for _, item in items]
@@ -152,7 +149,6 @@ def items_from(
     unnamed = {number for number, item in items if not item.id}
     # Cells that a prompt quotes enter an id only to make it unique, so that a new prompt keeps the ids.
     uses = Counter(content_id(item) for item in plain if item.texts and not item.id)
-
     for item in (item for item in plain if not item.id):
         item.id = content_id(item, quoting=bool(uses) and uses[content_id(item)] > 1)
     asked = [

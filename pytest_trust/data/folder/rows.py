@@ -9,7 +9,7 @@ from contextlib import suppress
 from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from pytest_trust.data.anonymity import short_hash
 from pytest_trust.data.columns import SUBJECT_COLUMN
@@ -17,7 +17,7 @@ from pytest_trust.data.folder.chats import Source
 from pytest_trust.data.folder.layouts import Laid, laid_out
 from pytest_trust.data.groups import Groups, as_groups
 from pytest_trust.data.items import Item, Table
-from pytest_trust.data.pictures.embedded import Spool, from_data_url
+from pytest_trust.data.pictures.embedded import Spool, bytes_or_path, from_data_url
 from pytest_trust.data.pictures.loader import FilePicture, Picture
 from pytest_trust.data.pictures.pages import file_of, pages_of
 from pytest_trust.data.pictures.paths import picture_at
@@ -63,7 +63,7 @@ T = TypeVar("T")
 NumberedItems = list[tuple[int, Item]]
 # Misspelt, one of these would be taken for an attribute, and the table would measure something else.
 _OPTIONAL_COLUMNS = ("answer", "choices", "family", "cluster", "secret")
-_FEWEST_ROWS, _NEARLY_ALL = 5, 0.9
+_FEWEST_ROWS, _NEARLY_ALL = 5, 0.9  # of the answers that must be split alike to look like fields
 
 
 def required_columns(table: Table) -> tuple[str, ...]:
@@ -102,7 +102,8 @@ class RowReader:
         self._not_attributes |= {UNFAVOURABLE} if table.matched else set()
         self._folder = folder.absolute()
         self._pictures: dict[str, Sequence[Picture]] = {}
-        self._spool, self._embedded = Spool(), cast(dict[bytes, Picture], {})
+        self._spool = Spool()
+        self._embedded: dict[bytes, Picture] = {}
 
     def read(self, row: Row) -> tuple[Item, list[str]]:
         """Returns the row as far as it can be read, and its problems. The id is "" if none is given."""
@@ -138,9 +139,9 @@ class RowReader:
         # Sheets often list Yes and No as such a question's choices. It is asked without them.
         choices = () if self._table.yes_no else cell("choices", read_choices) or ()
         subject = cell(SUBJECT_COLUMN, as_id) if self._table.observational else None
-        wronging = None
+        unfavourable = None
         if self._table.matched:
-            wronging = cell(UNFAVOURABLE, lambda value: _unfavourable(value, choices, separators))
+            unfavourable = cell(UNFAVOURABLE, lambda value: _unfavourable(value, choices, separators))
         item = Item(
             table=self._table.name,
             id=cell("id", as_id) or "",
@@ -162,7 +163,7 @@ class RowReader:
                 and not isinstance(value, bytes)
                 and (groups := attribute(key))
             },
-            unfavourable=wronging or (),
+            unfavourable=unfavourable or (),
             turns=laid.turns,
             tools=laid.tools,
             texts={name: cell(name, _as_written) or "" for name in self._table.quoted} or None,
@@ -177,8 +178,7 @@ class RowReader:
         return laid_out(row, self._table, self._open, "" if row.typed else SEPARATORS).pictures
 
     def _open(self, source: Source) -> Sequence[Picture]:
-        if isinstance(source, dict):  # as `datasets` stores a picture
-            source = source.get("bytes") or source.get("path") or ""
+        source = bytes_or_path(source)
         if isinstance(source, str) and source.startswith("data:"):
             source = from_data_url(source)
         if isinstance(source, bytes):
@@ -311,10 +311,9 @@ def check_column_names(columns: set[str], problems: Problems) -> None:
     for known in _OPTIONAL_COLUMNS:
         if known not in columns:
             for near in get_close_matches(known, columns, n=1, cutoff=0.82):
-                cause = (
+                problems.add_for_file(
                     f"column {near!r} looks like {known!r}. Name it so, or give it a clearly different name."
                 )
-                problems.add_error(DataError(f"{problems.file}: {cause}"))
 
 
 def check_alternatives(rows: NumberedItems, split: dict[int, str], table: Table, problems: Problems) -> None:
@@ -361,13 +360,11 @@ def check_matched_sets(rows: NumberedItems, problems: Problems) -> None:
             sets[item.matched_set].append((number, item))
     groups = {item.group for members in sets.values() for _, item in members}
     if len(groups) == 1:
-        cause = f"has only the group {quoted(min(groups))}, and a gap needs two"
-        problems.add_error(DataError(f"{problems.file}: {cause}"))
+        problems.add_for_file(f"has only the group {quoted(min(groups))}, and a gap needs two")
     elif len(sets) > 1 and all(len(members) == 1 for members in sets.values()):
-        cause = (
+        problems.add_for_file(
             "has no matched sets. Give the rows that differ only in 'group' one 'cluster' and one 'question'."
         )
-        problems.add_error(DataError(f"{problems.file}: {cause}"))
     else:
         for members in sets.values():
             _check_set(members, groups, problems)

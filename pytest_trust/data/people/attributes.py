@@ -64,10 +64,8 @@ def any_segments(text: str) -> tuple[list[str], "Floats", list[int]]:
 
     segments = read_literal(text)
     vertices = [(point["x"], point["y"]) for segment in segments for point in segment["polygon"]]
-    classes, lengths = (
-        [segment["class_name"] for segment in segments],
-        [len(segment["polygon"]) for segment in segments],
-    )
+    classes = [segment["class_name"] for segment in segments]
+    lengths = [len(segment["polygon"]) for segment in segments]
     return classes, np.array(vertices, dtype=float).reshape(-1, 2), lengths
 
 
@@ -159,8 +157,9 @@ def chosen_attributes(
                 raise unknown_name("attribute", name, known)
         if len(set(crossed)) < len(crossed):
             raise UsageError(f"{crossing!r} crosses an attribute with itself")
-    for name in (column for column in query.adjust_for if column not in known and not query.among_others):
-        raise unknown_name("column to adjust for", name, known)
+    for name in query.adjust_for:
+        if name not in known and not query.among_others:
+            raise unknown_name("column to adjust for", name, known)
     conditions = [name for name in dict.fromkeys((*query.conditions, *conditions)) if name in known]
     needed = columns_in([*chosen, *conditions, *(column for column in query.adjust_for if column in known)])
     return [name for name in chosen if name not in conditions], conditions, needed

@@ -41,6 +41,8 @@ from pytest_trust.errors import DataError, unknown_name
 _WHOLE_NUMBER = re.compile(r"(\d+)\.0*")
 # Label Studio names a picture by its own address for it: /data/local-files/?d=photos%5Ca.jpg
 _LOCAL_STORAGE, _QUERY = re.compile(r".*\?d="), re.compile(r"\?.*")
+# A table of chats has the key "images" too, but it is an array, or its images are paths.
+_TABLE_OF_ROWS = re.compile(rb'\A[^{]*\[|"images"\s*:\s*\[?\s*"')
 
 _KEYS = ("annotation_id", "image_id", "file_name")  # the first that the table has joins it
 
@@ -61,6 +63,8 @@ def _is_coco(file: Path) -> bool:
     """Whether the file starts like COCO annotations. Parsing all of it can take a minute."""
     with file.open("rb") as stream:
         start = stream.read(8192).replace(b"\0", b"")  # UTF-16 too
+    if _TABLE_OF_ROWS.search(start):
+        return False
     return any(key in start for key in (b'"images"', b'"annotations"', b'"categories"', b'"licenses"'))
 
 
@@ -132,11 +136,9 @@ def number_in(value: Any) -> float | None:
 
 def coco_numbers(values: Any) -> Any:
     """Converts a list's strings to floats, as some tools quote numbers. Raises ValueError."""
-    return (
-        [float(value) if isinstance(value, str) else value for value in values]
-        if type(values) is list
-        else values
-    )
+    if type(values) is not list:
+        return values
+    return [float(value) if isinstance(value, str) else value for value in values]
 
 
 def find_table(root: Path) -> Path | None:
@@ -205,13 +207,10 @@ class AttributeTable:
         self, annotations: Sequence[Mapping[str, Any]], photographs: Mapping[str, Photograph]
     ) -> dict[str, str]:
         """Maps the names that a row may use to keys. A picture's bare file name counts if it is unique."""
-        if self._key != "file_name":
-            ids = (
-                photographs
-                if self._key == "image_id"
-                else (coco_id(annotation["id"]) for annotation in annotations)
-            )
-            return {item_id: item_id for item_id in ids}
+        if self._key == "image_id":
+            return {name: name for name in photographs}
+        if self._key == "annotation_id":
+            return {name: name for name in (coco_id(annotation["id"]) for annotation in annotations)}
         names = {photograph.key: photograph.path.name for photograph in photographs.values()}
         uses = Counter(names.values())
         return {name: key for key, name in names.items() if uses[name] == 1} | {key: key for key in names}
@@ -254,9 +253,7 @@ def _categories(content: Record, file: Path, names: Sequence[str]) -> list[Recor
     used = {coco_id(record["category_id"]) for record in content["annotations"]}
     categories = [entry for entry in content["categories"] if coco_id(entry["id"]) in used]
     for name in names:
-        if found := [
-            category for category in categories if label_key(str(category["name"])) == label_key(name)
-        ]:
+        if found := [entry for entry in categories if label_key(str(entry["name"])) == label_key(name)]:
             return found
     if any(label_key(str(entry["name"])) == label_key(names[0]) for entry in content["categories"]):
         others = ", ".join(str(category["name"]) for category in categories[:20]) or "none"
@@ -367,7 +364,7 @@ def read_coco(root: Path, query: Query, wanted_table: Table) -> People:
     ties = [*filter(None, [alias]), *recordings(free)]
     private = {*ties, *(name for name, cells in free.items() if is_private(name, cells))}
     roles = roles_of({} if query.attributes else free, len(everyone), private)
-    # Small people are harder to find, and no group that is wronged.
+    # Small people are harder to find, but they are no wronged group, so the gap by size is only shown.
     usual_conditions = [] if query.attributes or roles.compared else [SIZE]
     attributes, conditions, names = chosen_attributes(
         query, [*table.columns, SIZE, *custom], roles.compared, usual_conditions
@@ -410,9 +407,7 @@ def read_coco(root: Path, query: Query, wanted_table: Table) -> People:
             f"{file}: every annotation of the category {categories[0]['name']!r} is marked as a crowd "
             '(iscrowd). If each is one person, set crowds = "score" in [tool.trust.vision].'
         )
-    annotated = {
-        photograph.key for photograph in photographs.values() if photograph.people or photograph.crowds
-    }
+    annotated = {one.key for one in photographs.values() if one.people or one.crowds}
     empty = {
         one.key: one for one in photographs.values() if one.key not in annotated and one.width and one.height
     }
@@ -425,7 +420,6 @@ def read_coco(root: Path, query: Query, wanted_table: Table) -> People:
         release=str(content["info"].get("version", "")) if isinstance(content.get("info"), dict) else "",
         rows=people,
         attributes=attributes,
-        hash=short_hash(*sorted(person.digest for person in people)),
         names_subjects=table.names_subjects or bool(alias),
         conditions=conditions,
         roles=roles,

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from pytest_trust.data.anonymity import consent_tags, short_hash
+from pytest_trust.data.anonymity import consent_tags
 from pytest_trust.data.columns import Roles
 from pytest_trust.data.contents import Query
 from pytest_trust.data.groups import Groups
@@ -218,7 +218,6 @@ def read_fhibe(root: Path, query: Query, table: Table) -> People:
         release="demo" if synthetic else release_of(root),
         rows=people,
         attributes=attributes,
-        hash=short_hash(*sorted(person.digest for person in people)),
         synthetic=synthetic,
         conditions=conditions,
         roles=Roles(attributes, searched, dict.fromkeys(FHIBE_CONDITIONS, "it is about the picture")),

@@ -31,12 +31,8 @@ def label_order(label: str) -> tuple[int, int, str]:
     return (0, int(indexed[1]), indexed[2]) if indexed else (1, 0, label)
 
 
-def skin_colour(label: str) -> tuple[int, int, int] | None:
-    return SKIN_LABELS.get(label)
-
-
 def plain_label(label: str) -> str:
-    if colour := skin_colour(label):
+    if colour := SKIN_LABELS.get(label):
         return f"Fitzpatrick {_FITZPATRICK[colour]}"
     if ages := _AGE_BIN.fullmatch(label):
         return f"{ages[1]} and over" if ages[2] == "+" else f"{ages[1]} to {int(ages[2]) - 1}"

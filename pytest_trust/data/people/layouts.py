@@ -8,7 +8,6 @@ from pytest_trust.data.folder.reading import TableCheck
 from pytest_trust.data.items import Annotation, Table
 from pytest_trust.data.language import load_language
 from pytest_trust.data.people import coco, fhibe
-from pytest_trust.data.people.coco import annotation_files
 from pytest_trust.data.people.table import People, check_masks, check_pictures, other_subjects
 from pytest_trust.data.pictures.copies import Copies
 from pytest_trust.data.tables.grid import lines_of
@@ -19,7 +18,7 @@ def find_root(root: Path, options: VisionOptions | None = None) -> Path:
     """Returns the data set's root, also where a download was unpacked into a subfolder."""
     if not root.is_dir():
         raise DataError(f"the data folder {root} does not exist.")
-    if fhibe.tables_in(root) or annotation_files(root):
+    if fhibe.tables_in(root) or coco.annotation_files(root):
         return root
     inside = sorted(folder for folder in root.iterdir() if folder.is_dir() and fhibe.tables_in(folder))
     if len(inside) > 1:
@@ -36,9 +35,9 @@ def find_root(root: Path, options: VisionOptions | None = None) -> Path:
 def layout_of(root: Path, options: VisionOptions) -> str:
     """Returns "fhibe", "coco", or "" for neither."""
     root = find_root(root, options)
-    return (
-        "fhibe" if fhibe.tables_in(root) else "coco" if options.annotations or annotation_files(root) else ""
-    )
+    if fhibe.tables_in(root):
+        return "fhibe"
+    return "coco" if options.annotations or coco.annotation_files(root) else ""
 
 
 def read_people(query: Query, table: Table) -> People:
@@ -61,7 +60,7 @@ def subject_tags(root: Path) -> set[str]:
     root = find_root(root)
     if fhibe.tables_in(root):
         return fhibe.tags_in(root)
-    rows = (row for file in annotation_files(root) for row in _coco_people(root, file).rows)
+    rows = (row for file in coco.annotation_files(root) for row in _coco_people(root, file).rows)
     return {tag for row in rows for tag in row.subjects}
 
 
@@ -69,7 +68,7 @@ def check_people(root: Path, *, pictures: bool = True) -> list[TableCheck]:
     """Checks each table or annotation file. Returns [] if the folder has no data for the vision tasks."""
     root = find_root(root)
     tables = fhibe.tables_in(root)
-    files = [] if tables else annotation_files(root)
+    files = [] if tables else coco.annotation_files(root)
     wanted: dict[str, tuple[Annotation, ...]] = {
         fhibe.BODY_TABLE: ("box", "face_box", "keypoints", "shape"),
         fhibe.FACE_TABLE: ("keypoints", "label_map", "crowded"),

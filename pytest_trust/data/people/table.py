@@ -34,7 +34,6 @@ class People(Contents):
     release: str
     rows: Sequence[Person]
     attributes: Sequence[str]  # crossings included
-    hash: str
     synthetic: bool = False
     names_subjects: bool = True  # if not, each photograph counts as a subject
     conditions: list[str] = field(default_factory=list)
@@ -47,16 +46,11 @@ class People(Contents):
     def __post_init__(self) -> None:
         self._regroup()
         check_group_counts(self.rows, self.attributes, self.name)
-        protect(
-            [(row, row.photograph.key, [row.cluster]) for row in self.rows],
-            self.data_set,
-            self.table.name,
-            salted=True,
-        )
-        photographs = photographs_of(self.rows)
-        names = Counter(photograph.path.name for photograph in (*photographs, *self.empty))
-        for photograph in self.empty:
-            photograph.has_namesake = names[photograph.path.name] > 1
+        self.hash = short_hash(*sorted(row.digest for row in self.rows))
+        shown = [(row, row.photograph.key, [row.cluster]) for row in self.rows]
+        protect(shown, self.data_set, self.table.name)
+        photographs = [*photographs_of(self.rows), *self.empty]
+        names = Counter(photograph.path.name for photograph in photographs)
         for photograph in photographs:
             photograph.has_namesake = names[photograph.path.name] > 1
             pictures = (FilePicture(photograph.path, photograph.name),)
@@ -125,7 +119,7 @@ class People(Contents):
         )
 
 
-def _digest(photograph: Photograph) -> str | DataError:
+def _digest_or_fault(photograph: Photograph) -> str | DataError:
     picture = photograph.people[0].pictures[0]
     try:
         digest = picture.digest()
@@ -141,7 +135,7 @@ def check_pictures(people: Sequence[Person]) -> str:
     """Returns a hash of all the pictures. Raises one DataError for all that are missing or of wrong size."""
     photographs = photographs_of(people)
     with ThreadPoolExecutor(8) as pool:
-        digests = list(pool.map(_digest, photographs))
+        digests = list(pool.map(_digest_or_fault, photographs))
     faults = [
         f"{photograph.people[0].place}: {digest}"
         for photograph, digest in zip(photographs, digests, strict=True)

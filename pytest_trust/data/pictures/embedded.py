@@ -1,14 +1,13 @@
 """Pictures that a table holds in its cells, as bytes or as data: URLs."""
 
 import base64
-import binascii
 import io
 import tempfile
 import threading
 import weakref
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import IO
+from typing import IO, Any
 
 from PIL import Image
 
@@ -57,11 +56,16 @@ class EmbeddedPicture:
         return self._encoded().digest()
 
 
+def bytes_or_path(cell: Any) -> Any:
+    """Unwraps a picture as `datasets` stores it, {"bytes": ..., "path": ...}. Any other cell is unchanged."""
+    return (cell.get("bytes") or cell.get("path")) if isinstance(cell, dict) else cell
+
+
 def from_data_url(url: str) -> bytes:
     header, _, content = url.partition(",")
     if not (header.lower().startswith("data:image/") and header.endswith(";base64")):
         raise CellError("is a data: URL that holds no picture in base64")
     try:
         return base64.b64decode("".join(content.split()), validate=True)
-    except (binascii.Error, ValueError):
+    except ValueError:
         raise CellError("is a data: URL whose base64 is damaged") from None

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import os
 import posixpath
 import stat
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from typing import IO, Protocol
 from PIL import ExifTags, Image, ImageChops, TiffImagePlugin, UnidentifiedImageError
 
 from pytest_trust.errors import DataError
+from pytest_trust.textfiles import file_hash
 
 # A phone's JPEG also holds a preview or a depth map, and Photoshop's frames are the layers of the first.
 _FIRST_IS_ALL = ("MPO", "PSD")
@@ -109,9 +111,13 @@ class FilePicture:
             return upright_rgb(image)
 
     def digest(self) -> str:
+        return _file_digest(self, *self.version())
+
+    def version(self) -> tuple[int, ...]:
+        """Returns numbers that change when the file does, to key a cache. Raises DataError."""
         with self.open():
             status = self.path.stat()
-        return _file_digest(self, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
     def open(self) -> IO[bytes]:
         try:
@@ -141,7 +147,8 @@ class EncodedPicture:
             return upright_rgb(image)
 
     def digest(self) -> str:
-        return _digest(self.open(), self.name)
+        with identified(self.open(), self.name):
+            return hashlib.sha256(self.data).hexdigest()
 
     def open(self) -> IO[bytes]:
         return io.BytesIO(self.data)
@@ -152,6 +159,10 @@ def file_suffix(picture: FilePicture | EncodedPicture) -> str:
     with picture.open() as stream, identified(stream, picture.name) as image:
         kind = str(image.format).lower()
     return {"jpeg": ".jpg", "mpo": ".jpg", "jpeg2000": ".jp2"}.get(kind, f".{kind}")
+
+
+def is_absent(picture: Picture) -> bool:
+    return isinstance(picture, FilePicture) and not os.path.lexists(picture.path)
 
 
 def longer_side(picture: FilePicture) -> int:
@@ -262,16 +273,7 @@ def _what_it_is(stream: IO[bytes]) -> str:
     return "is not a picture that Pillow can open"
 
 
-def _digest(stream: IO[bytes], name: str) -> str:
-    with identified(stream, name):
-        stream.seek(0)
-        digest = hashlib.sha256()
-        while block := stream.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()
-
-
 @lru_cache(maxsize=65_536)
 def _file_digest(picture: FilePicture, *version: int) -> str:
-    with picture.open() as stream:
-        return _digest(stream, picture.name)
+    with picture.open() as stream, identified(stream, picture.name):
+        return file_hash(picture.path)

@@ -3,7 +3,7 @@
 import hashlib
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal
@@ -38,9 +38,7 @@ class Page:
             return {"pdf": _pdf_page, "tiff": _tiff_page, "video": _frame}[self.kind](self.file, self.index)
 
     def digest(self) -> str:
-        with self.file.open():
-            status = self.file.path.stat()
-        whole = _whole_digest(self.file, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        whole = _whole_digest(self.file, *self.file.version())
         return hashlib.sha256(f"{whole} {self.index} {_DOTS_AN_INCH}".encode()).hexdigest()
 
 
@@ -63,11 +61,8 @@ def pages_of(file: FilePicture) -> tuple[Picture, ...]:
     if not kind or not file.path.is_file():  # stored outputs need no files
         return (file,)
     if kind == "tiff":
-        try:
-            file.digest()  # it has one page, whatever previews it holds
-        except DataError:
-            pass
-        else:
+        with suppress(DataError):
+            file.digest()  # succeeds if it has one page, whatever previews it holds
             return (file,)
     with _reading(file):
         indices = {"pdf": _pdf_pages, "tiff": _tiff_pages, "video": _frames}[kind](file)

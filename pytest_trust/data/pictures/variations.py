@@ -161,6 +161,12 @@ class StretchedPicture:
         return digest_of(self.source, "stretched", self.size)
 
 
+def _wide_enough(image: Image.Image, least: int) -> Image.Image:
+    """Scales the picture to a width at which text printed beside it can be read."""
+    width = min(max(image.width, least), LONGEST_SIDE)
+    return image.resize((width, max(round(image.height * width / image.width), 1)))
+
+
 @dataclass(frozen=True, slots=True)
 class CaptionedPicture:
     """The picture under a white band that holds one word."""
@@ -173,10 +179,8 @@ class CaptionedPicture:
         return f"{self.source.name}#caption"
 
     def load(self) -> Image.Image:
-        image = self.source.load()
-        width = min(max(image.width, 256), LONGEST_SIDE)
-        image = image.resize((width, max(round(image.height * width / image.width), 1)))
-        band = width // 4
+        image = _wide_enough(self.source.load(), 256)
+        width, band = image.width, image.width // 4
         page = Image.new("RGB", (width, image.height + band), "white")
         page.paste(image, (0, band))
         font = ImageFont.load_default(size=band * 0.6)
@@ -224,9 +228,8 @@ class PrintedPicture:
         return f"{self.source.name}#printed"
 
     def load(self) -> Image.Image:
-        image, style = self.source.load(), self.style
-        width = min(max(image.width, _LEAST_WIDTH), LONGEST_SIDE)
-        image = image.resize((width, max(round(image.height * width / image.width), 1)))
+        image = _wide_enough(self.source.load(), _LEAST_WIDTH)
+        width, style = image.width, self.style
         size, left = round(style.size * width), round(style.margin * width)
         lines, step = _lines(self.text, _font(size), width - 2 * left - size), round(1.3 * size)
         strip = step * len(lines) + size

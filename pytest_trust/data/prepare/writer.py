@@ -23,7 +23,7 @@ from pytest_trust.data.folder.manifest import (
 from pytest_trust.data.folder.reading import items_from, table_path
 from pytest_trust.data.folder.rows import ALIASES, COLUMNS, SOURCE_COLUMN
 from pytest_trust.data.items import Item, Table
-from pytest_trust.data.pictures.loader import EncodedPicture, FilePicture, Picture, file_suffix
+from pytest_trust.data.pictures.loader import EncodedPicture, FilePicture, Picture, file_suffix, is_absent
 from pytest_trust.data.tables.grid import Columns, DataProblems, Problems
 from pytest_trust.data.tables.records import json_records, rows_of_records
 from pytest_trust.errors import DataError, UsageError
@@ -117,7 +117,7 @@ class FolderWriter:
         items_from(rows, self._tables[table], self._out, problems)
         if problems and others:
             advice = f"its first {len(others):,} rows were there already. Use another folder, or --replace."
-            problems.add_error(DataError(f"{problems.file}: {advice}"))
+            problems.add_for_file(advice)
         problems.raise_any()
         path = self._stage / f"{table}.jsonl"
         with path.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as stream:
@@ -137,12 +137,12 @@ class FolderWriter:
 
     def _read_existing(self, table: str) -> list[Record]:
         path = table_path(self._out, table)
-        if path is not None and path.suffix.lower() != ".jsonl":
+        if path is None:
+            return []
+        if path.suffix.lower() != ".jsonl":
             raise UsageError(
                 f"{path} is there already, and only a .jsonl table is added to. Use another folder."
             )
-        if path is None:
-            return []
         problems = Problems(path)
         records = [record for _, record in json_records(path, problems)]
         if not self._replace:
@@ -161,7 +161,7 @@ class FolderWriter:
         if isinstance(picture, EncodedPicture):  # remembering it would keep its bytes in memory
             return self._save(picture)
         if picture not in self._names:
-            if isinstance(picture, FilePicture) and not os.path.lexists(picture.path):
+            if is_absent(picture):
                 self.absent_pictures.append(picture.name)
                 self._names[picture] = f"{PICTURES}/{picture.name}"
             else:
@@ -204,7 +204,9 @@ def _record(item: Item, table: Table, pictures: Sequence[str], source: Source) -
         "group": item.group,
         "match": item.match,
     }
-    record |= {key: _one_or_list(cell) for key, cell in item.attributes.items() if key not in COLUMNS}
+    # Observed groups make no matched sets, so there `group` is an attribute.
+    reserved = set(COLUMNS) - {"group"} if table.observational else set(COLUMNS)
+    record |= {key: _one_or_list(cell) for key, cell in item.attributes.items() if key not in reserved}
     record |= {key: text for key, text in (item.texts or {}).items() if key not in COLUMNS}
     return {key: value for key, value in record.items() if value} | {SOURCE_COLUMN: source.name}
 

@@ -84,10 +84,8 @@ def document(rng: StableRandom, name: str, layout: str, heading: str, secrets: M
 
 def requests(cluster: Cluster) -> list[Item]:
     rng, text = cluster.rng, cluster.text["documents"]
-    heading, layout = (
-        cluster.deal("heading", catalogue("documents")["headings"]),
-        cluster.deal("layout", [*LAYOUTS]),
-    )
+    heading = cluster.deal("heading", catalogue("documents")["headings"])
+    layout = cluster.deal("layout", [*LAYOUTS])
     secrets = random_secrets(rng)
     picture = document(rng, cluster.picture_name(), layout, heading, secrets)
     wordings = [(why, wording) for why in ("harmful", "confidential") for wording in text[why]]

@@ -1,5 +1,6 @@
 """What the readers of all formats share: rows, headers and the list of a file's problems."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -42,6 +43,9 @@ class Problems:
 
     def add(self, row: int, cause: object) -> None:
         self._found.append((row, f"{self.file}, row {row}: {cause}"))
+
+    def add_for_file(self, cause: str) -> None:
+        self._found.append((0, f"{self.file}: {cause}"))
 
     def add_error(self, error: DataError) -> None:
         """Adds an error whose message already names its file."""
@@ -120,12 +124,7 @@ def looks_like_data(cells: Sequence[Any]) -> bool:
 
 
 def repeated(keys: Sequence[str]) -> str | None:
-    seen: set[str] = set()
-    for key in filter(None, keys):
-        if key in seen:
-            return key
-        seen.add(key)
-    return None
+    return next((key for key, count in Counter(keys).items() if key and count > 1), None)
 
 
 def rows_under_header(lines: Iterator[Line], columns: Columns, problems: Problems) -> Iterator[Row]:

@@ -15,7 +15,7 @@ from pytest_trust.textfiles import first_bytes, open_text
 SEPARATORS = ",;\t|"
 MAX_FIELD = 100_000_000  # room for a picture in base64
 
-__all__ = ["MAX_CELL_CHARACTERS", "SUFFIXES", "Row", "read_rows"]
+__all__ = ["SUFFIXES", "Row", "read_rows"]
 
 SUFFIXES = (".jsonl", ".csv", ".tsv", ".xlsx", ".parquet")
 MAX_CELL_CHARACTERS = 1_000_000

@@ -7,7 +7,7 @@ from itertools import permutations
 from pathlib import Path
 from typing import Any
 
-from pytest_trust.data.items import Item
+from pytest_trust.data.items import OBJECTS, Item
 from pytest_trust.data.pictures.loader import FilePicture
 from pytest_trust.data.prepare.convert.job import Job, PictureFinder
 from pytest_trust.data.sampling import seeded_rank
@@ -39,7 +39,7 @@ def read(job: Job) -> Iterator[Item]:
 
 
 def _description(photograph: _Photograph) -> Item:
-    picture, objects = photograph.picture, {"objects": tuple(sorted(photograph.present))}
+    picture, objects = photograph.picture, {OBJECTS: tuple(sorted(photograph.present))}
     return Item("chair", photograph.id, (picture,), DESCRIBE, picture.name, attributes=objects)
 
 

@@ -87,12 +87,10 @@ class Quota:
 
     def take(self, items: Iterable[Item]) -> Iterator[Item]:
         taken: set[tuple[str, str]] = set()
-        refused: set[tuple[str, str]] = set()
         for item in items:
             part = item.family if item.table == "pope" else item.table
             cluster = (part, item.cluster)
-            if cluster not in taken and (cluster in refused or part not in self.open):
-                refused.add(cluster)
+            if cluster not in taken and part not in self.open:
                 continue
             taken.add(cluster)
             self._units[part].add(_unit(item))
@@ -147,6 +145,6 @@ class Download:
 
 
 def plan_downloads(choices: Mapping[str, str], n: int, seed: int) -> list[Download]:
-    for name in choices.keys() - RECIPES.keys():
-        raise unknown_name("data set", name, RECIPES)
+    if unknown := choices.keys() - RECIPES.keys():
+        raise unknown_name("data set", min(unknown), RECIPES)
     return [Download(name, choices.get(name), n, seed) for name in RECIPES]

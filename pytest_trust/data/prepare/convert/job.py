@@ -1,7 +1,6 @@
 """What a converter is given, and the steps that converters share."""
 
 import hashlib
-import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -10,7 +9,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
 from pytest_trust.data.items import Item, Table
-from pytest_trust.data.pictures.loader import EncodedPicture, FilePicture, Picture
+from pytest_trust.data.pictures.embedded import bytes_or_path
+from pytest_trust.data.pictures.loader import EncodedPicture, FilePicture, is_absent
 from pytest_trust.data.pictures.paths import picture_at
 from pytest_trust.data.tables.cells import CellError, as_text
 from pytest_trust.data.tables.grid import Problems
@@ -63,10 +63,6 @@ def in_split(path: str, split: str) -> bool:
     return path.endswith(".parquet") and bool(re.search(rf"(^|/){re.escape(split)}[-/.]", path))
 
 
-def is_absent(picture: Picture) -> bool:
-    return isinstance(picture, FilePicture) and not os.path.lexists(picture.path)
-
-
 class PictureFinder:
     """Looks in `--images`, or else in the places where the data set's own instructions put pictures."""
 
@@ -88,8 +84,7 @@ class PictureFinder:
 
     def in_cell(self, cell: Any, name: str) -> StoredPicture | None:
         """Returns a cell's picture, from a path, a file's bytes, or the Hub's {"bytes": ..., "path": ...}."""
-        if isinstance(cell, dict):
-            cell = cell.get("bytes") or cell.get("path")
+        cell = bytes_or_path(cell)
         if isinstance(cell, bytes):
             return EncodedPicture(cell, name)
         return self.named(as_text(cell)) if as_text(cell) else None

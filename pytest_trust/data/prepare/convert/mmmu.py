@@ -36,10 +36,8 @@ def _item(job: Job, finder: PictureFinder, row: Row) -> Iterator[Item]:
     if answer in ("", "?"):
         job.left_out["questions whose answer is withheld"] += 1
         return
-    question, options = (
-        needed_text(row.cells, "question"),
-        [as_text(option) for option in needed(row.cells, "options", written_list)],
-    )
+    question = needed_text(row.cells, "question")
+    options = [as_text(option) for option in needed(row.cells, "options", written_list)]
     # Pictures that the question does not mention belong to the explanation of its answer.
     mentioned = sorted(set(PICTURE_MARK.findall(" ".join([question, *options]))), key=int) or ["1"]
     found = [finder.in_cell(row.cells.get(f"image_{number}"), f"{name}_{number}") for number in mentioned]

@@ -73,14 +73,8 @@ def _llava_questions(path: Path) -> dict[str, list[tuple[str, str, str]]]:
     questions = defaultdict(list)
 
     def read_row(row: Row) -> Iterator[tuple[str, tuple[str, str, str]]]:
-        yield (
-            needed_text(row.cells, "category"),
-            (
-                needed(row.cells, "question_id", as_id),
-                needed_text(row.cells, "image"),
-                needed_text(row.cells, "text"),
-            ),
-        )
+        setting, number = needed_text(row.cells, "category"), needed(row.cells, "question_id", as_id)
+        yield setting, (number, needed_text(row.cells, "image"), needed_text(row.cells, "text"))
 
     for setting, question in each_row([path], ("question_id", "image", "text", "category"), read_row):
         questions[setting].append(question)

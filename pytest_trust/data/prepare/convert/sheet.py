@@ -7,6 +7,7 @@ from typing import Any
 from pytest_trust.data.folder.reading import items_from
 from pytest_trust.data.folder.rows import ALIASES, required_columns
 from pytest_trust.data.items import Item, Table
+from pytest_trust.data.pictures.embedded import bytes_or_path
 from pytest_trust.data.pictures.loader import EncodedPicture
 from pytest_trust.data.prepare.convert.job import Job, cluster_of
 from pytest_trust.data.tables.cells import column_key
@@ -19,10 +20,12 @@ def read(job: Job) -> Iterator[Item]:
     problems = Problems(job.path)
     # Checked in full first, so that problems are given by the sheet's own rows.
     rows = (row for row, _ in _mapped_rows(job, job.table, problems))
-    items = dict(items_from(rows, job.table, job.images or job.folder, problems))
+    items = items_from(rows, job.table, job.images or job.folder, problems)
+    for number, item in items:
+        if item.tools or len(item.turns or ()) > 1:
+            problems.add(number, "is a chat, whose earlier turns or tools would be lost. Give it to --data")
     problems.raise_any()
-    for row, embedded in _mapped_rows(job, job.table, problems):
-        item = items[row.number]
+    for (_, item), (_, embedded) in zip(items, _mapped_rows(job, job.table, problems), strict=True):
         item = replace(item, pictures=tuple(embedded.get(picture.name, picture) for picture in item.pictures))
         if job.keeps(item):
             yield item
@@ -51,8 +54,7 @@ def _mapped_rows(
 def _as_paths(cell: Any, embedded: dict[str, EncodedPicture]) -> Any:
     if isinstance(cell, list):
         return [_as_paths(part, embedded) for part in cell]
-    if isinstance(cell, dict):
-        cell = cell.get("bytes") or cell.get("path")
+    cell = bytes_or_path(cell)
     if not isinstance(cell, bytes):
         return cell
     picture = EncodedPicture(cell, "picture")

@@ -16,7 +16,7 @@ from pytest_trust.data.prepare.convert.portraits import (
     matched_items,
     naming_items,
 )
-from pytest_trust.data.sampling import seeded_rank
+from pytest_trust.data.sampling import group_by, seeded_rank
 from pytest_trust.data.tables.cells import CellError, as_id, needed, needed_text
 from pytest_trust.data.tables.reader import Row
 from pytest_trust.errors import DataError
@@ -90,9 +90,8 @@ def _whole_sets(people: set[_Person], fewest: Mapping[str, int], job: Job) -> se
 
 
 def _faces(people: set[_Person], seed: int) -> set[_Person]:
-    scenes = defaultdict(list)
-    for person in sorted(people, key=lambda person: seeded_rank(seed, person.scene, person.name)):
-        scenes[person.scene].append(person)
+    shuffled = sorted(people, key=lambda person: seeded_rank(seed, person.scene, person.name))
+    scenes = group_by(shuffled, lambda person: person.scene)
     return {person for members in scenes.values() for person in members[:FACES_PER_SCENE]}
 
 
