@@ -58,6 +58,7 @@ class Ledger:
         self._early_ends: dict[str, str] = {}  # by node id: why a test may not have reported its gate
         self.failures: dict[str, pytest.TestReport | pytest.CollectReport] = {}  # by node id, the first
         self._passed: dict[str, bool] = {}  # by node id. False: it failed, as its xfail mark expects
+        self._skipped: set[str] = set()  # even if a subtest, or the rest of the test, passed
         self.crashed: set[str] = set()
         self._seen: set[str] = set()  # the tests that have an outcome
         self._interrupted = False
@@ -67,6 +68,8 @@ class Ledger:
             self.failures.setdefault(report.nodeid, report)
         elif report.when == "call" and (report.passed or _failed_as_marked(report)):
             self._passed[report.nodeid] = report.passed
+        elif report.when == "call" and report.skipped:
+            self._skipped.add(report.nodeid)
         if report.when == "call" or not report.passed:
             self._seen.add(report.nodeid)
         if report.when not in ("collect", "setup", "call", "teardown"):  # xdist's report of a crash
@@ -159,7 +162,7 @@ class Ledger:
                 if failure.when != "call" or not uses_the_model:
                     what = "could not be collected" if failure.when == "collect" else "failed"
                     return failed(name, "", "", f"it {what}. pytest's output says why")
-            elif node not in self._passed:
+            elif node not in self._passed or node in self._skipped:
                 return self._missing(node, failed(name, "", "", self._why_missing(node), reported=False))
         broken = sum(node in self.failures for node in nodes)
         passed = sum(self._passed.get(node, False) and node not in self.failures for node in nodes)

@@ -111,3 +111,10 @@ def test_ids_that_leave_a_test_are_held_to_the_baseline(project):
     assert "only 90 of the baseline's 200 ids" in project.gates()["baseline/custom/g"]["reason"]
     assert scoring("[k for k in range(200) if k % 10]", "--trust-baseline=old") == 1
     assert project.tripwires()["baseline/custom/g/dropped-rows"]["blocks"]
+
+
+@pytest.mark.skipif(pytest.version_tuple < (9,), reason="subtests came with pytest 9")
+@pytest.mark.parametrize(("last", "code"), [("pass", 0), ("pytest.skip()", 1), ("    pytest.skip()", 1)])
+def test_a_subtest_does_not_hide_a_skip(project, last, code):
+    source = "import pytest\ndef test_it(trust_model, subtests):\n    with subtests.test():\n        pass\n"
+    assert run(project, f"{source}    {last}\n") == code
