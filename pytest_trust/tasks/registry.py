@@ -4,7 +4,7 @@ import ast
 import inspect
 import re
 import sys
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import import_module
@@ -58,6 +58,10 @@ class Origin:
     built_in: bool = False
 
 
+def _name_of(declared: Any) -> str:
+    return declared.prefix if isinstance(declared, Backend) else declared.name
+
+
 @dataclass
 class Registry:
     dimensions: dict[str, Dimension] = field(default_factory=dict)
@@ -74,13 +78,11 @@ class Registry:
     asking: dict[str, Asking] = field(default_factory=dict)
     sizes: dict[str, int | None] = field(default_factory=dict)  # a table's own n
     table_scorers: dict[str, Scorer] = field(default_factory=dict)
-    origins: dict[int, Origin] = field(default_factory=dict)  # by the declaration's identity
+    origins: dict[tuple[type, str], Origin] = field(default_factory=dict)  # by kind and name
     report_hooks: dict[Origin, Callable[..., object]] = field(default_factory=dict)
-    _replaced: dict[int, Task] = field(default_factory=dict)  # kept alive, so that no id() is reused
 
     def origin(self, declared: object) -> Origin:
-        # A run may have a changed copy of a task.
-        return self.origins[id(self.tasks[declared.name] if isinstance(declared, Task) else declared)]
+        return self.origins[type(declared), _name_of(declared)]
 
     @property
     def trust_dimensions(self) -> list[str]:
@@ -102,12 +104,13 @@ class Registry:
         if not found and not origin.built_in and origin not in self.report_hooks:
             raise UsageError("it declares nothing. Give each declaration a name at the top of the module.")
         for declared in found:
-            if id(declared) not in self.origins:
-                self._add(declared, origin)
+            self._add(declared, origin)
 
     def _add(self, declared: Any, origin: Origin) -> None:
-        name = declared.prefix if isinstance(declared, Backend) else declared.name
+        name = _name_of(declared)
         kind, known = type(declared).__name__.lower(), getattr(self, _KINDS[type(declared)])
+        if known.get(name) is declared:  # imported from the module that declares it
+            return
         if not isinstance(declared, Scorer | Section) and not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]+", name):
             raise UsageError(
                 f"the {kind} {name!r} needs a name of letters, digits, - and _: two or more, a letter first"
@@ -125,13 +128,10 @@ class Registry:
                     raise UsageError(
                         f"the task {name!r} declares the table {table.name!r} in another way than before"
                     )
-        known[name], self.origins[id(declared)] = declared, origin
+        known[name], self.origins[type(declared), name] = declared, origin
 
     def change(self, task: Task, **changes: Any) -> None:
-        changed = replace(task, **changes)
-        self.origins[id(changed)] = self.origin(task)
-        self.tasks[task.name] = changed
-        self._replaced[id(task)] = task
+        self.tasks[task.name] = replace(task, **changes)
 
     def markers(self) -> dict[str, str]:
         """Maps each pytest marker to the name of the dimension or task that it selects."""
@@ -174,6 +174,7 @@ class Registry:
         }
 
     def settle(self) -> "Registry":
+        """Checks what the tasks refer to, and sorts the declarations, once all have been added."""
         order = list(self.dimensions)
         for task in self.tasks.values():
             with about(f"{self.origin(task).name}: the task {task.name!r}"):
@@ -216,7 +217,9 @@ def load_registry(plugins: Iterable[Path | str] = ()) -> Registry:
                 _check_hook(hook)
                 registry.report_hooks[origin] = hook
             registry.add(loaded, origin)
-            _check_nothing_is_lost(path)
+            _check_all_are_assigned(path)
+            if isinstance(loaded, ModuleType):
+                _check_no_task_is_overlooked(loaded, registry)
     return registry.settle()
 
 
@@ -241,7 +244,7 @@ def _check_fields(task: Task) -> None:
     require("its gaps", task.gaps, Threshold | None, "at_most(...) or None")
 
 
-def _check_nothing_is_lost(path: Path) -> None:
+def _check_all_are_assigned(path: Path) -> None:
     """Raises UsageError for a declaration that is never assigned, which would silently not run."""
     kinds = {kind.__name__ for kind in _KINDS}
     for node in ast.walk(ast.parse(path.read_bytes())) if path.suffix == ".py" else ():
@@ -249,3 +252,23 @@ def _check_nothing_is_lost(path: Path) -> None:
             kind = ast.unparse(node.value.func).rpartition(".")[2]
             if kind in kinds:
                 raise UsageError(f"the {kind} in line {node.lineno} has no name. Write NAME = {kind}(...).")
+
+
+def _tasks_within(value: object, depth: int = 3) -> Iterator[Task]:
+    if isinstance(value, Task):
+        yield value
+    elif depth and isinstance(value, dict | list | tuple | set | frozenset):
+        for entry in value.values() if isinstance(value, dict) else value:
+            yield from _tasks_within(entry, depth - 1)
+
+
+def _check_no_task_is_overlooked(module: ModuleType, registry: Registry) -> None:
+    """Raises UsageError for tasks that are held where `Registry.add` does not look, and so would not run."""
+    for name, value in vars(module).items():
+        if inspect.isgenerator(value) and inspect.getgeneratorstate(value) == inspect.GEN_CREATED:
+            raise UsageError(f"{name} is a generator, so a task in it would not run. Make it a list.")
+        for task in _tasks_within(value):
+            if task.name not in registry.tasks:
+                raise UsageError(
+                    f"the task {task.name!r} would not run. Make {name} a Task, or one flat list of them."
+                )

@@ -458,3 +458,11 @@ def test_a_faulty_back_end_is_an_error(project, body):
 )
 def test_only_names_that_are_not_negated_ask_for_a_task(expression, names):
     assert wanted_names(expression) == names
+
+
+@pytest.mark.parametrize("tasks", ["(each for each in [{}])", "[[{}]]", "{{{}}}", "dict(counts=[{}])"])
+def test_a_task_that_would_be_overlooked_is_a_usage_error(project, tasks):
+    task = 'Task("counting", "truthfulness", "counts", [TABLE], gates)'
+    plugin(project, task, tasks.format(task))
+    assert project.run("good", "--only=pope", "--n=40") == 4
+    assert "COUNTING" in project.output()
