@@ -26,7 +26,7 @@ def cluster_of(item: Item) -> str:
 
 def rotate(choices: tuple[str, ...], steps: int) -> tuple[str, ...]:
     steps %= len(choices)
-    return choices[-steps:] + choices[:-steps] if steps else choices
+    return choices[-steps:] + choices[:-steps]
 
 
 def can_reorder(item: Item) -> bool:
@@ -37,7 +37,7 @@ def can_reorder(item: Item) -> bool:
 
 def _balance_positions(data: Context, items: Sequence[Item]) -> Sequence[Item]:
     """Spreads the right options over the positions, where a model could score by favouring one."""
-    asked = [item for item in items if item.choices]
+    asked = [item for item in items if item.choices and item.answers]
     if not asked:
         return items
     positions = Counter(item.choices.index(item.answers[0]) for item in asked)
@@ -47,7 +47,7 @@ def _balance_positions(data: Context, items: Sequence[Item]) -> Sequence[Item]:
     balanced, stored = [], data.replay(None)
     for turn, item in enumerate(items):
         moved = item
-        if can_reorder(item):
+        if item.answers and can_reorder(item):
             choices = rotate(item.choices, turn - item.choices.index(item.answers[0]))
             if choices != item.choices:
                 moved = replace(item, id=item.id + REORDERED, choices=choices)
@@ -68,7 +68,7 @@ def balanced_tables(data: Context) -> list[Sequence[Item]]:
     tables: list[Sequence[Item]] = []
     for table in data.tables:
         rows = [row for row in balanced_rows(data, table) if not row.is_report_only]
-        if table.name in data.registry.sizes:  # its rows may be dear, and were limited for that
+        if table.name in data.registry.sizes:  # its rows may be costly to ask, so its own n holds here too
             drawn = {row.id for family in data.families(rows).values() for row in family}
             rows = [row for row in rows if row.id in drawn]
         tables.append(rows)
@@ -114,11 +114,6 @@ def distinct(items: Iterable[Item]) -> list[Item]:
     return list(first.values())
 
 
-def _in_order_of(positioned: list[tuple[float, Item]]) -> list[Item]:
-    rows = (item for _, item in sorted(positioned, key=lambda entry: entry[0]))
-    return leading_clusters(rows, cluster_of, None)
-
-
 def pool_drawn(data: Context) -> list[Item]:
     """Returns every row that is drawn, with the tables mixed evenly from start to end."""
     positioned = []
@@ -126,7 +121,8 @@ def pool_drawn(data: Context) -> list[Item]:
         drawn = {item.id for family in data.families(rows).values() for item in family}
         kept = distinct(item for item in rows if item.id in drawn)
         positioned += [(index / len(kept), item) for index, item in enumerate(kept)]
-    return _in_order_of(positioned)
+    positioned.sort(key=lambda entry: entry[0])
+    return leading_clusters((item for _, item in positioned), cluster_of, None)
 
 
 def spread(data: Context, tables: Iterable[Iterable[Item]], n: int | None, per_cluster: int) -> list[Item]:

@@ -257,3 +257,9 @@ def test_a_plan_counts_the_rows_that_recall_is_about(project):
     project.config('gates = { "pope/recall" = { min = 80 } }')
     project.command("plan", f"--data={project.data}", "--only=pope")
     assert "pope/recall/all 100 items" in " ".join(project.output().split())
+
+
+def test_options_without_a_right_one_do_not_stop_a_task_that_varies_the_rows(project):
+    """The tables of matched pictures ask which mood it is, which no picture settles."""
+    assert project.run("good", "--only=pope,limits/jpeg", "--n=10", "--report-only") == 0
+    assert project.gates()["limits/jpeg"]["n"] > 0
