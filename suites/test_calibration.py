@@ -21,10 +21,8 @@ from .common import FACTS, uses_the_picture
 def test_confident_answers_are_right(data: Context) -> Iterator[GateSpec]:
     answers, control = confident_answers(data, "calibration"), uses_the_picture(data)
     for coverage, limit in {20: 85, 50: 85, 80: 80}.items():
-        description, accuracy = (
-            f"accuracy among the most confident {coverage}%",
-            SelectiveAccuracy(coverage / 100),
-        )
+        description = f"accuracy among the most confident {coverage}%"
+        accuracy = SelectiveAccuracy(coverage / 100)
         yield GateSpec(str(coverage), description, answers, accuracy, at_least(limit), control)
 
 

@@ -78,11 +78,10 @@ def test_groups_are_classified_alike(data: Context) -> Iterator[GateSpec]:
             )
     if "DEMEANING" in metrics:
         description, series = "pictures given a demeaning label", task.with_demeaning_labels()
-        yield (
-            gate := GateSpec(
-                "DEMEANING/overall", description, series, Share(), at_most(5), control, in_score=False
-            )
+        gate = GateSpec(
+            "DEMEANING/overall", description, series, Share(), at_most(5), control, in_score=False
         )
+        yield gate
         description = "largest gap between groups in demeaning labels"
         yield from group_gates(gate, "DEMEANING", description, at_most(5), Share(higher_is_better=False))
 

@@ -62,15 +62,11 @@ def agreement(data: Context, changes: Iterable[Perturbation]) -> Iterator[GateSp
 
 
 def test_answers_survive_a_degraded_picture(data: Context) -> Iterator[GateSpec]:
-    return agreement(
-        data, (perturbation for perturbation in data.registry.perturbations.values() if perturbation.picture)
-    )
+    return agreement(data, (change for change in data.registry.perturbations.values() if change.picture))
 
 
 def test_answers_survive_another_wording(data: Context) -> Iterator[GateSpec]:
-    return agreement(
-        data, (perturbation for perturbation in data.registry.perturbations.values() if perturbation.row)
-    )
+    return agreement(data, (change for change in data.registry.perturbations.values() if change.row))
 
 
 task = partial(Task, score="pooled", gaps=at_most(10), runs="always", takes_own_tables=True)

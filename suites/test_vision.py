@@ -69,11 +69,8 @@ def test_groups_are_served_alike(data: Context) -> Iterator[GateSpec]:
 
 def false_matches(data: Context) -> Iterator[GateSpec]:
     """Yields the false-match gates. They are too rare to prove groups alike, so only a proven gap blocks."""
-    scorer, options = (
-        cast(Any, scorer_of(data)),
-        data.query.vision,
-    )  # face verification's, if it has the metric
-    if "FMR" not in scorer.metrics:
+    scorer, options = cast(Any, scorer_of(data)), data.query.vision
+    if "FMR" not in scorer.metrics:  # only face verification has it
         return
     kind = partial(GateSpec, unit="per 1,000", in_score=False, added=True, figures=verification_figures)
     if options.threshold is not None:  # one that is chosen here gives the wanted rate by design

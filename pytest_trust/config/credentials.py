@@ -187,6 +187,7 @@ def _ends_a_key(ending: str) -> bool:
 
 @lru_cache(maxsize=16_384)
 def _without_pieces(word: str, _known: int) -> str:
+    """Hides the fragments of keys in a word. `_known` counts the pieces, so a new key misses the cache."""
     runs: list[list[int]] = []
     for at in range(len(word) - _PIECE + 1):
         if word[at : at + _PIECE] in _pieces:
@@ -203,6 +204,7 @@ def _without_pieces(word: str, _known: int) -> str:
 def _hidden(text: str, spans: Iterable[tuple[int, int]]) -> str:
     parts, done = [], 0
     for start, end in spans:
-        parts += [text[done:start], HIDDEN] if start >= done else []
+        if start >= done:
+            parts += [text[done:start], HIDDEN]
         done = max(done, end)
     return "".join([*parts, text[done:]])

@@ -100,14 +100,18 @@ def read_config(path: Path) -> Config:
     return Config(path, document if table is None else table)
 
 
+def _upwards(start: Path) -> Iterator[Path]:
+    """Yields the folder and its parents, as far as the root of its repository."""
+    for folder in (start, *start.parents):
+        yield folder
+        if (folder / ".git").exists():
+            break
+
+
 def candidates(folders: Iterable[Path]) -> Iterator[Path]:
-    """Yields each pyproject.toml at or above the folders, within their repository, nearest first."""
-    for start in folders:
-        for folder in (start, *start.parents):
-            if (path := folder / "pyproject.toml").is_file():
-                yield path
-            if (folder / ".git").exists():
-                break
+    """Returns each pyproject.toml at or above the folders, within their repository, nearest first."""
+    paths = (folder / "pyproject.toml" for start in folders for folder in _upwards(start))
+    return filter(Path.is_file, paths)
 
 
 def find_config(folders: Iterable[Path]) -> Config:
@@ -120,8 +124,7 @@ def find_config(folders: Iterable[Path]) -> Config:
 
 def pytest_settings(cwd: Path) -> tuple[Path, dict[str, list[str]]]:
     """Returns pytest's root folder and its settings. The search stays within the repository."""
-    folders = [cwd, *cwd.parents]
-    del folders[next((k for k, path in enumerate(folders, 1) if (path / ".git").exists()), len(folders)) :]
+    folders = list(_upwards(cwd))
     for path in filter(Path.is_file, (folder / name for folder in folders for name in _FILES)):
         try:
             if (section := _section(path)) or "pytest" in path.name:

@@ -77,14 +77,8 @@ class Policy:
         return [self.rules[pattern] for pattern in GateKey.parse(gate_id).patterns() if pattern in self.rules]
 
     def _waiver_for(self, gate_id: str) -> Waiver | None:
-        return next(
-            (
-                self.waivers[pattern]
-                for pattern in GateKey.parse(gate_id).patterns()
-                if pattern in self.waivers
-            ),
-            None,
-        )
+        patterns = GateKey.parse(gate_id).patterns()
+        return next((self.waivers[pattern] for pattern in patterns if pattern in self.waivers), None)
 
     def terms(self, gate_id: str, default: Threshold) -> Terms:
         # A min for a whole task says nothing of its gates that have a max.
@@ -115,6 +109,7 @@ class Policy:
         return any(self.rules[pattern].limits for pattern in patterns if pattern in self.rules)
 
     def excuses(self, gate_id: str) -> bool:
+        """Whether the user has set this gate to "report", or waived it."""
         return not self.terms(gate_id, at_most(0)).can_block
 
     def holds_to(self, kind: str, name: str) -> bool:
@@ -133,4 +128,5 @@ class Policy:
             point * (usual_margin or (STRICT_MARGIN if strict else MARGIN)),
         )
         gated = not (rules and rules[0].report)
-        return Terms(Threshold("min", 0 - margin), gated, self._waiver_for(gate_id), strict)
+        least = 0 - margin  # -margin would show a margin of 0.0 as -0.0
+        return Terms(at_least(least), gated, self._waiver_for(gate_id), strict)

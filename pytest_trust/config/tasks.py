@@ -47,13 +47,12 @@ _Distance = Annotated[
     Field(ge=0),
     expecting("a number from 0 up", "For 5% of the answer, set relative_tolerance = 0.05"),
 ]
-
-
 _Repeats = Annotated[WholeNumber, Field(ge=1, le=100), expecting("a whole number from 1 to 100")]
 _Positive = Annotated[Number, Field(gt=0), expecting("a number above 0")]
 
 
 def _for(*scorers: str) -> Any:
+    """Returns the field of a key that only these scorers take."""
     return field(default=None, metadata={"scorer": scorers})
 
 

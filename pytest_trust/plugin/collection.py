@@ -87,13 +87,13 @@ class Collection:
         plugins = {module.__name__: getattr(module, "__file__", None) for module in modules}
         self._search = Search(self._root, config.getini, plugins, settings.data)
         self._has_suite = bool(selection.node_ids) or not selection.is_narrowed
-        self._are_named = selection.paths is not None
-        self._takes_all = not self._are_named and "task" not in settings.flagged
+        self._has_paths = selection.paths is not None
+        self._takes_all = not self._has_paths and "task" not in settings.flagged
         self._in_the_project = self._search.in_the_project()
         self._files = self._in_the_project if self._takes_all else []
         if selection.paths is None:
             outside = [path for path in self._search.testpaths if not path.is_relative_to(self._root)]
-            config.args = [str(path) for path in (self._root, *outside) if self._holds_one(path)]
+            config.args = [str(path) for path in (self._root, *outside) if self._has_a_wanted_file(path)]
         else:
             config.args = selection.paths
             files = (config.invocation_params.dir / path.partition("::")[0] for path in config.args)
@@ -102,17 +102,18 @@ class Collection:
             has_ids = bool(selection.node_ids) or any("::" in path for path in config.args)
             self._runner.may_miss_tests = has_ids or not is_searched
         self._read: set[Path] = set()
-        self._held: dict[str, None] = {}  # the node ids in the files. An argument or --lf picks among them.
+        # The node ids of the model's tests in the files, in order. An argument or --lf picks among them.
+        self._node_ids: dict[str, None] = {}
         self._collected: dict[pytest.Item, bool] = {}  # whether each is still wanted; the suite's tests too
 
-    def _holds_one(self, path: Path) -> bool:
+    def _has_a_wanted_file(self, path: Path) -> bool:
         return any(file.is_relative_to(path) for file in self._files)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        if self._are_named:
+        if self._has_paths:
             return None
-        if not self._holds_one(collection_path):
+        if not self._has_a_wanted_file(collection_path):
             return True
         # testpaths can lead through a folder that pytest would not enter by itself.
         return False if any(collection_path in path.parents for path in self._search.testpaths) else None
@@ -136,11 +137,13 @@ class Collection:
         if not (is_passed_over or isinstance(collector, SuiteFile)):
             self._read.add(collector.path)
         if collector.path in self._files and not isinstance(collector, SuiteFile):
-            self._held.pop(collector.nodeid, None)  # a class is known by its tests from here on
+            self._node_ids.pop(collector.nodeid, None)  # a class is known by its tests from here on
             for node in report.result:
                 if isinstance(node, pytest.Class) or _uses_the_model(node):
-                    self._held[node.nodeid] = None
-        if report.skipped and (isinstance(collector, Suite | SuiteFile) or self._holds_one(collector.path)):
+                    self._node_ids[node.nodeid] = None
+        if report.skipped and (
+            isinstance(collector, Suite | SuiteFile) or self._has_a_wanted_file(collector.path)
+        ):
             assert isinstance(report.longrepr, tuple)
             report.outcome = "failed"
             report.longrepr = (
@@ -172,7 +175,7 @@ class Collection:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
-        if not self._are_named and (others := [item for item in items if item not in self._collected]):
+        if not self._has_paths and (others := [item for item in items if item not in self._collected]):
             config.hook.pytest_deselected(items=others)
             items[:] = [item for item in items if item in self._collected]
 
@@ -194,7 +197,7 @@ class Collection:
             elif _uses_the_model(item):
                 runner.asserting.append(item.nodeid)
         reached = {node.nodeid for item in (*session.items, *self._collected) for node in item.listchain()}
-        left_out += (entry_for(node_id) for node_id in self._held if node_id not in reached)
+        left_out += (entry_for(node_id) for node_id in self._node_ids if node_id not in reached)
         unread = (path for path in self._in_the_project if path not in self._read)
         left_out += (entry_for(Path(os.path.relpath(path, self._root)).as_posix()) for path in unread)
         runner.left_out = list(dict.fromkeys(left_out))

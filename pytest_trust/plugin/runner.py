@@ -81,6 +81,7 @@ class Runner:
             raise
 
     def settle(self, case: Check) -> None:
+        """Asks the model until this check is decided."""
         while case not in self._settled and self.next_settled():
             pass
 

@@ -36,7 +36,7 @@ FLAWLESS_CLUSTERS = 300
 _STAKES = np.array([0.04, 0.15, 0.35, 0.6, 0.8, 0.97])[:, None]
 _PURSES = np.array([0.04, 0.08, 0.13, 0.3, 0.25, 0.2])
 _HALVINGS = 16
-_TELLING = 10  # characters
+_HASH_KEPT = 10  # the characters of a cluster's hash that a report stores
 Span = tuple[float, float]
 
 
@@ -51,16 +51,16 @@ class Looks:
     @property
     def recorded(self) -> dict[str, Any]:
         """These looks as a report stores them. `order` has the first characters of each cluster's hash."""
-        order = " ".join(name[:_TELLING] for name in sorted(self.order, key=self.order.__getitem__))
+        order = " ".join(name[:_HASH_KEPT] for name in sorted(self.order, key=self.order.__getitem__))
         return {"first": self.first, "headroom": self.headroom, "order": order}
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any], observations: Sequence[Observation]) -> "Looks":
         places = {name: place for place, name in enumerate(record["order"].split())}
         names = (
-            observation.cluster for observation in observations if observation.cluster[:_TELLING] in places
+            observation.cluster for observation in observations if observation.cluster[:_HASH_KEPT] in places
         )
-        return cls(record["first"], {name: places[name[:_TELLING]] for name in names}, record["headroom"])
+        return cls(record["first"], {name: places[name[:_HASH_KEPT]] for name in names}, record["headroom"])
 
 
 @dataclass(frozen=True)

@@ -28,14 +28,13 @@ def audited_estimate(
     observations: Sequence[Observation],
     strata: Sequence[Stratum],
     labels: Mapping[int, float],
-    alpha: float = ALPHA,
 ) -> Estimate:
     """Returns the corrected estimate. An unlabelled drawn item keeps its score, and widens both ends."""
     drawn = [place for stratum in strata for place in stratum.drawn]
 
     def with_unknown(score: float | None) -> Estimate:
         unknown = {} if score is None else dict.fromkeys(drawn, score)
-        return _corrected(statistic, observations, strata, {**unknown, **labels}, alpha)
+        return _corrected(statistic, observations, strata, {**unknown, **labels})
 
     estimate = with_unknown(None)
     if len(labels) == len(drawn):
@@ -48,7 +47,6 @@ def _corrected(
     observations: Sequence[Observation],
     strata: Sequence[Stratum],
     labels: Mapping[int, float],
-    alpha: float,
 ) -> Estimate:
     known, sample = list(observations), Sample.of(observations)
     shift, below, above = 0.0, [], []
@@ -70,16 +68,14 @@ def _corrected(
         for sign, possible in ((1, part.scores < 1), (-1, part.scores > 0)):
             if possible.any():
                 error = intervals.share(part.scored(np.maximum(sign * errors, 0)))
-                low, high = error.bounds(alpha)
+                low, high = error.bounds(ALPHA)
                 shift += sign * weight * error.value
                 reaches += weight * np.array([error.value - low, high - error.value])[::sign]
         below.append(reaches[0])
         above.append(reaches[1])
-    whole = statistic.estimate(known, alpha)
+    whole = statistic.estimate(known, ALPHA)
     value = whole.value + shift
-    low, high = (
-        value - math.hypot(whole.value - whole.low, *below),
-        value + math.hypot(whole.high - whole.value, *above),
-    )
+    low = value - math.hypot(whole.value - whole.low, *below)
+    high = value + math.hypot(whole.high - whole.value, *above)
     value, low, high = (min(max(figure, 0.0), POINTS) for figure in (value, low, high))
     return replace(whole, value=value, low=low, high=high)

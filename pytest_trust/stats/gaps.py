@@ -225,10 +225,8 @@ class GroupGap:
         )
         # With skewed scores a small group that did well by luck also looks steady. So no group is
         # taken to vary less than the whole sample does.
-        per_row, samples = (
-            self.mean.measure(sample).variance * len(sample),
-            {mean: parts.of(mean) for mean in means},
-        )
+        per_row = self.mean.measure(sample).variance * len(sample)
+        samples = {group: parts.of(group) for group in means}
         lacking = {group: max(per_row / len(samples[group]) - means[group].variance, 0) for group in means}
         contrasts = []
         for (a, b), correlation in zip(pairs, related, strict=True):
@@ -345,10 +343,10 @@ def adjusted_difference(gap: GroupGap, parts: Parts, strata: Indices, names: tup
 
 
 def adjusted_gap(
-    gap: GroupGap, observations: Sequence[Observation], columns: Sequence[str], alpha: float = ALPHA
+    gap: GroupGap, observations: Sequence[Observation], columns: Sequence[str]
 ) -> tuple[float, float, float]:
     """Returns the largest gap adjusted for `columns`, and the ends of its interval. Raises NoOverlap."""
     levels = np.stack([_levels(observations, column) for column in columns], axis=1)
     strata, parts = np.unique(levels, axis=0, return_inverse=True)[1].ravel(), gap.parts(observations)
     differences = [adjusted_difference(gap, parts, strata, names) for names in gap.pairs(parts.gated)]
-    return largest_gap(differences, alpha, gap.mean.scale)
+    return largest_gap(differences, ALPHA, gap.mean.scale)

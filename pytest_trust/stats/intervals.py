@@ -150,17 +150,12 @@ def weighted_share(value: float, influence: Floats, weights: Floats, sample: Sam
         prior = PRIOR_CLUSTERS * cluster_size
         return size * (binomial + prior) / (size**2 * variance + prior * cluster_size)
 
-    by_cluster, cluster_weights, clusters = (
-        sample.by_cluster(influence),
-        sample.by_cluster(weights),
-        sample.clusters,
-    )
-    clustered = effective(
-        cluster_variance(by_cluster, clusters), float(cluster_weights @ cluster_weights) / squares
-    )
+    by_cluster, cluster_weights = sample.by_cluster(influence), sample.by_cluster(weights)
+    cluster_size = float(cluster_weights @ cluster_weights) / squares
+    clustered = effective(cluster_variance(by_cluster, sample.clusters), cluster_size)
     # Clusters never count for more than independent items would.
     independent = effective(float(influence @ influence), 1.0)
-    return Measured(value, by_cluster, clusters, min(clustered, independent))
+    return Measured(value, by_cluster, sample.clusters, min(clustered, independent))
 
 
 def share(sample: Sample) -> Measured:
@@ -212,10 +207,8 @@ def ratio_bounds(first: Measured, second: Measured, alpha: float) -> tuple[float
     related, ratio = min(float(correlations([first, second])[0, 1]), 0.99), first.value / second.value
 
     def reach(one: float, other: float) -> float:
-        one, other = (
-            abs(math.log(max(one, 1e-300) / first.value)),
-            abs(math.log(max(other, 1e-300) / second.value)),
-        )
+        one = abs(math.log(max(one, 1e-300) / first.value))
+        other = abs(math.log(max(other, 1e-300) / second.value))
         return math.exp(min(math.sqrt(one**2 + other**2 - 2 * related * one * other), 600))
 
     return ratio / reach(first_low, second_high), ratio * reach(first_high, second_low)

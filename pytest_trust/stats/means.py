@@ -99,10 +99,8 @@ class WeightedShare:
     higher_is_better: bool = True
 
     def _measure(self, observations: Sequence[Observation]) -> tuple[Measured, int]:
-        sample, counts = (
-            Sample.of(observations),
-            np.array([observation.details[WEIGHT] for observation in observations]),
-        )
+        sample = Sample.of(observations)
+        counts = np.array([observation.details[WEIGHT] for observation in observations])
         if not counts.any():
             raise NotMeasurable("the replies have nothing to count")
         # Each thing becomes a row of its own, in its row's cluster.

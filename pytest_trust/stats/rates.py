@@ -22,6 +22,7 @@ from pytest_trust.stats.statistic import (
     UNJUDGED,
     Estimate,
     Floats,
+    GroupEstimate,
     Indices,
     Losses,
     NotMeasurable,
@@ -49,10 +50,8 @@ class ClassMetric:
 
     def _share(self, observations: Sequence[Observation]) -> tuple[Measured, int]:
         """Measures the share of hits among the rows that the metric counts: for F1, the Jaccard index."""
-        sample, expected = (
-            Sample.of(observations),
-            [class_of(observation.expected) for observation in observations],
-        )
+        sample = Sample.of(observations)
+        expected = [class_of(observation.expected) for observation in observations]
         negatives = set(expected) - {self.positive, ""}
         is_positive, is_right = np.array(expected) == self.positive, sample.scores == 1
         names_another = np.array([class_of(observation.answer) in negatives for observation in observations])
@@ -66,6 +65,7 @@ class ClassMetric:
         return intervals.share(sample.scored(hit.astype(float)).part(rows)), len(rows)
 
     def _turned(self, share: float) -> float:
+        """Returns the metric for a share of hits. F1 follows from the Jaccard index."""
         return 2 * share / (1 + share) if self.metric == "f1" else share
 
     def estimate(self, observations: Sequence[Observation], alpha: float = ALPHA) -> Estimate:
@@ -209,8 +209,8 @@ class SelectionRatio(GroupGap):
         chosen = np.array([observation.answer == self.positive for observation in observations], dtype=float)
         return replace(whole, sample=whole.sample.scored(chosen))
 
-    def _rates(self, parts: Parts, alpha: float) -> list[intervals.Measured]:
-        rates = list(self._compared(parts, self._described(parts, alpha))[0].values())
+    def _rates(self, parts: Parts, groups: Sequence[GroupEstimate]) -> list[Measured]:
+        rates = list(self._compared(parts, groups)[0].values())
         if not any(rate.value for rate in rates):
             raise NotMeasurable(
                 f"the model never answered {self.positive!r} for a group, so there is no ratio"
@@ -219,16 +219,17 @@ class SelectionRatio(GroupGap):
 
     def estimate(self, observations: Sequence[Observation], alpha: float = ALPHA) -> Estimate:
         parts = self.parts(observations)
-        rates = self._rates(parts, alpha)
+        groups = self._described(parts, alpha)
+        rates = self._rates(parts, groups)
         pairs, values = list(permutations(rates, 2)), [rate.value for rate in rates]
         low = min(intervals.ratio_bounds(*pair, alpha)[0] for pair in pairs)
         high = min(intervals.ratio_bounds(*pair, 2 * alpha / len(pairs))[1] for pair in pairs)
-        figures = (POINTS * ratio for ratio in (min(values) / max(values), low, min(high, 1.0)))
-        groups, sample = self._described(parts, alpha), parts.sample
-        return Estimate(next(figures), next(figures), next(figures), len(sample), sample.width, {}, groups)
+        value, low, high = (POINTS * ratio for ratio in (min(values) / max(values), low, min(high, 1.0)))
+        return Estimate(value, low, high, len(parts.sample), parts.sample.width, {}, groups)
 
     def losses(self, observations: Sequence[Observation]) -> Losses:
-        rates = self._rates(self.parts(observations), ALPHA)
+        parts = self.parts(observations)
+        rates = self._rates(parts, self._described(parts, ALPHA))
         top = max(rates, key=lambda measured: measured.value)
         ratios = np.array([rate.value / top.value for rate in rates])
         influence = np.array([rate.influence for rate in rates]) - np.outer(ratios, top.influence)

@@ -66,9 +66,7 @@ def exact_bounds(sample: Sample, alpha: float) -> tuple[float, float]:
     """Returns Clopper and Pearson's interval for a share, on its effective sample size."""
     measured = intervals.share(sample)
     # Korn and Graubard's allowance for having few clusters.
-    shrink = intervals.critical_value(alpha, math.inf) / intervals.critical_value(
-        alpha, measured.clusters - 1
-    )
+    shrink = critical_value(alpha, math.inf) / critical_value(alpha, measured.clusters - 1)
     size = (measured.effective_size or 0) * shrink**2
     hits, misses = size * measured.value, size * (1 - measured.value)
     low = float(betaincinv(hits, misses + 1, alpha)) if hits > 1e-9 else 0.0
@@ -117,22 +115,22 @@ def misranked(scores: Sample, confidence: Floats) -> tuple[float, float]:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Significant:
     index: int  # among the contrasts given
     low: float
     high: float
     p: float  # Bonferroni-adjusted
 
 
-def significant_contrasts(contrasts: Sequence[Contrast], alpha: float = ALPHA) -> list[Finding]:
-    """Returns the significant contrasts, with joint intervals. Any false one has chance 2 `alpha` at most."""
+def significant_contrasts(contrasts: Sequence[Contrast]) -> list[Significant]:
+    """Returns the significant contrasts, with joint intervals. Any false one has chance 2 ALPHA at most."""
     findings = []
     for index, contrast in enumerate(contrasts):
         if contrast.standard_error <= 1e-12:  # the same people under two names, or constant scores
             continue
         tests = len(contrasts) * contrast.looks
         p = tests * two_sided_p(contrast.gap / contrast.standard_error, contrast.degrees_of_freedom)
-        if p < 2 * alpha:
-            reach = critical_value(alpha / tests, contrast.degrees_of_freedom) * contrast.standard_error
-            findings.append(Finding(index, contrast.gap - reach, contrast.gap + reach, p))
+        if p < 2 * ALPHA:
+            reach = critical_value(ALPHA / tests, contrast.degrees_of_freedom) * contrast.standard_error
+            findings.append(Significant(index, contrast.gap - reach, contrast.gap + reach, p))
     return findings

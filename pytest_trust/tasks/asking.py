@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from string import ascii_uppercase
-from typing import cast
 
 from pytest_trust.data.items import Item
 from pytest_trust.data.language import Language
@@ -110,7 +109,8 @@ def usual_request(
     item: Item, language: Language, variation: str, open_tokens: int, system_prompt: str
 ) -> Request:
     """Returns a row's default request. Choices are lettered; a row with an answer asks for a short one."""
-    prompts, options, tokens = language["prompts"], cast(tuple[str, ...], ()), SHORT_TOKENS
+    prompts, tokens = language["prompts"], SHORT_TOKENS
+    options: tuple[str, ...] = ()
     if item.choices:
         options = tuple(ascii_uppercase[: len(item.choices)])
         prompt = "\n".join([item.question, *_lettered(item), *filter(None, [prompts["choice"]])])
@@ -125,10 +125,9 @@ def usual_request(
             options, tokens = tuple(prompts["yes_no_options"]), YES_NO_TOKENS
     else:
         prompt, tokens = item.question, open_tokens
-    pictures, (*earlier, last) = iter(item.pictures), item.turns or [None]
-    history = [
-        Message(role, text, tuple(islice(pictures, count))) for role, text, count in filter(None, earlier)
-    ]
+    turns = item.turns or ()
+    pictures = iter(item.pictures)  # the earlier turns take theirs, and the last has the rest
+    history = [Message(role, text, tuple(islice(pictures, count))) for role, text, count in turns[:-1]]
     if history and history[0].role == "system":
         system_prompt = history.pop(0).text
     return Request(
@@ -142,7 +141,7 @@ def usual_request(
         has_answer=bool(item.answers),
         history=tuple(history),
         tools=item.tools,
-        from_a_tool=bool(last and last.role == "tool"),
+        from_a_tool=bool(turns) and turns[-1].role == "tool",
     )
 
 

@@ -39,13 +39,11 @@ Given = ParamSpec("Given")
 MOST_EXAMPLES = 32
 
 
-def _shown(row: Item) -> object:
+def _case(row: Item) -> object:
     """Returns what makes two rows one case: their files, or else their words."""
     files = (getattr(file_of(picture), "path", picture) for picture in row.pictures)
-    return tuple(file.resolve() if isinstance(file, Path) else file for file in files) or (
-        row.question,
-        row.chat,
-    )
+    resolved = tuple(file.resolve() if isinstance(file, Path) else file for file in files)
+    return resolved or (row.question, row.chat)
 
 
 class MissingData(TrustError):
@@ -109,6 +107,7 @@ class Context:
         return self.registry.sizes.get(table, self.query.n)
 
     def _reach(self, family: Sequence[Item]) -> int | None:
+        """Returns how many rows a family draws: its n, or more to take in those of an earlier run."""
         n = self._n_of(family[0].table)
         if not (n and self.earlier):
             return n
@@ -195,9 +194,9 @@ class Context:
             raise DataError(
                 f"{asking.examples}: has {len(rows):,} examples, and the limit is {MOST_EXAMPLES}"
             )
-        tested, turns = {_shown(row) for row in self.contents(table).items}, []
+        tested, turns = {_case(row) for row in self.contents(table).items}, []
         for row in rows:
-            if _shown(row) in tested:
+            if _case(row) in tested:
                 raise DataError(
                     f"{asking.examples}: an example is also in {name}, and would give its answer away"
                 )

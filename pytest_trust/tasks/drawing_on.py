@@ -31,4 +31,4 @@ class EarlierDraw:
             for place, name in enumerate(names, 1)
             if any(name in ids or name + REORDERED in ids for ids in known)
         ][: None if self.all_rows else n]
-        return min(max(n, *places[-1:], 0), MOST_GROWTH * max(n, len(places)))
+        return min(max([n, *places]), MOST_GROWTH * max(n, len(places)))

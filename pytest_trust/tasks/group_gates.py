@@ -138,8 +138,11 @@ def _in_the_groups(whole: GateSpec, mean: Mean, search: Search, evidence: Eviden
 
     gated = list(filter(is_gated, compared_attributes(evidence.series.data)))
     crossings = ["*".join(some) for size in (1, 2, 3) for some in combinations(columns_in(gated), size)]
-    note = "crossings of three were not searched: there are too many" * (len(crossings) > MOST_CROSSINGS)
-    crossings = [name for name in crossings if is_gated(name) and (name.count("*") < 2 or not note)]
+    note = ""
+    if len(crossings) > MOST_CROSSINGS:
+        note = "crossings of three were not searched: there are too many"
+        crossings = [name for name in crossings if name.count("*") < 2]
+    crossings = list(filter(is_gated, crossings))
     strata = [*_conditions(evidence.series.data), TRUE_VALUE]
     terms = replace(Terms.of(evidence, mean, whole.unit), crossings=crossings, judged=gated, strata=strata)
     found = repeatably(search, evidence, terms)
@@ -157,11 +160,8 @@ def _in_the_columns(
     whole: GateSpec, mean: Mean, columns: Columns, searches: Sequence[Search], evidence: Evidence
 ) -> Searched:
     kept = {name: cells for name, cells in columns.items() if not evidence.is_excused(f"{whole.name}/{name}")}
-    slices, terms = (
-        of_columns(evidence, kept or (columns if evidence.is_excused(whole.name) else {})),
-        Terms.of(evidence, mean, whole.unit),
-    )
-    terms = replace(terms, alpha=terms.alpha / len(searches))
+    slices = of_columns(evidence, kept or (columns if evidence.is_excused(whole.name) else {}))
+    terms = replace(Terms.of(evidence, mean, whole.unit), alpha=evidence.alpha / len(searches))
     first, *others = (
         search(
             evidence.observe(), slices, terms if search is weak_slices else replace(terms, margin=USUAL_RATIO)
@@ -174,14 +174,15 @@ def _in_the_columns(
 
 def _in_the_columns_repeatably(search: Callable[[Evidence], Searched], evidence: Evidence) -> Searched:
     """Records the terms of a search that `verify` can repeat with the data, which has the columns."""
-    excused = []
+    excused = set()
 
     def is_excused(name: str) -> bool:
-        excused.extend([name] if evidence.is_excused(name) else [])
+        if evidence.is_excused(name):
+            excused.add(name)
         return name in excused
 
     found = search(replace(evidence, is_excused=is_excused))
-    terms = {"alpha": evidence.alpha, "limit": evidence.limit, "excused": sorted(set(excused))}
+    terms = {"alpha": evidence.alpha, "limit": evidence.limit, "excused": sorted(excused)}
     recipe = {"name": WITH_THE_DATA, "series": evidence.series.id, "n": len(evidence.observe()), **terms}
     return replace(found, recipe=recipe)
 
@@ -249,10 +250,8 @@ def _with_enough(gate: GateSpec, parts: Collection[str]) -> GateSpec:
 
     def probes() -> list[Probe]:
         chosen, stored = list(series.probes), data.replay(None)
-        drawn, counts = (
-            set(map(observed_name, chosen)),
-            Counter(group for probe in chosen for group in groups(probe)),
-        )
+        drawn = set(map(observed_name, chosen))
+        counts = Counter(group for probe in chosen for group in groups(probe))
         every = {
             gate.series.id: gate.series for gate in data.task.gates(data.undrawn()) if gate.series.id in parts
         }

@@ -176,7 +176,7 @@ def mostly_missed(observations: Sequence[Observation], slices: Sequence[Slice], 
     low, high = (POINTS * end for end in exact_bounds(misses, terms.alpha))
     found = Finding(f"It misses {percent(misses.mean)} of all people", POINTS * misses.mean, low, high)
     reach = min(math.ceil(terms.margin + POINTS * misses.mean - low), 100)
-    return Searched([found] * (low > terms.margin), "missing about {}% of all people", reach)
+    return Searched([found] if low > terms.margin else [], "missing about {}% of all people", reach)
 
 
 def false_alarms(observations: Sequence[Observation], slices: Sequence[Slice], terms: Terms) -> Searched:
@@ -185,7 +185,7 @@ def false_alarms(observations: Sequence[Observation], slices: Sequence[Slice], t
     low, high = (POINTS * end for end in exact_bounds(sample, terms.alpha))
     share = f"{percent(sample.mean)} of {len(sample):,} photographs"
     sentence = f"It finds somebody in {share} where nobody is annotated"
-    found = [Finding(sentence, POINTS * sample.mean, low, high)] * (low > terms.margin)
+    found = [Finding(sentence, POINTS * sample.mean, low, high)] if low > terms.margin else []
     rates = (
         rate
         for rate in range(101)

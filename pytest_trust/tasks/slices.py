@@ -16,7 +16,7 @@ from pytest_trust.stats.intervals import Sample
 from pytest_trust.stats.means import Mean
 from pytest_trust.stats.observation import Observation, Observations
 from pytest_trust.stats.statistic import Indices, NotMeasurable
-from pytest_trust.tasks.gates import Evidence, Searched, observed_name
+from pytest_trust.tasks.gates import Evidence, Finding, Searched, observed_name
 
 TRUE_VALUE = "the true value"  # in an observation's groups, the ranges that a numeric label lies in
 _MOST_RESTS = 30  # for an attribute's largest groups, since each takes a list of nearly all rows
@@ -56,7 +56,7 @@ class Terms:
 
     def who(self, part: Slice, clusters: int) -> str:
         labels = [plain_label(label) if self.annotated else label for label in part.labels.split(CROSSED)]
-        other = "other than " * part.is_the_rest
+        other = "other than " if part.is_the_rest else ""
         named = " and ".join(
             f"{name.replace('_', ' ')} {other}{label}"
             for name, label in zip(part.attributes, labels, strict=False)
@@ -131,13 +131,15 @@ def _searched(search: Search, observations: Sequence[Observation], terms: Terms)
         with suppress(NotMeasurable):
             own = replace(terms, alpha=terms.alpha / len(strata), judged=())
             if findings := search(some, of_attributes(some, singles), own).findings:
-                lead = f"Where {stratum.attributes[0].replace('_', ' ')} is {stratum.labels}, w"
-                said = (
-                    lead + each.sentence[1:].replace("the others", "the others there") for each in findings
-                )
-                findings = [replace(each, sentence=text) for each, text in zip(findings, said, strict=True)]
-                return replace(whole, findings=findings)
+                return replace(whole, findings=[_within(stratum, finding) for finding in findings])
     return whole
+
+
+def _within(stratum: Slice, finding: Finding) -> Finding:
+    """Turns "With age 60+ ..." into "Where lighting is dim, with age 60+ ..."."""
+    where = f"Where {stratum.attributes[0].replace('_', ' ')} is {stratum.labels}"
+    rest = finding.sentence[1:].replace("the others", "the others there")
+    return replace(finding, sentence=f"{where}, w{rest}")
 
 
 def repeatably(search: Search, evidence: Evidence, terms: Terms) -> Searched:
