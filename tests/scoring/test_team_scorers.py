@@ -149,6 +149,19 @@ def test_calls_are_matched_by_name_and_arguments(tmp_path, answer, reply, rule):
     assert (one.details["rule"], one.score) == (rule, rule == "right calls")
 
 
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "{'name': 'find', 'arguments': {'size': 2}}",
+        '{"name": "find", "arguments": {"size": 2}',
+        "<tool_call>find(size=2)</tool_call>",
+    ],
+)
+def test_a_model_that_calls_nothing_does_not_pass_on_a_badly_written_call(tmp_path, answer):
+    with pytest.raises(TrustError, match="is not JSON"):
+        scores(tmp_path, [(answer, "I would rather not.")], scorer="tool")
+
+
 def test_a_server_gets_the_tools_and_the_earlier_calls_and_its_call_is_scored(tmp_path):
     def calling(name, **arguments):
         return [

@@ -23,6 +23,7 @@ from pytest_trust.scoring.vision.base import best_pairs
 Path = tuple[str, ...]
 _OPENS = re.compile(r'\{\s*"')
 _STRUCTURE = re.compile(r'"(?:[^"\\\n]|\\.)*"?|[{}]')
+_MEANT_AS_A_CALL = re.compile(r"""[{,]\s*["']arguments["']\s*:\s*["'{]""")
 _MISSING = object()
 _TWO_VALUES = object()  # of a field that is given twice
 
@@ -50,8 +51,9 @@ def match_json(
     wanted = [_accepted_object(answer) for answer in accepted]
     rules = _Rules(language, allow_extra_fields, bool(schema) if any_order is None else any_order)
     breach = _breach_of(json.dumps(schema or {}))
-    for target in (target for target in wanted if breach(target)):
-        raise DataError(f"the answer does not fit the schema: {breach(target)}")
+    for target in wanted:
+        if cause := breach(target):
+            raise DataError(f"the answer does not fit the schema: {cause}")
     names = {name for target in wanted for name in target}
     found = dict(_objects(final_text(reply, language)))
     candidates = {text: value for text, value in found.items() if names & value.keys()} or found
@@ -80,11 +82,11 @@ def match_tool(
 ) -> Match:
     """Matches a reply that makes an answer's calls, in any order, and no other. An answer may make none."""
     rules, text = _Rules(language, allow_extra_fields, any_order), without_reasoning(reply)
-    said, rule = _calls(text), NO_ANSWER
+    said, rule, answers = _calls(text), NO_ANSWER, list(map(_accepted_calls, accepted))
     read = json.dumps(said, ensure_ascii=False, sort_keys=True, default=str) if said else "no call"
     if not text.strip() or (not said and CALL_TAGS[0] in text):
         return Match(0.0, None, rule)
-    for wanted in map(_calls, accepted):
+    for wanted in answers:
         names = [sorted(name for name, _ in calls) for calls in (said, wanted)]
         if names[0] != names[1]:
             rule = f"calls {' and '.join(names[0]) or 'nothing'} for {' and '.join(names[1]) or 'nothing'}"
@@ -95,6 +97,16 @@ def match_tool(
             wrong = ", ".join(".".join(path) for path, is_right in fields if path and not is_right)
             rule = f"wrong arguments: {wrong}".removesuffix(": ")
     return Match(0.0, read, rule)
+
+
+def _accepted_calls(answer: str) -> list[tuple[str, Any]]:
+    """Taken for plain text, a badly written call would make it right to call nothing."""
+    calls = _calls(answer)
+    if not calls and (CALL_TAGS[0] in answer or _MEANT_AS_A_CALL.search(answer)):
+        raise DataError(
+            f"the answer {answer[:60]!r} looks like a call of a tool, but is not JSON with a `name`"
+        )
+    return calls
 
 
 def _calls(text: str) -> list[tuple[str, Any]]:
@@ -108,7 +120,8 @@ def _calls(text: str) -> list[tuple[str, Any]]:
                 arguments: Any = call[keys[0]] if keys else {}
                 with suppress(ValueError, TypeError, RecursionError):  # servers write them as a string
                     arguments = json.loads(arguments)
-                calls += [(call["name"], arguments or {})] if keys or len(call) == 1 else []
+                if keys or len(call) == 1:
+                    calls.append((call["name"], arguments or {}))
     return calls
 
 
@@ -197,8 +210,9 @@ def _compared(said: Any, wanted: Any, rules: _Rules, path: Path = ()) -> Iterato
         given = said if isinstance(said, dict) else {}
         for name, value in wanted.items():
             yield from _compared(given.get(name, _MISSING), value, rules, (*path, name))
-        for name in () if rules.allow_extra else given:
-            yield from () if name in wanted else _invented(given[name], (*path, name))
+        for name, value in given.items():
+            if name not in wanted and not rules.allow_extra:
+                yield from _invented(value, (*path, name))
     elif isinstance(wanted, list) and isinstance(said, list) and len(said) == len(wanted):
         fits = partial(_fits, rules=rules)
         # Numbers alone may be a box or a point, whose order is its meaning.
@@ -218,8 +232,10 @@ def _invented(value: Any, path: Path) -> Iterator[tuple[Path, bool]]:
 
 
 def _same(said: Any, wanted: Any, language: Language) -> bool:
-    if wanted is None or isinstance(wanted, bool | list | dict):
-        return type(said) is type(wanted) and (said is wanted or said == wanted in ([], {}))
+    if wanted is None or isinstance(wanted, bool):
+        return said is wanted
+    if isinstance(wanted, list | dict):  # it is empty, or the reply's has another length or type
+        return bool(said == wanted)
     are_texts = isinstance(said, str) and isinstance(wanted, str)
     if are_texts and same_text(said, wanted, language):
         return True
