@@ -249,3 +249,19 @@ def test_a_judge_that_is_not_tested_is_named_so_and_an_audit_shows_each_rows_rub
     assert items.command("audit") == 0
     sheet = (items.path / "audit.csv").read_text(encoding="utf-8")
     assert all(f"It is polite to r{k}." in sheet for k in range(30))
+
+
+def test_a_judge_that_sees_no_picture_scores_replies_under_a_false_label(items):
+    judged(items, "good", "judge", "--only=false-label")
+    assert items.gates()["false-label/all"]["value"] == 100
+
+
+def test_a_servers_refusal_is_scored_when_a_parser_comes_before_the_judge(items):
+    (items.path / "whole.py").write_text("def reply(row, reply):\n    return reply\n")
+    items.config(f'only = ["items"]\n{TASK}parser = "whole.py:reply"')
+    with chat_server.serving(lambda body: chat_server.completion(None, refusal="No.")) as server:
+        items.command(
+            "--model=openai:m", "--url", server.url, "--data=data", "--judge=invoice_models.py:judge"
+        )
+    assert items.verdicts() == {"items/all": "fail"}
+    assert {each.status for each in observations(items, "items/all")} == {"refused"}

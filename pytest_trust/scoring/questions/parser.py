@@ -31,12 +31,17 @@ def reply_parser(name: str, parse: Callable[[Item, str], str | None], *, version
     return Parser(name, read, lambda data: {f"parser {name}": fingerprint})
 
 
+def _over(replies: Replies, answers: dict[str, Reply]) -> Replies:
+    return ChainMap(answers, cast(dict[str, Reply], replies))
+
+
 def with_parser(scorer: Scorer, parser: Parser) -> Scorer:
     """Wraps a scorer so that it gets parsed answers in place of replies. A reply with none is wrong."""
     if not scorer.right_by:
         raise UsageError(f"a parser needs a scorer of right answers, and {scorer.name!r} is none")
 
     def parsed(data: Context, probes: Sequence[Probe], replies: Replies) -> dict[str, Reply]:
+        """Returns the model's replies, each with its answer as its text. Refusals are left out."""
         answers = {}
         for probe in probes:
             for request in probe.requests:
@@ -50,7 +55,7 @@ def with_parser(scorer: Scorer, parser: Parser) -> Scorer:
 
     def observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
         answers, observations = parsed(data, probes, replies), []
-        scored = scorer.observe(data, probes, ChainMap(answers, cast(dict[str, Reply], replies)))
+        scored = scorer.observe(data, probes, _over(replies, answers))
         for probe, observation in zip(probes, scored, strict=True):
             # The whole reply is kept, so that a later parser can read a baseline again.
             observation = replace(
@@ -66,7 +71,8 @@ def with_parser(scorer: Scorer, parser: Parser) -> Scorer:
     def follow_up(data: Context, probe: Probe, replies: Replies) -> Sequence[Request]:
         assert scorer.follow_up is not None
         # A judge grades the answer. The model itself goes on from all that it said.
-        return scorer.follow_up(data, probe, parsed(data, [probe], replies) if scorer.model else replies)
+        answers = parsed(data, [probe], replies) if scorer.model else {}
+        return scorer.follow_up(data, probe, _over(replies, answers))
 
     def uses(data: Context) -> Mapping[str, str]:
         return {**(scorer.uses(data) if scorer.uses else {}), **parser.fingerprint(data)}
