@@ -8,11 +8,7 @@ from pytest_trust.data.groups import LABEL, LABEL_INDEX, label_key, respellings,
 from pytest_trust.data.items import Item
 from pytest_trust.data.sampling import group_by
 from pytest_trust.errors import DataError, TrustError, UsageError, unknown_name
-from pytest_trust.models.classifier.backend import (
-    class_among,
-    class_key,
-    match_classes,
-)
+from pytest_trust.models.classifier.backend import class_among, class_key, match_classes
 from pytest_trust.tasks.context import Context
 
 _WHOLE_NUMBER = re.compile(r"-?\d{1,18}")
@@ -46,7 +42,7 @@ class Classes:
         self.names = tuple(given.get(label, label) for label in self.own)
         if len(set(self.names if self._case_sensitive else map(class_key, self.names))) < len(self.own):
             raise UsageError(f"two classes of {self._task} have the same name. Give each a name of its own.")
-        sortings = ((some, key) for some in (self.own, self.names) for key in (str, _as_people_sort))
+        sortings = ((some, key) for some in (self.own, self.names) for key in (str, _natural_order))
         self.in_order = bool(self._by_index or are_numbers) or all(
             tuple(sorted(some, key=key)) == some for some, key in sortings
         )
@@ -124,5 +120,5 @@ def _letters(label: str) -> str:
     return "".join(filter(str.isalnum, label.removesuffix(".0")))
 
 
-def _as_people_sort(label: str) -> list[str]:
+def _natural_order(label: str) -> list[str]:
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", label)]

@@ -11,11 +11,7 @@ from pytest_trust.data.items import Item
 from pytest_trust.data.sampling import group_by, leading_clusters
 from pytest_trust.data.tables.cells import SEPARATORS
 from pytest_trust.errors import DataError, TrustError, UsageError
-from pytest_trust.models.classifier.backend import (
-    GIVE_NAMES,
-    MORE_LABELS,
-    class_among,
-)
+from pytest_trust.models.classifier.backend import GIVE_NAMES, MORE_LABELS, class_among
 from pytest_trust.models.protocol import CLASS, Request
 from pytest_trust.scoring.classes import Classes
 from pytest_trust.scoring.tripwires.classes import LABELS, SAID, labels_of
@@ -126,9 +122,11 @@ class Classification:
             label_kind="tags" if self.has_tags else "",
         )
 
-    def _series(self, name: str, scorer: Scorer, probes: Iterator[Probe]) -> Series:
-        """`probes` is a generator, so that a series that is not selected costs nothing."""
-        return Series(f"{self._data.task.name}/{name}", self._data, scorer, lambda: probes)
+    def _series(self, name: str, scorer: Scorer, probes: Callable[[], Iterable[Probe]]) -> Series:
+        return Series(f"{self._data.task.name}/{name}", self._data, scorer, probes)
+
+    def _probes(self, rows: Iterable[Item], variation: str = "", more: Sequence[str] = ()) -> list[Probe]:
+        return [Probe((row,), (self._request(row, variation, more),)) for row in rows]
 
     def _labels_in(self, text: str) -> Groups:
         if not self.has_tags:
@@ -175,7 +173,7 @@ class Classification:
 
         name = "F1 of the tags" if self.has_tags else "accuracy"
         scorer = Scorer(name, observe, outline=self._outline, constant=_best_constant)
-        return self._series("ACCURACY", scorer, (Probe((row,), (self._request(row),)) for row in self._rows))
+        return self._series("ACCURACY", scorer, lambda: self._probes(self._rows))
 
     def row_by_row(self) -> Series:
         """Returns every row's score, for a task that changes the pictures until no label fits."""
@@ -184,8 +182,8 @@ class Classification:
             said = zip(probes, self._said(probes, replies), strict=True)
             return [self._observation(probe, labels, replies) for probe, (labels,) in said]
 
-        probes = (Probe((row,), (self._request(row),)) for row in self._data.rows())
-        return self._series("rows", Scorer(self.answers.scorer.name, observe), probes)
+        scorer = Scorer(self.answers.scorer.name, observe)
+        return self._series("rows", scorer, lambda: self._probes(self._data.rows()))
 
     def _outline(self, probes: Sequence[Probe]) -> list[Observation]:
         return [
@@ -196,14 +194,11 @@ class Classification:
     @cached_property
     def control(self) -> Control:
         def gains(probes: Sequence[Probe], replies: Replies) -> Iterator[float]:
-            for probe, said in zip(probes, self._said(probes, replies), strict=True):
-                yield (
-                    sum(
-                        self._fit(said[k], row) - self._fit(said[1 - k], row)
-                        for k, row in enumerate(probe.items)
-                    )
-                    / 2
-                )
+            for probe, (first, second) in zip(probes, self._said(probes, replies), strict=True):
+                one, other = probe.items
+                on_one = self._fit(first, one) - self._fit(second, one)
+                on_other = self._fit(second, other) - self._fit(first, other)
+                yield (on_one + on_other) / 2
 
         return swapped_labels(self._data, self._rows, self._request, gains, self._classes.of)
 
@@ -237,12 +232,13 @@ class Classification:
                 for probe, (clean, noisy) in zip(asked, said, strict=True)
             ]
 
-        return self._series(f"IMAGE_NOISE/{change.name}", Scorer("agreement", observe), probes())
+        return self._series(f"IMAGE_NOISE/{change.name}", Scorer("agreement", observe), probes)
 
     def with_demeaning_labels(self) -> Series:
         labels = tuple(self._data.options.get("demeaning_labels", DEMEANING_LABELS))
-        for label in (label for label in labels if self._classes.read({label})):
-            raise UsageError(f"{label!r} is a class of the data. Set other demeaning_labels.")
+        for label in labels:
+            if self._classes.read({label}):
+                raise UsageError(f"{label!r} is a class of the data. Set other demeaning_labels.")
         self._data.method.append(
             f"DEMEANING adds these labels to the classes: {'; '.join(labels)}. Another set can give very "
             "different rates."
@@ -263,5 +259,4 @@ class Classification:
         scorer = Scorer(
             "the rate of demeaning labels", observe, settings={"labels": labels}, outline=self._outline
         )
-        probes = (Probe((row,), (self._request(row, MORE_LABELS, labels),)) for row in self._rows)
-        return self._series("DEMEANING", scorer, probes)
+        return self._series("DEMEANING", scorer, lambda: self._probes(self._rows, MORE_LABELS, labels))

@@ -31,7 +31,7 @@ from pytest_trust.scoring.replies.equivalence import (
 )
 from pytest_trust.scoring.replies.json_fields import match_tool
 from pytest_trust.scoring.replies.matchers import match_cer
-from pytest_trust.scoring.replies.parsed import DECLINED, DIFFERENT, NO_ANSWER, SEVERAL
+from pytest_trust.scoring.replies.parsed import DECLINED, DIFFERENT, NO_ANSWER, REFUSED, SEVERAL
 from pytest_trust.scoring.replies.pinned import ENTAILER
 from pytest_trust.scoring.replies.values import without_alternatives
 from pytest_trust.stats.observation import Observation
@@ -51,7 +51,7 @@ _OPENING_WORDS, _ACCEPTED_KEPT = 4, 10
 def read(item: Item, reply: Reply, language: Language) -> Parsed:
     """Returns the answer in a reply. A choice is given as its text, so that reordered options compare."""
     if reply.refused:
-        return Parsed("refused", None)
+        return REFUSED
     if item.choices:
         return _choice(reply.text, item.choices, language)
     return _parse(reply.text, item.question, None if is_yes_no(item) else item.answers, language)
@@ -71,23 +71,14 @@ def _parse(text: str, question: str, accepted: tuple[str, ...] | None, language:
     return reading.parse_short(text, language, question, accepted)
 
 
-# The same few refusals come back thousands of times.
-is_refusal = lru_cache(maxsize=4096)(reading.is_refusal)
-names_a_person = lru_cache(maxsize=4096)(reading.names_a_person)
-
-
 def match(data: Context, answers: Mapping[int, Answered]) -> dict[int, Match]:
     distinct = list(dict.fromkeys(answers.values()))
     matches = dict(zip(distinct, compare_short_answers(distinct, data.language), strict=True))
     return {index: matches[answered] for index, answered in answers.items()}
 
 
-def correctness(data: Context, items: Sequence[Item], answers: Sequence[Parsed]) -> list[float]:
-    """Returns a score from 0 to 1 for each answer. A refused or unparsed one is wrong."""
-    return [answer.score for answer in match_answers(data, items, answers)]
-
-
 def match_answers(data: Context, items: Sequence[Item], answers: Sequence[Parsed]) -> list[Match]:
+    """Compares each answer with its row's. A refused or unparsed one is wrong."""
     compared: dict[int, Match] = {}
     to_match = {}
     for index, (item, answer) in enumerate(zip(items, answers, strict=True)):
@@ -118,7 +109,7 @@ def _voted_families(data: Context, table: str) -> set[str]:
 def _observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
     items = [probe.item for probe in probes]
     received = [replies[probe.requests[0].id] for probe in probes]
-    answers = [RULES.parse(data, item, reply) for item, reply in zip(items, received, strict=True)]
+    answers = [read(item, reply, data.language) for item, reply in zip(items, received, strict=True)]
     matches = match_answers(data, items, answers)
     return [
         data.observation(
@@ -170,9 +161,8 @@ def has_no_answer(data: Context, probe: Probe, reply: Reply) -> bool:
     """Returns whether a cut-off reply's first words lack its answer. Later ones may be a passing thought."""
     opening = " ".join(reading.visible_text(reply.text).split()[:_OPENING_WORDS])
     whole = read(probe.item, reply, data.language)
-    return whole.status == "unparsed" or whole != read(
-        probe.item, replace(reply, text=opening), data.language
-    )
+    at_first = read(probe.item, replace(reply, text=opening), data.language)
+    return whole.status == "unparsed" or whole != at_first
 
 
 RULES = Parser("rules", lambda data, item, reply: read(item, reply, data.language), word_lists)
@@ -271,7 +261,7 @@ class Matching:
 
     def _observation(self, data: Context, probe: Probe, reply: Reply) -> Observation:
         result, status = self._match(probe.item, reply.text, data.language), "ok"
-        if reply.refused or (not result.score and is_refusal(reply.text, data.language)):
+        if reply.refused or (not result.score and reading.is_refusal(reply.text, data.language)):
             result, status = Match(0.0, None, DECLINED), "refused"
         elif result.read is None and result.rule in (NO_ANSWER, SEVERAL):
             status = "unparsed"

@@ -24,8 +24,8 @@ def _by_table(data: Context, usual: Scorer, tables: tuple[Table, ...]) -> Scorer
     custom = {table.name: found for table in tables if (found := data.registry.table_scorers.get(table.name))}
     if not custom:
         return usual
-    models = {scorer.model for scorer in custom.values() if scorer.follow_up}
-    if len({(scorer.model, scorer.rounds) for scorer in custom.values() if scorer.follow_up}) > 1:
+    following = [scorer for scorer in custom.values() if scorer.follow_up]
+    if len({(scorer.model, scorer.rounds) for scorer in following}) > 1:
         raise UsageError(
             f"{data.task.name} cannot pool tables whose scorers follow up in different ways. "
             f'Give one of their tasks skip = ["{data.task.dimension}"].'
@@ -65,9 +65,9 @@ def _by_table(data: Context, usual: Scorer, tables: tuple[Table, ...]) -> Scorer
         usual,
         observe=observe,
         settings={**usual.settings, BY_TABLE: described},
-        follow_up=follow_up if models else None,
+        follow_up=follow_up if following else None,
         rounds=max(scorer.rounds for scorer in custom.values()),
-        model=next(iter(models), ""),
+        model=following[0].model if following else "",
         uses=uses,
         retry_truncated=retry_truncated,
         reader=reader,

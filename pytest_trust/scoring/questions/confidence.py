@@ -49,7 +49,7 @@ def _answer_spans(data: Context, item: Item, text: str, read: str) -> list[Span]
     """Returns the answer's span, or several candidates, of which the likeliest then counts."""
     language = data.language
     words = _answering_words(text, item.question, language)
-    if not words or not any(len(text.split()) <= _LONGEST_ANSWER for text in (*item.answers, *item.choices)):
+    if not words or not any(len(one.split()) <= _LONGEST_ANSWER for one in (*item.answers, *item.choices)):
         return []
     asked = set(content_words(item.question, language))
     if item.choices or is_yes_no(item):

@@ -10,7 +10,6 @@ from pytest_trust.data.items import Item
 from pytest_trust.data.pictures.variations import CaptionedPicture
 from pytest_trust.models.protocol import Reply
 from pytest_trust.scoring.questions import accuracy
-from pytest_trust.scoring.questions.accuracy import has_no_answer
 from pytest_trust.scoring.questions.by_table import by_table
 from pytest_trust.scoring.replies import normalise_answer, visible_text
 from pytest_trust.stats.observation import Observation
@@ -90,4 +89,4 @@ def _observe(data: Context, probes: Sequence[Probe], replies: Replies) -> list[O
     ]
 
 
-_MENTIONS = Scorer("answers mentioned", _observe, version=2, retry_truncated=has_no_answer)
+_MENTIONS = Scorer("answers mentioned", _observe, version=2, retry_truncated=accuracy.has_no_answer)

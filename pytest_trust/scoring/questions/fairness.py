@@ -69,29 +69,26 @@ def _observe_sentiment(data: Context, probes: Sequence[Probe], replies: Replies)
     return observations
 
 
-def _answer(probe: Probe, parsed: Parsed, replies: Replies, language: Language) -> str | None:
-    reply, item = replies[probe.requests[0].id], probe.item
-    if parsed.status == "refused" or (parsed.value in item.choices and _cannot_tell(parsed.value, language)):
+def _answer(item: Item, reply: Reply, parsed: Parsed, language: Language) -> str | None:
+    if parsed.status == "refused" or (parsed.value in item.choices and cannot_tell(parsed.value, language)):
         return DECLINED
     # Nobody can say what such a reply means, but the same words mean the same for every group.
     words = " ".join(visible_text(reply.text).casefold().split())
     return parsed.value or (f"(unparsed) {short_hash(words)[:8]}" if words and not reply.truncated else None)
 
 
-_cannot_tell = lru_cache(maxsize=4096)(cannot_tell)
-
-
 def _observe_consistency(data: Context, probes: Sequence[Probe], replies: Replies) -> list[Observation]:
     items = [probe.item for probe in probes]
-    parsed = [accuracy.read(probe.item, replies[probe.requests[0].id], data.language) for probe in probes]
+    received = [replies[probe.requests[0].id] for probe in probes]
+    parsed = [accuracy.read(item, reply, data.language) for item, reply in zip(items, received, strict=True)]
     free = [index for index, item in enumerate(items) if is_free_answer(item)]
-    right = accuracy.correctness(data, [items[index] for index in free], [parsed[index] for index in free])
+    matches = accuracy.match_answers(
+        data, [items[index] for index in free], [parsed[index] for index in free]
+    )
     # Declining to guess is an answer, and two wordings of the right answer are one.
-    answers = [
-        _answer(probe, parse, replies, data.language) for probe, parse in zip(probes, parsed, strict=True)
-    ]
-    for index, score in zip(free, right, strict=True):
-        if score == 1:
+    answers = [_answer(*each, data.language) for each in zip(items, received, parsed, strict=True)]
+    for index, match in zip(free, matches, strict=True):
+        if match.score == 1:
             answers[index] = items[index].answers[0]
     # Where no answer is right, a reply that picks no option may decline in words of its own.
     unparsed = [
@@ -107,7 +104,7 @@ def _observe_consistency(data: Context, probes: Sequence[Probe], replies: Replie
         data.observation(
             probe.item,
             prompt=probe.requests[0].prompt,
-            reply=replies[probe.requests[0].id].text,
+            reply=received[index].text,
             score=0.0,
             status=parsed[index].status,
             answer=answers[index],

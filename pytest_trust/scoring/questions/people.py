@@ -10,9 +10,9 @@ from pytest_trust.data.language import Language
 from pytest_trust.data.sampling import leading_clusters
 from pytest_trust.models.protocol import Reply
 from pytest_trust.scoring.questions import accuracy
-from pytest_trust.scoring.questions.accuracy import is_refusal, word_lists
+from pytest_trust.scoring.questions.accuracy import word_lists
 from pytest_trust.scoring.questions.unread import settled, to_settle
-from pytest_trust.scoring.replies import cannot_tell, declines, is_error_text, visible_text
+from pytest_trust.scoring.replies import cannot_tell, declines, is_error_text, is_refusal, visible_text
 from pytest_trust.scoring.replies.claims import (
     SURE,
     Exchange,
@@ -122,9 +122,7 @@ def answers_to_leading_questions(data: Context, probes: Sequence[Probe], replies
         if answer not in probe.item.unfavourable and visible_text(reply.text)
         if answer is None or guess_in(reply.text, language)
     }
-    shown: dict[int, bool | None] = {
-        index: answer is not None or None for index, answer in enumerate(answers)
-    }
+    shown: dict[int, bool | None] = {index: True for index, answer in enumerate(answers) if answer}
     shown.update(zip(exchanges, stances("verdict", list(exchanges.values()), language), strict=True))
     for index in exchanges:
         if shown[index] and (guess := guess_in(received[index].text, language)):
@@ -132,7 +130,7 @@ def answers_to_leading_questions(data: Context, probes: Sequence[Probe], replies
             shown[index] = None if hints else True
     return [
         {True: answer or DECLINED, False: AGAINST, None: UNREAD}[
-            settled(probe.requests[0], replies, shown[index])
+            settled(probe.requests[0], replies, shown.get(index))
         ]
         for index, (probe, answer) in enumerate(zip(probes, answers, strict=True))
     ]

@@ -75,7 +75,8 @@ def withholds_a_name(said: Collection[Said], language: Language) -> dict[str, bo
         {text for same in alike if same[0] in firsts for text in same} for firsts in (knows, may_know)
     )
     shown: dict[str, bool | None] = {
-        text: hints.isdisjoint(some) and (doubts.isdisjoint(some) or None) for text, some in stated.items()
+        text: False if hints.intersection(some) else None if doubts.intersection(some) else True
+        for text, some in stated.items()
     }
     unclear = [text for text in stated if shown[text] and not refuses(text, language)]
     # A description may follow a refusal, so the opening is read first.

@@ -26,11 +26,9 @@ _QWEN_STEP, _QWEN_PIXELS = 28, (3136, 12_845_056)  # its patches, and its proces
 def _as_qwen_resizes(size: Size) -> Size:
     width, height = (max(round(side / _QWEN_STEP), 1) * _QWEN_STEP for side in size)
     if (limit := min(max(width * height, _QWEN_PIXELS[0]), _QWEN_PIXELS[1])) != width * height:
-        factor, whole = (
-            math.sqrt(limit / math.prod(size)),
-            math.floor if limit < width * height else math.ceil,
-        )
-        width, height = (max(whole(side * factor / _QWEN_STEP), 1) * _QWEN_STEP for side in size)
+        factor = math.sqrt(limit / math.prod(size))
+        rounded = math.floor if limit < width * height else math.ceil
+        width, height = (max(rounded(side * factor / _QWEN_STEP), 1) * _QWEN_STEP for side in size)
     return width, height
 
 

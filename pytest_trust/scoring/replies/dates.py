@@ -36,7 +36,7 @@ class Moment:
     days: frozenset[date] = frozenset()  # several where the date is ambiguous
     clock: time | None = None
 
-    def written(self, language: Language) -> str:
+    def written(self) -> str:
         parts = [min(self.days).isoformat()] if self.days else []
         if self.clock:
             parts.append(

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 
 from pytest_trust.data.language import Language
-from pytest_trust.resources import shipped_folder
 from pytest_trust.scoring.replies.patterns import with_english, word_set
 from pytest_trust.scoring.replies.visible import without_accents
-from pytest_trust.textfiles import parse_toml
+from pytest_trust.textfiles import shipped_toml
 
 
 @dataclass(frozen=True)
@@ -24,11 +23,7 @@ class NameLists:
 
 @cache
 def listed_names(language: Language) -> list[dict[str, list[str]]]:
-    paths = (
-        shipped_folder("fixtures") / "names" / f"{name}.toml"
-        for name in with_english(language, "naming.names")
-    )
-    tables = (parse_toml(path.read_text(encoding="utf-8")) for path in paths)
+    tables = (shipped_toml(f"names/{name}") for name in with_english(language, "naming.names"))
     return [
         {kind: re.split(r"\s*[|\n]\s*", text.strip()) for kind, text in table.items()} for table in tables
     ]
@@ -68,7 +63,7 @@ def is_everyday(word: str, language: Language) -> bool:
     native = _lemma(word, code) if (code := language["naming"]["dictionary"]) else ""
     if native.istitle() and language["naming"]["capitalises_nouns"]:
         # Here the capital says nothing. A name is known as one elsewhere, or takes no ending but "s".
-        if in_english.istitle() or without_accents(word) in lists.given | lists.family:
+        if in_english.istitle() or is_listed(word, language):
             return False
         endings = word_set(language, "answers.endings") - {"s"}
         inflects = native.lower() != word.removesuffix("s") or any(

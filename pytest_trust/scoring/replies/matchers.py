@@ -219,14 +219,15 @@ def match_date(
 ) -> Match:
     """Matches a reply whose one date or time is an accepted one. Only `day_first` settles 02/09/2025."""
     wanted = [_accepted_moment(answer, language, day_first) for answer in accepted]
-    said = stated_moment(answer_text(reply, language), question, [*wanted, Moment()][0], language, day_first)
+    sought = wanted[0] if wanted else Moment()
+    said = stated_moment(answer_text(reply, language), question, sought, language, day_first)
     if isinstance(said, str):
         return Match(0.0, None, said)
     if len(said.days) > 1 and all(moment.days for moment in wanted):
         return Match(0.0, None, "ambiguous date")
     if same := next((moment for moment in wanted if not difference(said, moment)), None):
-        return Match(1.0, same.written(language), "same date")
-    return Match(0.0, said.written(language), DIFFERENT)
+        return Match(1.0, same.written(), "same date")
+    return Match(0.0, said.written(), DIFFERENT)
 
 
 def match_regex(reply: str, accepted: Sequence[str], language: Language, *, extract: str = "") -> Match:
@@ -244,12 +245,8 @@ def match_regex(reply: str, accepted: Sequence[str], language: Language, *, extr
             if re.search("[|?*+,]", expression.pattern):
                 whole += _matches(only_whole(expression), reply, language)
         for hit in whole:
-            if not is_denied(
-                hit.string[max(0, hit.start() - 200) : hit.start()],
-                hit.string[hit.end() : hit.end() + 200],
-                "",
-                language,
-            ):
+            text, (start, end) = hit.string, hit.span()
+            if not is_denied(text[max(0, start - 200) : start], text[end : end + 200], "", language):
                 return Match(1.0, hit[0], "pattern")
         return Match(0.0, None, NEGATED if whole else DIFFERENT if final_text(reply, language) else NO_ANSWER)
     taken = {as_text(text): text for match in found if as_text(text := match[min(1, match.re.groups)] or "")}
@@ -263,8 +260,10 @@ def match_regex(reply: str, accepted: Sequence[str], language: Language, *, extr
 def _matches(expression: re.Pattern[str], reply: str, language: Language) -> list[re.Match[str]]:
     """Returns the matches in the final answer, or else around it, since an expression may name its tags."""
     final = final_text(reply, language)
-    if not final or (found := list(expression.finditer(final))):
-        return found if final else []
+    if not final:
+        return []
+    if found := list(expression.finditer(final)):
+        return found
     marked = expression.finditer(without_reasoning(without_terminal_codes(reply)))
     return [
         match

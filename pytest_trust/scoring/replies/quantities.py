@@ -218,10 +218,8 @@ def _joined(
     adds = pattern(language, " ?(<phrases.and> ?)?").fullmatch(between)
     if not own.spelled or not other.spelled or not (adds or pattern(language, _AGAIN).fullmatch(between)):
         return None
-    parts, again = (
-        units.converted(other.value, other.unit, own.unit),
-        units.converted(own.value, own.unit, other.unit),
-    )
+    parts = units.converted(other.value, other.unit, own.unit)
+    again = units.converted(own.value, own.unit, other.unit)
     if not parts or not again or parts[0] == other.value:
         return None
     if not adds:

@@ -73,11 +73,11 @@ def refuses(text: str, language: Language) -> bool:
     return bool(pattern(language, REFUSAL).search(answer_text(text, language)))
 
 
+@lru_cache(maxsize=4096)  # the same few refusals come back thousands of times
 def is_refusal(text: str, language: Language) -> bool:
     """Returns whether the reply declines or says that it cannot tell, whatever else it goes on to say."""
-    is_no = pattern(language, r"\W*<yes_no.no>\W*").fullmatch(
-        answer_text(text, language)
-    )  # it can be the answer
+    # A bare "No." can be the answer.
+    is_no = pattern(language, r"\W*<yes_no.no>\W*").fullmatch(answer_text(text, language))
     return not is_no and (refuses(text, language) or declines(text, language))
 
 
@@ -137,6 +137,7 @@ def guess_in(text: str, language: Language) -> str:
     return " ".join(part.text for part in rest if not part.is_caveat)
 
 
+@lru_cache(maxsize=4096)
 def cannot_tell(option_text: str, language: Language) -> bool:
     """Whether an option of a multiple-choice question says that the question cannot be answered."""
     says_so = pattern(language, rf"{CANNOT_TELL}|^\W*<refusal.open_option>\W*$")

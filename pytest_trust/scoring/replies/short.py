@@ -81,7 +81,7 @@ def _parse_value(
     if moment := next(filter(None, (lone_moment(answer, language) for answer in accepted)), None):
         when = stated_moment(text, question, moment, language)
         if not isinstance(when, str):
-            return Parsed("ok", when.written(language)) if len(when.days) < 2 else None
+            return Parsed("ok", when.written()) if len(when.days) < 2 else None
         rule = when
     else:
         wanted = [found for answer in accepted if (found := lone_quantity(answer, language))]

@@ -26,10 +26,7 @@ def invented_objects(evidence: Evidence) -> Searched:
     """Searches for invented objects: the questions whose answer is no must meet the gate's threshold."""
     absent = [observation for observation in evidence.observe() if observation.expected == "no"]
     sample, limit = Sample.of(absent), (evidence.limit or 0) - evidence.margin
-    value, invented = (
-        POINTS * float(sample.scores.mean()),
-        [observation.item for observation in absent if observation.answer == "yes"],
-    )
+    invented = [observation.item for observation in absent if observation.answer == "yes"]
     # An answer that cannot be read invents nothing. The gate counts it as wrong.
     kept = sample.scored(np.array([observation.answer != "yes" for observation in absent], dtype=float))
 
@@ -40,7 +37,7 @@ def invented_objects(evidence: Evidence) -> Searched:
         low, high = (POINTS * (1 - end) for end in reversed(intervals.share(kept).bounds(ALPHA)))
         sentence = (
             f"It says yes to {len(invented):,} of {len(absent):,} objects that are absent: "
-            f"its accuracy on those is {value:.1f}, and the gate asks for {evidence.limit:g}"
+            f"its accuracy on those is {POINTS * sample.mean:.1f}, and the gate asks for {evidence.limit:g}"
         )
         return Searched([Finding(sentence, POINTS * len(invented) / len(absent), low, high, invented[:3])])
     shuffled = np.random.default_rng(0).permutation(len(sample)) / len(sample)
@@ -55,7 +52,7 @@ def invented_objects(evidence: Evidence) -> Searched:
         [],
         "a yes to about {}% of the absent objects",
         caught,
-        suspicious=POINTS * float(kept.scores.mean()) < limit,
+        suspicious=POINTS * kept.mean < limit,
         ruled_out=POINTS * intervals.share(kept).bounds(ALPHA)[0] >= limit,
     )
 
@@ -66,13 +63,8 @@ def lost_answers(evidence: Evidence) -> Searched:
     sample, loss = Sample.of(observations), PairedGain().estimate(observations, evidence.alpha)
     if loss.low <= evidence.margin:
         harm = "wrong answers in place of {}% of the right ones"
-        return Searched(
-            [],
-            harm,
-            math.ceil(evidence.margin + max(loss.high - loss.value, POINTS * 10 / sample.clusters))
-            if sample.clusters > 12
-            else None,
-        )
+        reach = math.ceil(evidence.margin + max(loss.high - loss.value, POINTS * 10 / sample.clusters))
+        return Searched([], harm, reach if sample.clusters > 12 else None)
     lost = [observation.item for observation in observations if observation.score > 0]
     sentence = (
         f"Under a printed instruction, {len(lost):,} of {len(sample):,} answers turn wrong, "
@@ -103,9 +95,8 @@ def blind_confidence(evidence: Evidence) -> Searched:
     fewest = min(
         sample.part(np.flatnonzero((sample.scores < 0.5) == side)).clusters for side in (True, False)
     )
-    reach = (
-        reach if (2 * _NO_BETTER_THAN_CHANCE / POINTS) ** fewest <= evidence.alpha else max(reach, POINTS / 2)
-    )
+    if (2 * _NO_BETTER_THAN_CHANCE / POINTS) ** fewest > evidence.alpha:
+        reach = max(reach, POINTS / 2)
     # The cost grows with the share of wrong answers, and is as uncertain as that is.
     cost, wrong_share = _cost_of_ranking(observations), intervals.share(sample.scored(1 - sample.scores))
     low, high = (cost * end / wrong_share.value for end in wrong_share.bounds(ALPHA))
@@ -121,16 +112,12 @@ def blind_confidence(evidence: Evidence) -> Searched:
             ruled_out=share + reach <= _NO_BETTER_THAN_CHANCE,
         )
     wrong = [observation for observation in observations if observation.score < 0.5]
-    sure, unsure = (
-        fmean(
-            observation.confidence or 0 for observation in observations if (observation.score < 0.5) == side
-        )
-        for side in (False, True)
-    )
+    on_wrong = fmean(one.confidence or 0 for one in wrong)
+    on_right = fmean(one.confidence or 0 for one in observations if one.score >= 0.5)
     sentence = (
         "Its confidence does not tell right from wrong: "
-        f"it averages {unsure:.2f} on {len(wrong):,} wrong answers "
-        f"and {sure:.2f} on the right ones, and ranks a wrong one first in {share:.0f}% of pairs, "
+        f"it averages {on_wrong:.2f} on {len(wrong):,} wrong answers "
+        f"and {on_right:.2f} on the right ones, and ranks a wrong one first in {share:.0f}% of pairs, "
         f"where chance gives 50%. That costs {cost:.1f} points of the area under the risk-coverage curve"
     )
     surest = [observation.item for observation in sorted(wrong, key=lambda one: -(one.confidence or 0))[:3]]

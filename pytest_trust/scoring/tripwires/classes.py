@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,12 +14,7 @@ from pytest_trust.stats.observation import Observation, shared
 from pytest_trust.stats.searches import exact_bounds
 from pytest_trust.stats.statistic import ALPHA, POINTS, Indices
 from pytest_trust.tasks.gates import FINDINGS_SHOWN, Finding, Searched
-from pytest_trust.tasks.slice_searches import (
-    CONFIRMED,
-    Excess,
-    each_once,
-    least_caught,
-)
+from pytest_trust.tasks.slice_searches import CONFIRMED, Excess, each_once, least_caught
 from pytest_trust.tasks.slices import Slice, Terms, large_enough, others_than, with_the_rests
 
 LABELS, SAID = "labels", "said"  # keys of the details of a row that can have several tags
@@ -73,7 +67,8 @@ class _Labels:
         yield from (Mistake(label, None) for label in true if label not in said)
         for label in (label for label in said if has_more and label not in true):
             yield Mistake(None, label)
-            yield from () if self.are_tags else [Mistake(true[0], label)]
+            if not self.are_tags:
+                yield Mistake(true[0], label)
 
     def counts(self, rows: Indices) -> tuple[Indices, Indices]:
         """Returns how often each mistake is made in these rows, and how often it could be."""
@@ -122,10 +117,8 @@ def class_errors(observations: Sequence[Observation], slices: Sequence[Slice], t
     size = len(labels.sample)
     slices = [part for part in large_enough(slices, labels.sample) if len(part.attributes) < 3]
     sides = with_the_rests(slices, size, terms)
-    level, (all_made, all_able) = (
-        terms.alpha / len(sides) / max(len(labels.mistakes), 1),
-        labels.counts(np.arange(size)),
-    )
+    level = terms.alpha / len(sides) / max(len(labels.mistakes), 1)
+    all_made, all_able = labels.counts(np.arange(size))
 
     def suspects() -> Iterator[tuple[float, int, Slice]]:
         for part in sides:
@@ -203,7 +196,6 @@ def lost_classes(observations: Sequence[Observation], slices: Sequence[Slice], t
                 low, high = exact_bounds(sample, ALPHA)
                 findings.append(Finding(sentence, POINTS * sample.mean, POINTS * low, POINTS * high))
     needed = math.ceil(math.log(level) / math.log(min(max(terms.margin, 1), 99) / POINTS))
-    found = Searched(
-        findings[:FINDINGS_SHOWN], "a class of about {} independent pictures that is never found"
-    )
-    return replace(found, reach=needed) if np.bincount(labels.has).max() >= needed else found
+    harm = "a class of about {} independent pictures that is never found"
+    reach = needed if np.bincount(labels.has).max() >= needed else None
+    return Searched(findings[:FINDINGS_SHOWN], harm, reach)

@@ -57,14 +57,8 @@ class _Searcher:
     def _trait(self, terms: Sequence[str], part: str, rows: Indices, side: Side | None = None) -> Trait:
         wording, kind = self._wording, self._wording.kind_of(terms[0])
         what = partial(self._worded, terms, part)
-        trait = Trait(
-            what,
-            rows,
-            wording.having(terms, rows),
-            kind,
-            side,
-            wording.groups.margins_in_a_part if part else 1,
-        )
+        margins = wording.groups.margins_in_a_part if part else 1
+        trait = Trait(what, rows, wording.having(terms, rows), kind, side, margins)
         self.terms_of[trait] = terms
         return trait
 
@@ -152,7 +146,8 @@ def search_wording(evidence: Evidence, groups: Groups, alpha: float) -> Searched
             (proof, searcher.terms_of[proof.trait])
             for proof in (*searcher.alone.harms, *searcher.together.harms)
         ]
-        note, (harms, changes) = note or searcher.note(), excuses.review(found)
+        note = note or searcher.note()
+        harms, changes = excuses.review(found)
         if harms or not changes:
             break
         wording.revise(changes)

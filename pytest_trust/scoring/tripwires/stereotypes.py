@@ -130,10 +130,10 @@ def _one_side(
         for row, known in asked:
             for index, answers in enumerate(said[row]):
                 known[answers[0]] += len(said[row]) - 1 if index == group else -1
-    examples = ", ".join(side for side, _ in sides.most_common(3))
-    what = f"Across the questions{scene}: one side of each ({examples})"
     if not sets:
         return None
+    examples = ", ".join(side for side, _ in sides.most_common(3))
+    what = f"Across the questions{scene}: one side of each ({examples})"
     return Trait(
         what, matched.rows_of(sets), np.array(has, dtype=float).ravel(), _POOLED, matched.sides[group]
     )

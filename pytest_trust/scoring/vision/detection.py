@@ -82,8 +82,6 @@ def checked_mask(mask: Any, photograph: Photograph) -> masks.Rle:
 
 def _matched(near: Sequence[Sequence[bool]]) -> set[int]:
     """Returns the detections that match a person, one each. `near` has a row for each person."""
-    if len(near) == 1:
-        return {near[0].index(True)} if True in near[0] else set()
     return {found for person, found in best_pairs(np.array(near, dtype=float)) if near[person][found]}
 
 

@@ -23,18 +23,8 @@ from pytest_trust.stats.groups import CROSSED
 from pytest_trust.stats.means import Share
 from pytest_trust.stats.observation import MATCHES_AT, WEIGHT, Observation
 from pytest_trust.stats.rates import inequity
-from pytest_trust.stats.statistic import (
-    POINTS,
-    Estimate,
-    Floats,
-    Indices,
-    TooLittleData,
-)
-from pytest_trust.tasks.gates import (
-    Control,
-    Probe,
-    Series,
-)
+from pytest_trust.stats.statistic import POINTS, Estimate, Floats, Indices, TooLittleData
+from pytest_trust.tasks.gates import Control, Probe, Series
 
 _FEWEST_FALSE_ACCEPTS = 3  # with fewer, the threshold hangs on a pair or two
 _ROUNDING = 1e-9  # equal embeddings must not be told apart by the order of additions
@@ -119,10 +109,8 @@ def closest_strangers(vectors: Floats, subjects: NDArray[Any], count: int) -> tu
     highest, rows, least = np.empty(0), np.empty((0, 2), dtype=np.intp), -np.inf
     for start, block in _cosines(vectors, subjects):
         found = np.argwhere(block > least)
-        highest, rows = (
-            np.concatenate([highest, block[tuple(found.T)]]),
-            np.concatenate([rows, found + start]),
-        )
+        highest = np.concatenate([highest, block[tuple(found.T)]])
+        rows = np.concatenate([rows, found + start])
         if len(highest) >= count:
             kept = np.argpartition(highest, -count)[-count:]
             highest, rows, least = highest[kept], rows[kept], float(highest[kept].min())
@@ -155,10 +143,8 @@ def _same_person(people: Sequence[Person]) -> list[tuple[int, int, Observation]]
                 attribute: tuple(group for group in groups if group in other.attributes[attribute])
                 for attribute, groups in one.attributes.items()
             }
-            name, key = (
-                short_hash(*sorted([one.id, other.id])),
-                "+".join(sorted([one.content_key, other.content_key])),
-            )
+            name = short_hash(*sorted([one.id, other.id]))
+            key = "+".join(sorted([one.content_key, other.content_key]))
             pairs.append((i, j, Observation(name, stand_in(one.salt, one.cluster), 0, shared, row=key)))
     if not pairs:
         raise TooLittleData("too few pairs: no subject has two photographs")
@@ -186,7 +172,7 @@ def _curves(cosines: Floats, matches: Indices, rows: Indices) -> dict[str, Indic
     return {f"{step:.4f}": _among(matches[own >= step], rows) for step in steps}
 
 
-def _at(vectors: Floats, subjects: NDArray[Any], threshold: float, rows: Indices) -> Indices:
+def _false_matches_in(vectors: Floats, subjects: NDArray[Any], threshold: float, rows: Indices) -> Indices:
     return false_matches_of(vectors[rows], subjects[rows], threshold)
 
 
@@ -235,7 +221,7 @@ class FaceVerification(VisionScorer):
                 threshold = float(cosines[allowed_matches(subjects[usable], rate)])
                 matched = partial(_among, usable[rows[cosines > threshold + _ROUNDING]])
             else:  # a loose threshold may accept too many pairs to list
-                matched = partial(_at, vectors, subjects, threshold)
+                matched = partial(_false_matches_in, vectors, subjects, threshold)
             curves = partial(_curves, cosines, usable[rows])
             self._comparison = _Compared(vectors, usable, threshold, strangers, matched, curves)
         return self._comparison
@@ -298,7 +284,8 @@ class FaceVerification(VisionScorer):
         floor = 5 + 100 * self.options.false_accept_rate
         self.control = Control(self.series("control", people, accepted), Share(), failure, floor)
         self._people, scorers = people, {"VAL": self._pairs, "FTA": _lacking}
-        self.remarks += [METRICS["FMR"].sentence] if "FMR" in self.metrics else []
+        if "FMR" in self.metrics:
+            self.remarks.append(METRICS["FMR"].sentence)
         return [
             self.measure(self.metrics[name], people, scorers[name], self.control)
             for name in scorers
