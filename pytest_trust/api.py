@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -52,8 +53,13 @@ def measure(
     settings: Mapping[str, Any],
     features: Encodings | None = None,
     finish: Callable[[Report], Report] = lambda report: report,
+    *,
+    as_baseline: bool = False,
 ) -> Report:
-    """Does the work of `evaluate`. `features` serve a model in memory, and `finish` amends the report."""
+    """Does the work of `evaluate`. `features` serve a model in memory, and `finish` amends the report.
+
+    With `as_baseline` it asks everything and has no baseline itself, whatever the config says.
+    """
     share_the_cores()
     with ExitStack() as stack:
         live: LiveCode | Model | None = None
@@ -70,6 +76,8 @@ def measure(
             name = live.name
         writes, overrides = settings.get("out") is not None, {**settings, "model": name}
         checked = stack.enter_context(claimed(overrides)) if writes else load_settings(overrides)
+        if as_baseline:
+            checked = replace(checked, baseline=None, budget=None, early_stop=False, exitfirst=False)
         if is_a_pair:
             for key in {"device", "url"} & {*checked.flagged}:
                 raise UsageError(f"{key} would change nothing: a model in memory runs where it is.")

@@ -17,6 +17,7 @@ from pytest_trust.report.model import CHECKPOINTS_TRIED, STEP, Report
 from pytest_trust.run.settings import load_settings
 
 START = "start"
+_NO_BASELINE: dict[str, Any] = {"baseline": None, "baseline_strict": None}
 
 
 class TrustCallback(TrainerCallback):
@@ -48,8 +49,9 @@ class TrustCallback(TrainerCallback):
         if self._processor is None:
             raise UsageError("TrustCallback needs the model's processor: TrustCallback(processor).")
         # A mistake in the settings shows now, and not an epoch later.
-        usual = {key: value for key, value in self._settings.items() if key not in ("dimensions", "baseline")}
-        self._features = Encodings(load_settings(usual).cache_folder, None, "")
+        usual = {key: value for key, value in self._settings.items() if key != "dimensions"}
+        settings = load_settings({**usual, **_NO_BASELINE} if self._from_start else usual)
+        self._features = Encodings(settings.cache_folder, None, "")
         if not self._from_start:
             return
         self._settings["baseline"] = self._folder / "step-0"
@@ -58,15 +60,7 @@ class TrustCallback(TrainerCallback):
                 f"training resumes, and its first report is not in {self._settings['baseline']}."
             )
         if state.is_world_process_zero and not state.global_step:
-            # A baseline must be whole.
-            whole = {
-                "baseline": None,
-                "baseline_strict": None,
-                "budget": None,
-                "early_stop": False,
-                "exitfirst": False,
-            }
-            self._measure(given["model"], 0, whole)
+            self._measure(given["model"], 0, as_baseline=True)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **given: Any) -> None:
         if self._every and state.global_step % self._every == 0:
@@ -92,7 +86,7 @@ class TrustCallback(TrainerCallback):
         is_worse = [False]
         if state.is_world_process_zero and (again or state.global_step not in self.reports):
             self._tried += 1
-            report = self._measure(model, state.global_step, {})
+            report = self._measure(model, state.global_step)
             blocking = [gate for gate in report.gates if gate.blocks]
             blocking.sort(key=lambda gate: (gate.verdict not in ("fail", "error"), not gate.flips))
             for gate in blocking[:3]:
@@ -101,14 +95,15 @@ class TrustCallback(TrainerCallback):
         if self._stop and broadcast_object_list(is_worse)[0]:
             control.should_training_stop = True
 
-    def _measure(self, model: Any, step: int, changes: dict[str, Any]) -> Report:
+    def _measure(self, model: Any, step: int, *, as_baseline: bool = False) -> Report:
         def marked(report: Report) -> Report:
             return replace(report, run={**report.run, STEP: step, CHECKPOINTS_TRIED: self._tried})
 
         out = self._folder / f"step-{step}"
-        settings = {**self._settings, **changes, "out": out}
+        settings = {**self._settings, **(_NO_BASELINE if as_baseline else {}), "out": out}
         dimensions, only = settings.pop("dimensions", None), settings.pop("only", None)
-        report = measure((model, self._processor), dimensions, only, settings, self._features, marked)
+        pair = model, self._processor
+        report = measure(pair, dimensions, only, settings, self._features, marked, as_baseline=as_baseline)
         print(printable(f"trust: step {step}: {report.verdict}. See {out / 'card.html'}"), file=sys.stderr)
         self.reports[step] = report
         return report
