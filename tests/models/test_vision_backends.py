@@ -3,8 +3,10 @@ from dataclasses import replace
 
 import pytest
 
+from pytest_trust import evaluate
 from pytest_trust.data.people.fhibe import FACE_TABLE
 from pytest_trust.errors import DataError, UsageError
+from tests.support.data_files import write_jsonl, write_pictures
 from tests.support.vision import TOYS, gates, measure, model_file, read_table, stored, true_boxes
 
 WRAPPER = """
@@ -264,3 +266,22 @@ def test_detr_finds_the_people_in_photographs(samples):
     report = measure("person_localization", samples / "coco", "facebook/detr-resnet-50", n=2, seed=1)
 
     assert gates(report)["AR_IOU/overall"].value > 50
+
+
+def test_a_classifier_that_cannot_be_given_labels_is_refused_also_when_its_other_answers_are_stored(tmp_path):
+    names = [f"{k}.png" for k in range(8)]
+    write_pictures(tmp_path, *names)
+    rows = [
+        {"image": name, "label": ("cat", "dog")[k % 2], "group": "ab"[k // 4]} for k, name in enumerate(names)
+    ]
+    write_jsonl(tmp_path / "classification.jsonl", rows)
+    model = model_file(tmp_path, "def model(image): return 'cat'")
+
+    def run(metrics):
+        return evaluate(
+            model, None, tmp_path, task="classification", metrics=metrics, model_args={"revision": "1"}
+        )
+
+    run(["ACCURACY"])
+    with pytest.raises(UsageError, match="has no parameter `labels`"):
+        run(["ACCURACY", "DEMEANING"])

@@ -15,7 +15,7 @@ from pytest_trust.data.people.labels import ears_as_skin
 from pytest_trust.data.people.photographs import Photograph
 from pytest_trust.data.pictures.loader import FilePicture
 from pytest_trust.errors import ModelError, UsageError
-from pytest_trust.models.classifier.backend import without_namesakes
+from pytest_trust.models.classifier.backend import MORE_LABELS, without_namesakes
 from pytest_trust.models.custom.base import CustomModel, parameters_of
 from pytest_trust.models.custom.code import UserCode
 from pytest_trust.models.custom.function import BATCH_METHOD, FunctionModel, Question
@@ -46,9 +46,9 @@ class CustomClassifier(FunctionModel):
             raise UsageError(
                 f"{self._code.name} is neither a function nor an object with {CLASSIFY_BATCH}()."
             )
-        takes_labels = LABELS in parameters_of(target)
+        self._takes_labels = LABELS in parameters_of(target)
         if not made:
-            bound = partial(target, labels=()) if takes_labels else target
+            bound = partial(target, labels=()) if self._takes_labels else target
             target = partial(target, **self._keywords(bound, "images" if batches else "image"))
         self._refuse_unused(batches=batches)
         self._batch_size = self._batch_size if batches else 1
@@ -57,25 +57,27 @@ class CustomClassifier(FunctionModel):
             results: dict[int, Any] = {}
             for classes in dict.fromkeys(question.options for question in questions):
                 places = [place for place, question in enumerate(questions) if question.options == classes]
-                images, labels = [questions[place].images[0] for place in places], {LABELS: list(classes)}
-                output = self._awaited(
-                    target(images if batches else images[0], **labels if takes_labels else {})
-                )
+                images = [questions[place].images[0] for place in places]
+                keywords = {LABELS: list(classes)} if self._takes_labels else {}
+                output = self._awaited(target(images if batches else images[0], **keywords))
                 results.update(zip(places, output if batches else [output], strict=True))
             return [results[place] for place in range(len(questions))]
 
-        self._takes_labels = takes_labels
         return ask
 
     def _reply(self, result: Any, request: Request) -> Reply:
         self._classes = self._classes or request.options
-        if request.options != self._classes and not self._takes_labels:
+        # The answer store may hold every reply about the data's own classes, so the first is no guide.
+        has_other_labels = request.options != self._classes or MORE_LABELS in request.key.variations
+        if has_other_labels and not self._takes_labels:
             raise UsageError(
                 f"{self._code.name} is to choose among other labels, and has no parameter `{LABELS}`."
             )
         try:
             if request.label_kind == "number":
                 return Reply(str(float(as_array(result).item())))
+            if isinstance(result, list) and result and isinstance(result[0], Mapping):  # from a pipeline
+                result = {entry["label"]: entry["score"] for entry in result}
             if request.label_kind == "tags":
                 return Reply(json.dumps(self._tags(result, request)))
             return super()._reply(self._chosen(result, request), request)
@@ -84,19 +86,16 @@ class CustomClassifier(FunctionModel):
 
     def _tags(self, result: Any, request: Request) -> list[str]:
         """Returns the tags in a list, or those whose score is a probability or a logit of over one half."""
-        if isinstance(result, list) and result and isinstance(result[0], Mapping):  # from a pipeline
-            result = {entry["label"]: entry["score"] for entry in result}
         if isinstance(result, str):
             return [result]
         if isinstance(result, list | tuple | set | frozenset) and all(isinstance(tag, str) for tag in result):
             return sorted(result)
-        names = list(map(str, result)) if isinstance(result, Mapping) else request.options
-        scores = (
-            as_array(list(result.values()) if isinstance(result, Mapping) else result).astype(float).ravel()
-        )
+        is_by_label = isinstance(result, Mapping)
+        names = list(map(str, result)) if is_by_label else request.options
+        scores = as_array(list(result.values()) if is_by_label else result).astype(float).ravel()
         if len(scores) != len(names) or np.isnan(scores).any():
             raise ValueError(f"expected a list of tags, or a score for each of the {len(names)} classes")
-        if not isinstance(result, Mapping):
+        if not is_by_label:
             self._require_an_order(request)
         half = 0.5 if ((scores >= 0) & (scores <= 1)).all() else 0
         return [name for name, score in zip(names, scores, strict=True) if score >= half]
@@ -111,8 +110,6 @@ class CustomClassifier(FunctionModel):
     def _chosen(self, result: Any, request: Request) -> tuple[str, Any]:
         """Returns the label and its confidence, from any of the forms that classifiers return."""
         classes = request.options
-        if isinstance(result, list) and result and isinstance(result[0], Mapping):  # from a pipeline
-            result = {entry["label"]: entry["score"] for entry in result}
         if isinstance(result, Mapping) and "label" in result:
             result = (result["label"], result.get("confidence", result.get("score")))
         elif isinstance(result, Mapping):
@@ -175,9 +172,8 @@ class WrapperRunner:
     def _results(self, paths: list[str], keywords: Mapping[str, Any]) -> Iterator[Any]:
         with self._code.running():
             batches = iter(self._wrapper.data_preprocessor(list(paths), **keywords))
-        place = {
-            path: index for index, path in enumerate(keywords.get("success_aligned_img_filepaths", paths))
-        }
+        ordered = keywords.get("success_aligned_img_filepaths", paths)
+        place = {path: index for index, path in enumerate(ordered)}
         seen: list[int] = []
         while True:
             with self._code.running():
@@ -293,14 +289,10 @@ class CustomPredictor(CustomModel, Predictor):
 
 
 def _serves_one_task(model: Any) -> bool:
-    plain = [
-        parameter
-        for parameter in parameters_of(model).values()
-        if parameter.kind == parameter.POSITIONAL_OR_KEYWORD
-    ]
+    """Whether the model is a wrapper, or is itself called with a picture alone."""
     needed = [
-        parameter
-        for parameter in plain
-        if parameter.default is parameter.empty and parameter.name not in ("boxes", "device")
+        name
+        for name, parameter in parameters_of(model).items()
+        if parameter.kind == parameter.POSITIONAL_OR_KEYWORD and parameter.default is parameter.empty
     ]
-    return hasattr(model, "data_preprocessor") or len(needed) == 1
+    return hasattr(model, "data_preprocessor") or len({*needed} - {"boxes", "device"}) == 1
