@@ -1,4 +1,5 @@
 import json
+from pathlib import PurePosixPath
 
 import pytest
 
@@ -61,6 +62,23 @@ def test_prune_reaches_the_result_folders_of_evaluate_task(
     assert not list(tmp_path.glob("results/**/intersectional_*"))
     if task == "person_localization":
         assert len(json.loads(next(tmp_path.glob("results/**/model_outputs.json")).read_text())) == 107
+
+
+def test_prune_erases_the_results_of_a_photograph_that_is_named_like_an_enlargement(demo, newer, tmp_path):
+    root, left = newer
+    earlier, rows = copy_of(demo, tmp_path / "earlier"), read_table(demo)
+    row = next(row for row in rows if row["subject_id"] == left and row["is_primary"] == "True")
+    path = PurePosixPath(row["filepath"])
+    picture = next(earlier.rglob(path.name))
+    picture.rename(picture.with_name(f"super_{path.name}"))
+    row["filepath"] = str(path.with_name(f"super_{path.name}"))
+    write_table(earlier, rows)
+    evaluate_task(earlier, "fhibe", toys()["find_people"], "toy", "person_localization", None, ["age"])
+    outputs = next(tmp_path.glob("results/**/model_outputs.json"))
+
+    assert f"super_{path.name}" in outputs.read_text()
+    assert main(["cache", "prune", f"--data={root}"]) == 0
+    assert left not in outputs.read_text()
 
 
 def test_prune_with_a_folder_that_is_no_data_set_erases_nothing(tmp_path, capsys):

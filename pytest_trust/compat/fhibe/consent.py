@@ -10,6 +10,7 @@ from pytest_trust.data.people.photographs import Photograph
 from pytest_trust.data.pictures.paths import path_parts
 from pytest_trust.data.tables.records import read_json
 from pytest_trust.models.replay.predictions import ENCODINGS_FOLDER, OUTPUTS_FILE
+from pytest_trust.report.files import write_file
 
 _RECORDS = "result-folders"  # in the answer store's folder
 _ROW_SCORES = ("observations.jsonl", "intersectional_results_*.json")
@@ -23,8 +24,7 @@ def remember_results(store: Path, folder: Path, data_set: str, photographs: Iter
         tags = set(photograph.people[0].subjects)
         name = short_hash(photograph.path.name)
         shown[name] = sorted(tags.union(shown.get(name, ())))
-    record.parent.mkdir(parents=True, exist_ok=True)
-    _replace(record, {"folder": str(folder.resolve()), "data_set": data_set, "shown": shown})
+    write_file(record, json.dumps({"folder": str(folder.resolve()), "data_set": data_set, "shown": shown}))
 
 
 def tags_of_results(store: Path) -> list[dict[str, list[str]]]:
@@ -45,16 +45,16 @@ def prune_results(present: set[str], store: Path, *, dry_run: bool = False) -> C
                     for name, tags in record["shown"].items()
                     if name not in gone
                 }
-                _replace(path, {**record, "shown": shown})
+                write_file(path, json.dumps({**record, "shown": shown}))
     return erased
 
 
 def _erase(folder: Path, gone: set[str], dry_run: bool) -> int:
     def has_left(path: str) -> bool:
-        return short_hash("".join(path_parts(path)[-1:]).removeprefix("super_")) in gone
+        return short_hash("".join(path_parts(path)[-1:])) in gone
 
-    pictures = [*folder.glob(f"{ENCODINGS_FOLDER}/*"), *folder.glob("super_*")]
-    erased = [picture for picture in pictures if has_left(picture.name)]
+    erased = [file for file in folder.glob(f"{ENCODINGS_FOLDER}/*") if has_left(file.name)]
+    erased += [file for file in folder.glob("super_*") if has_left(file.name.removeprefix("super_"))]
     entries = read_json(folder / OUTPUTS_FILE) if (folder / OUTPUTS_FILE).is_file() else {}
     kept = {key: entry for key, entry in entries.items() if not has_left(key)}
     if not dry_run:
@@ -62,11 +62,5 @@ def _erase(folder: Path, gone: set[str], dry_run: bool) -> int:
         for file in (*erased, *(file for pattern in _ROW_SCORES for file in folder.glob(pattern))):
             file.unlink()
         if entries:
-            _replace(folder / OUTPUTS_FILE, kept)
+            write_file(folder / OUTPUTS_FILE, json.dumps(kept))
     return len(entries) - len(kept) if entries else len(erased)
-
-
-def _replace(path: Path, content: object) -> None:
-    unfinished = path.with_suffix(".part")
-    unfinished.write_text(json.dumps(content), encoding="utf-8")
-    unfinished.replace(path)
