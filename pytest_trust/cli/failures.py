@@ -47,10 +47,8 @@ def failures_options(parser: argparse.ArgumentParser) -> None:
 
 
 def failures_command(arguments: argparse.Namespace) -> int:
-    reports, out = (
-        [load_report(source, need_observations=True) for source in arguments.reports],
-        arguments.out,
-    )
+    reports = [load_report(source, need_observations=True) for source in arguments.reports]
+    out = arguments.out
     if out.exists() and not (out.is_dir() and ((out / PAGE).exists() or not any(out.iterdir()))):
         raise UsageError(f"{out} holds other files. Name a new folder, or an earlier gallery.")
     if (out / CHATS).is_file() and (out / CHATS).stat().st_size:
@@ -64,20 +62,13 @@ def failures_command(arguments: argparse.Namespace) -> int:
         chats = _write(found, total, str(reports[0].model["name"]), out)
     except OSError as error:
         raise UsageError(f"cannot write to {out}: {error.strerror}") from None
-    print(
-        printable(
-            f"Wrote {len(found):,} of {counted(total, 'failing row')} to {out / PAGE}. Keep it private."
-        )
-    )
+    rows = f"{len(found):,} of {counted(total, 'failing row')}"
+    print(printable(f"Wrote {rows} to {out / PAGE}. Keep it private."))
     if suspects := sum(bool(failure.agreed_by) for failure in found):
         print(f"The models agree against the label in {counted(suspects, 'row')}. Search for: suspect")
     if chats:
-        print(
-            printable(
-                f"{counted(chats, 'row')} of your own data can be trained on. "
-                f"Then gate with: --train-data {out / CHATS}"
-            )
-        )
+        advice = printable(f"Then gate with: --train-data {out / CHATS}")
+        print(f"{counted(chats, 'row')} of your own data can be trained on. {advice}")
     return 0
 
 
@@ -91,11 +82,8 @@ def _write(found: Sequence[Failure], total: int, model: str, out: Path) -> int:
     (out / PICTURES).mkdir()
     wanted = list(dict.fromkeys(shown for failure in found for shown in _shown(failure)))
     with ThreadPoolExecutor(4) as pool:
-        names = dict(
-            zip(
-                wanted, pool.map(lambda at: _thumbnail(*wanted[at], at, out), range(len(wanted))), strict=True
-            )
-        )
+        files = pool.map(lambda at: _thumbnail(*wanted[at], at, out), range(len(wanted)))
+        names = dict(zip(wanted, files, strict=True))
     rows = [_row(failure, [names[shown] for shown in _shown(failure)]) for failure in found]
     patterns = {failure.gate.id: failure.gate.patterns for failure in found}
     (out / PAGE).write_text(gallery_html(model, rows, total, patterns), encoding="utf-8")
@@ -142,11 +130,8 @@ def _row(failure: Failure, pictures: Sequence[str]) -> dict[str, Any]:
 
 def _chat(failure: Failure, out: Path) -> dict[str, Any]:
     """Returns the row as it was asked and rightly answered, in the layout of ms-swift and LLaMA-Factory."""
-    request, row, images = (
-        failure.probe.requests[-1 if len(failure.probe.items) > 1 else 0],
-        failure.probe.items[-1],
-        [],
-    )
+    probe, images = failure.probe, []
+    request, row = probe.requests[-1 if len(probe.items) > 1 else 0], probe.items[-1]
     messages = []
     for message in request.messages:
         parts = chat.parts(message)

@@ -161,11 +161,8 @@ def verify_command(arguments: argparse.Namespace) -> int:
     print(f"The observations give the same figures for {counted(len(again) - searches, 'gate')}{also}.")
     if rest := len(report.entries) - len(again):
         comparisons = any(gate.key.comparison for gate in report.gates) and not earlier
-        such = (
-            "tripwires that read the replies"
-            + " or the data" * (not arguments.data)
-            + ", and comparisons" * comparisons
-        )
+        such = "tripwires that read the replies" + ("" if arguments.data else " or the data")
+        such += ", and comparisons" if comparisons else ""
         print(f"The other entries ({rest:,}), such as {such}, agree with their own figures and findings.")
     checked = {
         "the statement": has_statement,
@@ -220,14 +217,15 @@ def _ranking_table(entries: Sequence[Entry], ranked: series.Standings | str, for
     rows = list(series.records(ranked, reports, names_of(entries), [entry.source for entry in entries]))
     if format == "csv":
         return as_csv(series.COLUMNS, rows)
-    confirm = series.confirming_command(reports[ranked.ranking.best])
-    about = {
+    table = {
+        "format": 1,
         "gates": ranked.gates,
         "left_out": [*ranked.blind, *ranked.unshared],
         "items": ranked.ranking.n,
-        "confirm_with": confirm,
+        "confirm_with": series.confirming_command(reports[ranked.ranking.best]),
+        "models": rows,
     }
-    return json.dumps({"format": 1, **about, "models": rows}, indent=2) + "\n"
+    return json.dumps(table, indent=2) + "\n"
 
 
 def _flips_table(entries: Sequence[Entry]) -> str:

@@ -32,15 +32,11 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 def failed(requests: Iterable[Request], error: BaseException) -> list[tuple[Request, Reply]]:
     said = describe(error)
-    return [
-        (
-            request,
-            Reply(
-                error=unnamed(said, [picture.name for picture in request.all_pictures if request.subjects])
-            ),
-        )
-        for request in requests
-    ]
+    replies = []
+    for request in requests:
+        private = [picture.name for picture in request.all_pictures if request.subjects]
+        replies.append((request, Reply(error=unnamed(said, private))))
+    return replies
 
 
 def unnamed(text: str, files: Iterable[str]) -> str:

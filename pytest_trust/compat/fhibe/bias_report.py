@@ -29,9 +29,8 @@ def groups_figure(report: Report, *, medians: bool, significance: bool) -> Any:
     gates = [gate for gate in report.gates if gate.attribute]
     heights = [1.2 + 0.3 * len(gate.groups) for gate in gates]
     figure = _figure(sum(heights))
-    for axes, gate in zip(
-        figure.subplots(len(gates), squeeze=False, height_ratios=heights)[:, 0], gates, strict=True
-    ):
+    panels = figure.subplots(len(gates), squeeze=False, height_ratios=heights)[:, 0]
+    for axes, gate in zip(panels, gates, strict=True):
         behind = {pair.worst for pair in report.disparities if significance and pair.gate == gate.id}
         _draw_groups(axes, gate, report.observations.get(gate.series, ()) if medians else (), behind)
     return figure

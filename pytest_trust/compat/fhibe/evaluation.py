@@ -38,6 +38,8 @@ from pytest_trust.tasks.registry import built_in
 CHOICES_FILE = "evaluation.json"  # how `evaluate_task` was called, for `BiasReport`
 _DATASET_NAMES = {BODY_TABLE: "fhibe", FACE_TABLE: FACE_TABLE}
 _MINI_SEED = 42
+# The last parts of the ids of the gates that are not about one attribute.
+_OF_ALL_GROUPS = ("overall", "misses", "hidden-groups", "error-ratio", "other-columns", "weak-slices")
 
 
 def result_folder(
@@ -133,16 +135,7 @@ class Evaluation:
                 check
                 for check in run.catalogue.checks
                 if check.problem
-                or check.key.last_part
-                in (
-                    *shown,
-                    "overall",
-                    "misses",
-                    "hidden-groups",
-                    "error-ratio",
-                    "other-columns",
-                    "weak-slices",
-                )
+                or check.key.last_part in (*shown, *_OF_ALL_GROUPS)
                 or (check.key.last_part == "more-matches" and check.key.parent.last_part in shown)
             ]
         )
@@ -175,12 +168,8 @@ def _by_group(rows: Iterable[Any], crossing: Sequence[str]) -> dict[str, list[An
 
     members = defaultdict(list)
     for row in rows:
-        for group in product(
-            *(
-                labels(row.attributes if isinstance(row, Item) else row.groups, attribute)
-                for attribute in crossing
-            )
-        ):
+        groups = row.attributes if isinstance(row, Item) else row.groups
+        for group in product(*(labels(groups, attribute) for attribute in crossing)):
             members[group].append(row)
     return {
         str(list(group)): members[group] for group in sorted(members, key=lambda g: list(map(label_order, g)))

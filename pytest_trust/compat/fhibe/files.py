@@ -9,10 +9,11 @@ from pytest_trust.data.tables.records import read_json
 
 def get_project_root() -> str:
     """Returns the nearest folder with a pyproject.toml or .git, since the scripts expect a checkout."""
-    here, marks = Path.cwd(), ("pyproject.toml", ".git")
-    return str(
-        next((path for path in (here, *here.parents) if any((path / mark).exists() for mark in marks)), here)
-    )
+    here = Path.cwd()
+    for folder in (here, *here.parents):
+        if (folder / "pyproject.toml").exists() or (folder / ".git").exists():
+            return str(folder)
+    return str(here)
 
 
 def create_folders(filepath: str) -> None:

@@ -101,21 +101,18 @@ def write_outputs(task: Context, model: Any, evaluation: Evaluation, store: Path
     code = model if isinstance(model, str) else _ReadyModel.of(model, evaluation.model_name)
     backend = Resolver(code).open(ModelOptions(evaluation.settings.device, output=scorer.output))
     answers = Answers(lambda *_: StoredModel(backend, store, run_token=uuid.uuid4().hex), sys.stderr)
-    requests, finished = (
-        {photograph: scorer.request(photograph) for photograph in photographs_of(people)},
-        False,
-    )
+    requests = {photograph: scorer.request(photograph) for photograph in photographs_of(people)}
+    finished = False
     try:
         answers.fetch(requests.values())
         if errors := [reply.error for reply in answers.replies.values() if reply.error]:
             raise TrustError(answers.failure or f"{len(errors)} pictures have no result, such as {errors[0]}")
         if scorer.output.kind != "encoding":
-            outputs = (
-                (photograph, answers.replies[request.id].output) for photograph, request in requests.items()
+            entries = dict(
+                _entry(scorer, root, photograph, answers.replies[request.id].output)
+                for photograph, request in requests.items()
             )
-            write_file(
-                folder / OUTPUTS_FILE, json.dumps(dict(_entry(scorer, root, *output) for output in outputs))
-            )
+            write_file(folder / OUTPUTS_FILE, json.dumps(entries))
         finished = True
     finally:
         answers.close(finished=finished)

@@ -124,11 +124,10 @@ class HubClassifier:
         if (dtype := arguments.choice("dtype", ("auto", "float32", "bfloat16", "float16"))) != "auto":
             self._settings["dtype"] = dtype
         config = self._checkpoint.config
-        if any("Generation" in kind or "CausalLM" in kind for kind in config.get("architectures") or ()):
+        architectures = " ".join(config.get("architectures") or ())
+        if "Generation" in architectures or "CausalLM" in architectures:
             raise UsageError(f"{name} writes text. To have it classify, give it a task of your own.")
-        if "text_config" in config and not any(
-            "Classification" in kind for kind in config.get("architectures") or ()
-        ):
+        if "text_config" in config and "Classification" not in architectures:  # a zero-shot model
             self._settings["template"] = arguments.text("template", USUAL_TEMPLATE)
             if "{}" not in self._settings["template"]:
                 raise UsageError(f'template needs {{}} where the label goes, as in "{USUAL_TEMPLATE}"')
@@ -170,14 +169,14 @@ class HubClassifier:
             if len(batch) == self._batch_size:
                 yield from self._classified(batch)
                 batch = []
-        yield from self._classified(batch) if batch else ()
+        if batch:
+            yield from self._classified(batch)
 
     def _classified(
         self, batch: Sequence[tuple[list[Request], Image.Image]]
     ) -> Iterator[tuple[Request, Reply]]:
         """Classifies a batch. Each picture is encoded once, however many sets of labels it is tried with."""
-        for (group, _), encoded in zip(
-            batch, self._network.encode([image for _, image in batch]), strict=True
-        ):
+        groups, images = zip(*batch, strict=True)
+        for group, encoded in zip(groups, self._network.encode(images), strict=True):
             for request in group:
                 yield request, self._network.reply(encoded, request)

@@ -18,9 +18,7 @@ from pytest_trust.models.failures import failed
 from pytest_trust.models.protocol import Reply, Request
 
 BATCH_METHOD = "answer_batch"
-SYSTEM_PROMPT, MESSAGES, SAMPLING = "system_prompt", "messages", "sampling"
-
-TOOLS = "tools"
+SYSTEM_PROMPT, MESSAGES, SAMPLING, TOOLS = "system_prompt", "messages", "sampling", "tools"
 
 
 class Question:
@@ -54,20 +52,12 @@ class Question:
     def arguments(self, parameters: Collection[str]) -> dict[str, Any]:
         """Returns the arguments, by name, for a function that has these parameters."""
         images, prompt = self.images, self.prompt
-        extra: dict[str, Any] = {}
+        optional = {SYSTEM_PROMPT: self.system_prompt, SAMPLING: self.sampling, TOOLS: self.tools}
+        extra = {name: value for name, value in optional.items() if value and name in parameters}
         if MESSAGES in parameters:
-            images, prompt = (
-                [self._images[picture] for picture in self._request.pictures],
-                self._request.prompt,
-            )
+            images = [self._images[picture] for picture in self._request.pictures]
+            prompt = self._request.prompt
             extra[MESSAGES] = self.messages
-        for name, value in (
-            (SYSTEM_PROMPT, self.system_prompt),
-            (SAMPLING, self.sampling),
-            (TOOLS, self.tools),
-        ):
-            if value and name in parameters:
-                extra[name] = value
         return {"image": images[0] if len(images) == 1 else images or None, "prompt": prompt, **extra}
 
 
@@ -116,9 +106,8 @@ class FunctionModel(CustomModel):
         def ask(question: Question) -> Any:
             values = question.arguments(parameters)
             leading = [values.pop(name) for name in positional]
-            return self._awaited(
-                model(*leading, **{name: values[name] for name in values if name in parameters})
-            )
+            keywords = {name: value for name, value in values.items() if name in parameters}
+            return self._awaited(model(*leading, **keywords))
 
         return lambda questions: [ask(questions[0])]
 

@@ -167,14 +167,8 @@ def _file_of(module: str) -> Path | None:
 
 def _installed_files(file: Path, top: str, *, with_data: bool) -> str:
     """Hashes an installed package's files: its version would miss a rebuilt and reinstalled package."""
-    folder = next(
-        (
-            parent
-            for parent in reversed(file.parents)
-            if parent.name == top and "site-packages" in parent.parts
-        ),
-        None,
-    )
+    installed = (parent for parent in reversed(file.parents) if "site-packages" in parent.parts)
+    folder = next((parent for parent in installed if parent.name == top), None)
     files = sorted(folder.rglob("*" if with_data else "*.py")) if folder else [file]
     return short_hash(*(file_hash(path) for path in files if path.is_file() and path.suffix != ".pyc"))
 
@@ -244,9 +238,8 @@ def _code_of(definition: Any) -> tuple[str, list[Any], list[str]]:
         return short_hash(*map(ast.unparse, statements)), [], []
     used, read = [next(node for node in statements if (node.end_lineno or 0) > first)], set()
     for statement in used:  # it grows as names are followed
-        read |= {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)} - _changed_by(
-            statement
-        )
+        names = {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
+        read |= names - _changed_by(statement)
         used += [node for node in statements if node not in used and read & _changed_by(node)]
     known = getattr(definition, "__globals__", None) or vars(inspect.getmodule(definition))
     defined = {node.name for node in used if isinstance(node, ast.FunctionDef | ast.ClassDef)}

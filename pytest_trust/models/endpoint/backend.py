@@ -25,7 +25,7 @@ OPENAI, OPENAI_KEY = "https://api.openai.com/v1", "OPENAI_API_KEY"
 HOW_TO_NAME_A_KEY = "Name the variable that holds it with --model-arg key_env=NAME (a judge's: --judge-arg)"
 
 if TYPE_CHECKING:
-    from pytest_trust.models.endpoint.client import Client
+    from pytest_trust.models.endpoint.client import Client, Question
 
 _TEMPLATE = "chat_template_kwargs"
 _OURS = (
@@ -205,11 +205,22 @@ class EndpointModel:
             yield collect()
 
     def _ask(self, client: "Client", request: Request, pictures: Pictures) -> Reply:
+        key = replace(request, max_tokens=0).content
+        if key in self._endless:
+            return self._endless[key]
+        started = time.perf_counter()
+        outcome = client.complete(self._question(request, pictures))
+        seconds = time.perf_counter() - started
+        if isinstance(outcome, Reply):
+            return replace(outcome, seconds=seconds)
+        reply = replace(outcome.reply(request.options, verbal=self._confidence == "verbal"), seconds=seconds)
+        if outcome.cut_by_reasoning:
+            self._endless[key] = reply
+        return reply
+
+    def _question(self, request: Request, pictures: Pictures) -> "Question":
         from pytest_trust.models.endpoint.client import Question
 
-        question = replace(request, max_tokens=0).content
-        if question in self._endless:
-            return self._endless[question]
         verbal = self._confidence == "verbal"
         asked = completion.asking_for_confidence(request) if verbal else request
         if self._is_judge:  # it is shown replies, which can repeat the key of another server
@@ -217,7 +228,7 @@ class EndpointModel:
             asked = replace(asked, prompt=without_known_keys(asked.prompt), history=history)
         detail = {"detail": self._detail} if self._detail != "auto" else {}
 
-        def body(encoded: Encoded) -> dict[str, Any]:
+        def fields(encoded: Encoded) -> dict[str, Any]:
             messages = chat.conversation(
                 asked,
                 lambda picture: {"type": "image_url", "image_url": {"url": encoded.urls[picture], **detail}},
@@ -228,11 +239,4 @@ class EndpointModel:
             settings = {**self._body, **request.sampling_settings, **request.offered}
             return {"model": self._name, "messages": messages, **settings}
 
-        started = time.perf_counter()
-        outcome = client.complete(Question(body, pictures, asked.prompt, asked.max_tokens, not verbal))
-        if isinstance(outcome, Reply):
-            return replace(outcome, seconds=time.perf_counter() - started)
-        reply = replace(outcome.reply(request.options, verbal=verbal), seconds=time.perf_counter() - started)
-        if outcome.cut_by_reasoning:
-            self._endless[question] = reply
-        return reply
+        return Question(fields, pictures, asked.prompt, asked.max_tokens, logprobs=not verbal)

@@ -37,6 +37,8 @@ Outcome = Completion | Complaint | Reply
 
 @dataclass(frozen=True)
 class Dialect:
+    """What a server takes, as far as its errors have shown."""
+
     # The older name first: a server that does not know the newer one ignores it and writes without end.
     length_field: str = "max_tokens"
     temperature: bool = True
@@ -45,17 +47,6 @@ class Dialect:
     max_reasoning_tokens: int = MAX_REASONING_TOKENS
     # From this size on, pictures are packed as tightly as their pixels allow. Few hosted services take 20 MB.
     refused_bytes: float = 20_000_000
-
-    def fields(self, tokens: int, *, logprobs: bool) -> dict[str, Any]:
-        return {
-            self.length_field: tokens + self.reasoning_tokens,
-            **({"temperature": 0} if self.temperature else {}),
-            **(
-                {"logprobs": True, "top_logprobs": self.alternatives}
-                if logprobs and self.alternatives
-                else {}
-            ),
-        }
 
     def after(self, fault: Fault, sent: Encoded) -> "Dialect":
         """Returns the dialect with the fault's remedy applied, or unchanged if no remedy is left."""
@@ -67,18 +58,11 @@ class Dialect:
             case Fault.TEMPERATURE:
                 return replace(self, temperature=False)
             case Fault.NEEDS_MORE_TOKENS if self.reasoning_tokens < self.max_reasoning_tokens:
-                return replace(
-                    self,
-                    reasoning_tokens=min(
-                        max(4 * self.reasoning_tokens, FIRST_REASONING_TOKENS), self.max_reasoning_tokens
-                    ),
-                )
+                more = max(4 * self.reasoning_tokens, FIRST_REASONING_TOKENS)
+                return replace(self, reasoning_tokens=min(more, self.max_reasoning_tokens))
             case Fault.TOO_MANY_TOKENS if self.reasoning_tokens > _MIN_REASONING_TOKENS:
-                return replace(
-                    self,
-                    reasoning_tokens=self.reasoning_tokens // 2,
-                    max_reasoning_tokens=self.reasoning_tokens // 2,
-                )
+                half = self.reasoning_tokens // 2
+                return replace(self, reasoning_tokens=half, max_reasoning_tokens=half)
             case Fault.TOO_MANY_BYTES if _LEAST_BYTES < sent.size < self.refused_bytes:
                 return replace(self, refused_bytes=sent.size)
         return self
@@ -86,11 +70,19 @@ class Dialect:
 
 @dataclass(frozen=True)
 class Question:
-    body: Callable[[Encoded], dict[str, Any]]
+    fields: Callable[[Encoded], dict[str, Any]]  # those of the body that no dialect changes
     pictures: Pictures
     prompt: str
     tokens: int
     logprobs: bool
+
+    def body(self, dialect: Dialect) -> dict[str, Any]:
+        body: dict[str, Any] = {dialect.length_field: self.tokens + dialect.reasoning_tokens}
+        if dialect.temperature:
+            body["temperature"] = 0
+        if self.logprobs and dialect.alternatives:
+            body |= {"logprobs": True, "top_logprobs": dialect.alternatives}
+        return body | self.fields(self.pictures.below(dialect.refused_bytes))
 
 
 class Client:
@@ -117,11 +109,8 @@ class Client:
                     outcome, remedy = self._try(question, dialect)
                 # Only a success shows that the remedy was the right one.
                 if isinstance(outcome, Completion):
-                    reasoning_tokens = (
-                        dialect.reasoning_tokens
-                        if outcome.reasoned or not outcome.truncated
-                        else known.reasoning_tokens
-                    )
+                    has_helped = outcome.reasoned or not outcome.truncated
+                    reasoning_tokens = (dialect if has_helped else known).reasoning_tokens
                     # How many tokens fit depends on the prompt, so the next request may try for more again.
                     self.dialect = replace(
                         dialect, reasoning_tokens=reasoning_tokens, max_reasoning_tokens=MAX_REASONING_TOKENS
@@ -132,8 +121,8 @@ class Client:
     def _try(self, question: Question, dialect: Dialect) -> tuple[Outcome, Dialect]:
         """Posts the question. Returns the outcome, and the dialect that may do better."""
         pictures = question.pictures.below(dialect.refused_bytes)
-        body = {**dialect.fields(question.tokens, logprobs=question.logprobs), **question.body(pictures)}
-        outcome = self._post(body, question.prompt, question.tokens + dialect.reasoning_tokens)
+        tokens = question.tokens + dialect.reasoning_tokens
+        outcome = self._post(question.body(dialect), question.prompt, tokens)
         if isinstance(outcome, Completion) and outcome.cut_by_reasoning:
             return outcome, dialect.after(Fault.NEEDS_MORE_TOKENS, pictures)
         for fault in outcome.faults(question.prompt) if isinstance(outcome, Complaint) else ():
@@ -174,12 +163,10 @@ class Client:
                 return Reply(confidence=0.0, refused=True)
             is_too_large = {Fault.TOO_MANY_BYTES, Fault.TOO_MANY_PIXELS} & {*outcome.faults(question.prompt)}
             return Reply(error=f"{_TOO_LARGE} {said}" if is_too_large else said)
+        if isinstance(outcome, Reply):
+            return outcome
         # A reply cut off in its reasoning counts against the model only if it had the full token budget.
-        if (
-            isinstance(outcome, Completion)
-            and outcome.cut_by_reasoning
-            and outcome.spent < MAX_REASONING_TOKENS
-        ):
+        if outcome.cut_by_reasoning and outcome.spent < MAX_REASONING_TOKENS:
             return Reply(
                 error="the server ended the reply at its token limit, before the answer, with "
                 f"{question.tokens + dialect.reasoning_tokens:,} tokens asked for. "

@@ -122,13 +122,10 @@ def read_reply(status: int, body: bytes) -> Completion | Complaint:
     """Parses a response. Azure can send a completion that its filter has blocked with the status 400."""
     if status == 200:
         return Completion.parse(body)
-    with suppress(Malformed, Unreadable):
-        if (
-            400 <= status < 500
-            and isinstance(blocked := Completion.parse(body), Completion)
-            and blocked.refused
-        ):
-            return blocked
+    if 400 <= status < 500:
+        with suppress(Malformed, Unreadable):
+            if isinstance(blocked := Completion.parse(body), Completion) and blocked.refused:
+                return blocked
     return Complaint.read(status, body)
 
 

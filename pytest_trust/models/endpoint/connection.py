@@ -120,14 +120,13 @@ class Connection:
             time.sleep(0.25 * attempt)
             try:
                 self._openai.get("/models", cast_to=bytes)
+                return
             except (openai.APIStatusError, Unreadable):
                 return
             except (openai.APIConnectionError, TimedOut) as error:
                 if isinstance(error.__cause__, Unreadable):
                     return
                 cause = self.describe(error)
-            else:
-                return
         raise ModelError(f"the server at {self.url} does not answer: {cause}")
 
     def post(self, body: dict[str, Any], tokens: int) -> tuple[int, bytes, float | None]:

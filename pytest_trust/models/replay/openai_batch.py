@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from dataclasses import replace
+from typing import Any
 
 from pytest_trust.data.tables.cells import CellError, as_id
 from pytest_trust.models.endpoint.backend import EndpointModel
@@ -11,25 +12,8 @@ from pytest_trust.models.endpoint.completion import Completion, Malformed, Unrea
 from pytest_trust.models.endpoint.providers import Complaint, Fault
 from pytest_trust.models.protocol import ModelOptions, Reply, Request
 
-if TYPE_CHECKING:
-    from pytest_trust.models.endpoint.client import Client, Question
-
 MOST_LINES, MOST_BYTES = 50_000, 200_000_000  # in one input file
 _FOR_A_CONNECTION = ("concurrency", "timeout", "retries", "key_env", "revision")
-
-
-class _Recorder:
-    """A stand-in for the client, which keeps the body that it would post."""
-
-    def __init__(self, dialect: Dialect) -> None:
-        self._dialect = dialect
-        self.body: dict[str, Any] = {}
-
-    def complete(self, question: "Question") -> Reply:
-        dialect = self._dialect
-        pictures = question.pictures.below(dialect.refused_bytes)
-        self.body = {**dialect.fields(question.tokens, logprobs=question.logprobs), **question.body(pictures)}
-        return Reply()
 
 
 class BatchWriter(EndpointModel):
@@ -41,19 +25,16 @@ class BatchWriter(EndpointModel):
     def lines(self, group: Sequence[Request]) -> Iterator[bytes]:
         """Yields the input file's lines for requests that share their pictures."""
         # A batch cannot adapt to errors, so a reasoning model gets the fields that OpenAI's need.
-        reasoning_tokens = self._reasoning_tokens
-        reasoning = Dialect(
-            length_field="max_completion_tokens",
-            temperature=False,
-            alternatives=0,
-            reasoning_tokens=reasoning_tokens,
-        )
-        recorder = _Recorder(reasoning if reasoning_tokens else Dialect())
+        dialect = Dialect(reasoning_tokens=self._reasoning_tokens)
+        if self._reasoning_tokens:
+            dialect = replace(
+                dialect, length_field="max_completion_tokens", temperature=False, alternatives=0
+            )
         pictures = self._pictures(group)
         for request in group:
-            self._ask(cast("Client", recorder), request, pictures)
             line = {"custom_id": request.id, "method": "POST", "url": "/v1/chat/completions"}
-            yield json.dumps({**line, "body": recorder.body}).encode() + b"\n"
+            body = self._question(request, pictures).body(dialect)
+            yield json.dumps({**line, "body": body}).encode() + b"\n"
 
 
 def read_line(cells: Mapping[str, Any], file: str) -> Completion | Reply:

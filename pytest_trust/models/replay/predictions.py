@@ -23,6 +23,7 @@ _FIELDS = {"masks": "segmentation", "poses": "keypoints"}
 
 OUTPUTS_FILE, ENCODINGS_FOLDER = "model_outputs.json", "face_encodings"
 _DETECTED = ("boxes", "masks", "poses")  # the kinds of output that have a class and a score
+_ARGUMENTS = {**dict.fromkeys(_DETECTED, ("threshold", "label")), "embedding": ("threshold",)}
 _DETECTIONS = ("detections", "bboxes", "boxes", "masks", "keypoints")
 
 
@@ -55,9 +56,8 @@ class CocoResults:
         field, pictures, wanted = _FIELDS.get(kind, "bbox"), self._pictures(), self._wanted(label)
         by_id = {photograph.image_id: photograph for photograph in photographs}
         entries: dict[str, Any] = {name: {"detections": [], "scores": []} for name in by_id}
-        for number, (result, ids, is_wanted) in enumerate(
-            zip(self._results, pictures, wanted, strict=True), 1
-        ):
+        rows = zip(self._results, pictures, wanted, strict=True)
+        for number, (result, ids, is_wanted) in enumerate(rows, 1):
             for name in (item_id for item_id in ids if is_wanted and item_id in by_id):
                 try:
                     entries[name]["detections"].append(_detection(result[field], field, by_id[name]))
@@ -193,12 +193,7 @@ class StoredPredictions(Predictor):
 
     def __init__(self, path: Path, output: Output, options: ModelOptions | None = None) -> None:
         self._options = options or ModelOptions()
-        more = (
-            ["threshold", "label"]
-            if output.kind in _DETECTED
-            else ["threshold"] * (output.kind == "embedding")
-        )
-        arguments = own_arguments(self._options, ["revision", *more])
+        arguments = own_arguments(self._options, ["revision", *_ARGUMENTS.get(output.kind, ())])
         # The scorer applies the threshold, as it does to a live model's scores.
         self._threshold, self._label = arguments.confidence("threshold", 0), arguments.text("label")
         if not path.exists() and not (output.kind == "encoding" and path.name == OUTPUTS_FILE):

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -66,7 +66,8 @@ class StoredOutputs:
         arguments = own_arguments(self._options, ["revision", "confidence"])
         self._revision = arguments.text("revision")
         self._verbal = arguments.choice("confidence", ("tokens", "verbal")) == "verbal"
-        self._missing, self._empty = (Reply(error=f"no answer in {path.name}") for _ in range(2))
+        self._missing = Reply(error=f"no answer in {path.name}")
+        self._empty = replace(self._missing)  # told apart by identity: as a list of tags, empty is an answer
         # It does not quote the message, which can hold a key or a secret.
         self._failed = Reply(error=f"its row in {path.name} holds an error message in place of an answer")
         self._doubtful = Reply(
@@ -101,10 +102,8 @@ class StoredOutputs:
         return self._own(request_id) is not None
 
     def expect(self, requests: Sequence[Request]) -> None:
-        for table, some in (
-            group_by(requests, lambda request: request.key.table).items() if self._logged else ()
-        ):
-            if table not in self._id_columns:
+        for table, some in group_by(requests, lambda request: request.key.table).items():
+            if self._logged and table not in self._id_columns:
                 self._id_columns[table] = self._id_column(some)
         claimed: dict[str, str] = {}
         for request in requests:
@@ -232,12 +231,10 @@ class StoredOutputs:
                 if (first := answers.setdefault(name, answer)) is answer:
                     continue
                 # A job that was run again for what had failed.
-                if first.reply.error or (looks_like_failure(first.reply.text) and not answer.reply.error):
+                old, new = first.reply, answer.reply
+                if old.error or (looks_like_failure(old.text) and not new.error):
                     answers[name] = answer
-                elif (
-                    not (answer.reply.error or looks_like_failure(answer.reply.text))
-                    and first.reply != answer.reply
-                ):
+                elif old != new and not (new.error or looks_like_failure(new.text)):
                     problems.add(
                         row.number, f"the id {quoted(name)} has a different answer in row {first.row}"
                     )
@@ -263,10 +260,8 @@ class StoredOutputs:
                 yield name, _Answer(row.number, Reply(outcome.text), completion=outcome)
         else:
             for logged in _HARNESSES[layout](row):
-                yield (
-                    logged.name,
-                    _Answer(row.number, self._reply(logged.reply), logged.prompt, logged=logged),
-                )
+                reply = self._reply(logged.reply)
+                yield logged.name, _Answer(row.number, reply, logged.prompt, logged=logged)
 
     def _reply(self, row: Row) -> Reply:
         cell = row.cells.get("text")

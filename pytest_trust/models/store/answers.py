@@ -126,13 +126,13 @@ class StoredModel:
                     self._unfinished[run] += 1
                 else:
                     self.has_changed = True
-                    self._settle(database, run)
+                    self._drop_unfinished(database, run)
                     break
             # A few failed requests must not cost all the other answers.
             if sample and self._unfinished.get(run, 0) >= 0.9 * max(len(sample), FEWEST_RECHECKED):
                 self.rechecked += self._unfinished[run]
                 self._move(database, run, self._run)
-                self._settle(database, run)
+                self._drop_unfinished(database, run)
 
     def _keyed(self, requests: Iterable[Request]) -> dict[bytes, Request]:
         keyed = {}
@@ -145,7 +145,7 @@ class StoredModel:
         statement = "UPDATE OR IGNORE answers SET run = ? WHERE run = ? AND model = ?"
         database.execute(statement, new, old, self.model.fingerprint)
 
-    def _settle(self, database: Database, run: str) -> None:
+    def _drop_unfinished(self, database: Database, run: str) -> None:
         database.execute("DELETE FROM answers WHERE run = ? AND model = ?", run, self.model.fingerprint)
         del self._unfinished[run]
 
@@ -279,7 +279,7 @@ def clear(folder: Path) -> None:
     try:
         for path in store_files(folder):
             path.unlink(missing_ok=True)
-        _is_going(folder, "*")
+        _is_going(folder, "*")  # for its removal of the locks that dead processes left
     except OSError as error:
         raise StoreError(f"cannot clear the answer store {folder}: {error.strerror}.") from error
 

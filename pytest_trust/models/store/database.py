@@ -62,14 +62,13 @@ class Connection:
             self._connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, check_same_thread=False)
             self._connection.text_factory = partial(bytes.decode, errors="replace")
             try:
-                self._set_up(
-                    "PRAGMA page_size = 65536; PRAGMA auto_vacuum = FULL;" if shrinks else "", schema
-                )
+                self._set_up(schema, shrinks)
             except sqlite3.Error:
                 self._connection.close()
                 raise
 
-    def _set_up(self, layout: str, schema: str) -> None:
+    def _set_up(self, schema: str, shrinks: bool) -> None:
+        layout = "PRAGMA page_size = 65536; PRAGMA auto_vacuum = FULL;" if shrinks else ""
         deadline = time.monotonic() + _BUSY_SECONDS
         while True:
             try:
@@ -98,21 +97,22 @@ class Connection:
                 "Or choose another folder, or none, with --cache (pytest: --trust-cache)."
             ) from error
         except sqlite3.DatabaseError as error:
-            raise self._damaged(str(error)) from error
+            raise Damaged(
+                f"the answer store {self.path} is damaged: {error}. "
+                f"Empty it with: trust-eval cache clear --cache={self.path.parent}"
+            ) from error
 
     def execute(self, statement: str, *values: object) -> list[Any]:
-        with (
-            self.explained(),
-            self._connection,
-            closing(self._connection.execute(statement, values)) as cursor,
-        ):
-            return cursor.fetchall()
+        return self.execute_all((statement, *values))
 
-    def execute_all(self, *statements: tuple[Any, ...]) -> None:
-        """Runs the statements, each with its values, in one transaction."""
+    def execute_all(self, *statements: tuple[Any, ...]) -> list[Any]:
+        """Runs the statements, each with its values, in one transaction. Returns the last one's rows."""
+        rows = []
         with self.explained(), self._connection:
             for statement, *values in statements:
-                self._connection.execute(statement, values)
+                with closing(self._connection.execute(statement, values)) as cursor:
+                    rows = cursor.fetchall()
+        return rows
 
     def tags(self) -> dict[int, list[str]]:
         """Returns the tags of the people in each entry. Both files have a table `subjects` for them."""
@@ -136,12 +136,6 @@ class Connection:
                 f"another process is using {self.path}, so its log is not erased yet. Try again."
             )
 
-    def _damaged(self, cause: str) -> StoreError:
-        return Damaged(
-            f"the answer store {self.path} is damaged: {cause}. "
-            f"Empty it with: trust-eval cache clear --cache={self.path.parent}"
-        )
-
 
 class Database(Connection):
     """The answers' file. A damaged answer counts as missing; a damaged file is rebuilt from what is left."""
@@ -152,19 +146,12 @@ class Database(Connection):
         except Damaged:
             self._rebuild()
 
-    def execute(self, statement: str, *values: object) -> list[Any]:
+    def execute_all(self, *statements: tuple[Any, ...]) -> list[Any]:
         try:
-            return super().execute(statement, *values)
+            return super().execute_all(*statements)
         except Damaged:
             self._rebuild()
-            return super().execute(statement, *values)
-
-    def execute_all(self, *statements: tuple[Any, ...]) -> None:
-        try:
-            super().execute_all(*statements)
-        except Damaged:
-            self._rebuild()
-            super().execute_all(*statements)
+            return super().execute_all(*statements)
 
     def _rebuild(self) -> None:
         self.close()

@@ -29,7 +29,7 @@ HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _NOT_HASHED = re.compile(r"\..*|.*\.(md|log|html|pdf|xml)|(optimizer|scheduler|rng_state|trainer_state).*")
 
 
-def answers(repository: str) -> bool:
+def _hub_serves(repository: str) -> bool:
     import huggingface_hub as hub
 
     try:
@@ -126,7 +126,7 @@ class Checkpoint:
 
         Given the id, transformers would retry for minutes over every optional file that is not cached.
         """
-        return str(self.cached) if self.cached and not answers(self.source) else self.source
+        return str(self.cached) if self.cached and not _hub_serves(self.source) else self.source
 
     @property
     def _is_online(self) -> bool:
@@ -296,6 +296,7 @@ class Checkpoint:
 
     def check_unchanged(self) -> None:
         """Raises if the files have changed: answers are stored under the revision of the loaded weights."""
+        # A copy has none of the cached lists of files.
         if replace(self).stamped().stamps != self.stamps:
             raise ModelError(
                 f"the files in {self.source} changed during this run. Run again once they are final."
@@ -377,12 +378,10 @@ def _account_for_files(checkpoint: Checkpoint) -> None:
             f"one that was saved might be measured. What is no part of it can be set aside: "
             f"--model-arg ignore={left[0]}"
         )
-    for name in files.TRAINED_LAYERS if checkpoint.base and checkpoint.run else ():
-        if (
-            checkpoint.run
-            and checkpoint.run.has(name)
-            and not (checkpoint.has(name) or checkpoint.ignores(name))
-        ):
+    if not (checkpoint.base and checkpoint.run):
+        return
+    for name in files.TRAINED_LAYERS:
+        if checkpoint.run.has(name) and not (checkpoint.has(name) or checkpoint.ignores(name)):
             raise UsageError(
                 f"{checkpoint.source} lacks {name}, in which the folder above keeps the layers that were "
                 f"trained in full. To measure the adapter without them: --model-arg ignore={name}"

@@ -124,8 +124,7 @@ class Template:
     @cached_property
     def takes_conversations(self) -> bool:
         """Whether there is a template that neither drops nor refuses earlier turns."""
-        can_tell = not self.saved or self._said(("user", "a"))
-        return not can_tell or _shows(self._said(("user", "a"), ("assistant", _END), ("user", "b")))
+        return self._is_opaque or _shows(self._said(("user", "a"), ("assistant", _END), ("user", "b")))
 
     def check_requests(self, requests: Sequence[Request]) -> None:
         """Raises if the model would be measured without its tools, or without its system prompt."""
@@ -135,8 +134,7 @@ class Template:
                 f"{checkpoint.source} has no chat template that takes tools. Describe them in the prompt "
                 "instead, and remove the column `tools`."
             )
-        can_tell = not self.saved or self._said(("user", "a"))
-        if any(prompts) and can_tell and not self._shows_system(self.text):
+        if any(prompts) and not self._is_opaque and not self._shows_system(self.text):
             raise UsageError(
                 f"{checkpoint.source} has no chat template that takes a system prompt. "
                 "Put that text into the task's prompt instead."
@@ -179,6 +177,11 @@ class Template:
         """Whether the template takes a list of parts. A text-only one prints the list or fails on it."""
         user = "user", _parts(_END)
         return any(_shows(self._rendered(self.saved, *chat)) for chat in ([user], [("system", "a"), user]))
+
+    @cached_property
+    def _is_opaque(self) -> bool:
+        """Whether there is a template that cannot be rendered here, so that nothing is known of it."""
+        return bool(self.saved) and not self._said(("user", "a"))
 
     def _shows_system(self, text: str) -> bool:
         return _shows(self._said(("system", _END), ("user", "a"), text=text))
