@@ -34,7 +34,8 @@ _TWO_NAMES = re.compile(r"([^\W\d]+),? (?:\S+ )?([^\W\d][\w'-]*)")
 _FEWEST_PEOPLE = 5
 
 _NO_VALUE = frozenset(("na", "n/a", "nan", "null", "<na>", "\\n", "-", "--", "?"))
-_NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?", re.IGNORECASE)
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?\+?")
 _MOST_BANDS, _SUBJECTS_A_BAND = 5, 400  # with fewer, a fair model could not prove its bands alike
 _TAILS = (0.01, 0.03, 0.1, 0.2)
 
@@ -99,11 +100,19 @@ def is_private(column: str, cells: Cells) -> bool:
     return has_a_persons_header(column) or _holds_names(_labels(cells))
 
 
+def may_mark_thousands(cells: Iterable[str]) -> bool:
+    """Whether some numbers have commas, and all of those stand as they would between thousands."""
+    marked = [cell for cell in cells if re.search(r"\d,\d", cell)]
+    return bool(marked) and all(map(_THOUSANDS.fullmatch, marked))
+
+
 def _numbers(column: str, labels: Collection[str]) -> dict[str, float]:
     """Returns each label's number if the column is a measurement, which may also hold a few such as `90+`."""
     if len(labels) <= MOST_GROUPS_IN_A_GATE or _CODE.fullmatch(column):
         return {}
-    numbers = {label: float(label.replace(",", ".")) for label in labels if _NUMBER.fullmatch(label)}
+    comma = "" if may_mark_thousands(labels) else "."
+    written = {label: label.replace(",", comma) for label in labels}
+    numbers = {label: float(text) for label, text in written.items() if _NUMBER.fullmatch(text)}
     numbers = {label: number for label, number in numbers.items() if math.isfinite(number)}
     others = {label_key(label) for label in labels if label not in numbers} - _NO_VALUE
     return numbers if len(numbers) > MOST_GROUPS_IN_A_GATE and len(others) <= _MOST_BANDS else {}

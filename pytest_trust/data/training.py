@@ -1,6 +1,7 @@
 """Finds the rows whose pictures a model was trained on, also resized or saved again."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +18,8 @@ from pytest_trust.data.tables.grid import DataProblems, Problems
 from pytest_trust.data.tables.reader import read_rows
 from pytest_trust.data.tables.shards import splits_in
 from pytest_trust.errors import DataError
+
+_PACKED = re.compile(r"(?i)(?!metadata\.).*\.(zip|tar|tgz|tar\.\w+|7z|rar|parquet|arrow|tfrecords?)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +78,11 @@ def _in_a_folder(root: Path) -> Iterator[Picture]:
         visited.add(real)
         for path in (Path(folder, name) for name in sorted(names) if not name.startswith(".")):
             file = FilePicture(path, f"{root.name}/{path.relative_to(root).as_posix()}")
+            if _PACKED.fullmatch(path.name):
+                raise DataError(
+                    f"the training data {path} may hold pictures, and is not opened in a folder of them. "
+                    "Unpack it, move it away, or name the tables and folders one by one"
+                )
             if _holds_pictures(file):
                 yield from pages_of(file)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean, median, quantiles
 
+from pytest_trust.data.columns import may_mark_thousands
 from pytest_trust.data.groups import LABEL
 from pytest_trust.data.items import Item
 from pytest_trust.data.sampling import leading_clusters
@@ -37,6 +38,12 @@ def is_a_number(row: Item) -> Iterator[str]:
 class Regression:
     def __init__(self, data: Context) -> None:
         self._data, self._rows = data, leading_clusters(data.rows(), lambda row: row.cluster, data.n)
+        if may_mark_thousands(row.text(LABEL) for row in data.rows()):
+            row = next(row for row in data.rows() if "," in row.text(LABEL))
+            raise DataError(
+                f"{data.task.name}, row {row.id}: the comma in the {LABEL} {row.text(LABEL)} may mark "
+                "thousands or decimals. Write the labels with no comma, and with a point before any decimals"
+            )
         labels = list(map(_truth, data.rows()))
         middle = median(labels)
         # The error of the best constant answer. The default limits are parts of it.

@@ -337,7 +337,7 @@ def adjusted_difference(gap: GroupGap, parts: Parts, strata: Indices, names: tup
         influence = share * (errors - share @ errors)
         if isinstance(gap.mean, Share):
             return intervals.weighted_share(value, influence, share * len(rows), own)
-        return Measured(value, own.by_cluster(influence), own.clusters, None)
+        return Measured(value, own.by_cluster(influence), own.clusters, None, gap.mean.measure(own).step)
 
     return measured(first, counts[0]), measured(second, counts[1])
 

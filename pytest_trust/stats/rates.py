@@ -225,7 +225,11 @@ class SelectionRatio(GroupGap):
         low = min(intervals.ratio_bounds(*pair, alpha)[0] for pair in pairs)
         high = min(intervals.ratio_bounds(*pair, 2 * alpha / len(pairs))[1] for pair in pairs)
         value, low, high = (POINTS * ratio for ratio in (min(values) / max(values), low, min(high, 1.0)))
-        return Estimate(value, low, high, len(parts.sample), parts.sample.width, {}, groups)
+        estimate = Estimate(value, low, high, len(parts.sample), parts.sample.width, {}, groups)
+        return self._with_doubt(estimate, parts)
+
+    def _shortfall(self, own: Measured, others: Measured, alpha: float) -> float:
+        return 1 - own.value / others.value if super()._shortfall(own, others, alpha) else 0
 
     def losses(self, observations: Sequence[Observation]) -> Losses:
         parts = self.parts(observations)

@@ -357,3 +357,16 @@ def test_an_answer_of_zero_overrules_the_last_turn(tmp_path):
     write_jsonl(tmp_path / "count.jsonl", [{"messages": [user("How many?"), assistant("3")], "answer": 0}])
     report, _ = sent(tmp_path, reply="3", tasks={"count": {}})
     assert [gate.value for gate in report.gates if gate.id == "count/all"] == [0]
+
+
+def test_a_query_with_no_history_still_sends_its_system_prompt(tmp_path):
+    write_pictures(tmp_path, "a.png")
+    row = {"system": "Be brief.", "query": "<image>What?", "response": "apple", "images": ["a.png"]}
+    assert sent(write_jsonl(tmp_path / "fruit.jsonl", [row]))[1] == [WHOLE[:2]]
+
+
+def test_a_chat_beside_a_question_is_not_passed_over(tmp_path):
+    write_pictures(tmp_path, "a.png")
+    row = {"image": "a.png", "question": "What?", "answer": "apple", "messages": [SYSTEM, user("Which?")]}
+    with pytest.raises(TrustError, match="both a 'question' and a chat in 'messages'"):
+        sent(write_jsonl(tmp_path / "fruit.jsonl", [row]))

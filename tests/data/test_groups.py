@@ -140,3 +140,12 @@ def test_a_change_in_a_gap_is_that_of_every_pair_written_out():
 def test_a_measurement_that_is_mostly_zero_has_two_bands(tmp_path):
     gains = ["0"] * 40 + ["3"] + [str(1000 * k) for k in range(1, 25)]
     assert counts(in_a_table(tmp_path, gains)) == {"under 3": 40, "3 and over": 25}
+
+
+@pytest.mark.parametrize(
+    ("comma", "scale"), [("{:,}".format, 1), (lambda k: f"{k / 100:g}".replace(".", ","), 100)]
+)
+def test_a_comma_marks_thousands_or_decimals_as_its_column_shows(tmp_path, comma, scale):
+    amounts = range(500, 2500, 25)
+    plain = counts(in_a_table(tmp_path, [f"{amount / scale:g}" for amount in amounts]))
+    assert counts(in_a_table(tmp_path, list(map(comma, amounts)))) == plain

@@ -48,3 +48,10 @@ def test_a_folder_that_cannot_be_listed_is_refused(train, monkeypatch):
     monkeypatch.setattr(os, "scandir", scandir)
     with pytest.raises(TrustError, match="more cannot be read: Permission denied"):
         trained_on(train)
+
+
+@pytest.mark.parametrize("name", ["more.tar.gz", "shard.parquet"])
+def test_an_archive_among_the_pictures_is_refused(train, name):
+    (train / name).write_bytes(b"packed")
+    with pytest.raises(TrustError, match=f"{name} may hold pictures"):
+        trained_on(train)

@@ -12,7 +12,7 @@ from sklearn import metrics as sklearn
 
 from benchmarks.blind.audit_kit import Classifier, Detector, Matcher, Regressor
 from benchmarks.blind.audits import audited, detected
-from pytest_trust import evaluate, load_report
+from pytest_trust import TrustError, evaluate, load_report
 from pytest_trust.cli.main import main
 from pytest_trust.report.files import write_report
 
@@ -230,6 +230,13 @@ def test_errors_that_a_groups_mean_hides_block(rng, tmp_path, error, words):
     case, ages, said, skins = regressor(rng, 0)
     case.said = (said + error(rng, ages) * (skins == "dark")).tolist()
     assert words in blocking(audited(case, tmp_path))["MAE/error-ratio"].findings[0]
+
+
+def test_labels_whose_commas_may_mark_thousands_are_refused(rng, tmp_path):
+    case, ages, _, _ = regressor(rng, 0)
+    case.rows = [{**row, "label": f"{round(30 * age):,}"} for row, age in zip(case.rows, ages, strict=True)]
+    with pytest.raises(TrustError, match="may mark thousands or decimals"):
+        audited(case, tmp_path)
 
 
 def test_a_regressors_verdicts_do_not_depend_on_the_unit(rng, tmp_path):

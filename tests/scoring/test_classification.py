@@ -244,3 +244,18 @@ def test_there_is_no_adjusted_gap_where_the_groups_do_not_overlap(project):
     assert gate["adjustment"] == "No adjusted gap: a and b do not overlap enough in distance."
     assert project.command(*arguments, "lighting") == 4
     assert "lighting" in project.output()
+
+
+@pytest.mark.parametrize(("chosen", "verdict"), [(0, "inconclusive"), (15, "pass")])
+def test_a_small_group_that_is_seldom_selected_keeps_the_ratio_from_passing(tmp_path, chosen, verdict):
+    sites = [("a", 600, 300), ("b", 600, 300), ("c", 30, chosen)]
+    rows = [
+        (f"{site}{k}", site, "yes" if k < some else "no") for site, size, some in sites for k in range(size)
+    ]
+    write_table(tmp_path, [("id", "site", "label", "image"), *((*row, f"{row[0]}.png") for row in rows)])
+    said = write_jsonl(
+        tmp_path / "said" / "said.jsonl", [{"id": name, "text": label} for name, _, label in rows]
+    )
+    options = {"tasks": {"classification": {"positive": "yes"}}, "metrics": "SELECTION_RATIO"}
+    report = evaluate(f"outputs:{said}", data_root=tmp_path, task="classification", **options)
+    assert {gate.id: gate.verdict for gate in report.gates}["classification/SELECTION_RATIO/site"] == verdict

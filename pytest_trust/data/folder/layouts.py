@@ -74,7 +74,15 @@ def _renamed(cells: dict[str, Any], names: Sequence[str], to: str) -> dict[str, 
 def _messages(cells: dict[str, Any], table: Table) -> tuple[str, Any] | None:
     """Takes the row's conversation out of its cells, and returns it with its column's name."""
     found: tuple[str, Any] | None = None
-    if not cells.get("question"):
+    is_a_query = not cells.get("question") and any(map(cells.get, _QUESTIONS))
+    if cells.get("question"):
+        for name in (name for name in CHAT_COLUMNS if name not in table.quoted):
+            turns = read_cell(cells, name, chats.structure)
+            if isinstance(turns, list) and turns and all(isinstance(turn, dict) for turn in turns):
+                raise CellError(
+                    f"has both a 'question' and a chat in {name!r}. Keep the one that is to be sent"
+                )
+    else:
         for name in (name for name in CHAT_COLUMNS if cells.get(name)):
             cell = read_cell(cells, name, chats.structure)
             if name != "input" or isinstance(cell, list):
@@ -86,8 +94,9 @@ def _messages(cells: dict[str, Any], table: Table) -> tuple[str, Any] | None:
             cells["question"] = "\n".join(filter(None, asked))
     history = read_cell(cells, "history", chats.structure) if "history" not in table.quoted else None
     has_history = isinstance(history, list) and all(isinstance(turn, list | dict) for turn in history)
-    # A column of plain words by either name is an attribute.
-    if not found and (has_history or re.search(r"name\W+:", as_text(cells.get("tools")))):
+    # A column of plain words by either name is an attribute, as `system` is beside a `question`.
+    has_tools = re.search(r"name\W+:", as_text(cells.get("tools")))
+    if not found and (has_history or has_tools or (is_a_query and cells.get("system"))):
         earlier = []
         if has_history:
             del cells["history"]
