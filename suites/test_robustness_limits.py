@@ -113,6 +113,9 @@ def is_wanted(data: Context, dial: Dial) -> bool:
     moves_masks = dial.box and output and output.kind == "masks"
     if moves_masks and dial.name in named:
         raise UsageError(f"the dial {dial.name} moves things, and only boxes can follow it, not masks")
+    # As for any other task of questions, naming the vision task sets a puzzle's threshold aside.
+    if dial.puzzle and output and dial.name in named and not data.query.is_named:
+        raise UsageError(f"the dial {dial.name} asks questions, and the data is for a vision task alone")
     if moves_masks or (dial.puzzle and output):
         return False
     on_own_data = data.query.root is not None
@@ -127,7 +130,7 @@ def test_the_model_holds_as_far_as_it_must(data: Context) -> Iterator[GateSpec]:
             f"{dial.description}, where 10 points are lost",
             search.series(dial.name),
             search.statistic,
-            (at_most if dial.falls else at_least)(None),
+            (at_least if search.statistic.higher_is_better else at_most)(None),
             unit=dial.unit,
             in_score=False,
             added=True,

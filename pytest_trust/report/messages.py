@@ -69,10 +69,10 @@ def describe_gate(
     """Describes the gate's verdict and figures, and its worst items with the model's replies."""
     lines = [f"{gate.id}: {wording.standing(gate)}"]
     explained = gate.value is not None and gate.verdict in ("fail", "inconclusive") and not gate.is_tripwire
+    lines += [f"  {causes.cause(gate)}"] * (explained and with_cause)
     if gate.flips:
         lines.append(f"  {flips.counts(gate.flips)} {flips.gathering(gate.flips)}".rstrip())
     lines += [f"  {pattern}" for pattern in gate.patterns]
-    lines += [f"  {causes.cause(gate)}"] * (explained and with_cause)
     lines += _flip_lines(observations, worst) if gate.flips else []
     if gate.value is not None:
         lines.append(
@@ -87,7 +87,7 @@ def describe_gate(
     lines += [
         f"  {remark}" for remark in wording.remarks(replace(gate, reason="", note="") if explained else gate)
     ]
-    lines += [f"  {causes.AFTER_A_FINDING}"] * bool(gate.findings and with_cause)
+    lines += [f"  {causes.after_findings([gate])}"] if gate.findings and with_cause else []
     lines += _group_lines(gate)
     lines += [] if gate.key.comparison else _item_lines(gate, observations, worst)
     return "\n".join(printable(line) for line in lines)

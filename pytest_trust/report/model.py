@@ -13,6 +13,7 @@ FORMAT = 1
 FIRST_VERSION = "1.1"  # of a task and its scorer, in reports that record none
 
 STEP, CHECKPOINTS_TRIED = "step", "checkpoints_tried"  # keys of `run`, for a model that is being trained
+FLAGS = "flags"  # a key of `run`: the names of those that were given. Their values may be secret
 NOT_GATED = "not gated"
 TRIPWIRE = "tripwire"
 TEST = "test"  # a test that only asserts. Its value is the share of its cases that passed, with no interval
@@ -196,7 +197,7 @@ class Report:
     baseline: Mapping[str, Any] | None = None  # the earlier report's model
     same_as: Mapping[str, Any] | None = None  # likewise, of the report that it must agree with
     versions: Mapping[str, str] = field(default_factory=dict)
-    # What differs between two runs with equal results: started, seconds, requests, asked, reused.
+    # What differs between two runs with equal results: started, seconds, requests, asked, reused, flags.
     run: Mapping[str, Any] = field(default_factory=dict)
     sections: Mapping[str, Sequence[SectionPart]] = field(default_factory=dict)  # of plugins, by heading
     suite_version: int = 1

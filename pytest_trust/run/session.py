@@ -18,7 +18,7 @@ from pytest_trust.models.timing import Answering
 from pytest_trust.report.content.wording import duration
 from pytest_trust.report.files import load_report
 from pytest_trust.report.messages import one_line, printable
-from pytest_trust.report.model import Gate, Report
+from pytest_trust.report.model import FLAGS, Gate, Report
 from pytest_trust.run.answers import Answers
 from pytest_trust.run.assemble import assemble, built
 from pytest_trust.run.comparing.moved import drawn_before
@@ -313,7 +313,7 @@ class Run:
             "started": self._started.isoformat(timespec="seconds"),
             "seconds": round(time.monotonic() - self._clock, 1),
         }
-        run = {**timing, **(counts or self.answers.counts)}
+        run = {**timing, **(counts or self.answers.counts), FLAGS: self.settings.flags}
         earlier, original = (
             other.model if other else None for other in map(self._report_of, (BASELINE, SAME_AS))
         )

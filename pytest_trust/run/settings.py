@@ -54,6 +54,13 @@ class Settings(Options):
         return {kind: path for kind, path in ((BASELINE, self.baseline), (SAME_AS, self.same_as)) if path}
 
     @property
+    def flags(self) -> list[str]:
+        """The keys that flags set, with `model_args.NAME` for each --model-arg, and likewise the judge's."""
+        judged = self.judge_args if "judge_args" in self.flagged else ()
+        arguments = {"model_args": self.flagged_args, "judge_args": judged}
+        return sorted([*self.flagged, *(f"{key}.{name}" for key in arguments for name in arguments[key])])
+
+    @property
     def stops_early(self) -> bool:
         return self.early_stop or self.budget is not None
 

@@ -129,11 +129,6 @@ class Dial:
             )
         object.__setattr__(self, "settings", settings)
 
-    @property
-    def falls(self) -> bool:
-        """Whether a lower setting is harder."""
-        return self.settings[0] > self.settings[-1]
-
     @cached_property
     def _changes(self) -> dict[float, Perturbation]:
         change, recipe = self.picture, self.recipe or hash_with_libraries(self.picture)

@@ -93,11 +93,12 @@ def test_printable_keeps_every_script_and_lines_only_if_asked():
         (
             {"id": "baseline/pope/all", "value": -9.0, "low": -12.0, "high": -6.0, "min": -2}
             | {"description": "change: accuracy"},
-            "On accuracy, it is 9.0 points worse than the baseline. A drop of 2 is allowed. Next: Find what",
+            "It was wrong about whether a thing is in the picture in more questions than the earlier model "
+            "(the baseline), and scores 9.0 points worse. A drop of 2 is allowed. Next: Find what",
         ),
         (
             {"id": "mine/all", "description": "totals stated", "value": 50.0, "low": 40.0, "high": 60.0},
-            "Its figure for totals stated is 50.0. It must be at least 75. Next:",
+            "It scores 50.0 of 100 for totals stated. It must be at least 75. Next:",
         ),
     ],
 )

@@ -46,6 +46,11 @@ def slow(image, prompt):
     time.sleep(0.02)
     return keen(image)
 """
+FADE = """
+from pytest_trust.extend import Dial
+def faded(image, by, rng): return image.point(lambda level: level - by)
+FADE = Dial("fade", "fading", "levels", [0, 50, 100, 150, 195], picture=faded)
+"""
 
 
 def write_pictures(folder, count, dark):
@@ -148,7 +153,9 @@ def test_a_comparison_gates_the_change(dials, kind):
     assert re.search(r"its limit was 5.\d%, and is now 24%", change["reason"])
     assert project.command("verify", "trust-report", *["--baseline=old"] * (kind == "baseline")) == 0
     assert run(project, "blind", f"--{kind}=old") == 1
-    assert run(project, "tireless", f"--{kind}=old") == 0
+    # Holding for longer is no regression, and no faithful copy either.
+    assert run(project, "tireless", f"--{kind}=old") == (kind == "same-as")
+    assert project.command("verify", "trust-report", *["--baseline=old"] * (kind == "baseline")) == 0
 
 
 def test_init_proposes_a_setting_that_the_model_clears_and_compare_counts_steps(dials):
@@ -227,11 +234,7 @@ def test_requests_exports_a_grid_that_stored_answers_are_scored_on(dials):
 
 def test_a_plugin_adds_a_dial_and_an_own_table_keeps_its_scorer(dials):
     project = dials(table="paints")
-    (project.path / "fog.py").write_text(
-        "from pytest_trust.extend import Dial\n"
-        "FADE = Dial('fade', 'fading', 'levels', [0, 50, 100, 150, 195], "
-        "picture=lambda image, by, rng: image.point(lambda level: level - by))"
-    )
+    (project.path / "fog.py").write_text(FADE)
     project.config('plugins = ["fog.py"]\ntasks.paints.scorer = "exact"')
     assert run(project, "keen", only="limits/fade") == 0
     gate = project.gates()["limits/fade"]
@@ -281,6 +284,33 @@ def test_the_card_shows_a_puzzle_on_both_sides_of_the_limit_and_its_command_repe
     command = re.search(r"trust-eval (--model[^<]+)", card)[1]
     assert project.command(*shlex.split(command)) == 0
     assert project.gates() == first
+
+
+def test_the_command_on_the_card_has_the_flags_that_shape_the_replies(dials):
+    project = dials()
+    (project.path / "other.toml").write_text("[tool.trust]\nseed = 3")
+    (project.path / "fog.py").write_text(FADE)
+    run(project, "keen", "--config=other.toml", "--model-arg=revision=seven", "--plugins=fog.py")
+    card = (project.path / "trust-report/card.html").read_text(encoding="utf-8")
+    command = re.search(r"trust-eval (--model[^<]+)", card)[1]
+    for part in ("--seed=3", "--config=CONFIG", "--model-arg=revision=", "--plugins=PLUGINS"):
+        assert part in command
+
+
+@pytest.mark.parametrize("flags", [[], ["--only=limits/counting"]])
+def test_a_puzzles_threshold_is_never_passed_by_a_classifier(dials, flags):
+    project = dials(table="classification")
+    project.config('gates."limits/counting".min = 8')
+    assert project.command("--model=models.py:keen", "--data", project.data, *flags) == 4
+    assert "the dial counting asks questions" in said(project)
+
+
+def test_groups_too_small_to_compare_leave_the_tripwire_blind_and_a_threshold_unmet(dials):
+    project = dials(12, dark=True, table="classification")
+    project.config('gates."limits/brightness/by/tone".max = 20')
+    assert run(project, "keen", "--attributes=tone") == 1
+    assert not project.tripwires()["limits/brightness/by/tone/sooner"]["reach"]
+    assert "Blind tripwires" in said(project)
 
 
 def test_own_pictures_reach_only_a_card_that_asks_for_them_and_the_private_gallery(dials):

@@ -48,14 +48,15 @@ def plugin_sections(report: Report) -> Iterator[doc.Block]:
 def opening(report: Report, told: Collection[str] = ()) -> list[doc.Block]:
     """Returns the top of the card: the verdict, the scores, the caveats and the waivers."""
     headline = sections.headline(report, report.entries) + sections.measured_on(report)
+    fired = [gate for gate in report.gates if gate.blocks and gate.findings]
     blocks: list[doc.Block] = [
         doc.Banner(
             report.verdict,
             headline,
             [
                 *flips.headlines(report.gates),
-                *(harms := sections.harms(report.gates)),
-                *[causes.AFTER_A_FINDING] * bool(harms),
+                *sections.harms(report.gates),
+                *([causes.after_findings(fired)] if fired else []),
                 *_blockers(report, told),
                 *filter(None, [_trust_score(report)]),
             ],
@@ -144,8 +145,7 @@ def leading(report: Report, told: Collection[str] = ()) -> list[Gate]:
 def _blockers(report: Report, told: Collection[str]) -> Sequence[doc.Text]:
     firsts = leading(report, told)
     lines: list[doc.Text] = [
-        (" ".join([*gate.patterns[:1], causes.cause(gate)]), " ", doc.Span(gate.id, "muted"))
-        for gate in firsts
+        (causes.cause(gate, patterns=1), " ", doc.Span(gate.id, "muted")) for gate in firsts
     ]
     others = [gate for gate in wording.gates_among(report.gates) if gate.blocks and gate not in firsts]
     if failed := [gate.id for gate in others if gate.verdict == "fail"]:

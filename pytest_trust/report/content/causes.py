@@ -15,26 +15,24 @@ from pytest_trust.textfiles import shipped_toml
 _WRONG_ANSWERS = {"did": "got {bad} answers wrong"}
 _MORE_DATA = re.compile(r"would decide|too close to it|pass needs at least|would narrow it")
 # What the sentences here say in other words.
-_SAID = re.compile(r"the whole interval is|the interval includes|worse than the baseline by|its limit was")
-AFTER_A_FINDING = (
-    "Next: Train it on such cases. If you have reviewed the finding and accept it, waive its tripwire."
+_SAID = re.compile(
+    r"the whole interval is|the interval includes|worse than the baseline by|its limit was"
+    r"|too few items to rule out"
 )
+_UNPARSED = re.compile(r"([\d,]+) of [\d,]+ replies could not be read(, and .* met the token limit.*)?")
+_TEST_MORE = "Test more items, with a larger n or more rows of data"
 _ORDER = ("fail", "error", "inconclusive")
 
 
 def _entry(gate: Gate) -> Mapping[str, str]:
     """Returns the words for a share of bad cases, or nothing if the gate is of another kind."""
-    if (
-        gate.observational
-        or gate.unit != "points"
-        or gate.key.comparison
-        or gate.statistic.get("name") == "ClassMetric"
-    ):
+    statistic = gate.statistic.get("of", gate.statistic)
+    if gate.observational or gate.unit != "points" or statistic.get("name") in ("ClassMetric", "GroupGap"):
         return {}
     for entry in shipped_toml("causes")["cause"]:
-        if any(fnmatchcase(gate.id, pattern) for pattern in entry["gates"]):
+        if any(fnmatchcase(str(gate.key.gate), pattern) for pattern in entry["gates"]):
             return dict(entry)
-    return _WRONG_ANSWERS if gate.description == "accuracy" else {}
+    return _WRONG_ANSWERS if gate.description.rpartition("baseline: ")[2] == "accuracy" else {}
 
 
 def _percent(share: float) -> str:
@@ -69,25 +67,30 @@ def _of_a_share(gate: Gate, did: str) -> str:
 
 
 def _of_a_change(gate: Gate) -> str:
-    earlier = "baseline" if gate.key.is_baseline else "original"
+    earlier = "earlier model (the baseline)" if gate.key.is_baseline else "original"
     value, allowed = gate.value or 0, abs(gate.min or 0)
     what = wording.shortened(wording.turned_up(gate).partition(": ")[2], 100) or "its score"
     if gate.unit == STEPS:
         moved = re.search(r"its limit was [^;]*", gate.reason)
-        size = f"{abs(value):.1f} steps {'sooner' if value < 0 else 'later'}"
-        lead = f"On {what}, it gives out {size} than the {earlier}" + (f": {moved[0]}" if moved else "")
+        way = "away from" if not gate.key.is_baseline else "sooner than" if value < 0 else "later than"
+        lead = f"As {what} gets harder, it starts to fail {abs(value):.1f} steps {way} the {earlier}"
+        lead += f": {moved[0]}" if moved else ""
+    elif value < 0 and "{bad}" in (did := _entry(gate).get("did", "")):
+        more = did.format(bad="more", name=gate.key.last_part)
+        lead = f"It {more} than the {earlier}, and scores {_figure(gate, -value)} worse"
     else:
         size = _figure(gate, abs(value))
         lead = f"On {what}, it is {size} {'worse' if value < 0 else 'better'} than the {earlier}"
-    doubt = f" The true change could be {wording.gate_interval(gate)}." * (gate.verdict == "inconclusive")
-    return f"{lead}. A drop of {allowed:g} is allowed.{doubt}"
+    worst = _figure(gate, -(gate.low or 0))
+    doubt = f", and it could truly be up to {worst} worse" * (gate.verdict == "inconclusive")
+    return f"{lead}. A drop of {allowed:g} is allowed{doubt}."
 
 
 def _of_any_gate(gate: Gate) -> str:
     judged = sorted((group for group in gate.groups if group.gated), key=lambda group: group.value)
     what, value = wording.shortened(gate.description, 100) or "score", _figure(gate, gate.value)
     if dial := wording.dial_of(gate):
-        said = f"On {wording.turned_up(gate).partition(',')[0]}, it gives out at about "
+        said = f"As {wording.turned_up(gate).partition(',')[0]} gets harder, it starts to fail at about "
         limit = f" It must hold as far as {dial.named(wording.limit_of(gate) or 0)}."
         return f"{said}{dial.named(gate.value or 0)}.{limit * (wording.limit_of(gate) is not None)}"
     if gate.key.comparison and gate.min is not None:
@@ -99,8 +102,10 @@ def _of_any_gate(gate: Gate) -> str:
         )
         first, *_, last = ends
         said = f"Its groups score from {first} to {last}. The {what.removeprefix('the ')} is {value}"
+    elif gate.unit == "points":
+        said = f"It scores {value} of 100 for {what}"
     else:
-        said = f"Its figure for {what} is {value}"
+        said = f"Its {what.removeprefix('the ')} is {value}"
     if (bound := wording.limit_of(gate)) is None:
         return f"{said}."
     doubt = f", and the true figure could be anywhere from {wording.gate_interval(gate)}"
@@ -120,26 +125,55 @@ def what_it_did(gate: Gate) -> str:
         return f"{_as_a_sentence(failure)} A model that ignores the picture could score well here."
     if wording.is_a_change(gate):
         return _of_a_change(gate)
-    return _of_a_share(gate, entry["did"]) if (entry := _entry(gate)) else _of_any_gate(gate)
+    entry = {} if gate.key.comparison else _entry(gate)
+    return _of_a_share(gate, entry["did"]) if entry else _of_any_gate(gate)
 
 
 def _as_a_sentence(text: str) -> str:
     """Only the product's own openings are capitalised, since other text may begin with a name."""
-    is_ours = re.match(r"(the|it|its|a|no|too|about|also,|paired|replies|only|more) ", text)
+    is_ours = re.match(r"(the|that|it|its|a|no|too|about|also,|paired|replies|only|more) ", text)
     return wording.capitalised(text) if is_ours else wording.sentence(text)
+
+
+def _after_a_change(gate: Gate) -> str:
+    meant = "make this run the baseline" if gate.key.is_baseline else "do not treat it as a copy"
+    listed = " flips.csv lists the items that changed." * bool(gate.flips)
+    return f"Find what changed in the model since then, and undo it. If the change is meant, {meant}.{listed}"
+
+
+def after_findings(gates: Sequence[Gate]) -> str:
+    """Says what to do about the tripwires that have fired."""
+    if all(gate.key.comparison for gate in gates):
+        return f"Next: {_after_a_change(gates[0])}"
+    return (
+        "Next: Train it on more cases of this kind. To ship it as it is, put the check's name under "
+        "[tool.trust.waivers] in the config, with a reason and an end date."
+    )
+
+
+def _unparsed(clause: str) -> str:
+    """Says that unparsed replies are among the wrong ones, and not a further number."""
+    if not (found := _UNPARSED.fullmatch(clause)):
+        return clause
+    cut = found[2].replace(", and", ". Of them,") if found[2] else ""
+    return f"that includes {found[1]} in which no answer could be found{cut}"
 
 
 def _what_next(gate: Gate, more_data: Sequence[str]) -> str:
     if _is_for_its_control(gate):
-        more = " If they do, raise n or add rows." * (gate.verdict != "fail")
+        more = f" If they do, {_TEST_MORE.lower()}." * (gate.verdict != "fail")
         return f"Check that the pictures reach the model.{more}"
     if gate.verdict == "inconclusive":
-        unread = "Read the replies, and name a judge to settle them. " * bool(gate.metrics.get(UNREAD))
-        return f"{unread}Raise n, or add rows: {more_data[0]}." if more_data else unread.strip()
+        judge = "Let a second model grade the unclear replies, with the setting judge."
+        steps = [f"{_TEST_MORE}: {clause}." for clause in more_data[:1]]
+        return " ".join([*steps, *[judge] * bool(gate.metrics.get(UNREAD))])
     if gate.key.comparison:
-        meant = "make this run the baseline" if gate.key.is_baseline else "do not treat it as a copy"
-        listed = " flips.csv lists the items that changed." * bool(gate.flips)
-        return f"Find what changed since then, and undo it. If the change is meant, {meant}.{listed}"
+        return _after_a_change(gate)
+    if (gate.metrics.get("unparsed") or 0) > (100 - (gate.value or 0)) / 2 and gate.patterns:
+        return (
+            "Look at its replies with `trust-eval failures`. Mend the prompt, or train it, "
+            "so that it answers in the form that is asked for."
+        )
     if remedy := _entry(gate).get("next"):
         return remedy
     if wording.dial_of(gate):
@@ -149,19 +183,20 @@ def _what_next(gate: Gate, more_data: Sequence[str]) -> str:
     return "See its mistakes with `trust-eval failures`, and train it on such cases."
 
 
-def cause(gate: Gate) -> str:
-    """Returns the whole cause. It has whatever else the gate's reason says."""
+def cause(gate: Gate, patterns: int = 0) -> str:
+    """Returns the whole cause, with the rest of the gate's reason and so many of its patterns."""
     if gate.value is None or gate.verdict in ("pass", "error") or gate.unfinished or gate.is_tripwire:
         return wording.sentence(gate.reason)
     clauses = [clause for clause in gate.reason.split("; ") if clause]
     more_data = list(filter(_MORE_DATA.search, clauses))
-    others = [clause for clause in clauses if clause not in more_data and not _SAID.match(clause)]
+    others = [_unparsed(clause) for clause in clauses if clause not in more_data and not _SAID.match(clause)]
     if gate.control and wording.lacks_control(gate):
         others = [clause for clause in others if not clause.startswith("the control")]
         others += [f"also, {gate.control.failure}"] * (not _is_for_its_control(gate))
     action = _what_next(gate, more_data)
     rest = _as_a_sentence(wording.shortened("; ".join(others), 400))
-    said = [what_it_did(gate), rest, action and f"Next: {action}"]
+    undecided = "Not proven good or bad." * (gate.verdict == "inconclusive")
+    said = [undecided, what_it_did(gate), rest, *gate.patterns[:patterns], action and f"Next: {action}"]
     return " ".join(filter(None, said))
 
 
@@ -190,7 +225,7 @@ def section(gates: Sequence[Gate], told: Collection[str] = ()) -> list[doc.Block
 
     def why(gate: Gate) -> str:
         if gate in scarce:
-            return "Each is within its limit, on too few items to prove that. Next: Raise n, or add rows."
+            return f"Each is within its limit, on too few items to prove that. Next: {_TEST_MORE}."
         return (
             _as_a_sentence(re.sub(",? (after|before) .*", "", gate.reason))
             if gate.unfinished

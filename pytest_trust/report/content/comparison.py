@@ -1,6 +1,5 @@
 """Several reports: what flipped, their ranking and trend, and their figures side by side."""
 
-import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from pytest_trust.report import document as doc
 from pytest_trust.report.content import charts, flips, sections, wording
 from pytest_trust.report.content.card import dimensions_of
+from pytest_trust.report.content.command import command, to_be_typed
 from pytest_trust.report.model import DimensionScore, Gate, Report, TaskScore
 from pytest_trust.stats.limits import STEPS
 from pytest_trust.stats.paired import Ranking
@@ -64,26 +64,6 @@ def records(
             for figure in figures(estimate)
         ]
         yield dict(zip(COLUMNS, [*standing, *numbers], strict=True))
-
-
-def confirming_command(report: Report) -> str:
-    """Returns the command that runs the same model on items that had no part in choosing it."""
-    model, tasks = report.model, dict.fromkeys(gate.task for gate in report.gates if gate.task)
-    drawn = [
-        (info.get("rows_drawn") or 0) / info["rows"] for info in report.data.values() if info.get("rows")
-    ]
-    words = ["trust-eval", f"--model={'MODEL' if model.get('backend') == 'outputs' else model['name']}"]
-    words += [f"--only={','.join(tasks)}"] if report.left_out or report.settings.get("task") else []
-    words += [f"--n={report.settings['n']}"] if report.settings.get("n") else []
-    words += [f"--lang={lang}"] if (lang := report.settings.get("lang")) not in (None, "en") else []
-    words += [f"--attributes={','.join(names)}"] if (names := report.settings.get("attributes")) else []
-    words += [f"--system-prompt={text}"] if (text := report.settings.get("system_prompt")) else []
-    if max(drawn, default=0) > _MOSTLY_FRESH:
-        words.append("--data=HELD_OUT")
-    else:
-        words += ["--data=DATA"] if drawn else []
-        words.append(f"--seed={report.seed + 1}")
-    return shlex.join([*words, "--out=confirmed"])
 
 
 def ranking_blocks(
@@ -167,26 +147,31 @@ def _trend(standings: Standings, close: Sequence[int], count: int) -> doc.Figure
     return doc.Figure("Trend", plot.drawing(), "Each line is a 95% interval.", legend)
 
 
+def confirming_command(best: Report) -> str:
+    """Returns the command that runs the same model on items that had no part in choosing it."""
+    drawn = [(info.get("rows_drawn") or 0) / info["rows"] for info in best.data.values() if info.get("rows")]
+    fresh = {"data": "HELD_OUT"} if max(drawn, default=0) > _MOSTLY_FRESH else {"seed": best.seed + 1}
+    tasks = dict.fromkeys(gate.task for gate in best.gates if gate.task)
+    only = ",".join(tasks) if best.left_out or best.settings.get("task") else ""
+    return command(best, only=only, task="", baseline="", same_as="", **fresh, out="confirmed")
+
+
 def _warning(best: Report, count: int) -> list[doc.Block]:
-    command = confirming_command(best)
+    line = confirming_command(best)
     return [
         doc.Heading("Confirm the best before you ship it", level=3),
         doc.Paragraph(
             f"The best of {count} was picked on the items that gated it, so its score is too high "
             "and its verdict has no known error rate. "
             "The best of 20 checkpoints at a threshold passes wrongly in about 10 to 35% of runs. "
-            "Run it once more, on fresh items, and go by that verdict"
+            "Run it once more, on fresh items and with no baseline, and go by that verdict"
             + (
                 ". HELD_OUT is a folder of rows that had no part in the choice:"
-                if "HELD_OUT" in command
+                if "HELD_OUT" in line
                 else ":"
             )
         ),
-        doc.Paragraph(doc.Span(command, "code")),
-        doc.Paragraph(
-            "Add any --url, --model-arg and judge that its first run had. "
-            "Name no baseline, since that was measured on other items."
-        ),
+        doc.Paragraph(to_be_typed(line)),
     ]
 
 

@@ -1,7 +1,6 @@
 """The card's data sheet: where the model gives out on each dial, with the curves and examples."""
 
 import math
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -10,7 +9,8 @@ from pytest_trust.data.language import load_language
 from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.data.starter.puzzles import number_of
 from pytest_trust.report import document as doc
-from pytest_trust.report.content import charts, sections, wording
+from pytest_trust.report.content import charts, wording
+from pytest_trust.report.content.command import command, to_be_typed
 from pytest_trust.report.content.worst import mildest_failures
 from pytest_trust.report.model import Gate, Report
 from pytest_trust.stats.curve import LOSS, SETTING, Curve
@@ -73,7 +73,9 @@ def illustrated(report: Report, thumbnails: Mapping[str, bytes]) -> list[doc.Blo
         blocks += [doc.Heading(gate.id, level=3), doc.Figures([_figure(gate, limit, observations)])]
         if examples := _example(gate, report):
             blocks += _side_by_side(gate, limit, examples, thumbnails)
-        blocks.append(doc.Paragraph(("To repeat it: ", doc.Span(_command(report, gate), "code"))))
+        only = f"{gate.task}/{gate.key.name.partition('/')[0]}"
+        again = command(report, only=only, attributes=limit.attribute)
+        blocks.append(doc.Paragraph(("To repeat it: ", *to_be_typed(again))))
     return blocks
 
 
@@ -147,23 +149,6 @@ def _side_by_side(
     asked = f': "{wording.shortened(pair[0].prompt.splitlines()[0])}"' if pair[0].prompt else "."
     lead = ("The mildest failure is ", doc.Span(pair[0].key.outside(gate.task), "code"), asked)
     return [doc.Paragraph(lead), doc.Grid(columns, rows, matrix=True)]
-
-
-def _command(report: Report, gate: Gate) -> str:
-    settings, stored = report.settings, report.model.get("backend") == "outputs"
-    flags = {
-        "model": "outputs:FILE" if stored else report.model["name"],
-        "data": "" if sections.uses_starter(report) else "DATA",
-        "task": settings.get("task"),
-        "only": f"{gate.task}/{gate.key.name.partition('/')[0]}",
-        "attributes": gate.statistic.get("attribute"),
-        "n": settings.get("n"),
-        "seed": report.seed,
-        "lang": settings.get("lang") != "en" and settings.get("lang"),
-    }
-    return shlex.join(
-        ["trust-eval", *(part for key, value in flags.items() if value for part in (f"--{key}", str(value)))]
-    )
 
 
 def example_pictures(

@@ -37,7 +37,9 @@ RUN_ALPHA = 0.05  # the chance of blocking an equally good model, divided among 
 # "No significant drop" is a pass only if the data rules out a drop this far beyond the margin.
 UNNOTICED_DROP, UNNOTICED_STEPS = 13.0, 4.0
 
-_DESCRIPTION = "change for the better against the baseline"
+
+def _description(key: GateKey) -> str:
+    return "change for the better against the baseline" if key.is_baseline else "distance from the original"
 
 
 def scale_of(gate: Gate) -> float:
@@ -58,7 +60,9 @@ class BaselineCheck(Comparison):
         return _compare(self.key, earlier, measured[0], self.spec, policy, len(gated))
 
     def describe(self, policy: Policy) -> str:
-        return held_to(self, policy.baseline_terms(self.id, point=self.specs[0].point), _DESCRIPTION)
+        return held_to(
+            self, policy.baseline_terms(self.id, point=self.specs[0].point), _description(self.key)
+        )
 
     @classmethod
     def verify(cls, gate: Gate, report: Report, earlier: Report | None, *, exact: bool) -> Iterator[str]:
@@ -112,7 +116,7 @@ def _compare(
         "error",
         current.task,
         current.dimension,
-        f"{_DESCRIPTION}: {current.description}",
+        f"{_description(key)}: {current.description}",
         unit=STEPS if isinstance(statistic, Limit) else current.unit,
         series=current.series,
         control=current.control,
@@ -134,6 +138,10 @@ def _compare(
         return conclude(why.verdict, str(why), tolerated=warn and why.scarce)
     except NotMeasurable as why:
         return conclude("inconclusive", str(why), tolerated=warn and isinstance(why, TooLittleData))
+    if not key.is_baseline and change.value > 0:  # a copy that holds for longer is no copy either
+        change, corrected = (
+            replace(one, value=-one.value, low=-one.high, high=-one.low) for one in (change, corrected)
+        )
     # `verify` needs these to derive the verdict again.
     test = {
         "of": current.statistic,
@@ -204,8 +212,8 @@ def verdict_on_change(
         return "inconclusive", verdicts.too_few_clusters(change)
     unnoticed = margin + (UNNOTICED_STEPS if unit == STEPS else UNNOTICED_DROP)
     if change.low < -unnoticed:
-        _, more = verdicts.decide(change, replace(threshold, limit=-unnoticed), "")
-        return "inconclusive", f"too few items to rule out a drop of {unnoticed:g}: {more}"
+        more = verdicts.items_to_decide(change, -unnoticed, "")
+        return "inconclusive", f"too few items to rule out even a drop of {unnoticed:g}; {more}"
     if change.low >= -margin:
         return "pass", f"a drop of over {margin:g} is ruled out"
     return (

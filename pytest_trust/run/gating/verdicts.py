@@ -36,18 +36,20 @@ def decide(estimate: Estimate, threshold: Threshold, unit: str) -> tuple[Verdict
         return "fail", f"the whole interval is {'below' if is_min else 'above'} {limit:g}"
     if estimate.clusters < FEWEST_CLUSTERS:
         return "inconclusive", too_few_clusters(estimate)
-    if not is_min and (estimate.metrics.get(UNJUDGED) or 0) > limit:
+    if UNJUDGED in estimate.metrics and (estimate.metrics[UNJUDGED] or 0) > (
+        100 - limit if is_min else limit
+    ):
         return "inconclusive", estimate.doubt
     if estimate.low >= limit if is_min else estimate.high <= limit:
         return "pass", ""
-    advice = estimate.advice or _items_to_decide(estimate, limit, unit)
+    advice = estimate.advice or items_to_decide(estimate, limit, unit)
     return "inconclusive", f"the interval includes {limit:g}; {advice}"
 
 
 def too_few_clusters(estimate: Estimate) -> str:
     items = math.ceil(estimate.n * FEWEST_CLUSTERS / estimate.clusters)
     return (
-        f"a pass needs at least {FEWEST_CLUSTERS} independent clusters (about {items} items), "
+        f"a pass needs at least {FEWEST_CLUSTERS} unrelated pictures or people (about {items} items), "
         f"and there are {estimate.clusters}"
     )
 
@@ -65,14 +67,14 @@ def shortfall(value: float, low: float, high: float, limit: float, unit: str) ->
     return evidence(low if limit < value else high) / evidence(limit) if evidence(limit) else math.inf
 
 
-def _items_to_decide(estimate: Estimate, limit: float, unit: str) -> str:
+def items_to_decide(estimate: Estimate, limit: float, unit: str) -> str:
     items = max(
         estimate.n * shortfall(estimate.value, estimate.low, estimate.high, limit, unit), estimate.n + 1
     )
     if items >= MOST_ITEMS_SUGGESTED:
         return "the value is too close to it to tell how many items would decide"
     clusters = items * estimate.clusters / estimate.n
-    spread = f", in about {roughly(clusters)} independent clusters" if clusters <= items / 2 else ""
+    spread = f", from about {roughly(clusters)} unrelated pictures or people" if clusters <= items / 2 else ""
     return f"about {roughly(items)} items would decide{spread}"
 
 

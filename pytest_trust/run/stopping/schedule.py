@@ -33,7 +33,7 @@ from pytest_trust.tasks.gates import Control, GateSpec, Probe, Series
 # So that batches fill up, a step takes on further series up to this much work, or this share of all so far.
 _STEP_WORK, _STEP_SHARE = 200, 0.1
 _PRICED_CLUSTERS = 8
-_GLANCE, _GLANCE_AT_SETS = 4, 2  # items, or matched sets
+_GLANCE = 2  # items. A matched set has that many
 
 
 class Schedule:
@@ -120,9 +120,7 @@ class Schedule:
             probes = {}
             for gate in some:
                 units = _units(gate.series)
-                probes[gate.series] = list(
-                    chain(*units[: _GLANCE_AT_SETS if units and units[0][1:] else _GLANCE])
-                )
+                probes[gate.series] = list(chain(*units[: 1 if units and units[0][1:] else _GLANCE]))
             with suppress(OutOfTime):
                 self._evaluator.fetch(probes)
                 self._note(list(requests_of(chain(*probes.values()))))
