@@ -100,7 +100,9 @@ def _tasks(n: int, attributes: tuple[str, ...]) -> Any:
 
 def measure(rights: Any, n: int, baseline: Report | None = None, **changes: Any) -> Report:
     settings = Settings(cache="off", data=_data(), n=n, baseline=baseline and Path("simulated"), **changes)
-    run = Run(settings, tasks=_tasks(n, settings.attributes), model=Classifier(rights), earlier=baseline)
+    # Tasks remember their first round, which with a baseline has all that it was asked.
+    tasks = (_tasks.__wrapped__ if baseline else _tasks)(n, settings.attributes)
+    run = Run(settings, tasks=tasks, model=Classifier(rights), earlier=baseline)
     return run.complete(run.catalogue.select(only=[GATE]))
 
 

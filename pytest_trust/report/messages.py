@@ -69,10 +69,10 @@ def describe_gate(
     """Describes the gate's verdict and figures, and its worst items with the model's replies."""
     lines = [f"{gate.id}: {wording.standing(gate)}"]
     explained = gate.value is not None and gate.verdict in ("fail", "inconclusive") and not gate.is_tripwire
-    lines += [f"  {causes.cause(gate)}"] * (explained and with_cause)
     if gate.flips:
         lines.append(f"  {flips.counts(gate.flips)} {flips.gathering(gate.flips)}".rstrip())
     lines += [f"  {pattern}" for pattern in gate.patterns]
+    lines += [f"  {causes.cause(gate)}"] * (explained and with_cause)
     lines += _flip_lines(observations, worst) if gate.flips else []
     if gate.value is not None:
         lines.append(

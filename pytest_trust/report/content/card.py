@@ -145,7 +145,8 @@ def leading(report: Report, told: Collection[str] = ()) -> list[Gate]:
 def _blockers(report: Report, told: Collection[str]) -> Sequence[doc.Text]:
     firsts = leading(report, told)
     lines: list[doc.Text] = [
-        (causes.cause(gate, patterns=1), " ", doc.Span(gate.id, "muted")) for gate in firsts
+        (" ".join([*gate.patterns[:1], causes.cause(gate)]), " ", doc.Span(gate.id, "muted"))
+        for gate in firsts
     ]
     others = [gate for gate in wording.gates_among(report.gates) if gate.blocks and gate not in firsts]
     if failed := [gate.id for gate in others if gate.verdict == "fail"]:

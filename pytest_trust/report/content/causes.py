@@ -13,7 +13,7 @@ from pytest_trust.stats.means import CUT_OFF, NO_REPLY, UNREAD
 from pytest_trust.textfiles import shipped_toml
 
 _WRONG_ANSWERS = {"did": "got {bad} answers wrong"}
-_MORE_DATA = re.compile(r"would decide|too close to it|pass needs at least|would narrow it")
+_MORE_DATA = re.compile(r"would decide|too close to|pass needs at least|would narrow it")
 # What the sentences here say in other words.
 _SAID = re.compile(
     r"the whole interval is|the interval includes|worse than the baseline by|its limit was"
@@ -73,7 +73,7 @@ def _of_a_change(gate: Gate) -> str:
     if gate.unit == STEPS:
         moved = re.search(r"its limit was [^;]*", gate.reason)
         way = "away from" if not gate.key.is_baseline else "sooner than" if value < 0 else "later than"
-        lead = f"As {what} gets harder, it starts to fail {abs(value):.1f} steps {way} the {earlier}"
+        lead = f"When {what} is made harder step by step, it starts to fail {abs(value):.1f} steps {way} the {earlier}"
         lead += f": {moved[0]}" if moved else ""
     elif value < 0 and "{bad}" in (did := _entry(gate).get("did", "")):
         more = did.format(bad="more", name=gate.key.last_part)
@@ -90,7 +90,7 @@ def _of_any_gate(gate: Gate) -> str:
     judged = sorted((group for group in gate.groups if group.gated), key=lambda group: group.value)
     what, value = wording.shortened(gate.description, 100) or "score", _figure(gate, gate.value)
     if dial := wording.dial_of(gate):
-        said = f"As {wording.turned_up(gate).partition(',')[0]} gets harder, it starts to fail at about "
+        said = f"When {wording.turned_up(gate).partition(',')[0]} is made harder, it starts to fail at about "
         limit = f" It must hold as far as {dial.named(wording.limit_of(gate) or 0)}."
         return f"{said}{dial.named(gate.value or 0)}.{limit * (wording.limit_of(gate) is not None)}"
     if gate.key.comparison and gate.min is not None:
@@ -131,7 +131,7 @@ def what_it_did(gate: Gate) -> str:
 
 def _as_a_sentence(text: str) -> str:
     """Only the product's own openings are capitalised, since other text may begin with a name."""
-    is_ours = re.match(r"(the|that|it|its|a|no|too|about|also,|paired|replies|only|more) ", text)
+    is_ours = re.match(r"(the|it|its|a|no|too|about|also,|paired|replies|only|more) ", text)
     return wording.capitalised(text) if is_ours else wording.sentence(text)
 
 
@@ -152,11 +152,11 @@ def after_findings(gates: Sequence[Gate]) -> str:
 
 
 def _unparsed(clause: str) -> str:
-    """Says that unparsed replies are among the wrong ones, and not a further number."""
+    """Says that unparsed replies are in the figures already."""
     if not (found := _UNPARSED.fullmatch(clause)):
         return clause
     cut = found[2].replace(", and", ". Of them,") if found[2] else ""
-    return f"that includes {found[1]} in which no answer could be found{cut}"
+    return f"no answer could be found in {found[1]} of the replies, which the figures count as wrong{cut}"
 
 
 def _what_next(gate: Gate, more_data: Sequence[str]) -> str:
@@ -183,8 +183,8 @@ def _what_next(gate: Gate, more_data: Sequence[str]) -> str:
     return "See its mistakes with `trust-eval failures`, and train it on such cases."
 
 
-def cause(gate: Gate, patterns: int = 0) -> str:
-    """Returns the whole cause, with the rest of the gate's reason and so many of its patterns."""
+def cause(gate: Gate) -> str:
+    """Returns the whole cause. It has whatever else the gate's reason says."""
     if gate.value is None or gate.verdict in ("pass", "error") or gate.unfinished or gate.is_tripwire:
         return wording.sentence(gate.reason)
     clauses = [clause for clause in gate.reason.split("; ") if clause]
@@ -196,7 +196,7 @@ def cause(gate: Gate, patterns: int = 0) -> str:
     action = _what_next(gate, more_data)
     rest = _as_a_sentence(wording.shortened("; ".join(others), 400))
     undecided = "Not proven good or bad." * (gate.verdict == "inconclusive")
-    said = [undecided, what_it_did(gate), rest, *gate.patterns[:patterns], action and f"Next: {action}"]
+    said = [undecided, what_it_did(gate), rest, action and f"Next: {action}"]
     return " ".join(filter(None, said))
 
 

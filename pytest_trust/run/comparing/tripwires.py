@@ -113,7 +113,7 @@ def _watch(
     if check.key.aspect == GROUPS:
         return Result(verdicts.searched(gate, _groups(members[0], margin, alpha)))
     before, after, columns = _pooled(members)
-    searched = _pooled_drop(before, after, check.task or "the run", margin, alpha)
+    searched = _pooled_drop(before, after, f"task {check.task}" if check.task else "run", margin, alpha)
     if not searched.findings:
         return Result(verdicts.searched(gate, searched))
     flips, listed = flips_of(
@@ -192,7 +192,7 @@ def _pooled_drop(
         return Searched([], "a drop of about {} points", caught if caught <= POINTS else None)
     broke, mended = int((new.scores < old.scores).sum()), int((new.scores > old.scores).sum())
     sentence = (
-        f"Over all gates of {name}, the score fell from {POINTS * old.mean:.1f} to {POINTS * new.mean:.1f}: "
+        f"Over the whole {name}, the score fell from {POINTS * old.mean:.1f} to {POINTS * new.mean:.1f}: "
         f"of {len(new):,} items, {broke:,} {BROKE} and {mended:,} were {MENDED}"
     )
     return Searched([_finding(sentence, drop, reach, alpha)])

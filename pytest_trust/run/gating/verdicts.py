@@ -72,7 +72,7 @@ def items_to_decide(estimate: Estimate, limit: float, unit: str) -> str:
         estimate.n * shortfall(estimate.value, estimate.low, estimate.high, limit, unit), estimate.n + 1
     )
     if items >= MOST_ITEMS_SUGGESTED:
-        return "the value is too close to it to tell how many items would decide"
+        return "the value is too close to the limit to tell how many items would decide"
     clusters = items * estimate.clusters / estimate.n
     spread = f", from about {roughly(clusters)} unrelated pictures or people" if clusters <= items / 2 else ""
     return f"about {roughly(items)} items would decide{spread}"
