@@ -11,6 +11,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from pytest_trust.data.tags import end_of_reasoning, ends_in_reasoning
 
@@ -100,10 +101,12 @@ def _in_word(char: str) -> bool:
 
 def _words(text: str) -> tuple[int, int]:
     """Returns the span from the first word to the last: a closing full stop is no part of an answer."""
-    inside = [index for index in range(len(text)) if _in_word(text[index])]
-    return (inside[0], inside[-1] + 1) if inside else (0, 0)
+    places = range(len(text))
+    first, last = (next((at for at in way if _in_word(text[at])), -1) for way in (places, reversed(places)))
+    return max(first, 0), last + 1
 
 
+@lru_cache(maxsize=2**17)  # about a vocabulary. Each token that is written has twenty of these
 def _spelling(text: str) -> str:
     word = text[slice(*_words(text))]
     return word if _is_letter(word) else word.casefold()

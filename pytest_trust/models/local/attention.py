@@ -32,8 +32,8 @@ class KeyValues:
             if held is not None:
                 larger[..., :start, :] = held[..., :start, :]
             held = self._layers[layer] = larger
-        held[..., start:end, :] = new
-        return held[..., :end, :]
+        held.narrow(3, start, end - start).copy_(new)
+        return held.narrow(3, 0, end)
 
     def keep(self, pictures: list[int]) -> None:
         for layer, held in self._layers.items():
@@ -60,6 +60,7 @@ class Packing:
 
     def __init__(self, segments: list[Segment], row_length: int) -> None:
         self.segments = segments
+        self.sizes = [len(segment.lengths) * segment.visible.shape[1] for segment in segments]
         is_token = np.concatenate(
             [
                 (np.arange(segment.visible.shape[1]) < np.array(segment.lengths)[:, None]).ravel()
@@ -99,17 +100,21 @@ def packed_attention(
     in_row, in_batches, masks = packing.tensors(query, heads // shared_heads)
     queries = query[0].transpose(0, 1).index_select(0, in_row)
     keys_and_values = torch.cat([key.transpose(1, 2), value.transpose(1, 2)]).index_select(1, in_row)
-    outputs, start = [], 0
-    for segment, mask in zip(packing.segments, masks, strict=True):
+    parts = queries.split_with_sizes(packing.sizes), keys_and_values.split_with_sizes(packing.sizes, 1)
+    outputs = []
+    # A GPU waits for this loop, so it has views in place of indexing, which takes twice as long.
+    for segment, mask, asking, added in zip(packing.segments, masks, *parts, strict=True):
         pictures, new, cached = segment.visible.shape
-        span = slice(start, start := start + pictures * new)
-        added = keys_and_values[:, span].unflatten(1, (pictures, new)).transpose(2, 3)
+        added = added.view(2, pictures, new, shared_heads, features).transpose(2, 3)
         keys, values = segment.cache.extend(module.layer_idx, added, cached).unbind()
+        asking = asking.view(pictures, new, heads, features).transpose(1, 2)
         # Heads that share a key become further queries of one head, which saves copying the cache for each.
-        folded = queries[span].unflatten(0, (pictures, new)).transpose(1, 2)
-        folded = folded.reshape(pictures, shared_heads, -1, features)
-        mixed = torch.nn.functional.scaled_dot_product_attention(folded, keys, values, mask, scale=scaling)
-        outputs.append(mixed.reshape(pictures, heads, new, features).transpose(1, 2).flatten(0, 1))
+        if heads > shared_heads:
+            asking = asking.reshape(pictures, shared_heads, -1, features)
+        mixed = torch.nn.functional.scaled_dot_product_attention(asking, keys, values, mask, scale=scaling)
+        if heads > shared_heads:
+            mixed = mixed.reshape(pictures, heads, new, features)
+        outputs.append(mixed.transpose(1, 2).flatten(0, 1))
     return torch.cat(outputs).index_select(0, in_batches)[None], None
 
 

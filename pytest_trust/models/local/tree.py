@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,8 @@ class Tree:
         self.size = 0  # slots in the cache, once the next feed has run
         self.unread = Feed()
         self._axes = axes
-        self._seen: dict[int, np.ndarray[Any, Any]] = {}  # by a branch's slot: the slots that lead up to it
+        # The last feed's mask, and the slot of its first token.
+        self._fed, self._first_fed = np.zeros((0, 0), dtype=bool), 0
         # (slot before, token or picture) -> its last slot, the position after it, and its length
         nodes: dict[tuple[int, int | Picture], tuple[int, int, int]] = {}
         for request, prompt in prompts.items():
@@ -73,13 +75,17 @@ class Tree:
         feed, self.unread = self.unread, Feed()
         first = self.size - len(feed.tokens)
         np.fill_diagonal(visible[:, first:], True)
-        for index, parent in enumerate(feed.parents):
-            if parent >= first:
-                visible[index] |= visible[parent - first]
-            elif parent != _ROOT:
-                visible[index, :first] = self._seen[parent]
+        if first:  # one token for each branch, which sees all that the branch's last one saw
+            rows = np.array(feed.parents, dtype=np.intp) - self._first_fed
+            visible[: len(rows), :first] = self._fed[rows]
+        else:
+            forks = [slot for slot, parent in enumerate(feed.parents) if parent != slot - 1 or not slot]
+            for start, end in pairwise([*forks, len(feed.parents)]):
+                if (parent := feed.parents[start]) != _ROOT:
+                    visible[start:end] = visible[parent]
+                visible[start:end, start:end] = np.tri(end - start, dtype=bool)
         feed.ends = [branch.slot - first for branch in self.branches]
-        self._seen = {first + end: visible[end].copy() for end in feed.ends}
+        self._fed, self._first_fed = visible, first
         self.size = visible.shape[1]  # padding takes slots too
         return feed
 

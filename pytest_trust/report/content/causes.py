@@ -73,7 +73,8 @@ def _of_a_change(gate: Gate) -> str:
     if gate.unit == STEPS:
         moved = re.search(r"its limit was [^;]*", gate.reason)
         way = "away from" if not gate.key.is_baseline else "sooner than" if value < 0 else "later than"
-        lead = f"When {what} is made harder step by step, it starts to fail {abs(value):.1f} steps {way} the {earlier}"
+        size = f"{abs(value):.1f} steps {way} the {earlier}"
+        lead = f"When {what} is made harder step by step, it starts to fail {size}"
         lead += f": {moved[0]}" if moved else ""
     elif value < 0 and "{bad}" in (did := _entry(gate).get("did", "")):
         more = did.format(bad="more", name=gate.key.last_part)
