@@ -214,10 +214,8 @@ def main():
             if arguments.host:
                 narrow = {"hidden_size": 32, "intermediate_size": 32}
                 return host_time(build(folder, tokenizer, 1, "cpu", **narrow), requests)
-            return on_the_cpu(
-                build(folder, tokenizer, LAYERS, "cpu"),
-                [replace(each, max_tokens=2) for each in requests[:2]],
-            )
+            first = [replace(each, max_tokens=2) for each in by_picture(requests)[0]]
+            return on_the_cpu(build(folder, tokenizer, LAYERS, "cpu"), first)
     if not torch.cuda.is_available():
         raise SystemExit("torch sees no GPU here. Without one, try --host or --cpu.")
     print(

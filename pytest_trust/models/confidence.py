@@ -29,13 +29,16 @@ class Token:
     alternatives: Sequence[tuple[str, float]] = ()  # the likeliest tokens here, this one included
 
 
-def confidence(tokens: Sequence[Token], options: Sequence[str]) -> float:
+def confidence(
+    tokens: Sequence[Token], options: Sequence[str], listed: Sequence[Sequence[float]] = ()
+) -> float:
+    """`listed` are the tokens' probabilities, if the caller has them already."""
     text = "".join(token.text for token in tokens)
     if ends_in_reasoning(text):
         return 0.0
     answer = text[end_of_reasoning(text) :]
     start, end = first_option(answer, options) or _words(answer)
-    return probability_of(answer, start, end, token_probabilities(tokens)) or 0.0
+    return probability_of(answer, start, end, listed or token_probabilities(tokens)) or 0.0
 
 
 def token_probabilities(tokens: Sequence[Token]) -> list[tuple[int, float]]:

@@ -172,7 +172,9 @@ class PackedDecoder:
                 embeddings[place], is_feature[place] = picture.embeddings, picture.is_feature
             ends += [offset + end for end in feed.ends]
             offset += len(feed.tokens)
-        positions = torch.from_numpy(np.array([position for feed in feeds for position in feed.positions])).T
+        positions = torch.from_numpy(
+            np.concatenate([feed.positions for feed in feeds if feed.tokens], axis=1)
+        )
         positions = torch.nn.functional.pad(positions, (0, padding)).to(embeddings.device)
         by_picture = [picture.deep_features for feed in feeds for _, picture in feed.pictures]
         deep = [torch.cat(layer) for layer in zip(*by_picture, strict=True)]

@@ -1,6 +1,7 @@
-"""Faster float32 matrix products on an x86 CPU.
+"""Faster matrix products on an x86 CPU.
 
-torch's usual routine rearranges a layer's weights at every call. oneDNN can take them rearranged once.
+In float32, torch's usual routine rearranges a layer's weights at every call, and oneDNN can take them
+rearranged once. Where a CPU lacks bfloat16, torch emulates it seven times slower than it converts it.
 """
 
 import platform
@@ -10,12 +11,21 @@ from typing import Any
 
 import torch
 
+from pytest_trust.models.weights.devices import cpu_has_bfloat16
+
 _USUAL_ROWS = 64
 
 
 def _product(weights: torch.Tensor, bias: torch.Tensor | None, rows: torch.Tensor) -> torch.Tensor:
     product: torch.Tensor = torch.ops.mkldnn._linear_pointwise(rows, weights, bias, "none", [], "")
     return product
+
+
+def _widened(weights: torch.Tensor, bias: torch.Tensor | None, rows: torch.Tensor) -> torch.Tensor:
+    product = torch.nn.functional.linear(
+        rows.float(), weights.float(), None if bias is None else bias.float()
+    )
+    return product.to(weights.dtype)
 
 
 @cache
@@ -40,8 +50,11 @@ def rearrange_weights(model: Any) -> None:
     if model.device.type != "cpu" or not is_plain or not _is_available():
         return
     uses = Counter(id(weight) for _, weight in model.named_parameters(remove_duplicate=False))
-    for layer in model.modules():
-        if type(layer) is torch.nn.Linear and layer.weight.dtype == torch.float32:
+    lacks_bfloat16 = not cpu_has_bfloat16()
+    for layer in (layer for layer in model.modules() if type(layer) is torch.nn.Linear):
+        if layer.weight.dtype == torch.bfloat16 and lacks_bfloat16:
+            layer.forward = partial(_widened, layer.weight, layer.bias)  # type: ignore[method-assign]
+        elif layer.weight.dtype == torch.float32:
             rearranged = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), _USUAL_ROWS)
             layer.forward = partial(_product, rearranged, layer.bias)  # type: ignore[method-assign]
             if uses[id(layer.weight)] == 1:  # the head's may be the embeddings too

@@ -37,7 +37,7 @@ class Feed:
 
     tokens: list[int] = field(default_factory=list)  # 0 in the place of a picture's
     parents: list[int] = field(default_factory=list)  # for each token, the slot of the one before it
-    positions: list[list[int]] = field(default_factory=list)  # token by axis
+    positions: list[list[int]] = field(default_factory=list)  # axis by token
     pictures: list[tuple[int, PictureFeatures]] = field(default_factory=list)  # by their first token's index
     ends: list[int] = field(default_factory=list)  # for each branch, the token that predicts its next
 
@@ -49,8 +49,8 @@ class Tree:
         self.branches: list[Branch] = []
         self.answers: list[tuple[Request, Reply]] = []  # of the branches that have ended
         self.size = 0  # slots in the cache, once the next feed has run
-        self.unread = Feed()
         self._axes = axes
+        self.unread = self._empty_feed()
         # The last feed's mask, and the slot of its first token.
         self._fed, self._first_fed = np.zeros((0, 0), dtype=bool), 0
         # (slot before, token or picture) -> its last slot, the position after it, and its length
@@ -67,12 +67,15 @@ class Tree:
                 branch.prompt_tokens += length
             self.branches.append(branch)
 
+    def _empty_feed(self) -> Feed:
+        return Feed(positions=[[] for _ in range(self._axes)])
+
     def grow(self, branch: Branch, token: int) -> None:
         branch.slot, branch.position, _ = self._add(token, branch)
 
     def feed(self, visible: "np.ndarray[Any, Any]") -> Feed:
         """Takes the unread tokens, and marks in `visible` the slots that each of them attends to."""
-        feed, self.unread = self.unread, Feed()
+        feed, self.unread = self.unread, self._empty_feed()
         first = self.size - len(feed.tokens)
         np.fill_diagonal(visible[:, first:], True)
         if first:  # one token for each branch, which sees all that the branch's last one saw
@@ -94,12 +97,16 @@ class Tree:
         if isinstance(content, int):
             length, following = 1, branch.position + 1
             unread.tokens.append(content)
-            unread.positions.append([branch.position] * self._axes)
+            for axis in unread.positions:
+                axis.append(branch.position)
         else:
             length, following = len(content.embeddings), branch.position + int(content.positions.max()) + 1
             unread.pictures.append((len(unread.tokens), content))
             unread.tokens += [0] * length
-            unread.positions += (content.positions + branch.position).T.tolist()
+            for axis, own in zip(
+                unread.positions, (content.positions + branch.position).tolist(), strict=True
+            ):
+                axis += own
         unread.parents += [branch.slot, *range(self.size, self.size + length - 1)]
         self.size += length
         return self.size - 1, following, length

@@ -96,7 +96,7 @@ def kind_of(device: str) -> str:
 def default_dtype(kind: str) -> str:
     if kind == "cpu":
         # In bfloat16 a language model's answers move with the batch; the vision encoder has no batch.
-        return "mixed" if _cpu_has_bfloat16() else "float32"
+        return "mixed" if cpu_has_bfloat16() else "float32"
     if kind == "cuda" and gpu_memories():
         import torch
 
@@ -112,7 +112,7 @@ def dtype_when_quantized(method: str, kind: str, dtype: str) -> str:
     return "bfloat16" if method in ("fbgemm_fp8", "fp_quant") else dtype
 
 
-def _cpu_has_bfloat16() -> bool:
+def cpu_has_bfloat16() -> bool:
     info = Path("/proc/cpuinfo")
     return info.exists() and bool(re.search(r"\b(avx512_bf16|amx_bf16)\b", info.read_text(errors="replace")))
 

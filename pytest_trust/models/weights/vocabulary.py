@@ -44,7 +44,7 @@ class Vocabulary:
         unfinished: list[int] = []
         for step in steps:
             unfinished.append(step.token)
-            text = self._continuation(unfinished)
+            text = self._continuation(unfinished) if unfinished[1:] else self._piece(step.token)
             # A character can take several tokens; the last of them carries it.
             if text.endswith("\ufffd"):
                 text = ""
@@ -62,13 +62,14 @@ class Vocabulary:
         text = text.strip()
         if mark := self._template.opening(request) if self._template else "":
             text, tokens = f"{mark}\n{text}", [Token(f"{mark}\n", 0.0), *tokens]
+        listed = token_probabilities(tokens)
         return Reply(
             text,
-            confidence(tokens, request.options),
+            confidence(tokens, request.options, listed),
             truncated=truncated,
             prompt_tokens=read,
             reply_tokens=len(steps),
-            token_probabilities=token_probabilities(tokens),
+            token_probabilities=listed,
         )
 
     def _continuation(self, tokens: list[int]) -> str:
