@@ -11,8 +11,10 @@ import resource
 import string
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from multiprocessing import get_context
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -69,14 +71,14 @@ def tokenizer_for(prompts):
     )
 
 
-def build(folder, tokenizer, layers, device, **narrow):
+def build(folder, tokenizer, layers, device, dtype=torch.float16, **narrow):
     """transformers' default LlavaConfig is that of LLaVA-1.5-7B."""
     config = transformers.LlavaConfig(image_token_index=tokenizer.image_token_id)
     config.text_config.update({"vocab_size": VOCABULARY, "num_hidden_layers": layers, **narrow})
     config.vision_config.update({**narrow, "num_hidden_layers": 2} if narrow else {})
     torch.manual_seed(0)
     with torch.device(device):
-        model = transformers.AutoModelForImageTextToText.from_config(config, dtype=torch.float16)
+        model = transformers.AutoModelForImageTextToText.from_config(config, dtype=dtype)
     with torch.no_grad():  # a model that writes the placeholder of a picture confuses `generate`
         model.get_output_embeddings().weight[tokenizer.image_token_id] = 0
     model.save_pretrained(folder, max_shard_size="2GB")
@@ -215,7 +217,9 @@ def main():
                 narrow = {"hidden_size": 32, "intermediate_size": 32}
                 return host_time(build(folder, tokenizer, 1, "cpu", **narrow), requests)
             first = [replace(each, max_tokens=2) for each in by_picture(requests)[0]]
-            return on_the_cpu(build(folder, tokenizer, LAYERS, "cpu"), first)
+            with ProcessPoolExecutor(1, get_context("spawn")) as apart:  # so that it adds nothing to the peak
+                apart.submit(build, folder, tokenizer, LAYERS, "cpu", torch.bfloat16).result()
+            return on_the_cpu(folder, first)
     if not torch.cuda.is_available():
         raise SystemExit("torch sees no GPU here. Without one, try --host or --cpu.")
     print(

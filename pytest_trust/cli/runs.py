@@ -8,6 +8,7 @@ import shutil
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.metadata import entry_points
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from pytest_trust.errors import TrustError, UsageError, about
 from pytest_trust.models.custom.code import entry_point_names
 from pytest_trust.models.protocol import Replay, Reply
 from pytest_trust.models.resolve import ALIASES
+from pytest_trust.report.content.card import leading
 from pytest_trust.report.content.wording import duration
 from pytest_trust.report.messages import ErrorsToldOnce, describe_gate, printable
 from pytest_trust.report.model import Report
@@ -93,7 +95,9 @@ def _show(report: Report, settings: Settings, written: Sequence[Path]) -> None:
     for gate in sorted(report.gates, key=lambda gate: not gate.flips):  # what changed comes first
         if gate.verdict == "error" or (gate.blocks and not settings.report_only and not gate.unfinished):
             observations = report.observations.get(gate.listed_series, ())
-            print(describe_gate(errors.shortened(gate), observations, with_cause=False), end="\n\n")
+            # The card below has the cause, which for a leading gate begins with its first pattern.
+            shown = replace(gate, patterns=gate.patterns[gate in leading(report) :])
+            print(describe_gate(errors.shortened(shown), observations, with_cause=False), end="\n\n")
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     print(terminal_card(report, width=shutil.get_terminal_size((100, 24)).columns, colour=colour))
     print(*closing_lines(report, written), sep="\n")

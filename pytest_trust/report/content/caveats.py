@@ -169,7 +169,7 @@ def other_settings(earlier: Mapping[str, Any], model: Mapping[str, Any]) -> list
     )
     if old["back end"] != new["back end"]:  # then hardly a setting means the same
         old, new = ({"back end": side["back end"]} for side in (old, new))
-    unknown = NEWER_SETTINGS - old.keys()
+    unknown = (NEWER_SETTINGS - old.keys()) | {"repository"}  # that is the model, and no setting of it
     return [
         f"{name} was {old.get(name, 'not set')} and is {new.get(name, 'not set')}"
         for name in sorted({*old, *new} - unknown)

@@ -64,7 +64,7 @@ def _vanished(
 
 def _without_an_answer(wrong: Sequence[Observation], total: int) -> Iterator[str]:
     for status, words in (
-        ("unparsed", "are not in the form that is asked for"),
+        ("unparsed", "give none of the answers that are asked for"),
         ("refused", "decline"),
     ):
         if len(rows := [one for one in wrong if one.status == status]) >= max(_FEWEST, len(wrong) / 5):
