@@ -41,6 +41,10 @@ def _is_available() -> bool:
         return False
 
 
+def _contiguous(_: Any, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    return (*(hidden.contiguous() for hidden in arguments[:1]), *arguments[1:])
+
+
 @torch.no_grad()
 def rearrange_weights(model: Any) -> None:
     """Switches the linear layers to oneDNN. Their `weight` is emptied, so that memory does not double."""
@@ -49,12 +53,18 @@ def rearrange_weights(model: Any) -> None:
     )
     if model.device.type != "cpu" or not is_plain or not _is_available():
         return
+    tower = model.get_encoder(modality="image")
+    # Patches come transposed, and every layer would otherwise copy them and pass that layout on.
+    for layers in (part for part in tower.modules() if isinstance(part, torch.nn.ModuleList) and len(part)):
+        layers[0].register_forward_pre_hook(_contiguous)
+    # For a picture's many rows the usual routine is the faster one, unless it leaves AVX-512 unused.
+    as_they_are = set(tower.modules() if torch.backends.cpu.get_cpu_capability() == "AVX2" else ())
     uses = Counter(id(weight) for _, weight in model.named_parameters(remove_duplicate=False))
     lacks_bfloat16 = not cpu_has_bfloat16()
     for layer in (layer for layer in model.modules() if type(layer) is torch.nn.Linear):
         if layer.weight.dtype == torch.bfloat16 and lacks_bfloat16:
             layer.forward = partial(_widened, layer.weight, layer.bias)  # type: ignore[method-assign]
-        elif layer.weight.dtype == torch.float32:
+        elif layer.weight.dtype == torch.float32 and layer not in as_they_are:
             rearranged = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), _USUAL_ROWS)
             layer.forward = partial(_product, rearranged, layer.bias)  # type: ignore[method-assign]
             if uses[id(layer.weight)] == 1:  # the head's may be the embeddings too
