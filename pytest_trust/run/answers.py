@@ -19,17 +19,18 @@ from pytest_trust.run.progress import Progress
 from pytest_trust.tasks.gates import Probe, Series, blaming, require
 
 # Encoding a picture costs about as much as this many questions on it.
-_PICTURE_WORK = 16
-_ENCODED_PICTURE_WORK, _TOKEN_WORK = 2, 1 / 32  # the second for each token of a reply's limit
+_PICTURE_WORK, _ENCODED_PICTURE_WORK, _TOKEN_WORK = 16, 2, 1 / 8
+_WRITTEN = 1 / 4  # of a reply's limit, until some replies are known
 EXTRA_TOKENS = 512  # added to a request's token budget on a retry
 Until = Callable[[Request, Reply], bool] | None
 
 
-def work_of(requests: Sequence[Request], encoded: Container[Picture] = ()) -> float:
-    """Estimates the work, in units of one short question. An encoded picture costs less, but not 0."""
+def work_of(requests: Sequence[Request], encoded: Container[Picture] = (), written: float = 0) -> float:
+    """Estimates the work, in units of one short question. `written` is a usual reply's tokens, if known."""
     pictures = {picture for request in requests for picture in request.all_pictures}
     on_pictures = sum(_ENCODED_PICTURE_WORK if picture in encoded else _PICTURE_WORK for picture in pictures)
-    return on_pictures + sum(1 + _TOKEN_WORK * request.max_tokens for request in requests)
+    tokens = (written or _WRITTEN * request.max_tokens for request in requests)
+    return on_pictures + len(requests) + _TOKEN_WORK * sum(tokens)
 
 
 def with_more_tokens(request: Request, extra: int = EXTRA_TOKENS, attempt: int = 1) -> Request:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate, chain
 from operator import itemgetter
+from statistics import fmean
 
 from pytest_trust.data.pictures.loader import Picture
 from pytest_trust.data.sampling import group_by
@@ -33,7 +34,7 @@ from pytest_trust.tasks.gates import Control, GateSpec, Probe, Series
 # So that batches fill up, a step takes on further series up to this much work, or this share of all so far.
 _STEP_WORK, _STEP_SHARE = 200, 0.1
 _PRICED_CLUSTERS = 8
-_GLANCE = 2  # items. A matched set has that many
+_GLANCE, _SHORT = 2, 128  # items, of which a matched set has enough; tokens
 
 
 class Schedule:
@@ -112,15 +113,16 @@ class Schedule:
         return [test for test in self._open if isinstance(test, SequentialGate)]
 
     def _glance(self) -> None:
-        """Asks a few items of each gate that has a limit. Those of the Trust Score come first."""
-        gates = [
-            gate for gate in self._gates if not gate.series.more and (gate.spec.in_score or gate.can_block)
+        """Asks a few items of each gate of a score, and then of the others whose replies are short."""
+        first = {gate: _first_items(gate.series) for gate in self._gates if not gate.series.more}
+        others = [
+            gate
+            for gate, probes in first.items()
+            if gate.can_block and not gate.spec.in_score
+            if all(request.max_tokens <= _SHORT for request in requests_of(probes))
         ]
-        for _, some in sorted(group_by(gates, lambda gate: not gate.spec.in_score).items()):
-            probes = {}
-            for gate in some:
-                units = _units(gate.series)
-                probes[gate.series] = list(chain(*units[: 1 if units and units[0][1:] else _GLANCE]))
+        for some in ([gate for gate in first if gate.spec.in_score], others):
+            probes = {gate.series: first[gate] for gate in some}
             with suppress(OutOfTime):
                 self._evaluator.fetch(probes)
                 self._note(list(requests_of(chain(*probes.values()))))
@@ -176,8 +178,15 @@ class Schedule:
         ]
         return [request for cluster in clusters for request in requests_of(cluster)]
 
-    def _cost(self, requests: Sequence[Request]) -> float:
-        return work_of([request for request in requests if request.content not in self._asked], self._seen)
+    def _cost(self, requests: Sequence[Request], written: float = 0) -> float:
+        new = [request for request in requests if request.content not in self._asked]
+        return work_of(new, self._seen, written)
+
+    def _written(self, series: Series) -> float:
+        """Returns about how many tokens the series' first replies have, or 0 before there are any."""
+        replies, first = self._evaluator.answers.replies, chain(*series.clusters[:_PRICED_CLUSTERS])
+        known = [replies[request.id].text for request in requests_of(first) if request.id in replies]
+        return 1 + fmean(map(len, known)) / 4 if known else 0
 
     def _chosen(
         self, waiting: Mapping[Series, list[SequentialTest]], shares: Mapping[Series, float]
@@ -202,7 +211,7 @@ class Schedule:
         need = max(test.need(to_fail=self._to_fail), clusters_in(series, test.shares[0]), 2 * reached)
         ahead = series.clusters[reached : max(math.ceil(need), reached + 1)]
         some = ahead[:: math.ceil(len(ahead) / _PRICED_CLUSTERS)]
-        cost = self._cost([request for cluster in some for request in requests_of(cluster)]) / len(some)
+        cost = self._cost(list(requests_of(chain(*some))), self._written(series)) / len(some)
         is_awaited = test.can_block
         if isinstance(test, SequentialControl):
             is_awaited = any(gate.control is test and not gate.shares for gate in self._gates)
@@ -221,6 +230,11 @@ def _units(series: Series) -> list[list[Probe]]:
         )
     )
     return [unit for _, unit in sorted(ranked, key=itemgetter(0))]
+
+
+def _first_items(series: Series) -> list[Probe]:
+    units = _units(series)
+    return list(chain(*units[: 1 if units and units[0][1:] else _GLANCE]))
 
 
 def stops_of(

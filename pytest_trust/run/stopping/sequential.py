@@ -26,7 +26,7 @@ EARLY_ALARMS = 0.1
 LEAST_SEARCHED = 0.25
 
 # These only order the asking, and no verdict depends on them.
-_DECIDING_Z, _DOUBT_Z = 3.2, 0.7  # standard errors: what an early look needs, and the benefit of the doubt
+_DECIDING_Z, _DOUBT_Z = 3.2, 0.35  # standard errors: what an early look needs, and the benefit of the doubt
 _FLAWLESS_EVIDENCE = 5.2  # the logarithm of the wealth that one bet needs
 _USUAL_CONTROL = 20  # clusters
 _HOPEFUL = 0.7  # of the clusters that a gate is likely to need
