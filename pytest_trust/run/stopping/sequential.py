@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 from pytest_trust.errors import TrustError, UsageError
 from pytest_trust.report.content.wording import limit_of
@@ -101,6 +102,8 @@ class SequentialGate(SequentialTest):
     ) -> None:
         super().__init__(spec.series, plan.shares_for(spec.series, spec.statistic), evaluator, stops)
         self.spec, self.control = spec, control
+        sizes = [len(cluster) for cluster in spec.series.clusters] or [1]
+        self._unevenness = max(sizes) / fmean(sizes)
         self._own = Result(evaluator.unmeasured(spec))  # at its latest look, with no regard to its control
         self.can_block = self._own.gate.can_block
 
@@ -173,7 +176,8 @@ class SequentialGate(SequentialTest):
             least = max(least, 0 if is_exact(self.spec.statistic) else plan.FEWEST_TO_PASS)
             with suppress(ValueError, ZeroDivisionError):
                 need = max(need, _FLAWLESS_EVIDENCE / -math.log(_bar(gate, limit)))
-        return max(need, least)
+        # A bet on a cluster is staked by its size against the largest one's.
+        return max(need * (self._unevenness if is_exact(self.spec.statistic) else 1), least)
 
 
 def _bar(gate: Gate, limit: float) -> float:
