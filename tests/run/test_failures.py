@@ -46,7 +46,8 @@ def measured(reply, name="model", **settings):
     [
         (
             lambda k: FRUIT[k % 4].replace("pear", "Apple."),
-            'It never answers "pear", which is right for 12 of 48 rows. There it says "Apple." (12).',
+            'It never answers "pear", though that is the right answer for 12 of 48 rows. '
+            'There it says "Apple." (12).',
         ),
         (lambda k: "fig" if k > 8 else FRUIT[k % 4], '29 of its 29 wrong replies say "fig".'),
         (lambda k: FRUIT[k % 4 ^ (k > 20)], 'It most often says "apple" for "pear" (7 times)'),

@@ -19,7 +19,7 @@ _SAID = re.compile(
     r"the whole interval is|the interval includes|worse than the baseline by|its limit was"
     r"|too few items to rule out"
 )
-_UNPARSED = re.compile(r"([\d,]+) of [\d,]+ replies could not be read(, and .* met the token limit.*)?")
+_UNPARSED = re.compile(r"([\d,]+ of [\d,]+) replies could not be read(, and .* met the token limit.*)?")
 _TEST_MORE = "Test more items, with a larger n or more rows of data"
 _ORDER = ("fail", "error", "inconclusive")
 
@@ -71,11 +71,11 @@ def _of_a_change(gate: Gate) -> str:
     value, allowed = gate.value or 0, abs(gate.min or 0)
     what = wording.shortened(wording.turned_up(gate).partition(": ")[2], 100) or "its score"
     if gate.unit == STEPS:
-        moved = re.search(r"its limit was [^;]*", gate.reason)
+        moved = re.search(r"its limit was ([^;]*), and is now ([^;.]*(?:\.\d[^;.]*)?)", gate.reason)
         way = "away from" if not gate.key.is_baseline else "sooner than" if value < 0 else "later than"
         size = f"{abs(value):.1f} steps {way} the {earlier}"
         lead = f"When {what} is made harder step by step, it starts to fail {size}"
-        lead += f": {moved[0]}" if moved else ""
+        lead += f": at {moved[2]}, where that one did at {moved[1]}" if moved else ""
     elif value < 0 and "{bad}" in (did := _entry(gate).get("did", "")):
         more = did.format(bad="more", name=gate.key.last_part)
         lead = f"It {more} than the {earlier}, and scores {_figure(gate, -value)} worse"
@@ -84,7 +84,7 @@ def _of_a_change(gate: Gate) -> str:
         lead = f"On {what}, it is {size} {'worse' if value < 0 else 'better'} than the {earlier}"
     worst = _figure(gate, -(gate.low or 0))
     doubt = f", and it could truly be up to {worst} worse" * (gate.verdict == "inconclusive")
-    return f"{lead}. A drop of {allowed:g} is allowed{doubt}."
+    return f"{lead}. A drop of {allowed:g}{' step' * (gate.unit == STEPS)} is allowed{doubt}."
 
 
 def _of_any_gate(gate: Gate) -> str:
@@ -157,7 +157,7 @@ def _unparsed(clause: str) -> str:
     if not (found := _UNPARSED.fullmatch(clause)):
         return clause
     cut = found[2].replace(", and", ". Of them,") if found[2] else ""
-    return f"no answer could be found in {found[1]} of the replies, which the figures count as wrong{cut}"
+    return f"no answer could be found in {found[1]} replies, which the figures count as wrong{cut}"
 
 
 def _what_next(gate: Gate, more_data: Sequence[str]) -> str:
@@ -166,10 +166,20 @@ def _what_next(gate: Gate, more_data: Sequence[str]) -> str:
         return f"Check that the pictures reach the model.{more}"
     if gate.verdict == "inconclusive":
         judge = "Let a second model grade the unclear replies, with the setting judge."
-        steps = [f"{_TEST_MORE}: {clause}." for clause in more_data[:1]]
+        steps = [
+            "Improve the model, since it is too close to the limit for more items to decide."
+            if "too close" in clause
+            else f"Test more than these {gate.n:,} items, with a larger n or more rows of data: {clause}."
+            for clause in more_data[:1]
+        ]
         return " ".join([*steps, *[judge] * bool(gate.metrics.get(UNREAD))])
     if gate.key.comparison:
         return _after_a_change(gate)
+    longer = "Raise max_tokens, since some replies were cut off. " * ("before their answer" in gate.note)
+    return longer + _remedy(gate)
+
+
+def _remedy(gate: Gate) -> str:
     if (gate.metrics.get("unparsed") or 0) > (100 - (gate.value or 0)) / 2 and gate.patterns:
         return (
             "Look at its replies with `trust-eval failures`. Mend the prompt, or train it, "

@@ -211,8 +211,9 @@ def harms(gates: Sequence[Gate], most: int = 6) -> list[doc.Text]:
         key=lambda entry: entry[0],
     )
     told = {text: name for _, name, text in reversed(ranked)}
+    margins = {gate.id: f" {wording.margin_of(gate)} ".replace("  ", " ") for gate in fired}
     lines: list[doc.Text] = [
-        (doc.Span(wording.sentence(text), "strong"), " ", doc.Span(name, "muted"))
+        (doc.Span(wording.sentence(text), "strong"), margins[name], doc.Span(name, "muted"))
         for _, name, text in ranked
         if told[text] == name
     ]

@@ -23,6 +23,7 @@ BASELINE_RULE = (
 )
 FEWEST_SHOWN = 5  # the mean of fewer subjects would come close to giving one person's score
 _BAND = re.compile(r"(under )?(-?\d+(?:\.\d+)?)(?: to .*| and over)?")
+_ON_RATIOS = ("error_ratios", "more_false_matches")  # the searches whose margin is a factor
 _MOST_DIGITS, _MOST_LINES = 5, 10
 
 
@@ -186,6 +187,13 @@ def threshold(gate: Gate) -> str:
         f"{side} {limit:g}" for side, limit in (("min", gate.min), ("max", gate.max)) if limit is not None
     ]
     return ", ".join(limits) or ("none" if gate.margin is None else f"margin {gate.margin:g}")
+
+
+def margin_of(gate: Gate) -> str:
+    """Returns a sentence on how much a tripwire allows, unless that is nothing."""
+    unit = "times" if gate.statistic.get("name") in _ON_RATIOS else gate.unit
+    amount = "1 point" if (gate.margin, unit) == (1, "points") else f"{gate.margin or 0:g} {unit}".strip()
+    return f"The limit is {amount}." if gate.margin else ""
 
 
 def is_waived(gate: Gate) -> bool:

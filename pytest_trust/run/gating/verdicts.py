@@ -14,7 +14,7 @@ from pytest_trust.tasks.gates import Searched
 
 # With fewer, an interval rests on a spread that is hardly known.
 FEWEST_CLUSTERS = 5
-MOST_ITEMS_SUGGESTED = 1_000_000
+MOST_ITEMS_SUGGESTED = 50_000
 DECIMALS = 6
 
 
@@ -72,7 +72,7 @@ def items_to_decide(estimate: Estimate, limit: float, unit: str) -> str:
         estimate.n * shortfall(estimate.value, estimate.low, estimate.high, limit, unit), estimate.n + 1
     )
     if items >= MOST_ITEMS_SUGGESTED:
-        return "the value is too close to the limit to tell how many items would decide"
+        return "the value is too close to the limit for more items to decide"
     clusters = items * estimate.clusters / estimate.n
     spread = f", from about {roughly(clusters)} unrelated pictures or people" if clusters <= items / 2 else ""
     return f"about {roughly(items)} items would decide{spread}"
