@@ -56,7 +56,8 @@ def _vanished(
         rows, often = classes[name], "hardly ever" if given[name] else "never"
         yield (
             f"It {often} answers {_quoted(name)}, though that is the right answer "
-            f"for {len(rows):,} of {total:,} rows. There it says {_commonest([one for one in rows if not one.score])}."
+            f"for {len(rows):,} of {total:,} rows. "
+            f"There it says {_commonest([one for one in rows if not one.score])}."
         )
     if names[1:]:
         yield f"The same goes for {wording.listed(list(map(_quoted, names[1:])), _SHOWN)}."
