@@ -183,6 +183,9 @@ def _panel(report: Report, name: str) -> doc.Panel:
         gate for gate in wording.tripwires_among(report.entries) if gate.dimension == name and gate.gated
     ]
     fired = sum(gate.verdict == "fail" for gate in tripwires)
+    failed = sum(
+        gate.verdict == "fail" and gate.blocks for gate in enforced
+    )  # a score can be high all the same
     rate, so_far = dimension.item_pass_rate, any(gate.unfinished for gate in report.gates)
     totals.append(("items ok", wording.ABSENT if rate is None else f"{wording.number(rate)}%"))
     if name in report.weights and report.trust_score is not None:
@@ -199,5 +202,5 @@ def _panel(report: Report, name: str) -> doc.Panel:
             if task.dimension == name
         ],
         totals=totals,
-        alarm="tripwire fired" if fired else "",
+        alarm="tripwire fired" if fired else f"{wording.counted(failed, 'gate')} failed" * bool(failed),
     )

@@ -238,10 +238,12 @@ def tripwires(gates: Sequence[Gate]) -> list[doc.Block]:
             ),
         ]
         for gate in sorted(wording.tripwires_among(gates), key=lambda gate: gate.verdict == "pass")
+        if not gate.unfinished
     ]
+    left = [gate.id for gate in wording.tripwires_among(gates) if gate.unfinished]
     columns = [
         doc.Column("Tripwire", 4.2),
-        doc.Column("State", 1.2),
+        doc.Column("State", 1.6),
         doc.Column("Margin", 1),
         doc.Column("What it found, or would have", 7),
     ]
@@ -250,7 +252,11 @@ def tripwires(gates: Sequence[Gate]) -> list[doc.Block]:
         "and fires only on one that is proven. A clear one found none. "
         "A blind one had too few items to find any."
     )
-    return [doc.Heading("Tripwires"), doc.Paragraph(lead), doc.Grid(columns, rows)] if rows else []
+    blocks: list[doc.Block] = [doc.Grid(columns, rows)] if rows else []
+    blocks += (
+        [doc.Paragraph(f"The run ended before these had searched: {wording.listed(left)}.")] if left else []
+    )
+    return [doc.Heading("Tripwires"), doc.Paragraph(lead), *blocks] if blocks else []
 
 
 def waivers(gates: Sequence[Gate]) -> list[doc.Block]:
