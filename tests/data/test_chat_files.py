@@ -191,7 +191,7 @@ def test_a_row_that_cannot_be_sent_whole_is_refused_by_its_number(tmp_path, row,
 
 def test_columns_that_only_share_a_name_with_a_layouts_stay_attributes(tmp_path):
     write_pictures(tmp_path, "a.png")
-    more = {"history": ["old"], "tools": "hammer", "video": "clip.mp4", "input": "camera", "target": "shop"}
+    more = {"history": ["old"], "tools": "hammer", "video": "clip.mp4", "input": "{camera}", "target": "shop"}
     row = {"image": "a.png", "question": "What?", "answer": "apple", **more}
     _, [[(_, parts)]] = sent(write_jsonl(tmp_path / "fruit.jsonl", [row]))
     assert parts[0] == colour("a.png")

@@ -14,6 +14,7 @@ from pytest_trust.data.tables.cells import CellError, as_list, as_text, read_cel
 from pytest_trust.data.tables.grid import Row
 
 _NUMBERED = re.compile(r"(image|video)_?(\d{1,3})")
+_TURN = re.compile(r"""["'](?:role|from)["']\s*:\s*["'](?:user|human)["']""")
 _FILES = ("videos", "video", "doc_id", "document", "pdf")
 _QUESTIONS = ("query", "instruction")
 _ANSWERS = ("target", "response", "output", "label")
@@ -77,8 +78,7 @@ def _messages(cells: dict[str, Any], table: Table) -> tuple[str, Any] | None:
     is_a_query = not cells.get("question") and any(map(cells.get, _QUESTIONS))
     if cells.get("question"):
         for name in (name for name in CHAT_COLUMNS if name not in table.quoted):
-            turns = read_cell(cells, name, chats.structure)
-            if isinstance(turns, list) and turns and all(isinstance(turn, dict) for turn in turns):
+            if _TURN.search(as_text(cells.get(name))):
                 raise CellError(
                     f"has both a 'question' and a chat in {name!r}. Keep the one that is to be sent"
                 )
