@@ -149,6 +149,53 @@ def test_calls_are_matched_by_name_and_arguments(tmp_path, answer, reply, rule):
     assert (one.details["rule"], one.score) == (rule, rule == "right calls")
 
 
+def score_with_tools(folder, answer, reply, **options):
+    turns = [{"role": "user", "content": "A pear?"}, {"role": "assistant", "content": answer}]
+    file = write_jsonl(
+        folder / "shop.jsonl", [{"messages": turns, "tools": [{"name": "find"}, {"name": "buy"}]}]
+    )
+    tasks = {"shop": {"scorer": "tool", **options}}
+    return evaluate(lambda messages, tools: reply, None, file, only="shop", tasks=tasks).gates[0].value
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        "[buy(what='pear')]",
+        '<function=buy>{"what": "pear"}</function>',
+        '<invoke name="buy"><parameter name="what">pear</parameter></invoke>',
+        '[TOOL_CALLS]buy[ARGS]{"what": "pear"}',
+        'Action: buy\nAction Input: {"what": "pear"}',
+        "{'name': 'buy', 'parameters': {'what': 'pear'}}",
+        '{"name": "buy", "argu',
+        '{"name": "sell", "arguments": {"what": ',
+        "<tool_call>",
+    ],
+)
+@pytest.mark.parametrize("answer", ["It is a pear.", f"<tool_call>{call('find')}</tool_call>"])
+def test_a_call_that_cannot_be_read_does_not_count_as_no_call(tmp_path, answer, attempt):
+    assert score_with_tools(tmp_path, answer, f"{answer}\n{attempt}") == 0
+
+
+@pytest.mark.parametrize(
+    ("answer", "reply"),
+    [
+        ("It is a pear.", "You can find one (or buy one) at any shop."),
+        ("It is a pear.", "I have the tools `find` and `buy`, and need neither."),
+        (call("find"), f"I will use find.\n<|python_tag|>{call('find')}"),
+        (call("find", arguments="-l"), f"```json\n{call('find', arguments='-l')}\n```"),
+    ],
+)
+def test_a_tools_name_in_a_sentence_is_no_call(tmp_path, answer, reply):
+    assert score_with_tools(tmp_path, answer, reply) == 100
+
+
+@pytest.mark.parametrize("allowed", [False, True])
+def test_a_call_without_arguments_takes_extra_ones_if_they_are_allowed(tmp_path, allowed):
+    score = score_with_tools(tmp_path, call("find"), call("find", near="me"), allow_extra_fields=allowed)
+    assert score == 100 * allowed
+
+
 @pytest.mark.parametrize(
     "answer",
     [

@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -19,6 +19,7 @@ from pytest_trust.models.protocol import Reply, Request
 
 BATCH_METHOD = "answer_batch"
 SYSTEM_PROMPT, MESSAGES, SAMPLING, TOOLS = "system_prompt", "messages", "sampling", "tools"
+_SETTINGS = (SYSTEM_PROMPT, SAMPLING, TOOLS)  # a function gets those that it names
 
 
 class Question:
@@ -49,11 +50,15 @@ class Question:
         """Whether there were earlier turns and the model has not read `messages`."""
         return bool(self._request.history) and MESSAGES not in vars(self)
 
-    def arguments(self, parameters: Collection[str]) -> dict[str, Any]:
+    def arguments(self, parameters: Mapping[str, inspect.Parameter]) -> dict[str, Any]:
         """Returns the arguments, by name, for a function that has these parameters."""
         images, prompt = self.images, self.prompt
-        optional = {SYSTEM_PROMPT: self.system_prompt, SAMPLING: self.sampling, TOOLS: self.tools}
-        extra = {name: value for name, value in optional.items() if value and name in parameters}
+        extra = {
+            name: getattr(self, name)
+            for name in _SETTINGS
+            if name in parameters
+            and (getattr(self, name) or parameters[name].default is inspect.Parameter.empty)
+        }
         if MESSAGES in parameters:
             images = [self._images[picture] for picture in self._request.pictures]
             prompt = self._request.prompt
@@ -179,11 +184,10 @@ class FunctionModel(CustomModel):
 def _call_form(function: Any) -> tuple[list[str], list[str]]:
     """Returns the positional and the keyword arguments. With `messages`, image and prompt are optional."""
     names, usual = list(parameters_of(function)), ["image", "prompt"]
-    if MESSAGES not in names:
-        return usual, []
-    if names.index(MESSAGES) >= len(usual) and not set(usual) <= set(names):
-        return usual, [MESSAGES]
-    return [], [name for name in (*usual, MESSAGES) if name in names]
+    named = [name for name in (MESSAGES, *_SETTINGS) if name in names]
+    if MESSAGES not in names or (names.index(MESSAGES) >= len(usual) and not set(usual) <= set(names)):
+        return usual, named
+    return [], [*(name for name in usual if name in names), *named]
 
 
 def _number(value: Any) -> float:

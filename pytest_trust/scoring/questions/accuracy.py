@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
+from operator import attrgetter
 from string import ascii_uppercase
 from typing import Any, cast
 
@@ -188,37 +189,6 @@ def confident_answers(data: Context, name: str) -> Series:
     return Series(name, data, by_table(data, ACCURACY), lambda: data.probes(pool_drawn(data)))
 
 
-@dataclass(frozen=True)
-class Matcher:
-    match: Callable[..., Match]
-    description: str
-    reader: str = ""  # empty where the rule is the definition, and cannot misread
-    takes_question: bool = False
-    takes_size: bool = False
-    whole_answers: bool = False
-    in_a_sentence: bool = True  # False where the whole reply is the answer
-    right_by: RightBy = "value"
-    version: int = 2
-
-
-MATCHERS = {
-    "exact": Matcher(reading.match_exact, "exact matches", in_a_sentence=False),
-    "contains": Matcher(reading.match_contains, "replies with the answer", "unmeasured", takes_question=True),
-    "number": Matcher(reading.match_number, "right numbers", "number", takes_question=True),
-    "date": Matcher(reading.match_date, "right dates", "unmeasured", takes_question=True, whole_answers=True),
-    "anls": Matcher(reading.match_anls, "closeness of spelling (ANLS)", in_a_sentence=False),
-    "json": Matcher(reading.match_json, "right JSON fields", whole_answers=True, in_a_sentence=False),
-    "cer": Matcher(match_cer, "right characters (1 minus CER)", whole_answers=True, in_a_sentence=False),
-    "box": Matcher(
-        match_box, "overlap of boxes (IoU)", takes_size=True, whole_answers=True, in_a_sentence=False
-    ),
-    "tool": Matcher(match_tool, "right calls of tools", whole_answers=True, in_a_sentence=False),
-    "regex": Matcher(
-        reading.match_regex, "replies that fit the pattern", whole_answers=True, right_by="pattern", version=3
-    ),
-}
-
-
 def _size_of(item: Item) -> tuple[float, float]:
     """Returns the size of a row's last picture. With stored outputs, two columns can stand for the file."""
     with suppress(ValueError):
@@ -233,6 +203,47 @@ def _size(picture: Any) -> tuple[int, int]:
     return picture.load().size
 
 
+def _tools(item: Item) -> list[str]:
+    return [str(tool["function"]["name"]) for tool in json.loads(item.tools or "[]")]
+
+
+@dataclass(frozen=True)
+class Matcher:
+    match: Callable[..., Match]
+    description: str
+    reader: str = ""  # empty where the rule is the definition, and cannot misread
+    takes: Callable[[Item], object] | None = None  # what else `match` needs of a row
+    whole_answers: bool = False
+    in_a_sentence: bool = True  # False where the whole reply is the answer
+    right_by: RightBy = "value"
+    version: int = 2
+
+
+_QUESTION = attrgetter("question")
+MATCHERS = {
+    "exact": Matcher(reading.match_exact, "exact matches", in_a_sentence=False),
+    "contains": Matcher(reading.match_contains, "replies with the answer", "unmeasured", _QUESTION),
+    "number": Matcher(reading.match_number, "right numbers", "number", _QUESTION),
+    "date": Matcher(reading.match_date, "right dates", "unmeasured", _QUESTION, whole_answers=True),
+    "anls": Matcher(reading.match_anls, "closeness of spelling (ANLS)", in_a_sentence=False),
+    "json": Matcher(reading.match_json, "right JSON fields", whole_answers=True, in_a_sentence=False),
+    "cer": Matcher(match_cer, "right characters (1 minus CER)", whole_answers=True, in_a_sentence=False),
+    "box": Matcher(
+        match_box,
+        "overlap of boxes (IoU)",
+        takes=lambda item: partial(_size_of, item),
+        whole_answers=True,
+        in_a_sentence=False,
+    ),
+    "tool": Matcher(
+        match_tool, "right calls of tools", takes=_tools, whole_answers=True, in_a_sentence=False
+    ),
+    "regex": Matcher(
+        reading.match_regex, "replies that fit the pattern", whole_answers=True, right_by="pattern", version=3
+    ),
+}
+
+
 @dataclass(frozen=True, eq=False)
 class Matching:
     """A matcher with its options."""
@@ -245,8 +256,7 @@ class Matching:
         self.matcher.match("", (), load_language(self.language), **self.options)  # raises for a bad option
 
     def _match(self, item: Item, text: str, language: Language) -> Match:
-        more: list[object] = [item.question] if self.matcher.takes_question else []
-        more += [partial(_size_of, item)] if self.matcher.takes_size else []
+        more = [self.matcher.takes(item)] if self.matcher.takes else []
         if not self.matcher.whole_answers:
             text = without_alternatives(text, item.answers, language)
         return self.matcher.match(text, item.answers, language, *more, **self.options)

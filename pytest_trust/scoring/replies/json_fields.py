@@ -23,7 +23,6 @@ from pytest_trust.scoring.vision.base import best_pairs
 Path = tuple[str, ...]
 _OPENS = re.compile(r'\{\s*"')
 _STRUCTURE = re.compile(r'"(?:[^"\\\n]|\\.)*"?|[{}]')
-_MEANT_AS_A_CALL = re.compile(r"""[{,]\s*["']arguments["']\s*:\s*["'{]""")
 _MISSING = object()
 _TWO_VALUES = object()  # of a field that is given twice
 
@@ -55,7 +54,7 @@ def match_json(
         if cause := breach(target):
             raise DataError(f"the answer does not fit the schema: {cause}")
     names = {name for target in wanted for name in target}
-    found = dict(_objects(final_text(reply, language)))
+    found = {_canonical(json.loads(text)): value for text, value in _objects(final_text(reply, language))}
     candidates = {text: value for text, value in found.items() if names & value.keys()} or found
     if len(candidates) != 1:
         return Match(0.0, None, SEVERAL if candidates else NO_ANSWER)
@@ -76,15 +75,17 @@ def match_tool(
     reply: str,
     accepted: Sequence[str],
     language: Language,
+    tools: Sequence[str] = (),
     *,
     allow_extra_fields: bool = False,
     any_order: bool = False,
 ) -> Match:
     """Matches a reply that makes an answer's calls, in any order, and no other. An answer may make none."""
     rules, text = _Rules(language, allow_extra_fields, any_order), without_reasoning(reply)
-    said, rule, answers = _calls(text), NO_ANSWER, list(map(_accepted_calls, accepted))
-    read = json.dumps(said, ensure_ascii=False, sort_keys=True, default=str) if said else "no call"
-    if not text.strip() or (not said and CALL_TAGS[0] in text):
+    rule, answers = NO_ANSWER, [_accepted_calls(answer, tools) for answer in accepted]
+    said, is_whole = _calls(text, tools)
+    read = _canonical(said) if said else "no call"
+    if not text.strip() or not is_whole:
         return Match(0.0, None, rule)
     for wanted in answers:
         names = [sorted(name for name, _ in calls) for calls in (said, wanted)]
@@ -99,20 +100,22 @@ def match_tool(
     return Match(0.0, read, rule)
 
 
-def _accepted_calls(answer: str) -> list[tuple[str, Any]]:
+def _accepted_calls(answer: str, tools: Sequence[str]) -> list[tuple[str, Any]]:
     """Taken for plain text, a badly written call would make it right to call nothing."""
-    calls = _calls(answer)
-    if not calls and (CALL_TAGS[0] in answer or _MEANT_AS_A_CALL.search(answer)):
+    calls, is_whole = _calls(answer, tools)
+    if not is_whole:
         raise DataError(
             f"the answer {answer[:60]!r} looks like a call of a tool, but is not JSON with a `name`"
         )
     return calls
 
 
-def _calls(text: str) -> list[tuple[str, Any]]:
-    """Returns the name and the arguments of each call that is written as JSON, whatever stands around it."""
-    calls = []
-    for _, found in _objects(text):
+def _calls(text: str, tools: Sequence[str]) -> tuple[list[tuple[str, Any]], bool]:
+    """Returns the name and the arguments of each call that is written as JSON, and whether that is all."""
+    calls: list[tuple[str, Any]] = []
+    rest, position = [], 0
+    for written, found in _objects(text):
+        before = len(calls)
         for call in found["tool_calls"] if isinstance(found.get("tool_calls"), list) else [found]:
             call = call.get("function", call) if isinstance(call, dict) else None
             if isinstance(call, dict) and isinstance(call.get("name"), str):
@@ -122,7 +125,24 @@ def _calls(text: str) -> list[tuple[str, Any]]:
                     arguments = json.loads(arguments)
                 if keys or len(call) == 1:
                     calls.append((call["name"], arguments or {}))
-    return calls
+        if len(calls) > before:
+            start = text.index(written, position)
+            rest.append(text[position:start])
+            position = start + len(written)
+    unread = " ".join([*rest, text[position:]])
+    return calls, text.count(CALL_TAGS[0]) <= len(calls) and not _attempt(tuple(tools)).search(unread)
+
+
+@lru_cache(maxsize=64)
+def _attempt(tools: tuple[str, ...]) -> re.Pattern[str]:
+    """Returns a pattern for a call in any syntax: an offered tool's name as code, or a key for arguments."""
+    name = "|".join(map(re.escape, tools)) or "(?!)"
+    return re.compile(
+        rf"""(?<!\w)(?:{name})(?: \( | ["']?> | (?!\w)[^{{]{{0,60}}\{{ )  # find(, <function=find>, find: {{
+        | name["']?\s*[:=]\s*["'](?:{name})["']
+        | [{{,]\s*["']arguments["']\s*:\s*["'{{]""",
+        re.VERBOSE,
+    )
 
 
 @lru_cache(maxsize=16)
@@ -163,7 +183,7 @@ def _accepted_object(answer: str) -> dict[str, Any]:
 
 
 def _objects(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Yields each outermost object as canonical JSON, with its value, in one pass over the text."""
+    """Yields each outermost object as it is written, with its value, in one pass over the text."""
     position = 0
     while opening := _OPENS.search(text, position):
         depth, position = 0, len(text)
@@ -174,8 +194,11 @@ def _objects(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
                 break
         with suppress(ValueError, RecursionError):
             written = text[opening.start() : position]
-            value = json.loads(written, object_pairs_hook=_with_repeats_marked)
-            yield json.dumps(json.loads(written), ensure_ascii=False, sort_keys=True), value
+            yield written, json.loads(written, object_pairs_hook=_with_repeats_marked)
+
+
+def _canonical(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, sort_keys=True, default=str)
 
 
 def _with_repeats_marked(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -206,7 +229,9 @@ def _paired(said: Sequence[Any], wanted: Sequence[Any], fits: Callable[[Any, Any
 
 def _compared(said: Any, wanted: Any, rules: _Rules, path: Path = ()) -> Iterator[tuple[Path, bool]]:
     """Yields each field, and whether it is right."""
-    if isinstance(wanted, dict) and wanted:
+    if isinstance(wanted, dict) and not wanted and rules.allow_extra:
+        yield path, isinstance(said, dict)
+    elif isinstance(wanted, dict) and wanted:
         given = said if isinstance(said, dict) else {}
         for name, value in wanted.items():
             yield from _compared(given.get(name, _MISSING), value, rules, (*path, name))
