@@ -72,7 +72,7 @@ class PeopleAlone(Contents):
             "synthetic": people.synthetic,
             "in_company": len(people.items) - len(self.items),
         }
-        return replace(info, release=people.release, notes=notes)
+        return replace(info, release=people.query.vision.release or people.release, notes=notes)
 
 
 def has_people(query: Query, table: Table) -> bool:

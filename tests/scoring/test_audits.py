@@ -15,6 +15,7 @@ from benchmarks.blind.audits import audited, detected
 from pytest_trust import TrustError, evaluate, load_report
 from pytest_trust.cli.main import main
 from pytest_trust.report.files import write_report
+from tests.support.data_files import write_jsonl
 
 SKINS = ("dark", "light", "medium")
 
@@ -201,6 +202,18 @@ def test_tags_score_scikit_learns_f1(tmp_path, seed):
     assert entry(report, "ACCURACY/overall").value == pytest.approx(100 * theirs)
 
 
+def test_tags_are_taken_from_probabilities_and_never_from_logits(rng, tmp_path):
+    for k in range(12):
+        Image.fromarray(rng.integers(0, 255, (8, 8, 3), dtype=np.uint8)).save(tmp_path / f"{k}.png")
+    rows = [{"image": f"{k}.png", "label": ["dog", "hat"] if k else ["sun"]} for k in range(12)]
+    write_jsonl(tmp_path / "classification.jsonl", rows)
+    run = partial(evaluate, data_root=tmp_path, task="classification", metrics="ACCURACY")
+    report = run(lambda image: {"dog": 0.5, "hat": 0.9, "sun": 0.4})
+    assert entry(report, "ACCURACY/overall").value == pytest.approx(100 * 11 / 12)
+    with pytest.raises(TrustError, match="their sigmoid"):
+        run(lambda image: {"dog": 0.1, "hat": 2.2, "sun": -0.4})
+
+
 def regressor(rng, offset):
     ages, skins = rng.integers(18, 80, 1800), np.array(SKINS * 600)
     said = ages + rng.normal(0, 3, len(ages)) + offset * (skins == "dark")
@@ -347,6 +360,15 @@ def test_false_matches_are_counted_at_other_thresholds_too(rng, tmp_path):
         assert (cosines >= float(step) + 1e-4).sum() <= counted <= (cosines >= float(step) - 1e-4).sum()
     write_report(report, tmp_path / "out/report.json")
     assert "false matches per 1,000" in (tmp_path / "out/bias-report.html").read_text()
+
+
+def test_false_matches_in_a_group_too_small_for_the_gap_block(rng, tmp_path):
+    case, vectors = matcher(rng, 0.5)
+    vectors[:24] += 1.2 * rng.normal(size=64)  # eight people who look alike
+    case.rows = [{**row, "apparent_skin_color": "4"} for row in case.rows[:24]] + case.rows[24:]
+    case.embeddings = list(vectors)
+    found = [text for gate in blocking(audited(case, tmp_path)).values() for text in gate.findings]
+    assert any("are taken for one person" in text for text in found)
 
 
 def test_a_matcher_that_accepts_everybody_at_its_threshold_fails(rng, tmp_path):

@@ -85,7 +85,7 @@ class CustomClassifier(FunctionModel):
             return Reply(error=f"{self._code.name} returned no {request.label_kind or 'class'}: {error}")
 
     def _tags(self, result: Any, request: Request) -> list[str]:
-        """Returns the tags in a list, or those whose score is a probability or a logit of over one half."""
+        """Returns the tags in a list, or those whose probability is at least one half."""
         if isinstance(result, str):
             return [result]
         if isinstance(result, list | tuple | set | frozenset) and all(isinstance(tag, str) for tag in result):
@@ -97,8 +97,12 @@ class CustomClassifier(FunctionModel):
             raise ValueError(f"expected a list of tags, or a score for each of the {len(names)} classes")
         if not is_by_label:
             self._require_an_order(request)
-        half = 0.5 if ((scores >= 0) & (scores <= 1)).all() else 0
-        return [name for name, score in zip(names, scores, strict=True) if score >= half]
+        if scores.min() < 0 or scores.max() > 1:  # one row of logits can pass for probabilities
+            raise UsageError(
+                f"{self._code.name} returns scores outside 0 to 1. Return each tag's probability: "
+                "for logits, that is their sigmoid."
+            )
+        return [name for name, score in zip(names, scores, strict=True) if score >= 0.5]
 
     def _require_an_order(self, request: Request) -> None:
         if not (request.options_in_order or self._takes_labels):

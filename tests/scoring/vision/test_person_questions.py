@@ -24,7 +24,8 @@ def test_subjects_are_the_sample_and_withdrawn_consent_reaches_the_answers(
         model = model_file(tmp_path, BLIND)
         return evaluate(model, data_root=root, model_args={"revision": "1"}, **settings, **more)
 
-    report = run(demo, out="old")
+    report = run(demo, out="old", vision={"release": "2026-05"})
+    assert [table["release"] for table in report.data.values()] == ["2026-05"]
     gate = next(each for each in report.gates if each.id == "person_questions/answers/pronoun")
     subjects = {row["subject_id"] for row in read_table(demo)}
     assert gate.value == 0, gate.reason
