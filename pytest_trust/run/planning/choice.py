@@ -117,22 +117,23 @@ def _named_gates(task: Task, settings: Settings, named: Collection[str]) -> set[
 
 
 def _with_vision_options(tasks: list[Context], settings: Settings, named: Collection[str]) -> list[Context]:
-    if not (vision := [data.task for data in tasks if data.task.output]):
-        if "metrics" in settings.flagged:
-            raise UsageError("metrics: only a vision task has metrics to choose, and none is named")
-        return tasks
-    options = _vision_options(settings, vision)
+    vision = [data.task for data in tasks if data.task.output]
+    if not vision and "metrics" in settings.flagged:
+        raise UsageError("metrics: only a vision task has metrics to choose, and none is named")
+    options = _vision_options(settings, vision) if vision else settings.vision_options()
     meant = [
         data for data in tasks if not data.task.borrows and (settings.task or is_named(data.task, named))
     ]
 
     def with_options(data: Context) -> Context:
+        if not data.task.output:  # questions about people record the release too
+            return replace(data, query=replace(data.query, vision=VisionOptions(release=options.release)))
         offered = (*data.task.metrics, *data.task.more_metrics)
         picked = replace(options, metrics=tuple(name for name in options.metrics if name in offered))
         among_others = any(other is not data for other in meant)
         return replace(data, query=replace(data.query, vision=picked, among_others=among_others))
 
-    return [with_options(data) if data.task.output else data for data in tasks]
+    return list(map(with_options, tasks))
 
 
 def _borrowing(data: Context, tasks: Sequence[Context]) -> Context:
