@@ -63,7 +63,7 @@ class Gate:
     observational: bool = False
     control: ControlResult | None = None
     waiver: Waiver | None = None
-    stopped_at: float | None = None  # the share of its clusters used, if it stopped early
+    stopped_at: float | None = None  # the share of its sample that it used, if it stopped early
     unfinished: bool = False  # the budget, or -x, ended the run before it was decided
     in_score: bool = True  # it is part of its task's score
     annotated: bool = False  # its rows are annotated people, whose groups have FHIBE's labels

@@ -142,6 +142,11 @@ def is_exact(statistic: Statistic) -> bool:
     return type(statistic) in _BETS
 
 
+def is_plain_mean(statistic: Statistic) -> bool:
+    """Whether it is exact and needs no matched sets, so that any random part of the items estimates it."""
+    return is_exact(statistic) and not isinstance(statistic, MatchedGap | Consistency)
+
+
 @cache
 def level_of_each_look(first: float, alpha: float) -> float:
     """Returns the alpha for each look from the share `first` on, so that all have `alpha` (DeLong)."""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pytest_trust.config.policy import Policy, Terms, Threshold, at_most
 from pytest_trust.data.items import Item
 from pytest_trust.data.people.photographs import Person
-from pytest_trust.data.sampling import group_by
+from pytest_trust.data.sampling import group_by, seeded_rank
 from pytest_trust.errors import OutOfTime, TrustError, UsageError, about
 from pytest_trust.keys import GateKey, ItemKey
 from pytest_trust.models.debugging import debug
@@ -35,6 +35,7 @@ FollowUp = Callable[["Context", "Probe", Replies], Sequence[Request]]
 # What makes a reply right: the meaning or the value of the row's answer, that answer as a pattern, the user's
 # function, or a judge. Empty for scores that are not about right answers.
 RightBy = Literal["", "meaning", "value", "pattern", "function", "judge"]
+_EVEN = 0.75  # a cluster's mean number of pictures over the most, from which a series is thinned
 JUDGE = "judge"  # as a scorer's model: the one that --judge names
 
 
@@ -200,6 +201,25 @@ class Series:
         kinds = group_by(clusters, kind).values()
         placed = (((turn + 0.5) / len(same), probes) for same in kinds for turn, probes in enumerate(same))
         return [cluster for _, cluster in sorted(placed, key=lambda entry: entry[0])]
+
+    @cached_property
+    def thinned(self) -> "Series":
+        """The same with one picture of each cluster, or itself if that leaves out none or many clusters.
+
+        A cluster's further pictures cost as much as its first, and tell far less. Every probe has the same
+        chance to stay, so the mean is that of the whole.
+        """
+        clusters = [group_by(cluster, lambda probe: probe.item.pictures) for cluster in self.clusters]
+        most = max(map(len, clusters), default=1)
+        if most == 1 or sum(map(len, clusters)) < _EVEN * most * len(clusters):
+            return self
+        kept: list[Probe] = []
+        for cluster, probes in zip(clusters, self.clusters, strict=True):
+            # By name, so that series which share their pictures keep the same ones.
+            chosen = min(cluster, key=lambda shown: seeded_rank(0, *(picture.name for picture in shown)))
+            if seeded_rank(0, "thinned", self.data.cluster_of(probes[0].item)) % most < len(cluster):
+                kept += cluster[chosen]
+        return replace(self, build=lambda: kept)
 
     def is_cut_short(self, probe: Probe, reply: Reply) -> bool:
         """Whether the reply met its token limit before its answer."""

@@ -257,7 +257,7 @@ def remarks(gate: Gate) -> list[str]:
     said += [audit_of(gate)] if gate.audit else []
     said += filter(None, [gate.adjustment, gate.linked])
     if gate.stopped_at is not None and not gate.unfinished:
-        said.append(f"Stopped early, after {100 * gate.stopped_at:.3g}% of its clusters.")
+        said.append(f"Stopped early, after {100 * gate.stopped_at:.3g}% of its sample.")
     if gate.waiver and gate.waiver.reason not in gate.reason:
         state = "The waiver expired on" if gate.waiver.expired else "Waived until"
         said.append(f"{state} {gate.waiver.expires}: {sentence(gate.waiver.reason)}")

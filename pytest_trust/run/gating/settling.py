@@ -61,7 +61,7 @@ def _fails_anyway(evaluator: "Evaluator", series: Series, observations: Sequence
     return any(
         verdicts.decide(spec.statistic.estimate(observations), terms.threshold, spec.unit)[0] == "fail"
         for check in evaluator.catalogue.checks_of(series.data.task.name)
-        if (spec := check.spec) and spec.series is series and isinstance(spec.statistic, BothWays)
+        if (spec := check.spec) and spec.series.id == series.id and isinstance(spec.statistic, BothWays)
         if not spec.tripwire and (terms := spec.terms(evaluator.policy)).can_block
     )
 

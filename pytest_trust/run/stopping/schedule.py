@@ -135,12 +135,12 @@ class Schedule:
         for gate in (gate for gate in self._gates if not (gate.share or gate.series.more)):
             known = [
                 probe
-                for unit in _units(gate.series)
+                for unit in _units(gate.spec.series)
                 if all(map(has_reply, requests_of(unit)))
                 for probe in unit
             ]
             with suppress(OutOfTime), self._evaluator.answers.meter.limited(0):
-                self._evaluator.fetch({gate.series: known})
+                self._evaluator.fetch({gate.spec.series: known})
                 gate.glance(known)
 
     def _note(self, requests: Sequence[Request]) -> None:
@@ -163,14 +163,19 @@ class Schedule:
     def _look(self, series: Series, share: float, tests: Sequence[SequentialTest]) -> None:
         self._note(self._added(series, share))
         self._reached[series] = share
-        gates = [test for test in tests if not isinstance(test, SequentialTripwire)]
         try:
-            for test in [*gates, *(test for test in tests if test not in gates)]:
+            for test in sorted(tests, key=lambda test: isinstance(test, SequentialTripwire)):
                 if test.shares[0] == share:
-                    test.look(share, alone=not any(gate.shares for gate in gates))
+                    test.look(share, alone=not self._has_gates_beyond(series, share))
                     test.shares = [later for later in test.shares if later > share]
         except OutOfTime:  # in a scorer's second round
             self._starved.add(series)
+
+    def _has_gates_beyond(self, series: Series, share: float) -> bool:
+        """Whether a gate has read more of the series' clusters than `share`, or is still to."""
+        asking = [test.series for test in self._wanting() if not isinstance(test, SequentialTripwire)]
+        further = [other for other, reached in self._reached.items() if reached > share]
+        return any(other.id == series.id for other in (*asking, *further))
 
     def _added(self, series: Series, share: float) -> list[Request]:
         clusters = series.clusters[
@@ -215,6 +220,8 @@ class Schedule:
         is_awaited = test.can_block
         if isinstance(test, SequentialControl):
             is_awaited = any(gate.control is test and not gate.shares for gate in self._gates)
+        elif isinstance(test, SequentialTripwire) and not test.suspicious:  # it is clear only after its gates
+            is_awaited &= not any(gate.shares and gate.series.id == series.id for gate in self._gates)
         return not is_awaited, cost * (need - reached)
 
 

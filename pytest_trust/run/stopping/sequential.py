@@ -17,7 +17,8 @@ from pytest_trust.run.gating.threshold import is_hopeless, measure_control, meas
 from pytest_trust.run.gating.tripwire import search
 from pytest_trust.run.planning import plan
 from pytest_trust.run.planning.plan import clusters_in
-from pytest_trust.stats.anytime import is_exact
+from pytest_trust.stats.anytime import is_exact, is_plain_mean
+from pytest_trust.stats.means import UNREAD
 from pytest_trust.stats.statistic import NotMeasurable
 from pytest_trust.tasks.gates import Control, GateSpec, Probe, Series
 
@@ -27,7 +28,7 @@ EARLY_ALARMS = 0.1
 LEAST_SEARCHED = 0.25
 
 # These only order the asking, and no verdict depends on them.
-_DECIDING_Z, _DOUBT_Z = 3.2, 0.35  # standard errors: what an early look needs, and the benefit of the doubt
+_DECIDING_Z, _DOUBT_Z = 3.2, 0.6  # standard errors: what an early look needs, and the benefit of the doubt
 _FLAWLESS_EVIDENCE = 5.2  # the logarithm of the wealth that one bet needs
 _USUAL_CONTROL = 20  # clusters
 _HOPEFUL = 0.7  # of the clusters that a gate is likely to need
@@ -42,11 +43,16 @@ class Stops:
 
 
 class SequentialTest(ABC):
-    def __init__(self, series: Series, shares: list[float], evaluator: Evaluator, stops: Stops) -> None:
-        self.series, self.shares, self.stops = series, shares, stops  # the shares are the looks still to come
+    def __init__(self, shares: list[float], evaluator: Evaluator, stops: Stops) -> None:
+        self.shares, self.stops = shares, stops  # the shares are the looks still to come
         self.share = 0.0  # at its latest look
         self.can_block = True
         self._evaluator = evaluator
+
+    @property
+    @abstractmethod
+    def series(self) -> Series:
+        """What its next look reads."""
 
     @abstractmethod
     def look(self, share: float, *, alone: bool) -> None:
@@ -63,9 +69,13 @@ class SequentialTest(ABC):
 
 class SequentialControl(SequentialTest):
     def __init__(self, control: Control, evaluator: Evaluator, stops: Stops) -> None:
-        super().__init__(control.series, plan.shares_for(control.series, control.statistic), evaluator, stops)
+        super().__init__(plan.shares_for(control.series, control.statistic), evaluator, stops)
         self._control = control
         self.result: ControlResult | None = None
+
+    @property
+    def series(self) -> Series:
+        return self._control.series
 
     @property
     def has_failed(self) -> bool:
@@ -100,21 +110,44 @@ class SequentialGate(SequentialTest):
     def __init__(
         self, spec: GateSpec, control: SequentialControl | None, evaluator: Evaluator, stops: Stops
     ) -> None:
-        super().__init__(spec.series, plan.shares_for(spec.series, spec.statistic), evaluator, stops)
+        thins = (stops.passing or stops.failing) and is_plain_mean(spec.statistic) and not spec.series.more
+        self._early = replace(spec, series=spec.series.thinned) if thins else spec  # before its last look
+        super().__init__(plan.shares_for(self._early.series, spec.statistic), evaluator, stops)
         self.spec, self.control = spec, control
-        sizes = [len(cluster) for cluster in spec.series.clusters] or [1]
+        sizes = [len(cluster) for cluster in self._early.series.clusters] or [1]
         self._unevenness = max(sizes) / fmean(sizes)
         self._own = Result(evaluator.unmeasured(spec))  # at its latest look, with no regard to its control
         self.can_block = self._own.gate.can_block
 
+    @property
+    def series(self) -> Series:
+        return self._at(self.shares[0] if self.shares else self.share).series
+
+    def _at(self, share: float) -> GateSpec:
+        return self.spec if share == 1 else self._early
+
+    def _measure(self, share: float, control: SequentialControl | None = None) -> Result:
+        spec = self._at(share)
+        if control:
+            result = measure_gate(self._evaluator, spec, share, control.share)
+        else:
+            result = measure_gate(self._evaluator, replace(spec, control=None), share)
+        if spec.series is self.spec.series or spec.series.id not in result.observations:
+            return result
+        # Under a name of their own, since a tripwire may have observed more of the same clusters.
+        name, observed = f"{spec.series.id}/thinned", dict(result.observations)
+        observed[name] = observed.pop(spec.series.id)
+        used = len(observed[name]) / len(self.spec.series.probes)
+        return replace(result, gate=replace(result.gate, series=name, stopped_at=used), observations=observed)
+
     def look(self, share: float, *, alone: bool) -> None:
         if share < 1 and not (self.stops.passing or self.stops.failing):
             return
-        self._own, self.share = measure_gate(self._evaluator, replace(self.spec, control=None), share), share
+        self._own, self.share = self._measure(share), share
         stop = {
             "pass": self.stops.passing
             and plan.may_pass(
-                self.spec.statistic, self.clusters, self._own.observations.get(self.series.id, ())
+                self.spec.statistic, self.clusters, self._own.observations.get(self._own.gate.series, ())
             ),
             "fail": self.stops.failing,
             "inconclusive": False,
@@ -136,7 +169,7 @@ class SequentialGate(SequentialTest):
                 gate = verdicts.with_estimate(
                     self._own.gate, self.spec.statistic.estimate(observed), observed
                 )
-                share = min(len(probes) / len(self.series.probes), 0.99)
+                share = min(len(probes) / len(self.spec.series.probes), 0.99)
                 self._own = Result(replace(gate, stopped_at=share), {self.series.id: observed})
 
     @property
@@ -152,7 +185,7 @@ class SequentialGate(SequentialTest):
     def result(self) -> Result:
         if self.control is None or not self.share:
             return self._own
-        return measure_gate(self._evaluator, self.spec, self.share, self.control.share)
+        return self._measure(self.share, self.control)
 
     def need(self, *, to_fail: bool) -> float:
         gate, whole = self._own.gate, len(self.series.clusters)
@@ -165,19 +198,28 @@ class SequentialGate(SequentialTest):
             return max(_DECIDING_Z**2 * bar * (1 - bar) / max(bar - 0.5, 0.05) ** 2, 2 * self.clusters, least)
         fails = (gate.value < limit) == (gate.min is not None)
         if is_exact(self.spec.statistic):  # its interval is too lopsided to tell the standard error
-            bar, size = _bar(gate, limit), math.sqrt(gate.n * gate.clusters)
-            z = abs(gate.value - limit) / 100 * math.sqrt(size / max(bar * (1 - bar), 0.01))
+            z, doubt = _lead_of_a_share(gate, gate.value, limit)
         else:
             times = verdicts.shortfall(gate.value, gate.low, gate.high, limit, gate.unit)
-            z = _DECIDING_Z / math.sqrt(max(times, 1e-9))
+            z, doubt = _DECIDING_Z / math.sqrt(max(times, 1e-9)), _DOUBT_Z
         z *= -1 if to_fail and not fails else 1
-        need = gate.clusters * (_DECIDING_Z / max(z + _DOUBT_Z, _DOUBT_Z / 4)) ** 2
+        need = gate.clusters * (_DECIDING_Z / max(z + doubt, _DOUBT_Z / 4)) ** 2
         if not fails and not to_fail:
             least = max(least, 0 if is_exact(self.spec.statistic) else plan.FEWEST_TO_PASS)
             with suppress(ValueError, ZeroDivisionError):
                 need = max(need, _FLAWLESS_EVIDENCE / -math.log(_bar(gate, limit)))
         # A bet on a cluster is staked by its size against the largest one's.
         return max(need * (self._unevenness if is_exact(self.spec.statistic) else 1), least)
+
+
+def _lead_of_a_share(gate: Gate, value: float, limit: float) -> tuple[float, float]:
+    """Returns its distance from the limit and the benefit of the doubt, in standard errors at the limit."""
+    bar, size = _bar(gate, limit), math.sqrt(gate.n * gate.clusters)
+    variance = max(bar * (1 - bar), 0.01)
+    unread = gate.metrics.get(UNREAD) or 0  # they raise the interval's upper end
+    lead = max(value - limit, limit - value - unread, 0) / 100
+    rate = (size * value / 100 + 1) / (size + 2)
+    return lead * math.sqrt(size / variance), _DOUBT_Z * math.sqrt(abs(rate * (1 - rate)) / variance)
 
 
 def _bar(gate: Gate, limit: float) -> float:
@@ -187,17 +229,21 @@ def _bar(gate: Gate, limit: float) -> float:
 
 class SequentialTripwire(SequentialTest):
     def __init__(self, spec: GateSpec, alpha: float, evaluator: Evaluator, stops: Stops) -> None:
-        super().__init__(spec.series, plan.shares_for(spec.series, None), evaluator, stops)
+        super().__init__(plan.shares_for(spec.series, None), evaluator, stops)
         early = len(self.shares) - 1 if stops.failing else 0
         self.spec, self._alpha = spec, alpha * (1 - EARLY_ALARMS * bool(early))
         self._may_stop = stops.passing and bool(spec.tripwire and spec.tripwire.may_stop)
         self._early_alpha = alpha * EARLY_ALARMS / max(early, 1)
-        self._result, self._suspicious = Result(evaluator.unmeasured(spec)), False
+        self._result, self.suspicious = Result(evaluator.unmeasured(spec)), False
         self.can_block = self._result.gate.can_block
+
+    @property
+    def series(self) -> Series:
+        return self.spec.series
 
     def look(self, share: float, *, alone: bool) -> None:
         result, searched = search(self._evaluator, self.spec, self._alpha, share)
-        verdict, self._suspicious = result.gate.verdict, searched.suspicious or bool(searched.findings)
+        verdict, self.suspicious = result.gate.verdict, searched.suspicious or bool(searched.findings)
         if share == 1:
             stop = True
         elif verdict == "fail":
@@ -222,7 +268,7 @@ class SequentialTripwire(SequentialTest):
 
     def need(self, *, to_fail: bool) -> float:
         whole = len(self.series.clusters)
-        if self._suspicious:
+        if self.suspicious:
             return min(2 * self.clusters, whole)
         share = 2 if to_fail else LEAST_SEARCHED if self._may_stop else 1
         return max(whole * share, clusters_in(self.series, self.shares[0]))
